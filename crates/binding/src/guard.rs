@@ -1,0 +1,78 @@
+//! What goes to and comes from a guard, as JavaScript objects.
+
+use std::collections::HashMap;
+
+use arf_process::owner::{self, Guard};
+use arf_process::protocol::{Launch, Report, Scope, Status};
+use mio::Events;
+use napi_derive::napi;
+
+#[napi(object)]
+pub struct LaunchOptions {
+    /// The path of `arf-guard`.
+    pub guard: String,
+    pub argv: Vec<String>,
+    pub env: HashMap<String, String>,
+    pub cwd: Option<String>,
+    pub own_group: bool,
+    /// End every descendant, not only the group.
+    pub sweep: bool,
+    pub grace_ms: u32,
+    pub budget_ms: u32,
+}
+
+impl LaunchOptions {
+    pub(crate) fn launch(&self, lifeline: bool) -> Launch {
+        Launch {
+            argv: self.argv.clone(),
+            env: self.env.clone().into_iter().collect(),
+            cwd: self.cwd.clone(),
+            scope: if self.sweep { Scope::Descendants } else { Scope::Group },
+            own_group: self.own_group,
+            lifeline,
+            grace_ms: self.grace_ms,
+            budget_ms: self.budget_ms,
+        }
+    }
+}
+
+#[napi(discriminant = "type", discriminant_case = "camelCase")]
+pub enum GuardEvent {
+    Started { pid: u32 },
+    SpawnFailed { message: String, not_found: bool },
+    Exited { code: Option<i32>, signal: Option<i32> },
+    Cleaned { child_reaped: bool, group_absent: Option<bool> },
+    Gone { code: Option<i32>, signal: Option<i32> },
+}
+
+pub(crate) fn events(guard: &mut Guard, ready: &Events) -> Vec<GuardEvent> {
+    if !ready.iter().any(|event| event.token() == Guard::TOKEN) {
+        return Vec::new();
+    }
+    guard.events().into_iter().map(convert).collect()
+}
+
+fn convert(event: owner::GuardEvent) -> GuardEvent {
+    let split = |status| match status {
+        Some(Status::Code(code)) => (Some(code), None),
+        Some(Status::Signal(signal)) => (None, Some(signal)),
+        None => (None, None),
+    };
+    match event {
+        owner::GuardEvent::Report(Report::Started { pid }) => GuardEvent::Started { pid },
+        owner::GuardEvent::Report(Report::SpawnFailed { message, not_found }) => {
+            GuardEvent::SpawnFailed { message, not_found }
+        }
+        owner::GuardEvent::Report(Report::Exited(status)) => {
+            let (code, signal) = split(Some(status));
+            GuardEvent::Exited { code, signal }
+        }
+        owner::GuardEvent::Report(Report::Cleaned(receipt)) => {
+            GuardEvent::Cleaned { child_reaped: receipt.child_reaped, group_absent: receipt.group_absent }
+        }
+        owner::GuardEvent::Gone(status) => {
+            let (code, signal) = split(status);
+            GuardEvent::Gone { code, signal }
+        }
+    }
+}

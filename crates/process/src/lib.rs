@@ -1,0 +1,8 @@
+//! Child processes that really end.
+//!
+//! An owner never starts a child itself. It starts `arf-guard`, which becomes the child's only parent and cleans up
+//! when the owner asks or dies. The child's pipes go straight to the owner, which never blocks on them.
+
+pub mod frame;
+pub mod owner;
+pub mod protocol;

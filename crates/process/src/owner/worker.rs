@@ -1,0 +1,67 @@
+//! A guarded child that speaks frames on pipes of its own, apart from its standard streams.
+//!
+//! The child finds requests on descriptor 3, writes its frames to 4, finds urgent messages on 5 and has the guard's
+//! lifeline on 6. Urgent messages have their own pipe because the child reads requests only when it is free.
+
+use std::io::{self, Read, Write};
+use std::path::Path;
+
+use mio::{Registry, Token};
+
+use super::platform::{self, Reader, Writer};
+use super::{Guard, when_ready};
+use crate::frame::{self, Decoder, Frame};
+use crate::protocol::Launch;
+
+const PIPES: Token = Token(1);
+
+pub struct Worker {
+    pub guard: Guard,
+    requests: Writer,
+    urgent: Writer,
+    frames: Reader,
+    decoder: Decoder,
+    /// What the child printed before it took over its own output, such as a loader's complaint.
+    early_output: Option<Reader>,
+}
+
+impl Worker {
+    /// With `share_terminal` the child has the owner's standard streams; otherwise it has no input.
+    pub fn spawn(guard: &Path, launch: &Launch, share_terminal: bool, registry: &Registry) -> io::Result<Self> {
+        let (early_output, [stdin, stdout, stderr]) = if share_terminal {
+            (None, platform::standard_streams()?)
+        } else {
+            let (reader, end) = platform::from_child(registry, PIPES)?;
+            (Some(reader), [platform::null()?, end.try_clone()?, end])
+        };
+        let (requests, requests_end) = platform::to_child(registry, PIPES)?;
+        let (frames, frames_end) = platform::from_child(registry, PIPES)?;
+        let (urgent, urgent_end) = platform::to_child(registry, PIPES)?;
+        let ends = [stdin, stdout, stderr, requests_end, frames_end, urgent_end];
+        let guard = Guard::spawn(guard, launch, &ends, registry)?;
+        Ok(Self { guard, requests, urgent, frames, decoder: Decoder::default(), early_output })
+    }
+
+    /// Returns how many bytes the pipe took.
+    pub fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        Ok(when_ready(self.requests.write(bytes))?.unwrap_or(0))
+    }
+
+    /// Sends a short message whole or, to a child that has stopped reading them, not at all.
+    pub fn send_urgent(&mut self, kind: u8, payload: &[u8]) {
+        let _ = self.urgent.write(&[&frame::header(kind, payload.len()), payload].concat());
+    }
+
+    /// Reads once. `None` means that there is nothing to read for now, or ever again.
+    pub fn read(&mut self) -> io::Result<Option<Vec<Frame>>> {
+        Ok(when_ready(self.decoder.read_from(&mut self.frames))?.flatten())
+    }
+
+    pub fn early_output(&mut self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        if let Some(reader) = &mut self.early_output {
+            let _ = reader.take(64 << 10).read_to_end(&mut bytes);
+        }
+        bytes
+    }
+}

@@ -1,0 +1,68 @@
+//! The console that R sees: its hooks for reading and writing.
+//!
+//! `unsafe`: R passes C buffers.
+#![allow(unsafe_code)]
+
+use std::ffi::{CStr, c_char, c_int};
+use std::io::{self, Write};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::{ptr, slice};
+
+use crate::{libr, output, platform, prompt, repl};
+
+/// R does its end-of-line duties for this, such as printing deferred warnings, and is left as it was.
+const NO_OP: &[u8] = b"base::invisible(base::.Last.value)\n";
+
+static MAIN_LOOP_STARTED: AtomicBool = AtomicBool::new(false);
+static TOP_LEVEL_STACK: AtomicUsize = AtomicUsize::new(0);
+
+pub fn main_loop_starts() {
+    MAIN_LOOP_STARTED.store(true, Relaxed);
+}
+
+/// May jump.
+pub extern "C-unwind" fn read(prompt: *const c_char, buffer: *mut u8, capacity: c_int, is_code: c_int) -> c_int {
+    // R's main loop always calls from the same depth of the C stack, and anything nested calls from deeper. Unlike a
+    // prompt's text or a flag of ours, that holds whichever way R came back.
+    let marker = 0_u8;
+    let depth = std::hint::black_box(&raw const marker) as usize;
+    let first = MAIN_LOOP_STARTED.load(Relaxed) && TOP_LEVEL_STACK.compare_exchange(0, depth, Relaxed, Relaxed).is_ok();
+    let top_level = TOP_LEVEL_STACK.load(Relaxed) == depth;
+
+    let line = if top_level {
+        platform::back_at_top_level();
+        if first {
+            repl::start();
+        }
+        repl::serve();
+        NO_OP
+    } else if let Some(choice) = platform::crash_menu_choice() {
+        choice
+    } else {
+        // SAFETY: R passes a C string that lasts for the call.
+        prompt::answer(unsafe { CStr::from_ptr(prompt) }, is_code != 0)
+    };
+
+    assert!(line.len() < capacity as usize);
+    // SAFETY: the line and its terminator fit, as just checked.
+    unsafe {
+        ptr::copy_nonoverlapping(line.as_ptr(), buffer, line.len());
+        buffer.add(line.len()).write(0);
+    }
+    1
+}
+
+pub extern "C" fn write(text: *const c_char, length: c_int, stream: c_int) {
+    // SAFETY: R passes `length` readable bytes.
+    let text = unsafe { slice::from_raw_parts(text.cast::<u8>(), length as usize) };
+    let to_stderr = stream != 0;
+    if text.is_empty() || platform::is_crash_menu(text) {
+        return;
+    }
+    if platform::is_forked() {
+        // The channel and its lock are the parent's, which reads these descriptors.
+        let _ = if to_stderr { io::stderr().write_all(text) } else { platform::write_stdout(text) };
+    } else {
+        output::console(to_stderr, text, to_stderr && libr::last_error_text() == text);
+    }
+}

@@ -1,0 +1,88 @@
+//! Interrupts. Each names its request, and R is signalled only under the lock that ends that request, so a late one
+//! can't hit the next.
+
+use std::fs::File;
+use std::io;
+use std::sync::{Condvar, Mutex, MutexGuard};
+use std::time::{Duration, Instant};
+
+use crate::messages::Urgent;
+use crate::{channel, libr, platform};
+
+/// How often an interrupt that R has not noticed is repeated.
+const REPEAT: Duration = Duration::from_millis(20);
+/// How long R may fail to notice before its children are interrupted too, in case it is waiting for one.
+const PATIENCE: Duration = Duration::from_millis(500);
+/// How long `on.exit()` and `finally` may run after R has noticed, before it is interrupted again.
+const CLEANUP: Duration = Duration::from_secs(2);
+
+struct Marks {
+    finished: u64,
+    interrupted: u64,
+    withdrawn: u64,
+}
+
+static MARKS: Mutex<Marks> = Mutex::new(Marks { finished: 0, interrupted: 0, withdrawn: 0 });
+static FINISHED: Condvar = Condvar::new();
+
+fn marks() -> MutexGuard<'static, Marks> {
+    MARKS.lock().expect("a panic aborts")
+}
+
+pub fn listen(urgent: File) -> io::Result<()> {
+    platform::spawn_thread(move || {
+        loop {
+            match channel::receive(&urgent) {
+                Urgent::Interrupt { id } => insist(id),
+                Urgent::Withdraw { id } => marks().withdrawn = id,
+            }
+        }
+    })
+}
+
+/// Returns whether the request should run.
+pub fn begin(id: u64) -> bool {
+    let marks = marks();
+    libr::set_interrupt_pending(false);
+    marks.interrupted != id && marks.withdrawn != id
+}
+
+pub fn was_asked(id: u64) -> bool {
+    marks().interrupted == id
+}
+
+pub fn finish(id: u64) {
+    let mut marks = marks();
+    marks.finished = id;
+    if marks.interrupted == id {
+        FINISHED.notify_one();
+    }
+}
+
+/// Interrupts until the request ends. One that hasn't begun is stuck behind an idle callback, which is interrupted.
+fn insist(id: u64) {
+    let mut marks = marks();
+    marks.interrupted = id;
+    let mut unnoticed_since = Instant::now();
+    while marks.finished < id {
+        // `system()` ignores the signal, and would carry on afterwards as if all were well.
+        let deaf = platform::ignores_interrupts();
+        if deaf {
+            libr::set_interrupt_pending(true);
+        }
+        if deaf || unnoticed_since.elapsed() >= PATIENCE {
+            platform::interrupt_children();
+        }
+        platform::interrupt_r();
+
+        marks = wait(marks, id, REPEAT);
+        if !libr::is_interrupt_pending() {
+            marks = wait(marks, id, CLEANUP);
+            unnoticed_since = Instant::now();
+        }
+    }
+}
+
+fn wait(marks: MutexGuard<'static, Marks>, id: u64, limit: Duration) -> MutexGuard<'static, Marks> {
+    FINISHED.wait_timeout_while(marks, limit, |marks| marks.finished < id).expect("a panic aborts").0
+}

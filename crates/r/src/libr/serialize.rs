@@ -1,0 +1,35 @@
+//! R objects travel in R's own serialization format, so the worker needs no code for any type.
+//!
+//! `unsafe`: R's C API.
+#![allow(unsafe_code)]
+
+use std::ffi::{c_int, c_void};
+use std::mem::MaybeUninit;
+use std::slice;
+
+use super::Object;
+use super::sys::*;
+use crate::messages::Kind;
+use crate::output;
+
+/// The last version in which a compact vector such as `1:10` is written out like any other.
+const FORMAT_VERSION: c_int = 2;
+
+/// May jump.
+pub fn send_object(mut kind: Kind, object: Object) {
+    let mut stream = MaybeUninit::<R_outpstream_st>::uninit();
+    let (data, format) = ((&raw mut kind).cast(), R_pstream_format_t::R_pstream_binary_format);
+    // SAFETY: R fills the stream in, and uses it and `kind` only during `R_Serialize`. The binary format never
+    // writes by the character.
+    unsafe {
+        R_InitOutPStream(stream.as_mut_ptr(), data, format, FORMAT_VERSION, None, Some(write), None, R_NilValue);
+        R_Serialize(Rf_protect(object.0), stream.as_mut_ptr());
+        Rf_unprotect(1);
+    }
+}
+
+unsafe extern "C" fn write(stream: *mut R_outpstream_st, bytes: *mut c_void, length: c_int) {
+    // SAFETY: `data` is the kind given above, and R passes `length` readable bytes.
+    let (kind, bytes) = unsafe { (*(*stream).data.cast(), slice::from_raw_parts(bytes.cast(), length as usize)) };
+    output::data(kind, bytes);
+}

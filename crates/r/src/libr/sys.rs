@@ -1,0 +1,56 @@
+//! Every symbol that the worker takes from libR, and the only module that knows libR-sys.
+//!
+//! One binary serves R 4.2 to 4.6, and 4.6 hides much that 4.2 exports. Add only what both have.
+//!
+//! `unsafe`: foreign declarations.
+#![allow(unsafe_code, non_upper_case_globals)]
+
+use std::ffi::{c_char, c_int, c_void};
+
+pub use libR_sys::{
+    ParseStatus, R_BaseEnv, R_GlobalEnv, R_InitOutPStream, R_LockBinding, R_MakeExternalPtrFn, R_NewEnv, R_NilValue,
+    R_ParseVector, R_PreserveObject, R_ReleaseObject, R_Serialize, R_outpstream_st, R_pstream_format_t,
+    R_tryEvalSilent, R_unLockBinding, Rf_PrintValue, Rf_ScalarLogical, Rf_ScalarString, Rf_asInteger, Rf_cons,
+    Rf_defineVar, Rf_errorcall, Rf_eval, Rf_install, Rf_installTrChar, Rf_lcons, Rf_mkCharLenCE, Rf_protect,
+    Rf_unprotect, Rf_xlength, SEXP, STRING_ELT, VECTOR_ELT, cetype_t,
+};
+
+pub const SA_NOSAVE: c_int = 3;
+
+unsafe extern "C" {
+    pub static mut R_Visible: c_int;
+    pub static mut R_interrupts_pending: c_int;
+    pub static mut R_interrupts_suspended: c_int;
+    pub static mut R_TempDir: *mut c_char;
+
+    pub fn R_curErrorBuf() -> *const c_char;
+    pub fn R_CleanUp(save: c_int, status: c_int, run_last: c_int) -> !;
+    pub fn setup_Rmainloop();
+    pub fn run_Rmainloop() -> !;
+}
+
+/// From `R_ext/eventloop.h`.
+#[cfg(unix)]
+#[repr(C)]
+pub struct InputHandler {
+    pub activity: c_int,
+    pub descriptor: c_int,
+    pub handler: Option<unsafe extern "C" fn(*mut c_void)>,
+    pub next: *mut InputHandler,
+}
+
+#[cfg(unix)]
+unsafe extern "C" {
+    pub static mut R_running_as_main_program: c_int;
+    pub static mut R_Interactive: c_int;
+    pub static mut R_Consolefile: *mut c_void;
+    pub static mut R_Outputfile: *mut c_void;
+    pub static mut ptr_R_ReadConsole: Option<extern "C-unwind" fn(*const c_char, *mut u8, c_int, c_int) -> c_int>;
+    pub static mut ptr_R_WriteConsole: Option<extern "C" fn(*const c_char, c_int)>;
+    pub static mut ptr_R_WriteConsoleEx: Option<extern "C" fn(*const c_char, c_int, c_int)>;
+    pub static mut R_InputHandlers: *mut InputHandler;
+    pub static mut R_wait_usec: c_int;
+
+    pub fn Rf_initialize_R(argc: c_int, argv: *mut *mut c_char) -> c_int;
+    pub fn R_runHandlers(handlers: *mut InputHandler, readable: *mut nix::libc::fd_set);
+}

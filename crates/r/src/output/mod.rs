@@ -1,0 +1,166 @@
+//! The one ordered stream to the owner: R's console text, what C code and children write to descriptors 1 and 2, and
+//! the worker's events.
+
+mod error_text;
+mod frames;
+
+use std::fs::File;
+use std::io;
+use std::sync::{Mutex, MutexGuard, OnceLock};
+use std::time::{Duration, Instant};
+
+pub use error_text::Announcement;
+use error_text::ErrorText;
+use frames::Frames;
+
+use crate::messages::{Event, Kind};
+use crate::platform::{self, Capture};
+
+/// The longest that text waits for more to join it.
+const TICK: Duration = Duration::from_millis(5);
+/// So many writes a tick go out at once, so that a sudden death loses nothing unless it comes in a flood.
+const PROMPT_WRITES: u32 = 16;
+
+struct Output {
+    frames: Frames,
+    error_text: ErrorText,
+    hide_errors: bool,
+    printing_value: bool,
+    writes_this_tick: u32,
+    next_tick: Option<Instant>,
+}
+
+static OUTPUT: OnceLock<(Mutex<Output>, Capture)> = OnceLock::new();
+
+pub fn start(pipe: File) -> io::Result<()> {
+    let output = Output {
+        frames: Frames::new(pipe),
+        error_text: ErrorText::default(),
+        hide_errors: false,
+        printing_value: false,
+        writes_this_tick: 0,
+        next_tick: None,
+    };
+    let capture = Capture::install()?;
+    OUTPUT.get_or_init(|| (Mutex::new(output), capture));
+    platform::spawn_thread(pump)
+}
+
+/// `is_last_error` says that the text equals R's own record of the last error.
+pub fn console(to_stderr: bool, text: &[u8], is_last_error: bool) {
+    let output = &mut *caught_up();
+    let kind = match (to_stderr, output.printing_value) {
+        (true, _) => Kind::Stderr,
+        (false, true) => Kind::Value,
+        (false, false) => Kind::Stdout,
+    };
+    if output.hide_errors {
+        output.error_text.filter(kind, text, is_last_error, &mut output.frames);
+    } else {
+        output.frames.push(kind, text);
+    }
+
+    // A value's text comes in many small writes, and the end of the request is close behind.
+    if kind != Kind::Value && output.writes_this_tick < PROMPT_WRITES {
+        output.writes_this_tick += 1;
+        output.frames.flush();
+    }
+    if output.next_tick.is_none() {
+        output.next_tick = Some(Instant::now() + TICK);
+        capture().wake();
+    }
+}
+
+pub fn begin_request(hide_errors: bool) {
+    let mut output = caught_up();
+    output.hide_errors = hide_errors;
+    output.frames.push_event(&Event::Begun);
+}
+
+pub fn begin_value(last: bool) {
+    let mut output = settled();
+    output.printing_value = true;
+    output.frames.push_event(&Event::Printing { last });
+}
+
+pub fn announce(announcement: Announcement) {
+    let output = &mut *caught_up();
+    if output.hide_errors {
+        output.error_text.announce(announcement, &mut output.frames);
+    }
+}
+
+pub fn end_expression() {
+    let output = &mut *lock();
+    output.printing_value = false;
+    output.error_text.release(&mut output.frames);
+}
+
+/// Drops the text that R printed for the error that ended the request. Returns whether there was any.
+pub fn drop_error_text() -> bool {
+    let output = &mut *lock();
+    output.error_text.discard(&mut output.frames)
+}
+
+pub fn data(kind: Kind, bytes: &[u8]) {
+    lock().frames.push(kind, bytes);
+}
+
+/// Sends the event now, after all that was written before it.
+pub fn send(event: &Event) {
+    let mut output = settled();
+    output.hide_errors &= !matches!(event, Event::Done { .. });
+    output.frames.push_event(event);
+    output.frames.flush();
+}
+
+/// For the moment before the process ends.
+pub fn flush() {
+    settled().frames.flush();
+}
+
+fn shared() -> &'static (Mutex<Output>, Capture) {
+    OUTPUT.get().expect("output is started before R is")
+}
+
+fn capture() -> &'static Capture {
+    &shared().1
+}
+
+fn lock() -> MutexGuard<'static, Output> {
+    shared().0.lock().expect("a panic aborts")
+}
+
+/// Locks, and takes in what has been written to the descriptors, which came before whatever the caller adds.
+fn caught_up() -> MutexGuard<'static, Output> {
+    let mut guard = lock();
+    let output = &mut *guard;
+    capture().drain(|kind, bytes| output.error_text.pass(kind, bytes, &mut output.frames));
+    guard
+}
+
+fn settled() -> MutexGuard<'static, Output> {
+    let mut guard = caught_up();
+    let output = &mut *guard;
+    output.error_text.release(&mut output.frames);
+    guard
+}
+
+/// Forwards the descriptors' text while R is busy, and sends what has waited for a tick. Idle, it sleeps for good.
+fn pump() {
+    let mut next_tick: Option<Instant> = None;
+    loop {
+        let written = capture().wait(next_tick.map(|tick| tick.saturating_duration_since(Instant::now())));
+        let output = &mut *caught_up();
+        let due = output.next_tick.is_some_and(|tick| tick <= Instant::now());
+        if due {
+            output.error_text.release_if_overdue(&mut output.frames);
+            output.writes_this_tick = 0;
+            output.next_tick = output.error_text.is_in_doubt().then(|| Instant::now() + TICK);
+        }
+        if (due || written) && !output.frames.is_empty() {
+            output.frames.flush();
+        }
+        next_tick = output.next_tick;
+    }
+}

@@ -1,0 +1,77 @@
+//! Descriptors 1 and 2, replaced by pipes that the worker reads itself.
+
+use std::io::{self, PipeReader, PipeWriter, Read, Write};
+use std::os::fd::AsFd;
+use std::time::Duration;
+
+use nix::fcntl::{FcntlArg, OFlag, fcntl};
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::unistd::{dup2_stderr, dup2_stdout};
+
+use crate::messages::Kind;
+
+/// A pipe's usual capacity, so one read takes all that was written before it. Reading on could last for ever.
+const READ_SIZE: usize = 64 << 10;
+
+pub struct Capture {
+    streams: [(Kind, PipeReader); 2],
+    /// Code that closes descriptor 1 or 2 would otherwise leave a pipe that is always ready.
+    _writers: [PipeWriter; 2],
+    wake: (PipeReader, PipeWriter),
+}
+
+impl Capture {
+    pub fn install() -> io::Result<Self> {
+        let (stdout, stderr, wake) = (pipe()?, pipe()?, pipe()?);
+        dup2_stdout(&stdout.1)?;
+        dup2_stderr(&stderr.1)?;
+        let streams = [(Kind::Stdout, stdout.0), (Kind::Stderr, stderr.0)];
+        Ok(Self { streams, _writers: [stdout.1, stderr.1], wake })
+    }
+
+    /// Hands over what has been written so far. This runs before every console write, so it is one call when idle.
+    pub fn drain(&self, mut take: impl FnMut(Kind, &[u8])) {
+        let mut watched = self.streams.each_ref().map(|(_, pipe)| readable(pipe));
+        if poll(&mut watched, PollTimeout::ZERO) == Ok(0) {
+            return;
+        }
+        let mut bytes = vec![0; READ_SIZE];
+        for (kind, pipe) in &self.streams {
+            if let Ok(count) = (&*pipe).read(&mut bytes) {
+                take(*kind, &bytes[..count]);
+            }
+        }
+    }
+
+    /// Sleeps until there is text, a [`Capture::wake`], or the limit. Returns whether there is text.
+    pub fn wait(&self, limit: Option<Duration>) -> bool {
+        let mut watched = [&self.streams[0].1, &self.streams[1].1, &self.wake.0].map(readable);
+        let rounded_up = |limit: Duration| PollTimeout::from(limit.as_micros().div_ceil(1000) as u16);
+        let _ = poll(&mut watched, limit.map_or(PollTimeout::NONE, rounded_up));
+        let [stdout, stderr, woken] = watched.map(|pipe| pipe.any() == Some(true));
+        if woken {
+            let _ = (&self.wake.0).read(&mut [0; 64]);
+        }
+        stdout || stderr
+    }
+
+    pub fn wake(&self) {
+        let _ = (&self.wake.1).write(&[0]);
+    }
+}
+
+/// Rust's own stdout would hold back a line that has no end.
+pub fn write_stdout(text: &[u8]) -> io::Result<()> {
+    let mut stdout = io::stdout();
+    stdout.write_all(text).and_then(|()| stdout.flush())
+}
+
+fn pipe() -> io::Result<(PipeReader, PipeWriter)> {
+    let (reader, writer) = io::pipe()?;
+    fcntl(&reader, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
+    Ok((reader, writer))
+}
+
+fn readable(pipe: &PipeReader) -> PollFd<'_> {
+    PollFd::new(pipe.as_fd(), PollFlags::POLLIN)
+}

@@ -1,0 +1,78 @@
+//! Dying promptly, with the last words delivered.
+//!
+//! R's own handler prints a traceback and recovers from a C stack overflow, which is worth keeping. But it then offers
+//! an interactive session a menu, which the worker answers.
+//!
+//! `unsafe`: signal handlers.
+#![allow(unsafe_code)]
+
+use std::ffi::{c_int, c_void};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use nix::libc::{self, siginfo_t};
+use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
+
+use super::is_forked;
+use crate::output;
+
+const CAUGHT_BY_R: [Signal; 3] = [Signal::SIGSEGV, Signal::SIGILL, Signal::SIGBUS];
+/// Ample for the thread that forwards output.
+const LAST_WORDS: Duration = Duration::from_millis(30);
+
+static R_HANDLER: OnceLock<extern "C" fn(c_int, *mut siginfo_t, *mut c_void)> = OnceLock::new();
+static CRASHING: AtomicBool = AtomicBool::new(false);
+
+/// Call once R has installed its handlers.
+pub fn install_handlers() {
+    let note = SigAction::new(SigHandler::SigAction(note_crash), SaFlags::SA_ONSTACK, SigSet::empty());
+    let linger = SigAction::new(SigHandler::Handler(linger), SaFlags::SA_RESETHAND, SigSet::empty());
+    // SAFETY: the first handler stores a flag and calls R's; the second sleeps and raises. At exit, no lock is held.
+    unsafe {
+        for signal in CAUGHT_BY_R {
+            match sigaction(signal, &note).map(|previous| (previous, previous.handler())) {
+                Ok((_, SigHandler::SigAction(handler))) => drop(R_HANDLER.set(handler)),
+                Ok((previous, _)) => drop(sigaction(signal, &previous)),
+                Err(_) => {}
+            }
+        }
+        let _ = sigaction(Signal::SIGABRT, &linger);
+        libc::atexit(flush_output);
+    }
+}
+
+pub fn survived() {
+    CRASHING.store(false, Relaxed);
+}
+
+pub fn is_crash_menu(text: &[u8]) -> bool {
+    CRASHING.load(Relaxed) && text.starts_with(b"\nPossible actions:")
+}
+
+/// If R is asking what to do about a crash, the answer that has it die by the signal.
+pub fn crash_menu_choice() -> Option<&'static [u8]> {
+    CRASHING.load(Relaxed).then(|| {
+        flush_output();
+        &b"1\n"[..]
+    })
+}
+
+extern "C" fn note_crash(signal: c_int, info: *mut siginfo_t, context: *mut c_void) {
+    CRASHING.store(true, Relaxed);
+    if let Some(handler) = R_HANDLER.get() {
+        handler(signal, info, context);
+    }
+}
+
+/// The heap may be corrupt, so this thread only waits while the other forwards the reason for the abort.
+extern "C" fn linger(_: c_int) {
+    std::thread::sleep(LAST_WORDS);
+    let _ = nix::sys::signal::raise(Signal::SIGABRT);
+}
+
+extern "C" fn flush_output() {
+    if !is_forked() {
+        output::flush();
+    }
+}

@@ -1,0 +1,22 @@
+//! The worker on Linux and macOS.
+
+mod capture;
+mod crash;
+mod embed;
+mod idle;
+mod process;
+
+pub use capture::{Capture, write_stdout};
+pub use crash::{crash_menu_choice, is_crash_menu};
+pub use embed::{initialize_r, run_r};
+pub use idle::wait_for_owner;
+pub use process::*;
+
+/// R has come back to its main loop, perhaps by a jump.
+pub fn back_at_top_level() {
+    if is_forked() {
+        // A fork that escaped its own code must not become a second server.
+        exit_at_once(1);
+    }
+    crash::survived();
+}

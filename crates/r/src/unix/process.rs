@@ -1,0 +1,105 @@
+//! The worker as a process: its descriptors, threads, signals and forks.
+//!
+//! `unsafe`: inherited descriptors are known only by number, and a few libc calls have no safe wrapper.
+#![allow(unsafe_code)]
+
+use std::fs::File;
+use std::io;
+use std::os::fd::{FromRawFd, RawFd};
+use std::path::PathBuf;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use nix::libc;
+use nix::sys::pthread::{Pthread, pthread_kill, pthread_self};
+use nix::sys::signal::{SigSet, SigmaskHow, Signal, kill, killpg};
+use nix::unistd::{getpgrp, getpid, mkdtemp};
+
+static R_THREAD: OnceLock<usize> = OnceLock::new();
+static FORKED: AtomicBool = AtomicBool::new(false);
+
+pub struct Pipes {
+    pub requests: File,
+    pub frames: File,
+    pub urgent: File,
+    pub lifeline: File,
+}
+
+impl Pipes {
+    /// Call first, on the thread that will run R.
+    pub fn inherit() -> io::Result<Self> {
+        extern "C" fn mark_forked() {
+            FORKED.store(true, Relaxed);
+        }
+        R_THREAD.get_or_init(|| pthread_self() as usize);
+        // SAFETY: the handler only stores a flag.
+        unsafe { libc::pthread_atfork(None, None, Some(mark_forked)) };
+        Ok(Self { requests: claim(3)?, frames: claim(4)?, urgent: claim(5)?, lifeline: claim(6)? })
+    }
+}
+
+/// Takes a descriptor over, and keeps it from the programs that R runs.
+fn claim(number: RawFd) -> io::Result<File> {
+    // SAFETY: the number is open if `fcntl` succeeds, and it is claimed once.
+    unsafe {
+        if libc::fcntl(number, libc::F_SETFD, libc::FD_CLOEXEC) < 0 {
+            return Err(io::Error::other("this program is started by arf, not by hand"));
+        }
+        Ok(File::from_raw_fd(number))
+    }
+}
+
+pub fn is_forked() -> bool {
+    FORKED.load(Relaxed)
+}
+
+/// R's signal handlers jump, so they must never run on another thread.
+pub fn spawn_thread(work: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    let before = SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK)?;
+    let spawned = std::thread::Builder::new().spawn(work);
+    before.thread_set_mask()?;
+    spawned.map(drop)
+}
+
+/// Looks where R would.
+pub fn make_temp_folder() -> io::Result<PathBuf> {
+    let parents = ["TMPDIR", "TMP", "TEMP"].into_iter().filter_map(std::env::var_os).filter(|path| !path.is_empty());
+    let create = |parent: PathBuf| Ok(mkdtemp(&std::path::absolute(parent)?.join("RtmpXXXXXX"))?);
+    parents.map(PathBuf::from).find_map(|parent| create(parent).ok()).map_or_else(|| create("/tmp".into()), Ok)
+}
+
+pub fn ignores_interrupts() -> bool {
+    // SAFETY: with no new action, this only reads the current one into plain data.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(libc::SIGINT, std::ptr::null(), &mut action);
+        action.sa_sigaction == libc::SIG_IGN
+    }
+}
+
+pub fn interrupt_r() {
+    if let Some(thread) = R_THREAD.get() {
+        let _ = pthread_kill(*thread as Pthread, Signal::SIGINT);
+    }
+}
+
+pub fn interrupt_children() {
+    if leads_group() {
+        let _ = killpg(getpgrp(), Signal::SIGINT);
+    }
+}
+
+pub fn kill_own_group() -> ! {
+    let _ = if leads_group() { killpg(getpgrp(), Signal::SIGKILL) } else { kill(getpid(), Signal::SIGKILL) };
+    exit_at_once(1)
+}
+
+/// Runs no exit handler.
+pub fn exit_at_once(status: i32) -> ! {
+    // SAFETY: `_exit` is safe in any state.
+    unsafe { libc::_exit(status) }
+}
+
+fn leads_group() -> bool {
+    getpgrp() == getpid()
+}

@@ -1,0 +1,14 @@
+//! Carries requests and replies over a private local socket, as HTTP/1.1 or as bare JSON. It never blocks, has no
+//! thread or timer, and knows nothing of what the bodies mean.
+
+#[cfg(unix)]
+#[path = "unix.rs"]
+mod platform;
+
+mod connection;
+mod framing;
+mod response;
+mod server;
+
+pub use framing::Refusal;
+pub use server::{Event, Limits, Server};

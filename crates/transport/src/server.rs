@@ -1,0 +1,189 @@
+//! The listener and its connections. When room runs out, the client that has been still for longest is dropped; that
+//! bounds what idle, trickling and never-reading clients can hold, with no timer.
+
+use std::collections::HashMap;
+use std::io;
+use std::mem;
+use std::path::Path;
+
+use mio::{Events, Interest, Registry, Token, Waker};
+
+use crate::connection::{Connection, Turn};
+use crate::framing::Refusal;
+use crate::platform::{self, Listener};
+
+const LISTENER: Token = Token(0);
+const WAKER: Token = Token(1);
+const FIRST_CONNECTION: u32 = 2;
+const READ_SIZE: usize = 64 << 10;
+
+pub struct Limits {
+    pub request_bytes: usize,
+    pub connections: usize,
+    /// For unfinished requests and unread replies together.
+    pub held_bytes: usize,
+}
+
+pub enum Event {
+    /// Needs one [`Server::reply`].
+    Request(u32, Vec<u8>),
+    /// Needs one [`Server::reply`], after which the connection closes.
+    Refused(u32, Refusal),
+    /// The client has read all that [`Server::send_line`] queued.
+    Drained(u32),
+    /// The client left while its request was being answered.
+    Left(u32),
+}
+
+pub struct Server {
+    listener: Option<Listener>,
+    registry: Registry,
+    waker: Waker,
+    limits: Limits,
+    connections: HashMap<u32, Connection>,
+    next_id: u32,
+    /// Connections that need a turn though no event will name them.
+    due: Vec<u32>,
+    /// Clients may be waiting in the listener's backlog.
+    accept_due: bool,
+    events: Vec<Event>,
+    scratch: Box<[u8]>,
+}
+
+impl Server {
+    pub fn bind(path: &Path, limits: Limits, registry: Registry) -> io::Result<Self> {
+        Ok(Self {
+            listener: Some(Listener::bind(path, &registry, LISTENER)?),
+            waker: Waker::new(&registry, WAKER)?,
+            registry,
+            limits,
+            connections: HashMap::new(),
+            next_id: FIRST_CONNECTION,
+            due: Vec::new(),
+            accept_due: false,
+            events: Vec::new(),
+            scratch: vec![0; READ_SIZE].into(),
+        })
+    }
+
+    /// Does the work that a poll's events allow.
+    pub fn advance(&mut self, ready: &Events) -> Vec<Event> {
+        for event in ready {
+            let id = event.token().0 as u32;
+            if event.token() == LISTENER {
+                self.accept_due = true;
+            } else if let Some(connection) = self.connections.get_mut(&id) {
+                connection.note(event);
+                self.due.push(id);
+            }
+        }
+        for id in mem::take(&mut self.due) {
+            self.give_turn(id);
+        }
+        self.accept_waiting();
+        mem::take(&mut self.events)
+    }
+
+    /// Sends a line ahead of the reply. Returns how many bytes the client has yet to read.
+    pub fn send_line(&mut self, id: u32, line: &[u8]) -> usize {
+        let Some(connection) = self.connections.get_mut(&id) else { return 0 };
+        connection.send_line(line);
+        connection.unsent()
+    }
+
+    /// An empty body is sent as "no content".
+    pub fn reply(&mut self, id: u32, body: &[u8]) {
+        let Some(connection) = self.connections.get_mut(&id) else { return };
+        if connection.send_last(body) || self.accept_due {
+            self.schedule(id);
+        }
+        self.keep_within_budget(id);
+    }
+
+    /// Removes the socket. Open connections go on.
+    pub fn stop_listening(&mut self) {
+        self.listener = None;
+    }
+
+    pub fn has_unsent(&self) -> bool {
+        self.connections.values().any(|connection| connection.unsent() > 0)
+    }
+
+    fn accept_waiting(&mut self) {
+        while self.accept_due {
+            let Some(listener) = &mut self.listener else { return };
+            match listener.accept(&self.registry) {
+                Ok(Some(stream)) => self.admit(stream),
+                Ok(None) => {}
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => self.accept_due = false,
+                // Out of descriptors. If none can be freed, the next reply tries again.
+                Err(_) if listener.has_waiting() => {
+                    if !self.evict(|_, connection| !connection.is_answering() && connection.unsent() == 0) {
+                        return;
+                    }
+                }
+                Err(_) => self.accept_due = false,
+            }
+        }
+    }
+
+    fn admit(&mut self, stream: platform::Stream) {
+        if self.connections.len() >= self.limits.connections && !self.evict(|_, other| !other.is_answering()) {
+            return;
+        }
+        let id = self.next_id;
+        self.next_id = id.checked_add(1).unwrap_or(FIRST_CONNECTION);
+        let mut connection = Connection::new(stream, self.limits.request_bytes);
+        let interest = Interest::READABLE | Interest::WRITABLE;
+        if platform::watch(&self.registry, &mut connection.stream, Token(id as usize), interest).is_ok() {
+            self.connections.insert(id, connection);
+            self.give_turn(id);
+        }
+    }
+
+    fn give_turn(&mut self, id: u32) {
+        let Some(connection) = self.connections.get_mut(&id) else { return };
+        match connection.turn(&mut self.scratch) {
+            Turn::Waiting => {}
+            Turn::Unfinished => self.schedule(id),
+            Turn::Request(body) => {
+                self.events.push(Event::Request(id, body));
+                if connection.has_hung_up() {
+                    self.schedule(id);
+                }
+            }
+            Turn::Refused(refusal) => self.events.push(Event::Refused(id, refusal)),
+            Turn::Drained => self.events.push(Event::Drained(id)),
+            Turn::Closed => self.close(id),
+        }
+        self.keep_within_budget(id);
+    }
+
+    fn schedule(&mut self, id: u32) {
+        self.due.push(id);
+        let _ = self.waker.wake();
+    }
+
+    /// The connection that has just grown is spared, so any one request or reply always gets through.
+    fn keep_within_budget(&mut self, grown: u32) {
+        if self.connections.get(&grown).is_none_or(|connection| connection.held() < READ_SIZE) {
+            return;
+        }
+        while self.connections.values().map(Connection::held).sum::<usize>() > self.limits.held_bytes
+            && self.evict(|id, connection| id != grown && connection.held() >= READ_SIZE && !connection.is_answering())
+        {
+        }
+    }
+
+    fn evict(&mut self, eligible: impl Fn(u32, &Connection) -> bool) -> bool {
+        let candidates = self.connections.iter().filter(|(id, connection)| eligible(**id, connection));
+        let stillest = candidates.min_by_key(|(_, connection)| connection.last_active).map(|(id, _)| *id);
+        stillest.inspect(|id| self.close(*id)).is_some()
+    }
+
+    fn close(&mut self, id: u32) {
+        if self.connections.remove(&id).is_some_and(|connection| connection.is_answering()) {
+            self.events.push(Event::Left(id));
+        }
+    }
+}

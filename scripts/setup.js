@@ -1,0 +1,14 @@
+// Brings a clone to a built state, doing only the steps that are out of date. `--tests` adds what the tests need.
+import { buildNative, buildTypeScript, installNodePackages } from './setup/build.js'
+import { ensureR, ensureTestTools } from './setup/system.js'
+
+try {
+  ensureR()
+  if (process.argv.includes('--tests')) ensureTestTools()
+  installNodePackages()
+  buildNative()
+  buildTypeScript()
+} catch (error) {
+  console.error(`setup: ${error.message}`)
+  process.exitCode = 1
+}

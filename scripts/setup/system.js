@@ -1,0 +1,42 @@
+import { outputOf, run } from './run.js'
+
+const TEST_R_PACKAGES = ['data.table', 'later', 'rlang']
+/** Each command that the tests run, with a harmless argument and its Debian package. */
+const TEST_COMMANDS = [
+  ['curl', '--version', 'curl'],
+  ['jq', '--version', 'jq'],
+  ['ps', '-A', 'procps'],
+]
+
+export function ensureR() {
+  if (outputOf('R', ['RHOME'])) return
+  install(['r-base-core', 'r-base-dev'], 'R', 'install R 4.2 or later from https://cran.r-project.org')
+}
+
+export function ensureTestTools() {
+  const installed = outputOf('Rscript', ['-e', 'cat(.packages(all.available = TRUE))'])?.split(' ') ?? []
+  const packages = TEST_R_PACKAGES.filter((name) => !installed.includes(name))
+  if (packages.length > 0) {
+    const elsewhere = `run in R: install.packages(c(${packages.map((name) => `"${name}"`).join(', ')}))`
+    install(packages.map((name) => `r-cran-${name.toLowerCase()}`), 'R packages for the tests', elsewhere)
+  }
+
+  const commands = TEST_COMMANDS.filter(([command, argument]) => outputOf(command, [argument]) === undefined)
+  if (commands.length > 0) {
+    install(commands.map(([, , name]) => name), 'tools for the tests', `install ${commands.map(([name]) => name).join(', ')}`)
+  }
+}
+
+/** Installs with apt as root or in CI. Anyone else is told the command, since it changes their system. */
+function install(packages, what, elsewhere) {
+  const command = ['apt-get', 'install', '--yes', '--no-install-recommends', ...packages]
+  const isRoot = process.getuid?.() === 0
+  if (!outputOf('apt-get', ['--version'])) throw new Error(`missing ${what}; ${elsewhere}`)
+  if (!isRoot && !process.env.CI) throw new Error(`missing ${what}; run: sudo ${command.join(' ')}`)
+
+  console.error(`Installing ${what}`)
+  for (const step of [['apt-get', 'update'], command]) {
+    const [program, ...args] = [...(isRoot ? [] : ['sudo']), 'env', 'DEBIAN_FRONTEND=noninteractive', ...step, '-qq']
+    run(program, args)
+  }
+}
