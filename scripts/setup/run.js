@@ -5,7 +5,11 @@ export const root = fileURLToPath(new URL('../..', import.meta.url))
 
 /** Runs a command in the project's root. What it prints goes to stderr, which keeps stdout for the caller's result. */
 export function run(command, args, env = {}) {
-  const { status, error } = spawnSync(command, args, { cwd: root, stdio: ['ignore', 2, 2], env: { ...process.env, ...env } })
+  const { status, error } = spawnSync(command, args, {
+    cwd: root,
+    stdio: ['ignore', 2, 2],
+    env: { ...process.env, ...env },
+  })
   if (status !== 0) throw new Error(`\`${command} ${args.join(' ')}\` failed: ${error?.message ?? `status ${status}`}`)
 }
 

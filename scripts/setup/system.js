@@ -18,12 +18,20 @@ export function ensureTestTools() {
   const packages = TEST_R_PACKAGES.filter((name) => !installed.includes(name))
   if (packages.length > 0) {
     const elsewhere = `run in R: install.packages(c(${packages.map((name) => `"${name}"`).join(', ')}))`
-    install(packages.map((name) => `r-cran-${name.toLowerCase()}`), 'R packages for the tests', elsewhere)
+    install(
+      packages.map((name) => `r-cran-${name.toLowerCase()}`),
+      'R packages for the tests',
+      elsewhere,
+    )
   }
 
   const commands = TEST_COMMANDS.filter(([command, argument]) => outputOf(command, [argument]) === undefined)
   if (commands.length > 0) {
-    install(commands.map(([, , name]) => name), 'tools for the tests', `install ${commands.map(([name]) => name).join(', ')}`)
+    install(
+      commands.map(([, , name]) => name),
+      'tools for the tests',
+      `install ${commands.map(([name]) => name).join(', ')}`,
+    )
   }
 }
 

@@ -23,9 +23,11 @@ pub fn wait_for_owner(pipe: &File, before_callbacks: fn()) {
             libc::FD_SET(owner, &mut readable);
             let mut highest = owner;
             let mut next = R_InputHandlers;
-            while let Some(input) = next.as_ref() {
-                // The entry without a handler stands for R's own stdin.
-                if input.handler.is_some() {
+            while let Some(input) = next.as_mut() {
+                if input.handler.is_none() {
+                    // This entry stands for stdin. R fills it in only when it waits itself, yet tests it regardless.
+                    input.descriptor = libc::STDIN_FILENO;
+                } else {
                     libc::FD_SET(input.descriptor, &mut readable);
                     highest = highest.max(input.descriptor);
                 }

@@ -1,0 +1,99 @@
+import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, statSync, symlinkSync } from 'node:fs'
+import { dirname } from 'node:path'
+
+import test from 'ava'
+
+import { startHeadless } from '../helpers/headless.js'
+import { Sandbox } from '../helpers/sandbox.js'
+
+const modeOf = (path) => (statSync(path).mode & 0o777).toString(8)
+
+test('the socket and the session file are private, whatever the umask', async (t) => {
+  const umask = process.umask(0)
+  t.teardown(() => process.umask(umask))
+  const r = await startHeadless(t)
+  const file = r.sandbox.path(`sessions/${r.child.pid}.json`)
+  t.is(r.socket, r.sandbox.path(`run/arf/${r.child.pid}.sock`))
+  t.deepEqual([r.socket, dirname(r.socket), file, dirname(file)].map(modeOf), ['600', '700', '600', '700'])
+})
+
+test('list shows a session as it announced itself', async (t) => {
+  const r = await startHeadless(t, [], { env: { TZ: 'Asia/Kolkata' } })
+  const [{ session_type, ...listed }] = (await r.sandbox.arf(['ipc', 'list'])).json.sessions
+  t.is(session_type, 'headless')
+  t.deepEqual(Object.keys(listed), [
+    'pid',
+    'r_version',
+    'r_home',
+    'socket_path',
+    'cwd',
+    'started_at',
+    'log_file',
+    'history_session_id',
+  ])
+  t.like(r.info, listed)
+  t.regex(listed.started_at, /\+05:30$/)
+  t.true(Math.abs(Date.parse(listed.started_at) - Date.now()) < 600_000)
+})
+
+const unsafeFolders = {
+  'a link': (sandbox) => symlinkSync(sandbox.path('home'), sandbox.path('run/arf')),
+  'open to others': (sandbox) => chmodSync(mkdirSync(sandbox.path('run/arf'), { recursive: true }), 0o777),
+  'a file': (sandbox) => sandbox.write('run/arf', ''),
+}
+
+for (const [name, prepare] of Object.entries(unsafeFolders)) {
+  test(`a runtime folder that is ${name} gives way to a private one, removed at the end`, async (t) => {
+    const sandbox = new Sandbox(t)
+    prepare(sandbox)
+    const r = await startHeadless(t, [], { sandbox })
+    t.is(dirname(dirname(r.socket)), sandbox.path('tmp'))
+    t.is(modeOf(dirname(r.socket)), '700')
+    await r.result('shutdown')
+    await r.child.done
+    t.false(existsSync(dirname(r.socket)))
+  })
+}
+
+test('a reused pid is not a live session, and foreign files are left alone', async (t) => {
+  const r = await startHeadless(t)
+  const { sandbox } = r
+  const file = JSON.parse(readFileSync(sandbox.path(`sessions/${r.child.pid}.json`)))
+  const socket_path = sandbox.path('gone.sock')
+  sandbox.write(`sessions/${process.pid}.json`, JSON.stringify({ ...file, pid: process.pid, socket_path }))
+  sandbox.write(
+    `sessions/${process.ppid}.json`,
+    JSON.stringify({ ...file, pid: process.ppid, socket_path, process_identity: undefined }),
+  )
+  sandbox.write('sessions/2147483647.json', 'not JSON')
+  sandbox.write('sessions/notes.txt', '')
+
+  t.deepEqual(
+    (await sandbox.arf(['ipc', 'list'])).json.sessions.map(({ pid }) => pid),
+    [r.child.pid],
+  )
+  t.deepEqual(
+    readdirSync(sandbox.path('sessions')).sort(),
+    [`${r.child.pid}.json`, '2147483647.json', 'notes.txt'].sort(),
+  )
+})
+
+test('a session file with only the required keys is listed with nulls', async (t) => {
+  const r = await startHeadless(t)
+  const required = {
+    pid: r.child.pid,
+    socket_path: r.socket,
+    cwd: '/',
+    started_at: '2026-03-22T10:00:00+09:00',
+    session_type: 'interactive',
+  }
+  r.sandbox.write(`sessions/${r.child.pid}.json`, JSON.stringify(required))
+  const nulls = { r_version: null, r_home: null, log_file: null, history_session_id: null }
+  t.deepEqual((await r.sandbox.arf(['ipc', 'list'])).json.sessions, [{ ...required, ...nulls }])
+})
+
+test('a session that cannot write its file still serves', async (t) => {
+  const sandbox = new Sandbox(t)
+  sandbox.write('sessions', 'a file where the folder should be')
+  t.is(await (await startHeadless(t, [], { sandbox })).value('1'), '[1] 1')
+})

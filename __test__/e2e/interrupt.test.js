@@ -1,0 +1,83 @@
+import test from 'ava'
+
+import { startUnrestricted } from '../helpers/headless.js'
+import { isAlive } from '../helpers/processes.js'
+import { waitFor } from '../helpers/wait.js'
+
+const runaways = [
+  'repeat {}',
+  'Sys.sleep(600)',
+  'repeat cat("x\\n")',
+  'system("sleep 600")',
+  'system("sleep 600", intern = TRUE)',
+  'system("sleep 600", timeout = 600)',
+  'repeat system("sleep 600")',
+  'tryCatch(Sys.sleep(600), interrupt = function(i) NULL)',
+  'parallel::mclapply(1:2, function(i) Sys.sleep(600), mc.cores = 2)',
+]
+
+for (const code of runaways) {
+  test(`an interrupt stops ${code} and keeps the workspace`, async (t) => {
+    const r = await startUnrestricted(t)
+    await r.evaluate('kept <- 1')
+    const { reply } = await r.begin(`${code} }; { kept <- 2`)
+    t.deepEqual(await r.result('interrupt'), { interrupted: true })
+    t.like((await reply).error, { code: -32011 })
+    t.deepEqual(await r.evaluate('kept'), { stdout: '', stderr: '', value: '[1] 1', error: null })
+  })
+}
+
+test('an interrupted request reports its output, and cleans up', async (t) => {
+  const r = await startUnrestricted(t)
+  await r.evaluate('f <- function() { on.exit(cat("cleaned")); cat("so far;"); file.create("in"); Sys.sleep(600) }')
+  const reply = r.rpc('evaluate', { code: 'f()' })
+  await waitFor(() => r.sandbox.has('work/in'))
+  await r.result('interrupt')
+  t.deepEqual((await reply).error.data, { stdout: 'so far;cleaned', stderr: '' })
+})
+
+test('an interrupt that R obeys spares background jobs', async (t) => {
+  const r = await startUnrestricted(t)
+  const job = Number(await r.text('parallel::mcparallel(Sys.sleep(600))$pid'))
+  const { reply } = await r.begin('repeat {}')
+  await r.result('interrupt')
+  await reply
+  t.true(isAlive(job))
+})
+
+test('an interrupt while idle does nothing', async (t) => {
+  const r = await startUnrestricted(t)
+  t.deepEqual(await r.result('interrupt'), { interrupted: false })
+  process.kill(await r.rPid(), 'SIGINT')
+  t.is(await r.value('for (i in 1:1e5) i; "undisturbed"'), '[1] "undisturbed"')
+})
+
+test('a late interrupt never hits the next request', async (t) => {
+  const r = await startUnrestricted(t)
+  for (let round = 0; round < 200; round++) {
+    const [racing, { interrupted }] = await Promise.all([
+      r.rpc('evaluate', { code: `for (i in seq_len(${round * 50})) i` }),
+      r.result('interrupt'),
+    ])
+    t.is(racing.error?.code, interrupted ? -32011 : undefined)
+    t.deepEqual(await r.evaluate('Sys.sleep(0); 1'), { stdout: '', stderr: '', value: '[1] 1', error: null })
+  }
+})
+
+test('a signal sent straight to R is an interrupt too', async (t) => {
+  const r = await startUnrestricted(t)
+  const pid = await r.rPid()
+  const { reply } = await r.begin('repeat {}')
+  process.kill(pid, 'SIGINT')
+  t.like((await reply).error, { code: -32011 })
+})
+
+test('a request behind a stuck idle callback times out unrun, and can be freed', async (t) => {
+  const r = await startUnrestricted(t)
+  await r.loadNative()
+  await r.evaluate('.Call("when_idle", quote({ file.create("stuck"); repeat {} }))')
+  await waitFor(() => r.sandbox.has('work/stuck'))
+  t.like((await r.rpc('evaluate', { code: 'ran <- TRUE', timeout_ms: 50 })).error, { code: -32603 })
+  await r.result('interrupt')
+  t.is(await r.value('exists("ran")'), '[1] FALSE')
+})

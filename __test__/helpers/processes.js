@@ -1,0 +1,19 @@
+import { spawnSync } from 'node:child_process'
+
+import { waitFor } from './wait.js'
+
+function ask(pid, column) {
+  return spawnSync('ps', ['-o', `${column}=`, '-p', String(pid)], { encoding: 'utf8' }).stdout.trim()
+}
+
+/** A zombie counts as dead: in a container there may be no init to reap it. */
+export const isAlive = (pid) => /^[^Z]/.test(ask(pid, 'stat'))
+
+export const parentOf = (pid) => Number(ask(pid, 'ppid'))
+
+export function waitUntilGone(...pids) {
+  return waitFor(
+    () => !pids.some(isAlive),
+    () => `the end of processes ${pids.filter(isAlive)}`,
+  )
+}

@@ -1,0 +1,28 @@
+import { once } from 'node:events'
+import { request } from 'node:http'
+import { connect } from 'node:net'
+import { text } from 'node:stream/consumers'
+
+/** Posts with Node's own client, which sends the body in chunks. Returns the body of the response. */
+export async function post(socketPath, body, options) {
+  const sent = request({ socketPath, method: 'POST', agent: false, ...options })
+  sent.write(body)
+  sent.end()
+  const [response] = await once(sent, 'response')
+  return text(response)
+}
+
+/** Returns the whole JSON-RPC reply. */
+export async function rpc(socketPath, method, params, options) {
+  return JSON.parse(await post(socketPath, JSON.stringify({ jsonrpc: '2.0', id: 1, method, params }), options))
+}
+
+/** Writes bytes as they are, and returns all that comes back until the server closes. */
+export function sendRaw(path, bytes, { halfClose = false } = {}) {
+  const socket = connect({ path })
+  if (halfClose) socket.end(bytes)
+  else socket.write(bytes)
+  return text(socket)
+}
+
+export const bodyOf = (response) => JSON.parse(response.slice(response.indexOf('\r\n\r\n')))

@@ -1,0 +1,14 @@
+import { setTimeout } from 'node:timers/promises'
+
+const LIMIT_MS = 30_000
+
+/** Returns the first truthy result of `condition`. `describe` says what was seen if there never is one. */
+export async function waitFor(condition, describe = () => String(condition)) {
+  const deadline = Date.now() + LIMIT_MS
+  for (;;) {
+    const result = await condition()
+    if (result) return result
+    if (Date.now() > deadline) throw new Error(`gave up waiting for: ${describe()}`)
+    await setTimeout(10)
+  }
+}

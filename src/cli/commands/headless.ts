@@ -1,0 +1,45 @@
+import { Command, Option } from 'clipanion'
+
+import { limits } from '../../protocol/limits.js'
+import { integerOption } from '../options.js'
+
+export class HeadlessCommand extends Command {
+  static override paths = [['headless']]
+  static override usage = Command.Usage({
+    category: 'Starting a session',
+    description: 'Run R with no console, for `arf ipc` and other clients',
+    details: `It runs until \`arf ipc shutdown\`, a signal, or R's own exit, and leaves no process behind.`,
+    examples: [
+      ['Start a session that runs anything', '$0 headless --ipc-eval-unrestricted &'],
+      ['Allow a few functions', '$0 headless --ipc-eval-allow-function mean --ipc-eval-allow-function stats::median &'],
+      ['Wait until it is ready, in a script', 'read -r info < <($0 headless --json)'],
+    ],
+  })
+
+  json = Option.Boolean('--json', false, { description: 'Print the session as JSON once it is ready; implies --quiet' })
+  quiet = Option.Boolean('--quiet', false, { description: 'Print no status messages' })
+  allowedFunctions = Option.Array('--ipc-eval-allow-function', [], {
+    description: 'Let silent evaluation call this function or operator; repeatable',
+  })
+  unrestricted = Option.Boolean('--ipc-eval-unrestricted', false, { description: 'Let silent evaluation run anything' })
+  requestBytes = integerOption(
+    '--max-request-bytes',
+    'The largest request (default 16 MiB)',
+    1024,
+    limits.settableBytes,
+  )
+  outputBytes = integerOption(
+    '--max-output-bytes',
+    'The most output in one reply (default 64 MiB)',
+    1024,
+    limits.settableBytes,
+  )
+  keepChildren = Option.Boolean('--keep-children', false, {
+    description: "At exit, spare processes that left R's process group",
+  })
+
+  async execute(): Promise<number> {
+    const { runHeadless } = await import('../run-headless.js')
+    return runHeadless(this)
+  }
+}

@@ -1,0 +1,47 @@
+import { Command, Option, UsageError } from 'clipanion'
+
+import { exchange } from '../../client/exchange.js'
+import { findSession } from '../../client/find-session.js'
+import { ArfError } from '../../protocol/errors.js'
+import type { Method, Params } from '../../protocol/params.js'
+import type { Results } from '../../protocol/results.js'
+import { errorReport, exitCodeFor } from '../ipc-errors.js'
+import { integerOption } from '../options.js'
+import { printJson } from '../output.js'
+
+/** For the methods that answer without waiting for R. */
+const QUICK_REPLY_MS = 15_000
+
+/** A command whose result and errors are both JSON. */
+export abstract class IpcCommand extends Command {
+  socket = Option.String('--socket', { description: 'The socket of the session, instead of finding it' })
+
+  /** Prints the result, and may return an exit code. */
+  protected abstract act(): Promise<number | void>
+
+  async execute(): Promise<number | void> {
+    try {
+      return await this.act()
+    } catch (error) {
+      if (!(error instanceof ArfError)) throw error
+      await printJson(errorReport(error), process.stderr).catch(() => {})
+      return exitCodeFor(error)
+    }
+  }
+}
+
+/** A command that talks to one session. */
+export abstract class SessionCommand extends IpcCommand {
+  pid = integerOption('--pid', 'The session to use, when several are running', 1, 2 ** 31 - 1)
+
+  #socketPath: string | undefined
+
+  protected async findSocket(): Promise<string> {
+    if (this.socket !== undefined && this.pid !== undefined) throw new UsageError('Give --pid or --socket, not both.')
+    return (this.#socketPath ??= this.socket ?? (await findSession(this.pid)).socket_path)
+  }
+
+  protected async ask<M extends Method>(method: M, params: Params<M>, waitMs = QUICK_REPLY_MS): Promise<Results[M]> {
+    return exchange(await this.findSocket(), method, params, { waitMs })
+  }
+}

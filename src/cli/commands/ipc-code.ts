@@ -1,0 +1,85 @@
+import { buffer } from 'node:stream/consumers'
+
+import { Command, Option } from 'clipanion'
+
+import { ArfError } from '../../protocol/errors.js'
+import { limits } from '../../protocol/limits.js'
+import { integerOption } from '../options.js'
+import { printJson } from '../output.js'
+import { SessionCommand } from './ipc-base.js'
+
+/** The server reports a timeout itself, and gets this much longer to do so. */
+const TIMEOUT_MARGIN_MS = 5000
+
+abstract class CodeCommand extends SessionCommand {
+  code = Option.String({ required: false, name: 'code' })
+
+  protected async readCode(): Promise<string> {
+    if (this.code !== undefined) return this.code
+    if (process.stdin.isTTY) throw new ArfError('NO_CODE_PROVIDED', 'No code was given')
+    // A missing session is reported before waiting on the input.
+    await this.findSocket()
+    try {
+      return new TextDecoder('utf-8', { fatal: true }).decode(await buffer(process.stdin))
+    } catch (error) {
+      throw new ArfError('STDIN_READ_ERROR', `Could not read the code from stdin: ${(error as Error).message}`)
+    }
+  }
+}
+
+export class EvalCommand extends CodeCommand {
+  static override paths = [['ipc', 'eval']]
+  static override usage = Command.Usage({
+    category: 'Talking to a session',
+    description: 'Evaluate R code, and print its output as JSON',
+    details: `
+      The code is the argument, or else stdin. The result has \`stdout\`, \`stderr\`, \`value\` and \`error\`. An R error is a result like any other, unless you pass \`--fail-on-error\`.
+
+      Silent evaluation runs only what the session's allowlist permits. Visible evaluation needs no allowlist, but a person at the console is asked first.
+    `,
+    examples: [
+      ['Look at an object', '$0 ipc eval mtcars'],
+      ['Run any code', "$0 ipc eval --visible 'summary(lm(mpg ~ wt, mtcars))'"],
+      ['Run a script in CI', '$0 ipc eval --visible --fail-on-error < analysis.R'],
+      ['Code that starts with a dash', "$0 ipc eval --visible -- '-1'"],
+    ],
+  })
+
+  visible = Option.Boolean('--visible', false, { description: 'Also show the output in the session' })
+  timeout = integerOption(
+    '--timeout',
+    `Milliseconds to wait (default ${limits.defaultTimeoutMs}); R goes on afterwards`,
+    0,
+  )
+  failOnError = Option.Boolean('--fail-on-error', false, { description: 'Exit with 1 if the code raises an R error' })
+
+  protected async act(): Promise<number> {
+    const params = { code: await this.readCode(), visible: this.visible, timeout_ms: this.timeout }
+    const waitMs = Math.min(this.timeout ?? limits.defaultTimeoutMs, limits.longestTimeoutMs) + TIMEOUT_MARGIN_MS
+    const result = await this.ask('evaluate', params, waitMs)
+    await printJson(result)
+    return this.failOnError && result.error !== null ? 1 : 0
+  }
+}
+
+export class SendCommand extends CodeCommand {
+  static override paths = [['ipc', 'send']]
+  static override usage = Command.Usage({
+    category: 'Talking to a session',
+    description: "Run R code as if typed at the session's prompt",
+    details: `The code is the argument, or else stdin. Its output goes to the session, not to you. A person at the console is asked first.`,
+    examples: [['Load a package', "$0 ipc send 'library(stats)'"]],
+  })
+
+  failOnError = Option.Boolean('--fail-on-error', false, { description: 'Exit with 1 if the code raises an R error' })
+
+  protected async act(): Promise<number> {
+    const result = await this.ask(
+      'user_input',
+      { code: await this.readCode() },
+      limits.defaultTimeoutMs + TIMEOUT_MARGIN_MS,
+    )
+    await printJson(result)
+    return this.failOnError && !result.accepted ? 1 : 0
+  }
+}

@@ -1,0 +1,23 @@
+import { stringifyJson } from '../jsonrpc/json.js'
+import { ArfError } from '../protocol/errors.js'
+
+/** Indented for a person at a terminal, and one line for a program. */
+export function formatJson(value: unknown, stream: NodeJS.WriteStream): string {
+  return stringifyJson(value, stream.isTTY ? 2 : undefined)
+}
+
+export function printJson(value: unknown, stream: NodeJS.WriteStream = process.stdout): Promise<void> {
+  return print(`${formatJson(value, stream)}\n`, stream)
+}
+
+/** Settles once the text is with the system, so that the process can exit. */
+export function print(text: string, stream: NodeJS.WriteStream = process.stdout): Promise<void> {
+  // The callback gets the same error.
+  if (stream.listenerCount('error') === 0) stream.on('error', () => {})
+  return new Promise((resolve, reject) => {
+    stream.write(text, (error) => {
+      if (error) reject(new ArfError('OUTPUT_ERROR', `Could not write the output: ${error.message}`))
+      else resolve()
+    })
+  })
+}

@@ -1,0 +1,26 @@
+import { homedir } from 'node:os'
+import { isAbsolute, join } from 'node:path'
+
+const locations = {
+  config: { xdg: 'XDG_CONFIG_HOME', linux: '.config', darwin: 'Library/Application Support', win32: 'APPDATA' },
+  data: { xdg: 'XDG_DATA_HOME', linux: '.local/share', darwin: 'Library/Application Support', win32: 'APPDATA' },
+  cache: { xdg: 'XDG_CACHE_HOME', linux: '.cache', darwin: 'Library/Caches', win32: 'LOCALAPPDATA' },
+}
+
+/** arf's folder among the user's own. These are the original arf's, so that the two find each other's files. */
+export function userFolder(kind: keyof typeof locations): string {
+  const { xdg, linux, darwin, win32 } = locations[kind]
+  if (process.platform === 'darwin') return join(homedir(), darwin, 'arf')
+  if (process.platform === 'win32') return join(process.env[win32] ?? homedir(), 'arf')
+  return join(absoluteFromEnv(xdg) ?? join(homedir(), linux), 'arf')
+}
+
+export function sessionsFolder(): string {
+  return process.env.ARF_IPC_SESSIONS_DIR || join(userFolder('cache'), 'sessions')
+}
+
+/** The XDG specification has a relative path ignored. */
+export function absoluteFromEnv(name: string): string | undefined {
+  const path = process.env[name]
+  return path && isAbsolute(path) ? path : undefined
+}

@@ -1,0 +1,31 @@
+import { readFileSync } from 'node:fs'
+
+export function isRunning(pid: number): boolean {
+  try {
+    process.kill(pid, 0)
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== 'EPERM') return false
+  }
+  return readStat(pid)?.state !== 'Z'
+}
+
+/** Tells this process from any other that has had its pid. Only Linux offers this without running a command. */
+export function processIdentity(pid: number): string | undefined {
+  const stat = readStat(pid)
+  return stat && `${readProc('sys/kernel/random/boot_id')?.trim()}/${stat.startTicks}`
+}
+
+function readStat(pid: number): { state: string | undefined; startTicks: number } | undefined {
+  const stat = readProc(`${pid}/stat`)
+  // The fields follow the command's name, which can hold anything.
+  const fields = stat?.slice(stat.lastIndexOf(')') + 2).split(' ')
+  return fields && { state: fields[0], startTicks: Number(fields[19]) }
+}
+
+function readProc(path: string): string | undefined {
+  try {
+    return readFileSync(`/proc/${path}`, 'latin1')
+  } catch {
+    return undefined
+  }
+}

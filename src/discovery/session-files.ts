@@ -1,0 +1,100 @@
+import { chmodSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs'
+import { connect } from 'node:net'
+import { join } from 'node:path'
+
+import { parseJson, stringifyJson } from '../jsonrpc/json.js'
+import type { SessionEntry } from '../protocol/results.js'
+import { sessionsFolder } from './folders.js'
+import { isRunning, processIdentity } from './processes.js'
+import { removeDefaultSocket } from './socket-path.js'
+
+type SessionFile = Partial<SessionEntry> & { process_identity?: string }
+type CompleteFile = SessionFile & Pick<SessionEntry, 'pid' | 'socket_path' | 'cwd' | 'started_at' | 'session_type'>
+
+/** Writes this process's session file, whole or not at all, and returns its path. */
+export function writeSessionFile(entry: SessionEntry): string {
+  const folder = sessionsFolder()
+  mkdirSync(folder, { recursive: true, mode: 0o700 })
+  if (!process.env.ARF_IPC_SESSIONS_DIR) chmodSync(folder, 0o700)
+
+  const path = join(folder, `${entry.pid}.json`)
+  const draft = `${path}.draft`
+  const file: SessionFile = { ...entry, process_identity: processIdentity(entry.pid) }
+  rmSync(draft, { force: true })
+  try {
+    writeFileSync(draft, stringifyJson(file, 2), { mode: 0o600, flag: 'wx' })
+    renameSync(draft, path)
+  } catch (error) {
+    rmSync(draft, { force: true })
+    throw error
+  }
+  return path
+}
+
+/** Lists the running sessions, oldest first, and removes what dead ones left behind. */
+export async function listSessions(): Promise<SessionEntry[]> {
+  const folder = sessionsFolder()
+  const names = attempt(() => readdirSync(folder)) ?? []
+  const sessions = []
+  for (const name of names.filter((candidate) => /^\d+\.json$/.test(candidate))) {
+    const path = join(folder, name)
+    const file = attempt(() => parseJson(readFileSync(path, 'utf8')) as SessionFile | null)
+    const pid = Number.parseInt(name)
+    // Anything else is not a session file, and not ours to remove.
+    if (file?.pid !== pid || pid < 1) continue
+
+    if (await isLive(pid, file)) {
+      if (isComplete(file)) sessions.push(toEntry(file))
+    } else {
+      attempt(() => rmSync(path))
+      if (typeof file.socket_path === 'string' && !(await isListening(file.socket_path)))
+        removeDefaultSocket(file.socket_path, pid)
+    }
+  }
+  return sessions.sort((a, b) => Date.parse(a.started_at) - Date.parse(b.started_at))
+}
+
+async function isLive(pid: number, file: SessionFile): Promise<boolean> {
+  if (!isRunning(pid)) return false
+  // The pid may have been reused. Where the file can't settle that, a socket with no listener does.
+  if (file.process_identity !== undefined) return file.process_identity === processIdentity(pid)
+  return typeof file.socket_path !== 'string' || isListening(file.socket_path)
+}
+
+/** The kernel answers this, so it takes no time however busy the server is. */
+function isListening(path: string): Promise<boolean> {
+  return new Promise((resolve) => {
+    const socket = connect({ path }, () => {
+      socket.destroy()
+      resolve(true)
+    })
+    socket.on('error', ({ code }: NodeJS.ErrnoException) => resolve(code !== 'ECONNREFUSED' && code !== 'ENOENT'))
+  })
+}
+
+function isComplete(file: SessionFile): file is CompleteFile {
+  return [file.socket_path, file.cwd, file.started_at, file.session_type].every((value) => typeof value === 'string')
+}
+
+function toEntry(file: CompleteFile): SessionEntry {
+  return {
+    pid: file.pid,
+    r_version: file.r_version ?? null,
+    r_home: file.r_home ?? null,
+    socket_path: file.socket_path,
+    cwd: file.cwd,
+    started_at: file.started_at,
+    session_type: file.session_type,
+    log_file: file.log_file ?? null,
+    history_session_id: file.history_session_id ?? null,
+  }
+}
+
+/** Other processes write and remove these files at any moment, so a failure only means "not there". */
+function attempt<T>(action: () => T): T | undefined {
+  try {
+    return action()
+  } catch {
+    return undefined
+  }
+}

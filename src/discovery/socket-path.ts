@@ -1,0 +1,56 @@
+import { lstatSync, mkdirSync, mkdtempSync, rmdirSync, rmSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { basename, dirname, join, resolve } from 'node:path'
+
+import { ArfError } from '../protocol/errors.js'
+import { absoluteFromEnv } from './folders.js'
+
+/** macOS has the shortest limit on a socket's path. */
+const LONGEST_PATH = 103
+const OWN_TEMP_FOLDER = /^arf-[0-9A-Za-z]+$/
+
+/** A path for this process's socket, in a folder that no other user can enter. */
+export function defaultSocketPath(): string {
+  const name = `${process.pid}.sock`
+  const runtime = absoluteFromEnv('XDG_RUNTIME_DIR')
+  const candidates = [
+    ...(runtime ? [{ parent: runtime, make: () => makeSharedFolder(join(runtime, 'arf')) }] : []),
+    ...[resolve(tmpdir()), '/tmp'].map((parent) => ({ parent, make: () => mkdtempSync(join(parent, 'arf-')) })),
+  ]
+
+  const problems = []
+  for (const { parent, make } of candidates) {
+    try {
+      if (Buffer.byteLength(join(parent, 'arf-XXXXXX', name)) > LONGEST_PATH)
+        throw new Error(`${parent} is too long a path`)
+      return join(make(), name)
+    } catch (error) {
+      problems.push((error as Error).message)
+    }
+  }
+  throw new ArfError('STARTUP_FAILED', `there is no safe folder for the socket: ${problems.join('; ')}`)
+}
+
+/** Removes a dead session's default socket, and its folder if it had one to itself. */
+export function removeDefaultSocket(path: string, pid: number): void {
+  if (basename(path) !== `${pid}.sock`) return
+  try {
+    if (lstatSync(path, { throwIfNoEntry: false })?.isSocket()) rmSync(path)
+    if (OWN_TEMP_FOLDER.test(basename(dirname(path)))) rmdirSync(dirname(path))
+  } catch {
+    // It is gone already, or no longer ours alone.
+  }
+}
+
+function makeSharedFolder(path: string): string {
+  try {
+    mkdirSync(path, { mode: 0o700 })
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== 'EEXIST') throw error
+  }
+  const folder = lstatSync(path)
+  if (!folder.isDirectory()) throw new Error(`${path} is a link or a file`)
+  if (folder.uid !== process.geteuid?.()) throw new Error(`${path} belongs to another user`)
+  if ((folder.mode & 0o777) !== 0o700) throw new Error(`${path} does not have mode 0700`)
+  return path
+}

@@ -1,0 +1,57 @@
+import { ArfError } from '../protocol/errors.js'
+import type { IpcPolicy } from '../protocol/results.js'
+import { inspect } from './inspect.js'
+import { Tree } from './tree.js'
+
+/** The most names that one refusal lists. */
+const MOST_NAMED = 20
+
+export interface Refusal {
+  error: ArfError
+  /** The code may be incomplete or invalid, which only R's parser can say, and which is the better answer. */
+  askR: boolean
+}
+
+/** What silent evaluation may run. It goes by syntax alone, and is no sandbox. */
+export class SilentPolicy {
+  readonly #allowed: ReadonlySet<string> | undefined
+
+  constructor(allowed: Iterable<string> | 'unrestricted') {
+    this.#allowed = allowed === 'unrestricted' ? undefined : new Set(allowed)
+  }
+
+  describe(): IpcPolicy['silent'] {
+    return this.#allowed
+      ? { mode: 'restricted', allowed_functions: [...this.#allowed].sort() }
+      : { mode: 'unrestricted' }
+  }
+
+  /** `code` must be exactly what R will parse. */
+  async check(code: string): Promise<Refusal | undefined> {
+    const allowed = this.#allowed
+    if (!allowed) return undefined
+    const tree = await Tree.parse(code)
+    const needs = tree ? inspect(tree) : ({ type: 'unclear', construct: 'code that the policy cannot parse' } as const)
+    if (needs.type !== 'functions') {
+      const error = notAllowed(`${needs.construct} is never allowed in restricted mode`, { construct: needs.construct })
+      return { error, askR: needs.type === 'unclear' }
+    }
+
+    const functions = [...needs.names].filter((name) => !allowed.has(name)).slice(0, MOST_NAMED)
+    if (functions.length === 0) return undefined
+    const construct = functions.map((name) => `\`${name}\``).join(', ')
+    const verb = functions.length === 1 ? 'is' : 'are'
+    return { error: notAllowed(`${construct} ${verb} not on the allowlist`, { construct, functions }), askR: false }
+  }
+}
+
+export function syntaxRefusal(complaint: string): ArfError {
+  return notAllowed(`the code has a syntax error: ${complaint}`, {
+    construct: 'a syntax error',
+    syntax_error: complaint,
+  })
+}
+
+function notAllowed(reason: string, data: Record<string, unknown>): ArfError {
+  return new ArfError('R_EVAL_NOT_ALLOWED', `Silent evaluation refused: ${reason}`, data)
+}

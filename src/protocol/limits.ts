@@ -1,0 +1,16 @@
+const MiB = 1024 * 1024
+
+/** docs/limits.md explains each of these. */
+export const limits = {
+  requestBytes: 16 * MiB,
+  outputBytes: 64 * MiB,
+  /** The most that either of those can be raised to. A JavaScript string holds twice this. */
+  settableBytes: 256 * MiB,
+  queuedRequests: 1024,
+  queuedBytes: 256 * MiB,
+  /** More than the queue holds, so that an `interrupt` always gets in. */
+  connections: 2048,
+  heldBytes: 256 * MiB,
+  defaultTimeoutMs: 300_000,
+  longestTimeoutMs: 86_400_000,
+}

@@ -1,0 +1,24 @@
+import * as z from 'zod'
+
+import { limits } from './limits.js'
+
+const code = z.string().refine((text) => text.isWellFormed(), 'holds half of a surrogate pair')
+const flag = z.boolean().nullish()
+const none = z.unknown()
+
+/** The server's methods, and what each takes. Null stands for an omitted parameter. */
+export const paramSchemas = {
+  evaluate: z.object({
+    code,
+    visible: flag,
+    timeout_ms: z.int().min(0).max(limits.longestTimeoutMs).nullish(),
+  }),
+  user_input: z.object({ code }),
+  session: none,
+  interrupt: none,
+  shutdown: z.object({ force: flag }),
+}
+
+export type Method = keyof typeof paramSchemas
+export type Params<M extends Method> = z.input<(typeof paramSchemas)[M]>
+export type CheckedParams<M extends Method> = z.output<(typeof paramSchemas)[M]>

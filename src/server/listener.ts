@@ -1,0 +1,73 @@
+import { addon } from '../native/addon.js'
+import type { Server, ServerEvent } from '../native/binding.js'
+import { ArfError } from '../protocol/errors.js'
+import { limits } from '../protocol/limits.js'
+import { dispatch, errorReply, type Handlers, type Peer } from './dispatch.js'
+
+interface Client extends Peer {
+  hasLeft: boolean
+}
+
+/** The socket: it hands each request to the handlers, and sends exactly one reply. */
+export class Listener {
+  readonly #native: Server
+  readonly #handlers: Handlers
+  readonly #requestBytes: number
+  /** The clients that are owed a reply. */
+  readonly #clients = new Map<number, Client>()
+  #onProgress: (() => void) | undefined
+
+  constructor(path: string, handlers: Handlers, requestBytes: number) {
+    this.#handlers = handlers
+    this.#requestBytes = requestBytes
+    const { connections, heldBytes } = limits
+    const { Server } = addon()
+    try {
+      this.#native = new Server(path, { requestBytes, connections, heldBytes }, () => this.#onReady())
+    } catch (error) {
+      throw new ArfError('STARTUP_FAILED', `cannot listen on ${path}: ${(error as Error).message}`)
+    }
+  }
+
+  /** Removes the socket, and gives clients until `deadline` settles to read the replies that they are owed. */
+  async close(deadline: Promise<unknown>): Promise<void> {
+    this.#native.stopListening()
+    const delivered = new Promise<void>((resolve) => {
+      this.#onProgress = () => {
+        if (this.#clients.size === 0 && !this.#native.hasUnsent()) resolve()
+      }
+      this.#onProgress()
+    })
+    await Promise.race([delivered, deadline])
+    this.#native.dispose()
+  }
+
+  #onReady(): void {
+    for (const event of this.#native.poll()) this.#onEvent(event)
+    this.#onProgress?.()
+  }
+
+  #onEvent(event: ServerEvent): void {
+    const { connection } = event
+    if (event.type === 'request') {
+      const client: Client = { hasLeft: false }
+      this.#clients.set(connection, client)
+      void dispatch(this.#handlers, event.body, client).then((reply) => this.#reply(connection, reply))
+    } else if (event.type === 'tooLarge') {
+      const message = `Request too large: the limit is ${this.#requestBytes} bytes`
+      this.#reply(connection, errorReply(null, new ArfError('INVALID_REQUEST', message, { limit: this.#requestBytes })))
+    } else if (event.type === 'malformed') {
+      this.#reply(connection, errorReply(null, new ArfError('PARSE_ERROR', `Malformed HTTP request: ${event.cause}`)))
+    } else if (event.type === 'left') {
+      const client = this.#clients.get(connection)
+      if (client) client.hasLeft = true
+      client?.onLeft?.()
+    }
+  }
+
+  #reply(connection: number, body: string): void {
+    this.#clients.delete(connection)
+    this.#native.reply(connection, body)
+    this.#onProgress?.()
+  }
+}

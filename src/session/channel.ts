@@ -1,0 +1,118 @@
+import { addon } from '../native/addon.js'
+import type { LaunchOptions, Worker } from '../native/binding.js'
+import { type Ending, Supervision } from '../subprocess/supervision.js'
+import { kinds, type Urgent } from './messages.js'
+
+const HEADER_LENGTH = 5
+/** Reads in one turn of the event loop, so that a flood of output leaves room for an `interrupt`. */
+const READS_PER_TURN = 16
+/** More than a pipe holds, yet finite in case a survivor goes on writing. */
+const READS_AT_END = 1024
+
+export interface ChannelListener {
+  onFrame(kind: number, payload: Buffer): void
+  /** Follows the last frame. `earlyOutput` is what the process printed before it took over its own output. */
+  onEnd(ending: Ending, earlyOutput: string): void
+}
+
+/** Frames to and from a guarded worker process. */
+export class Channel {
+  readonly #native: Worker
+  readonly #supervision: Supervision
+  readonly #listener: ChannelListener
+  readonly #unsent: Uint8Array[] = []
+  #paused = false
+  #corrupt = false
+
+  constructor(options: LaunchOptions, listener: ChannelListener) {
+    this.#listener = listener
+    this.#native = new (addon().Worker)(options, false, () => this.#onReady())
+    this.#supervision = new Supervision(this.#native, options.budgetMs)
+  }
+
+  get pid(): number | undefined {
+    return this.#supervision.pid
+  }
+
+  send(message: object): void {
+    const text = JSON.stringify(message)
+    const frame = Buffer.allocUnsafe(HEADER_LENGTH + Buffer.byteLength(text))
+    frame.writeUInt32LE(frame.write(text, HEADER_LENGTH))
+    frame[HEADER_LENGTH - 1] = kinds.message
+    this.#unsent.push(frame)
+    this.#write()
+  }
+
+  sendUrgent(message: Urgent): void {
+    if (!this.#supervision.ending) this.#native.sendUrgent(kinds.message, JSON.stringify(message))
+  }
+
+  /** While paused the pipe fills up, and then R waits. */
+  pause(): void {
+    this.#paused = true
+  }
+
+  resume(): void {
+    if (!this.#paused) return
+    this.#paused = false
+    queueMicrotask(() => this.#read())
+  }
+
+  keepProcessAlive(keep: boolean): void {
+    this.#native.keepProcessAlive(keep)
+  }
+
+  /** Has the guard end the process, whatever it is doing. */
+  kill(): void {
+    void this.#supervision.close()
+  }
+
+  #onReady(): void {
+    this.#supervision.note(this.#native.poll())
+    const { ending } = this.#supervision
+    if (!ending) {
+      this.#write()
+      this.#read()
+      return
+    }
+    for (let count = 0; count < READS_AT_END && this.#readOnce(); count++);
+    const earlyOutput = this.#native.earlyOutput().toString()
+    this.#native.dispose()
+    this.#listener.onEnd(ending, earlyOutput)
+  }
+
+  #write(): void {
+    try {
+      for (let bytes = this.#unsent[0]; bytes; bytes = this.#unsent[0]) {
+        const taken = this.#native.write(bytes)
+        if (taken === 0) return
+        if (taken < bytes.length) this.#unsent[0] = bytes.subarray(taken)
+        else this.#unsent.shift()
+      }
+    } catch {
+      // The process has died, and the guard is about to say how.
+      this.#unsent.length = 0
+    }
+  }
+
+  #read(): void {
+    for (let count = 0; count < READS_PER_TURN; count++) {
+      if (this.#paused || this.#supervision.ending || !this.#readOnce()) return
+    }
+    setImmediate(() => this.#read())
+  }
+
+  #readOnce(): boolean {
+    if (this.#corrupt) return false
+    try {
+      const frames = this.#native.read()
+      for (const [kind, payload] of frames ?? []) this.#listener.onFrame(kind, payload)
+      return frames !== null
+    } catch {
+      // Only code in R that scribbles on the channel gets here, and nothing after that can be trusted.
+      this.#corrupt = true
+      this.kill()
+      return false
+    }
+  }
+}

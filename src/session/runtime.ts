@@ -1,0 +1,166 @@
+import { ArfError } from '../protocol/errors.js'
+import { limits } from '../protocol/limits.js'
+import { type Deferred, deferred } from '../subprocess/deferred.js'
+import type { ExitStatus } from '../subprocess/supervision.js'
+import { describeExit, notRunError } from './failures.js'
+import type { RLaunch } from './launch.js'
+import type { Action } from './messages.js'
+import { type Completion, type OutputListener, type RIdentity, Worker } from './worker.js'
+
+/** For a forced stop: how long R gets to obey the interrupt and run `.Last`, before the guard ends it. */
+const FORCED_EXIT_MS = 3000
+
+export interface Task {
+  action: Action
+  listener?: OutputListener
+  /** Called as the task leaves the queue for R. */
+  onStart?(): void
+}
+
+/** A task's place in line. */
+export interface Ticket {
+  /** Rejects only if the task never reached R. */
+  readonly completion: Promise<Completion>
+  /** Drops a task that is still queued, and returns whether it was. */
+  withdraw(reason: Error): boolean
+  /** Interrupts the task if it is running. */
+  interrupt(): void
+}
+
+interface Entry {
+  task: Task
+  bytes: number
+  completion: Deferred<Completion>
+}
+
+/** One R process from start to exit, and the queue in front of it. */
+export class Runtime {
+  readonly #worker: Worker
+  readonly #queue = new Set<Entry>()
+  #queuedBytes = 0
+  #running: Entry | undefined
+  #state: 'starting' | 'serving' | 'quitting' | 'exited' = 'starting'
+  /** Why new tasks are refused. */
+  #closedBecause: string | undefined
+  #forcedExit: NodeJS.Timeout | undefined
+
+  /** Whether a forced stop ran out of patience. */
+  wasKilled = false
+  readonly ready: Promise<RIdentity>
+  /** Settles once R and its children are gone and every task has its answer. */
+  readonly exited: Promise<ExitStatus | null>
+
+  constructor(launch: RLaunch, idleListener: OutputListener) {
+    this.#worker = new Worker(launch, idleListener)
+    this.ready = this.#worker.ready
+    this.ready.then(
+      () => {
+        this.#state = 'serving'
+        this.#next()
+      },
+      () => {},
+    )
+    this.exited = this.#worker.exited.then((status) => {
+      clearTimeout(this.#forcedExit)
+      this.#state = 'exited'
+      this.#closedBecause = describeExit(status)
+      this.#refuseQueued(this.#closedBecause)
+      return status
+    })
+  }
+
+  get pid(): number | undefined {
+    return this.#worker.pid
+  }
+
+  get activity(): 'starting' | 'idle' | 'busy' | 'stopping' {
+    if (this.#state === 'starting') return 'starting'
+    if (this.#state !== 'serving') return 'stopping'
+    return this.#running ? 'busy' : 'idle'
+  }
+
+  submit(task: Task): Ticket {
+    if (this.#closedBecause) throw notRunError(this.#closedBecause)
+    const bytes = 'code' in task.action ? task.action.code.length : 0
+    const tooLarge = this.#queue.size > 0 && this.#queuedBytes + bytes > limits.queuedBytes
+    if (tooLarge || this.#queue.size >= limits.queuedRequests) {
+      throw new ArfError('QUEUE_FULL', `The queue is full: ${this.#queue.size} requests are waiting for R`)
+    }
+
+    const entry: Entry = { task, bytes, completion: deferred() }
+    this.#queue.add(entry)
+    this.#queuedBytes += bytes
+    this.#next()
+    return {
+      completion: entry.completion.promise,
+      withdraw: (reason) => {
+        if (this.#running === entry) this.#worker.withdraw()
+        if (!this.#dequeue(entry)) return false
+        entry.completion.reject(reason)
+        return true
+      },
+      interrupt: () => {
+        if (this.#running === entry) this.#worker.interrupt()
+      },
+    }
+  }
+
+  /** Interrupts whatever task is running, and returns whether there was one. */
+  interrupt(): boolean {
+    if (this.#running) this.#worker.interrupt()
+    return this.#running !== undefined
+  }
+
+  /** Refuses new tasks, finishes those accepted, and then has R leave by its normal exit. */
+  stop(reason: string): Promise<ExitStatus | null> {
+    this.#closedBecause ??= reason
+    this.#next()
+    return this.exited
+  }
+
+  /** Like `stop`, but it abandons accepted tasks, and ends in bounded time. */
+  stopNow(reason: string): Promise<ExitStatus | null> {
+    if (this.#state === 'exited' || this.#forcedExit) return this.exited
+    const kill = () => {
+      this.wasKilled = true
+      this.#worker.kill()
+    }
+    this.#forcedExit = setTimeout(kill, this.#state === 'starting' ? 0 : FORCED_EXIT_MS)
+    this.#refuseQueued(reason)
+    void this.stop(reason)
+    // This reaches a running task, or an idle callback that is in the way of the exit, but never `.Last`.
+    this.#worker.interrupt()
+    return this.exited
+  }
+
+  #next(): void {
+    if (this.#state !== 'serving' || this.#running) return
+    const [entry] = this.#queue
+    if (entry) {
+      this.#dequeue(entry)
+      this.#running = entry
+      entry.task.onStart?.()
+      void this.#worker.run(entry.task.action, entry.task.listener).then((completion) => {
+        this.#running = undefined
+        entry.completion.resolve(completion)
+        if (completion.outcome !== 'exited') this.#next()
+      })
+    } else if (this.#closedBecause) {
+      this.#state = 'quitting'
+      void this.#worker.run({ type: 'quit' })
+    }
+  }
+
+  #dequeue(entry: Entry): boolean {
+    const wasQueued = this.#queue.delete(entry)
+    if (wasQueued) this.#queuedBytes -= entry.bytes
+    return wasQueued
+  }
+
+  #refuseQueued(cause: string): void {
+    for (const entry of this.#queue) {
+      this.#dequeue(entry)
+      entry.completion.reject(notRunError(cause))
+    }
+  }
+}

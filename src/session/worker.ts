@@ -1,0 +1,177 @@
+import { ArfError } from '../protocol/errors.js'
+import { type Deferred, deferred } from '../subprocess/deferred.js'
+import type { Ending, ExitStatus } from '../subprocess/supervision.js'
+import { Channel } from './channel.js'
+import { type RObject, stringField } from './data/r-object.js'
+import { unserialize } from './data/unserialize.js'
+import { describeExit } from './failures.js'
+import { launchOptions, type RLaunch } from './launch.js'
+import { type Action, kinds, type Outcome, type WorkerEvent } from './messages.js'
+import { TextCleaner } from './text.js'
+
+export type Stream = 'stdout' | 'stderr' | 'value'
+
+export interface OutputListener {
+  /** R is held back until a returned promise settles. */
+  onText(stream: Stream, text: string): Promise<unknown> | void
+  /** The `value` text that follows is a new value's. */
+  onValue?(isLast: boolean): void
+}
+
+export type Completion =
+  | { outcome: Outcome; cwd: string | null; data: RObject; report: RObject }
+  | { outcome: 'exited'; status: ExitStatus | null }
+
+export interface RIdentity {
+  version: string
+  home: string
+}
+
+interface Running {
+  id: number
+  listener: OutputListener
+  begun: boolean
+  interrupted: boolean
+  completion: Deferred<Completion>
+}
+
+const streams = { [kinds.stdout]: 'stdout', [kinds.stderr]: 'stderr', [kinds.value]: 'value' } as const
+/** Output that is let through after an interrupt though the listener is stalled, so that R can get to its end. */
+const SLACK_AFTER_INTERRUPT = 4 * 1024 * 1024
+
+/** One R process, which takes one request at a time. */
+export class Worker {
+  readonly #channel: Channel
+  readonly #idleListener: OutputListener
+  readonly #ready = deferred<RIdentity>()
+  readonly #exited = deferred<ExitStatus | null>()
+  readonly #cleaners = { stdout: new TextCleaner(), stderr: new TextCleaner(), value: new TextCleaner() }
+  readonly #data: Buffer[] = []
+  readonly #report: Buffer[] = []
+  #running: Running | undefined
+  #lastId = 0
+  readonly #stalls = new Set<Promise<unknown>>()
+  #slack = 0
+
+  /** `idleListener` gets the output that belongs to no request, that of start-up included. */
+  constructor(launch: RLaunch, idleListener: OutputListener) {
+    this.#idleListener = idleListener
+    this.#channel = new Channel(launchOptions(launch), {
+      onFrame: (kind, payload) => this.#onFrame(kind, payload),
+      onEnd: (ending, earlyOutput) => this.#onEnd(ending, earlyOutput),
+    })
+  }
+
+  get pid(): number | undefined {
+    return this.#channel.pid
+  }
+
+  get ready(): Promise<RIdentity> {
+    return this.#ready.promise
+  }
+
+  /** Settles once R and its children are gone. Null means that the guard was lost, and R's status with it. */
+  get exited(): Promise<ExitStatus | null> {
+    return this.#exited.promise
+  }
+
+  run(action: Action, listener: OutputListener = this.#idleListener): Promise<Completion> {
+    const id = ++this.#lastId
+    this.#running = { id, listener, begun: false, interrupted: false, completion: deferred() }
+    this.#channel.send({ id, ...action })
+    return this.#running.completion.promise
+  }
+
+  /** The request ends as interrupted even if R finishes it first, so that it never looks as if all of it ran. */
+  interrupt(): void {
+    if (!this.#running || this.#running.interrupted) return
+    this.#running.interrupted = true
+    this.#channel.sendUrgent({ type: 'interrupt', id: this.#running.id })
+    this.#slack = SLACK_AFTER_INTERRUPT
+    this.#channel.resume()
+  }
+
+  /** Skips the request if R, busy with an idle callback, hasn't begun it. */
+  withdraw(): void {
+    if (this.#running && !this.#running.begun) this.#channel.sendUrgent({ type: 'withdraw', id: this.#running.id })
+  }
+
+  kill(): void {
+    this.#channel.kill()
+  }
+
+  keepProcessAlive(keep: boolean): void {
+    this.#channel.keepProcessAlive(keep)
+  }
+
+  get #listener(): OutputListener {
+    return this.#running?.begun ? this.#running.listener : this.#idleListener
+  }
+
+  #onFrame(kind: number, payload: Buffer): void {
+    if (kind === kinds.message) this.#onEvent(JSON.parse(payload.toString()) as WorkerEvent)
+    else if (kind === kinds.data) this.#data.push(payload)
+    else if (kind === kinds.report) this.#report.push(payload)
+    else {
+      const stream = streams[kind as keyof typeof streams]
+      this.#emit(stream, this.#cleaners[stream].write(payload))
+    }
+  }
+
+  #onEvent(event: WorkerEvent): void {
+    if (event.type === 'printing') {
+      this.#emit('value', this.#cleaners.value.end())
+      this.#listener.onValue?.(event.last)
+      return
+    }
+
+    this.#endText()
+    if (event.type === 'ready') {
+      const r = unserialize(this.#data.splice(0))
+      this.#ready.resolve({ version: stringField(r, 'version'), home: stringField(r, 'home') })
+    } else if (event.type === 'begun') {
+      if (this.#running) this.#running.begun = true
+    } else {
+      const outcome = this.#running?.interrupted ? 'interrupted' : event.outcome
+      const chunks = this.#data.splice(0)
+      // A request that failed may have sent part of its object.
+      const data = outcome === 'success' ? unserialize(chunks) : null
+      this.#complete({ outcome, cwd: event.cwd, data, report: unserialize(this.#report.splice(0)) })
+    }
+  }
+
+  #onEnd({ status, spawnFailure }: Ending, earlyOutput: string): void {
+    this.#endText()
+    const cause = spawnFailure?.message ?? `${describeExit(status)}${earlyOutput && `:\n${earlyOutput.trim()}`}`
+    this.#ready.reject(new ArfError('STARTUP_FAILED', `R failed to start: ${cause}`))
+    this.#complete({ outcome: 'exited', status })
+    this.#exited.resolve(status)
+  }
+
+  #emit(stream: Stream, text: string): void {
+    if (!text) return
+    const stall = this.#listener.onText(stream, text)
+    this.#slack = Math.max(0, this.#slack - text.length)
+    if (!stall) return
+
+    if (this.#slack === 0) this.#channel.pause()
+    this.#stalls.add(stall)
+    const release = () => {
+      if (this.#stalls.delete(stall) && this.#stalls.size === 0) this.#channel.resume()
+    }
+    stall.then(release, release)
+  }
+
+  #endText(): void {
+    for (const stream of Object.values(streams)) this.#emit(stream, this.#cleaners[stream].end())
+  }
+
+  #complete(completion: Completion): void {
+    this.#running?.completion.resolve(completion)
+    this.#running = undefined
+    // One caller's stalled listener must not hold up the next caller.
+    this.#slack = 0
+    this.#stalls.clear()
+    this.#channel.resume()
+  }
+}
