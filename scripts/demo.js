@@ -5,7 +5,7 @@ import { createInterface } from 'node:readline'
 import { fileURLToPath } from 'node:url'
 
 const arf = fileURLToPath(new URL('../bin/arf.js', import.meta.url))
-const flags = ['--json', '--ipc-eval-unrestricted']
+const flags = ['--json', '--no-history', '--ipc-eval-unrestricted']
 
 console.log(`$ arf headless ${flags.join(' ')} &`)
 const server = spawn(process.execPath, [arf, 'headless', ...flags], { stdio: ['ignore', 'pipe', 'inherit'] })

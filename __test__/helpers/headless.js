@@ -16,12 +16,22 @@ export function startUnrestricted(t, args = [], options) {
   return startHeadless(t, ['--ipc-eval-unrestricted', ...args], options)
 }
 
-export async function startHeadless(t, args = [], { sandbox = new Sandbox(t), chooseR = true, ...options } = {}) {
-  const child = sandbox.spawn(
+/** `wrapper` is a command that ends by running its arguments. */
+export async function startHeadless(
+  t,
+  args = [],
+  { sandbox = new Sandbox(t), chooseR = true, wrapper = [], ...options } = {},
+) {
+  const [command, ...rest] = [
+    ...wrapper,
     process.execPath,
-    [arfBin, 'headless', '--json', ...(chooseR ? rHomeArgs : []), ...args],
-    options,
-  )
+    arfBin,
+    'headless',
+    '--json',
+    ...(chooseR ? rHomeArgs : []),
+    ...args,
+  ]
+  const child = sandbox.spawn(command, rest, options)
   await waitFor(
     () => child.out.includes('\n') || child.exitCode !== null,
     () => `readiness; stderr has: ${child.err}`,
@@ -69,16 +79,9 @@ export class Client {
     const library = this.sandbox.path('native.so')
     const linking = process.platform === 'darwin' ? ['-undefined', 'dynamic_lookup'] : []
     const source = join(root, '__test__/fixtures/native.c')
-    execFileSync('cc', [
-      '-shared',
-      '-fPIC',
-      ...linking,
-      '-I',
-      await this.text('R.home("include")'),
-      '-o',
-      library,
-      source,
-    ])
+    // Another R's headers may need the compiler that built it, and the routines use nothing that differs.
+    const headers = execFileSync('Rscript', ['--vanilla', '-e', 'cat(R.home("include"))'], { encoding: 'utf8' })
+    execFileSync('cc', ['-shared', '-fPIC', ...linking, '-I', headers, '-o', library, source])
     await this.value(`dyn.load("${library}")`)
   }
 

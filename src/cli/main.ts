@@ -4,9 +4,17 @@ import { Builtins, Cli, UsageError } from 'clipanion'
 
 import { ArfError } from '../protocol/errors.js'
 import { version } from '../protocol/version.js'
+import { ConfigCheckCommand, ConfigInitCommand, ResolveCommand } from './commands/config.js'
 import { HeadlessCommand } from './commands/headless.js'
 import { EvalCommand, SendCommand } from './commands/ipc-code.js'
-import { InterruptCommand, ListCommand, SessionInfoCommand, ShutdownCommand } from './commands/ipc-control.js'
+import {
+  InterruptCommand,
+  ListCommand,
+  RestartCommand,
+  SessionInfoCommand,
+  ShutdownCommand,
+} from './commands/ipc-control.js'
+import { HistoryCommand } from './commands/ipc-history.js'
 import { print } from './output.js'
 
 const commands = [
@@ -15,8 +23,13 @@ const commands = [
   EvalCommand,
   SendCommand,
   SessionInfoCommand,
+  HistoryCommand,
   InterruptCommand,
+  RestartCommand,
   ShutdownCommand,
+  ConfigInitCommand,
+  ConfigCheckCommand,
+  ResolveCommand,
 ]
 
 async function main(args: string[]): Promise<number> {

@@ -1,26 +1,69 @@
-import { findRHome } from '../config/r-home.js'
-import { SilentPolicy } from '../policy/policy.js'
-import { limits } from '../protocol/limits.js'
-import { HeadlessServer } from '../server/headless.js'
+import { resolve } from 'node:path'
+import type { Writable } from 'node:stream'
+
+import { chooseHistoryPlace } from '../config/history-place.js'
+import { History } from '../history/history.js'
+import type { HeadlessServer } from '../server/headless.js'
+import { openLogFile } from '../server/log-file.js'
 import { SessionOutput } from '../server/session-output.js'
+import { RHost } from '../session/r-host.js'
 import type { HeadlessCommand } from './commands/headless.js'
 import { formatJson } from './output.js'
+import { serverOptions } from './server-options.js'
+import { readSettings } from './settings.js'
 
-export function runHeadless(flags: HeadlessCommand): Promise<number> {
-  const output = new SessionOutput(process.stdout, process.stderr)
-  const server = new HeadlessServer({
-    launch: { home: findRHome(), args: [], env: process.env, keepChildren: flags.keepChildren },
-    policy: new SilentPolicy(flags.unrestricted ? 'unrestricted' : flags.allowedFunctions),
-    requestBytes: flags.requestBytes ?? limits.requestBytes,
-    outputBytes: flags.outputBytes ?? limits.outputBytes,
+export async function runHeadless(flags: HeadlessCommand): Promise<number> {
+  const { loaded, r } = await readSettings(flags)
+  const warnings = [...r.warnings]
+  const log = openLog(flags.logFile, warnings)
+  const output = new SessionOutput(process.stdout, log?.stream ?? process.stderr)
+  // R takes longest to start, so the rest is loaded and opened while it does.
+  const host = new RHost(
+    { home: r.r_home, args: flags.rArgs, env: process.env, keepChildren: flags.keepChildren },
     output,
-    onReady({ session_type: _, ...session }, ipc_policy) {
-      output.announce(flags.json ? formatJson({ ...session, ipc_policy }, process.stdout) : undefined)
-      if (flags.json || flags.quiet) return
-      output.log(`IPC server listening on: ${session.socket_path}`)
-      output.log('Headless mode ready')
-    },
+  )
+
+  // Warnings wait to go into the JSON. Those that come later, or without it, go to the log.
+  let collecting = flags.json
+  const warn = (message: string) => (collecting ? warnings.push(message) : output.log(`Warning: ${message}`))
+  if (!collecting) warnings.forEach(warn)
+
+  let server: HeadlessServer
+  let history: History
+  try {
+    const { HeadlessServer } = await import('../server/headless.js')
+    history = new History(chooseHistoryPlace(flags, loaded), warn)
+    const expected = { r_version: r.resolved_version, r_home: r.r_home, log_file: log?.path ?? null }
+    for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => server?.stop(true))
+    server = new HeadlessServer({ ...serverOptions(flags, loaded.config), host, history, output, expected, warn })
+  } catch (error) {
+    await host.stop('arf failed to start', true)
+    throw error
+  }
+
+  return server.run(({ session_type: _, ...session }) => {
+    collecting = false
+    const info = {
+      ...session,
+      ipc_policy: server.policy,
+      history_runtime: history.runtime,
+      r_source_override: r.r_source_override,
+      warnings,
+    }
+    output.announce(flags.json ? formatJson(info, process.stdout) : undefined)
+    if (flags.json || flags.quiet) return
+    output.log(`IPC server listening on: ${session.socket_path}`)
+    output.log('Headless mode ready')
   })
-  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => server.stop(true))
-  return server.run()
+}
+
+function openLog(given: string | undefined, warnings: string[]): { path: string; stream: Writable } | undefined {
+  if (given === undefined) return undefined
+  const path = resolve(given)
+  try {
+    return { path, stream: openLogFile(path) }
+  } catch (error) {
+    warnings.push(`logging to stderr, as ${path} cannot be opened: ${(error as Error).message}`)
+    return undefined
+  }
 }

@@ -1,4 +1,7 @@
 import { readFileSync } from 'node:fs'
+import { uptime } from 'node:os'
+
+const MS_PER_TICK = 10
 
 export function isRunning(pid: number): boolean {
   try {
@@ -13,6 +16,12 @@ export function isRunning(pid: number): boolean {
 export function processIdentity(pid: number): string | undefined {
   const stat = readStat(pid)
   return stat && `${readProc('sys/kernel/random/boot_id')?.trim()}/${stat.startTicks}`
+}
+
+/** When the process began, in Unix milliseconds. Linux only. */
+export function startTime(pid: number): number | undefined {
+  const stat = readStat(pid)
+  return stat && Date.now() - uptime() * 1000 + stat.startTicks * MS_PER_TICK
 }
 
 function readStat(pid: number): { state: string | undefined; startTicks: number } | undefined {

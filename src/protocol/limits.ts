@@ -11,6 +11,7 @@ export const limits = {
   /** More than the queue holds, so that an `interrupt` always gets in. */
   connections: 2048,
   heldBytes: 256 * MiB,
+  volatileHistoryBytes: 64 * MiB,
   defaultTimeoutMs: 300_000,
   longestTimeoutMs: 86_400_000,
 }

@@ -3,6 +3,8 @@ export interface Results {
   evaluate: EvaluateResult
   user_input: { accepted: boolean }
   session: SessionResult
+  history: { entries: HistoryEntry[]; session_id: bigint | null }
+  restart: { accepted: boolean; started_at: string }
   interrupt: { interrupted: boolean }
   shutdown: { accepted: boolean }
 }
@@ -43,6 +45,21 @@ export interface SessionResult {
   r: RInfo | null
   r_unavailable_reason: string | null
   hint: string | null
+}
+
+export interface HistoryEntry {
+  command: string
+  timestamp: string | null
+  cwd: string | null
+  exit_status: number | null
+  session_id: bigint | null
+}
+
+export interface HistoryRuntime {
+  state: 'persistent' | 'volatile' | 'unavailable'
+  path: string | null
+  reason: 'configured' | 'fallback' | 'initialization_failed' | null
+  detail: string | null
 }
 
 /** A running session, as `arf ipc list` shows it. */

@@ -1,3 +1,5 @@
+import type { History } from '../history/history.js'
+import { recorder } from '../history/recorder.js'
 import { type SilentPolicy, syntaxRefusal } from '../policy/policy.js'
 import { limits } from '../protocol/limits.js'
 import type { CheckedParams } from '../protocol/params.js'
@@ -10,6 +12,7 @@ import type { Peer } from './dispatch.js'
 
 export interface CodeRunnerOptions {
   policy: SilentPolicy
+  history: History
   outputBytes: number
   /** Where visible requests show their output. */
   screen: OutputListener
@@ -24,7 +27,7 @@ export class CodeRunner {
   }
 
   async evaluate(runtime: Runtime, params: CheckedParams<'evaluate'>, peer: Peer): Promise<EvaluateResult> {
-    const { policy, outputBytes, screen } = this.#options
+    const { policy, history, outputBytes, screen } = this.#options
     const { code, visible } = params
     const timeoutMs = params.timeout_ms ?? limits.defaultTimeoutMs
 
@@ -37,6 +40,7 @@ export class CodeRunner {
     const evaluation = new Evaluation(runtime, code, {
       timeoutMs,
       outputLimit: outputBytes,
+      onCompletion: recorder(history, code, visible === true),
       onText: (stream, text) => (visible && stream !== 'value' ? screen.onText(stream, text) : undefined),
     })
     peer.onLeft = () => evaluation.call.abandon()
@@ -49,9 +53,10 @@ export class CodeRunner {
 
   /** Returns whether the code ran without an error. It runs even if its client leaves, as typed input would. */
   async send(runtime: Runtime, code: string): Promise<boolean> {
-    const { screen } = this.#options
+    const { history, screen } = this.#options
     const { outcome, error } = await new Evaluation(runtime, code, {
       timeoutMs: limits.defaultTimeoutMs,
+      onCompletion: recorder(history, code, true),
       asTyped: true,
       allValues: true,
       onText: (stream, text) => screen.onText(stream, text),

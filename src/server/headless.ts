@@ -1,17 +1,18 @@
 import { constants } from 'node:os'
+import { setTimeout } from 'node:timers/promises'
 
-import { Advertisement, localTimestamp } from '../discovery/advertisement.js'
-import { defaultSocketPath, removeDefaultSocket } from '../discovery/socket-path.js'
+import { localTimestamp } from '../discovery/advertisement.js'
+import type { History } from '../history/history.js'
 import type { SilentPolicy } from '../policy/policy.js'
 import type { IpcPolicy, SessionEntry } from '../protocol/results.js'
 import { describeExit } from '../session/failures.js'
-import type { RLaunch } from '../session/launch.js'
-import { Runtime } from '../session/runtime.js'
+import type { RHost } from '../session/r-host.js'
 import { deferred } from '../subprocess/deferred.js'
 import type { ExitStatus } from '../subprocess/supervision.js'
 import { CodeRunner } from './code-runner.js'
 import type { Handlers } from './dispatch.js'
-import { Listener } from './listener.js'
+import { Endpoint, type EndpointOptions } from './endpoint.js'
+import { queryHistory } from './history-method.js'
 import type { SessionOutput } from './session-output.js'
 import { SessionStatus } from './session-status.js'
 
@@ -20,87 +21,85 @@ const LAST_READ_MS = 10_000
 const HURRIED_LAST_READ_MS = 250
 const SHUTTING_DOWN = 'The session is shutting down'
 
-export interface HeadlessOptions {
-  launch: RLaunch
+export interface HeadlessOptions extends EndpointOptions {
+  host: RHost
+  history: History
   policy: SilentPolicy
-  requestBytes: number
   outputBytes: number
   output: SessionOutput
-  onReady(session: SessionEntry, policy: IpcPolicy): void
+  /** What is known of the session before R has started. */
+  expected: Pick<SessionEntry, 'r_version' | 'r_home' | 'log_file'>
 }
 
-/** A headless session's lifetime: R, the socket and the files, from start to exit. */
+/** A headless session's lifetime, from its socket's first moment to its exit status. */
 export class HeadlessServer {
+  readonly policy: IpcPolicy
   readonly #options: HeadlessOptions
-  readonly #runtime: Runtime
-  readonly #policy: IpcPolicy
+  readonly #endpoint: Endpoint
   readonly #hurry = deferred()
   #stopAsked = false
 
   constructor(options: HeadlessOptions) {
+    const { r_version, r_home, log_file } = options.expected
     this.#options = options
-    this.#runtime = new Runtime(options.launch, options.output)
-    this.#policy = { silent: options.policy.describe(), visible: { mode: 'approval_not_required' } }
+    this.policy = { silent: options.policy.describe(), visible: { mode: 'approval_not_required' } }
+    const entry = {
+      pid: process.pid,
+      r_version,
+      r_home,
+      cwd: process.cwd(),
+      started_at: localTimestamp(),
+      session_type: 'headless' as const,
+      log_file,
+      history_session_id: options.history.sessionId,
+    }
+    this.#endpoint = new Endpoint(options, entry, this.#handlers())
   }
 
   /** Serves until R exits, and returns the status for arf to exit with. */
-  async run(): Promise<number> {
-    const { output, launch, requestBytes, onReady } = this.#options
-    const cleanups: (() => Promise<unknown> | void)[] = [() => Promise.race([output.flush(), this.#lastReadDeadline()])]
+  async run(onReady: (session: SessionEntry) => void): Promise<number> {
+    const { host, history, output } = this.#options
+    const { advertisement } = this.#endpoint
     try {
-      const socketPath = defaultSocketPath()
-      cleanups.push(() => removeDefaultSocket(socketPath, process.pid))
-      const listener = new Listener(
-        socketPath,
-        this.#handlers(() => advertisement),
-        requestBytes,
-      )
-      cleanups.push(() => listener.close(this.#lastReadDeadline()))
-
-      const advertisement: Advertisement = new Advertisement(
-        {
-          pid: process.pid,
-          r_version: null,
-          r_home: launch.home,
-          socket_path: socketPath,
-          cwd: process.cwd(),
-          started_at: localTimestamp(),
-          session_type: 'headless',
-          log_file: null,
-          history_session_id: null,
-        },
-        (message) => output.log(`Warning: ${message}`),
-      )
-      cleanups.push(() => advertisement.remove())
-
-      const r = await this.#runtime.ready
-      advertisement.update({ r_version: r.version, r_home: r.home })
-      onReady(advertisement.entry, this.#policy)
-      return this.#exitCode(await this.#runtime.exited)
+      const [r] = await Promise.all([host.runtime.ready, history.opened])
+      advertisement.update({ r_version: r.version, r_home: r.home, history_session_id: history.sessionId })
+      onReady(advertisement.entry)
+      return this.#exitCode(await host.exited)
     } catch (error) {
-      await this.#runtime.stopNow(SHUTTING_DOWN)
-      if (this.#stopAsked) return 0
-      throw error
+      if (!this.#stopAsked) throw error
+      return 0
     } finally {
-      for (const cleanup of cleanups.reverse()) await cleanup()
+      const deadline = Promise.race([
+        setTimeout(LAST_READ_MS),
+        this.#hurry.promise.then(() => setTimeout(HURRIED_LAST_READ_MS)),
+      ])
+      await this.#endpoint.close(deadline)
+      await Promise.all([history.close(), Promise.race([output.flush(), deadline])])
     }
   }
 
   stop(force: boolean): void {
     this.#stopAsked = true
     if (force) this.#hurry.resolve()
-    void (force ? this.#runtime.stopNow(SHUTTING_DOWN) : this.#runtime.stop(SHUTTING_DOWN))
+    void this.#options.host.stop(SHUTTING_DOWN, force)
   }
 
-  #handlers(advertisement: () => Advertisement): Handlers {
-    const { policy, outputBytes, output } = this.#options
-    const runner = new CodeRunner({ policy, outputBytes, screen: output })
+  #handlers(): Handlers {
+    const { host, history, policy, outputBytes, output } = this.#options
+    const runner = new CodeRunner({ policy, history, outputBytes, screen: output })
     const status = new SessionStatus()
     return {
-      evaluate: (params, peer) => runner.evaluate(this.#runtime, params, peer),
-      user_input: async ({ code }) => ({ accepted: await runner.send(this.#runtime, code) }),
-      session: () => status.describe(this.#runtime, advertisement().entry, this.#policy),
-      interrupt: () => ({ interrupted: this.#runtime.interrupt() }),
+      evaluate: (params, peer) => runner.evaluate(host.runtime, params, peer),
+      user_input: async ({ code }) => ({ accepted: await runner.send(host.runtime, code) }),
+      session: () => status.describe(host.runtime, this.#endpoint.advertisement.entry, this.policy),
+      history: (params) => queryHistory(history, params),
+      interrupt: () => ({ interrupted: host.runtime.interrupt() }),
+      restart: async () => {
+        const { version } = await host.restart()
+        const started_at = localTimestamp()
+        this.#endpoint.advertisement.update({ started_at, r_version: version })
+        return { accepted: true, started_at }
+      },
       shutdown: ({ force }) => {
         this.stop(force === true)
         return { accepted: true }
@@ -109,14 +108,10 @@ export class HeadlessServer {
   }
 
   #exitCode(status: ExitStatus | null): number {
+    const { host, output } = this.#options
     // A forced stop may have to kill R, and that is still the stop that was asked for.
-    if (this.#runtime.wasKilled) return 0
-    if (status?.code !== 0) this.#options.output.log(describeExit(status))
+    if (this.#stopAsked && host.runtime.wasKilled) return 0
+    if (status?.code !== 0) output.log(describeExit(status))
     return status?.code ?? (status?.signal ? 128 + (constants.signals[status.signal] ?? 0) : 1)
-  }
-
-  #lastReadDeadline(): Promise<unknown> {
-    const after = (ms: number) => new Promise((resolve) => setTimeout(resolve, ms))
-    return Promise.race([after(LAST_READ_MS), this.#hurry.promise.then(() => after(HURRIED_LAST_READ_MS))])
   }
 }

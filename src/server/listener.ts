@@ -29,9 +29,13 @@ export class Listener {
     }
   }
 
-  /** Removes the socket, and gives clients until `deadline` settles to read the replies that they are owed. */
-  async close(deadline: Promise<unknown>): Promise<void> {
+  /** Removes the socket. Connections that are open go on. */
+  stopListening(): void {
     this.#native.stopListening()
+  }
+
+  /** Gives clients until `deadline` settles to read the replies that they are owed. */
+  async close(deadline: Promise<unknown>): Promise<void> {
     const delivered = new Promise<void>((resolve) => {
       this.#onProgress = () => {
         if (this.#clients.size === 0 && !this.#native.hasUnsent()) resolve()

@@ -1,9 +1,8 @@
 import { Command, Option } from 'clipanion'
 
-import { limits } from '../../protocol/limits.js'
-import { integerOption } from '../options.js'
+import { StartingCommand } from './start-base.js'
 
-export class HeadlessCommand extends Command {
+export class HeadlessCommand extends StartingCommand {
   static override paths = [['headless']]
   static override usage = Command.Usage({
     category: 'Starting a session',
@@ -18,22 +17,7 @@ export class HeadlessCommand extends Command {
 
   json = Option.Boolean('--json', false, { description: 'Print the session as JSON once it is ready; implies --quiet' })
   quiet = Option.Boolean('--quiet', false, { description: 'Print no status messages' })
-  allowedFunctions = Option.Array('--ipc-eval-allow-function', [], {
-    description: 'Let silent evaluation call this function or operator; repeatable',
-  })
-  unrestricted = Option.Boolean('--ipc-eval-unrestricted', false, { description: 'Let silent evaluation run anything' })
-  requestBytes = integerOption(
-    '--max-request-bytes',
-    'The largest request (default 16 MiB)',
-    1024,
-    limits.settableBytes,
-  )
-  outputBytes = integerOption(
-    '--max-output-bytes',
-    'The most output in one reply (default 64 MiB)',
-    1024,
-    limits.settableBytes,
-  )
+  logFile = Option.String('--log-file', { description: "Append arf's messages and R's stderr to this file" })
   keepChildren = Option.Boolean('--keep-children', false, {
     description: "At exit, spare processes that left R's process group",
   })

@@ -3,6 +3,7 @@ import { resolve } from 'node:path'
 import { Command, Option } from 'clipanion'
 
 import { listSessions } from '../../discovery/session-files.js'
+import { limits } from '../../protocol/limits.js'
 import { printJson } from '../output.js'
 import { IpcCommand, SessionCommand } from './ipc-base.js'
 
@@ -50,6 +51,20 @@ export class InterruptCommand extends SessionCommand {
 
   protected async act(): Promise<void> {
     await printJson(await this.ask('interrupt', {}))
+  }
+}
+
+export class RestartCommand extends SessionCommand {
+  static override paths = [['ipc', 'restart']]
+  static override usage = Command.Usage({
+    category,
+    description: "Replace a headless session's R with a fresh one",
+    details: 'The running request is interrupted and queued ones are refused. It returns once the new R is ready.',
+    examples: [['Clear the workspace and unload every package', '$0 ipc restart']],
+  })
+
+  protected async act(): Promise<void> {
+    await printJson(await this.ask('restart', {}, limits.defaultTimeoutMs))
   }
 }
 

@@ -1,0 +1,252 @@
+import { copyFileSync, mkdirSync, readdirSync, readFileSync, statSync, symlinkSync } from 'node:fs'
+
+import test from 'ava'
+import Sqlite from 'better-sqlite3'
+
+import { startHeadless, startUnrestricted } from '../helpers/headless.js'
+import { root, Sandbox } from '../helpers/sandbox.js'
+import { waitFor } from '../helpers/wait.js'
+
+const FIXTURE = `${root}/__test__/fixtures/original-history.db`
+const commandsOf = async (r, params) => (await r.result('history', params)).entries.map(({ command }) => command)
+
+/** A sandbox whose sessions keep their history in `file`. */
+function withHistory(t, { seeded = false } = {}) {
+  const sandbox = new Sandbox(t)
+  sandbox.env.ARF_HISTORY_DIR = sandbox.path('history')
+  mkdirSync(sandbox.env.ARF_HISTORY_DIR)
+  const file = sandbox.path('history/r.db')
+  if (seeded) copyFileSync(FIXTURE, file)
+  const open = () => {
+    const connection = new Sqlite(file)
+    t.teardown(() => connection.close())
+    return connection
+  }
+  return { sandbox, file, open }
+}
+
+test('what ran is recorded, and what was turned away is not', async (t) => {
+  const r = await startHeadless(t, ['--ipc-eval-allow-function', 'stop'])
+  for (const code of ['1', 'stop("x")', 'refused()', 'f(', '1 2']) await r.rpc('evaluate', { code })
+  for (const code of ['setwd("..")', ' \n', '3 4']) await r.rpc('user_input', { code })
+  const { reply } = await r.begin('repeat {}', { visible: true })
+  t.is((await commandsOf(r)).length, 4, 'a running command is not there yet')
+  await r.result('interrupt')
+  await reply
+
+  const { entries, session_id } = await r.result('history')
+  t.deepEqual(
+    entries.slice(1).map(({ command, exit_status, cwd }) => [command, exit_status, cwd]),
+    [
+      ['3 4', 1, r.sandbox.folder],
+      ['setwd("..")', 0, r.sandbox.folder],
+      ['stop("x")', 1, r.sandbox.cwd],
+      ['1', 0, r.sandbox.cwd],
+    ],
+  )
+  t.like(entries[0], { exit_status: 1, session_id })
+  t.is(session_id, r.info.history_session_id)
+  t.regex(entries[0].timestamp, /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}\+00:00$/)
+  t.like(r.info.history_runtime, { state: 'persistent', reason: null, detail: null })
+  t.true(
+    r.info.history_runtime.path.startsWith(r.sandbox.path('home')) &&
+      r.info.history_runtime.path.endsWith('/arf/history/r.db'),
+  )
+})
+
+for (const flags of [[], ['--no-history']]) {
+  test(`filters are literal and combine, with flags [${flags}]`, async (t) => {
+    const r = await startUnrestricted(t, flags)
+    for (const code of ['5 %% 2', 'a_b <- 1', `"it's"`, 'setwd("..")', 'aXb <- 2']) await r.evaluate(code)
+    t.deepEqual(await commandsOf(r, { grep: '%' }), ['5 %% 2'])
+    t.deepEqual(await commandsOf(r, { grep: 'a_b' }), ['a_b <- 1'])
+    t.deepEqual(await commandsOf(r, { grep: "'" }), [`"it's"`])
+    t.deepEqual(await commandsOf(r, { grep: 'AXB' }), [])
+    t.deepEqual(await commandsOf(r, { limit: 2 }), ['aXb <- 2', 'setwd("..")'])
+    t.deepEqual(await commandsOf(r, { grep: '<-', cwd: r.sandbox.cwd, since: '2000-01-01' }), ['a_b <- 1'])
+    t.deepEqual(await commandsOf(r, { since: '2999-01-01' }), [])
+    for (const params of [
+      { limit: 0 },
+      { since: 'yesterday' },
+      { since: '2026-02-30' },
+      { since: '2026-01-01T00:00:00' },
+    ]) {
+      t.like((await r.rpc('history', params)).error, { code: -32602 })
+    }
+  })
+}
+
+test('--no-history touches no file', async (t) => {
+  const { sandbox } = withHistory(t)
+  const r = await startUnrestricted(t, ['--no-history', '--history-dir', 'here'], { sandbox })
+  await r.evaluate('1')
+  t.deepEqual(r.info.history_runtime, { state: 'volatile', path: null, reason: 'configured', detail: null })
+  t.deepEqual([...readdirSync(sandbox.path('history')), ...readdirSync(sandbox.cwd)], [])
+})
+
+test("the original arf's database is read, appended to, and keeps its shape", async (t) => {
+  const { sandbox, file, open } = withHistory(t, { seeded: true })
+  const describe = (db) => [
+    db.prepare('select sql from sqlite_schema').all(),
+    db.pragma('application_id'),
+    db.pragma('user_version'),
+    db.prepare('select * from history limit 4').safeIntegers().all(),
+  ]
+  const before = describe(open())
+  const r = await startUnrestricted(t, [], { sandbox })
+  await r.evaluate('Sys.sleep(0.02)')
+
+  const { stdout, json } = await sandbox.arf(['ipc', 'history', '--all-sessions'])
+  t.true(
+    stdout.includes(
+      '{"command":"stop(\\"é\\")","timestamp":"2025-03-22T00:01:01.000+00:00","cwd":"/project","exit_status":1,"session_id":1742601600123456789}',
+    ),
+  )
+  t.deepEqual(json.entries.at(-1), {
+    command: 'imported()',
+    timestamp: null,
+    cwd: null,
+    exit_status: null,
+    session_id: null,
+  })
+  t.deepEqual(await commandsOf(r), ['Sys.sleep(0.02)'])
+  t.deepEqual(await commandsOf(r, { all_sessions: true, since: '2025-03-23' }), ['Sys.sleep(0.02)', ':help'])
+  t.deepEqual(await commandsOf(r, { all_sessions: true, since: '2025-03-22t09:01:01+09:00', cwd: '/project' }), [
+    'stop("é")',
+  ])
+
+  t.deepEqual(describe(open()), before)
+  const added = open().prepare('select * from history where id = 5').safeIntegers().get()
+  t.true(added.duration_ms >= 20n && added.more_info === '{}')
+  t.true(
+    r.child.out.includes(`"history_session_id":${added.session_id},`) &&
+      stdout.endsWith(`"session_id":${added.session_id}}\n`),
+  )
+  t.deepEqual(
+    ['', '-wal', '-shm'].map((suffix) => statSync(file + suffix).mode & 0o777),
+    [0o600, 0o600, 0o600],
+  )
+})
+
+test('a new database has the same schema as the original one', async (t) => {
+  const [fresh, original] = [withHistory(t), withHistory(t, { seeded: true })]
+  await startHeadless(t, [], { sandbox: fresh.sandbox })
+  const shape = (db) => [
+    ...['table_info(history)', 'table_list(history)', 'application_id', 'user_version', 'journal_mode'].map((name) =>
+      db.pragma(name),
+    ),
+    db.prepare('select name from sqlite_schema order by name').all(),
+  ]
+  t.deepEqual(shape(fresh.open()), shape(original.open()))
+})
+
+test('eight sessions share one file, and SIGKILL loses no answered command', async (t) => {
+  const { sandbox, open } = withHistory(t)
+  await Promise.all(
+    Array.from({ length: 8 }, async (_, session) => {
+      const r = await startHeadless(t, [], { sandbox })
+      for (let count = 0; count < 500; count++) await r.evaluate(`"${session} ${count}"`)
+      r.child.kill('SIGKILL')
+      await r.child.done
+    }),
+  )
+  const counts =
+    'select count(*) as rows, count(distinct command_line) as commands, count(distinct session_id) as sessions from history'
+  t.deepEqual(open().prepare(counts).get(), { rows: 4000, commands: 4000, sessions: 8 })
+})
+
+test('a locked file holds up nothing, and gets the commands once it is free', async (t) => {
+  const { sandbox, open } = withHistory(t)
+  const r = await startUnrestricted(t, [], { sandbox })
+  await r.evaluate('"before"')
+  const locker = open().exec('begin immediate')
+  t.is(await r.value('"during"'), '[1] "during"')
+  await waitFor(() => /history is kept in memory.*locked/.test(r.child.err))
+  t.deepEqual(await commandsOf(r), ['"during"', '"before"'])
+
+  const late = await startUnrestricted(t, [], { sandbox })
+  t.like(late.info.history_runtime, { state: 'volatile', reason: 'fallback', detail: 'database is locked' })
+
+  locker.exec('rollback')
+  await r.result('shutdown')
+  await r.child.done
+  t.deepEqual(locker.prepare('select command_line from history').pluck().all(), ['"before"', '"during"'])
+})
+
+const spoilers = {
+  corrupt: ({ sandbox }) => sandbox.write('history/r.db', 'not a database '.repeat(100)),
+  // This header byte makes SQLite treat a file as read-only, even for root.
+  'read-only': ({ sandbox }) => sandbox.write('history/r.db', readFileSync(FIXTURE).fill(3, 18, 19), 0o400),
+  "another program's": ({ open }) => open().exec('create table accounts (id)').close(),
+  'of a newer format': ({ open }) =>
+    open().exec('create table history (command_line); pragma user_version = 1').close(),
+  'a link': ({ sandbox, file }) => symlinkSync(sandbox.write('target', ''), file),
+}
+
+for (const [name, spoil] of Object.entries(spoilers)) {
+  test(`a file that is ${name} is left as it is, and history goes to memory`, async (t) => {
+    const place = withHistory(t)
+    spoil(place)
+    const before = readFileSync(place.file)
+    const r = await startUnrestricted(t, [], { sandbox: place.sandbox })
+    t.like(r.info.history_runtime, { state: 'volatile', reason: 'fallback', path: place.file })
+    t.true(r.info.warnings[0].includes(r.info.history_runtime.detail))
+    await r.evaluate('1')
+    t.deepEqual(await commandsOf(r, { all_sessions: true }), ['1'])
+    await r.result('shutdown')
+    t.is((await r.child.done).code, 0)
+    t.deepEqual(readFileSync(place.file), before)
+  })
+}
+
+test('a full disk stops no evaluation', async (t) => {
+  const { sandbox, open } = withHistory(t)
+  const r = await startUnrestricted(t, [], {
+    sandbox,
+    wrapper: ['bash', '--norc', '-c', 'ulimit -f 300; exec "$@"', '-'],
+  })
+  const large = `nchar("${'x'.repeat(400_000)}")`
+  await r.evaluate('1')
+  t.is(await r.value(large), '[1] 400000')
+  await waitFor(() => r.child.err.includes('history is kept in memory'))
+  t.deepEqual(await commandsOf(r), [large, '1'])
+  t.is(open().pragma('integrity_check', { simple: true }), 'ok')
+})
+
+test('without its driver there is no history, and R still runs', async (t) => {
+  const sandbox = new Sandbox(t)
+  const preload = sandbox.write(
+    'no-driver.cjs',
+    `const { dlopen } = process
+    process.dlopen = (module, path, ...rest) => { if (path.includes('better_sqlite3')) throw new Error('no binary'); return dlopen(module, path, ...rest) }`,
+  )
+  const r = await startHeadless(t, [], { sandbox, env: { NODE_OPTIONS: `--require ${preload}` } })
+  t.like(r.info, {
+    history_session_id: null,
+    history_runtime: { state: 'unavailable', reason: 'initialization_failed' },
+  })
+  t.regex(r.info.history_runtime.detail, /npm rebuild.*no binary/)
+  t.is(await r.value('1'), '[1] 1')
+  t.like((await r.rpc('history')).error, { code: -32603 })
+})
+
+test('a long search holds up no interrupt', async (t) => {
+  const { sandbox, open } = withHistory(t, { seeded: true })
+  open().exec(`with recursive n(i) as (select 1 union all select i + 1 from n where i < 300000)
+    insert into history (command_line, start_timestamp, cwd) select printf('%07d %.200c', i, 'x'), 1750000000000 + i, '/many' from n`)
+  const r = await startUnrestricted(t, [], { sandbox })
+  const since = (offset) => new Date(1750000000000 + offset).toISOString()
+  t.is((await commandsOf(r, { all_sessions: true, since: since(299_999) })).length, 2)
+  t.regex((await commandsOf(r, { all_sessions: true, since: since(0) }))[49], /^0299951 /)
+  t.like((await r.rpc('history', { all_sessions: true, limit: 1e6 })).error, { code: -32012 })
+
+  const order = []
+  const searches = []
+  for (let count = 0; count < 5; count++)
+    searches.push((await r.enqueue('history', { all_sessions: true, grep: 'xxy' })).reply)
+  await Promise.all([
+    searches.at(-1).then(() => order.push('search')),
+    r.result('interrupt').then(() => order.push('interrupt')),
+  ])
+  t.deepEqual(order, ['interrupt', 'search'])
+})

@@ -1,0 +1,72 @@
+import { mkdirSync, writeFileSync } from 'node:fs'
+import { dirname } from 'node:path'
+
+import { Command, Option } from 'clipanion'
+
+import { defaultConfigPath, loadConfig } from '../../config/load.js'
+import { template } from '../../config/template.js'
+import { ArfError } from '../../protocol/errors.js'
+import { print, printJson } from '../output.js'
+import { ChoosingCommand } from './start-base.js'
+
+const category = 'Setting up'
+
+export class ConfigInitCommand extends Command {
+  static override paths = [['config', 'init']]
+  static override usage = Command.Usage({
+    category,
+    description: 'Write a config file with the defaults',
+    examples: [['Start a config', '$0 config init']],
+  })
+
+  config = Option.String('-c,--config', { description: 'Where to write it, instead of the usual place' })
+  force = Option.Boolean('-f,--force', false, { description: 'Replace a file that is already there' })
+
+  async execute(): Promise<void> {
+    const path = this.config ?? defaultConfigPath()
+    try {
+      mkdirSync(dirname(path), { recursive: true })
+      writeFileSync(path, template, { flag: this.force ? 'w' : 'wx' })
+    } catch (error) {
+      const { code, syscall, message } = error as NodeJS.ErrnoException
+      const exists = code === 'EEXIST' && syscall === 'open'
+      throw new ArfError('STARTUP_FAILED', exists ? `${path} already exists; --force replaces it` : message)
+    }
+    await print(`Wrote ${path}\n`)
+  }
+}
+
+export class ConfigCheckCommand extends Command {
+  static override paths = [['config', 'check']]
+  static override usage = Command.Usage({
+    category,
+    description: 'Check the config file',
+    details: 'Each problem is printed with its file, line and key. The exit code is 1 if there is an error.',
+    examples: [["Check a project's config", '$0 config check --config arf.toml']],
+  })
+
+  config = Option.String('-c,--config', { description: 'The file to check, instead of the usual one' })
+
+  async execute(): Promise<number> {
+    const { path, exists, errors, warnings } = await loadConfig(this.config)
+    const problems = [...errors.map((text) => `Error: ${text}\n`), ...warnings.map((text) => `Warning: ${text}\n`)]
+    await print(problems.join(''), process.stderr)
+    if (errors.length > 0) return 1
+    await print(exists ? `${path} is valid\n` : `There is no ${path}, so the defaults apply\n`)
+    return 0
+  }
+}
+
+export class ResolveCommand extends ChoosingCommand {
+  static override paths = [['r', 'resolve']]
+  static override usage = Command.Usage({
+    category,
+    description: 'Print which R would run, and why',
+    examples: [['See what a version matches', "$0 r resolve --with-r-version '>=4.2' | jq -r .r_home"]],
+  })
+
+  async execute(): Promise<void> {
+    const { readSettings } = await import('../settings.js')
+    await printJson((await readSettings(this)).r)
+  }
+}

@@ -1,0 +1,29 @@
+import { Command, Option } from 'clipanion'
+
+import { integerOption } from '../options.js'
+import { printJson } from '../output.js'
+import { SessionCommand } from './ipc-base.js'
+
+export class HistoryCommand extends SessionCommand {
+  static override paths = [['ipc', 'history']]
+  static override usage = Command.Usage({
+    category: 'Talking to a session',
+    description: 'List finished commands, newest first',
+    details: 'It answers while R is busy.',
+    examples: [
+      ["Get this session's commands", "$0 ipc history | jq -r '.entries[].command'"],
+      ['Search every session', '$0 ipc history --all-sessions --grep library --since 2026-01-01'],
+    ],
+  })
+
+  limit = integerOption('--limit', 'The most entries to list (default 50)', 0)
+  allSessions = Option.Boolean('--all-sessions', false, { description: "Include other sessions' commands" })
+  cwd = Option.String('--cwd', { description: 'Only commands run in exactly this folder' })
+  grep = Option.String('--grep', { description: 'Only commands that contain exactly this text' })
+  since = Option.String('--since', { description: 'Only commands from this time on: RFC 3339, or a date in UTC' })
+
+  protected async act(): Promise<void> {
+    const { limit, allSessions, cwd, grep, since } = this
+    await printJson(await this.ask('history', { limit, all_sessions: allSessions, cwd, grep, since }))
+  }
+}

@@ -1,0 +1,17 @@
+import { type LoadedConfig, loadConfig } from '../config/load.js'
+import { type ResolvedR, resolveR } from '../config/r/resolve.js'
+import type { ChoosingCommand } from './commands/start-base.js'
+
+export interface Settings {
+  loaded: LoadedConfig
+  /** Its warnings include the config's. */
+  r: ResolvedR
+}
+
+export async function readSettings(flags: ChoosingCommand): Promise<Settings> {
+  const { rChoice } = flags
+  const loaded = await loadConfig(flags.config)
+  const r = await resolveR(rChoice, loaded.config)
+  const errors = loaded.errors.map((error) => `ignoring the config: ${error}`)
+  return { loaded, r: { ...r, warnings: [...errors, ...loaded.warnings, ...r.warnings] } }
+}

@@ -1,0 +1,40 @@
+import { join } from 'node:path'
+
+import { userFolder } from '../discovery/folders.js'
+import { ArfError } from '../protocol/errors.js'
+import type { Config } from './schema.js'
+import { readTextFile } from './text-file.js'
+
+export interface LoadedConfig {
+  path: string
+  exists: boolean
+  /** A file with errors yields the defaults, apart from a history section that is sound. */
+  config: Config
+  errors: string[]
+  warnings: string[]
+  /** The file may have meant to turn history off, and its errors hide whether it did. */
+  historyInDoubt: boolean
+}
+
+export function defaultConfigPath(): string {
+  return join(userFolder('config'), 'arf.toml')
+}
+
+/** Only a file that was named and is missing throws. */
+export async function loadConfig(named: string | undefined): Promise<LoadedConfig> {
+  const path = named ?? defaultConfigPath()
+  const defaults: LoadedConfig = { path, exists: true, config: {}, errors: [], warnings: [], historyInDoubt: false }
+  let text
+  try {
+    text = readTextFile(path)
+  } catch (error) {
+    return { ...defaults, errors: [`${path}: ${(error as Error).message}`], historyInDoubt: true }
+  }
+  if (text === undefined) {
+    if (named !== undefined) throw new ArfError('STARTUP_FAILED', `the config file ${path} does not exist`)
+    return { ...defaults, exists: false }
+  }
+  // Most sessions have no config, and needn't wait for a parser to load.
+  const { parseConfig } = await import('./parse.js')
+  return { ...defaults, ...parseConfig(text, path) }
+}

@@ -1,0 +1,80 @@
+import { execFileSync } from 'node:child_process'
+import { existsSync, readFileSync } from 'node:fs'
+import { join } from 'node:path'
+
+import { ArfError } from '../../protocol/errors.js'
+
+const OLDEST = [4, 2] as const
+const LIBRARY = process.platform === 'darwin' ? 'lib/libR.dylib' : 'lib/libR.so'
+
+const USUAL_HOMES =
+  process.platform === 'darwin'
+    ? ['/Library/Frameworks/R.framework/Resources', '/opt/R/arm64/lib/R', '/opt/homebrew/lib/R', '/usr/local/lib/R']
+    : ['/opt/R/current/lib/R', '/usr/lib/R', '/usr/lib64/R', '/usr/local/lib/R']
+
+export interface FoundHome {
+  home: string
+  source: 'R_HOME' | 'PATH' | 'usual_folder'
+}
+
+/** The R that the environment points to. One on PATH is returned even if it can't be embedded, so as to say why. */
+export function discoverHome(usualHomes = USUAL_HOMES): FoundHome | undefined {
+  const { R_HOME } = process.env
+  if (R_HOME && hasLibrary(R_HOME)) return { home: R_HOME, source: 'R_HOME' }
+  const onPath = askHome('R')
+  if (onPath) return { home: onPath, source: 'PATH' }
+  const usual = usualHomes.find(hasLibrary)
+  return usual === undefined ? undefined : { home: usual, source: 'usual_folder' }
+}
+
+/** Takes an R_HOME, or a prefix such as `/opt/R/4.4.2` that holds `bin/R`. */
+export function homeAt(path: string): string {
+  const script = join(path, 'bin', 'R')
+  if (!existsSync(script)) throw new ArfError('STARTUP_FAILED', `there is no R at ${path}: it has no bin/R`)
+  return hasLibrary(path) ? path : (askHome(script) ?? path)
+}
+
+export function askHome(script: string): string | undefined {
+  try {
+    // With another R's home in the environment, the script prints a warning where the answer should be.
+    const env = { ...process.env, R_HOME: undefined }
+    return (
+      execFileSync(script, ['RHOME'], {
+        env,
+        encoding: 'utf8',
+        stdio: ['ignore', 'pipe', 'ignore'],
+        timeout: 10_000,
+      }).trim() || undefined
+    )
+  } catch {
+    return undefined
+  }
+}
+
+/** The version, read without starting R. */
+export function versionAt(home: string): string | undefined {
+  try {
+    return /^Version: *(\S+)/m.exec(readFileSync(join(home, 'library/base/DESCRIPTION'), 'latin1'))?.[1]
+  } catch {
+    return undefined
+  }
+}
+
+export function assertEmbeddable(home: string, version: string | undefined): void {
+  if (!hasLibrary(home)) {
+    const remedy =
+      'Install R from CRAN, rig or your system, or build it with --enable-R-shlib; or choose another with --r-home'
+    throw new ArfError(
+      'STARTUP_FAILED',
+      `the R at ${home} has no shared library (${LIBRARY}), so it cannot be embedded. ${remedy}`,
+    )
+  }
+  const [major = Infinity, minor = 0] = version?.split('.').map(Number) ?? []
+  if (major < OLDEST[0] || (major === OLDEST[0] && minor < OLDEST[1])) {
+    throw new ArfError('STARTUP_FAILED', `the R at ${home} is ${version}, and arf needs ${OLDEST.join('.')} or later`)
+  }
+}
+
+function hasLibrary(home: string): boolean {
+  return existsSync(join(home, LIBRARY))
+}

@@ -1,0 +1,18 @@
+import { readFileSync, statSync } from 'node:fs'
+import { homedir } from 'node:os'
+import { resolve } from 'node:path'
+
+const LARGEST_BYTES = 1024 * 1024
+
+/** Reads a small UTF-8 file, without its byte order mark. Returns undefined if there is no such file. */
+export function readTextFile(path: string): string | undefined {
+  const file = statSync(path, { throwIfNoEntry: false })
+  if (!file) return undefined
+  if (file.size > LARGEST_BYTES) throw new Error(`it is larger than ${LARGEST_BYTES} bytes`)
+  return new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(path))
+}
+
+/** No shell has seen a path in a config file, so its `~` is still there. */
+export function resolveConfigPath(path: string): string {
+  return resolve(path.replace(/^~(?=$|[/\\])/, () => homedir()))
+}

@@ -1,0 +1,125 @@
+import { setTimeout } from 'node:timers/promises'
+
+import { ArfError } from '../protocol/errors.js'
+import type { HistoryRuntime } from '../protocol/results.js'
+import type { Command, Filter } from './command.js'
+import type { Database } from './database.js'
+import { Memory } from './memory.js'
+
+/** Where history goes. `because` marks a volatile history that wasn't asked for. */
+export type HistoryPlace = { path: string; because?: undefined } | { path?: undefined; because?: string }
+
+/** How long a reply waits for another process's lock. */
+const LOCK_WAIT_MS = 1000
+/** How often a file that has failed is tried again, as long as commands keep coming. */
+const RETRY_MS = 1000
+
+/**
+ * One session's history. Each command goes to memory and from there to the file, so whatever is wrong with the file,
+ * commands can still be queried, and they are saved if it recovers.
+ */
+export class History {
+  runtime: HistoryRuntime
+  /** Settles once `runtime` is known. */
+  readonly opened: Promise<void>
+  readonly #id = BigInt(Date.now()) * 1_000_000n + (process.hrtime.bigint() % 1_000_000n)
+  readonly #memory = new Memory()
+  readonly #warn: (message: string) => void
+  #openDatabase: (() => Database) | undefined
+  #database: Database | undefined
+  #failedAt: number | undefined
+
+  constructor({ path, because }: HistoryPlace, warn: (message: string) => void) {
+    this.#warn = warn
+    this.runtime = {
+      state: 'volatile',
+      path: path ?? null,
+      reason: because ? 'fallback' : 'configured',
+      detail: because ?? null,
+    }
+    this.opened = path === undefined ? Promise.resolve() : this.#open(path)
+  }
+
+  get sessionId(): bigint | null {
+    return this.runtime.state === 'unavailable' ? null : this.#id
+  }
+
+  /** Settles once the command is stored, or can't be. It never rejects. */
+  async record(command: Omit<Command, 'sessionId'>): Promise<void> {
+    await this.opened
+    if (this.runtime.state === 'unavailable' || command.command.trim() === '') return
+    this.#memory.add({ ...command, sessionId: this.#id })
+    if (this.#failedAt === undefined) await this.#save(LOCK_WAIT_MS)
+    else if (Date.now() - this.#failedAt >= RETRY_MS) await this.#save(0)
+  }
+
+  /** Newest first. */
+  async query(filter: Filter): Promise<Command[]> {
+    await this.opened
+    const { state, detail } = this.runtime
+    if (state === 'unavailable') throw new ArfError('INTERNAL_ERROR', `This session has no history: ${detail}`)
+    const unsaved = this.#memory.query(filter)
+    if (!this.#database || unsaved.length === filter.limit) return unsaved
+    try {
+      return [...unsaved, ...(await this.#database.query({ ...filter, limit: filter.limit - unsaved.length }))]
+    } catch (error) {
+      const cause = (error as Error).cause ?? error
+      throw cause instanceof ArfError
+        ? cause
+        : new ArfError('INTERNAL_ERROR', `Could not read the history: ${(cause as Error).message}`)
+    }
+  }
+
+  async close(): Promise<void> {
+    await this.opened
+    if (this.#memory.commands.length > 0) await this.#save(RETRY_MS / 4)
+    this.#openDatabase = undefined
+    await this.#database?.close()
+  }
+
+  async #open(path: string): Promise<void> {
+    try {
+      const { checkDriver, Database } = await import('./database.js')
+      checkDriver()
+      this.#openDatabase = () => new Database(path, this.#id)
+    } catch (error) {
+      const cause = (error as Error).message.split('\n')[0]
+      const detail = `better-sqlite3 did not load; try \`npm rebuild better-sqlite3\` (${cause})`
+      this.runtime = { state: 'unavailable', path, reason: 'initialization_failed', detail }
+      this.#warn(`there is no history: ${detail}`)
+      return
+    }
+    await this.#save(LOCK_WAIT_MS)
+  }
+
+  /** SQLite's own wait for a lock would block the event loop, so the waiting is done here. */
+  async #save(waitMs: number): Promise<void> {
+    const deadline = Date.now() + waitMs
+    while (this.#openDatabase) {
+      try {
+        this.#database ??= this.#openDatabase()
+        if (this.#memory.commands.length > 0) this.#database.insert(this.#memory.commands)
+        this.#memory.clear()
+        return this.#noteSuccess()
+      } catch (error) {
+        const isLocked = String((error as { code?: string }).code).startsWith('SQLITE_BUSY')
+        if (!isLocked || Date.now() >= deadline) return this.#noteFailure((error as Error).message)
+        await setTimeout(1 + Math.random() * 4)
+      }
+    }
+  }
+
+  #noteSuccess(): void {
+    if (this.runtime.state === 'persistent') return
+    if (this.#failedAt !== undefined) this.#warn(`history is being saved to ${this.runtime.path} again`)
+    this.#failedAt = undefined
+    this.runtime = { ...this.runtime, state: 'persistent', reason: null, detail: null }
+  }
+
+  #noteFailure(detail: string): void {
+    if (this.#failedAt === undefined)
+      this.#warn(`history is kept in memory, as ${this.runtime.path} cannot be written: ${detail}`)
+    this.#failedAt = Date.now()
+    this.runtime = { ...this.runtime, state: 'volatile', reason: 'fallback', detail }
+  }
+}

@@ -1,0 +1,63 @@
+import { deferred } from '../subprocess/deferred.js'
+import type { ExitStatus } from '../subprocess/supervision.js'
+import { notRunError } from './failures.js'
+import type { RLaunch } from './launch.js'
+import { Runtime } from './runtime.js'
+import type { OutputListener, RIdentity } from './worker.js'
+
+/** An R that can be replaced by a fresh one, though only ever on request. */
+export class RHost {
+  readonly #launch: RLaunch
+  readonly #idleListener: OutputListener
+  readonly #exited = deferred<ExitStatus | null>()
+  #runtime: Runtime
+  #restarting: Promise<RIdentity> | undefined
+  #replacing = false
+  #stoppedBecause: string | undefined
+
+  constructor(launch: RLaunch, idleListener: OutputListener) {
+    this.#launch = launch
+    this.#idleListener = idleListener
+    this.#runtime = this.#start()
+  }
+
+  get runtime(): Runtime {
+    return this.#runtime
+  }
+
+  /** Settles when R first exits for any reason but a restart. */
+  get exited(): Promise<ExitStatus | null> {
+    return this.#exited.promise
+  }
+
+  /** Interrupts the running task and refuses the queued ones, which were meant for the old workspace. */
+  restart(): Promise<RIdentity> {
+    return (this.#restarting ??= this.#replace().finally(() => (this.#restarting = undefined)))
+  }
+
+  stop(reason: string, force: boolean): Promise<ExitStatus | null> {
+    this.#stoppedBecause = reason
+    return force ? this.#runtime.stopNow(reason) : this.#runtime.stop(reason)
+  }
+
+  async #replace(): Promise<RIdentity> {
+    if (this.#stoppedBecause) throw notRunError(this.#stoppedBecause)
+    this.#replacing = true
+    const status = await this.#runtime.stopNow('R is restarting')
+    this.#replacing = false
+    try {
+      if (this.#stoppedBecause) throw notRunError(this.#stoppedBecause)
+      this.#runtime = this.#start()
+    } catch (error) {
+      this.#exited.resolve(status)
+      throw error
+    }
+    return this.#runtime.ready
+  }
+
+  #start(): Runtime {
+    const runtime = new Runtime(this.#launch, this.#idleListener)
+    void runtime.exited.then((status) => this.#replacing || this.#exited.resolve(status))
+    return runtime
+  }
+}
