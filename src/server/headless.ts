@@ -1,4 +1,3 @@
-import { constants } from 'node:os'
 import { setTimeout } from 'node:timers/promises'
 
 import { localTimestamp } from '../discovery/advertisement.js'
@@ -8,7 +7,7 @@ import type { IpcPolicy, SessionEntry } from '../protocol/results.js'
 import { describeExit } from '../session/failures.js'
 import type { RHost } from '../session/r-host.js'
 import { deferred } from '../subprocess/deferred.js'
-import type { ExitStatus } from '../subprocess/supervision.js'
+import { type ExitStatus, statusNumber } from '../subprocess/supervision.js'
 import { CodeRunner } from './code-runner.js'
 import type { Handlers } from './dispatch.js'
 import { Endpoint, type EndpointOptions } from './endpoint.js'
@@ -112,6 +111,6 @@ export class HeadlessServer {
     // A forced stop may have to kill R, and that is still the stop that was asked for.
     if (this.#stopAsked && host.runtime.wasKilled) return 0
     if (status?.code !== 0) output.log(describeExit(status))
-    return status?.code ?? (status?.signal ? 128 + (constants.signals[status.signal] ?? 0) : 1)
+    return status ? statusNumber(status) : 1
   }
 }

@@ -45,6 +45,10 @@ export class Supervision {
     return this.#ended.promise
   }
 
+  get closeWasAsked(): boolean {
+    return this.#overrun !== undefined
+  }
+
   note(events: GuardEvent[]): void {
     for (const event of events) {
       if (event.type === 'started') this.pid = event.pid
@@ -66,6 +70,11 @@ export class Supervision {
     }
     return this.ended
   }
+}
+
+/** The status as a shell gives it: the exit code, or 128 plus the signal's number. */
+export function statusNumber({ code, signal }: ExitStatus): number {
+  return code ?? 128 + (signal ? (constants.signals[signal] ?? Number(signal.slice('SIG'.length))) : 0)
 }
 
 function toStatus({ code, signal }: { code?: number; signal?: number }): ExitStatus | null {

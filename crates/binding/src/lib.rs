@@ -2,6 +2,7 @@
 //!
 //! Each class takes an `onReady` callback, and none of its methods blocks. The callback must call `poll()`.
 
+pub mod child;
 pub mod guard;
 pub mod server;
 pub mod syntax;

@@ -53,11 +53,6 @@ impl Worker {
     }
 
     #[napi]
-    pub fn guard_pid(&mut self) -> Result<u32> {
-        Ok(self.worker()?.guard.pid())
-    }
-
-    #[napi]
     pub fn close(&mut self) -> Result<()> {
         self.worker().map(|worker| worker.guard.close())
     }

@@ -4,13 +4,18 @@
 #[path = "unix.rs"]
 mod platform;
 
+mod child;
 mod guard;
 mod worker;
 
 use std::io;
 
+pub use child::Child;
 pub use guard::{Guard, GuardEvent};
 pub use worker::Worker;
+
+/// The owner tries all of a child's pipes when any is ready, so they share a token.
+const PIPES: mio::Token = mio::Token(1);
 
 /// Turns "would block" into `None`: the caller tries again when its poll wakes.
 fn when_ready<T>(result: io::Result<T>) -> io::Result<Option<T>> {

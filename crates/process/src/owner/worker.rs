@@ -6,14 +6,12 @@
 use std::io::{self, Read, Write};
 use std::path::Path;
 
-use mio::{Registry, Token};
+use mio::Registry;
 
 use super::platform::{self, Reader, Writer};
-use super::{Guard, when_ready};
+use super::{Guard, PIPES, when_ready};
 use crate::frame::{self, Decoder, Frame};
 use crate::protocol::Launch;
-
-const PIPES: Token = Token(1);
 
 pub struct Worker {
     pub guard: Guard,

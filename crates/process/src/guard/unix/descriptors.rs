@@ -5,10 +5,10 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::os::fd::{AsRawFd, FromRawFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, FromRawFd, RawFd};
 use std::os::unix::net::UnixStream;
 
-use nix::fcntl::{FcntlArg, FdFlag, fcntl};
+use nix::fcntl::{FcntlArg, FdFlag, OFlag, fcntl};
 use nix::libc;
 
 pub struct Inherited {
@@ -23,12 +23,18 @@ impl Inherited {
         let number = number.filter(|number| *number > 2 && unsafe { libc::fcntl(*number, libc::F_GETFD) } >= 0);
         let number = number.ok_or_else(|| io::Error::other("this program is started by arf, not by hand"))?;
 
-        // Whatever else leaked from the owner must reach neither the child nor stay open here.
+        // Whatever else leaked from the owner must neither reach the child nor stay open here.
         let open: Vec<RawFd> =
             fs::read_dir("/dev/fd")?.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).collect();
         for leaked in open.into_iter().filter(|open| *open > number) {
             // SAFETY: nothing in this process owns a descriptor yet.
             unsafe { libc::close(leaked) };
+        }
+
+        // Node makes its own streams non-blocking, and few programs expect that of the ones they inherit.
+        for standard in [io::stdin().as_fd(), io::stdout().as_fd(), io::stderr().as_fd()] {
+            let flags = OFlag::from_bits_retain(fcntl(standard, FcntlArg::F_GETFL)?);
+            fcntl(standard, FcntlArg::F_SETFL(flags - OFlag::O_NONBLOCK))?;
         }
 
         // SAFETY: the number is open, and this is its only owner.

@@ -1,0 +1,115 @@
+import { cpSync, symlinkSync } from 'node:fs'
+
+import { capture, open } from 'arf/subprocess'
+import test from 'ava'
+
+import { openChild, readAll } from '../helpers/children.js'
+import { parentOf } from '../helpers/processes.js'
+import { root, Sandbox } from '../helpers/sandbox.js'
+
+const environmentOf = async (options) =>
+  JSON.parse((await capture([process.execPath, '-p', 'JSON.stringify(process.env)'], options)).output)
+
+test('arguments are literal', async (t) => {
+  const words = ['a b', '$HOME', '*', '"; exit 1', '', 'é語']
+  t.deepEqual(await readAll(await openChild(t, ['printf', '%s\\n', ...words])), words)
+})
+
+test('the environment is isolated unless inherited, and a value can unset', async (t) => {
+  Object.assign(process.env, { API_TOKEN: 'secret', LC_PAPER: 'C', SSL_CERT_DIR: '/certs', TZ: 'UTC' })
+  const isolated = await environmentOf({ env: { ADDED: 'yes', TZ: null, HOME: undefined } })
+  t.like(isolated, {
+    API_TOKEN: undefined,
+    TZ: undefined,
+    HOME: undefined,
+    LC_PAPER: 'C',
+    SSL_CERT_DIR: '/certs',
+    ADDED: 'yes',
+    PATH: process.env.PATH,
+  })
+  t.like(await environmentOf({ envPolicy: 'inherit', env: { TZ: false } }), { API_TOKEN: 'secret', TZ: undefined })
+})
+
+test("the command is looked up on the child's PATH, and runs in its cwd", async (t) => {
+  const sandbox = new Sandbox(t)
+  sandbox.write('tools/where', '#!/bin/sh\npwd\n', 0o755)
+  const options = { cwd: sandbox.cwd, env: { PATH: sandbox.path('tools') } }
+  t.deepEqual(await readAll(await openChild(t, ['where'], options)), [sandbox.cwd])
+  await t.throwsAsync(open(['cat'], options), { code: 'not_found', message: /cat/ })
+  await t.throwsAsync(open([sandbox.write('plain', '')]), { code: 'spawn_failed', message: /Permission denied/ })
+})
+
+test("the handle tells the child's pid and status from the guard's", async (t) => {
+  const [child, other] = [await openChild(t, 'echo $$; read line; exit 7'), await openChild(t, ['cat'])]
+  t.is(Number(await child.next()), child.pid)
+  t.is(parentOf(child.pid), child.guardPid)
+  t.not(child.generation, other.generation)
+  child.endInput()
+  t.deepEqual(await child.exited, { status: 7, signal: null })
+  t.like(child.cleanupReceipt(), { status: 7, guardStatus: 0, reason: 'exited' })
+})
+
+test('stderr joins stdout only on request', async (t) => {
+  t.deepEqual(await readAll(await openChild(t, 'echo a; echo b >&2; echo c', { stderrToStdout: true })), [
+    'a',
+    'b',
+    'c',
+  ])
+  const script = `import { capture } from 'arf/subprocess'; process.stderr.write(''); console.log(String((await capture(['sh', '-c', 'echo out; head -c 3000000 /dev/zero >&2'])).output))`
+  const { stdout, stderr } = await new Sandbox(t).run(process.execPath, ['--input-type=module', '-e', script], {
+    cwd: root,
+  })
+  t.deepEqual([stdout, stderr.length], ['out\n\n', 3e6])
+})
+
+test('a child inherits no descriptor but its own three, and no ignored signal', async (t) => {
+  await openChild(t, ['cat'])
+  const { output } = await capture([
+    'sh',
+    '-c',
+    'for n in 3 4 5 6 7 8 9; do (: <&$n) 2>/dev/null && echo $n; done; ls /dev/fd/ | wc -l',
+  ])
+  t.true(Number(output) <= 5, `${output}`)
+  t.like(await capture(['sh', '-c', 'kill -PIPE $$']), { status: 141, signal: 'SIGPIPE' })
+})
+
+test('bad options are named', async (t) => {
+  for (const [argv, options, message] of [
+    [[], {}, /argv/],
+    ['cat', {}, /argv/],
+    [['cat', 'a\0'], {}, /argv/],
+    [['cat'], { cwd: '/no/such/folder' }, /cwd/],
+    [['cat'], { env: { 'A=': 'b' } }, /env/],
+    [['cat'], { env: { A: 1 } }, /env\.A/],
+    [['cat'], { envPolicy: 'all' }, /envPolicy/],
+    [['cat'], { maxFrameBytes: 0 }, /maxFrameBytes/],
+    [['cat'], { cleanupTimeout: 1.5 }, /cleanupTimeout/],
+  ]) {
+    await t.throwsAsync(open(argv, options), { code: 'invalid_argument', message })
+  }
+})
+
+test('without its guard nothing is started, and arf/jsonrpc needs no native code', async (t) => {
+  const sandbox = new Sandbox(t)
+  for (const name of ['package.json', 'dist', 'npm']) {
+    cpSync(`${root}/${name}`, sandbox.path('work', name), {
+      recursive: true,
+      filter: (path) => !path.endsWith('arf-guard'),
+    })
+  }
+  symlinkSync(`${root}/node_modules`, sandbox.path('work/node_modules'))
+  const script = `
+    await import('arf/jsonrpc')
+    console.log(process.report.getReport().sharedObjects.some((path) => path.endsWith('.node')))
+    await (await import('arf/subprocess')).open(['touch', 'started']).catch((error) => console.log(error.code))`
+  t.is(
+    (await sandbox.run(process.execPath, ['--input-type=module', '-e', script])).stdout,
+    'false\nguard_unavailable\n',
+  )
+  t.false(sandbox.has('work/started'))
+})
+
+test('the example runs', async (t) => {
+  const result = await new Sandbox(t).run(process.execPath, [`${root}/examples/jsonrpc-child.js`])
+  t.like(result, { code: 0, stdout: '2 + 3 = 5\ncleanup: confirmed\n' })
+})

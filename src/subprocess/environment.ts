@@ -1,0 +1,24 @@
+import { invalid } from './error.js'
+
+/** What a program needs to find its way about, and nothing that could be a secret or change what code it loads. */
+const HARMLESS = /^(HOME|LANG|LC_.*|LOGNAME|PATH|SHELL|SSL_CERT_.*|TMPDIR|TMP|TEMP|TZ|USER)$/
+
+export type EnvironmentPolicy = 'isolated' | 'inherit'
+
+/** A variable's value, or null, undefined or false to unset it. */
+export type EnvironmentChanges = Record<string, string | null | undefined | false>
+
+export function buildEnvironment(policy: EnvironmentPolicy, changes: EnvironmentChanges = {}): Record<string, string> {
+  if (policy !== 'isolated' && policy !== 'inherit') throw invalid('envPolicy', '"isolated" or "inherit"', policy)
+  const inherited = Object.entries(process.env).filter(([name]) => policy === 'inherit' || HARMLESS.test(name))
+  const variables = new Map(inherited as [string, string][])
+  for (const [name, value] of Object.entries(changes)) {
+    if (!/^[^=\0]+$/.test(name)) throw invalid('A name in env', 'text without "=" or NUL', name)
+    if (value === null || value === undefined || value === false) variables.delete(name)
+    // The value isn't shown, since it may be a secret.
+    else if (typeof value !== 'string' || value.includes('\0'))
+      throw invalid(`env.${name}`, 'text without NUL', `this ${typeof value}`)
+    else variables.set(name, value)
+  }
+  return Object.fromEntries(variables)
+}

@@ -1,0 +1,58 @@
+import { setImmediate } from 'node:timers/promises'
+
+import { type Deferred, deferred } from './deferred.js'
+import type { SubprocessError } from './error.js'
+import type { FrameQueue } from './frame-queue.js'
+import { deadlineOf, limitWait, timedOut, type WaitOptions } from './wait.js'
+
+/** Promises alone never yield to the event loop, so a fast child could keep timers, and `close`, from ever running. */
+const FRAMES_PER_TURN = 4096
+const BYTES_PER_TURN = 4 * 1024 * 1024
+
+/** Hands a queue's frames to those who wait for them, in order. */
+export class FrameReader {
+  readonly #queue: FrameQueue
+  readonly #waiting = new Set<Deferred<Buffer | null>>()
+  /** The share of a turn that has been used since anyone last had to wait. */
+  #turn = 0
+
+  constructor(queue: FrameQueue) {
+    this.#queue = queue
+  }
+
+  get isAwaited(): boolean {
+    return this.#waiting.size > 0
+  }
+
+  async next(options: WaitOptions): Promise<Buffer | null> {
+    const deadline = deadlineOf(options)
+    const frame = this.isAwaited ? undefined : this.#queue.take()
+    if (frame) {
+      this.#turn += 1 / FRAMES_PER_TURN + frame.length / BYTES_PER_TURN
+      if (this.#turn < 1) return frame
+      this.#turn = 0
+      return setImmediate(frame)
+    }
+
+    this.#turn = 0
+    const wait = deferred<Buffer | null>()
+    const giveUp = (error: SubprocessError) => this.#waiting.delete(wait) && wait.reject(error)
+    this.#waiting.add(wait)
+    if (this.#queue.end) this.deliver()
+    if (options.timeout === 0) giveUp(timedOut())
+    if (deadline === Infinity && !options.signal) return wait.promise
+    return wait.promise.finally(limitWait(deadline, options.signal, giveUp))
+  }
+
+  deliver(): void {
+    this.#queue.fill()
+    for (const wait of this.#waiting) {
+      const frame = this.#queue.take()
+      const { end } = this.#queue
+      if (!frame && !end) return
+      this.#waiting.delete(wait)
+      if (!frame && end?.error) wait.reject(end.error)
+      else wait.resolve(frame ?? null)
+    }
+  }
+}

@@ -1,0 +1,7 @@
+export { capture, type Captured, type CaptureOptions } from './capture.js'
+export { type Child, open, type OpenOptions } from './child.js'
+export { SubprocessError, type SubprocessErrorCode } from './error.js'
+export type { FrameListener, SubscribeOptions } from './subscription.js'
+export type { Exit, SpawnOptions } from './process.js'
+export type { CleanupReceipt } from './receipt.js'
+export type { WaitOptions } from './wait.js'
