@@ -113,11 +113,11 @@ test("a folder's override reports each of its states", async (t) => {
   })
 })
 
-test('without rig, versions are found in the install folders', (t) => {
+test('without rig, versions are found in the install folders', async (t) => {
   const sandbox = new Sandbox(t)
   const home = fakeR(sandbox, '4.5.1')
-  const found = listWithoutRig([sandbox.path('R'), sandbox.path('none')]).find(({ name }) => name === '4.5.1')
-  t.deepEqual([found.version, found.findHome()], ['4.5.1', home])
+  const found = (await listWithoutRig([sandbox.path('R'), sandbox.path('none')])).find(({ name }) => name === '4.5.1')
+  t.deepEqual([found.version, await found.findHome()], ['4.5.1', home])
 })
 
 test('a missing or unfit R gets a message that says what to do', async (t) => {

@@ -68,6 +68,7 @@ test('history follows the flag, then the variable, then the config', async (t) =
   const outdated = await startWith(t, 'history.disabled = true')
   t.is(outdated.history_runtime.state, 'volatile')
   t.regex(outdated.warnings[0], /history.disabled: outdated/)
+  t.regex((await startWith(t, 'history.mod = "volatile"')).warnings[0], /history.mod: not a known key/)
 })
 
 test('a broken file widens no policy, and turns on no history', async (t) => {

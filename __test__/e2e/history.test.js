@@ -1,4 +1,4 @@
-import { copyFileSync, mkdirSync, readdirSync, readFileSync, statSync, symlinkSync } from 'node:fs'
+import { copyFileSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, symlinkSync } from 'node:fs'
 
 import test from 'ava'
 import Sqlite from 'better-sqlite3'
@@ -168,13 +168,25 @@ test('a locked file holds up nothing, and gets the commands once it is free', as
   t.like(late.info.history_runtime, { state: 'volatile', reason: 'fallback', detail: 'database is locked' })
 
   locker.exec('rollback')
-  await r.result('shutdown')
-  await r.child.done
-  t.deepEqual(locker.prepare('select command_line from history').pluck().all(), ['"before"', '"during"'])
+  const saved = () => locker.prepare('select command_line from history').pluck().all()
+  await waitFor(() => saved().length === 2)
+  await late.evaluate('"after"')
+  t.deepEqual(saved(), ['"before"', '"during"', '"after"'])
+})
+
+test('a deleted folder is made again', async (t) => {
+  const { sandbox, open } = withHistory(t)
+  const r = await startUnrestricted(t, [], { sandbox })
+  await r.evaluate('1')
+  rmSync(sandbox.path('history'), { recursive: true })
+  t.deepEqual(await commandsOf(r), [])
+  await r.evaluate('2')
+  t.deepEqual([await commandsOf(r), open().prepare('select command_line from history').pluck().all()], [['2'], ['2']])
 })
 
 const spoilers = {
   corrupt: ({ sandbox }) => sandbox.write('history/r.db', 'not a database '.repeat(100)),
+  'corrupt past its first page': ({ sandbox }) => sandbox.write('history/r.db', readFileSync(FIXTURE).fill(7, 1024)),
   // This header byte makes SQLite treat a file as read-only, even for root.
   'read-only': ({ sandbox }) => sandbox.write('history/r.db', readFileSync(FIXTURE).fill(3, 18, 19), 0o400),
   "another program's": ({ open }) => open().exec('create table accounts (id)').close(),

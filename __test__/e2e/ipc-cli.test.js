@@ -122,6 +122,7 @@ test('usage errors exit with 2, and help has examples', async (t) => {
     ['ipc', 'nope'],
     ['ipc', 'eval', '--timeout', 'soon', '1'],
     ['headless', '--nope'],
+    ['ipc', 'session', '--socket', ''],
     ['ipc', 'session', '--pid', '1', '--socket', 's'],
   ]) {
     const { code, stdout, stderr } = await sandbox.arf(args)

@@ -155,7 +155,7 @@ for (const [name, arbitrary] of Object.entries({ 'token soup': soup(7), 'damaged
   test(`R sees no unlisted call and no assignment in accepted ${name}`, async (t) => {
     const accepted = []
     for (const code of new Set(fc.sample(arbitrary, { seed: 20261231, numRuns: 40_000 }).map(normalizeCode))) {
-      if (!(await policy.check(code))) accepted.push(code)
+      if (!policy.check(code)) accepted.push(code)
     }
     const r = await startUnrestricted(t)
     r.sandbox.write('work/samples', accepted.map((code) => `${Buffer.from(code).toString('hex')}\n`).join(''))

@@ -2,9 +2,9 @@ import test from 'ava'
 
 import { SilentPolicy } from '../../dist/policy/policy.js'
 
-const refusalOf = async (code, allowed = []) => (await new SilentPolicy(allowed).check(code))?.error
+const refusalOf = (code, allowed = []) => new SilentPolicy(allowed).check(code)?.error
 
-test('literals, names, comments and parentheses are free', async (t) => {
+test('literals, names, comments and parentheses are free', (t) => {
   const free = [
     '1',
     '1L; 2i',
@@ -21,10 +21,10 @@ test('literals, names, comments and parentheses are free', async (t) => {
     '(...)',
     'x\n\ny;',
   ]
-  for (const code of free) t.is(await refusalOf(code), undefined, code)
+  for (const code of free) t.is(refusalOf(code), undefined, code)
 })
 
-test('every call and operator needs its exact name', async (t) => {
+test('every call and operator needs its exact name', (t) => {
   const needs = {
     'f(g(x), n = h(), , ...)': ['f', 'g', 'h'],
     'stats::median(median(x))': ['stats::median', 'median'],
@@ -37,13 +37,13 @@ test('every call and operator needs its exact name', async (t) => {
     '"f(x)"; g("h()")': ['g'],
   }
   for (const [code, names] of Object.entries(needs)) {
-    t.deepEqual((await refusalOf(code)).data.functions, names, code)
-    t.is(await refusalOf(code, names), undefined, code)
-    t.deepEqual((await refusalOf(code, names.slice(1))).data.functions, names.slice(0, 1), code)
+    t.deepEqual(refusalOf(code).data.functions, names, code)
+    t.is(refusalOf(code, names), undefined, code)
+    t.deepEqual(refusalOf(code, names.slice(1)).data.functions, names.slice(0, 1), code)
   }
 })
 
-test('some constructs are refused whatever is listed', async (t) => {
+test('some constructs are refused whatever is listed', (t) => {
   const listed = [
     'f',
     '$',
@@ -72,13 +72,15 @@ test('some constructs are refused whatever is listed', async (t) => {
     '...': /statement/, '..1': /statement/, '': /empty/, '# comment': /empty/,
     'x y': /right after/, 'f\u2003(1)': /U\+2003|parse/, 'x\ry': /U\+000D/, 'f(': /cannot parse/,
   } // prettier-ignore
-  for (const [code, message] of Object.entries(never)) t.regex((await refusalOf(code, listed)).message, message, code)
+  for (const [code, message] of Object.entries(never)) t.regex(refusalOf(code, listed).message, message, code)
 })
 
-test('long code is checked to its end', async (t) => {
-  t.deepEqual((await refusalOf(`${'f(1)\n'.repeat(50_000)}g()`, ['f'])).data.functions, ['g'])
+test('long code is checked to its end, or refused', (t) => {
+  t.deepEqual(refusalOf(`${'f(1)\n'.repeat(5000)}g()`, ['f']).data.functions, ['g'])
+  t.is(refusalOf(`"${'x'.repeat(5e6)}"`), undefined)
+  t.regex(refusalOf('1;'.repeat(5e6)).message, /too many tokens/)
 })
 
-test('unrestricted mode refuses nothing', async (t) => {
-  t.is(await new SilentPolicy('unrestricted').check('x <- function( {'), undefined)
+test('unrestricted mode refuses nothing', (t) => {
+  t.is(new SilentPolicy('unrestricted').check('x <- function( {'), undefined)
 })

@@ -1,5 +1,6 @@
 import { statSync } from 'node:fs'
 import { connect } from 'node:net'
+import { resolve as resolvePath } from 'node:path'
 
 import { parseMessage, type Params as WireParams, request } from '../jsonrpc/envelope.js'
 import { stringifyJson } from '../jsonrpc/json.js'
@@ -36,7 +37,8 @@ function roundTrip(path: string, text: string, { waitMs }: ExchangeOptions): Pro
     if (belongsToAnotherUser(path)) return fail('the socket belongs to another user')
 
     const chunks: Buffer[] = []
-    const socket = connect({ path, timeout: waitMs })
+    // Node takes an empty path to mean TCP.
+    const socket = connect({ path: resolvePath(path), timeout: waitMs })
     socket.write(text)
     socket.on('data', (chunk) => chunks.push(chunk))
     socket.on('end', () => {

@@ -1,5 +1,5 @@
 import type { LoadedConfig } from './load.js'
-import { configSchema, historySchema } from './schema.js'
+import { configSchema, historySchema, misspelledKeys } from './schema.js'
 import { parseToml, TomlError, type TomlFile } from './toml.js'
 
 export function parseConfig(text: string, path: string): Partial<LoadedConfig> {
@@ -15,10 +15,11 @@ export function parseConfig(text: string, path: string): Partial<LoadedConfig> {
   const checked = configSchema.safeParse(file.value)
   if (checked.success) {
     const outdated = (['dir', 'disabled'] as const).filter((key) => checked.data.history?.[key] !== undefined)
-    return {
-      config: checked.data,
-      warnings: outdated.map((key) => describe(['history', key], 'outdated; use history.mode')),
-    }
+    const warnings = [
+      ...outdated.map((key) => describe(['history', key], 'outdated; use history.mode')),
+      ...misspelledKeys(file.value).map((key) => describe(key, 'not a known key, so it is ignored')),
+    ]
+    return { config: checked.data, warnings }
   }
 
   const history = historySchema.optional().safeParse((file.value as { history?: unknown }).history)

@@ -1,5 +1,7 @@
 import * as z from 'zod'
 
+import { valueAt } from './toml.js'
+
 const path = z.string().min(1)
 /** A provider's file is looked for in the working folder and nowhere else. */
 const bareName = z
@@ -44,3 +46,18 @@ export const configSchema = z.object({
 
 export type Config = z.output<typeof configSchema>
 export type Provider = z.output<typeof provider>
+
+/** The tables in which a typing mistake would matter, with every key that either arf knows there. */
+const knownKeys = {
+  history: [...Object.keys(historySchema.shape), 'menu_max_height'],
+  ipc: ['eval'],
+  'ipc.eval': ['allowed_functions'],
+}
+
+export function misspelledKeys(document: unknown): string[][] {
+  return Object.entries(knownKeys).flatMap(([name, known]) => {
+    const path = name.split('.')
+    const unknown = Object.keys(valueAt(document, path) ?? {}).filter((key) => !known.includes(key))
+    return unknown.map((key) => [...path, key])
+  })
+}

@@ -46,3 +46,7 @@ function noteLines(
     node.elements.forEach((element, index) => noteLines(element, [...path, index], lines))
   else if (node.type !== 'TOMLValue') for (const child of node.body) noteLines(child, path, lines)
 }
+
+export function valueAt(document: unknown, path: string[]): unknown {
+  return path.reduce((table, name) => (table as Record<string, unknown> | undefined)?.[name], document)
+}

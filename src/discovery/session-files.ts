@@ -1,6 +1,6 @@
 import { chmodSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs'
 import { connect } from 'node:net'
-import { join } from 'node:path'
+import { isAbsolute, join } from 'node:path'
 
 import { parseJson, stringifyJson } from '../jsonrpc/json.js'
 import type { SessionEntry } from '../protocol/results.js'
@@ -62,7 +62,8 @@ async function isLive(pid: number, file: SessionFile): Promise<boolean> {
 }
 
 /** The kernel answers this, so it takes no time however busy the server is. */
-function isListening(path: string): Promise<boolean> {
+async function isListening(path: string): Promise<boolean> {
+  if (!isAbsolute(path)) return false
   return new Promise((resolve) => {
     const socket = connect({ path }, () => {
       socket.destroy()

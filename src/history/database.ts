@@ -1,4 +1,4 @@
-import { chmodSync, lstatSync, mkdirSync, writeFileSync } from 'node:fs'
+import { chmodSync, lstatSync, mkdirSync, statSync, writeFileSync } from 'node:fs'
 import { hostname } from 'node:os'
 import { dirname } from 'node:path'
 
@@ -20,6 +20,7 @@ export class Database {
   readonly #connection: Sqlite.Database
   readonly #insert: (commands: Command[]) => number[]
   readonly #reader: Reader
+  readonly #inode: number
   #own: OwnRows
 
   constructor(path: string, sessionId: bigint) {
@@ -32,8 +33,14 @@ export class Database {
       this.#connection.close()
       throw error
     }
+    this.#inode = statSync(path).ino
     this.#reader = new Reader(path)
     this.#own = { sessionId, firstId: undefined, lastId: 0 }
+  }
+
+  /** Whether the file has been deleted or replaced, so that what is stored here would be lost. */
+  get isDetached(): boolean {
+    return statSync(this.#connection.name, { throwIfNoEntry: false })?.ino !== this.#inode
   }
 
   /** Stores all of the commands or none. */
@@ -72,12 +79,13 @@ function makePrivate(path: string): void {
 
 function prepareFile(connection: Sqlite.Database): void {
   const pragma = (text: string) => connection.pragma(text, { simple: true })
-  // Nothing is written until the file is known to be a history, or empty.
+  // Nothing is written until the file is known to be empty, or a history that can be read.
   connection.transaction(() => {
     const isEmpty = pragma('schema_version') === 0
     if (!isEmpty && pragma('application_id') !== APPLICATION_ID && !hasHistoryTable(connection)) {
       throw new Error('it is a database of some other program')
     }
+    if (hasHistoryTable(connection)) connection.prepare('select 1 from history order by rowid desc limit 1').get()
     if (pragma('user_version') !== 0) throw new Error('its format is newer than this version of arf knows')
   })()
 

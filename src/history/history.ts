@@ -1,4 +1,4 @@
-import { setTimeout } from 'node:timers/promises'
+import { setTimeout as sleep } from 'node:timers/promises'
 
 import { ArfError } from '../protocol/errors.js'
 import type { HistoryRuntime } from '../protocol/results.js'
@@ -11,8 +11,9 @@ export type HistoryPlace = { path: string; because?: undefined } | { path?: unde
 
 /** How long a reply waits for another process's lock. */
 const LOCK_WAIT_MS = 1000
-/** How often a file that has failed is tried again, as long as commands keep coming. */
-const RETRY_MS = 1000
+/** While commands are unsaved, the file is tried again after this long, and then ever more seldom. */
+const FIRST_RETRY_MS = 250
+const LAST_RETRY_MS = 60_000
 
 /**
  * One session's history. Each command goes to memory and from there to the file, so whatever is wrong with the file,
@@ -27,7 +28,8 @@ export class History {
   readonly #warn: (message: string) => void
   #openDatabase: (() => Database) | undefined
   #database: Database | undefined
-  #failedAt: number | undefined
+  #failure: { isLock: boolean; retryMs: number } | undefined
+  #retry: NodeJS.Timeout | undefined
 
   constructor({ path, because }: HistoryPlace, warn: (message: string) => void) {
     this.#warn = warn
@@ -49,8 +51,9 @@ export class History {
     await this.opened
     if (this.runtime.state === 'unavailable' || command.command.trim() === '') return
     this.#memory.add({ ...command, sessionId: this.#id })
-    if (this.#failedAt === undefined) await this.#save(LOCK_WAIT_MS)
-    else if (Date.now() - this.#failedAt >= RETRY_MS) await this.#save(0)
+    // Meeting a lock costs next to nothing, but any other failure may come only after writing the whole backlog.
+    if (!this.#failure || this.#failure.isLock) await this.#save(this.#failure ? 0 : LOCK_WAIT_MS)
+    else this.#retryLater()
   }
 
   /** Newest first. */
@@ -58,6 +61,7 @@ export class History {
     await this.opened
     const { state, detail } = this.runtime
     if (state === 'unavailable') throw new ArfError('INTERNAL_ERROR', `This session has no history: ${detail}`)
+    if (this.#database?.isDetached) await this.#save(0)
     const unsaved = this.#memory.query(filter)
     if (!this.#database || unsaved.length === filter.limit) return unsaved
     try {
@@ -72,8 +76,9 @@ export class History {
 
   async close(): Promise<void> {
     await this.opened
-    if (this.#memory.commands.length > 0) await this.#save(RETRY_MS / 4)
+    if (this.#memory.commands.length > 0) await this.#save(FIRST_RETRY_MS)
     this.#openDatabase = undefined
+    clearTimeout(this.#retry)
     await this.#database?.close()
   }
 
@@ -97,29 +102,46 @@ export class History {
     const deadline = Date.now() + waitMs
     while (this.#openDatabase) {
       try {
+        this.#dropIfDetached()
         this.#database ??= this.#openDatabase()
         if (this.#memory.commands.length > 0) this.#database.insert(this.#memory.commands)
         this.#memory.clear()
         return this.#noteSuccess()
       } catch (error) {
         const isLocked = String((error as { code?: string }).code).startsWith('SQLITE_BUSY')
-        if (!isLocked || Date.now() >= deadline) return this.#noteFailure((error as Error).message)
-        await setTimeout(1 + Math.random() * 4)
+        if (!isLocked || Date.now() >= deadline) return this.#noteFailure((error as Error).message, isLocked)
+        await sleep(1 + Math.random() * 4)
       }
     }
   }
 
+  #dropIfDetached(): void {
+    if (!this.#database?.isDetached) return
+    void this.#database.close()
+    this.#database = undefined
+  }
+
+  #retryLater(): void {
+    const failure = this.#failure
+    if (!failure || this.#retry || this.#memory.commands.length === 0) return
+    this.#retry = setTimeout(() => {
+      this.#retry = undefined
+      void this.#save(0)
+    }, failure.retryMs).unref()
+    failure.retryMs = Math.min(2 * failure.retryMs, LAST_RETRY_MS)
+  }
+
   #noteSuccess(): void {
     if (this.runtime.state === 'persistent') return
-    if (this.#failedAt !== undefined) this.#warn(`history is being saved to ${this.runtime.path} again`)
-    this.#failedAt = undefined
+    if (this.#failure) this.#warn(`history is being saved to ${this.runtime.path} again`)
+    this.#failure = undefined
     this.runtime = { ...this.runtime, state: 'persistent', reason: null, detail: null }
   }
 
-  #noteFailure(detail: string): void {
-    if (this.#failedAt === undefined)
-      this.#warn(`history is kept in memory, as ${this.runtime.path} cannot be written: ${detail}`)
-    this.#failedAt = Date.now()
+  #noteFailure(detail: string, isLock: boolean): void {
+    if (!this.#failure) this.#warn(`history is kept in memory, as ${this.runtime.path} cannot be written: ${detail}`)
+    this.#failure = { isLock, retryMs: this.#failure?.retryMs ?? FIRST_RETRY_MS }
+    this.#retryLater()
     this.runtime = { ...this.runtime, state: 'volatile', reason: 'fallback', detail }
   }
 }

@@ -72,11 +72,8 @@ export interface LaunchOptions {
   budgetMs: number
 }
 
-/** Returns the flat tree, or null if the code has a syntax error. */
-export declare function parseR(code: string): Uint32Array | null
-
-/** `parseR` on the thread pool. */
-export declare function parseRInBackground(code: string): Promise<Uint32Array | null>
+/** Returns the flat tree, or why there is none. */
+export declare function parseR(code: string): Uint32Array | 'syntax' | 'tooComplex'
 
 export type ServerEvent =
   | { type: 'request'; connection: number; body: Buffer }

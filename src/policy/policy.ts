@@ -6,6 +6,11 @@ import { Tree } from './tree.js'
 /** The most names that one refusal lists. */
 const MOST_NAMED = 20
 
+const unparsed = {
+  syntax: { type: 'unclear', construct: 'code that the policy cannot parse' },
+  tooComplex: { type: 'forbidden', construct: 'code with too many tokens to check' },
+} as const
+
 export interface Refusal {
   error: ArfError
   /** The code may be incomplete or invalid, which only R's parser can say, and which is the better answer. */
@@ -27,11 +32,11 @@ export class SilentPolicy {
   }
 
   /** `code` must be exactly what R will parse. */
-  async check(code: string): Promise<Refusal | undefined> {
+  check(code: string): Refusal | undefined {
     const allowed = this.#allowed
     if (!allowed) return undefined
-    const tree = await Tree.parse(code)
-    const needs = tree ? inspect(tree) : ({ type: 'unclear', construct: 'code that the policy cannot parse' } as const)
+    const tree = Tree.parse(code)
+    const needs = typeof tree === 'string' ? unparsed[tree] : inspect(tree)
     if (needs.type !== 'functions') {
       const error = notAllowed(`${needs.construct} is never allowed in restricted mode`, { construct: needs.construct })
       return { error, askR: needs.type === 'unclear' }

@@ -1,9 +1,6 @@
 import { addon } from '../native/addon.js'
 import type { Grammar } from '../native/binding.js'
 
-/** Longer code is parsed off the event loop. */
-const LONGEST_PARSED_IN_PLACE = 16 * 1024
-
 let grammar: Grammar | undefined
 
 /** A syntax tree. A node is its index, in document order with parents first; node 0 is the program. */
@@ -12,10 +9,10 @@ export class Tree {
   readonly #nodes: Uint32Array
   readonly #grammar = (grammar ??= addon().grammar())
 
-  /** Returns null for code with a syntax error. */
-  static async parse(code: string): Promise<Tree | null> {
-    const nodes = code.length > LONGEST_PARSED_IN_PLACE ? await addon().parseRInBackground(code) : addon().parseR(code)
-    return nodes && new Tree(code, nodes)
+  /** Returns the tree, or why there is none. */
+  static parse(code: string): Tree | 'syntax' | 'tooComplex' {
+    const nodes = addon().parseR(code)
+    return typeof nodes === 'string' ? nodes : new Tree(code, nodes)
   }
 
   private constructor(code: string, nodes: Uint32Array) {

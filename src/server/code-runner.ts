@@ -31,7 +31,7 @@ export class CodeRunner {
     const { code, visible } = params
     const timeoutMs = params.timeout_ms ?? limits.defaultTimeoutMs
 
-    const refusal = visible ? undefined : await policy.check(normalizeCode(code))
+    const refusal = visible ? undefined : policy.check(normalizeCode(code))
     if (refusal) {
       const complaint = refusal.askR ? await findSyntaxError(runtime, code, timeoutMs) : null
       throw complaint === null ? refusal.error : syntaxRefusal(complaint)

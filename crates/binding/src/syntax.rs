@@ -1,5 +1,5 @@
-use napi::bindgen_prelude::{AsyncTask, Uint32Array, Utf16String};
-use napi::{Env, Result, Task};
+use arf_syntax::Failure;
+use napi::bindgen_prelude::{Either, Uint32Array, Utf16String};
 use napi_derive::napi;
 
 #[napi(object)]
@@ -15,29 +15,12 @@ pub fn grammar() -> Grammar {
     Grammar { kinds: arf_syntax::kind_names(), fields: arf_syntax::field_names(), node_width }
 }
 
-/// Returns the flat tree, or null if the code has a syntax error.
-#[napi]
-pub fn parse_r(code: Utf16String) -> Option<Uint32Array> {
-    arf_syntax::parse(&code).map(Uint32Array::new)
-}
-
-/// `parseR` on the thread pool.
-#[napi(ts_return_type = "Promise<Uint32Array | null>")]
-pub fn parse_r_in_background(code: Utf16String) -> AsyncTask<Parse> {
-    AsyncTask::new(Parse(code))
-}
-
-pub struct Parse(Utf16String);
-
-impl Task for Parse {
-    type Output = Option<Vec<u32>>;
-    type JsValue = Option<Uint32Array>;
-
-    fn compute(&mut self) -> Result<Self::Output> {
-        Ok(arf_syntax::parse(&self.0))
-    }
-
-    fn resolve(&mut self, _: Env, nodes: Self::Output) -> Result<Self::JsValue> {
-        Ok(nodes.map(Uint32Array::new))
+/// Returns the flat tree, or why there is none.
+#[napi(ts_return_type = "Uint32Array | 'syntax' | 'tooComplex'")]
+pub fn parse_r(code: Utf16String) -> Either<Uint32Array, &'static str> {
+    match arf_syntax::parse(&code) {
+        Ok(nodes) => Either::A(Uint32Array::new(nodes)),
+        Err(Failure::Syntax) => Either::B("syntax"),
+        Err(Failure::TooComplex) => Either::B("tooComplex"),
     }
 }

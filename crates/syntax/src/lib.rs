@@ -29,16 +29,32 @@ pub fn field_names() -> Vec<String> {
     (0..=language.field_count() as u16).map(|id| language.field_name_for_id(id).unwrap_or_default().into()).collect()
 }
 
-/// Returns `None` at the first syntax error: recovery is slow on large input, and its guesses can't be trusted.
-pub fn parse(code: &[u16]) -> Option<Vec<u32>> {
+#[derive(Debug, PartialEq)]
+pub enum Failure {
+    /// Parsing stops at the first error: recovery is slow on large input, and its guesses can't be trusted.
+    Syntax,
+    TooComplex,
+}
+
+/// tree-sitter reports progress every 100 steps. This many reports is some 50,000 tokens and a tenth of a second,
+/// which is all that an event loop should spend, and the tree costs hundreds of bytes a token.
+const MOST_REPORTS: usize = 1000;
+
+pub fn parse(code: &[u16]) -> Result<Vec<u32>, Failure> {
     let mut parser = Parser::new();
     parser.set_language(&language()).expect("the grammar matches the tree-sitter version");
-    let mut stop_at_error =
-        |state: &ParseState| if state.has_error() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
-    let options = ParseOptions::new().progress_callback(&mut stop_at_error);
+    let mut reports = 0;
+    let mut on_progress = |state: &ParseState| {
+        reports += 1;
+        if state.has_error() || reports > MOST_REPORTS { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    };
+    let options = ParseOptions::new().progress_callback(&mut on_progress);
     let mut read = |offset: usize, _| code.get(offset..).unwrap_or_default();
-    let tree = parser.parse_utf16_le_with_options(&mut read, None, Some(options))?;
-    (!tree.root_node().has_error()).then(|| flatten(&tree))
+    match parser.parse_utf16_le_with_options(&mut read, None, Some(options)) {
+        Some(tree) if !tree.root_node().has_error() => Ok(flatten(&tree)),
+        None if reports > MOST_REPORTS => Err(Failure::TooComplex),
+        _ => Err(Failure::Syntax),
+    }
 }
 
 fn flatten(tree: &Tree) -> Vec<u32> {
@@ -76,12 +92,12 @@ fn flatten(tree: &Tree) -> Vec<u32> {
 mod tests {
     use super::*;
 
-    fn describe(code: &str) -> Option<Vec<String>> {
+    fn describe(code: &str) -> Result<Vec<String>, Failure> {
         let (kinds, fields) = (kind_names(), field_names());
         let nodes = parse(&code.encode_utf16().collect::<Vec<_>>())?;
         let describe =
             |n: &[u32]| format!("{}:{} {}..{} >{}", fields[n[1] as usize], kinds[n[0] as usize], n[2], n[3], n[4]);
-        Some(nodes.chunks(NODE_WIDTH).map(describe).collect())
+        Ok(nodes.chunks(NODE_WIDTH).map(describe).collect())
     }
 
     #[test]
@@ -98,13 +114,14 @@ mod tests {
 
     #[test]
     fn broken_code_has_no_tree() {
-        assert_eq!(describe("f(1,"), None);
-        assert_eq!(describe("1 + )"), None);
+        assert_eq!(describe("f(1,"), Err(Failure::Syntax));
+        assert_eq!(describe("1 + )"), Err(Failure::Syntax));
+        assert_eq!(describe(&"1;".repeat(100_000)), Err(Failure::TooComplex));
     }
 
     #[test]
     fn depth_needs_no_stack() {
-        let code = "-".repeat(100_000) + "1";
-        assert_eq!(describe(&code).unwrap().len(), 200_002);
+        let code = "-".repeat(30_000) + "1";
+        assert_eq!(describe(&code).unwrap().len(), 60_002);
     }
 }

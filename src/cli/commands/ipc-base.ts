@@ -37,6 +37,7 @@ export abstract class SessionCommand extends IpcCommand {
   #socketPath: string | undefined
 
   protected async findSocket(): Promise<string> {
+    if (this.socket === '') throw new UsageError('--socket is empty.')
     if (this.socket !== undefined && this.pid !== undefined) throw new UsageError('Give --pid or --socket, not both.')
     return (this.#socketPath ??= this.socket ?? (await findSession(this.pid)).socket_path)
   }

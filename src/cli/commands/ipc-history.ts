@@ -1,3 +1,5 @@
+import { resolve } from 'node:path'
+
 import { Command, Option } from 'clipanion'
 
 import { integerOption } from '../options.js'
@@ -23,7 +25,8 @@ export class HistoryCommand extends SessionCommand {
   since = Option.String('--since', { description: 'Only commands from this time on: RFC 3339, or a date in UTC' })
 
   protected async act(): Promise<void> {
-    const { limit, allSessions, cwd, grep, since } = this
+    const { limit, allSessions, grep, since } = this
+    const cwd = this.cwd === undefined ? undefined : resolve(this.cwd)
     await printJson(await this.ask('history', { limit, all_sessions: allSessions, cwd, grep, since }))
   }
 }

@@ -1,8 +1,8 @@
-import { execFileSync } from 'node:child_process'
 import { existsSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 
 import { ArfError } from '../../protocol/errors.js'
+import { ask } from './ask.js'
 
 const OLDEST = [4, 2] as const
 const LIBRARY = process.platform === 'darwin' ? 'lib/libR.dylib' : 'lib/libR.so'
@@ -18,37 +18,20 @@ export interface FoundHome {
 }
 
 /** The R that the environment points to. One on PATH is returned even if it can't be embedded, so as to say why. */
-export function discoverHome(usualHomes = USUAL_HOMES): FoundHome | undefined {
+export async function discoverHome(usualHomes = USUAL_HOMES): Promise<FoundHome | undefined> {
   const { R_HOME } = process.env
   if (R_HOME && hasLibrary(R_HOME)) return { home: R_HOME, source: 'R_HOME' }
-  const onPath = askHome('R')
+  const onPath = await ask('R', ['RHOME'])
   if (onPath) return { home: onPath, source: 'PATH' }
   const usual = usualHomes.find(hasLibrary)
   return usual === undefined ? undefined : { home: usual, source: 'usual_folder' }
 }
 
 /** Takes an R_HOME, or a prefix such as `/opt/R/4.4.2` that holds `bin/R`. */
-export function homeAt(path: string): string {
+export async function homeAt(path: string): Promise<string> {
   const script = join(path, 'bin', 'R')
   if (!existsSync(script)) throw new ArfError('STARTUP_FAILED', `there is no R at ${path}: it has no bin/R`)
-  return hasLibrary(path) ? path : (askHome(script) ?? path)
-}
-
-export function askHome(script: string): string | undefined {
-  try {
-    // With another R's home in the environment, the script prints a warning where the answer should be.
-    const env = { ...process.env, R_HOME: undefined }
-    return (
-      execFileSync(script, ['RHOME'], {
-        env,
-        encoding: 'utf8',
-        stdio: ['ignore', 'pipe', 'ignore'],
-        timeout: 10_000,
-      }).trim() || undefined
-    )
-  } catch {
-    return undefined
-  }
+  return hasLibrary(path) ? path : ((await ask(script, ['RHOME'])) ?? path)
 }
 
 /** The version, read without starting R. */

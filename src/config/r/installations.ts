@@ -1,8 +1,8 @@
-import { execFileSync } from 'node:child_process'
 import { existsSync, readdirSync } from 'node:fs'
 import { join } from 'node:path'
 
-import { askHome, discoverHome, homeAt, versionAt } from './home.js'
+import { ask } from './ask.js'
+import { discoverHome, homeAt, versionAt } from './home.js'
 
 export interface Installation {
   name: string
@@ -10,7 +10,7 @@ export interface Installation {
   aliases: string[]
   isDefault: boolean
   /** It may take running the installation's script, so it is asked only of the one that is chosen. */
-  findHome(): string
+  findHome(): Promise<string>
 }
 
 interface RigEntry {
@@ -27,19 +27,16 @@ const VERSION_FOLDERS = ['/opt/R', '/Library/Frameworks/R.framework/Versions']
 const HOMES_WITHIN = ['lib/R', 'lib64/R', 'Resources']
 
 /** Returns undefined if rig is missing or doesn't work. */
-export function listWithRig(): Installation[] | undefined {
+export async function listWithRig(): Promise<Installation[] | undefined> {
+  const text = await ask('rig', ['list', '--json'])
+  if (text === undefined) return undefined
   try {
-    const text = execFileSync('rig', ['list', '--json'], {
-      encoding: 'utf8',
-      stdio: ['ignore', 'pipe', 'ignore'],
-      timeout: 10_000,
-    })
     return (JSON.parse(text) as RigEntry[]).map((entry) => ({
       name: entry.name,
       version: entry.version ?? '',
       aliases: entry.aliases ?? [],
       isDefault: entry.default,
-      findHome: () => askHome(entry.binary) ?? homeAt(entry.path),
+      findHome: async () => (await ask(entry.binary, ['RHOME'])) ?? homeAt(entry.path),
     }))
   } catch {
     return undefined
@@ -47,20 +44,20 @@ export function listWithRig(): Installation[] | undefined {
 }
 
 /** What can be found without rig. The R that would run anyway is the default. */
-export function listWithoutRig(versionFolders = VERSION_FOLDERS): Installation[] {
+export async function listWithoutRig(versionFolders = VERSION_FOLDERS): Promise<Installation[]> {
   const describe = (name: string, home: string): Installation[] => {
     const version = versionAt(home)
-    return version ? [{ name, version, aliases: [], isDefault: name === 'default', findHome: () => home }] : []
+    return version ? [{ name, version, aliases: [], isDefault: name === 'default', findHome: async () => home }] : []
   }
   const inFolders = versionFolders
     .filter((folder) => existsSync(folder))
     .flatMap((folder) =>
       readdirSync(folder).flatMap((name) => HOMES_WITHIN.flatMap((home) => describe(name, join(folder, name, home)))),
     )
-  const usual = discoverHome()
+  const usual = await discoverHome()
   return [...(usual ? describe('default', usual.home) : []), ...inFolders]
 }
 
-export function listInstallations(): Installation[] {
-  return listWithRig() ?? listWithoutRig()
+export async function listInstallations(): Promise<Installation[]> {
+  return (await listWithRig()) ?? listWithoutRig()
 }

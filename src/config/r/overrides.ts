@@ -1,6 +1,6 @@
 import type { Provider } from '../schema.js'
 import { readTextFile } from '../text-file.js'
-import { parseToml } from '../toml.js'
+import { parseToml, valueAt } from '../toml.js'
 import { type Installation, listInstallations } from './installations.js'
 import { describeInstalled, isRequirement, newestMatching } from './select.js'
 
@@ -13,7 +13,7 @@ export interface Match {
 }
 
 /** Tries the providers in order. One whose file is missing is skipped, and any other failure is a warning. */
-export function findOverride(providers: Provider[], warnings: string[]): Match | 'failed' | 'no_match' {
+export async function findOverride(providers: Provider[], warnings: string[]): Promise<Match | 'failed' | 'no_match'> {
   let installations: Installation[] | undefined
   let failed = false
   for (const provider of providers) {
@@ -21,7 +21,7 @@ export function findOverride(providers: Provider[], warnings: string[]): Match |
       if (provider.type === 'pixi') throw new Error('arf does not support it')
       const requested = readRequirement(provider)
       if (requested === undefined) continue
-      installations ??= listInstallations()
+      installations ??= await listInstallations()
       const installation = newestMatching(installations, requested)
       if (installation) return { provider, requested, installation }
       throw new Error(`no installed R matches "${requested}" (${describeInstalled(installations)})`)
@@ -50,7 +50,7 @@ function readRequirement(provider: Match['provider']): string | undefined {
 }
 
 function stringAt(document: unknown, key: string): string {
-  const value = key.split('.').reduce((table, name) => (table as Record<string, unknown> | undefined)?.[name], document)
+  const value = valueAt(document, key.split('.'))
   // A bare 4.10 would be the number 4.1.
   if (typeof value !== 'string') throw new Error(`${key} is ${value === undefined ? 'missing' : 'not a quoted string'}`)
   return value

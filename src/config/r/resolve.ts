@@ -58,7 +58,7 @@ export async function resolveR(choice: RChoice, config: Config): Promise<Resolve
   if (choice.noOverrides) override.state = 'disabled'
   else if (selected) override.state = 'shadowed_by_cli'
   else if (providers.length > 0) {
-    const found = (await import('./overrides.js')).findOverride(providers, warnings)
+    const found = await (await import('./overrides.js')).findOverride(providers, warnings)
     if (typeof found === 'string') override.state = found
     else {
       const { provider, requested, installation } = found
@@ -69,14 +69,14 @@ export async function resolveR(choice: RChoice, config: Config): Promise<Resolve
       override.requested_version = requested
       override.resolved_version = installation.version
       selected = {
-        r_home: installation.findHome(),
+        r_home: await installation.findHome(),
         source: 'override',
         reason: `${provider.file} asks for R ${requested}`,
       }
     }
   }
 
-  const { r_home, source, reason } = selected ?? selectConfigured(config, choice)
+  const { r_home, source, reason } = selected ?? (await selectConfigured(config, choice))
   const version = versionAt(r_home)
   assertEmbeddable(r_home, version)
   return { r_home, resolved_version: version ?? null, source, reason, r_source_override: override, warnings }
@@ -84,37 +84,41 @@ export async function resolveR(choice: RChoice, config: Config): Promise<Resolve
 
 async function selectExplicit({ rHome, rVersion }: RChoice): Promise<Selected | undefined> {
   if (rHome !== undefined)
-    return { r_home: homeAt(resolve(rHome)), source: 'r_home', reason: '--r-home or ARF_R_HOME names it' }
+    return { r_home: await homeAt(resolve(rHome)), source: 'r_home', reason: '--r-home or ARF_R_HOME names it' }
   if (rVersion === undefined) return undefined
 
   const { describeInstalled, selectInstallation } = await import('./select.js')
-  const installations = listInstallations()
+  const installations = await listInstallations()
   const installation = selectInstallation(installations, rVersion)
   if (!installation)
     throw new ArfError('STARTUP_FAILED', `no installed R matches "${rVersion}" (${describeInstalled(installations)})`)
   return {
-    r_home: installation.findHome(),
+    r_home: await installation.findHome(),
     source: 'r_version',
     reason: `--with-r-version or ARF_R_VERSION asks for ${rVersion}`,
   }
 }
 
-function selectConfigured(config: Config, { noAutoDiscovery }: RChoice): Selected {
+async function selectConfigured(config: Config, { noAutoDiscovery }: RChoice): Promise<Selected> {
   const wanted = config.startup?.r_source ?? 'auto'
   if (typeof wanted === 'object') {
-    return { r_home: homeAt(resolveConfigPath(wanted.path)), source: 'config', reason: 'startup.r_source names it' }
+    return {
+      r_home: await homeAt(resolveConfigPath(wanted.path)),
+      source: 'config',
+      reason: 'startup.r_source names it',
+    }
   }
 
-  const rigDefault = listWithRig()?.find(({ isDefault }) => isDefault)
+  const rigDefault = (await listWithRig())?.find(({ isDefault }) => isDefault)
   try {
-    if (rigDefault) return { r_home: rigDefault.findHome(), source: 'rig_default', reason: "it is rig's default" }
+    if (rigDefault) return { r_home: await rigDefault.findHome(), source: 'rig_default', reason: "it is rig's default" }
   } catch (error) {
     if (wanted === 'rig') throw error
   }
   if (wanted === 'rig')
     throw new ArfError('STARTUP_FAILED', 'startup.r_source is "rig", but rig is missing or has no default R')
 
-  const found = discoverHome(noAutoDiscovery ? [] : undefined)
+  const found = await discoverHome(noAutoDiscovery ? [] : undefined)
   if (found) return { r_home: found.home, source: found.source, reason: discoveryReasons[found.source] }
   const remedy =
     'Install it from https://cran.r-project.org (on Debian or Ubuntu: sudo apt-get install r-base-core), or name one with --r-home'
