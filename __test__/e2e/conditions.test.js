@@ -61,7 +61,14 @@ test('errors that skip every handler are still reported once', async (t) => {
   for (const attempt of [1, 2])
     t.deepEqual(await r.evaluate('stop(simpleCondition("odd: one"))'), failed('odd: one'), `attempt ${attempt}`)
   t.deepEqual(await r.evaluate('stop(simpleCondition("odd", quote(f(a:b))))'), failed('odd'))
-  t.deepEqual(await r.evaluate('invokeRestart("abort")'), failed('the evaluation was aborted'))
+  t.is(
+    (await r.evaluate('withRestarts(stop("old"), tryRestart = function() 1); stop(simpleCondition("new"))')).error,
+    'new',
+  )
+  t.deepEqual(
+    await r.evaluate('{ try(stop("caught"), silent = TRUE); invokeRestart("abort") }'),
+    failed('the evaluation was aborted'),
+  )
 })
 
 test('runaway recursion is an error, and leaves R its whole stack', async (t) => {

@@ -168,7 +168,7 @@ test('a locked file holds up nothing, and gets the commands once it is free', as
   t.like(late.info.history_runtime, { state: 'volatile', reason: 'fallback', detail: 'database is locked' })
 
   locker.exec('rollback')
-  const saved = () => locker.prepare('select command_line from history').pluck().all()
+  const saved = () => locker.prepare('select command_line from history order by id').pluck().all()
   await waitFor(() => saved().length === 2)
   await late.evaluate('"after"')
   t.deepEqual(saved(), ['"before"', '"during"', '"after"'])
@@ -181,7 +181,10 @@ test('a deleted folder is made again', async (t) => {
   rmSync(sandbox.path('history'), { recursive: true })
   t.deepEqual(await commandsOf(r), [])
   await r.evaluate('2')
-  t.deepEqual([await commandsOf(r), open().prepare('select command_line from history').pluck().all()], [['2'], ['2']])
+  t.deepEqual(
+    [await commandsOf(r), open().prepare('select command_line from history order by id').pluck().all()],
+    [['2'], ['2']],
+  )
 })
 
 const spoilers = {

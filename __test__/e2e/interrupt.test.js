@@ -12,6 +12,8 @@ const runaways = [
   'system("sleep 600", intern = TRUE)',
   'system("sleep 600", timeout = 600)',
   'repeat system("sleep 600")',
+  'readLines(pipe("sleep 600"))',
+  'system("trap \'\' INT; sleep 600")',
   'tryCatch(Sys.sleep(600), interrupt = function(i) NULL)',
   'parallel::mclapply(1:2, function(i) Sys.sleep(600), mc.cores = 2)',
 ]
@@ -33,7 +35,7 @@ test('an interrupted request reports its output, and cleans up', async (t) => {
   const reply = r.rpc('evaluate', { code: 'f()' })
   await waitFor(() => r.sandbox.has('work/in'))
   await r.result('interrupt')
-  t.deepEqual((await reply).error.data, { stdout: 'so far;cleaned', stderr: '' })
+  t.deepEqual((await reply).error.data, { started: true, running: false, stdout: 'so far;cleaned', stderr: '' })
 })
 
 test('an interrupt that R obeys spares background jobs', async (t) => {
@@ -77,7 +79,34 @@ test('a request behind a stuck idle callback times out unrun, and can be freed',
   await r.loadNative()
   await r.evaluate('.Call("when_idle", quote({ file.create("stuck"); repeat {} }))')
   await waitFor(() => r.sandbox.has('work/stuck'))
-  t.like((await r.rpc('evaluate', { code: 'ran <- TRUE', timeout_ms: 50 })).error, { code: -32603 })
+  t.like((await r.rpc('evaluate', { code: 'ran <- TRUE', timeout_ms: 50 })).error, {
+    code: -32603,
+    data: { started: false },
+  })
   await r.result('interrupt')
   t.is(await r.value('exists("ran")'), '[1] FALSE')
+  t.deepEqual((await r.result('history', { grep: 'ran <-' })).entries, [])
+})
+
+test('a runaway idle callback can be interrupted by itself', async (t) => {
+  const r = await startUnrestricted(t)
+  await r.loadNative()
+  await r.evaluate('.Call("when_idle", quote({ file.create("stuck"); repeat {} }))')
+  await waitFor(() => r.sandbox.has('work/stuck'))
+  await r.result('interrupt')
+  t.is(await r.value('1'), '[1] 1')
+})
+
+test('a timeout interrupts on request', async (t) => {
+  const { sandbox } = await startUnrestricted(t)
+  const { error } = await sandbox.arf([
+    'ipc',
+    'eval',
+    '--timeout',
+    '500',
+    '--interrupt-on-timeout',
+    'cat("begun"); repeat {}',
+  ])
+  t.like(error, { code: 'INTERNAL_ERROR', data: { timeout_ms: 500, running: false, stdout: 'begun' } })
+  t.is((await sandbox.arf(['ipc', 'eval', '1'])).json.value, '[1] 1')
 })

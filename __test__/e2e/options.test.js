@@ -42,6 +42,8 @@ test('relative paths are fixed at start, whatever the profile does', async (t) =
     error: null,
   })
 
+  t.regex(r.info.warnings[0], /start-up printed an error.*ok\?/)
+
   await r.result('shutdown')
   const { stdout, stderr } = await r.child.done
   t.is(stdout.split('\n').length, 2)
@@ -185,4 +187,13 @@ test('restart gives a fresh R behind the same socket, and no request lands in it
   t.is((await r.child.done).code, 0)
   await waitUntilGone(pid)
   t.deepEqual(readdirSync(r.sandbox.path('tmp')), [])
+})
+
+test('restart gets past a profile that hangs', async (t) => {
+  const sandbox = new Sandbox(t)
+  sandbox.write('work/.Rprofile', 'if (dir.create("once", FALSE)) repeat Sys.sleep(1)\n')
+  const starting = startHeadless(t, [], { sandbox })
+  await waitFor(() => sandbox.has('work/once'))
+  t.like(await sandbox.arf(['ipc', 'restart']), { code: 0 })
+  t.is(await (await starting).value('1'), '[1] 1')
 })

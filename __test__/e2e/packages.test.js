@@ -2,6 +2,7 @@
 import test from 'ava'
 
 import { startUnrestricted } from '../helpers/headless.js'
+import { forBothWays } from '../helpers/sessions.js'
 import { waitFor } from '../helpers/wait.js'
 
 test('data.table updates by reference print nothing', async (t) => {
@@ -27,4 +28,36 @@ test('later runs its callbacks while the session is idle', async (t) => {
   await r.evaluate('later::later(function() { ran <<- TRUE; file.create("ran") }, 0.05)')
   await waitFor(() => r.sandbox.has('work/ran'))
   t.is(await r.value('ran'), '[1] TRUE')
+})
+
+forBothWays('a real analysis, with its plot, its error and its aborted loop', async (t, r, { sandbox }) => {
+  sandbox.write('work/doses.csv', 'group,dose,response\na,1,2.1\na,2,3.9\nb,3,6.2\nb,4,7.8\n')
+  await r.eval(
+    'library(dplyr); library(ggplot2); d <- read.csv("doses.csv"); means <- d %>% group_by(group) %>% summarise(mean = mean(response))',
+  )
+  t.deepEqual((await r.get('means')).rows, [
+    { group: 'a', mean: 3 },
+    { group: 'b', mean: 7 },
+  ])
+
+  const { value, plots } = await r.eval(
+    'fit <- lm(response ~ dose, d); ggplot(d, aes(dose, response)) + geom_point(); coef(fit)',
+  )
+  t.regex(value, /0\.15 +1\.94/)
+  t.like(plots, [{ format: 'png' }])
+  t.is(plots.length, 1)
+  t.deepEqual((await r.eval('1')).plots, [])
+
+  const error = await t.throwsAsync(r.eval('pick <- function() select(d, nope); pick()'), {
+    code: 'R_ERROR',
+    message: /nope/,
+  })
+  t.deepEqual([error.traceback[0], error.classes.includes('rlang_error'), error.stdout], ['pick()', true, ''])
+  await t.throwsAsync(r.eval('repeat {}', { signal: AbortSignal.timeout(200) }), { code: 'R_INTERRUPTED' })
+  t.is((await r.eval('nobs(fit)')).value, '[1] 4')
+})
+
+forBothWays('a data.table comes out as a data frame', async (t, r) => {
+  await r.eval('dt <- data.table::data.table(k = 1:2, when = as.Date("2026-01-01"))')
+  t.deepEqual((await r.get('dt')).rows[1], { k: 2, when: '2026-01-01' })
 })

@@ -105,6 +105,7 @@ test('a prompt is an error that quotes it, and takes no code for its answer', as
   t.is(await r.value('exists("city")'), '[1] FALSE')
   t.regex((await r.evaluate('menu(c("x", "y"))')).error, /Selection/)
   t.regex((await r.evaluate('scan()')).error, /asked for input/)
+  t.regex((await r.evaluate('file.edit(tempfile())')).error, /no editor/)
   t.is(await r.value('readLines("stdin")'), 'character(0)')
 })
 
@@ -112,6 +113,13 @@ test('browser() continues', async (t) => {
   const r = await startUnrestricted(t)
   t.is(await r.value('f <- function() { browser(); "on" }; f()'), '[1] "on"')
   t.is(await r.value('browser(); sys.nframe()'), '[1] 0')
+  t.deepEqual(await r.evaluate('c <- "not run"; y <- f()'), {
+    stdout: 'Called from: f()\n',
+    stderr: '',
+    value: null,
+    error: null,
+  })
+  t.is(await r.value('.Last.value'), '[1] "on"')
 })
 
 test('callbacks run while idle, and their output and warnings go to the session', async (t) => {

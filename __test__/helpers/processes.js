@@ -17,3 +17,7 @@ export function waitUntilGone(...pids) {
     () => `the end of processes ${pids.filter(isAlive)}`,
   )
 }
+
+export function waitUntilReaped(...pids) {
+  return waitFor(() => pids.every((pid) => ask(pid, 'stat') === ''))
+}

@@ -4,7 +4,7 @@ import { Worker } from 'node:worker_threads'
 import test from 'ava'
 
 import { nextPid, openChild, readAll } from '../helpers/children.js'
-import { isAlive, waitUntilGone } from '../helpers/processes.js'
+import { isAlive, waitUntilGone, waitUntilReaped } from '../helpers/processes.js'
 import { root, Sandbox } from '../helpers/sandbox.js'
 import { waitFor } from '../helpers/wait.js'
 
@@ -129,13 +129,7 @@ test('terminating the worker thread that owns a child cleans up, and leaves no z
   const [pids] = await once(thread, 'message')
   await thread.terminate()
   await waitUntilGone(...pids)
-  await waitFor(() => {
-    try {
-      return !process.kill(pids[0], 0)
-    } catch {
-      return true
-    }
-  })
+  await waitUntilReaped(pids[0])
   t.like(await (await openChild(t, ['cat'])).close(), { outcome: 'confirmed' })
 })
 

@@ -1,10 +1,11 @@
 import { outputOf, run } from './run.js'
 
-const TEST_R_PACKAGES = ['data.table', 'later', 'rlang']
+const TEST_R_PACKAGES = ['data.table', 'dplyr', 'ggplot2', 'later', 'rlang']
 /** Each command that the tests run, with a harmless argument and its Debian package. */
 const TEST_COMMANDS = [
   ['curl', '--version', 'curl'],
   ['jq', '--version', 'jq'],
+  ['python3', '--version', 'python3'],
   ['ps', '-A', 'procps'],
 ]
 

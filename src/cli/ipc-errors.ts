@@ -37,7 +37,7 @@ export function errorReport(error: ArfError): object {
 
 function hintFor({ code, data }: ArfError): string | undefined {
   if (code === 'TIMEOUT')
-    return data?.started ? "If R is still running the code, 'arf ipc interrupt' stops it." : undefined
+    return data?.running ? "'arf ipc interrupt' stops the code, and 'arf ipc restart' replaces R." : undefined
   if (code !== 'R_EVAL_NOT_ALLOWED') return hints[code]
   if (data?.syntax_error)
     return 'Correct the code. R cannot parse it, so no flag would let it run, and neither would --visible.'

@@ -1,54 +1,89 @@
 import { statSync } from 'node:fs'
-import { connect } from 'node:net'
-import { resolve as resolvePath } from 'node:path'
+import { connect, type Socket } from 'node:net'
+import { resolve } from 'node:path'
 
 import { parseMessage, type Params as WireParams, request } from '../jsonrpc/envelope.js'
+import { FrameDecoder } from '../jsonrpc/frames.js'
 import { stringifyJson } from '../jsonrpc/json.js'
 import { ArfError, fromWire } from '../protocol/errors.js'
 import type { Method, Params } from '../protocol/params.js'
-import type { Results } from '../protocol/results.js'
+import type { Notice, Results } from '../protocol/results.js'
 
 export interface ExchangeOptions {
-  /** How long to wait for the reply. Without it there is no limit. */
+  /** How long the server may be silent. Without it there is no limit. */
   waitMs?: number
+  /** Aborting it hangs up. */
+  signal?: AbortSignal
+  /** Gets what a streaming request says before its reply. Reading waits for a returned promise. */
+  onNotice?(notice: Notice): Promise<unknown> | void
 }
 
 /**
- * Sends one request on a connection of its own. With `Connection: close` the reply is simply all that follows the
- * head, which spares every `arf ipc` command the time that loading `node:http` takes.
+ * Sends one request on a connection of its own. With `Connection: close` the response is a head, a blank line and
+ * then lines of JSON, which spares every `arf ipc` command the time that loading `node:http` takes.
  */
-export async function exchange<M extends Method>(
+export function exchange<M extends Method>(
   path: string,
   method: M,
   params: Params<M>,
   options: ExchangeOptions = {},
 ): Promise<Results[M]> {
-  const body = stringifyJson(request(1, method, params as WireParams))
-  const head = `POST / HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: ${Buffer.byteLength(body)}\r\nConnection: close\r\n\r\n`
-  const response = await roundTrip(path, head + body, options)
-  return readResult(response.subarray(response.indexOf('\r\n\r\n') + 4)) as Results[M]
-}
-
-function roundTrip(path: string, text: string, { waitMs }: ExchangeOptions): Promise<Buffer> {
-  return new Promise((resolve, reject) => {
-    const fail = (cause: string) =>
-      reject(new ArfError('TRANSPORT_ERROR', `Could not talk to the session at ${path}: ${cause}`))
+  return new Promise((succeed, fail) => {
+    const { waitMs, signal, onNotice } = options
+    const body = stringifyJson(request(1, method, params as WireParams))
     // Anyone can put a socket at a path in the temp folder, and would get our code and feed us results.
-    if (belongsToAnotherUser(path)) return fail('the socket belongs to another user')
+    if (belongsToAnotherUser(path)) throw transportError(path, 'the socket belongs to another user')
 
-    const chunks: Buffer[] = []
     // Node takes an empty path to mean TCP.
-    const socket = connect({ path: resolvePath(path), timeout: waitMs })
-    socket.write(text)
-    socket.on('data', (chunk) => chunks.push(chunk))
-    socket.on('end', () => {
-      resolve(Buffer.concat(chunks))
+    const socket = connect({ path: resolve(path), timeout: waitMs, signal })
+    socket.write(
+      `POST / HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: ${Buffer.byteLength(body)}\r\nConnection: close\r\n\r\n${body}`,
+    )
+    socket.on('timeout', () => socket.isPaused() || socket.destroy(new Error(`timed out after ${waitMs} ms`)))
+    socket.on('error', (error) => fail(transportError(path, error.message)))
+    readLines(socket, (line) => {
+      const parsed = line && parseMessage(line)
+      if (parsed?.type === 'notification') return onNotice?.(parsed.message as object as Notice)
       // A server that refused a request for its size doesn't need the rest of it.
       socket.destroy()
+      const failure = failureIn(parsed)
+      if (failure) fail(failure)
+      else if (parsed?.type === 'success') succeed(parsed.message.result as Results[M])
     })
-    socket.on('timeout', () => socket.destroy(new Error(`timed out after ${waitMs} ms`)))
-    socket.on('error', (error) => fail(error.message))
   })
+}
+
+/** Calls `take` with each line of the body, and with undefined after the last. */
+function readLines(socket: Socket, take: (line: Buffer | undefined) => Promise<unknown> | void): void {
+  const decoder = new FrameDecoder({ maxFrameBytes: Infinity })
+  let isInBody = false
+  let stalls = 0
+  const resume = () => --stalls === 0 && socket.resume()
+  socket.on('data', (chunk) => {
+    for (const line of decoder.push(chunk)) {
+      const stall = isInBody ? take(line) : undefined
+      isInBody ||= line.length <= '\r'.length
+      if (stall) {
+        stalls++
+        socket.pause()
+        stall.then(resume, resume)
+      }
+    }
+  })
+  socket.on('end', () => {
+    const last = decoder.end()
+    if (last) take(last)
+    take(undefined)
+  })
+}
+
+function failureIn(parsed: ReturnType<typeof parseMessage> | undefined): ArfError | undefined {
+  if (!parsed) return new ArfError('PROTOCOL_ERROR', 'The session closed the connection without replying')
+  if (parsed.type === 'failure') return fromWire(parsed.message.error)
+  if (parsed.type === 'success')
+    return parsed.message.result === null ? new ArfError('EMPTY_RESPONSE', 'The session returned no result') : undefined
+  const cause = parsed.type === 'invalid' ? parsed.reply.error.message : `it is a ${parsed.type}`
+  return new ArfError('PROTOCOL_ERROR', `The reply is not a JSON-RPC response: ${cause}`)
 }
 
 function belongsToAnotherUser(path: string): boolean {
@@ -60,14 +95,6 @@ function belongsToAnotherUser(path: string): boolean {
   }
 }
 
-function readResult(body: Buffer): unknown {
-  if (body.length === 0) throw new ArfError('PROTOCOL_ERROR', 'The session closed the connection without replying')
-  const parsed = parseMessage(body)
-  if (parsed.type === 'failure') throw fromWire(parsed.message.error)
-  if (parsed.type !== 'success') {
-    const cause = parsed.type === 'invalid' ? parsed.reply.error.message : `it is a ${parsed.type}`
-    throw new ArfError('PROTOCOL_ERROR', `The reply is not a JSON-RPC response: ${cause}`)
-  }
-  if (parsed.message.result === null) throw new ArfError('EMPTY_RESPONSE', 'The session returned no result')
-  return parsed.message.result
+function transportError(path: string, cause: string): ArfError {
+  return new ArfError('TRANSPORT_ERROR', `Could not talk to the session at ${path}: ${cause}`)
 }

@@ -1,12 +1,14 @@
 import type { CallOptions } from '../session/call.js'
+import { describeWork, type Work } from '../session/work.js'
 import type { History } from './history.js'
 
-/** Records code once R is done with it. Code that was turned away unrun is left out, bar a visible syntax error. */
-export function recorder(history: History, command: string, isVisible: boolean): CallOptions['onCompletion'] {
+/** Records work once R is done with it. What was turned away unrun is left out, bar a visible syntax error. */
+export function recorder(history: History, work: Work, isVisible: boolean): CallOptions['onCompletion'] {
+  const command = describeWork(work)
   return (completion, { startedAt, durationMs }) => {
     const { outcome } = completion
-    if (outcome === 'incomplete' || (outcome === 'syntaxError' && !isVisible)) return undefined
-    const cwd = 'cwd' in completion ? completion.cwd : null
+    const { hasBegun, cwd } = outcome === 'exited' ? { hasBegun: true, cwd: null } : completion
+    if (!hasBegun || outcome === 'incomplete' || (outcome === 'syntaxError' && !isVisible)) return undefined
     return history.record({
       command,
       startedAt,

@@ -14,6 +14,7 @@ export const wireCodes = {
   R_INTERRUPTED: -32011,
   OUTPUT_TOO_LARGE: -32012,
   QUEUE_FULL: -32013,
+  NO_MAPPING: -32014,
 } as const
 
 type WireCode = keyof typeof wireCodes
@@ -22,6 +23,8 @@ export type ErrorCode =
   | WireCode
   /** On the wire, `INTERNAL_ERROR` with `timeout_ms` in its data. */
   | 'TIMEOUT'
+  /** On the wire, an R error is a result. */
+  | 'R_ERROR'
   | 'TRANSPORT_ERROR'
   | 'SESSION_NOT_FOUND'
   | 'SESSION_AMBIGUOUS'

@@ -12,6 +12,7 @@ export const limits = {
   connections: 2048,
   heldBytes: 256 * MiB,
   volatileHistoryBytes: 64 * MiB,
+  plotPixels: 10_000,
   defaultTimeoutMs: 300_000,
   longestTimeoutMs: 86_400_000,
 }

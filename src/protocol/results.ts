@@ -1,6 +1,11 @@
 /** What each method returns. */
 export interface Results {
-  evaluate: EvaluateResult
+  evaluate: EvaluateResult & Partial<WireDetails>
+  get: DataResult
+  set: DataResult
+  call: DataResult
+  objects: { objects: ObjectSummary[] }
+  answer: { accepted: boolean }
   user_input: { accepted: boolean }
   session: SessionResult
   history: { entries: HistoryEntry[]; session_id: bigint | null }
@@ -14,6 +19,71 @@ export interface EvaluateResult {
   stderr: string
   value: string | null
   error: string | null
+}
+
+/** What a streaming request says before its reply. */
+export type Notice =
+  | { method: 'accepted'; params: { token: string } }
+  | { method: 'output'; params: TextOutput }
+  | { method: 'prompt'; params: { token: string; text: string; is_code: boolean } }
+
+export interface Details extends EvaluateResult {
+  condition: Condition | null
+  warnings: string[]
+  plots: Plot[]
+  outputs: Output[]
+  duration_ms: number
+  truncated: boolean
+}
+
+export interface WireDetails extends Omit<Details, 'plots' | 'outputs'> {
+  plots: (Omit<Plot, 'data'> & { data: string })[]
+  outputs: (TextOutput | { type: 'plot'; index: number })[]
+}
+
+export type DataResult = WireDetails & { object: unknown }
+
+export interface Condition {
+  message: string
+  classes: string[]
+  call: string | null
+  /** Outermost call first. */
+  traceback: string[]
+}
+
+export interface TextOutput {
+  /** `value` is the text of a value that R printed by itself. */
+  type: 'stdout' | 'stderr' | 'value'
+  text: string
+}
+
+export type Output = TextOutput | { type: 'plot'; plot: Plot }
+
+export interface PlotOptions {
+  /** Default `png`. */
+  format?: 'png' | 'svg'
+  /** In pixels. Default 840 by 600. */
+  width?: number
+  height?: number
+  /** Pixels to the inch, which sets the size of text and lines. Default 120. */
+  resolution?: number
+}
+
+export interface Plot {
+  format: 'png' | 'svg'
+  width: number
+  height: number
+  /** A private file with the same bytes, which lasts as long as R does. */
+  path: string
+  data: Buffer
+}
+
+export interface ObjectSummary {
+  name: string
+  /** `promise` or `active binding` for a variable that can't be looked at without running code. */
+  class: string[]
+  /** The dimensions or the length. Empty for a function or the like. */
+  shape: number[]
 }
 
 export interface IpcPolicy {

@@ -2,11 +2,14 @@ import { failure, type Id, parseMessage, type Request, success } from '../jsonrp
 import { stringifyJson } from '../jsonrpc/json.js'
 import { ArfError, toWire } from '../protocol/errors.js'
 import { type CheckedParams, type Method, paramSchemas } from '../protocol/params.js'
-import type { Results } from '../protocol/results.js'
+import type { Notice, Results } from '../protocol/results.js'
 
 /** The client of one request. */
 export interface Peer {
-  readonly hasLeft: boolean
+  /** It has left, or has had its reply. */
+  readonly isGone: boolean
+  /** Sends a line ahead of the reply. A returned promise settles once the client has caught up, or is gone. */
+  notify(notice: Notice): Promise<void> | undefined
   /** Set by a handler that wants to know if the client leaves before the reply. */
   onLeft?: () => void
 }

@@ -8,12 +8,13 @@ import { describeExit } from '../session/failures.js'
 import type { RHost } from '../session/r-host.js'
 import { deferred } from '../subprocess/deferred.js'
 import { type ExitStatus, statusNumber } from '../subprocess/supervision.js'
-import { CodeRunner } from './code-runner.js'
 import type { Handlers } from './dispatch.js'
 import { Endpoint, type EndpointOptions } from './endpoint.js'
+import { HeadlessVenue } from './headless-venue.js'
 import { queryHistory } from './history-method.js'
 import type { SessionOutput } from './session-output.js'
 import { SessionStatus } from './session-status.js'
+import { workMethods } from './work-methods.js'
 
 /** Once R is gone, how long slow readers get to take their replies and the session's output. */
 const LAST_READ_MS = 10_000
@@ -60,8 +61,9 @@ export class HeadlessServer {
     const { host, history, output } = this.#options
     const { advertisement } = this.#endpoint
     try {
-      const [r] = await Promise.all([host.runtime.ready, history.opened])
+      const [r] = await Promise.all([host.ready, history.opened])
       advertisement.update({ r_version: r.version, r_home: r.home, history_session_id: history.sessionId })
+      if (r.error) this.#options.warn(`R's start-up printed an error: ${r.error}`)
       onReady(advertisement.entry)
       return this.#exitCode(await host.exited)
     } catch (error) {
@@ -85,14 +87,13 @@ export class HeadlessServer {
 
   #handlers(): Handlers {
     const { host, history, policy, outputBytes, output } = this.#options
-    const runner = new CodeRunner({ policy, history, outputBytes, screen: output })
+    const venue = new HeadlessVenue(host, history, output)
     const status = new SessionStatus()
     return {
-      evaluate: (params, peer) => runner.evaluate(host.runtime, params, peer),
-      user_input: async ({ code }) => ({ accepted: await runner.send(host.runtime, code) }),
+      ...workMethods(venue, policy, outputBytes),
+      user_input: async ({ code }) => ({ accepted: await venue.send(code) }),
       session: () => status.describe(host.runtime, this.#endpoint.advertisement.entry, this.policy),
       history: (params) => queryHistory(history, params),
-      interrupt: () => ({ interrupted: host.runtime.interrupt() }),
       restart: async () => {
         const { version } = await host.restart()
         const started_at = localTimestamp()

@@ -1,11 +1,36 @@
+import { notification } from '../jsonrpc/envelope.js'
 import { addon } from '../native/addon.js'
 import type { Server, ServerEvent } from '../native/binding.js'
 import { ArfError } from '../protocol/errors.js'
 import { limits } from '../protocol/limits.js'
+import type { Notice } from '../protocol/results.js'
+import { type Deferred, deferred } from '../subprocess/deferred.js'
 import { dispatch, errorReply, type Handlers, type Peer } from './dispatch.js'
 
-interface Client extends Peer {
-  hasLeft: boolean
+class Client implements Peer {
+  isGone = false
+  onLeft?: () => void
+  readonly #sendLine: (line: string) => boolean
+  #backlog: Deferred<void> | undefined
+
+  constructor(sendLine: (line: string) => boolean) {
+    this.#sendLine = sendLine
+  }
+
+  notify({ method, params }: Notice): Promise<void> | undefined {
+    if (this.isGone || this.#sendLine(JSON.stringify(notification(method, { ...params })))) return this.catchUp()
+    return (this.#backlog ??= deferred()).promise
+  }
+
+  catchUp(): undefined {
+    this.#backlog?.resolve()
+    this.#backlog = undefined
+  }
+
+  part(): void {
+    this.isGone = true
+    this.catchUp()
+  }
 }
 
 /** The socket: it hands each request to the handlers, and sends exactly one reply. */
@@ -54,7 +79,7 @@ export class Listener {
   #onEvent(event: ServerEvent): void {
     const { connection } = event
     if (event.type === 'request') {
-      const client: Client = { hasLeft: false }
+      const client = new Client((line) => this.#native.sendLine(connection, line))
       this.#clients.set(connection, client)
       void dispatch(this.#handlers, event.body, client).then((reply) => this.#reply(connection, reply))
     } else if (event.type === 'tooLarge') {
@@ -62,14 +87,17 @@ export class Listener {
       this.#reply(connection, errorReply(null, new ArfError('INVALID_REQUEST', message, { limit: this.#requestBytes })))
     } else if (event.type === 'malformed') {
       this.#reply(connection, errorReply(null, new ArfError('PARSE_ERROR', `Malformed HTTP request: ${event.cause}`)))
-    } else if (event.type === 'left') {
+    } else if (event.type === 'drained') {
+      this.#clients.get(connection)?.catchUp()
+    } else {
       const client = this.#clients.get(connection)
-      if (client) client.hasLeft = true
+      client?.part()
       client?.onLeft?.()
     }
   }
 
   #reply(connection: number, body: string): void {
+    this.#clients.get(connection)?.part()
     this.#clients.delete(connection)
     this.#native.reply(connection, body)
     this.#onProgress?.()

@@ -4,6 +4,7 @@ import { type Ending, Supervision } from '../subprocess/supervision.js'
 import { kinds, type Urgent } from './messages.js'
 
 const HEADER_LENGTH = 5
+const DATA_FRAME_BYTES = 256 * 1024
 /** Reads in one turn of the event loop, so that a flood of output leaves room for an `interrupt`. */
 const READS_PER_TURN = 16
 /** More than a pipe holds, yet finite in case a survivor goes on writing. */
@@ -34,12 +35,21 @@ export class Channel {
     return this.#supervision.pid
   }
 
-  send(message: object): void {
+  /** `data` is sent from where it lies, so it must not change until the worker has replied. */
+  send(message: object, data: Uint8Array[] = []): void {
     const text = JSON.stringify(message)
     const frame = Buffer.allocUnsafe(HEADER_LENGTH + Buffer.byteLength(text))
     frame.writeUInt32LE(frame.write(text, HEADER_LENGTH))
     frame[HEADER_LENGTH - 1] = kinds.message
     this.#unsent.push(frame)
+    for (const piece of data) {
+      for (let start = 0; start < piece.length; start += DATA_FRAME_BYTES) {
+        const part = piece.subarray(start, start + DATA_FRAME_BYTES)
+        const header = Buffer.alloc(HEADER_LENGTH, kinds.data)
+        header.writeUInt32LE(part.length)
+        this.#unsent.push(header, part)
+      }
+    }
     this.#write()
   }
 

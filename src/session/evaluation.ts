@@ -1,41 +1,68 @@
 import { ArfError } from '../protocol/errors.js'
+import type { Condition, Details, ObjectSummary, PlotOptions } from '../protocol/results.js'
 import { Call, type CallOptions, type Finished } from './call.js'
-import { field, stringField } from './data/r-object.js'
+import type { RObject } from './data/r-object.js'
+import { unserialize } from './data/unserialize.js'
+import { tooLargeError } from './failures.js'
+import { readCondition, readPlots, readWarnings } from './report.js'
 import type { Runtime } from './runtime.js'
-import { normalizeCode, stripEscapes } from './text.js'
+import { normalizeCode } from './text.js'
 import { Transcript } from './transcript.js'
-import type { OutputListener } from './worker.js'
+import { plotStyle, readObjects, toAction, type Work } from './work.js'
+import type { RequestListener } from './worker.js'
 
-export interface EvaluationOptions extends Omit<CallOptions, 'soFar'> {
+export interface EvaluationOptions
+  extends Omit<CallOptions, 'soFar'>, Partial<Pick<RequestListener, 'onText' | 'onPrompt'>> {
   /** The most output to collect. Without it none is collected. */
   outputLimit?: number
-  /** Gets the text as it appears. */
-  onText?: OutputListener['onText']
-  /** Keep the text of values before the last. */
-  allValues?: boolean
+  /** The most that a returned object may take. Without it there is no limit. */
+  objectLimit?: number
+  /** The caller gets all text through `onText`, so passing the limit loses nothing and is no error. */
+  isStreamed?: boolean
+  /** Asks for warnings, a traceback, earlier values' text, and plots in this style. */
+  details?: PlotOptions
   /** R prints errors itself and a sink takes every value, as for code typed at the prompt. */
   asTyped?: boolean
 }
 
 export interface Evaluated {
   outcome: 'success' | 'error' | 'syntaxError'
-  transcript: Transcript
-  value: string | null
-  error: string | null
+  details: Details
+  object: RObject
+  objects?: ObjectSummary[]
 }
 
-/** The one way in which code is run, whichever front end asked. */
+/** The one way in which R is put to work, whichever front end asked. */
 export class Evaluation {
   readonly call: Call
   readonly result: Promise<Evaluated>
+  readonly #options: EvaluationOptions
+  readonly #transcript: Transcript
+  readonly #chunks: Buffer[] = []
+  #objectBytes = 0
 
-  constructor(runtime: Runtime, code: string, options: EvaluationOptions) {
-    const { outputLimit, onText, allValues, asTyped } = options
-    const transcript = new Transcript(outputLimit ?? 0)
+  constructor(runtime: Runtime, work: Work, options: EvaluationOptions) {
+    const { details, asTyped, onPrompt, timeoutMs, interruptOnTimeout, onCompletion } = options
+    this.#options = options
+    this.#transcript = new Transcript(options.outputLimit ?? 0)
+    const action = toAction(work)
+    action.asTyped = asTyped
+    action.answers = onPrompt !== undefined
+    action.details = details && plotStyle(details)
+    const callOptions = { timeoutMs, interruptOnTimeout, onCompletion, soFar: () => this.#soFar() }
+    this.call = new Call(runtime, { action, listener: this.#listener() }, callOptions)
+    this.result = this.call.result.then((finished) => this.#conclude(work, finished))
+  }
+
+  #listener(): RequestListener {
+    const { outputLimit, objectLimit = Infinity, details, asTyped, onText, onPrompt } = this.#options
+    const transcript = this.#transcript
     let keepValue = true
-    const listener: OutputListener = {
+    return {
+      onPrompt,
+      onPlot: () => transcript.markPlot(),
       onValue(isLast) {
-        keepValue = isLast || allValues === true
+        keepValue = isLast || details !== undefined || asTyped === true
         transcript.beginValue(isLast)
       },
       onText(stream, text) {
@@ -43,28 +70,59 @@ export class Evaluation {
         if (outputLimit !== undefined) transcript.add(stream, text)
         return onText?.(stream, text)
       },
+      onData: (bytes) => {
+        if ((this.#objectBytes += bytes.length) <= objectLimit) this.#chunks.push(bytes)
+      },
     }
+  }
 
-    const action = { type: 'evaluate', code: normalizeCode(code), asTyped } as const
-    this.call = new Call(runtime, { action, listener }, { ...options, soFar: () => transcript.soFar })
-    this.result = this.call.result.then((finished) => {
-      const error = errorMessage(finished)
-      transcript.assertWhole(error)
-      const outcome = finished.outcome as Evaluated['outcome']
-      return { outcome, transcript, value: error === null ? transcript.value : null, error }
-    })
+  #soFar(): Record<string, unknown> {
+    const transcript = this.#transcript
+    return this.#options.details ? { ...transcript.soFar, outputs: transcript.outputs() } : transcript.soFar
+  }
+
+  #conclude(work: Work, finished: Finished): Evaluated {
+    const { outputLimit: limit = Infinity, objectLimit = Infinity, isStreamed } = this.#options
+    const transcript = this.#transcript
+    const condition = conditionOf(finished)
+    const error = condition?.message ?? null
+    if (error !== null && error.length > limit)
+      throw tooLargeError("its error's message", { size: error.length, limit, error: error.slice(0, 1000) })
+    if (transcript.isCut && !isStreamed) throw tooLargeError('its output', { ...transcript.soFar, error })
+    if (this.#objectBytes > objectLimit)
+      throw tooLargeError('its value', { size: this.#objectBytes, limit: objectLimit })
+
+    const plots = readPlots(finished.report, limit)
+    // A request that failed may have sent part of its object.
+    const object = condition ? null : unserialize(this.#chunks.splice(0))
+    return {
+      outcome: finished.outcome as Evaluated['outcome'],
+      object,
+      objects: work.type === 'objects' ? readObjects(object) : undefined,
+      details: {
+        stdout: transcript.stdout,
+        stderr: transcript.stderr,
+        value: condition ? null : transcript.value,
+        error,
+        condition,
+        warnings: readWarnings(finished.report),
+        plots: plots.filter((plot) => plot !== undefined),
+        outputs: transcript.outputs(plots),
+        duration_ms: finished.durationMs,
+        truncated: transcript.isCut,
+      },
+    }
   }
 }
 
 /** Asks R's parser, and runs nothing. Returns its complaint, if it has one. */
-export async function findSyntaxError(runtime: Runtime, code: string, timeoutMs?: number): Promise<string | null> {
+export async function findSyntaxError(runtime: Runtime, code: string, timeoutMs?: number): Promise<string | undefined> {
   const task = { action: { type: 'check', code: normalizeCode(code) }, listener: { onText() {} } } as const
-  return errorMessage(await new Call(runtime, task, { timeoutMs }).result)
+  return conditionOf(await new Call(runtime, task, { timeoutMs }).result)?.message
 }
 
 /** Throws for incomplete code, which is the caller's mistake and not an R error. */
-function errorMessage({ outcome, report }: Finished): string | null {
-  if (outcome === 'success') return null
+function conditionOf({ outcome, report }: Finished): Condition | null {
   if (outcome === 'incomplete') throw new ArfError('INCOMPLETE_INPUT', 'R code is syntactically incomplete')
-  return stripEscapes(stringField(field(report, 'error'), 'message'))
+  return outcome === 'success' ? null : readCondition(report)
 }

@@ -18,6 +18,15 @@ export function notRunError(cause: string): ArfError {
   return new ArfError('R_EXITED', `${cause}, so the request was not run`, { started: false })
 }
 
-export function interruptedError(data?: Data): ArfError {
-  return new ArfError('R_INTERRUPTED', 'The evaluation was interrupted', data)
+export function interruptedError(data: Data): ArfError {
+  const message = !data.started
+    ? 'The request was dropped before it ran'
+    : data.running
+      ? 'R has not obeyed the interrupt, and is still running; a restart would end it'
+      : 'The evaluation was interrupted'
+  return new ArfError('R_INTERRUPTED', message, data)
+}
+
+export function tooLargeError(what: string, data: Data): ArfError {
+  return new ArfError('OUTPUT_TOO_LARGE', `The code ran, but ${what} passed the limit of ${data.limit} bytes`, data)
 }

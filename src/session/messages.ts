@@ -2,18 +2,21 @@
 
 export const kinds = { message: 0, stdout: 1, stderr: 2, value: 3, data: 4, report: 5 } as const
 
-export type Action =
-  | { type: 'evaluate'; code: string; asTyped?: boolean }
-  | { type: 'check'; code: string }
-  | { type: 'helper'; name: string }
-  | { type: 'quit' }
+export type Helper = 'describe_session' | 'get_object' | 'set_object' | 'call_function' | 'list_objects'
 
-export type Urgent = { type: 'interrupt' | 'withdraw'; id: number }
+export type Action = (
+  | { type: 'evaluate' | 'check'; code: string }
+  /** The argument is serialized, and follows the message. */
+  | { type: 'helper'; name: Helper; argument: Uint8Array[] }
+  | { type: 'quit' }
+) & { asTyped?: boolean; answers?: boolean; details?: string }
+
+export type Urgent = { type: 'interrupt' | 'withdraw'; id: number } | { type: 'interruptCallback' }
 
 export type Outcome = 'success' | 'error' | 'incomplete' | 'syntaxError' | 'interrupted'
 
 export type WorkerEvent =
-  | { type: 'ready' }
-  | { type: 'begun' }
+  | { type: 'ready' | 'begun' | 'plotted' }
   | { type: 'printing'; last: boolean }
+  | { type: 'prompt'; text: string; isCode: boolean }
   | { type: 'done'; outcome: Outcome; cwd: string | null }

@@ -25,6 +25,11 @@ export class RHost {
     return this.#runtime
   }
 
+  /** Settles when the first R is ready or, if it is restarted before that, its replacement. */
+  get ready(): Promise<RIdentity> {
+    return this.#runtime.ready.catch((error: unknown) => (this.#replacing ? this.restart() : Promise.reject(error)))
+  }
+
   /** Settles when R first exits for any reason but a restart. */
   get exited(): Promise<ExitStatus | null> {
     return this.#exited.promise

@@ -5,22 +5,25 @@ import type { ExitStatus } from '../subprocess/supervision.js'
 import { describeExit, notRunError } from './failures.js'
 import type { RLaunch } from './launch.js'
 import type { Action } from './messages.js'
-import { type Completion, type OutputListener, type RIdentity, Worker } from './worker.js'
+import { type Completion, type OutputListener, type RequestListener, type RIdentity, Worker } from './worker.js'
 
 /** For a forced stop: how long R gets to obey the interrupt and run `.Last`, before the guard ends it. */
 const FORCED_EXIT_MS = 3000
 
 export interface Task {
   action: Action
-  listener?: OutputListener
+  listener?: RequestListener
   /** Called as the task leaves the queue for R. */
   onStart?(): void
+  /** Called when anyone interrupts the task. */
+  onInterrupt?(): void
 }
 
 /** A task's place in line. */
 export interface Ticket {
   /** Rejects only if the task never reached R. */
   readonly completion: Promise<Completion>
+  hasBegun(): boolean
   /** Drops a task that is still queued, and returns whether it was. */
   withdraw(reason: Error): boolean
   /** Interrupts the task if it is running. */
@@ -81,7 +84,7 @@ export class Runtime {
 
   submit(task: Task): Ticket {
     if (this.#closedBecause) throw notRunError(this.#closedBecause)
-    const bytes = 'code' in task.action ? task.action.code.length : 0
+    const bytes = sizeOf(task.action)
     const tooLarge = this.#queue.size > 0 && this.#queuedBytes + bytes > limits.queuedBytes
     if (tooLarge || this.#queue.size >= limits.queuedRequests) {
       throw new ArfError('QUEUE_FULL', `The queue is full: ${this.#queue.size} requests are waiting for R`)
@@ -93,6 +96,7 @@ export class Runtime {
     this.#next()
     return {
       completion: entry.completion.promise,
+      hasBegun: () => this.#running === entry && this.#worker.hasBegun,
       withdraw: (reason) => {
         if (this.#running === entry) this.#worker.withdraw()
         if (!this.#dequeue(entry)) return false
@@ -100,14 +104,16 @@ export class Runtime {
         return true
       },
       interrupt: () => {
-        if (this.#running === entry) this.#worker.interrupt()
+        if (this.#running === entry) this.interrupt()
       },
     }
   }
 
-  /** Interrupts whatever task is running, and returns whether there was one. */
+  /** Interrupts whatever task is running, and returns whether there was one. A runaway idle callback stops too. */
   interrupt(): boolean {
     if (this.#running) this.#worker.interrupt()
+    else this.#worker.interruptCallback()
+    this.#running?.task.onInterrupt?.()
     return this.#running !== undefined
   }
 
@@ -136,6 +142,8 @@ export class Runtime {
   #next(): void {
     if (this.#state !== 'serving' || this.#running) return
     const [entry] = this.#queue
+    // An idle R is no reason for Node to stay, and the guard cleans up after it.
+    this.#worker.keepProcessAlive(entry !== undefined || this.#closedBecause !== undefined)
     if (entry) {
       this.#dequeue(entry)
       this.#running = entry
@@ -163,4 +171,9 @@ export class Runtime {
       entry.completion.reject(notRunError(cause))
     }
   }
+}
+
+function sizeOf(action: Action): number {
+  if (action.type === 'helper') return action.argument.reduce((size, piece) => size + piece.length, 0)
+  return 'code' in action ? action.code.length : 0
 }

@@ -1,27 +1,26 @@
-import { ArfError } from '../protocol/errors.js'
+import type { Output, Plot, TextOutput } from '../protocol/results.js'
 import type { Stream } from './worker.js'
-
-export interface TextOutput {
-  type: Stream
-  text: string
-}
 
 /** The characters kept from each end of output that is too large. */
 const EXCERPT = 8192
 
-/** Collects one request's text, in order and up to a limit. */
+/** Collects one request's text, in order and up to a limit, with the places of its plots. */
 export class Transcript {
-  readonly outputs: TextOutput[] = []
+  readonly #entries: (TextOutput | { type: 'plot' })[] = []
   readonly #limit: number
   #bytes = 0
   #excerpt: { head: string; tail: string } | undefined
-  /** The output that text of its type may be appended to. */
+  /** The entry that text of its type may be appended to. */
   #open: TextOutput | undefined
-  /** Where the last expression's value starts among the outputs. */
+  /** Where the last expression's value starts among the entries. */
   #lastValueAt = Infinity
 
   constructor(limit: number) {
     this.#limit = limit
+  }
+
+  get isCut(): boolean {
+    return this.#excerpt !== undefined
   }
 
   add(type: Stream, text: string): void {
@@ -32,34 +31,46 @@ export class Transcript {
     }
 
     if (this.#open?.type === type) this.#open.text += text
-    else this.outputs.push((this.#open = { type, text }))
+    else this.#entries.push((this.#open = { type, text }))
     if (this.#bytes > this.#limit) {
-      const all = this.outputs
-        .splice(0)
-        .map((output) => output.text)
-        .join('')
+      const all = this.#join(() => true)
       this.#excerpt = { head: all.slice(0, EXCERPT), tail: all.slice(-EXCERPT) }
+      this.#entries.length = 0
       this.#open = undefined
     }
   }
 
   beginValue(isLast: boolean): void {
     this.#open = undefined
-    if (isLast) this.#lastValueAt = this.outputs.length
+    if (isLast) this.#lastValueAt = this.#entries.length
+  }
+
+  markPlot(): void {
+    this.#open = undefined
+    this.#entries.push({ type: 'plot' })
   }
 
   /** The last expression's value as printed, without its final newline. */
   get value(): string | null {
-    const text = join(this.outputs.slice(this.#lastValueAt), 'value')
+    const text = this.#join((type, index) => type === 'value' && index >= this.#lastValueAt)
     return (text.endsWith('\n') ? text.slice(0, -1) : text) || null
   }
 
+  /** Earlier values are here, if they were kept, as they would be on a console. */
   get stdout(): string {
-    return join(this.outputs, 'stdout')
+    return this.#join((type, index) => type === 'stdout' || (type === 'value' && index < this.#lastValueAt))
   }
 
   get stderr(): string {
-    return join(this.outputs, 'stderr')
+    return this.#join((type) => type === 'stderr')
+  }
+
+  /** `plots` has one for each mark, or undefined where it couldn't be drawn. */
+  outputs(plots: (Plot | undefined)[] = []): Output[] {
+    const unplaced = [...plots]
+    const place = (plot?: Plot): Output[] => (plot ? [{ type: 'plot', plot }] : [])
+    const outputs = this.#entries.flatMap((entry) => (entry.type === 'plot' ? place(unplaced.shift()) : [{ ...entry }]))
+    return [...outputs, ...unplaced.flatMap(place)]
   }
 
   /** The text so far, for an error's `data`. */
@@ -69,16 +80,10 @@ export class Transcript {
     return { head: head.toWellFormed(), tail: tail.toWellFormed(), size: this.#bytes, limit: this.#limit }
   }
 
-  /** `error` is R's, if it also failed. */
-  assertWhole(error: string | null): void {
-    if (!this.#excerpt) return
-    const message = `The code ran, but its ${this.#bytes} bytes of output are more than the limit of ${this.#limit}`
-    throw new ArfError('OUTPUT_TOO_LARGE', message, { ...this.soFar, error })
+  #join(wanted: (type: Stream, index: number) => boolean): string {
+    return this.#entries.reduce(
+      (text, entry, index) => ('text' in entry && wanted(entry.type, index) ? text + entry.text : text),
+      '',
+    )
   }
-}
-
-function join(outputs: TextOutput[], type: Stream): string {
-  let text = ''
-  for (const output of outputs) if (output.type === type) text += output.text
-  return text
 }

@@ -7,29 +7,40 @@ import { unserialize } from './data/unserialize.js'
 import { describeExit } from './failures.js'
 import { launchOptions, type RLaunch } from './launch.js'
 import { type Action, kinds, type Outcome, type WorkerEvent } from './messages.js'
-import { TextCleaner } from './text.js'
+import { normalizeCode, TextCleaner } from './text.js'
 
 export type Stream = 'stdout' | 'stderr' | 'value'
 
 export interface OutputListener {
   /** R is held back until a returned promise settles. */
   onText(stream: Stream, text: string): Promise<unknown> | void
+}
+
+export interface RequestListener extends OutputListener {
   /** The `value` text that follows is a new value's. */
   onValue?(isLast: boolean): void
+  /** The next of the report's plots was drawn here. */
+  onPlot?(): void
+  /** Resolves with the answer, or with null to decline. It must not reject. */
+  onPrompt?(prompt: { text: string; isCode: boolean }): Promise<string | null>
+  /** Part of the serialized object that the request returns. */
+  onData?(bytes: Buffer): void
 }
 
 export type Completion =
-  | { outcome: Outcome; cwd: string | null; data: RObject; report: RObject }
+  | { outcome: Outcome; hasBegun: boolean; cwd: string | null; report: RObject }
   | { outcome: 'exited'; status: ExitStatus | null }
 
 export interface RIdentity {
   version: string
   home: string
+  /** The last error that a profile printed. */
+  error: string | undefined
 }
 
 interface Running {
   id: number
-  listener: OutputListener
+  listener: RequestListener
   begun: boolean
   interrupted: boolean
   completion: Deferred<Completion>
@@ -46,7 +57,7 @@ export class Worker {
   readonly #ready = deferred<RIdentity>()
   readonly #exited = deferred<ExitStatus | null>()
   readonly #cleaners = { stdout: new TextCleaner(), stderr: new TextCleaner(), value: new TextCleaner() }
-  readonly #data: Buffer[] = []
+  readonly #identity: Buffer[] = []
   readonly #report: Buffer[] = []
   #running: Running | undefined
   #lastId = 0
@@ -66,6 +77,11 @@ export class Worker {
     return this.#channel.pid
   }
 
+  /** Whether R is known to have begun the request. The news takes up to 5 ms. */
+  get hasBegun(): boolean {
+    return this.#running?.begun ?? false
+  }
+
   get ready(): Promise<RIdentity> {
     return this.#ready.promise
   }
@@ -75,10 +91,11 @@ export class Worker {
     return this.#exited.promise
   }
 
-  run(action: Action, listener: OutputListener = this.#idleListener): Promise<Completion> {
+  run(action: Action, listener: RequestListener = this.#idleListener): Promise<Completion> {
     const id = ++this.#lastId
     this.#running = { id, listener, begun: false, interrupted: false, completion: deferred() }
-    this.#channel.send({ id, ...action })
+    const { argument, ...message } = { argument: undefined, ...action }
+    this.#channel.send({ id, ...message }, argument)
     return this.#running.completion.promise
   }
 
@@ -89,6 +106,10 @@ export class Worker {
     this.#channel.sendUrgent({ type: 'interrupt', id: this.#running.id })
     this.#slack = SLACK_AFTER_INTERRUPT
     this.#channel.resume()
+  }
+
+  interruptCallback(): void {
+    this.#channel.sendUrgent({ type: 'interruptCallback' })
   }
 
   /** Skips the request if R, busy with an idle callback, hasn't begun it. */
@@ -104,14 +125,16 @@ export class Worker {
     this.#channel.keepProcessAlive(keep)
   }
 
-  get #listener(): OutputListener {
+  get #listener(): RequestListener {
     return this.#running?.begun ? this.#running.listener : this.#idleListener
   }
 
   #onFrame(kind: number, payload: Buffer): void {
     if (kind === kinds.message) this.#onEvent(JSON.parse(payload.toString()) as WorkerEvent)
-    else if (kind === kinds.data) this.#data.push(payload)
-    else if (kind === kinds.report) this.#report.push(payload)
+    else if (kind === kinds.data) {
+      if (this.#running) this.#running.listener.onData?.(payload)
+      else this.#identity.push(payload)
+    } else if (kind === kinds.report) this.#report.push(payload)
     else {
       const stream = streams[kind as keyof typeof streams]
       this.#emit(stream, this.#cleaners[stream].write(payload))
@@ -119,24 +142,41 @@ export class Worker {
   }
 
   #onEvent(event: WorkerEvent): void {
-    if (event.type === 'printing') {
-      this.#emit('value', this.#cleaners.value.end())
-      this.#listener.onValue?.(event.last)
-      return
-    }
-
-    this.#endText()
-    if (event.type === 'ready') {
-      const r = unserialize(this.#data.splice(0))
-      this.#ready.resolve({ version: stringField(r, 'version'), home: stringField(r, 'home') })
-    } else if (event.type === 'begun') {
-      if (this.#running) this.#running.begun = true
-    } else {
-      const outcome = this.#running?.interrupted ? 'interrupted' : event.outcome
-      const chunks = this.#data.splice(0)
-      // A request that failed may have sent part of its object.
-      const data = outcome === 'success' ? unserialize(chunks) : null
-      this.#complete({ outcome, cwd: event.cwd, data, report: unserialize(this.#report.splice(0)) })
+    const running = this.#running
+    switch (event.type) {
+      case 'printing':
+        this.#emit('value', this.#cleaners.value.end())
+        return this.#listener.onValue?.(event.last)
+      case 'plotted':
+        return this.#listener.onPlot?.()
+      case 'prompt':
+        return void this.#listener.onPrompt?.({ text: event.text, isCode: event.isCode }).then((text) => {
+          if (running && running === this.#running)
+            this.#channel.send({ id: running.id, type: 'answer', text: text && normalizeCode(text) })
+        })
+      case 'ready': {
+        this.#endText()
+        const r = unserialize(this.#identity.splice(0))
+        return this.#ready.resolve({
+          version: stringField(r, 'version'),
+          home: stringField(r, 'home'),
+          error: stringField(r, 'error') || undefined,
+        })
+      }
+      case 'begun':
+        this.#endText()
+        if (running) running.begun = true
+        return
+      case 'done': {
+        this.#endText()
+        const outcome = running?.interrupted ? 'interrupted' : event.outcome
+        return this.#complete({
+          outcome,
+          hasBegun: this.hasBegun,
+          cwd: event.cwd,
+          report: unserialize(this.#report.splice(0)),
+        })
+      }
     }
   }
 

@@ -6,3 +6,4 @@
 pub mod frame;
 pub mod owner;
 pub mod protocol;
+pub mod table;

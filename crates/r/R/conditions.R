@@ -1,22 +1,31 @@
-# Learning why a request failed, without standing between the code and R's top level.
+# Learning why a request failed, and what it warned of, without standing between the code and R's top level.
 
 seen <- new.env()
+MOST_WARNINGS <- 1000L
+MOST_FRAMES <- 100L
 
-# The numbers are those of `Announcement` in the worker.
-announce <- function(what) .Call(announce_routine, switch(what, error = 1L, rlang_error = 2L, interrupt = 3L))
+# The numbers are those of `notices.rs` in the worker.
+notify <- function(what) {
+  .Call(C_notify, match(what, c("error", "rlang_error", "interrupt", "warning", "device", "no_device", "plot")))
+}
 
 on_error <- function(condition) {
-  signaller <- if (sys.nframe() > 1L) sys.function(-1L)
+  depth <- sys.nframe()
+  signaller <- if (depth > 1L) sys.function(-1L)
   what <- "error"
+  # The frames of signalling, this one included, are not the code's.
+  own_frames <- if (identical(signaller, .handleSimpleError)) 2L else 1L
   if (identical(signaller, signalCondition)) {
     # rlang signals its error, prints it, and then stops with a blank one. For anyone else a signal is not fatal.
-    if (sys.nframe() < 3L || environmentName(topenv(sys.frame(-2L))) != "rlang") return()
+    if (depth < 3L || environmentName(topenv(sys.frame(-2L))) != "rlang") return()
     what <- "rlang_error"
+    own_frames <- 3L
   } else if (is_raised_as_warning_or_message(sys.call(-1L))) {
     return()
   }
   seen$error <- condition
-  announce(what)
+  if (nzchar(details)) seen$calls <- as.list(sys.calls())[seq_len(depth - own_frames)]
+  notify(what)
 }
 
 # As in `warning(simpleError("x"))`.
@@ -25,34 +34,66 @@ is_raised_as_warning_or_message <- function(signalling_call) {
     computeRestarts()[[1L]]$name %in% c("muffleWarning", "muffleMessage")
 }
 
-on_interrupt <- function(condition) announce("interrupt")
+on_interrupt <- function(condition) notify("interrupt")
 
-watch_conditions <- function() {
-  seen$error <- NULL
-  handlers <- globalCallingHandlers()
-  if (identical(handlers[length(handlers)], list(interrupt = on_interrupt))) return()
-
-  # Ours go underneath, so that they see only what the user's handlers let through.
-  globalCallingHandlers(NULL)
-  globalCallingHandlers(error = on_error, interrupt = on_interrupt)
-  theirs <- Filter(function(handler) !identical(environment(handler), environment(on_error)), handlers)
-  if (length(theirs)) globalCallingHandlers(theirs)
-}
-
-note_syntax_error <- function(code) {
-  seen$error <- tryCatch(suppressWarnings(parse(text = code, keep.source = FALSE)), error = identity)
-}
-
-report_failure <- function(has_new_error_text) {
-  condition <- seen$error
-  seen$error <- NULL
-  message <- if (inherits(condition, "condition")) {
-    tryCatch(conditionMessage(condition), error = function(e) condition$message)
-  } else if (has_new_error_text) {
-    # A C stack overflow skips every handler, and so does a condition that is no error. Drop R's "Error in f() :".
-    trimws(sub("^[^:(]*(\\(.*?\\) ?)?:\\s+", "", geterrmessage(), perl = TRUE))
-  } else {
-    "the evaluation was aborted"
+on_warning <- function(condition) {
+  # At other levels R ignores a warning, or makes it an error. Without the restart it is only being signalled.
+  is_shown <- getOption("warn") %in% 0:1 && !is.null(findRestart("muffleWarning"))
+  if (is_shown && length(seen$warnings) < MOST_WARNINGS) {
+    seen$warnings <- c(seen$warnings, message_of(condition))
+    notify("warning")
   }
-  list(error = list(message = enc2utf8(paste(message, collapse = "\n"))))
 }
+
+# A handler makes every warning slower, so there is one only while warnings are wanted.
+plain_handlers <- list(error = on_error, interrupt = on_interrupt)
+detailed_handlers <- c(plain_handlers, warning = on_warning)
+
+# Ours go underneath, so that they see only what the user's handlers let through.
+install_handlers <- function(ours) {
+  theirs <- Filter(function(handler) !identical(environment(handler), environment(on_error)), globalCallingHandlers())
+  globalCallingHandlers(NULL)
+  globalCallingHandlers(ours)
+  if (length(theirs)) globalCallingHandlers(theirs)
+  seen$ours <- ours
+  seen$handlers <- globalCallingHandlers()
+}
+
+note_syntax_error <- function() {
+  seen$error <- tryCatch(suppressWarnings(parse(text = text, keep.source = FALSE)), error = identity)
+  seen$error$call <- NULL
+}
+
+# A C stack overflow skips every handler, and so does a condition that is no error. R still keeps their text.
+note_unhandled_error <- function(was_printed) {
+  is_hidden <- isFALSE(getOption("show.error.messages")) || sink.number("message") != 2L
+  without_prefix <- function(text) trimws(sub("^[^:(]*(\\(.*?\\) ?)?:\\s+", "", text, perl = TRUE))
+  seen$calls <- NULL
+  seen$error <- simpleError(if (was_printed || is_hidden) without_prefix(geterrmessage()) else "the evaluation was aborted")
+}
+
+describe_error <- function() {
+  lines <- function(calls) vapply(calls, one_line, "")
+  calls <- seen$calls
+  left_out <- length(calls) - MOST_FRAMES
+  traceback <- if (left_out > 0L) {
+    first <- seq_len(MOST_FRAMES / 2L)
+    c(lines(calls[first]), sprintf("... %d more calls ...", left_out), lines(calls[-seq_len(left_out + length(first))]))
+  } else {
+    lines(calls)
+  }
+  call <- tryCatch(conditionCall(seen$error), error = function(e) NULL)
+  list(message = message_of(seen$error), classes = class(seen$error), call = if (!is.null(call)) one_line(call), traceback = traceback)
+}
+
+message_of <- function(condition) {
+  as_utf8(paste(tryCatch(conditionMessage(condition), error = function(e) condition$message), collapse = "\n"))
+}
+
+# A call can hold a whole data set.
+one_line <- function(call) {
+  lines <- deparse(call, width.cutoff = 100L, nlines = 3L)
+  as_utf8(strtrim(paste(c(trimws(lines[seq_len(min(2L, length(lines)))]), if (length(lines) > 2L) "..."), collapse = " "), 300L))
+}
+
+as_utf8 <- function(text) iconv(enc2utf8(text), "UTF-8", "UTF-8", sub = "byte")

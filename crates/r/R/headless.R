@@ -5,6 +5,7 @@ set_up_headless <- function() {
     pager = print_files,
     help_type = "text",
     browser = function(url) cat(url, "\n", sep = ""),
+    editor = function(...) stop("there is no editor in this session", call. = FALSE),
     device = open_plot_file,
     menu.graphics = FALSE
   )
@@ -16,15 +17,5 @@ print_files <- function(files, header, title, delete.file) {
     if (isTRUE(nzchar(header[i], keepNA = TRUE))) cat(header[i], "\n\n", sep = "")
     # Help pages underline by overstriking.
     writeLines(gsub("_\b", "", readLines(files[i], warn = FALSE), fixed = TRUE, useBytes = TRUE))
-  }
-}
-
-# `dev.new()` passes sizes in inches.
-open_plot_file <- function(width = 7, height = 5, ...) {
-  stem <- gsub("%", "%%", tempfile("arf-headless-plot-"), fixed = TRUE)
-  if (capabilities("cairo") || capabilities("aqua") || .Platform$OS.type == "windows") {
-    grDevices::png(paste0(stem, "-%03d.png"), width = width, height = height, units = "in", res = 120)
-  } else {
-    grDevices::pdf(paste0(stem, ".pdf"), width = width, height = height)
   }
 }

@@ -1,17 +1,19 @@
 # What the owner may ask about the session.
 
-describe_r <- function() {
-  list(version = paste(R.version$major, R.version$minor, sep = "."), home = enc2utf8(R.home()))
+describe_r <- function(printed_error) {
+  list(version = r_version(), home = as_utf8(R.home()), error = if (printed_error) as_utf8(trimws(geterrmessage())))
 }
 
-describe_session <- function() {
+r_version <- function() paste(R.version$major, R.version$minor, sep = ".")
+
+describe_session <- function(request) {
   list(
-    version = describe_r()$version,
+    version = r_version(),
     platform = R.version$platform,
     locale = Sys.getlocale("LC_CTYPE"),
-    cwd = enc2utf8(as.character(getwd())),
+    cwd = as_utf8(as.character(getwd())),
     loaded_namespaces = loadedNamespaces(),
     attached_packages = .packages(),
-    lib_paths = enc2utf8(.libPaths())
+    lib_paths = as_utf8(.libPaths())
   )
 }

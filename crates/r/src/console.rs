@@ -5,8 +5,8 @@
 
 use std::ffi::{CStr, c_char, c_int};
 use std::io::{self, Write};
+use std::slice;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::{ptr, slice};
 
 use crate::{libr, output, platform, prompt, repl};
 
@@ -29,26 +29,25 @@ pub extern "C-unwind" fn read(prompt: *const c_char, buffer: *mut u8, capacity: 
     let first = MAIN_LOOP_STARTED.load(Relaxed) && TOP_LEVEL_STACK.compare_exchange(0, depth, Relaxed, Relaxed).is_ok();
     let top_level = TOP_LEVEL_STACK.load(Relaxed) == depth;
 
-    let line = if top_level {
+    // SAFETY: R passes a C string and a buffer of this capacity, which last for the call.
+    let (prompt, buffer) = unsafe { (CStr::from_ptr(prompt), slice::from_raw_parts_mut(buffer, capacity as usize)) };
+    let mut give = |line: &[u8]| {
+        buffer[..line.len()].copy_from_slice(line);
+        line.len()
+    };
+    let length = if top_level {
         platform::back_at_top_level();
         if first {
             repl::start();
         }
         repl::serve();
-        NO_OP
+        give(NO_OP)
     } else if let Some(choice) = platform::crash_menu_choice() {
-        choice
+        give(choice)
     } else {
-        // SAFETY: R passes a C string that lasts for the call.
-        prompt::answer(unsafe { CStr::from_ptr(prompt) }, is_code != 0)
+        prompt::answer(prompt, is_code != 0, &mut buffer[..capacity as usize - 1])
     };
-
-    assert!(line.len() < capacity as usize);
-    // SAFETY: the line and its terminator fit, as just checked.
-    unsafe {
-        ptr::copy_nonoverlapping(line.as_ptr(), buffer, line.len());
-        buffer.add(line.len()).write(0);
-    }
+    buffer[length] = 0;
     1
 }
 

@@ -13,16 +13,18 @@ use crate::{channel, libr, platform};
 const REPEAT: Duration = Duration::from_millis(20);
 /// How long R may fail to notice before its children are interrupted too, in case it is waiting for one.
 const PATIENCE: Duration = Duration::from_millis(500);
-/// How long `on.exit()` and `finally` may run after R has noticed, before it is interrupted again.
+/// How long `on.exit()` and `finally` may run after R has noticed, before it is interrupted again. A program
+/// in `system()` gets as long before it is killed.
 const CLEANUP: Duration = Duration::from_secs(2);
 
 struct Marks {
     finished: u64,
     interrupted: u64,
     withdrawn: u64,
+    in_callbacks: bool,
 }
 
-static MARKS: Mutex<Marks> = Mutex::new(Marks { finished: 0, interrupted: 0, withdrawn: 0 });
+static MARKS: Mutex<Marks> = Mutex::new(Marks { finished: 0, interrupted: 0, withdrawn: 0, in_callbacks: false });
 static FINISHED: Condvar = Condvar::new();
 
 fn marks() -> MutexGuard<'static, Marks> {
@@ -33,11 +35,31 @@ pub fn listen(urgent: File) -> io::Result<()> {
     platform::spawn_thread(move || {
         loop {
             match channel::receive(&urgent) {
-                Urgent::Interrupt { id } => insist(id),
-                Urgent::Withdraw { id } => marks().withdrawn = id,
+                Some(Urgent::Interrupt { id }) => insist(id),
+                Some(Urgent::InterruptCallback) => interrupt_callback(),
+                Some(Urgent::Withdraw { id }) => marks().withdrawn = id,
+                None => {}
             }
         }
     })
+}
+
+pub fn enter_callbacks() {
+    let mut marks = marks();
+    // One that came too late for the last request must not hit a callback.
+    libr::set_interrupt_pending(false);
+    marks.in_callbacks = true;
+}
+
+pub fn leave_callbacks() {
+    marks().in_callbacks = false;
+}
+
+fn interrupt_callback() {
+    let marks = marks();
+    if marks.in_callbacks {
+        platform::interrupt_r();
+    }
 }
 
 /// Returns whether the request should run.
@@ -70,7 +92,9 @@ fn insist(id: u64) {
         if deaf {
             libr::set_interrupt_pending(true);
         }
-        if deaf || unnoticed_since.elapsed() >= PATIENCE {
+        if deaf && unnoticed_since.elapsed() >= CLEANUP {
+            platform::kill_awaited_child();
+        } else if deaf || unnoticed_since.elapsed() >= PATIENCE {
             platform::interrupt_children();
         }
         platform::interrupt_r();

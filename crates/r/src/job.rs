@@ -7,7 +7,8 @@ use std::cell::{Cell, RefCell};
 
 use crate::libr::{self, Object, Parsed, helpers};
 use crate::messages::{Action, Event, Kind, Options, Outcome, Request};
-use crate::{channel, interrupt, output};
+use crate::output::Announcement;
+use crate::{channel, interrupt, notices, output, prompt};
 
 #[derive(PartialEq)]
 pub enum Next {
@@ -38,6 +39,7 @@ struct Job {
     id: u64,
     task: Task,
     options: Options,
+    wants_details: bool,
     stage: Stage,
     /// Kept from the garbage collector until the job ends.
     expressions: Option<Object>,
@@ -47,34 +49,44 @@ struct Job {
 
 thread_local! {
     static JOB: Cell<Option<Job>> = const { Cell::new(None) };
-    /// The request's code or name.
+    /// The request's code, or its helper's name.
     static TEXT: RefCell<String> = const { RefCell::new(String::new()) };
-    static ERROR_BEFORE: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
+    static DETAILS: RefCell<String> = const { RefCell::new(String::new()) };
 }
 
 pub fn is_active() -> bool {
     JOB.get().is_some()
 }
 
+/// The id of the running request, if its owner answers prompts.
+pub fn answering() -> Option<u64> {
+    JOB.get().filter(|job| job.options.answers).map(|job| job.id)
+}
+
 /// Reads the request that is waiting.
 pub fn begin() {
-    let Request { id, action } = channel::receive(channel::requests());
-    let (task, text, options) = match action {
-        Action::Evaluate { code, options } => (Task::Evaluate, code, options),
-        Action::Check { code } => (Task::Check, code, Options::default()),
-        Action::Helper { name } => (Task::Helper, name, Options::default()),
-        Action::Quit => (Task::Quit, String::new(), Options { as_typed: true }),
+    let Some(Request { id, action, options, details }) = channel::receive(channel::requests()) else { return };
+    let (task, text) = match action {
+        Action::Evaluate { code } => (Task::Evaluate, code),
+        Action::Check { code } => (Task::Check, code),
+        Action::Helper { name } => (Task::Helper, name),
+        Action::Quit => (Task::Quit, String::new()),
+        // Its request was interrupted first.
+        Action::Answer { .. } => return,
     };
-    TEXT.set(text);
-    ERROR_BEFORE.set(libr::last_error_text().to_vec());
     if task == Task::Quit {
         // An interrupt sent along with it is for whatever was in its way, not for `.Last`.
         interrupt::finish(id);
     }
     let wanted = interrupt::begin(id) || task == Task::Quit;
+    if wanted {
+        output::begin_request(!options.as_typed);
+    }
     let stage = if wanted { Stage::Arrived } else { Stage::Ended(Outcome::Interrupted) };
-    JOB.set(Some(Job { id, task, options, stage, expressions: None, above_sink: false }));
-    output::begin_request(!options.as_typed);
+    let wants_details = wanted && details.is_some();
+    JOB.set(Some(Job { id, task, options, wants_details, stage, expressions: None, above_sink: false }));
+    TEXT.set(text);
+    DETAILS.set(details.unwrap_or_default());
 }
 
 /// May jump.
@@ -86,7 +98,7 @@ pub fn advance() -> Next {
             enter(Stage::Running);
             libr::quit(matches!(job.stage, Stage::Arrived))
         }
-        Stage::Arrived if job.task == Task::Helper => run_helper(),
+        Stage::Arrived if job.task == Task::Helper => return run_helper(),
         Stage::Arrived => return parse(job),
         Stage::Parsing => fail(Outcome::SyntaxError),
         Stage::Running => fail(Outcome::Error),
@@ -104,12 +116,19 @@ pub fn advance() -> Next {
     Next::GoOn
 }
 
+/// Returns the request's text as an R string, and the source file to parse it with. May jump.
+fn prepare(stage: Stage) -> (Object, Object) {
+    enter(stage);
+    notices::forget_failure();
+    helpers::define(c"details", &DETAILS);
+    let text = helpers::define(c"text", &TEXT);
+    (text, helpers::call_unprotected(c"begin_request", &[]))
+}
+
 /// May jump.
 fn parse(job: Job) -> Next {
-    enter(Stage::Parsing);
-    helpers::watch_conditions();
-    let code = libr::kept_string(&TEXT);
-    let outcome = match libr::parse(code) {
+    let (code, source_file) = prepare(Stage::Parsing);
+    let outcome = match libr::parse(code, source_file) {
         Parsed::Complete(_) if job.task == Task::Check => Outcome::Success,
         Parsed::Complete(expressions) => {
             update(|job| (job.expressions, job.stage) = (Some(expressions.keep()), Stage::Before(0)));
@@ -119,7 +138,7 @@ fn parse(job: Job) -> Next {
         Parsed::Invalid => Outcome::SyntaxError,
     };
     if outcome != Outcome::Success {
-        helpers::call(c"note_syntax_error", &[code]);
+        helpers::call(c"note_syntax_error", &[]);
     }
     enter(Stage::Ended(outcome));
     // The parser can warn.
@@ -129,6 +148,7 @@ fn parse(job: Job) -> Next {
 /// May jump.
 fn evaluate(expression: Object, is_last: bool, options: Options) {
     enter(Stage::Running);
+    notices::forget_failure();
     let (value, visible) = libr::evaluate(expression);
     libr::set_last_value(value);
     if visible {
@@ -143,26 +163,33 @@ fn evaluate(expression: Object, is_last: bool, options: Options) {
 }
 
 /// May jump.
-fn run_helper() {
-    enter(Stage::Running);
-    let (value, _) = libr::evaluate(helpers::call_of(libr::kept_string(&TEXT)));
+fn run_helper() -> Next {
+    prepare(Stage::Running);
+    let (value, _) = libr::evaluate(helpers::call_unprotected(c"run_helper", &[libr::receive_object()]));
     libr::send_object(Kind::Data, value);
+    end_expression();
     enter(Stage::Ended(Outcome::Success));
+    // The owner's own questions ask for no details, and must not set off task callbacks.
+    if current().wants_details { Next::GiveRATurn } else { Next::GoOn }
 }
 
 fn end_expression() {
     output::end_expression();
-    if current().above_sink {
+    let job = current();
+    if job.above_sink {
         update(|job| job.above_sink = false);
         helpers::call(c"end_diversion", &[]);
+    }
+    if job.wants_details && notices::has_device() {
+        helpers::call(c"look_at_plots", &[]);
     }
 }
 
 fn fail(outcome: Outcome) {
-    let interrupted = helpers::take_interrupted() || interrupt::was_asked(current().id);
-    if output::drop_error_text() {
-        // The same error as last time leaves R's record of it unchanged.
-        ERROR_BEFORE.take();
+    let interrupted = notices::failure() == Some(Announcement::Interrupt) || interrupt::was_asked(current().id);
+    output::drop_error_text();
+    if notices::failure().is_none() {
+        helpers::call(c"note_unhandled_error", &[libr::logical(output::take_printed_error())]);
     }
     end_expression();
     enter(Stage::Ended(if interrupted { Outcome::Interrupted } else { outcome }));
@@ -170,15 +197,17 @@ fn fail(outcome: Outcome) {
 
 fn finish(job: Job, outcome: Outcome) {
     interrupt::finish(job.id);
-    if !matches!(outcome, Outcome::Success | Outcome::Interrupted) {
-        let error_changed = ERROR_BEFORE.with_borrow(|before| before != libr::last_error_text());
-        helpers::send_report(c"report_failure", &[libr::logical(error_changed)]);
+    let failed = !matches!(outcome, Outcome::Success | Outcome::Interrupted);
+    if notices::take_has_warnings() || failed || job.wants_details && notices::has_device() {
+        // Drawing a plot again could take as long as what was interrupted.
+        helpers::send_report(&[libr::logical(failed), libr::logical(outcome != Outcome::Interrupted)]);
     }
     if let Some(expressions) = job.expressions {
         expressions.release();
     }
     JOB.set(None);
     TEXT.take();
+    prompt::forget_unread();
     let cwd = std::env::current_dir().ok().map(|path| path.to_string_lossy().into_owned());
     output::send(&Event::Done { outcome, cwd });
 }

@@ -14,6 +14,7 @@ mod job;
 mod libr;
 mod lifeline;
 mod messages;
+mod notices;
 mod output;
 mod prompt;
 mod repl;

@@ -11,7 +11,7 @@ pub enum Kind {
     Stderr,
     /// Text from printing a visible value.
     Value,
-    /// Part of the serialized R object that a request returns.
+    /// Part of the serialized R object that a request takes or returns.
     Data,
     /// Part of the serialized R list that describes how a request went.
     Report,
@@ -23,6 +23,10 @@ pub struct Request {
     pub id: u64,
     #[serde(flatten)]
     pub action: Action,
+    #[serde(flatten)]
+    pub options: Options,
+    /// Asks for warnings, a traceback and plots. The text is the plots' format, width, height and resolution.
+    pub details: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -30,16 +34,19 @@ pub struct Request {
 pub enum Action {
     Evaluate {
         code: String,
-        #[serde(flatten)]
-        options: Options,
     },
     /// Parses the code and runs none of it.
     Check {
         code: String,
     },
-    /// Returns the value of one of the worker's own R functions.
+    /// Passes the object that follows to one of the worker's own R functions, evaluates what that returns at top
+    /// level, and returns the value.
     Helper {
         name: String,
+    },
+    /// The reply to an [`Event::Prompt`] of the request with this id. `None` means that no one answers.
+    Answer {
+        text: Option<String>,
     },
     Quit,
 }
@@ -49,6 +56,8 @@ pub enum Action {
 pub struct Options {
     /// R prints errors itself and a sink takes every value, as for code typed at the prompt.
     pub as_typed: bool,
+    /// The owner answers prompts.
+    pub answers: bool,
 }
 
 #[derive(Deserialize)]
@@ -57,6 +66,8 @@ pub enum Urgent {
     Interrupt {
         id: u64,
     },
+    /// Interrupts the idle callback that is running, if one is.
+    InterruptCallback,
     /// Skips the request unless it has begun.
     Withdraw {
         id: u64,
@@ -64,15 +75,21 @@ pub enum Urgent {
 }
 
 #[derive(Serialize)]
-#[serde(tag = "type", rename_all = "camelCase")]
+#[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Event {
     /// Follows a [`Kind::Data`] that describes this R.
     Ready,
-    /// Output from here to `Done` belongs to the request.
+    /// Output from here to `Done` belongs to the request. One that is skipped never begins.
     Begun,
     /// The [`Kind::Value`] frames that follow are a new value's, which may be the last expression's.
     Printing {
         last: bool,
+    },
+    /// The next of the report's plots was drawn about here.
+    Plotted,
+    Prompt {
+        text: String,
+        is_code: bool,
     },
     Done {
         outcome: Outcome,

@@ -2,8 +2,9 @@
 
 use std::cell::Cell;
 
+use crate::libr::{self, helpers};
 use crate::messages::{Event, Kind};
-use crate::{channel, job, libr, output, platform};
+use crate::{channel, interrupt, job, output, platform, prompt};
 
 thread_local! {
     static CALLBACKS_RAN: Cell<bool> = const { Cell::new(false) };
@@ -11,32 +12,38 @@ thread_local! {
 
 /// May jump.
 pub fn start() {
-    libr::helpers::load();
-    libr::helpers::call(c"set_up_headless", &[]);
-    libr::helpers::watch_conditions();
-    libr::send_object(Kind::Data, libr::helpers::call(c"describe_r", &[]).unwrap_or(libr::null()));
+    helpers::load();
+    helpers::call(c"set_up_headless", &[]);
+    let description = helpers::call(c"describe_r", &[libr::logical(output::take_printed_error())]);
+    libr::send_object(Kind::Data, description.unwrap_or(libr::null()));
     output::send(&Event::Ready);
 }
 
 /// Returns when R should have a turn of its own, in which it prints deferred warnings. May jump.
 pub fn serve() {
-    loop {
-        if job::is_active() {
-            if job::advance() == job::Next::GiveRATurn {
-                return;
-            }
-            continue;
-        }
+    while !step() {}
+    // The browser leaves its last command in a buffer that it shares with the main loop, which would run it again.
+    if prompt::take_browsed() {
+        libr::restart_main_loop();
+    }
+}
 
-        platform::wait_for_owner(channel::requests(), || {
-            // One that came too late for the last request must not hit a callback.
-            libr::set_interrupt_pending(false);
-            CALLBACKS_RAN.set(true);
-        });
-        // Warnings from idle callbacks are not the next request's.
-        if CALLBACKS_RAN.take() {
-            return;
-        }
+/// Returns whether R should have a turn. May jump.
+fn step() -> bool {
+    if job::is_active() {
+        return job::advance() == job::Next::GiveRATurn;
+    }
+    interrupt::leave_callbacks();
+    platform::wait_for_owner(channel::requests(), |run_callbacks| {
+        CALLBACKS_RAN.set(true);
+        interrupt::enter_callbacks();
+        run_callbacks();
+        interrupt::leave_callbacks();
+    });
+    // Warnings from idle callbacks are not the next request's.
+    let ran = CALLBACKS_RAN.take();
+    if !ran {
         job::begin();
     }
+    ran
 }

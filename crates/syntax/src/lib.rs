@@ -38,7 +38,7 @@ pub enum Failure {
 
 /// tree-sitter reports progress every 100 steps. This many reports is some 50,000 tokens and a tenth of a second,
 /// which is all that an event loop should spend, and the tree costs hundreds of bytes a token.
-const MOST_REPORTS: usize = 1000;
+const MOST_REPORTS: usize = 5000;
 
 pub fn parse(code: &[u16]) -> Result<Vec<u32>, Failure> {
     let mut parser = Parser::new();

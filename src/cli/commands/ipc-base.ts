@@ -1,6 +1,6 @@
 import { Command, Option, UsageError } from 'clipanion'
 
-import { exchange } from '../../client/exchange.js'
+import { exchange, type ExchangeOptions } from '../../client/exchange.js'
 import { findSession } from '../../client/find-session.js'
 import { ArfError } from '../../protocol/errors.js'
 import type { Method, Params } from '../../protocol/params.js'
@@ -42,7 +42,12 @@ export abstract class SessionCommand extends IpcCommand {
     return (this.#socketPath ??= this.socket ?? (await findSession(this.pid)).socket_path)
   }
 
-  protected async ask<M extends Method>(method: M, params: Params<M>, waitMs = QUICK_REPLY_MS): Promise<Results[M]> {
-    return exchange(await this.findSocket(), method, params, { waitMs })
+  protected async ask<M extends Method>(
+    method: M,
+    params: Params<M>,
+    waitMs = QUICK_REPLY_MS,
+    onNotice?: ExchangeOptions['onNotice'],
+  ): Promise<Results[M]> {
+    return exchange(await this.findSocket(), method, params, { waitMs, onNotice })
   }
 }

@@ -4,8 +4,9 @@ import { Command, Option } from 'clipanion'
 
 import { ArfError } from '../../protocol/errors.js'
 import { limits } from '../../protocol/limits.js'
+import type { Results } from '../../protocol/results.js'
 import { integerOption } from '../options.js'
-import { printJson } from '../output.js'
+import { print, printJson } from '../output.js'
 import { SessionCommand } from './ipc-base.js'
 
 /** The server reports a timeout itself, and gets this much longer to do so. */
@@ -41,6 +42,11 @@ export class EvalCommand extends CodeCommand {
       ['Look at an object', '$0 ipc eval mtcars'],
       ['Run any code', "$0 ipc eval --visible 'summary(lm(mpg ~ wt, mtcars))'"],
       ['Run a script in CI', '$0 ipc eval --visible --fail-on-error < analysis.R'],
+      [
+        'Watch a long job, and stop it after a minute',
+        '$0 ipc eval --visible --stream --timeout 60000 --interrupt-on-timeout < job.R',
+      ],
+      ['Get the file of a plot', "$0 ipc eval --visible --details 'plot(cars)' | jq -r '.plots[].path'"],
       ['Code that starts with a dash', "$0 ipc eval --visible -- '-1'"],
     ],
   })
@@ -52,12 +58,30 @@ export class EvalCommand extends CodeCommand {
     0,
   )
   failOnError = Option.Boolean('--fail-on-error', false, { description: 'Exit with 1 if the code raises an R error' })
+  interruptOnTimeout = Option.Boolean('--interrupt-on-timeout', false, { description: 'At the timeout, interrupt R' })
+  details = Option.Boolean('--details', false, {
+    description: 'Add warnings, plots, the traceback and all outputs in order',
+  })
+  stream = Option.Boolean('--stream', false, {
+    description: 'Print output as it appears, as lines of JSON; the result is the last',
+  })
 
   protected async act(): Promise<number> {
-    const params = { code: await this.readCode(), visible: this.visible, timeout_ms: this.timeout }
-    const waitMs = Math.min(this.timeout ?? limits.defaultTimeoutMs, limits.longestTimeoutMs) + TIMEOUT_MARGIN_MS
-    const result = await this.ask('evaluate', params, waitMs)
-    await printJson(result)
+    const { visible, details, stream, timeout, interruptOnTimeout } = this
+    const params = {
+      code: await this.readCode(),
+      visible,
+      details,
+      stream,
+      timeout_ms: timeout,
+      interrupt_on_timeout: interruptOnTimeout,
+    }
+    const waitMs = Math.min(timeout ?? limits.defaultTimeoutMs, limits.longestTimeoutMs) + TIMEOUT_MARGIN_MS
+    const printLine = (value: object) => print(`${JSON.stringify(value)}\n`)
+    const result = await new Promise<Results['evaluate']>((resolve, reject) => {
+      this.ask('evaluate', params, waitMs, (notice) => printLine(notice.params).catch(reject)).then(resolve, reject)
+    })
+    await (stream ? printLine({ type: 'result', ...result }) : printJson(result))
     return this.failOnError && result.error !== null ? 1 : 0
   }
 }

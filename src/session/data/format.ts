@@ -11,11 +11,26 @@ export const types = {
   character: 16,
   list: 19,
   raw: 24,
+  leftOut: 247,
   null: 254,
   reference: 255,
 } as const
 
-export const flags = { object: 1 << 8, attributes: 1 << 9, tag: 1 << 10, latin1: 1 << 14, utf8: 1 << 15 } as const
+/** What the other types are to a user. */
+export const unmappedTypes: Record<number, string> = {
+  1: 'a symbol', 2: 'a pairlist', 3: 'a function', 6: 'a call or formula', 7: 'a function', 8: 'a function',
+  15: 'a complex vector', 20: 'an expression', 25: 'an S4 object', 247: 'an environment or pointer',
+  241: 'an environment', 242: 'an environment', 248: 'an environment', 249: 'an environment', 250: 'an environment', 253: 'an environment',
+} // prettier-ignore
+
+export const flags = {
+  s4: 1 << 16,
+  object: 1 << 8,
+  attributes: 1 << 9,
+  tag: 1 << 10,
+  latin1: 1 << 14,
+  utf8: 1 << 15,
+} as const
 
 /** "B\n", the format's version, and the versions of R that wrote it and that can read it. */
 export const HEADER_LENGTH = 14

@@ -10,6 +10,8 @@ export type RVector = { attributes: Map<string, RObject> } & (
 )
 
 export const NA_INTEGER = -(2 ** 31)
+/** A double NA is a NaN with this in its low 32 bits. */
+const NA_PAYLOAD = 1954
 
 /** The element of a named list, or null. */
 export function field(list: RObject, name: string): RObject {
@@ -26,4 +28,48 @@ export function strings(vector: RObject): string[] {
 
 export function stringField(list: RObject, name: string): string {
   return strings(field(list, name))[0] ?? ''
+}
+
+export function numbers(vector: RObject): number[] {
+  return vector?.type === 'double' || vector?.type === 'integer' ? [...vector.values] : []
+}
+
+export function namedList(fields: [name: string, value: RObject][]): RVector {
+  const names: RVector = { type: 'character', values: fields.map(([name]) => name), attributes: new Map() }
+  return { type: 'list', values: fields.map(([, value]) => value), attributes: new Map([['names', names]]) }
+}
+
+/** Builds an atomic vector, with null for NA. Returns undefined if an item doesn't suit the type. */
+export function vectorOf(type: string, items: readonly unknown[]): RVector | undefined {
+  const attributes = new Map<string, RObject>()
+  // `includes` sees a hole as undefined, where `every` would skip it.
+  const allAre = (suits: (item: unknown) => boolean) =>
+    !items.includes(undefined) && items.every((item) => item === null || suits(item))
+  const integers = () => new Int32Array(items.map((item) => Number(item ?? NA_INTEGER)))
+
+  if (type === 'character' && allAre((item) => typeof item === 'string'))
+    return { type, values: [...(items as string[])], attributes }
+  if (type === 'logical' && allAre((item) => typeof item === 'boolean')) return { type, values: integers(), attributes }
+  if (type === 'integer' && allAre((item) => Number.isInteger(item) && Math.abs(item as number) < 2 ** 31)) {
+    return { type, values: integers(), attributes }
+  }
+  if (type !== 'double' || !allAre((item) => typeof item === 'number')) return undefined
+
+  const values = new Float64Array(items as number[])
+  const words = new Uint32Array(values.buffer)
+  items.forEach((item, index) => {
+    // A NaN that was read from an NA can keep its payload, so both are written out.
+    if (item === null || Number.isNaN(item)) words.set([item === null ? NA_PAYLOAD : 0, 0x7ff8_0000], 2 * index)
+  })
+  return { type, values, attributes }
+}
+
+/** Returns the doubles with null for NA, or undefined if there is no NA. */
+export function withNulls(values: Float64Array): (number | null)[] | undefined {
+  const words = new Uint32Array(values.buffer, values.byteOffset, 2 * values.length)
+  const isNA = (index: number) => words[2 * index] === NA_PAYLOAD && Number.isNaN(values[index])
+  for (let index = 0; index < values.length; index++) {
+    if (isNA(index)) return Array.from(values, (value, at) => (isNA(at) ? null : value))
+  }
+  return undefined
 }

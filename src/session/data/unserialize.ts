@@ -1,4 +1,7 @@
-import { flags, HEADER_LENGTH, types } from './format.js'
+import { isUtf8 } from 'node:buffer'
+
+import { flags, HEADER_LENGTH, types, unmappedTypes } from './format.js'
+import { noMapping, type Step, within } from './no-mapping.js'
 import type { RObject, RVector } from './r-object.js'
 
 /** Reads an object from the chunks that R's serializer wrote. Numbers are copied once, into their final array. */
@@ -11,7 +14,9 @@ export function unserialize(chunks: Buffer[]): RObject {
 
 class Reader {
   readonly #chunks: Iterator<Buffer, undefined>
+  /** What a later reference can point to. */
   readonly #symbols: string[] = []
+  readonly #path: Step[] = []
   #chunk: Buffer = Buffer.alloc(0)
   #offset = 0
 
@@ -19,14 +24,32 @@ class Reader {
     this.#chunks = chunks.values()
   }
 
-  object(): RObject {
-    const head = this.#integer()
-    if ((head & 0xff) === types.null) return null
-    const vector = this.#vector(head & 0xff, this.#length())
-    if (head & flags.attributes) {
-      while ((this.#integer() & 0xff) === types.pairlist) vector.attributes.set(this.#symbol(), this.object())
+  object(head = this.#integer()): RObject {
+    const type = head & 0xff
+    if (type === types.null) return null
+    const unmapped =
+      type === types.reference ? 'a symbol or environment' : head & flags.s4 ? 'an S4 object' : unmappedTypes[type]
+    if (unmapped) throw noMapping(unmapped, this.#path)
+
+    const vector = this.#vector(type, this.#length())
+    while (head & flags.attributes && (this.#integer() & 0xff) === types.pairlist) {
+      const attribute = this.#symbol()
+      const next = this.#integer()
+      // A pointer or environment on the side, as data.table and readr attach, means nothing outside its process.
+      if ((next & 0xff) === types.leftOut) this.#skipLeftOut()
+      else
+        vector.attributes.set(
+          attribute,
+          within(this.#path, { attribute }, () => this.object(next)),
+        )
     }
     return vector
+  }
+
+  #skipLeftOut(): void {
+    this.#integer()
+    this.#vector(types.character, this.#length())
+    this.#symbols.push('')
   }
 
   bytes(length: number): Buffer {
@@ -49,9 +72,13 @@ class Reader {
       case types.character:
         return { type: 'character', values: Array.from({ length }, () => this.#string()), attributes }
       case types.list:
-        return { type: 'list', values: Array.from({ length }, () => this.object()), attributes }
+        return {
+          type: 'list',
+          values: Array.from({ length }, (_, index) => within(this.#path, index, () => this.object())),
+          attributes,
+        }
       default:
-        throw new Error(`R sent an object of type ${type}, which is not plain data`)
+        throw noMapping(`an R object of type ${type}`, this.#path)
     }
   }
 
@@ -63,7 +90,11 @@ class Reader {
   #string(): string | null {
     const head = this.#integer()
     const length = this.#integer()
-    return length === -1 ? null : this.bytes(length).toString(head & flags.latin1 ? 'latin1' : 'utf8')
+    if (length === -1) return null
+    const bytes = this.bytes(length)
+    const text = bytes.toString(head & flags.latin1 ? 'latin1' : 'utf8')
+    if (text.includes('\uFFFD') && !isUtf8(bytes)) throw noMapping('a string that is not valid UTF-8', this.#path)
+    return text
   }
 
   #symbol(): string {

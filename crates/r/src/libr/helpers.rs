@@ -3,32 +3,36 @@
 //! `unsafe`: R's C API.
 #![allow(unsafe_code)]
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::ffi::{CStr, c_int, c_void};
+use std::thread::LocalKey;
 use std::{mem, ptr};
 
 use super::sys::*;
-use super::{Object, send_object, uninterrupted};
+use super::{Object, logical, send_object, uninterrupted};
 use crate::messages::Kind;
-use crate::output::{self, Announcement};
-use crate::platform;
+use crate::notices;
 
 const SOURCE: &str = concat!(
     include_str!("../../R/conditions.R"),
-    include_str!("../../R/evaluation.R"),
+    include_str!("../../R/data.R"),
     include_str!("../../R/headless.R"),
+    include_str!("../../R/plots.R"),
+    include_str!("../../R/request.R"),
     include_str!("../../R/session.R"),
 );
 
+/// What the R code can reach with `.Call`.
+const ROUTINES: [(&CStr, extern "C" fn(SEXP) -> SEXP); 2] = [(c"C_notify", notify), (c"C_is_unforced", is_unforced)];
+
 thread_local! {
     static ENVIRONMENT: Cell<SEXP> = const { Cell::new(ptr::null_mut()) };
-    static INTERRUPTED: Cell<bool> = const { Cell::new(false) };
 }
 
 /// May jump.
 pub fn load() {
     let mut status = ParseStatus::PARSE_NULL;
-    // SAFETY: each object is kept or protected while R allocates. `.Call` gives `announce` the one argument it takes.
+    // SAFETY: each object is kept or protected while R allocates. `.Call` gives a routine the one argument it takes.
     unsafe {
         let environment = Object(R_NewEnv(R_BaseEnv, 1, 64)).keep().0;
         ENVIRONMENT.set(environment);
@@ -39,16 +43,31 @@ pub fn load() {
         for definition in (0..).map_while(|index| definitions.element(index)) {
             Rf_eval(definition.0, environment);
         }
+        Rf_unprotect(2);
 
-        let routine = mem::transmute::<extern "C" fn(SEXP) -> SEXP, unsafe extern "C" fn() -> *mut c_void>(announce);
-        let routine = Rf_protect(R_MakeExternalPtrFn(Some(routine), Rf_install(c"native symbol".as_ptr()), R_NilValue));
-        Rf_defineVar(Rf_install(c"announce_routine".as_ptr()), routine, environment);
-        Rf_unprotect(3);
+        for (name, routine) in ROUTINES {
+            let (name, tag) = (Rf_install(name.as_ptr()), Rf_install(c"native symbol".as_ptr()));
+            let routine = mem::transmute::<extern "C" fn(SEXP) -> SEXP, unsafe extern "C" fn() -> *mut c_void>(routine);
+            Rf_defineVar(name, Rf_protect(R_MakeExternalPtrFn(Some(routine), tag, R_NilValue)), environment);
+            Rf_unprotect(1);
+        }
     }
 }
 
-/// Calls a helper or a base function, safe from jumps and interrupts. Returns `None` if it failed. The arguments
-/// must be kept, and must evaluate to themselves.
+/// Gives the R code a string under this name, which also keeps it alive. The text is taken from a thread-local
+/// because a local `String` would be jumped over. May jump.
+pub fn define(name: &CStr, text: &'static LocalKey<RefCell<String>>) -> Object {
+    let (bytes, length) = text.with_borrow(|text| (text.as_ptr(), text.len()));
+    // SAFETY: nothing changes the text while R copies it, and the string is protected until it is bound.
+    unsafe {
+        let string = Rf_protect(Rf_ScalarString(Rf_mkCharLenCE(bytes.cast(), length as c_int, cetype_t::CE_UTF8)));
+        Rf_defineVar(Rf_install(name.as_ptr()), string, ENVIRONMENT.get());
+        Rf_unprotect(1);
+        Object(string)
+    }
+}
+
+/// Calls a helper or a base function, safe from jumps and interrupts. Returns `None` if it failed.
 pub fn call(name: &CStr, arguments: &[Object]) -> Option<Object> {
     let mut failed = 0;
     // SAFETY: the call is protected, and `R_tryEvalSilent` stops any jump.
@@ -60,53 +79,46 @@ pub fn call(name: &CStr, arguments: &[Object]) -> Option<Object> {
     (failed == 0).then_some(Object(value))
 }
 
-/// Sends what a helper returns as the request's report.
-pub fn send_report(name: &CStr, arguments: &[Object]) {
-    if let Some(report) = call(name, arguments) {
+/// For a helper that sets global handlers, which R refuses inside any protected call, or whose error is the request's.
+/// May jump.
+pub fn call_unprotected(name: &CStr, arguments: &[Object]) -> Object {
+    // SAFETY: the call is protected.
+    unsafe {
+        let value = Rf_eval(Rf_protect(build_call(name, arguments)), ENVIRONMENT.get());
+        Rf_unprotect(1);
+        Object(value)
+    }
+}
+
+pub fn send_report(arguments: &[Object]) {
+    if let Some(report) = call(c"report", arguments) {
         uninterrupted(|| send_object(Kind::Report, report));
     }
 }
 
-/// A call of the helper that the string names, which can be evaluated anywhere. May jump.
-pub fn call_of(name: Object) -> Object {
-    // SAFETY: `name` is a kept string, and the environment holds the function.
-    unsafe { Object(Rf_lcons(Rf_eval(Rf_installTrChar(STRING_ELT(name.0, 0)), ENVIRONMENT.get()), R_NilValue)) }
-}
-
-/// Forgets the last request's conditions, and puts the global handlers in place if they aren't. R refuses that inside
-/// any protected call, so this may jump.
-pub fn watch_conditions() {
-    INTERRUPTED.set(false);
-    // SAFETY: the call is protected.
-    unsafe {
-        Rf_eval(Rf_protect(build_call(c"watch_conditions", &[])), ENVIRONMENT.get());
-        Rf_unprotect(1);
-    }
-}
-
-/// Whether the last condition to reach top level was an interrupt, which anyone can send R.
-pub fn take_interrupted() -> bool {
-    INTERRUPTED.take()
-}
-
+/// The arguments must evaluate to themselves, and all but the last must be kept.
 fn build_call(name: &CStr, arguments: &[Object]) -> SEXP {
-    // SAFETY: symbols are never collected, and `Rf_cons` protects its arguments.
+    // SAFETY: `Rf_cons` protects its arguments, and the list is protected while the symbol is made.
     unsafe {
-        let function = Rf_install(name.as_ptr());
-        Rf_lcons(function, arguments.iter().rfold(R_NilValue, |rest, argument| Rf_cons(argument.0, rest)))
+        let list = Rf_protect(arguments.iter().rfold(R_NilValue, |rest, argument| Rf_cons(argument.0, rest)));
+        let call = Rf_lcons(Rf_install(name.as_ptr()), list);
+        Rf_unprotect(1);
+        call
     }
 }
 
-extern "C" fn announce(what: SEXP) -> SEXP {
-    // SAFETY: `R/conditions.R` passes an integer.
-    let announcement = match unsafe { Rf_asInteger(what) } {
-        1 => Announcement::Error,
-        2 => Announcement::RlangError,
-        _ => Announcement::Interrupt,
-    };
-    if !platform::is_forked() {
-        INTERRUPTED.set(announcement == Announcement::Interrupt);
-        output::announce(announcement);
-    }
+extern "C" fn notify(what: SEXP) -> SEXP {
+    // SAFETY: the R code passes an integer.
+    notices::take_note(unsafe { Rf_asInteger(what) });
     what
+}
+
+/// Whether a global variable is a promise that nothing has forced, which R code can't ask without forcing it.
+extern "C" fn is_unforced(name: SEXP) -> SEXP {
+    // SAFETY: the R code passes the symbol of a binding that exists and isn't active, so no R code runs.
+    logical(unsafe {
+        let value = Rf_findVarInFrame(R_GlobalEnv, name);
+        TYPEOF(value) == SEXPTYPE::PROMSXP && PRVALUE(value) == R_UnboundValue
+    })
+    .0
 }

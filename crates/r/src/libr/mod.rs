@@ -7,13 +7,11 @@ pub mod helpers;
 mod serialize;
 pub mod sys;
 
-use std::cell::{Cell, RefCell};
-use std::ffi::{CStr, CString, c_int};
+use std::ffi::{CStr, CString};
 use std::path::Path;
 use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
-use std::thread::LocalKey;
 
-pub use serialize::send_object;
+pub use serialize::{receive_object, send_object};
 use sys::*;
 
 /// An R object. Unless it is kept or reachable from R, it lasts only until R next allocates.
@@ -60,22 +58,8 @@ pub fn logical(value: bool) -> Object {
     Object(unsafe { Rf_ScalarLogical(value.into()) })
 }
 
-/// Makes an R string that lasts until the next call. The text is taken from a thread-local because a local `String`
-/// would be jumped over. May jump.
-pub fn kept_string(text: &'static LocalKey<RefCell<String>>) -> Object {
-    thread_local!(static LAST: Cell<Option<Object>> = const { Cell::new(None) });
-    let (bytes, length) = text.with_borrow(|text| (text.as_ptr(), text.len()));
-    // SAFETY: nothing changes the text while R copies it, and `Rf_ScalarString` protects its argument.
-    let string = Object(unsafe { Rf_ScalarString(Rf_mkCharLenCE(bytes.cast(), length as c_int, cetype_t::CE_UTF8)) });
-    if let Some(last) = LAST.replace(Some(string.keep())) {
-        last.release();
-    }
-    string
-}
-
-/// May jump, as for a bad escape in a string.
-pub fn parse(code: Object) -> Parsed {
-    let source_file = helpers::call(c"source_file", &[code]).unwrap_or(null());
+/// `code` must be kept. May jump, as for a bad escape in a string.
+pub fn parse(code: Object, source_file: Object) -> Parsed {
     let mut status = ParseStatus::PARSE_NULL;
     // SAFETY: `code` is kept and the source file is protected.
     let expressions = unsafe {
@@ -126,6 +110,18 @@ pub fn has_sink() -> bool {
 pub fn raise(format: &'static CStr, detail: &CStr) -> ! {
     // SAFETY: the format takes exactly one string.
     unsafe { Rf_errorcall(R_NilValue, format.as_ptr(), detail.as_ptr()) }
+}
+
+/// May jump.
+pub fn check_for_interrupt() {
+    // SAFETY: this is R's thread.
+    unsafe { R_CheckUserInterrupt() }
+}
+
+/// Has R print deferred warnings and enter its main loop afresh. Jumps.
+pub fn restart_main_loop() -> ! {
+    // SAFETY: this is R's thread, at top level.
+    unsafe { Rf_jump_to_toplevel() }
 }
 
 /// Leaves as `quit("no")` does. May jump.

@@ -5,12 +5,12 @@
 
 use std::ffi::{c_int, c_void};
 use std::mem::MaybeUninit;
-use std::slice;
+use std::{ptr, slice};
 
 use super::Object;
 use super::sys::*;
 use crate::messages::Kind;
-use crate::output;
+use crate::{channel, output};
 
 /// The last version in which a compact vector such as `1:10` is written out like any other.
 const FORMAT_VERSION: c_int = 2;
@@ -22,7 +22,16 @@ pub fn send_object(mut kind: Kind, object: Object) {
     // SAFETY: R fills the stream in, and uses it and `kind` only during `R_Serialize`. The binary format never
     // writes by the character.
     unsafe {
-        R_InitOutPStream(stream.as_mut_ptr(), data, format, FORMAT_VERSION, None, Some(write), None, R_NilValue);
+        R_InitOutPStream(
+            stream.as_mut_ptr(),
+            data,
+            format,
+            FORMAT_VERSION,
+            None,
+            Some(write),
+            Some(leave_out),
+            R_NilValue,
+        );
         R_Serialize(Rf_protect(object.0), stream.as_mut_ptr());
         Rf_unprotect(1);
     }
@@ -32,4 +41,28 @@ unsafe extern "C" fn write(stream: *mut R_outpstream_st, bytes: *mut c_void, len
     // SAFETY: `data` is the kind given above, and R passes `length` readable bytes.
     let (kind, bytes) = unsafe { (*(*stream).data.cast(), slice::from_raw_parts(bytes.cast(), length as usize)) };
     output::data(kind, bytes);
+}
+
+/// R asks this about environments and pointers. They aren't data, and an environment can reach the whole session.
+unsafe extern "C" fn leave_out(_object: SEXP, _data: SEXP) -> SEXP {
+    // SAFETY: R calls this on its own thread, and protects the result.
+    unsafe { Rf_mkString(c"".as_ptr()) }
+}
+
+/// Reads the object that follows a request. May jump.
+pub fn receive_object() -> Object {
+    let mut stream = MaybeUninit::<R_inpstream_st>::uninit();
+    let format = R_pstream_format_t::R_pstream_binary_format;
+    // SAFETY: R fills the stream in. The binary format never reads by the character.
+    unsafe {
+        R_InitInPStream(stream.as_mut_ptr(), ptr::null_mut(), format, None, Some(read), None, R_NilValue);
+        Object(R_Unserialize(stream.as_mut_ptr()))
+    }
+}
+
+unsafe extern "C" fn read(_stream: *mut R_inpstream_st, bytes: *mut c_void, length: c_int) {
+    if length > 0 {
+        // SAFETY: R passes room for `length` bytes.
+        channel::read_data(unsafe { slice::from_raw_parts_mut(bytes.cast(), length as usize) });
+    }
 }

@@ -8,11 +8,12 @@
 use std::ffi::{c_char, c_int, c_void};
 
 pub use libR_sys::{
-    ParseStatus, R_BaseEnv, R_GlobalEnv, R_InitOutPStream, R_LockBinding, R_MakeExternalPtrFn, R_NewEnv, R_NilValue,
-    R_ParseVector, R_PreserveObject, R_ReleaseObject, R_Serialize, R_outpstream_st, R_pstream_format_t,
-    R_tryEvalSilent, R_unLockBinding, Rf_PrintValue, Rf_ScalarLogical, Rf_ScalarString, Rf_asInteger, Rf_cons,
-    Rf_defineVar, Rf_errorcall, Rf_eval, Rf_install, Rf_installTrChar, Rf_lcons, Rf_mkCharLenCE, Rf_protect,
-    Rf_unprotect, Rf_xlength, SEXP, STRING_ELT, VECTOR_ELT, cetype_t,
+    ParseStatus, R_BaseEnv, R_CheckUserInterrupt, R_GlobalEnv, R_InitInPStream, R_InitOutPStream, R_LockBinding,
+    R_MakeExternalPtrFn, R_NewEnv, R_NilValue, R_ParseVector, R_PreserveObject, R_ReleaseObject, R_Serialize,
+    R_UnboundValue, R_Unserialize, R_inpstream_st, R_outpstream_st, R_pstream_format_t, R_tryEvalSilent,
+    R_unLockBinding, Rf_PrintValue, Rf_ScalarLogical, Rf_ScalarString, Rf_asInteger, Rf_cons, Rf_defineVar,
+    Rf_errorcall, Rf_eval, Rf_install, Rf_lcons, Rf_mkCharLenCE, Rf_mkString, Rf_protect, Rf_unprotect, Rf_xlength,
+    SEXP, SEXPTYPE, TYPEOF, VECTOR_ELT, cetype_t,
 };
 
 pub const SA_NOSAVE: c_int = 3;
@@ -25,8 +26,17 @@ unsafe extern "C" {
 
     pub fn R_curErrorBuf() -> *const c_char;
     pub fn R_CleanUp(save: c_int, status: c_int, run_last: c_int) -> !;
+    pub fn Rf_jump_to_toplevel() -> !;
     pub fn setup_Rmainloop();
     pub fn run_Rmainloop() -> !;
+}
+
+// libR-sys leaves these out because R's API is dropping them, and has no other way to spot a promise in all of 4.2 to
+// 4.6. A `SEXP` is a plain pointer, whatever the lint makes of its target.
+#[allow(improper_ctypes)]
+unsafe extern "C" {
+    pub fn PRVALUE(promise: SEXP) -> SEXP;
+    pub fn Rf_findVarInFrame(environment: SEXP, name: SEXP) -> SEXP;
 }
 
 /// From `R_ext/eventloop.h`.

@@ -13,13 +13,13 @@ use crate::messages::Kind;
 const DOUBT: Duration = Duration::from_millis(100);
 const MOST_DELAYED: usize = 64 << 10;
 
-/// What the worker's global handler saw coming. The numbers are those of `R/conditions.R`.
+/// What the worker's global handler saw coming.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Announcement {
-    Error = 1,
+    Error,
     /// rlang prints its errors itself, and to stdout.
-    RlangError = 2,
-    Interrupt = 3,
+    RlangError,
+    Interrupt,
 }
 
 #[derive(Default)]
@@ -91,11 +91,10 @@ impl ErrorText {
         }
     }
 
-    /// The request failed. Returns whether there was any text to drop.
-    pub fn discard(&mut self, frames: &mut Frames) -> bool {
-        let held = mem::take(&mut self.held);
+    /// The request failed.
+    pub fn discard(&mut self, frames: &mut Frames) {
+        self.held.clear();
         self.release(frames);
-        !held.is_empty()
     }
 
     /// While an announced error unwinds, a `try()` in some `on.exit()` is not a candidate.

@@ -5,9 +5,9 @@ mod error_text;
 mod frames;
 
 use std::fs::File;
-use std::io;
 use std::sync::{Mutex, MutexGuard, OnceLock};
 use std::time::{Duration, Instant};
+use std::{io, mem};
 
 pub use error_text::Announcement;
 use error_text::ErrorText;
@@ -25,6 +25,7 @@ struct Output {
     frames: Frames,
     error_text: ErrorText,
     hide_errors: bool,
+    printed_error: bool,
     printing_value: bool,
     writes_this_tick: u32,
     next_tick: Option<Instant>,
@@ -37,6 +38,7 @@ pub fn start(pipe: File) -> io::Result<()> {
         frames: Frames::new(pipe),
         error_text: ErrorText::default(),
         hide_errors: false,
+        printed_error: false,
         printing_value: false,
         writes_this_tick: 0,
         next_tick: None,
@@ -54,6 +56,7 @@ pub fn console(to_stderr: bool, text: &[u8], is_last_error: bool) {
         (false, true) => Kind::Value,
         (false, false) => Kind::Stdout,
     };
+    output.printed_error |= is_last_error;
     if output.hide_errors {
         output.error_text.filter(kind, text, is_last_error, &mut output.frames);
     } else {
@@ -65,6 +68,10 @@ pub fn console(to_stderr: bool, text: &[u8], is_last_error: bool) {
         output.writes_this_tick += 1;
         output.frames.flush();
     }
+    flush_soon(output);
+}
+
+fn flush_soon(output: &mut Output) {
     if output.next_tick.is_none() {
         output.next_tick = Some(Instant::now() + TICK);
         capture().wake();
@@ -73,8 +80,9 @@ pub fn console(to_stderr: bool, text: &[u8], is_last_error: bool) {
 
 pub fn begin_request(hide_errors: bool) {
     let mut output = caught_up();
-    output.hide_errors = hide_errors;
+    (output.hide_errors, output.printed_error) = (hide_errors, false);
     output.frames.push_event(&Event::Begun);
+    flush_soon(&mut output);
 }
 
 pub fn begin_value(last: bool) {
@@ -92,14 +100,24 @@ pub fn announce(announcement: Announcement) {
 
 pub fn end_expression() {
     let output = &mut *lock();
-    output.printing_value = false;
+    (output.printing_value, output.printed_error) = (false, false);
     output.error_text.release(&mut output.frames);
 }
 
-/// Drops the text that R printed for the error that ended the request. Returns whether there was any.
-pub fn drop_error_text() -> bool {
+/// Drops the text that R printed for the error that ended the request.
+pub fn drop_error_text() {
     let output = &mut *lock();
-    output.error_text.discard(&mut output.frames)
+    output.error_text.discard(&mut output.frames);
+}
+
+/// Whether R has printed its last error since the request or the expression began.
+pub fn take_printed_error() -> bool {
+    mem::take(&mut lock().printed_error)
+}
+
+/// Adds an event to the stream, to go out with whatever is sent next.
+pub fn mark(event: &Event) {
+    caught_up().frames.push_event(event);
 }
 
 pub fn data(kind: Kind, bytes: &[u8]) {

@@ -11,9 +11,9 @@ use nix::libc::{self, fd_set, timeval};
 
 use crate::libr::sys::{R_InputHandlers, R_runHandlers, R_wait_usec};
 
-/// Returns once the pipe can be read. `before_callbacks` runs whenever the wait is broken for any other reason.
-/// May jump.
-pub fn wait_for_owner(pipe: &File, before_callbacks: fn()) {
+/// Returns once the pipe can be read. Whenever the wait is broken for another reason, `on_wake` gets a function that
+/// runs R's callbacks. May jump.
+pub fn wait_for_owner(pipe: &File, on_wake: fn(&dyn Fn())) {
     let owner = pipe.as_raw_fd();
     loop {
         // SAFETY: this is R's thread, so the list is stable while it is read. R's handlers are all below FD_SETSIZE,
@@ -45,8 +45,8 @@ pub fn wait_for_owner(pipe: &File, before_callbacks: fn()) {
             if broken || count > 0 && libc::FD_ISSET(owner, &readable) {
                 return;
             }
-            before_callbacks();
-            R_runHandlers(R_InputHandlers, if count > 0 { &raw mut readable } else { ptr::null_mut() });
+            let ready = if count > 0 { &raw mut readable } else { ptr::null_mut() };
+            on_wake(&|| R_runHandlers(R_InputHandlers, ready));
         }
     }
 }

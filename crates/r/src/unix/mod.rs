@@ -2,6 +2,7 @@
 
 mod capture;
 mod crash;
+mod descendants;
 mod embed;
 mod idle;
 mod process;

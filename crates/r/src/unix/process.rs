@@ -15,6 +15,8 @@ use nix::sys::pthread::{Pthread, pthread_kill, pthread_self};
 use nix::sys::signal::{SigSet, SigmaskHow, Signal, kill, killpg};
 use nix::unistd::{getpgrp, getpid, mkdtemp};
 
+use super::descendants::signal_newest_child;
+
 static R_THREAD: OnceLock<usize> = OnceLock::new();
 static FORKED: AtomicBool = AtomicBool::new(false);
 
@@ -87,6 +89,11 @@ pub fn interrupt_children() {
     if leads_group() {
         let _ = killpg(getpgrp(), Signal::SIGINT);
     }
+    signal_newest_child(Signal::SIGINT);
+}
+
+pub fn kill_awaited_child() {
+    signal_newest_child(Signal::SIGKILL);
 }
 
 pub fn kill_own_group() -> ! {

@@ -1,0 +1,168 @@
+import { DataFrame, Dates, DateTimes, Factor, Matrix, RVector, typed } from 'arf'
+import fc from 'fast-check'
+
+import { forBothWays } from '../../helpers/sessions.js'
+
+const text = fc.string({ unit: 'binary' }).filter((value) => !value.includes('\0'))
+const withValue = (item) => fc.tuple(item, fc.array(fc.option(item))).map(([first, rest]) => [first, ...rest])
+const integer = fc.integer({ min: -(2 ** 31) + 1 })
+
+const { value: anyValue } = fc.letrec((tie) => ({
+  value: fc.oneof(
+    { maxDepth: 3 },
+    fc.constant(null),
+    fc.float64Array(),
+    fc.int32Array({ min: -(2 ** 31) + 1 }),
+    fc.uint8Array(),
+    withValue(text),
+    withValue(fc.boolean()),
+    withValue(fc.double()).map((items) => [...items, null]),
+    fc.array(integer).map((items) => typed('integer', [...items, null])),
+    fc.constantFrom(
+      typed('character', []),
+      typed('character', [null]),
+      typed('logical', []),
+      typed('double', [null]),
+      typed('list', [null]),
+      [null],
+      [],
+    ),
+    fc.array(tie('value'), { maxLength: 3 }).map((items) => [['first'], ...items]),
+    fc.dictionary(text.filter(Boolean), tie('value'), { maxKeys: 3, noNullPrototype: true }),
+  ),
+}))
+
+/** R code for a random object, and for the cases that other bridges get wrong. */
+const R_OBJECTS = `
+set.seed(5)
+atoms <- list(c(TRUE, FALSE, NA), c(1L, NA, -5L), c(0.1, NA, NaN, Inf, -Inf, -0), c("a", NA, "NA", "", "é語"), as.raw(0:255))
+random <- function(depth = 0) {
+  n <- sample(0:4, 1)
+  x <- if (depth < 3 && runif(1) < 0.3) lapply(seq_len(n), function(i) if (runif(1) < 0.9) random(depth + 1)) else sample(sample(atoms, 1)[[1]], n, TRUE)
+  if (runif(1) < 0.4) names(x) <- sample(c("a", "b", "2", "1", "", NA, "__proto__"), n, TRUE)
+  if (runif(1) < 0.1) attr(x, "extra") <- random(depth + 1)
+  x
+}
+objects <- c(replicate(300, random(), FALSE), list(
+  iris, mtcars, iris[0, ], data.frame(), Titanic, AirPassengers, matrix(letters[1:6], 2, dimnames = list(NULL, c("x", "y", "z"))),
+  factor(c("b", NA), c("b", "a"), ordered = TRUE), as.Date(c("2026-12-31", NA)), .POSIXct(1.123456789, "Asia/Tokyo"),
+  as.difftime(3, units = "days"), iconv("é", "UTF-8", "latin1"), 1:1e5, t.test(1:10)
+))`
+
+forBothWays('what is set comes back as it was', async (t, r) => {
+  const property = fc.asyncProperty(anyValue, async (value) => {
+    await r.set('x', value)
+    t.deepEqual(await r.get('x'), value)
+  })
+  await fc.assert(property, { seed: 5, numRuns: 300 })
+})
+
+forBothWays('what is got goes back identical', async (t, r) => {
+  await r.eval(R_OBJECTS)
+  await r.set('copies', await r.get('objects'))
+  t.is((await r.eval('which(!mapply(identical, objects, copies))')).value, 'integer(0)')
+})
+
+forBothWays('each JavaScript value is the R object that the table says', async (t, r) => {
+  const when = new Date('2026-12-31T12:00:00.250Z')
+  for (const [value, expected] of [
+    [1, '1'],
+    ['a', '"a"'],
+    [true, 'TRUE'],
+    [null, 'NULL'],
+    [[null], 'NA'],
+    [[], 'list()'],
+    [[1, null, NaN, Infinity], 'c(1, NA, NaN, Inf)'],
+    [Int32Array.of(1), '1L'],
+    [Buffer.from([255]), 'as.raw(255)'],
+    [[1, 'a', null], 'list(1, "a", NULL)'],
+    [typed('list', [1]), 'list(1)'],
+    [{ a: [1, 2], b: { c: 'x' }, left: undefined }, 'list(a = c(1, 2), b = list(c = "x"))'],
+    [when, 'as.POSIXct("2026-12-31 12:00:00.25", "UTC")'],
+    [Dates.from(['2026-12-31', null]), 'as.Date(c("2026-12-31", NA))'],
+    [Factor.from(['b', null, 'a']), 'factor(c("b", NA, "a"), c("b", "a"))'],
+    [
+      Matrix.from([
+        [1, 2, 3],
+        [4, 5, 6],
+      ]),
+      'rbind(c(1, 2, 3), c(4, 5, 6))',
+    ],
+    [DataFrame.from({ n: [1, 2], f: Factor.from(['x', 'x']) }), 'data.frame(n = c(1, 2), f = factor(c("x", "x")))'],
+    [new RVector([1], { names: ['a'] }), 'c(a = 1)'],
+  ]) {
+    await r.set('x', value)
+    t.is((await r.eval(`identical(x, ${expected})`)).value, '[1] TRUE', expected)
+  }
+
+  await r.eval(
+    'd <- data.frame(f = factor("x"), day = as.Date("2026-12-31"), at = .POSIXct(1798718400.25), n = NA_integer_); m <- rbind(1:2, 3:4)',
+  )
+  const [d, m] = [await r.get('d'), await r.get('m')]
+  t.deepEqual(
+    [d.rows, m.rows, d.columns.at instanceof DateTimes],
+    [
+      [{ f: 'x', day: '2026-12-31', at: when, n: null }],
+      [
+        [1, 2],
+        [3, 4],
+      ],
+      true,
+    ],
+  )
+})
+
+forBothWays('data and names are never code', async (t, r, { sandbox }) => {
+  const sly = '"); system("touch ran"); ("`'
+  await r.set(sly, sly)
+  t.deepEqual(
+    [await r.get(sly), await r.call('identity', [sly]), await r.call('c', { [sly]: null })],
+    [[sly], [sly], null],
+  )
+  await t.throwsAsync(r.get('file.create("ran")'), { code: 'R_ERROR', message: /not found/ })
+  await t.throwsAsync(r.call('file.create("ran"); c'), { code: 'R_ERROR', message: /could not find function/ })
+  t.false(sandbox.has('work/ran'))
+})
+
+forBothWays('call takes positional and named arguments', async (t, r) => {
+  t.deepEqual(await r.call('stats::median', [[1, null, 3]], { named: { 'na.rm': true } }), Float64Array.of(2))
+  t.is(await r.call('paste', { a: 'x', sep: '-', b: 'y' }, { unbox: true }), 'x-y')
+  t.deepEqual(await r.call('list', { n: 1, many: [1, 2], none: [null] }, { unbox: true }), {
+    n: 1,
+    many: Float64Array.of(1, 2),
+    none: null,
+  })
+  await r.eval('f <- function(x) stop("no ", length(x)); 5')
+  const { message, traceback } = await t.throwsAsync(r.call('f', [new Float64Array(1e5)]))
+  t.true(message === 'no 100000' && traceback.length === 2 && traceback[0].length <= 300)
+  t.is((await r.eval('.Last.value')).value, '[1] 5')
+})
+
+forBothWays('what has no mapping is an error that says where', async (t, r) => {
+  await r.eval('fit <- lm(dist ~ speed, cars); z <- list(1, 1i); e <- new.env(); bytes <- "\\xff"')
+  for (const [name, message] of Object.entries({
+    mean: /a function$/,
+    fit: /call or formula.*\[\d+\]/,
+    z: /complex.*\[1\]/,
+    e: /environment/,
+    bytes: /UTF-8/,
+  })) {
+    await t.throwsAsync(r.get(name), { code: 'NO_MAPPING', message })
+  }
+  const cycle = {}
+  cycle.self = cycle
+  for (const [value, message] of [
+    [undefined, /undefined/],
+    [{ a: [new Map()] }, /Map, found at \.a\[0\]/],
+    [1n, /bigint/],
+    [cycle, /cycle/],
+    ['a\0', /NUL/],
+    [Int32Array.of(-(2 ** 31)), /NA/],
+    [typed('integer', [1.5]), /not integer/],
+    [[1, undefined], /undefined/],
+    [new RVector([1], { dim: Int32Array.of(9, 9) }), /@dim/],
+  ]) {
+    await t.throwsAsync(r.set('x', value), { code: 'NO_MAPPING', message })
+  }
+  t.is((await r.eval('exists("x")')).value, '[1] FALSE')
+})

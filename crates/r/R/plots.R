@@ -1,0 +1,142 @@
+# The default graphics device, which writes a file for each page, and finding the pages that a request drew or changed.
+#
+# A finished page is its file. The page in progress has no file yet, so it is drawn again onto one, and the device
+# stays as it is for the next request to add to. Devices that the user opened are never touched.
+
+DEFAULT_STYLE <- "png 840 600 120"
+# Entries of a display list that leave no mark.
+INVISIBLE <- c("palette", "palette2", "C_par", "C_layout", "C_strWidth", "C_strHeight", "C_clip", "C_gridDirty", "C_setGPar")
+
+# For each of our devices, by its file pattern: its style, the page in progress, and the marks last seen on that page.
+devices <- new.env()
+
+style_now <- function() if (nzchar(details)) details else DEFAULT_STYLE
+
+# `dev.new()` passes its arguments on, with sizes in inches unless it says otherwise.
+open_plot_file <- function(width = NULL, height = NULL, units = "in", ...) {
+  if (!capabilities("cairo") && !capabilities("aqua") && .Platform$OS.type != "windows") {
+    return(grDevices::pdf(tempfile("arf-headless-plot-", fileext = ".pdf")))
+  }
+  words <- strsplit(style_now(), " ")[[1L]]
+  resolution <- as.numeric(words[4L])
+  per_inch <- c(`in` = 1, px = resolution, cm = 2.54, mm = 25.4)[[units]]
+  inches <- function(given, pixels) if (is.null(given)) as.numeric(pixels) / resolution else given / per_inch
+  stem <- gsub("%", "%%", tempfile("arf-headless-plot-"), fixed = TRUE)
+  device <- list2env(list(
+    pattern = paste0(stem, "-%03d.", words[1L]), style = style_now(), format = words[1L], resolution = resolution,
+    width = inches(width, words[2L]), height = inches(height, words[3L]), page = 1L, marks = 0L
+  ))
+  open_like(device, device$pattern)
+  grDevices::dev.control("enable")
+  devices[[device$pattern]] <- device
+  notify("device")
+  for (hook in c("before.plot.new", "before.grid.newpage")) {
+    if (!any(vapply(getHook(hook), identical, NA, before_new_page))) setHook(hook, before_new_page)
+  }
+}
+
+open_like <- function(device, pattern) {
+  if (device$format == "svg") return(grDevices::svg(pattern, device$width, device$height, onefile = FALSE))
+  grDevices::png(pattern, round(device$width * device$resolution), round(device$height * device$resolution), res = device$resolution)
+}
+
+before_new_page <- function() {
+  if (!nzchar(details)) return()
+  look_at_plots()
+  # Merely measuring text can start a page, and its PNG file, which the new page is about to finish.
+  device <- current_device()
+  if (!is.null(device) && device$marks == 0L && file.exists(sprintf(device$pattern, device$page))) device$blank <- device$page
+}
+
+current_device <- function() {
+  pattern <- attr(.Device, "filepath")
+  if (!is.null(pattern)) devices[[pattern]]
+}
+
+# Calls `action` with the device current. Returns NULL if it has been closed.
+on_device <- function(device, action) {
+  number <- Position(function(open) identical(attr(open, "filepath"), device$pattern), as.list(.Devices))
+  if (is.na(number)) return(NULL)
+  current <- grDevices::dev.cur()
+  on.exit(if (current > 1L) grDevices::dev.set(current))
+  grDevices::dev.set(number)
+  action()
+}
+
+count_marks <- function() {
+  is_mark <- function(entry) {
+    operation <- entry[[2L]][[1L]]
+    if (is.list(operation)) !isTRUE(operation$name %in% INVISIBLE) else !identical(operation, quote(requireNamespace("ggplot2", quietly = TRUE)))
+  }
+  sum(vapply(as.list(grDevices::recordPlot()[[1L]]), is_mark, NA))
+}
+
+is_finished <- function(device, page) isTRUE(file.size(sprintf(device$pattern, page)) > 0)
+
+# Notes each page that has been drawn on since the last look, or with `quietly` only catches up.
+look_at_plots <- function(quietly = FALSE) {
+  note <- function(device) {
+    key <- sprintf(device$pattern, device$page)
+    if (quietly || !is.null(seen$pages[[key]])) return()
+    seen$pages[[key]] <- list(device = device, page = device$page)
+    notify("plot")
+  }
+  for (device in mget(sort(names(devices)), devices)) {
+    while (is_finished(device, device$page)) {
+      # A page that was seen in progress has been noted already if it changed.
+      if (device$marks == 0L && has_drawing(device)) note(device)
+      device$page <- device$page + 1L
+      device$marks <- 0L
+    }
+    marks <- on_device(device, count_marks)
+    if (is.null(marks)) {
+      rm(list = device$pattern, envir = devices)
+    } else if (marks != device$marks) {
+      device$marks <- marks
+      if (marks > 0L) note(device)
+    }
+  }
+}
+
+has_drawing <- function(device) {
+  if (device$format == "png") return(!identical(device$blank, device$page))
+  # An SVG file exists before its page does.
+  any(grepl("<(path|use|image)", readLines(sprintf(device$pattern, device$page))))
+}
+
+begin_watching_plots <- function() {
+  look_at_plots(quietly = TRUE)
+  seen$pages <- NULL
+  current <- current_device()
+  if (is.null(current) || current$style == details) return()
+
+  # The figure in progress moves to a device in the style that is now wanted.
+  figure <- grDevices::recordPlot()
+  grDevices::dev.off()
+  open_plot_file()
+  if (length(figure[[1L]])) try(suppressWarnings(grDevices::replayPlot(figure)), silent = TRUE)
+  look_at_plots(quietly = TRUE)
+}
+
+collect_plots <- function() {
+  on.exit(seen$pages <- NULL)
+  look_at_plots()
+  if (!length(devices)) notify("no_device")
+  lapply(unname(seen$pages), function(noted) {
+    device <- noted$device
+    path <- if (is_finished(device, noted$page)) sprintf(device$pattern, noted$page) else snapshot(device)
+    list(path = path, format = device$format, size = round(c(device$width, device$height) * device$resolution))
+  })
+}
+
+# Returns NULL if the page can't be drawn again.
+snapshot <- function(device) {
+  path <- tempfile("arf-plot-", fileext = paste0(".", device$format))
+  on_device(device, function() {
+    figure <- grDevices::recordPlot()
+    open_like(device, gsub("%", "%%", path, fixed = TRUE))
+    on.exit(grDevices::dev.off())
+    try(suppressMessages(suppressWarnings(grDevices::replayPlot(figure))), silent = TRUE)
+  })
+  if (isTRUE(file.size(path) > 0)) path
+}

@@ -1,0 +1,26 @@
+# The steps around a request that are easier in R than through its C API. The worker defines `text`, the request's
+# code or its helper's name, and `details`, which is empty unless warnings, a traceback and plots are wanted.
+
+text <- details <- ""
+
+# Returns the source file to parse the code with.
+begin_request <- function() {
+  wanted <- if (nzchar(details)) detailed_handlers else plain_handlers
+  if (!identical(wanted, seen$ours) || !identical(globalCallingHandlers(), seen$handlers)) install_handlers(wanted)
+  if (length(devices) && nzchar(details)) begin_watching_plots()
+  # With it, functions print as they were written. It costs more than a small request does, so it is made only for
+  # code that has something to attach it to.
+  if (grepl("function|[{\\\\]", text, perl = TRUE, useBytes = TRUE) && isTRUE(getOption("keep.source"))) srcfilecopy("", text)
+}
+
+run_helper <- function(argument) get(text)(argument)
+
+# `stdout()` would be the sink itself.
+divert_to_console <- function() sink(getConnection(1L))
+
+end_diversion <- function() sink()
+
+report <- function(failed, with_plots) {
+  on.exit(seen$error <- seen$calls <- seen$warnings <- NULL)
+  list(error = if (failed) describe_error(), warnings = seen$warnings, plots = if (with_plots && nzchar(details)) collect_plots())
+}

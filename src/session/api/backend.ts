@@ -1,0 +1,25 @@
+import type { Details, ObjectSummary, PlotOptions } from '../../protocol/results.js'
+import type { RObject } from '../data/r-object.js'
+import type { Work } from '../work.js'
+import type { RequestListener } from '../worker.js'
+
+export interface BackendOptions extends Pick<RequestListener, 'onPrompt'> {
+  onText?: RequestListener['onText']
+  plot?: PlotOptions
+  visible?: boolean
+}
+
+export interface Running {
+  readonly result: Promise<{ details: Details; object: RObject; objects?: ObjectSummary[] }>
+  /** Drops the work if it is queued, and interrupts it if not. `result` then rejects within a bound. */
+  cancel(): void
+}
+
+/** The way to a session's R: a worker of its own, or a socket. */
+export interface Backend {
+  readonly pid: number | undefined
+  run(work: Work, options: BackendOptions): Running
+  interrupt(): Promise<boolean>
+  restart(): Promise<void>
+  close(): Promise<void>
+}

@@ -1,0 +1,75 @@
+import { ArfError } from '../../protocol/errors.js'
+import { notRunError } from '../failures.js'
+import { asRError } from './r-error.js'
+import { Session } from './session.js'
+import { type LocalBackend, startBackend, type StartOptions } from './start.js'
+
+/** Starting R takes CPU that the session just handed out should have first. */
+const REFILL_DELAY_MS = 10
+
+export interface PoolOptions extends StartOptions {
+  /** How many sessions to keep warm. Default 1. */
+  size?: number
+}
+
+/** Keeps sessions warm, so that a task gets a clean R at once. */
+export function createPool(options: PoolOptions = {}): Pool {
+  return new Pool(options)
+}
+
+export class Pool implements AsyncDisposable {
+  readonly #options: PoolOptions
+  readonly #size: number
+  readonly #warm: Promise<LocalBackend>[] = []
+  #refill: NodeJS.Timeout | undefined
+  #isClosed = false
+
+  /** @internal */
+  constructor(options: PoolOptions) {
+    const { size = 1 } = options
+    if (!Number.isInteger(size) || size < 1)
+      throw new ArfError('INVALID_PARAMS', `size must be a positive integer, not ${size}`)
+    this.#options = options
+    this.#size = size
+    this.#fill()
+  }
+
+  /** Resolves when the pool is full and every session in it is ready. */
+  async ready(): Promise<void> {
+    this.#fill()
+    await Promise.all(this.#warm)
+  }
+
+  /** Hands out a session that no one has used. It is yours to close, and never returns to the pool. */
+  async acquire(): Promise<Session> {
+    for (;;) {
+      if (this.#isClosed) throw asRError(notRunError('The pool is closed'))
+      const starting = this.#warm.shift() ?? startBackend(this.#options)
+      this.#refill ??= setTimeout(() => this.#fill(), REFILL_DELAY_MS).unref()
+      const backend = await starting
+      if (backend.isAlive) return new Session(backend, { plot: this.#options.plot })
+      await backend.close()
+    }
+  }
+
+  /** Ends the warm sessions. Those handed out go on. */
+  async close(): Promise<void> {
+    this.#isClosed = true
+    await Promise.allSettled(this.#warm.splice(0).map(async (starting) => (await starting).close()))
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close()
+  }
+
+  #fill(): void {
+    clearTimeout(this.#refill)
+    this.#refill = undefined
+    while (!this.#isClosed && this.#warm.length < this.#size) {
+      const starting = startBackend(this.#options)
+      // A failure is for whoever acquires this one.
+      starting.catch(() => {})
+      this.#warm.push(starting)
+    }
+  }
+}

@@ -1,0 +1,49 @@
+import { ArfError, type ErrorCode } from '../../protocol/errors.js'
+import type { Condition, Output, Plot } from '../../protocol/results.js'
+import type { EvalResult } from './types.js'
+
+/** A call that R didn't complete. `code` says why: `R_ERROR`, `R_INTERRUPTED`, `TIMEOUT` or `R_EXITED`. */
+export class RError extends ArfError {
+  override readonly name: string = 'RError'
+  /** The R condition's classes, for `R_ERROR`. */
+  readonly classes: string[]
+  /** The call that R blames. */
+  readonly call: string | null
+  /** The calls that led to the error, outermost first. */
+  readonly traceback: string[]
+  /** This and the next four are the output so far. */
+  readonly stdout: string
+  readonly stderr: string
+  readonly warnings: string[]
+  readonly plots: Plot[]
+  readonly outputs: Output[]
+
+  /** @internal */
+  constructor(
+    code: ErrorCode,
+    message: string,
+    known: Partial<Condition & EvalResult>,
+    data?: Record<string, unknown>,
+  ) {
+    super(code, message, data)
+    this.classes = known.classes ?? []
+    this.call = known.call ?? null
+    this.traceback = known.traceback ?? []
+    this.stdout = known.stdout ?? ''
+    this.stderr = known.stderr ?? ''
+    this.warnings = known.warnings ?? []
+    this.plots = known.plots ?? []
+    this.outputs = known.outputs ?? []
+  }
+}
+
+/** Gives a failure that concerns R the same class, however the session was reached. */
+export function asRError(error: unknown): unknown {
+  if (!(error instanceof ArfError) || error instanceof RError) return error
+  const { code, message, data } = error
+  if (typeof data?.syntax_error === 'string')
+    return new RError('R_ERROR', data.syntax_error, { classes: ['simpleError', 'error', 'condition'] })
+  return code === 'R_INTERRUPTED' || code === 'TIMEOUT' || code === 'R_EXITED'
+    ? new RError(code, message, data ?? {}, data)
+    : error
+}

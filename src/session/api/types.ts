@@ -1,0 +1,45 @@
+import type { Output, Plot, PlotOptions, TextOutput } from '../../protocol/results.js'
+
+export type { ObjectSummary, Output, Plot, PlotOptions, TextOutput } from '../../protocol/results.js'
+
+export interface Prompt {
+  text: string
+  /** True at the prompt of `browser()`, where the answer is R code or one of the browser's commands. */
+  isCode: boolean
+}
+
+export interface RunOptions {
+  /** Aborting it interrupts R and keeps the workspace. A call that is still queued is dropped. */
+  signal?: AbortSignal
+  /** Milliseconds, time in the queue included. It acts like `signal`. By default there is none. */
+  timeout?: number
+  /** Gets text as it appears. R waits while a returned promise is pending. */
+  onOutput?(output: TextOutput): unknown
+  /** Answers `readline()`, `menu()` and `browser()`. Null or undefined declines, as if there were no handler. */
+  onInput?(prompt: Prompt): string | null | undefined | Promise<string | null | undefined>
+}
+
+export interface EvalOptions extends RunOptions {
+  plot?: PlotOptions
+  /** For a connected session: show the code and its output there. The allowlist then gives way to approval. */
+  visible?: boolean
+}
+
+export interface EvalResult {
+  /** Includes every printed value but the last. */
+  stdout: string
+  /** Messages and warnings. */
+  stderr: string
+  /** The last expression's value as printed, or null if it was invisible. */
+  value: string | null
+  /** The message of each warning. */
+  warnings: string[]
+  /** One for each page that the call drew or changed. */
+  plots: Plot[]
+  /** All text and plots, in order. */
+  outputs: Output[]
+  /** How long R took. */
+  durationMs: number
+  /** True if text went to `onOutput` and was too much to keep here as well. */
+  truncated: boolean
+}

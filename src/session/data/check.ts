@@ -1,0 +1,50 @@
+import { noMapping, type Step, within } from './no-mapping.js'
+import type { RObject, RVector } from './r-object.js'
+
+/** R's unserializer trusts what it is given, so this applies the rules that R applies when an object is built. */
+export function assertSound(object: RObject, path: Step[] = []): void {
+  if (object === null) return
+  if (object.type === 'list') object.values.forEach((item, index) => within(path, index, () => assertSound(item, path)))
+  if (object.type === 'character') {
+    const index = object.values.findIndex((text) => text !== null && !isHoldable(text))
+    if (index !== -1) throw noMapping('a string with NUL or half of a surrogate pair', [...path, index])
+  }
+  for (const [attribute, value] of object.attributes) {
+    if (!attribute || !isHoldable(attribute) || !value || !fits(object, attribute, value)) {
+      throw noMapping("an attribute that doesn't fit its object", [...path, { attribute }])
+    }
+    within(path, { attribute }, () => assertSound(value, path))
+  }
+}
+
+export function isHoldable(text: string): boolean {
+  return !text.includes('\0') && text.isWellFormed()
+}
+
+function fits(owner: RVector, attribute: string, { type, values }: RVector): boolean {
+  switch (attribute) {
+    case 'names':
+      return type === 'character' && values.length === owner.values.length
+    case 'class':
+      return type === 'character' && values.length > 0 && (owner.type === 'integer' || !values.includes('factor'))
+    case 'row.names':
+      return type === 'character' || type === 'integer'
+    case 'tsp':
+      return type === 'double' && values.length === 3
+    case 'dim':
+      return (
+        type === 'integer' &&
+        values.length > 0 &&
+        values.every((size) => size >= 0) &&
+        values.reduce((a, b) => a * b) === owner.values.length
+      )
+    case 'dimnames': {
+      const dim = owner.attributes.get('dim')?.values
+      const fitsSide = (names: RObject, side: number) =>
+        names === null || (names.type === 'character' && names.values.length === dim?.[side])
+      return type === 'list' && values.length === dim?.length && values.every(fitsSide)
+    }
+    default:
+      return true
+  }
+}

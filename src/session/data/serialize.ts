@@ -1,0 +1,85 @@
+import { flags, types } from './format.js'
+import type { RObject, RVector } from './r-object.js'
+
+/** An array at least this long is referred to and not copied. */
+const LARGE_BYTES = 64 * 1024
+/** The format's version, then those of the R that wrote it and the oldest that can read it. */
+const VERSIONS = [2, 0x040200, 0x020300]
+
+/** Returns the pieces that R's unserializer reads as this object. Large ones are views of the object's own arrays. */
+export function serialize(object: RObject): Uint8Array[] {
+  const writer = new Writer()
+  writer.object(object)
+  return writer.end()
+}
+
+class Writer {
+  readonly #pieces: Uint8Array[] = []
+  #buffer = Buffer.allocUnsafe(256)
+  #length = this.#buffer.write('B\n')
+
+  constructor() {
+    for (const version of VERSIONS) this.#integer(version)
+  }
+
+  object(object: RObject): void {
+    if (object === null) return this.#integer(types.null)
+    const { type, values, attributes } = object
+    this.#integer(
+      types[type] | (attributes.size > 0 ? flags.attributes : 0) | (attributes.has('class') ? flags.object : 0),
+    )
+    if (values.length < 2 ** 31) this.#integer(values.length)
+    else for (const part of [-1, Math.floor(values.length / 2 ** 32), values.length | 0]) this.#integer(part)
+    this.#values(object)
+
+    for (const [name, value] of attributes) {
+      this.#integer(types.pairlist | flags.tag)
+      this.#integer(types.symbol)
+      this.#string(name)
+      this.object(value)
+    }
+    if (attributes.size > 0) this.#integer(types.null)
+  }
+
+  end(): Uint8Array[] {
+    this.#cut(0)
+    return this.#pieces
+  }
+
+  #values({ type, values }: RVector): void {
+    if (type === 'list') for (const item of values) this.object(item)
+    else if (type === 'character') for (const text of values) this.#string(text)
+    else {
+      const bytes = new Uint8Array(values.buffer, values.byteOffset, values.byteLength)
+      if (bytes.length >= LARGE_BYTES) {
+        this.#cut(LARGE_BYTES)
+        this.#pieces.push(bytes)
+      } else {
+        this.#reserve(bytes.length).set(bytes, this.#length)
+        this.#length += bytes.length
+      }
+    }
+  }
+
+  #string(text: string | null): void {
+    const size = text === null ? -1 : Buffer.byteLength(text)
+    this.#integer(types.string | (text === null ? 0 : flags.utf8))
+    this.#integer(size)
+    if (text !== null) this.#length = this.#reserve(size).write(text, this.#length) + this.#length
+  }
+
+  #integer(value: number): void {
+    this.#length = this.#reserve(4).writeInt32LE(value, this.#length)
+  }
+
+  #reserve(size: number): Buffer {
+    if (this.#length + size > this.#buffer.length) this.#cut(Math.max(size, LARGE_BYTES))
+    return this.#buffer
+  }
+
+  #cut(nextSize: number): void {
+    if (this.#length > 0) this.#pieces.push(this.#buffer.subarray(0, this.#length))
+    this.#buffer = Buffer.allocUnsafe(nextSize)
+    this.#length = 0
+  }
+}
