@@ -1,11 +1,9 @@
-import { execFileSync } from 'node:child_process'
 import { randomUUID } from 'node:crypto'
 import { connect } from 'node:net'
-import { join } from 'node:path'
 import { text } from 'node:stream/consumers'
 
 import { bodyOf, rpc } from './rpc.js'
-import { arfBin, root, Sandbox } from './sandbox.js'
+import { arfBin, Sandbox } from './sandbox.js'
 import { waitFor } from './wait.js'
 
 /** Set this to run the tests against an R other than the one on PATH. */
@@ -74,15 +72,8 @@ export class Client {
     return Number(await this.text('Sys.getpid()'))
   }
 
-  /** Compiles and loads the routines of `fixtures/native.c`. */
   async loadNative() {
-    const library = this.sandbox.path('native.so')
-    const linking = process.platform === 'darwin' ? ['-undefined', 'dynamic_lookup'] : []
-    const source = join(root, '__test__/fixtures/native.c')
-    // Another R's headers may need the compiler that built it, and the routines use nothing that differs.
-    const headers = execFileSync('Rscript', ['--vanilla', '-e', 'cat(R.home("include"))'], { encoding: 'utf8' })
-    execFileSync('cc', ['-shared', '-fPIC', ...linking, '-I', headers, '-o', library, source])
-    await this.value(`dyn.load("${library}")`)
+    await this.value(`dyn.load("${this.sandbox.compileNative()}")`)
   }
 
   /** Starts the code, and returns `{ reply }` once R has reached it. */

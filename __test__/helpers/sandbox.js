@@ -1,4 +1,4 @@
-import { spawn } from 'node:child_process'
+import { execFileSync, spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { existsSync, mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
@@ -72,6 +72,25 @@ export class Sandbox {
         return JSON.parse(result.stderr).error
       },
     }
+  }
+
+  /** Compiles `fixtures/native.c`, and returns the library's path. */
+  compileNative() {
+    const library = this.path('native.so')
+    const linking = process.platform === 'darwin' ? ['-undefined', 'dynamic_lookup'] : []
+    // Another R's headers may need the compiler that built it, and the routines use nothing that differs.
+    const headers = execFileSync('Rscript', ['--vanilla', '-e', 'cat(R.home("include"))'], { encoding: 'utf8' })
+    execFileSync('cc', [
+      '-shared',
+      '-fPIC',
+      ...linking,
+      '-I',
+      headers,
+      '-o',
+      library,
+      join(root, '__test__/fixtures/native.c'),
+    ])
+    return library
   }
 
   /** Runs a bash script that finds `arf` on its PATH. */

@@ -6,6 +6,8 @@ const TEST_COMMANDS = [
   ['curl', '--version', 'curl'],
   ['jq', '--version', 'jq'],
   ['python3', '--version', 'python3'],
+  ['less', '--version', 'less'],
+  ['vi', '--version', 'vim-tiny'],
   ['ps', '-A', 'procps'],
 ]
 

@@ -1,10 +1,11 @@
 import { isatty } from 'node:tty'
 
-import { Builtins, Cli, UsageError } from 'clipanion'
+import { Cli, UsageError } from 'clipanion'
 
 import { ArfError } from '../protocol/errors.js'
 import { version } from '../protocol/version.js'
 import { ConfigCheckCommand, ConfigInitCommand, ResolveCommand } from './commands/config.js'
+import { ConsoleCommand } from './commands/console.js'
 import { HeadlessCommand } from './commands/headless.js'
 import { EvalCommand, SendCommand } from './commands/ipc-code.js'
 import {
@@ -17,7 +18,7 @@ import {
 import { HistoryCommand } from './commands/ipc-history.js'
 import { print } from './output.js'
 
-const commands = [
+const subcommands = [
   HeadlessCommand,
   ListCommand,
   EvalCommand,
@@ -33,29 +34,57 @@ const commands = [
 ]
 
 async function main(args: string[]): Promise<number> {
-  const cli = Cli.from([...commands, Builtins.HelpCommand, Builtins.VersionCommand], {
-    binaryName: 'arf',
-    binaryLabel: 'arf',
-    binaryVersion: version,
-    enableColors: isatty(1) && !process.env.NO_COLOR,
-  })
   try {
-    const command = cli.process(asksForGroupHelp(args) ? ['--help'] : args, {})
-    const isOurs = !command.help && commands.some((known) => command instanceof known)
-    return await (isOurs ? command.validateAndExecute() : cli.run(command, {}))
+    return await run(args)
   } catch (error) {
     // clipanion would print these to stdout, and exit with 1.
     const isUsageError = error instanceof UsageError || (error instanceof Error && 'clipanion' in error)
     if (!isUsageError && !(error instanceof ArfError)) throw error
-    await print(`arf: ${error.message.trimEnd()}\n`, process.stderr).catch(() => {})
+    await print(`arf: ${error.message.split('\n\n$ ')[0]?.trimEnd()}\n`, process.stderr).catch(() => {})
     return isUsageError ? 2 : 1
   }
 }
 
-/** As in `arf ipc --help`, which names no command. */
-function asksForGroupHelp([group, flag, ...rest]: string[]): boolean {
-  const isGroup = commands.some(({ paths }) => paths.some((path) => path.length > 1 && path[0] === group))
-  return isGroup && (flag === '--help' || flag === '-h') && rest.length === 0
+async function run(args: string[]): Promise<number> {
+  const [first = '', second] = args
+  if (args.length === 1 && ['-V', '--version'].includes(first)) return show(`arf ${version}\n`)
+
+  // Only the command that was named is given to clipanion, whose time to start grows with every option it knows.
+  const subcommand = subcommands.find(({ paths }) => paths[0]?.every((word, index) => args[index] === word))
+  if (!subcommand && /^[^-]/.test(first)) {
+    const listing = listCommands(first)
+    if (listing && (second === '-h' || second === '--help')) return show(listing)
+    throw new UsageError(
+      `There is no command \`${args.slice(0, listing ? 2 : 1).join(' ')}\`.\n\n${listing || listCommands()}`,
+    )
+  }
+
+  const cli = Cli.from(subcommand ?? ConsoleCommand, {
+    binaryName: 'arf',
+    enableColors: isatty(1) && !process.env.NO_COLOR,
+  })
+  // As in R, all that follows `--args` is the R code's.
+  const end = subcommand || !args.includes('--args') ? args.length : args.indexOf('--args')
+  if (
+    args.slice(0, end).some((arg, index) => (arg === '-h' || arg === '--help') && !args.slice(0, index).includes('--'))
+  ) {
+    return show(cli.usage(subcommand ?? ConsoleCommand, { detailed: true }) + (subcommand ? '' : `\n${listCommands()}`))
+  }
+  const command = cli.process(args.slice(0, end), {})
+  if (command instanceof ConsoleCommand) command.trailing = args.slice(end)
+  return command.validateAndExecute()
+}
+
+/** Returns '' if no command starts with the word. */
+function listCommands(group?: string): string {
+  const listed = subcommands.filter(({ paths }) => group === undefined || paths[0]?.[0] === group)
+  const lines = listed.map(({ paths, usage }) => `  arf ${paths[0]?.join(' ').padEnd(14)} ${usage.description}\n`)
+  return lines.length > 0 ? `Commands, each with its own --help:\n${lines.join('')}` : ''
+}
+
+async function show(text: string): Promise<number> {
+  await print(text)
+  return 0
 }
 
 void main(process.argv.slice(2)).then((code) => process.exit(code))

@@ -36,9 +36,19 @@ export const configSchema = z.object({
   history: historySchema.optional(),
   startup: z
     .object({
+      show_banner: z.boolean().optional(),
       r_source: z
         .union([z.enum(['auto', 'rig']), z.object({ path })], 'expected "auto", "rig" or { path = "..." }')
         .optional(),
+    })
+    .optional(),
+  r: z.object({ auto_width: z.boolean().optional() }).optional(),
+  editor: z.object({ mode: z.enum(['emacs', 'vi']).optional() }).optional(),
+  prompt: z
+    .object({
+      format: z.string().optional(),
+      continuation: z.string().optional(),
+      status: z.object({ symbol: z.object({ error: z.string().optional() }).optional() }).optional(),
     })
     .optional(),
   experimental: z.object({ r_source_overrides: z.array(provider).optional() }).optional(),

@@ -14,7 +14,7 @@ export function recorder(history: History, work: Work, isVisible: boolean): Call
       startedAt,
       cwd,
       durationMs: Math.round(durationMs),
-      exitStatus: outcome === 'success' ? 0 : 1,
+      exitStatus: outcome === 'success' || (outcome === 'exited' && completion.status?.code === 0) ? 0 : 1,
     })
   }
 }

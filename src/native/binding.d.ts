@@ -16,6 +16,24 @@ export declare class Child {
   dispose(): void
 }
 
+/** The line editor, which reports from its own thread. */
+export declare class Editor {
+  constructor(vi: boolean, color: boolean, onEvent: (arg: EditorEvent) => void)
+  readCode(prompt: string, continuation: string): void
+  readText(prompt: string): void
+  confirm(text: string): void
+  erasePrompt(): void
+  addHistory(commands: Array<string>): void
+  insert(text: string): void
+  stopReading(): void
+  answerIsComplete(id: number, isComplete: boolean): void
+  answerCompletions(id: number, token: string, candidates: Array<string>): void
+  /** Prints a line above the prompt, and returns how many are waiting for that. */
+  print(line: string): number
+  typed(): string
+  restoreTerminal(): void
+}
+
 /** A private local socket that yields request bodies. Once disposed of, it ignores every call. */
 export declare class Server {
   constructor(path: string, limits: ServerLimits, onReady: () => void)
@@ -43,6 +61,17 @@ export declare class Worker {
   keepProcessAlive(keep: boolean): void
   dispose(): void
 }
+
+export type EditorEvent =
+  | { type: 'line'; text: string }
+  | { type: 'interrupt' }
+  | { type: 'end' }
+  | { type: 'suspend' }
+  | { type: 'confirmed'; approved: boolean }
+  | { type: 'stopped' }
+  | { type: 'failed'; message: string }
+  | { type: 'isComplete'; id: number; code: string }
+  | { type: 'complete'; id: number; code: string }
 
 export declare function grammar(): Grammar
 

@@ -6,8 +6,10 @@ import type { Evaluation, EvaluationOptions } from '../session/evaluation.js'
 import { type Deferred, deferred } from '../subprocess/deferred.js'
 import type { Peer } from './dispatch.js'
 
+export type Running = Pick<Evaluation, 'result' | 'cancel' | 'abandon'>
+
 interface Conversation {
-  evaluation?: Evaluation
+  evaluation?: Running
   prompt?: Deferred<string | null>
 }
 
@@ -16,7 +18,7 @@ export class Conversations {
   readonly #open = new Map<string, Conversation>()
 
   /** `start` gets the options that the parameters ask for. */
-  hold(params: CommonParams, peer: Peer, start: (options: EvaluationOptions) => Evaluation): Evaluation['result'] {
+  hold(params: CommonParams, peer: Peer, start: (options: EvaluationOptions) => Running): Running['result'] {
     const wanted = params.stream === true ? ['output'] : params.stream || []
     const token = wanted.length > 0 ? randomUUID() : ''
     const conversation: Conversation = {}
@@ -36,7 +38,7 @@ export class Conversations {
       onPrompt: wanted.includes('prompt') ? onPrompt : undefined,
     })
     peer.onLeft = () => {
-      evaluation.call.abandon()
+      evaluation.abandon()
       conversation.prompt?.resolve(null)
     }
     if (!token) return evaluation.result
@@ -53,7 +55,7 @@ export class Conversations {
 
   /** Returns whether the request was still open. */
   cancel(token: string): boolean {
-    this.#open.get(token)?.evaluation?.call.cancel()
+    this.#open.get(token)?.evaluation?.cancel()
     return this.#open.has(token)
   }
 

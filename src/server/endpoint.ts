@@ -1,15 +1,21 @@
-import { Advertisement } from '../discovery/advertisement.js'
+import { Advertisement, localTimestamp } from '../discovery/advertisement.js'
 import { claimPidFile } from '../discovery/pid-file.js'
 import { defaultSocketPath, removeDefaultSocket } from '../discovery/socket-path.js'
+import type { SilentPolicy } from '../policy/policy.js'
 import type { SessionEntry } from '../protocol/results.js'
 import type { Handlers } from './dispatch.js'
 import { Listener } from './listener.js'
 
-export interface EndpointOptions {
+export interface ServerOptions {
+  policy: SilentPolicy
   /** Absolute, as is `pidFile`. */
-  bind?: string
-  pidFile?: string
+  bind: string | undefined
+  pidFile: string | undefined
   requestBytes: number
+  outputBytes: number
+}
+
+export interface EndpointOptions extends ServerOptions {
   warn(message: string): void
 }
 
@@ -19,15 +25,28 @@ export class Endpoint {
   readonly #listener: Listener
   readonly #removals: (() => void)[] = []
 
-  constructor(options: EndpointOptions, entry: Omit<SessionEntry, 'socket_path'>, handlers: Handlers) {
+  constructor(
+    options: EndpointOptions,
+    entry: Omit<SessionEntry, 'pid' | 'socket_path' | 'started_at'>,
+    handlers: Handlers,
+  ) {
     const { bind, pidFile, requestBytes, warn } = options
     const path = bind ?? defaultSocketPath()
     try {
       if (bind === undefined) this.#removals.push(() => removeDefaultSocket(path, process.pid))
       this.#listener = new Listener(path, handlers, requestBytes)
       this.#removals.push(() => this.#listener.stopListening())
-      const { pid, r_version, r_home, ...rest } = entry
-      this.advertisement = new Advertisement({ pid, r_version, r_home, socket_path: path, ...rest }, warn)
+      const { r_version, r_home, cwd, ...rest } = entry
+      const whole = {
+        pid: process.pid,
+        r_version,
+        r_home,
+        socket_path: path,
+        cwd,
+        started_at: localTimestamp(),
+        ...rest,
+      }
+      this.advertisement = new Advertisement(whole, warn)
       this.#removals.push(() => this.advertisement.remove())
       // Whoever sees the PID file can count on the session file.
       if (pidFile !== undefined) this.#removals.push(claimPidFile(pidFile))

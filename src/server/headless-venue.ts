@@ -1,9 +1,8 @@
 import type { History } from '../history/history.js'
 import { recorder } from '../history/recorder.js'
 import { limits } from '../protocol/limits.js'
-import { Evaluation, type EvaluationOptions } from '../session/evaluation.js'
+import { Evaluation, type EvaluationOptions, findSyntaxError } from '../session/evaluation.js'
 import type { RHost } from '../session/r-host.js'
-import type { Runtime } from '../session/runtime.js'
 import type { Work } from '../session/work.js'
 import type { OutputListener } from '../session/worker.js'
 import type { Venue } from './work-methods.js'
@@ -20,8 +19,8 @@ export class HeadlessVenue implements Venue {
     this.#screen = screen
   }
 
-  get runtime(): Runtime {
-    return this.#host.runtime
+  findSyntaxError(code: string, timeoutMs: number): Promise<string | undefined> {
+    return findSyntaxError(this.#host.runtime, code, timeoutMs)
   }
 
   start(work: Work, options: EvaluationOptions, isVisible: boolean): Evaluation {
@@ -33,7 +32,7 @@ export class HeadlessVenue implements Venue {
       ]
       return stalls.some(Boolean) ? Promise.all(stalls) : undefined
     }
-    return new Evaluation(this.runtime, work, {
+    return new Evaluation(this.#host.runtime, work, {
       ...options,
       onText: isVisible ? showToo : onText,
       onPrompt: onPrompt && ((prompt) => onPrompt(prompt).then((answer) => this.#noteAnswer(answer, prompt.isCode))),
@@ -42,7 +41,7 @@ export class HeadlessVenue implements Venue {
   }
 
   interrupt(): boolean {
-    return this.runtime.interrupt()
+    return this.#host.runtime.interrupt()
   }
 
   /** Returns whether the code ran without an error. It runs even if its client leaves, as typed input would. */

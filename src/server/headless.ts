@@ -2,7 +2,6 @@ import { setTimeout } from 'node:timers/promises'
 
 import { localTimestamp } from '../discovery/advertisement.js'
 import type { History } from '../history/history.js'
-import type { SilentPolicy } from '../policy/policy.js'
 import type { IpcPolicy, SessionEntry } from '../protocol/results.js'
 import { describeExit } from '../session/failures.js'
 import type { RHost } from '../session/r-host.js'
@@ -24,8 +23,6 @@ const SHUTTING_DOWN = 'The session is shutting down'
 export interface HeadlessOptions extends EndpointOptions {
   host: RHost
   history: History
-  policy: SilentPolicy
-  outputBytes: number
   output: SessionOutput
   /** What is known of the session before R has started. */
   expected: Pick<SessionEntry, 'r_version' | 'r_home' | 'log_file'>
@@ -44,11 +41,9 @@ export class HeadlessServer {
     this.#options = options
     this.policy = { silent: options.policy.describe(), visible: { mode: 'approval_not_required' } }
     const entry = {
-      pid: process.pid,
       r_version,
       r_home,
       cwd: process.cwd(),
-      started_at: localTimestamp(),
       session_type: 'headless' as const,
       log_file,
       history_session_id: options.history.sessionId,

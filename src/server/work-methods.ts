@@ -4,18 +4,18 @@ import { limits } from '../protocol/limits.js'
 import type { CommonParams } from '../protocol/params.js'
 import { toWireDetails } from '../protocol/wire-details.js'
 import { fromWireObject, toWireObject } from '../session/data/wire.js'
-import { type Evaluation, type EvaluationOptions, findSyntaxError } from '../session/evaluation.js'
-import type { Runtime } from '../session/runtime.js'
+import type { EvaluationOptions } from '../session/evaluation.js'
 import { normalizeCode } from '../session/text.js'
 import type { Work } from '../session/work.js'
-import { Conversations } from './conversations.js'
+import { Conversations, type Running } from './conversations.js'
 import type { Handlers, Peer } from './dispatch.js'
 
 /** What differs between a headless session and a console. */
 export interface Venue {
-  readonly runtime: Runtime
+  /** Asks R's parser, and returns its complaint. It throws for incomplete code. */
+  findSyntaxError(code: string, timeoutMs: number): Promise<string | undefined>
   /** Puts R to work for a client, showing and recording it as this kind of session does. */
-  start(work: Work, options: EvaluationOptions, isVisible: boolean): Evaluation
+  start(work: Work, options: EvaluationOptions, isVisible: boolean): Running
   /** Returns whether there was a request to interrupt. */
   interrupt(): boolean
 }
@@ -47,7 +47,7 @@ export function workMethods(venue: Venue, policy: SilentPolicy, outputBytes: num
       const refusal = isVisible ? undefined : policy.check(normalizeCode(code))
       if (refusal) {
         const complaint = refusal.askR
-          ? await findSyntaxError(venue.runtime, code, params.timeout_ms ?? limits.defaultTimeoutMs)
+          ? await venue.findSyntaxError(code, params.timeout_ms ?? limits.defaultTimeoutMs)
           : undefined
         throw complaint === undefined ? refusal.error : syntaxRefusal(complaint)
       }

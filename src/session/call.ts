@@ -30,6 +30,8 @@ export interface Timing {
 
 /** One caller's wait for one task: its timeout, and the errors for a task that R didn't see through. */
 export class Call {
+  /** Settles when R is done with the task, or it is dropped, which may be long after `result`. It never rejects. */
+  readonly settled: Promise<void>
   readonly #ticket: Ticket
   readonly #options: CallOptions
   readonly #result = deferred<Finished>()
@@ -48,7 +50,7 @@ export class Call {
       onInterrupt: () => this.#onInterrupt(),
     })
     if (options.timeoutMs !== undefined) this.#after(options.timeoutMs, () => this.#onTimeout())
-    this.#ticket.completion
+    this.settled = this.#ticket.completion
       .then((completion) => this.#onCompletion(completion))
       .then(this.#result.resolve, (error) => {
         clearTimeout(this.#timer)

@@ -27,7 +27,7 @@ export class Channel {
 
   constructor(options: LaunchOptions, listener: ChannelListener) {
     this.#listener = listener
-    this.#native = new (addon().Worker)(options, false, () => this.#onReady())
+    this.#native = new (addon().Worker)(options, !options.ownGroup, () => this.#onReady())
     this.#supervision = new Supervision(this.#native, options.budgetMs)
   }
 

@@ -23,6 +23,10 @@ export interface EvaluationOptions
   details?: PlotOptions
   /** R prints errors itself and a sink takes every value, as for code typed at the prompt. */
   asTyped?: boolean
+  /** Output goes straight to the terminal that R shares, and none comes here. */
+  direct?: boolean
+  /** `.Last.value`, `traceback()` and the like are put back afterwards, and `options(error)` is not run. */
+  traceless?: boolean
 }
 
 export interface Evaluated {
@@ -47,11 +51,23 @@ export class Evaluation {
     this.#transcript = new Transcript(options.outputLimit ?? 0)
     const action = toAction(work)
     action.asTyped = asTyped
+    action.direct = options.direct
+    action.traceless = options.traceless
     action.answers = onPrompt !== undefined
     action.details = details && plotStyle(details)
     const callOptions = { timeoutMs, interruptOnTimeout, onCompletion, soFar: () => this.#soFar() }
     this.call = new Call(runtime, { action, listener: this.#listener() }, callOptions)
     this.result = this.call.result.then((finished) => this.#conclude(work, finished))
+  }
+
+  /** Drops the work if it is queued, and interrupts it if it is running. */
+  cancel(): void {
+    this.call.cancel()
+  }
+
+  /** Drops the work only if it is queued. */
+  abandon(): void {
+    this.call.abandon()
   }
 
   #listener(): RequestListener {
@@ -117,7 +133,10 @@ export class Evaluation {
 
 /** Asks R's parser, and runs nothing. Returns its complaint, if it has one. */
 export async function findSyntaxError(runtime: Runtime, code: string, timeoutMs?: number): Promise<string | undefined> {
-  const task = { action: { type: 'check', code: normalizeCode(code) }, listener: { onText() {} } } as const
+  const task = {
+    action: { type: 'check', code: normalizeCode(code), traceless: true },
+    listener: { onText() {} },
+  } as const
   return conditionOf(await new Call(runtime, task, { timeoutMs }).result)?.message
 }
 

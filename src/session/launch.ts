@@ -12,14 +12,17 @@ export interface RLaunch {
   cwd?: string
   /** Spare the processes that left R's process group. */
   keepChildren?: boolean
+  /** With either, R shares this process's streams and process group. Without, it is headless. */
+  mode?: 'console' | 'script'
 }
 
-export function launchOptions({ home, args, env: given, cwd, keepChildren }: RLaunch): LaunchOptions {
+export function launchOptions({ home, args, env: given, cwd, keepChildren, mode }: RLaunch): LaunchOptions {
   const env = Object.fromEntries(
     Object.entries(given).filter((entry): entry is [string, string] => entry[1] !== undefined),
   )
   // R's script sets its own, and warns about one that differs. An empty profile path would hide the user's profile.
   delete env.R_HOME
+  env.ARF_WORKER_MODE = mode ?? 'headless'
   if (env.R_PROFILE_USER === '') delete env.R_PROFILE_USER
   // Not every R's script puts its own libR first, and another R's would die in silence against this R_HOME.
   env.LD_LIBRARY_PATH = [join(home, 'lib'), env.LD_LIBRARY_PATH].filter(Boolean).join(delimiter)
@@ -32,7 +35,7 @@ export function launchOptions({ home, args, env: given, cwd, keepChildren }: RLa
       'CMD',
       executable('arf-r'),
       '--quiet',
-      '--interactive',
+      ...(mode === 'script' ? [] : ['--interactive']),
       '--no-save',
       '--no-restore',
       '--no-readline',
@@ -40,8 +43,8 @@ export function launchOptions({ home, args, env: given, cwd, keepChildren }: RLa
     ],
     env,
     cwd,
-    ownGroup: true,
-    sweep: !keepChildren,
+    ownGroup: !mode,
+    sweep: !mode && !keepChildren,
     graceMs: 100,
     budgetMs: 1000,
   }

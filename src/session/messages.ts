@@ -2,14 +2,23 @@
 
 export const kinds = { message: 0, stdout: 1, stderr: 2, value: 3, data: 4, report: 5 } as const
 
-export type Helper = 'describe_session' | 'get_object' | 'set_object' | 'call_function' | 'list_objects'
+export type Helper =
+  | 'describe_session'
+  | 'get_object'
+  | 'set_object'
+  | 'call_function'
+  | 'list_objects'
+  | 'complete_code'
+  | 'set_width'
+  | 'change_folder'
+  | 'describe_changes'
 
 export type Action = (
   | { type: 'evaluate' | 'check'; code: string }
   /** The argument is serialized, and follows the message. */
   | { type: 'helper'; name: Helper; argument: Uint8Array[] }
   | { type: 'quit' }
-) & { asTyped?: boolean; answers?: boolean; details?: string }
+) & { asTyped?: boolean; answers?: boolean; direct?: boolean; traceless?: boolean; details?: string }
 
 export type Urgent = { type: 'interrupt' | 'withdraw'; id: number } | { type: 'interruptCallback' }
 

@@ -3,19 +3,19 @@ import type { ExitStatus } from '../subprocess/supervision.js'
 import { notRunError } from './failures.js'
 import type { RLaunch } from './launch.js'
 import { Runtime } from './runtime.js'
-import type { OutputListener, RIdentity } from './worker.js'
+import type { RequestListener, RIdentity } from './worker.js'
 
 /** An R that can be replaced by a fresh one, though only ever on request. */
 export class RHost {
-  readonly #launch: RLaunch
-  readonly #idleListener: OutputListener
+  #launch: RLaunch
+  readonly #idleListener: RequestListener
   readonly #exited = deferred<ExitStatus | null>()
   #runtime: Runtime
   #restarting: Promise<RIdentity> | undefined
   #replacing = false
   #stoppedBecause: string | undefined
 
-  constructor(launch: RLaunch, idleListener: OutputListener) {
+  constructor(launch: RLaunch, idleListener: RequestListener) {
     this.#launch = launch
     this.#idleListener = idleListener
     this.#runtime = this.#start()
@@ -36,7 +36,8 @@ export class RHost {
   }
 
   /** Interrupts the running task and refuses the queued ones, which were meant for the old workspace. */
-  restart(): Promise<RIdentity> {
+  restart(launch = this.#launch): Promise<RIdentity> {
+    this.#launch = launch
     return (this.#restarting ??= this.#replace().finally(() => (this.#restarting = undefined)))
   }
 

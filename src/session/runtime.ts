@@ -5,7 +5,7 @@ import type { ExitStatus } from '../subprocess/supervision.js'
 import { describeExit, notRunError } from './failures.js'
 import type { RLaunch } from './launch.js'
 import type { Action } from './messages.js'
-import { type Completion, type OutputListener, type RequestListener, type RIdentity, Worker } from './worker.js'
+import { type Completion, type RequestListener, type RIdentity, Worker } from './worker.js'
 
 /** For a forced stop: how long R gets to obey the interrupt and run `.Last`, before the guard ends it. */
 const FORCED_EXIT_MS = 3000
@@ -39,6 +39,7 @@ interface Entry {
 /** One R process from start to exit, and the queue in front of it. */
 export class Runtime {
   readonly #worker: Worker
+  readonly #sharesTerminal: boolean
   readonly #queue = new Set<Entry>()
   #queuedBytes = 0
   #running: Entry | undefined
@@ -53,7 +54,8 @@ export class Runtime {
   /** Settles once R and its children are gone and every task has its answer. */
   readonly exited: Promise<ExitStatus | null>
 
-  constructor(launch: RLaunch, idleListener: OutputListener) {
+  constructor(launch: RLaunch, idleListener: RequestListener) {
+    this.#sharesTerminal = launch.mode !== undefined
     this.#worker = new Worker(launch, idleListener)
     this.ready = this.#worker.ready
     this.ready.then(
@@ -155,7 +157,7 @@ export class Runtime {
       })
     } else if (this.#closedBecause) {
       this.#state = 'quitting'
-      void this.#worker.run({ type: 'quit' })
+      void this.#worker.run({ type: 'quit', asTyped: true, direct: this.#sharesTerminal })
     }
   }
 

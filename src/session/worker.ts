@@ -53,7 +53,7 @@ const SLACK_AFTER_INTERRUPT = 4 * 1024 * 1024
 /** One R process, which takes one request at a time. */
 export class Worker {
   readonly #channel: Channel
-  readonly #idleListener: OutputListener
+  readonly #idleListener: RequestListener
   readonly #ready = deferred<RIdentity>()
   readonly #exited = deferred<ExitStatus | null>()
   readonly #cleaners = { stdout: new TextCleaner(), stderr: new TextCleaner(), value: new TextCleaner() }
@@ -65,7 +65,7 @@ export class Worker {
   #slack = 0
 
   /** `idleListener` gets the output that belongs to no request, that of start-up included. */
-  constructor(launch: RLaunch, idleListener: OutputListener) {
+  constructor(launch: RLaunch, idleListener: RequestListener) {
     this.#idleListener = idleListener
     this.#channel = new Channel(launchOptions(launch), {
       onFrame: (kind, payload) => this.#onFrame(kind, payload),
@@ -151,8 +151,9 @@ export class Worker {
         return this.#listener.onPlot?.()
       case 'prompt':
         return void this.#listener.onPrompt?.({ text: event.text, isCode: event.isCode }).then((text) => {
-          if (running && running === this.#running)
-            this.#channel.send({ id: running.id, type: 'answer', text: text && normalizeCode(text) })
+          // A profile's prompt belongs to no request.
+          if (running === this.#running)
+            this.#channel.send({ id: running?.id ?? 0, type: 'answer', text: text && normalizeCode(text) })
         })
       case 'ready': {
         this.#endText()

@@ -1,8 +1,9 @@
 //! The Node addon: the other crates as JavaScript classes, and nothing of its own.
 //!
-//! Each class takes an `onReady` callback, and none of its methods blocks. The callback must call `poll()`.
+//! No method blocks. A class that takes an `onReady` callback needs it to call `poll()`.
 
 pub mod child;
+pub mod editor;
 pub mod guard;
 pub mod server;
 pub mod syntax;

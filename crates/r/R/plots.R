@@ -17,21 +17,32 @@ open_plot_file <- function(width = NULL, height = NULL, units = "in", ...) {
   if (!capabilities("cairo") && !capabilities("aqua") && .Platform$OS.type != "windows") {
     return(grDevices::pdf(tempfile("arf-headless-plot-", fileext = ".pdf")))
   }
-  words <- strsplit(style_now(), " ")[[1L]]
-  resolution <- as.numeric(words[4L])
-  per_inch <- c(`in` = 1, px = resolution, cm = 2.54, mm = 25.4)[[units]]
-  inches <- function(given, pixels) if (is.null(given)) as.numeric(pixels) / resolution else given / per_inch
-  stem <- gsub("%", "%%", tempfile("arf-headless-plot-"), fixed = TRUE)
-  device <- list2env(list(
-    pattern = paste0(stem, "-%03d.", words[1L]), style = style_now(), format = words[1L], resolution = resolution,
-    width = inches(width, words[2L]), height = inches(height, words[3L]), page = 1L, marks = 0L
-  ))
+  device <- describe_device(width, height, units)
+  device$pattern <- paste0(gsub("%", "%%", tempfile("arf-headless-plot-"), fixed = TRUE), "-%03d.", device$format)
   open_like(device, device$pattern)
   grDevices::dev.control("enable")
   devices[[device$pattern]] <- device
   notify("device")
-  for (hook in c("before.plot.new", "before.grid.newpage")) {
-    if (!any(vapply(getHook(hook), identical, NA, before_new_page))) setHook(hook, before_new_page)
+  watch_new_pages()
+}
+
+# A device in the style that is now wanted, with its sizes in inches.
+describe_device <- function(width = NULL, height = NULL, units = "in") {
+  words <- strsplit(style_now(), " ")[[1L]]
+  resolution <- as.numeric(words[4L])
+  per_inch <- c(`in` = 1, px = resolution, cm = 2.54, mm = 25.4)[[units]]
+  inches <- function(given, pixels) if (is.null(given)) as.numeric(pixels) / resolution else given / per_inch
+  list2env(list(
+    style = style_now(), format = words[1L], resolution = resolution,
+    width = inches(width, words[2L]), height = inches(height, words[3L]), page = 1L, marks = 0L
+  ))
+}
+
+page_hooks <- list(before.plot.new = function() before_new_page(TRUE), before.grid.newpage = function() before_new_page(FALSE))
+
+watch_new_pages <- function() {
+  for (name in names(page_hooks)) {
+    if (!any(vapply(getHook(name), identical, NA, page_hooks[[name]]))) setHook(name, page_hooks[[name]])
   }
 }
 
@@ -40,8 +51,9 @@ open_like <- function(device, pattern) {
   grDevices::png(pattern, round(device$width * device$resolution), round(device$height * device$resolution), res = device$resolution)
 }
 
-before_new_page <- function() {
+before_new_page <- function(is_base) {
   if (!nzchar(details)) return()
+  if (is_console) return(before_new_screen_page(is_base))
   look_at_plots()
   # Merely measuring text can start a page, and its PNG file, which the new page is about to finish.
   device <- current_device()
@@ -75,6 +87,7 @@ is_finished <- function(device, page) isTRUE(file.size(sprintf(device$pattern, p
 
 # Notes each page that has been drawn on since the last look, or with `quietly` only catches up.
 look_at_plots <- function(quietly = FALSE) {
+  if (is_console) return(look_at_screen())
   note <- function(device) {
     key <- sprintf(device$pattern, device$page)
     if (quietly || !is.null(seen$pages[[key]])) return()
@@ -124,19 +137,25 @@ collect_plots <- function() {
   if (!length(devices)) notify("no_device")
   lapply(unname(seen$pages), function(noted) {
     device <- noted$device
-    path <- if (is_finished(device, noted$page)) sprintf(device$pattern, noted$page) else snapshot(device)
+    path <- if (!is.null(noted$figure)) {
+      draw_again(noted$figure, device)
+    } else if (is_finished(device, noted$page)) {
+      sprintf(device$pattern, noted$page)
+    } else {
+      draw_again(on_device(device, grDevices::recordPlot), device)
+    }
     list(path = path, format = device$format, size = round(c(device$width, device$height) * device$resolution))
   })
 }
 
-# Returns NULL if the page can't be drawn again.
-snapshot <- function(device) {
+# Returns the new file, or NULL if the figure can't be drawn.
+draw_again <- function(figure, device) {
+  force(figure)
   path <- tempfile("arf-plot-", fileext = paste0(".", device$format))
-  on_device(device, function() {
-    figure <- grDevices::recordPlot()
-    open_like(device, gsub("%", "%%", path, fixed = TRUE))
-    on.exit(grDevices::dev.off())
-    try(suppressMessages(suppressWarnings(grDevices::replayPlot(figure))), silent = TRUE)
-  })
+  current <- grDevices::dev.cur()
+  open_like(device, gsub("%", "%%", path, fixed = TRUE))
+  try(suppressMessages(suppressWarnings(grDevices::replayPlot(figure))), silent = TRUE)
+  grDevices::dev.off()
+  if (current > 1L) grDevices::dev.set(current)
   if (isTRUE(file.size(path) > 0)) path
 }

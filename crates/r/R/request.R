@@ -7,7 +7,9 @@ text <- details <- ""
 begin_request <- function() {
   wanted <- if (nzchar(details)) detailed_handlers else plain_handlers
   if (!identical(wanted, seen$ours) || !identical(globalCallingHandlers(), seen$handlers)) install_handlers(wanted)
-  if (length(devices) && nzchar(details)) begin_watching_plots()
+  if (nzchar(details)) {
+    if (is_console) begin_watching_screen() else if (length(devices)) begin_watching_plots()
+  }
   # With it, functions print as they were written. It costs more than a small request does, so it is made only for
   # code that has something to attach it to.
   if (grepl("function|[{\\\\]", text, perl = TRUE, useBytes = TRUE) && isTRUE(getOption("keep.source"))) srcfilecopy("", text)

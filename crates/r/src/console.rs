@@ -4,7 +4,6 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, c_char, c_int};
-use std::io::{self, Write};
 use std::slice;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
@@ -60,7 +59,7 @@ pub extern "C" fn write(text: *const c_char, length: c_int, stream: c_int) {
     }
     if platform::is_forked() {
         // The channel and its lock are the parent's, which reads these descriptors.
-        let _ = if to_stderr { io::stderr().write_all(text) } else { platform::write_stdout(text) };
+        output::write_to_descriptor(to_stderr, text);
     } else {
         output::console(to_stderr, text, to_stderr && libr::last_error_text() == text);
     }

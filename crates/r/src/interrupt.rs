@@ -70,7 +70,7 @@ pub fn begin(id: u64) -> bool {
 }
 
 pub fn was_asked(id: u64) -> bool {
-    marks().interrupted == id
+    id > 0 && marks().interrupted == id
 }
 
 pub fn finish(id: u64) {

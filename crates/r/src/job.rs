@@ -7,8 +7,9 @@ use std::cell::{Cell, RefCell};
 
 use crate::libr::{self, Object, Parsed, helpers};
 use crate::messages::{Action, Event, Kind, Options, Outcome, Request};
+use crate::mode::{self, Mode};
 use crate::output::Announcement;
-use crate::{channel, interrupt, notices, output, prompt};
+use crate::{channel, interrupt, notices, output, prompt, repl};
 
 #[derive(PartialEq)]
 pub enum Next {
@@ -58,9 +59,14 @@ pub fn is_active() -> bool {
     JOB.get().is_some()
 }
 
-/// The id of the running request, if its owner answers prompts.
+/// The id of the running request, if its owner answers prompts. A person also answers a profile's.
 pub fn answering() -> Option<u64> {
-    JOB.get().filter(|job| job.options.answers).map(|job| job.id)
+    let is_console_starting = mode::current() == Mode::Console && !repl::has_started();
+    JOB.get().filter(|job| job.options.answers).map(|job| job.id).or(is_console_starting.then_some(0))
+}
+
+pub fn is_traceless() -> bool {
+    JOB.get().is_some_and(|job| job.options.traceless)
 }
 
 /// Reads the request that is waiting.
@@ -80,7 +86,7 @@ pub fn begin() {
     }
     let wanted = interrupt::begin(id) || task == Task::Quit;
     if wanted {
-        output::begin_request(!options.as_typed);
+        output::begin_request(options);
     }
     let stage = if wanted { Stage::Arrived } else { Stage::Ended(Outcome::Interrupted) };
     let wants_details = wanted && details.is_some();
@@ -120,6 +126,9 @@ pub fn advance() -> Next {
 fn prepare(stage: Stage) -> (Object, Object) {
     enter(stage);
     notices::forget_failure();
+    if is_traceless() {
+        helpers::call(c"hide_traces", &[]);
+    }
     helpers::define(c"details", &DETAILS);
     let text = helpers::define(c"text", &TEXT);
     (text, helpers::call_unprotected(c"begin_request", &[]))
@@ -201,6 +210,9 @@ fn finish(job: Job, outcome: Outcome) {
     if notices::take_has_warnings() || failed || job.wants_details && notices::has_device() {
         // Drawing a plot again could take as long as what was interrupted.
         helpers::send_report(&[libr::logical(failed), libr::logical(outcome != Outcome::Interrupted)]);
+    }
+    if job.options.traceless {
+        helpers::call(c"restore_traces", &[]);
     }
     if let Some(expressions) = job.expressions {
         expressions.release();

@@ -14,6 +14,7 @@ mod job;
 mod libr;
 mod lifeline;
 mod messages;
+mod mode;
 mod notices;
 mod output;
 mod prompt;

@@ -44,7 +44,7 @@ pub enum Action {
     Helper {
         name: String,
     },
-    /// The reply to an [`Event::Prompt`] of the request with this id. `None` means that no one answers.
+    /// The reply to an [`Event::Prompt`] of the request with this id, or 0 for a profile's. `None` means that no one answers.
     Answer {
         text: Option<String>,
     },
@@ -58,6 +58,10 @@ pub struct Options {
     pub as_typed: bool,
     /// The owner answers prompts.
     pub answers: bool,
+    /// Output goes straight to the terminal that the worker shares, and not to the owner.
+    pub direct: bool,
+    /// What a person could later see of the request, such as `.Last.value` and `traceback()`, is put back.
+    pub traceless: bool,
 }
 
 #[derive(Deserialize)]

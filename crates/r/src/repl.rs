@@ -4,16 +4,28 @@ use std::cell::Cell;
 
 use crate::libr::{self, helpers};
 use crate::messages::{Event, Kind};
+use crate::mode::{self, Mode};
 use crate::{channel, interrupt, job, output, platform, prompt};
 
 thread_local! {
+    static STARTED: Cell<bool> = const { Cell::new(false) };
     static CALLBACKS_RAN: Cell<bool> = const { Cell::new(false) };
+}
+
+pub fn has_started() -> bool {
+    STARTED.get()
 }
 
 /// May jump.
 pub fn start() {
     helpers::load();
-    helpers::call(c"set_up_headless", &[]);
+    match mode::current() {
+        Mode::Headless => helpers::call(c"set_up_headless", &[]),
+        Mode::Console => helpers::call(c"set_up_console", &[]),
+        Mode::Script => None,
+    };
+    prompt::forget_unread();
+    STARTED.set(true);
     let description = helpers::call(c"describe_r", &[libr::logical(output::take_printed_error())]);
     libr::send_object(Kind::Data, description.unwrap_or(libr::null()));
     output::send(&Event::Ready);
@@ -23,7 +35,8 @@ pub fn start() {
 pub fn serve() {
     while !step() {}
     // The browser leaves its last command in a buffer that it shares with the main loop, which would run it again.
-    if prompt::take_browsed() {
+    // And an ordinary turn runs task callbacks, which would show a silent request.
+    if prompt::take_browsed() || job::is_traceless() {
         libr::restart_main_loop();
     }
 }

@@ -1,8 +1,11 @@
 //! Parses R with tree-sitter into a flat array, which crosses into JavaScript in one piece and can be walked without
 //! recursion however deep the code nests.
 
+mod classify;
+
 use std::ops::ControlFlow;
 
+pub use classify::{Class, classify};
 use tree_sitter::{Language, ParseOptions, ParseState, Parser, Tree};
 
 /// The numbers that describe one node: its kind, its field in its parent (0 for none), its start and end in UTF-16
@@ -11,6 +14,12 @@ pub const NODE_WIDTH: usize = 5;
 
 fn language() -> Language {
     tree_sitter_r::LANGUAGE.into()
+}
+
+fn parser() -> Parser {
+    let mut parser = Parser::new();
+    parser.set_language(&language()).expect("the grammar matches the tree-sitter version");
+    parser
 }
 
 /// The name of each kind of node, by its number. A token's name is its text in quotes, apart from a node's.
@@ -41,8 +50,6 @@ pub enum Failure {
 const MOST_REPORTS: usize = 5000;
 
 pub fn parse(code: &[u16]) -> Result<Vec<u32>, Failure> {
-    let mut parser = Parser::new();
-    parser.set_language(&language()).expect("the grammar matches the tree-sitter version");
     let mut reports = 0;
     let mut on_progress = |state: &ParseState| {
         reports += 1;
@@ -50,7 +57,7 @@ pub fn parse(code: &[u16]) -> Result<Vec<u32>, Failure> {
     };
     let options = ParseOptions::new().progress_callback(&mut on_progress);
     let mut read = |offset: usize, _| code.get(offset..).unwrap_or_default();
-    match parser.parse_utf16_le_with_options(&mut read, None, Some(options)) {
+    match parser().parse_utf16_le_with_options(&mut read, None, Some(options)) {
         Some(tree) if !tree.root_node().has_error() => Ok(flatten(&tree)),
         None if reports > MOST_REPORTS => Err(Failure::TooComplex),
         _ => Err(Failure::Syntax),

@@ -9,12 +9,9 @@ import { ArfError } from '../../protocol/errors.js'
 import { print, printJson } from '../output.js'
 import { ChoosingCommand } from './start-base.js'
 
-const category = 'Setting up'
-
 export class ConfigInitCommand extends Command {
   static override paths = [['config', 'init']]
   static override usage = Command.Usage({
-    category,
     description: 'Write a config file with the defaults',
     examples: [['Start a config', '$0 config init']],
   })
@@ -39,7 +36,6 @@ export class ConfigInitCommand extends Command {
 export class ConfigCheckCommand extends Command {
   static override paths = [['config', 'check']]
   static override usage = Command.Usage({
-    category,
     description: 'Check the config file',
     details: 'Each problem is printed with its file, line and key. The exit code is 1 if there is an error.',
     examples: [["Check a project's config", '$0 config check --config arf.toml']],
@@ -60,7 +56,6 @@ export class ConfigCheckCommand extends Command {
 export class ResolveCommand extends ChoosingCommand {
   static override paths = [['r', 'resolve']]
   static override usage = Command.Usage({
-    category,
     description: 'Print which R would run, and why',
     examples: [['See what a version matches', "$0 r resolve --with-r-version '>=4.2' | jq -r .r_home"]],
   })

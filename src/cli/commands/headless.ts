@@ -5,7 +5,6 @@ import { StartingCommand } from './start-base.js'
 export class HeadlessCommand extends StartingCommand {
   static override paths = [['headless']]
   static override usage = Command.Usage({
-    category: 'Starting a session',
     description: 'Run R with no console, for `arf ipc` and other clients',
     details: `It runs until \`arf ipc shutdown\`, a signal, or R's own exit, and leaves no process behind.`,
     examples: [

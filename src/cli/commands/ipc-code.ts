@@ -31,7 +31,6 @@ abstract class CodeCommand extends SessionCommand {
 export class EvalCommand extends CodeCommand {
   static override paths = [['ipc', 'eval']]
   static override usage = Command.Usage({
-    category: 'Talking to a session',
     description: 'Evaluate R code, and print its output as JSON',
     details: `
       The code is the argument, or else stdin. The result has \`stdout\`, \`stderr\`, \`value\` and \`error\`. An R error is a result like any other, unless you pass \`--fail-on-error\`.
@@ -89,7 +88,6 @@ export class EvalCommand extends CodeCommand {
 export class SendCommand extends CodeCommand {
   static override paths = [['ipc', 'send']]
   static override usage = Command.Usage({
-    category: 'Talking to a session',
     description: "Run R code as if typed at the session's prompt",
     details: `The code is the argument, or else stdin. Its output goes to the session, not to you. A person at the console is asked first.`,
     examples: [['Load a package', "$0 ipc send 'library(stats)'"]],

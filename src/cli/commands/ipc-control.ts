@@ -7,12 +7,9 @@ import { limits } from '../../protocol/limits.js'
 import { printJson } from '../output.js'
 import { IpcCommand, SessionCommand } from './ipc-base.js'
 
-const category = 'Talking to a session'
-
 export class ListCommand extends IpcCommand {
   static override paths = [['ipc', 'list']]
   static override usage = Command.Usage({
-    category,
     description: 'List the running sessions',
     details:
       'This reads local files, so it works whatever R is doing. With `--socket` it lists only the session there.',
@@ -29,7 +26,6 @@ export class ListCommand extends IpcCommand {
 export class SessionInfoCommand extends SessionCommand {
   static override paths = [['ipc', 'session']]
   static override usage = Command.Usage({
-    category,
     description: 'Describe a session, its policy and its R',
     details: 'It answers at once. While R is busy, `r` is null.',
     examples: [['Get the version of R', '$0 ipc session | jq -r .r.version']],
@@ -43,7 +39,6 @@ export class SessionInfoCommand extends SessionCommand {
 export class InterruptCommand extends SessionCommand {
   static override paths = [['ipc', 'interrupt']]
   static override usage = Command.Usage({
-    category,
     description: 'Interrupt the running request, and keep the workspace',
     details: 'That request fails with `R_INTERRUPTED`. If none is running, nothing happens and `interrupted` is false.',
     examples: [['Stop a runaway loop', '$0 ipc interrupt']],
@@ -57,7 +52,6 @@ export class InterruptCommand extends SessionCommand {
 export class RestartCommand extends SessionCommand {
   static override paths = [['ipc', 'restart']]
   static override usage = Command.Usage({
-    category,
     description: "Replace a headless session's R with a fresh one",
     details: 'The running request is interrupted and queued ones are refused. It returns once the new R is ready.',
     examples: [['Clear the workspace and unload every package', '$0 ipc restart']],
@@ -71,7 +65,6 @@ export class RestartCommand extends SessionCommand {
 export class ShutdownCommand extends SessionCommand {
   static override paths = [['ipc', 'shutdown']]
   static override usage = Command.Usage({
-    category,
     description: 'Shut a headless session down',
     details: 'The session refuses new work, finishes what it has accepted, and exits.',
     examples: [

@@ -9,7 +9,6 @@ import { SessionCommand } from './ipc-base.js'
 export class HistoryCommand extends SessionCommand {
   static override paths = [['ipc', 'history']]
   static override usage = Command.Usage({
-    category: 'Talking to a session',
     description: 'List finished commands, newest first',
     details: 'It answers while R is busy.',
     examples: [

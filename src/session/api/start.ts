@@ -105,7 +105,7 @@ export class LocalBackend implements Backend {
   }
 
   run(work: Work, { plot = {}, onText, onPrompt }: BackendOptions): Running {
-    const evaluation = new Evaluation(this.#host.runtime, work, {
+    return new Evaluation(this.#host.runtime, work, {
       details: plot,
       outputLimit: this.#outputLimit,
       isStreamed: onText !== undefined,
@@ -113,7 +113,6 @@ export class LocalBackend implements Backend {
       onPrompt,
       onCompletion: this.#history && recorder(this.#history, work, true),
     })
-    return { result: evaluation.result, cancel: () => evaluation.call.cancel() }
   }
 
   async interrupt(): Promise<boolean> {

@@ -15,10 +15,12 @@ use crate::notices;
 
 const SOURCE: &str = concat!(
     include_str!("../../R/conditions.R"),
+    include_str!("../../R/console.R"),
     include_str!("../../R/data.R"),
     include_str!("../../R/headless.R"),
     include_str!("../../R/plots.R"),
     include_str!("../../R/request.R"),
+    include_str!("../../R/screen.R"),
     include_str!("../../R/session.R"),
 );
 

@@ -124,10 +124,10 @@ pub fn restart_main_loop() -> ! {
     unsafe { Rf_jump_to_toplevel() }
 }
 
-/// Leaves as `quit("no")` does. May jump.
+/// Leaves as `quit()` does. May jump.
 pub fn quit(run_last: bool) -> ! {
     // SAFETY: this is R's thread, at top level.
-    unsafe { R_CleanUp(SA_NOSAVE, 0, run_last.into()) }
+    unsafe { R_CleanUp(SA_DEFAULT, 0, run_last.into()) }
 }
 
 /// R's record of the last error, as it prints it. The next error overwrites it.

@@ -16,7 +16,8 @@ pub use libR_sys::{
     SEXP, SEXPTYPE, TYPEOF, VECTOR_ELT, cetype_t,
 };
 
-pub const SA_NOSAVE: c_int = 3;
+/// Save the workspace or not, as R's flags said.
+pub const SA_DEFAULT: c_int = 2;
 
 unsafe extern "C" {
     pub static mut R_Visible: c_int;

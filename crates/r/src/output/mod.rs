@@ -5,15 +5,17 @@ mod error_text;
 mod frames;
 
 use std::fs::File;
+use std::io::{self, Write};
+use std::mem;
 use std::sync::{Mutex, MutexGuard, OnceLock};
 use std::time::{Duration, Instant};
-use std::{io, mem};
 
 pub use error_text::Announcement;
 use error_text::ErrorText;
 use frames::Frames;
 
-use crate::messages::{Event, Kind};
+use crate::messages::{Event, Kind, Options};
+use crate::mode::{self, Mode};
 use crate::platform::{self, Capture};
 
 /// The longest that text waits for more to join it.
@@ -24,6 +26,7 @@ const PROMPT_WRITES: u32 = 16;
 struct Output {
     frames: Frames,
     error_text: ErrorText,
+    direct: bool,
     hide_errors: bool,
     printed_error: bool,
     printing_value: bool,
@@ -34,16 +37,20 @@ struct Output {
 static OUTPUT: OnceLock<(Mutex<Output>, Capture)> = OnceLock::new();
 
 pub fn start(pipe: File) -> io::Result<()> {
+    // A profile may prompt, or run a program that does.
+    let direct = mode::current() != Mode::Headless;
     let output = Output {
         frames: Frames::new(pipe),
         error_text: ErrorText::default(),
+        direct,
         hide_errors: false,
         printed_error: false,
         printing_value: false,
         writes_this_tick: 0,
         next_tick: None,
     };
-    let capture = Capture::install()?;
+    let capture = Capture::new()?;
+    capture.set_direct(direct);
     OUTPUT.get_or_init(|| (Mutex::new(output), capture));
     platform::spawn_thread(pump)
 }
@@ -57,6 +64,9 @@ pub fn console(to_stderr: bool, text: &[u8], is_last_error: bool) {
         (false, false) => Kind::Stdout,
     };
     output.printed_error |= is_last_error;
+    if output.direct {
+        return write_to_descriptor(to_stderr, text);
+    }
     if output.hide_errors {
         output.error_text.filter(kind, text, is_last_error, &mut output.frames);
     } else {
@@ -71,6 +81,17 @@ pub fn console(to_stderr: bool, text: &[u8], is_last_error: bool) {
     flush_soon(output);
 }
 
+pub fn write_to_descriptor(to_stderr: bool, text: &[u8]) {
+    let mut stdout = io::stdout();
+    let _ = if to_stderr { io::stderr().write_all(text) } else { stdout.write_all(text).and_then(|()| stdout.flush()) };
+}
+
+fn set_direct(output: &mut Output, direct: bool) {
+    if mem::replace(&mut output.direct, direct) != direct {
+        capture().set_direct(direct);
+    }
+}
+
 fn flush_soon(output: &mut Output) {
     if output.next_tick.is_none() {
         output.next_tick = Some(Instant::now() + TICK);
@@ -78,9 +99,10 @@ fn flush_soon(output: &mut Output) {
     }
 }
 
-pub fn begin_request(hide_errors: bool) {
+pub fn begin_request(options: Options) {
     let mut output = caught_up();
-    (output.hide_errors, output.printed_error) = (hide_errors, false);
+    set_direct(&mut output, options.direct);
+    (output.hide_errors, output.printed_error) = (!options.as_typed, false);
     output.frames.push_event(&Event::Begun);
     flush_soon(&mut output);
 }
@@ -127,7 +149,11 @@ pub fn data(kind: Kind, bytes: &[u8]) {
 /// Sends the event now, after all that was written before it.
 pub fn send(event: &Event) {
     let mut output = settled();
-    output.hide_errors &= !matches!(event, Event::Done { .. });
+    if matches!(event, Event::Ready | Event::Done { .. }) {
+        // While R is idle the owner has the terminal, and a prompt on it.
+        set_direct(&mut output, false);
+        output.hide_errors = false;
+    }
     output.frames.push_event(event);
     output.frames.flush();
 }

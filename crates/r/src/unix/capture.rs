@@ -1,7 +1,7 @@
 //! Descriptors 1 and 2, replaced by pipes that the worker reads itself.
 
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::time::Duration;
 
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
@@ -15,18 +15,24 @@ const READ_SIZE: usize = 64 << 10;
 
 pub struct Capture {
     streams: [(Kind, PipeReader); 2],
-    /// Code that closes descriptor 1 or 2 would otherwise leave a pipe that is always ready.
-    _writers: [PipeWriter; 2],
+    writers: [OwnedFd; 2],
+    /// What descriptors 1 and 2 were at the start.
+    originals: [OwnedFd; 2],
     wake: (PipeReader, PipeWriter),
 }
 
 impl Capture {
-    pub fn install() -> io::Result<Self> {
+    pub fn new() -> io::Result<Self> {
         let (stdout, stderr, wake) = (pipe()?, pipe()?, pipe()?);
-        dup2_stdout(&stdout.1)?;
-        dup2_stderr(&stderr.1)?;
+        let originals = [io::stdout().as_fd().try_clone_to_owned()?, io::stderr().as_fd().try_clone_to_owned()?];
         let streams = [(Kind::Stdout, stdout.0), (Kind::Stderr, stderr.0)];
-        Ok(Self { streams, _writers: [stdout.1, stderr.1], wake })
+        Ok(Self { streams, writers: [stdout.1.into(), stderr.1.into()], originals, wake })
+    }
+
+    /// Points the descriptors at the pipes, or back at what they were.
+    pub fn set_direct(&self, direct: bool) {
+        let [stdout, stderr] = if direct { &self.originals } else { &self.writers };
+        let _ = dup2_stdout(stdout).and_then(|()| dup2_stderr(stderr));
     }
 
     /// Hands over what has been written so far. This runs before every console write, so it is one call when idle.
@@ -58,12 +64,6 @@ impl Capture {
     pub fn wake(&self) {
         let _ = (&self.wake.1).write(&[0]);
     }
-}
-
-/// Rust's own stdout would hold back a line that has no end.
-pub fn write_stdout(text: &[u8]) -> io::Result<()> {
-    let mut stdout = io::stdout();
-    stdout.write_all(text).and_then(|()| stdout.flush())
 }
 
 fn pipe() -> io::Result<(PipeReader, PipeWriter)> {

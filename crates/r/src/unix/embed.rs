@@ -13,6 +13,7 @@ use nix::libc;
 use super::crash;
 use crate::console;
 use crate::libr::sys::*;
+use crate::mode::{self, Mode};
 
 const UTF8_LOCALE: &str = if cfg!(target_os = "macos") { "en_US.UTF-8" } else { "C.UTF-8" };
 
@@ -23,6 +24,7 @@ unsafe extern "C" {
 
 /// Has R read its arguments and `.Renviron`. Call before any thread starts.
 pub fn initialize_r() {
+    let is_interactive = mode::current() != Mode::Script;
     let to_c = |argument: std::ffi::OsString| CString::new(argument.into_vec()).expect("arguments have no NUL");
     let arguments: Vec<*mut c_char> = env::args_os().map(|argument| to_c(argument).into_raw()).collect();
     // SAFETY: there is one thread, and R may keep the arguments, which are never freed.
@@ -30,6 +32,7 @@ pub fn initialize_r() {
         // `R CMD` set these on the way here, and R's children would take themselves for part of a check or build.
         env::remove_var("R_CMD");
         env::remove_var("R_VERSION");
+        env::remove_var(mode::VARIABLE);
         // C code's text must be in the pipe before R's next, to keep their order.
         libc::setvbuf(stdout, null_mut(), libc::_IONBF, 0);
 
@@ -37,7 +40,7 @@ pub fn initialize_r() {
         Rf_initialize_R(arguments.len() as c_int, arguments.leak().as_mut_ptr());
         ensure_usable_locale();
 
-        R_Interactive = 1;
+        R_Interactive = is_interactive.into();
         R_Consolefile = null_mut();
         R_Outputfile = null_mut();
         ptr_R_ReadConsole = Some(console::read);

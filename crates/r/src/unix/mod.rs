@@ -7,7 +7,7 @@ mod embed;
 mod idle;
 mod process;
 
-pub use capture::{Capture, write_stdout};
+pub use capture::Capture;
 pub use crash::{crash_menu_choice, is_crash_menu};
 pub use embed::{initialize_r, run_r};
 pub use idle::wait_for_owner;

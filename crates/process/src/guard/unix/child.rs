@@ -13,7 +13,7 @@ use arf_process::protocol::{Launch, Status};
 use nix::libc;
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::sys::wait::waitpid;
-use nix::unistd::{Pid, getpgid, getppid, setsid};
+use nix::unistd::{Pid, getpgid, getppid, setpgid, setsid};
 
 pub struct Child {
     pid: Pid,
@@ -51,6 +51,12 @@ impl Child {
         };
         // SAFETY: the guard has one thread, and `prepare` makes only system calls.
         let spawned = unsafe { command.pre_exec(prepare) }.spawn()?;
+
+        if !own_group {
+            // A parent in the same session would make the system think that a shell is there to resume the group,
+            // and Ctrl+Z would stop it for good. Only a process that leads no group can start a session.
+            let _ = getpgid(Some(getppid())).and_then(|group| setpgid(Pid::this(), group)).and_then(|()| setsid());
+        }
 
         // A session's leader can't change its group, so the `setsid` that succeeded above verifies the group for good.
         Ok(Self { pid: Pid::from_raw(spawned.id() as i32), leads_group: own_group, status: None })

@@ -1,0 +1,96 @@
+import headless from '@xterm/headless'
+import pty from 'node-pty'
+
+import { Client, rHomeArgs } from './headless.js'
+import { arfBin, Sandbox } from './sandbox.js'
+import { waitFor } from './wait.js'
+
+export const keys = {
+  enter: '\r',
+  tab: '\t',
+  up: '\x1b[A',
+  right: '\x1b[C',
+  escape: '\x1b',
+  ctrl: (letter) => String.fromCharCode(letter.charCodeAt(0) & 0x1f),
+}
+export const paste = (text) => `\x1b[200~${text}\x1b[201~`
+
+/** A program on a real pseudo-terminal, whose screen an emulator keeps. */
+export class Terminal {
+  constructor(t, sandbox, [command, ...args], env) {
+    const size = { cols: 100, rows: 30 }
+    const defined = Object.entries({ ...sandbox.env, TERM: 'xterm-256color', ...env }).filter(
+      ([, value]) => value !== undefined,
+    )
+    this.sandbox = sandbox
+    this.emulator = new headless.Terminal({ ...size, scrollback: 10_000, allowProposedApi: true })
+    this.pty = pty.spawn(command, args, { ...size, cwd: sandbox.cwd, env: Object.fromEntries(defined) })
+    this.raw = ''
+    this.pty.onData((data) => {
+      this.raw += data
+      this.emulator.write(data)
+    })
+    // The emulator answers questions such as where its cursor is.
+    this.emulator.onData((data) => this.type(data))
+    this.exited = new Promise((resolve) => this.pty.onExit((exit) => resolve((this.exit = exit))))
+    t.teardown(() => (this.exit ? undefined : (this.pty.kill('SIGHUP'), this.exited)))
+  }
+
+  /** All that has been shown, with wrapped lines joined. */
+  get screen() {
+    const { active } = this.emulator.buffer
+    const lines = Array.from({ length: active.length }, (_, row) => active.getLine(row))
+    return lines
+      .map((line) => (line.isWrapped ? '' : '\n') + line.translateToString(true))
+      .join('')
+      .replace(/ +$/gm, '')
+      .trim()
+  }
+
+  type(text) {
+    if (!this.exit) this.pty.write(text)
+  }
+
+  resize(cols, rows) {
+    this.emulator.resize(cols, rows)
+    this.pty.resize(cols, rows)
+  }
+
+  sees(pattern) {
+    return waitFor(
+      () => pattern.exec(this.screen),
+      () => `${pattern} on this screen:\n${this.screen.slice(-3000)}`,
+    )
+  }
+
+  atPrompt() {
+    return this.sees(/R [\d.]+>$/)
+  }
+
+  /** Enters a line at R's prompt, and returns what it printed. */
+  async enter(line) {
+    await this.atPrompt()
+    const before = this.screen.split('\n').length
+    this.type(`${line}\r`)
+    await waitFor(
+      () => this.screen.split('\n').length > before && /R [\d.]+>$/.test(this.screen),
+      () => `a prompt after ${line} on this screen:\n${this.screen}`,
+    )
+    return this.screen.split('\n').slice(before, -1).join('\n')
+  }
+}
+
+export const arfCommand = (args) => [process.execPath, arfBin, ...rHomeArgs, ...args]
+
+export async function openConsole(t, args = [], { sandbox = new Sandbox(t), env, ready = /R [\d.]+>$/ } = {}) {
+  const terminal = new Terminal(t, sandbox, arfCommand(args), env)
+  await terminal.sees(ready)
+  return terminal
+}
+
+/** A console, and an agent's client for it. */
+export async function openShared(t, args = ['--ipc-eval-unrestricted'], options) {
+  const person = await openConsole(t, ['--with-ipc', ...args], options)
+  const [info] = (await person.sandbox.arf(['ipc', 'list'])).json.sessions
+  return { person, agent: new Client(person.sandbox, info) }
+}

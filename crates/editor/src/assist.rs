@@ -1,0 +1,80 @@
+//! reedline's hooks that need the host: whether code is complete, its completions, and lines to print.
+
+use std::sync::Arc;
+use std::time::Duration;
+use std::{io, mem};
+
+use reedline::{
+    Completer, CompletionResult, CompletionStatus, ExternalOutput, Span, Suggestion, ValidationResult, Validator,
+};
+
+use crate::shared::Shared;
+use crate::{Answer, Event};
+
+/// If R is too busy to say, the code is entered, and the host hands it back should it prove incomplete.
+const PATIENCE: Duration = Duration::from_millis(500);
+
+pub struct AskHost(pub Arc<Shared>);
+
+impl Validator for AskHost {
+    fn validate(&self, code: &str) -> ValidationResult {
+        self.0.ask(|id| Event::IsComplete { id, code: code.to_owned() });
+        match self.0.take_answer(PATIENCE) {
+            Some(Answer::IsComplete(false)) => ValidationResult::Incomplete,
+            _ => ValidationResult::Complete,
+        }
+    }
+}
+
+impl ExternalOutput for AskHost {
+    fn drain(&mut self) -> io::Result<Vec<String>> {
+        Ok(mem::take(&mut self.0.view().unprinted))
+    }
+}
+
+/// It never waits, so typing goes on however long R takes.
+pub struct Completions {
+    shared: Arc<Shared>,
+    /// The code that was last asked about.
+    code: Option<String>,
+    /// `None` while the answer is awaited.
+    suggestions: Option<Vec<Suggestion>>,
+    /// The count of questions when this asked, which shows whether a line has been entered since.
+    question: u32,
+}
+
+impl Completions {
+    pub fn new(shared: Arc<Shared>) -> Self {
+        Self { shared, code: None, suggestions: None, question: 0 }
+    }
+
+    fn is_current(&self) -> bool {
+        self.code.is_some() && self.question == self.shared.last_question()
+    }
+}
+
+impl Completer for Completions {
+    fn complete(&mut self, line: &str, position: usize) -> CompletionResult {
+        let code = &line[..position];
+        if !self.is_current() || self.code.as_deref() != Some(code) {
+            (self.code, self.suggestions) = (Some(code.to_owned()), None);
+            self.shared.ask(|id| Event::Complete { id, code: code.to_owned() });
+            self.question = self.shared.last_question();
+        }
+        self.suggestions.clone().map_or(CompletionResult::Pending, CompletionResult::fresh)
+    }
+
+    fn poll_completion(&mut self) -> CompletionStatus {
+        if !self.is_current() || self.suggestions.is_some() {
+            return CompletionStatus::Idle;
+        }
+        let Some(Answer::Completions { token, candidates }) = self.shared.take_answer(Duration::ZERO) else {
+            return CompletionStatus::Pending;
+        };
+        let code = self.code.as_deref().unwrap_or_default();
+        let span = code.strip_suffix(&token).map(|before| Span::new(before.len(), code.len()));
+        let suggest = |value| Some(Suggestion { value, span: span?, ..Suggestion::default() });
+        self.suggestions = Some(candidates.into_iter().filter_map(suggest).collect());
+        CompletionStatus::Ready
+    }
+}

@@ -1,0 +1,103 @@
+//! Key bindings, and telling typing from text that another program sends.
+//!
+//! Sent text comes in a burst: each key has another right behind it. There a tab is a tab, CRLF is one line end, and
+//! the screen is painted once a line and not once a character.
+
+use std::mem;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crossterm::event::{self, Event, KeyCode, KeyModifiers};
+use reedline::{
+    EditCommand, EditMode, Emacs, EventStatus, Keybindings, PromptEditMode, ReedlineEvent, ReedlineRawEvent, Vi,
+    default_emacs_keybindings, default_vi_insert_keybindings, default_vi_normal_keybindings,
+    default_vi_visual_keybindings,
+};
+
+use crate::shared::Shared;
+
+pub const COMPLETION_MENU: &str = "completions";
+
+/// crossterm doesn't look at all when given no time.
+const GLANCE: Duration = Duration::from_micros(200);
+
+pub fn is_input_waiting() -> bool {
+    event::poll(GLANCE).unwrap_or(false)
+}
+
+pub struct Keys {
+    mode: Box<dyn EditMode>,
+    shared: Arc<Shared>,
+}
+
+impl Keys {
+    pub fn new(vi: bool, shared: Arc<Shared>) -> Self {
+        let mode: Box<dyn EditMode> = if vi {
+            let (insert, normal) = (bind(default_vi_insert_keybindings()), bind(default_vi_normal_keybindings()));
+            Box::new(Vi::new(insert, normal, default_vi_visual_keybindings()))
+        } else {
+            Box::new(Emacs::new(bind(default_emacs_keybindings())))
+        };
+        Self { mode, shared }
+    }
+
+    fn translate(&mut self, event: Event, in_burst: bool) -> ReedlineEvent {
+        let key = event.as_key_event().map(|key| (key.code, key.modifiers));
+        let mut view = self.shared.view();
+        let follows_return =
+            mem::replace(&mut view.follows_return, in_burst && matches!(key, Some((KeyCode::Enter, _))));
+        let line = view.buffer[..view.cursor].rsplit('\n').next().unwrap_or_default();
+        match key {
+            Some((KeyCode::Char('j'), KeyModifiers::CONTROL)) if follows_return => ReedlineEvent::None,
+            Some((KeyCode::Tab, _)) if in_burst => ReedlineEvent::Edit(vec![EditCommand::InsertChar('\t')]),
+            Some((KeyCode::Tab, _)) if line.trim().is_empty() && view.burst.trim().is_empty() => insert("  ".into()),
+            _ => ReedlineRawEvent::try_from(event).map_or(ReedlineEvent::None, |event| self.mode.parse_event(event)),
+        }
+    }
+}
+
+impl EditMode for Keys {
+    fn parse_event(&mut self, event: ReedlineRawEvent) -> ReedlineEvent {
+        let in_burst = is_input_waiting();
+        let event = self.translate(event.into(), in_burst);
+        let mut view = self.shared.view();
+        // A history search takes its keys one at a time.
+        if in_burst
+            && view.search.is_none()
+            && let ReedlineEvent::Edit(edits) = &event
+            && let [EditCommand::InsertChar(character)] = edits[..]
+        {
+            view.burst.push(character);
+            return ReedlineEvent::None;
+        }
+        if view.burst.is_empty() {
+            event
+        } else {
+            ReedlineEvent::Multiple(vec![insert(mem::take(&mut view.burst)), event])
+        }
+    }
+
+    fn edit_mode(&self) -> PromptEditMode {
+        self.mode.edit_mode()
+    }
+
+    fn handle_mode_specific_event(&mut self, event: ReedlineEvent) -> EventStatus {
+        self.mode.handle_mode_specific_event(event)
+    }
+}
+
+fn bind(mut bindings: Keybindings) -> Keybindings {
+    let complete =
+        ReedlineEvent::UntilFound(vec![ReedlineEvent::Menu(COMPLETION_MENU.into()), ReedlineEvent::MenuNext]);
+    bindings.add_binding(KeyModifiers::NONE, KeyCode::Tab, complete);
+    bindings.add_binding(KeyModifiers::SHIFT, KeyCode::BackTab, ReedlineEvent::MenuPrevious);
+    bindings.add_binding(KeyModifiers::CONTROL, KeyCode::Char('j'), ReedlineEvent::Enter);
+    bindings.add_binding(KeyModifiers::ALT, KeyCode::Enter, ReedlineEvent::Edit(vec![EditCommand::InsertNewline]));
+    // Suspending is the only host command.
+    bindings.add_binding(KeyModifiers::CONTROL, KeyCode::Char('z'), ReedlineEvent::ExecuteHostCommand(String::new()));
+    bindings
+}
+
+fn insert(text: String) -> ReedlineEvent {
+    ReedlineEvent::Edit(vec![EditCommand::InsertString(text)])
+}

@@ -1,0 +1,120 @@
+//! The console's line editor. reedline blocks, so it has a thread of its own, which takes [`Command`]s and reports
+//! [`Event`]s. What it needs to know about R it asks its host.
+
+mod assist;
+mod direct;
+mod highlight;
+mod keys;
+mod prompt;
+mod reader;
+mod shared;
+#[cfg(unix)]
+#[path = "terminal_unix.rs"]
+mod terminal;
+
+use std::io;
+use std::sync::{Arc, mpsc};
+
+use shared::Shared;
+use terminal::Terminal;
+
+pub struct Options {
+    pub vi: bool,
+    pub color: bool,
+}
+
+pub enum Command {
+    /// Reads R code, with history, highlighting and completion.
+    ReadCode { prompt: String, continuation: String },
+    /// Reads an answer, which is never remembered, and isn't shown if the terminal's echo is off.
+    ReadText { prompt: String },
+    /// Shows the text and reads one key.
+    Confirm { text: String },
+    /// Takes a stopped read's prompt off the screen, so that others can write there.
+    ErasePrompt,
+    /// Oldest first.
+    AddHistory(Vec<String>),
+    /// Puts text in the next line of code.
+    Insert(String),
+}
+
+pub enum Event {
+    /// Ends a read or a confirmation.
+    Input(Input),
+    /// Wants an [`Answer::IsComplete`].
+    IsComplete { id: u32, code: String },
+    /// Wants an [`Answer::Completions`] for the code before the cursor.
+    Complete { id: u32, code: String },
+}
+
+pub enum Input {
+    Line(String),
+    Interrupt,
+    End,
+    Suspend,
+    Confirmed(bool),
+    /// [`Editor::stop_reading`] was called. The line in progress is kept for the next read.
+    Stopped,
+    Failed(String),
+}
+
+pub enum Answer {
+    IsComplete(bool),
+    /// Each candidate replaces `token`, which is the end of the code.
+    Completions {
+        token: String,
+        candidates: Vec<String>,
+    },
+}
+
+pub struct Editor {
+    commands: mpsc::Sender<Command>,
+    shared: Arc<Shared>,
+    terminal: Terminal,
+}
+
+impl Editor {
+    pub fn start(options: Options, notify: impl Fn(Event) + Send + Sync + 'static) -> io::Result<Self> {
+        let terminal = Terminal::save()?;
+        terminal.set_line_mode(false);
+        let shared = Arc::new(Shared::new(Box::new(notify)));
+        let (commands, inbox) = mpsc::channel();
+        let (for_thread, its_terminal) = (shared.clone(), terminal.clone());
+        std::thread::Builder::new().spawn(move || reader::serve(&options, &for_thread, &its_terminal, inbox))?;
+        Ok(Self { commands, shared, terminal })
+    }
+
+    pub fn send(&self, command: Command) {
+        if !matches!(command, Command::AddHistory(_) | Command::Insert(_)) {
+            self.shared.set_stop(false);
+        }
+        // The thread lives as long as this sender.
+        let _ = self.commands.send(command);
+    }
+
+    pub fn stop_reading(&self) {
+        self.shared.set_stop(true);
+    }
+
+    pub fn answer(&self, id: u32, answer: Answer) {
+        self.shared.answer(id, answer);
+    }
+
+    /// Prints a line above the prompt, and returns how many are waiting for that.
+    pub fn print(&self, line: String) -> usize {
+        let mut view = self.shared.view();
+        view.unprinted.push(line);
+        view.unprinted.len()
+    }
+
+    /// What the person has typed and not entered.
+    pub fn typed(&self) -> String {
+        let view = self.shared.view();
+        [view.search.as_deref().unwrap_or(&view.buffer), &view.burst].concat()
+    }
+
+    /// Undoes whatever has been done to the terminal's modes, by the editor or by a program that R ran.
+    pub fn restore_terminal(&self) {
+        self.terminal.restore();
+    }
+}

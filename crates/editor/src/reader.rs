@@ -1,0 +1,125 @@
+//! The editor's thread.
+
+use std::io;
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+
+use crossterm::cursor::MoveToPreviousLine;
+use crossterm::execute;
+use crossterm::terminal::{Clear, ClearType};
+use nu_ansi_term::Color;
+use reedline::{
+    ColumnarMenu, DefaultHinter, EditCommand, FileBackedHistory, HistoryItem, MenuBuilder, Reedline, ReedlineMenu,
+    Signal,
+};
+
+use crate::assist::{AskHost, Completions};
+use crate::highlight::{Colors, NoColors};
+use crate::keys::{COMPLETION_MENU, Keys, is_input_waiting};
+use crate::prompt::Prompt;
+use crate::shared::Shared;
+use crate::terminal::Terminal;
+use crate::{Command, Event, Input, Options, direct};
+
+/// reedline can't be woken, so this is how often it looks for a stop, completions or lines to print. crossterm
+/// sleeps for whole milliseconds and spins through the rest, so the odd fraction is what keeps it from spinning.
+pub const TICK: Duration = Duration::from_micros(40_100);
+const HISTORY_CAPACITY: usize = 50_000;
+
+pub fn serve(options: &Options, shared: &Arc<Shared>, terminal: &Terminal, inbox: mpsc::Receiver<Command>) {
+    let (mut code, mut text) = (code_editor(options, shared), plain_editor(options, shared, 0));
+    for command in inbox {
+        let input = match command {
+            Command::AddHistory(commands) => {
+                for command in commands {
+                    let _ = code.history_mut().save(HistoryItem::from_command_line(command));
+                }
+                continue;
+            }
+            Command::Insert(text) => {
+                insert(&mut code, text, shared);
+                continue;
+            }
+            Command::ReadCode { prompt, continuation } => reading(terminal, || {
+                read_line(&mut code, &Prompt { text: &prompt, continuation: &continuation, shared })
+            }),
+            Command::ReadText { prompt } if terminal.is_echo_off() => {
+                reading(terminal, || direct::read_hidden(&prompt, shared))
+            }
+            Command::ReadText { prompt } => {
+                reading(terminal, || read_line(&mut text, &Prompt { text: &prompt, continuation: "", shared }))
+            }
+            // A stopped read would later paint over what others wrote, unless it is finished off first.
+            Command::ErasePrompt => {
+                code.run_edit_commands(&[EditCommand::Clear]);
+                code = code.with_immediately_accept(true);
+                let input = reading(terminal, || read_line(&mut code, &Prompt { text: "", continuation: "", shared }));
+                code = code.with_immediately_accept(false);
+                let _ = execute!(io::stdout(), MoveToPreviousLine(1), Clear(ClearType::FromCursorDown));
+                input
+            }
+            Command::Confirm { text } => reading(terminal, || {
+                let (input, unread) = direct::confirm(&text, shared)?;
+                insert(&mut code, unread.into_iter().collect(), shared);
+                Ok(input)
+            }),
+        };
+        let mut view = shared.view();
+        (view.buffer, view.cursor, view.search) = (code.current_buffer_contents().to_owned(), 0, None);
+        drop(view);
+        (shared.notify)(Event::Input(input));
+    }
+}
+
+/// The terminal's line mode cuts a long line and turns CRLF into two, so it stays off while sent text is arriving.
+fn reading(terminal: &Terminal, read: impl FnOnce() -> io::Result<Input>) -> Input {
+    terminal.set_line_mode(false);
+    let input = read().unwrap_or_else(|error| Input::Failed(error.to_string()));
+    if !matches!(input, Input::Line(_)) || !is_input_waiting() {
+        terminal.set_line_mode(true);
+    }
+    input
+}
+
+fn read_line(editor: &mut Reedline, prompt: &Prompt) -> io::Result<Input> {
+    Ok(match editor.read_line(prompt)? {
+        Signal::Success(line) => Input::Line(line),
+        Signal::CtrlC(_) => Input::Interrupt,
+        Signal::CtrlD => Input::End,
+        Signal::HostCommand(_) => Input::Suspend,
+        _ => Input::Stopped,
+    })
+}
+
+fn insert(editor: &mut Reedline, text: String, shared: &Shared) {
+    editor.run_edit_commands(&[EditCommand::InsertString(text)]);
+    shared.view().buffer = editor.current_buffer_contents().to_owned();
+}
+
+fn plain_editor(options: &Options, shared: &Arc<Shared>, history_capacity: usize) -> Reedline {
+    Reedline::create()
+        .with_history(Box::new(FileBackedHistory::new(history_capacity).expect("the capacity is small")))
+        .with_edit_mode(Box::new(Keys::new(options.vi, shared.clone())))
+        .with_highlighter(Box::new(NoColors))
+        .with_ansi_colors(options.color)
+        .use_bracketed_paste(true)
+        .with_break_signal(shared.stop.clone())
+        .with_external_printer(AskHost(shared.clone()))
+        .with_poll_interval(TICK)
+}
+
+fn code_editor(options: &Options, shared: &Arc<Shared>) -> Reedline {
+    let menu = ColumnarMenu::default().with_name(COMPLETION_MENU).with_marker("");
+    let editor = plain_editor(options, shared, HISTORY_CAPACITY)
+        .with_highlighter(Box::new(Colors(shared.clone())))
+        .with_validator(Box::new(AskHost(shared.clone())))
+        .with_completer(Box::new(Completions::new(shared.clone())))
+        .with_menu(ReedlineMenu::EngineCompleter(Box::new(menu)))
+        .with_quick_completions(true)
+        .with_partial_completions(true);
+    // Without colour a hint would look like typed text.
+    if !options.color {
+        return editor;
+    }
+    editor.with_hinter(Box::new(DefaultHinter::default().with_style(Color::DarkGray.normal())))
+}

@@ -1,0 +1,72 @@
+import { readFileSync } from 'node:fs'
+import { createInterface } from 'node:readline'
+import { isatty } from 'node:tty'
+
+import { UsageError } from 'clipanion'
+
+import { chooseHistoryPlace } from '../config/history-place.js'
+import { ArfError } from '../protocol/errors.js'
+import type { ConsoleCommand } from './commands/console.js'
+import { serverOptions } from './server-options.js'
+import { readSettings } from './settings.js'
+
+export async function runConsole(flags: ConsoleCommand): Promise<number> {
+  const script = scriptOf(flags)
+  if (!flags.withIpc && (flags.bind ?? flags.pidFile) !== undefined)
+    throw new UsageError('--ipc-bind and --ipc-pid-file need --with-ipc.')
+  if (flags.withIpc && script)
+    throw new UsageError('--with-ipc needs a terminal. For a server without one, use `arf headless`.')
+
+  const { loaded, r } = await readSettings(flags)
+  const args = [
+    ...flags.rArgs,
+    ...(flags.save ? ['--save'] : []),
+    ...(flags.restore ? ['--restore'] : []),
+    ...flags.trailing,
+  ]
+  const launch = { home: r.r_home, args, env: process.env }
+  // The terminal sends these to R as well, whose business they are.
+  for (const signal of ['SIGINT', 'SIGQUIT']) process.on(signal, () => {})
+
+  if (script) {
+    for (const warning of r.warnings) process.stderr.write(`Warning: ${warning}\n`)
+    return (await import('../console/script.js')).runScript({ ...launch, mode: 'script' }, script)
+  }
+
+  const { Console } = await import('../console/console.js')
+  const console = new Console({
+    launch: { ...launch, mode: 'console' },
+    rVersion: r.resolved_version,
+    loaded,
+    historyPlace: chooseHistoryPlace(flags, loaded),
+    server: serverOptions(flags, loaded.config),
+    withIpc: flags.withIpc,
+    completes: !flags.noCompletion,
+    showBanner: !flags.noBanner && (loaded.config.startup?.show_banner ?? true),
+    warnings: r.warnings,
+  })
+  for (const signal of ['SIGTERM', 'SIGHUP']) process.on(signal, () => console.quit(true))
+  return console.run()
+}
+
+/** Returns nothing if there is a person to edit for. */
+function scriptOf({ expressions, file }: ConsoleCommand): (() => Iterable<string> | AsyncIterable<string>) | undefined {
+  if (expressions && file !== undefined) throw new UsageError('Give -e or -f, not both.')
+  if (expressions) return () => expressions
+  if (file !== undefined) {
+    const code = readScript(file)
+    return () => [code]
+  }
+  if (!isatty(0)) return () => createInterface({ input: process.stdin, crlfDelay: Infinity })
+  if (!isatty(1))
+    throw new UsageError('The console needs a terminal for its output. To run a script, use -e, -f or a pipe.')
+  return undefined
+}
+
+function readScript(path: string): string {
+  try {
+    return new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(path))
+  } catch (error) {
+    throw new ArfError('STARTUP_FAILED', `cannot read ${path}: ${(error as Error).message}`)
+  }
+}

@@ -1,0 +1,50 @@
+import { ArfError } from '../protocol/errors.js'
+import { Evaluation } from '../session/evaluation.js'
+import { describeExit } from '../session/failures.js'
+import type { RLaunch } from '../session/launch.js'
+import { Runtime } from '../session/runtime.js'
+import { statusNumber } from '../subprocess/supervision.js'
+
+const INTERRUPTED = 130
+
+/**
+ * Runs code with no editor, and returns the status to exit with. Pieces are joined until they make complete code, and
+ * the first error stops the rest.
+ */
+export async function runScript(
+  launch: RLaunch,
+  pieces: () => Iterable<string> | AsyncIterable<string>,
+): Promise<number> {
+  const runtime = new Runtime(launch, {
+    onText: (stream, text) => void process[stream === 'stderr' ? 'stderr' : 'stdout'].write(text),
+  })
+  for (const signal of ['SIGTERM', 'SIGHUP']) process.on(signal, () => void runtime.stopNow('arf was stopped'))
+  await runtime.ready
+
+  // R may end while a pipe is silent.
+  const failure = await Promise.race([feed(runtime, pieces()), runtime.exited.then(() => 0)])
+  const status = await runtime.stop('The script has ended')
+  if (status?.signal || !status) process.stderr.write(`${describeExit(status)}\n`)
+  return (status ? statusNumber(status) : 1) || failure
+}
+
+async function feed(runtime: Runtime, pieces: Iterable<string> | AsyncIterable<string>): Promise<number> {
+  const fail = (message: string) => (process.stderr.write(`Error: ${message}\n`), 1)
+  let code = ''
+  for await (const piece of pieces) {
+    try {
+      code += `${piece}\n`
+      const { outcome, details } = await new Evaluation(
+        runtime,
+        { type: 'evaluate', code },
+        { asTyped: true, direct: true },
+      ).result
+      if (outcome !== 'success') return outcome === 'syntaxError' ? fail(details.error ?? '') : 1
+      code = ''
+    } catch (error) {
+      if (!(error instanceof ArfError)) throw error
+      if (error.code !== 'INCOMPLETE_INPUT') return error.code === 'R_INTERRUPTED' ? INTERRUPTED : 0
+    }
+  }
+  return code ? fail('unexpected end of input') : 0
+}
