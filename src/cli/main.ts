@@ -16,10 +16,12 @@ import {
   ShutdownCommand,
 } from './commands/ipc-control.js'
 import { HistoryCommand } from './commands/ipc-history.js'
+import { McpCommand } from './commands/mcp.js'
 import { print } from './output.js'
 
 const subcommands = [
   HeadlessCommand,
+  McpCommand,
   ListCommand,
   EvalCommand,
   SendCommand,

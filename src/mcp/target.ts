@@ -1,0 +1,57 @@
+import { realpathSync } from 'node:fs'
+
+import { ambiguous } from '../client/find-session.js'
+import { listSessions } from '../discovery/session-files.js'
+import { ArfError } from '../protocol/errors.js'
+import { connect } from '../session/api/connect.js'
+import type { Session } from '../session/api/session.js'
+import { startSession } from '../session/api/start.js'
+import type { TextOutput } from '../session/api/types.js'
+
+export type Choice =
+  { findR(): Promise<{ rHome: string; args: string[] }> } | { pid: number } | { socket: string } | { folder: string }
+
+/** The R behind the tools. It is sought again after a failure, so a mistake needs no restart of the MCP client. */
+export class Target {
+  readonly #onIdleOutput: (output: TextOutput) => void
+  readonly #choice: Choice
+  #session: Promise<Session> | undefined
+
+  /** An R of our own starts at once, and `onIdleOutput` gets what it prints between calls. */
+  constructor(choice: Choice, onIdleOutput: (output: TextOutput) => void) {
+    this.#choice = choice
+    this.#onIdleOutput = onIdleOutput
+    if (this.isOwn) void this.session()
+  }
+
+  get isOwn(): boolean {
+    return 'findR' in this.#choice
+  }
+
+  session(): Promise<Session> {
+    const opening = (this.#session ??= this.#open())
+    opening.catch(() => this.#session === opening && (this.#session = undefined))
+    return opening
+  }
+
+  /** Lets go of the session. The next one asked for is a fresh R of our own, or whichever is then found. */
+  async release(): Promise<void> {
+    const session = this.#session
+    this.#session = undefined
+    await (await session?.catch(() => undefined))?.close()
+  }
+
+  async #open(): Promise<Session> {
+    const choice = this.#choice
+    if ('findR' in choice) return startSession({ ...(await choice.findR()), onIdleOutput: this.#onIdleOutput })
+    return connect({ ...('folder' in choice ? await findInFolder(choice.folder) : choice), visible: true })
+  }
+}
+
+async function findInFolder(folder: string): Promise<{ pid: number }> {
+  const here = realpathSync(folder)
+  const [only, ...others] = (await listSessions()).filter(({ cwd }) => cwd === here)
+  if (!only) throw new ArfError('SESSION_NOT_FOUND', `No arf session was started in ${here}`)
+  if (others.length > 0) throw ambiguous([only, ...others])
+  return { pid: only.pid }
+}
