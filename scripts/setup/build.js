@@ -1,16 +1,26 @@
-import { copyFileSync, existsSync, mkdirSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs'
+import {
+  copyFileSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs'
 import { dirname, join } from 'node:path'
 
-import { outputOf, root, run } from './run.js'
+import { outputOf, root, run, runNpm } from './run.js'
 
 const platformFolder = `npm/${process.platform}-${process.arch}${{ linux: '-gnu', win32: '-msvc' }[process.platform] ?? ''}`
 
-export function installNodePackages() {
+export function installNodePackages(areInstalled) {
   whenStale('node_modules/.built', ['package-lock.json'], () => {
+    if (areInstalled) return
     // With Node's own headers at hand, a native package that has to compile downloads nothing.
     const prefix = dirname(dirname(process.execPath))
     const hasHeaders = existsSync(join(prefix, 'include/node/node.h'))
-    run('npm', ['ci', '--include=dev'], hasHeaders ? { npm_config_nodedir: prefix } : {})
+    runNpm(['ci', '--include=dev'], hasHeaders ? { npm_config_nodedir: prefix } : {})
   })
 }
 
@@ -21,8 +31,18 @@ export function buildNative() {
     const built = join(process.env.CARGO_TARGET_DIR ?? join(root, 'target'), target, 'release')
 
     run('cargo', ['build', '--release', '--target', target, '--bin', 'arf-r', '--bin', 'arf-guard'])
-    run(tool('napi'), ['build', '--release', '--target', target, '--package', 'arf-binding', '--output-dir', built])
-    for (const name of ['arf-r', 'arf-guard', 'arf.node']) replace(join(built, name), join(platformFolder, name))
+    runTool('@napi-rs/cli', 'napi', [
+      'build',
+      '--release',
+      '--target',
+      target,
+      '--package',
+      'arf-binding',
+      '--output-dir',
+      built,
+    ])
+    for (const name of JSON.parse(readFileSync(join(root, platformFolder, 'package.json'), 'utf8')).files)
+      replace(join(built, name), join(platformFolder, name))
     replace(join(built, 'index.d.ts'), 'src/native/binding.d.ts')
   })
 }
@@ -30,12 +50,17 @@ export function buildNative() {
 export function buildTypeScript() {
   whenStale('dist/.built', ['src', 'tsconfig.json', 'package.json'], () => {
     rmSync(join(root, 'dist'), { recursive: true, force: true })
-    run(tool('tsc'), [])
+    runTool('typescript', 'tsc', [])
   })
 }
 
-function tool(name) {
-  return join(root, 'node_modules/.bin', name)
+/** By its script, since on Windows the command is a batch file. */
+function runTool(owner, name, args) {
+  const folder = join(root, 'node_modules', owner)
+  run(process.execPath, [
+    join(folder, JSON.parse(readFileSync(join(folder, 'package.json'), 'utf8')).bin[name]),
+    ...args,
+  ])
 }
 
 /** A file that a running session has open can be unlinked but not overwritten. */

@@ -18,3 +18,10 @@ export function outputOf(command, args) {
   const { status, stdout } = spawnSync(command, args, { cwd: root, encoding: 'utf8' })
   return status === 0 ? stdout.trim() : undefined
 }
+
+/** Under `npm run`, npm says where its script is, which spares Windows a batch file. */
+export function runNpm(args, env) {
+  const script = process.env.npm_execpath
+  if (script?.endsWith('npm-cli.js')) run(process.execPath, [script, ...args], env)
+  else run('npm', args, env)
+}

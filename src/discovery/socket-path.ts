@@ -9,8 +9,9 @@ import { absoluteFromEnv } from './folders.js'
 const LONGEST_PATH = 103
 const OWN_TEMP_FOLDER = /^arf-[0-9A-Za-z]+$/
 
-/** A path for this process's socket, in a folder that no other user can enter. */
+/** A path for this process's socket, in a folder that no other user can enter. On Windows it is a pipe's name. */
 export function defaultSocketPath(): string {
+  if (process.platform === 'win32') return `\\\\.\\pipe\\arf-ipc-${process.pid}`
   const name = `${process.pid}.sock`
   const runtime = absoluteFromEnv('XDG_RUNTIME_DIR')
   const candidates = [

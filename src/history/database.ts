@@ -73,7 +73,7 @@ function makePrivate(path: string): void {
     if (!file) continue
     if (!file.isFile()) throw new Error(`${name} is a link or a folder`)
     if (process.geteuid && file.uid !== process.geteuid()) throw new Error(`${name} belongs to another user`)
-    if (file.mode & 0o077) chmodSync(name, file.mode & 0o700)
+    if (process.geteuid && file.mode & 0o077) chmodSync(name, file.mode & 0o700)
   }
 }
 

@@ -1,20 +1,55 @@
+import { existsSync } from 'node:fs'
 import { createRequire } from 'node:module'
-import { join } from 'node:path'
+import { dirname, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 
+import { ArfError } from '../protocol/errors.js'
+import { version } from '../protocol/version.js'
 import type * as Binding from './binding.js'
+import { platform, platforms, programName } from './platform.js'
 
-const abi = { linux: '-gnu', win32: '-msvc' }[process.platform as string] ?? ''
-const folder = fileURLToPath(new URL(`../../npm/${process.platform}-${process.arch}${abi}`, import.meta.url))
+const require = createRequire(import.meta.url)
 
+let folder: string | undefined
 let loaded: typeof Binding | undefined
 
 /** Loads on first use, so that code which only talks to a running server never pays for it. */
 export function addon(): typeof Binding {
-  loaded ??= createRequire(import.meta.url)(join(folder, 'arf.node')) as typeof Binding
-  return loaded
+  const path = loaded ? '' : join((folder ??= findBinaries()), 'arf.node')
+  try {
+    return (loaded ??= require(path) as typeof Binding)
+  } catch (error) {
+    throw unusable(`its native code does not load here: ${(error as Error).message}`)
+  }
 }
 
 export function executable(name: 'arf-guard' | 'arf-r'): string {
-  return join(folder, name)
+  return join((folder ??= findBinaries()), programName(name))
+}
+
+/** A build from source keeps them in this package. Otherwise they are in the platform's own. */
+function findBinaries(): string {
+  const built = fileURLToPath(new URL(`../../npm/${platform}`, import.meta.url))
+  if (existsSync(join(built, 'arf.node'))) return built
+
+  const name = `arf-${platform}`
+  let manifest: string
+  try {
+    manifest = require.resolve(`${name}/package.json`)
+  } catch {
+    throw unusable(`the package ${name} is missing. Install it beside arf, and don't omit optional dependencies`)
+  }
+  const found = (require(manifest) as { version: string }).version
+  if (found !== version)
+    throw unusable(`it is version ${version}, and the package ${name} is ${found}. Install the same version of both`)
+  return dirname(manifest)
+}
+
+/** On a platform that has no package, that is the only cause worth telling. */
+function unusable(cause: string): ArfError {
+  const { header } = process.report.getReport() as { header: { glibcVersionRuntime?: string } }
+  const actual =
+    process.platform === 'linux' && !header.glibcVersionRuntime ? platform.replace('gnu', 'musl') : platform
+  const reason = platforms.includes(actual) ? cause : `${actual} is not supported, only ${platforms.join(', ')}`
+  return new ArfError('STARTUP_FAILED', `arf cannot run: ${reason}`)
 }

@@ -20,27 +20,20 @@ export function launchOptions({ home, args, env: given, cwd, keepChildren, mode 
   const env = Object.fromEntries(
     Object.entries(given).filter((entry): entry is [string, string] => entry[1] !== undefined),
   )
-  // R's script sets its own, and warns about one that differs. An empty profile path would hide the user's profile.
-  delete env.R_HOME
-  env.ARF_WORKER_MODE = mode ?? 'headless'
+  // An empty profile path would hide the user's profile.
   if (env.R_PROFILE_USER === '') delete env.R_PROFILE_USER
-  // Not every R's script puts its own libR first, and another R's would die in silence against this R_HOME.
-  env.LD_LIBRARY_PATH = [join(home, 'lib'), env.LD_LIBRARY_PATH].filter(Boolean).join(delimiter)
+  env.ARF_WORKER_MODE = mode ?? 'headless'
+  const flags = [
+    '--quiet',
+    '--no-save',
+    '--no-restore',
+    '--no-readline',
+    ...(mode === 'script' ? [] : ['--interactive']),
+  ]
 
   return {
     guard: executable('arf-guard'),
-    // `R CMD` gives the worker the environment that this R needs, which only its own scripts know.
-    argv: [
-      join(home, 'bin', 'R'),
-      'CMD',
-      executable('arf-r'),
-      '--quiet',
-      ...(mode === 'script' ? [] : ['--interactive']),
-      '--no-save',
-      '--no-restore',
-      '--no-readline',
-      ...args,
-    ],
+    argv: [...prepareFor(home, env), executable('arf-r'), ...flags, ...args],
     env,
     cwd,
     ownGroup: !mode,
@@ -48,4 +41,28 @@ export function launchOptions({ home, args, env: given, cwd, keepChildren, mode 
     graceMs: 100,
     budgetMs: 1000,
   }
+}
+
+/**
+ * Has the worker load this R's own library, since another's would die in silence against this R_HOME. It changes `env`,
+ * and returns the command that the worker is run through.
+ */
+function prepareFor(home: string, env: Record<string, string>): string[] {
+  const ahead = (folder: string, rest: string | undefined) => [join(home, folder), rest].filter(Boolean).join(delimiter)
+  if (process.platform === 'win32') {
+    const pathName = Object.keys(env).find((name) => name.toUpperCase() === 'PATH') ?? 'PATH'
+    env[pathName] = ahead('bin/x64', env[pathName])
+    env.R_HOME = home
+    return []
+  }
+
+  // R's script sets its own, and warns about one that differs.
+  delete env.R_HOME
+  // `R CMD` gives the worker the environment that this R needs, which only its own scripts know.
+  const throughR = [join(home, 'bin/R'), 'CMD']
+  // macOS drops the loader's variables on the way through a shell, so there it is set after the last one.
+  if (process.platform === 'darwin')
+    return [...throughR, '/usr/bin/env', `DYLD_LIBRARY_PATH=${ahead('lib', env.DYLD_LIBRARY_PATH)}`]
+  env.LD_LIBRARY_PATH = ahead('lib', env.LD_LIBRARY_PATH)
+  return throughR
 }

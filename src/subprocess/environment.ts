@@ -3,6 +3,10 @@ import { invalid } from './error.js'
 /** What a program needs to find its way about, and nothing that could be a secret or change what code it loads. */
 const HARMLESS = /^(HOME|LANG|LC_.*|LOGNAME|PATH|SHELL|SSL_CERT_.*|TMPDIR|TMP|TEMP|TZ|USER)$/
 
+/** Names have no case there, and little runs without these. */
+const HARMLESS_ON_WINDOWS =
+  /^(APPDATA|COMSPEC|LOCALAPPDATA|PATH|PATHEXT|SYSTEMDRIVE|SYSTEMROOT|USERNAME|USERPROFILE|WINDIR)$/
+
 export type EnvironmentPolicy = 'isolated' | 'inherit'
 
 /** A variable's value, or null, undefined or false to unset it. */
@@ -10,9 +14,14 @@ export type EnvironmentChanges = Record<string, string | null | undefined | fals
 
 export function buildEnvironment(policy: EnvironmentPolicy, changes: EnvironmentChanges = {}): Record<string, string> {
   if (policy !== 'isolated' && policy !== 'inherit') throw invalid('envPolicy', '"isolated" or "inherit"', policy)
-  const inherited = Object.entries(process.env).filter(([name]) => policy === 'inherit' || HARMLESS.test(name))
-  const variables = new Map(inherited as [string, string][])
-  for (const [name, value] of Object.entries(changes)) {
+  const isWindows = process.platform === 'win32'
+  const spell = (name: string) => (isWindows ? name.toUpperCase() : name)
+  const isKept = (name: string) =>
+    policy === 'inherit' || HARMLESS.test(name) || (isWindows && HARMLESS_ON_WINDOWS.test(name))
+  const all = Object.entries(process.env).map(([name, value = '']) => [spell(name), value] as const)
+  const variables = new Map(all.filter(([name]) => isKept(name)))
+  for (const [given, value] of Object.entries(changes)) {
+    const name = spell(given)
     if (!/^[^=\0]+$/.test(name)) throw invalid('A name in env', 'text without "=" or NUL', name)
     if (value === null || value === undefined || value === false) variables.delete(name)
     // The value isn't shown, since it may be a secret.

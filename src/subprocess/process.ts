@@ -168,7 +168,7 @@ function spawnGuard(launch: LaunchOptions, mergeStderr: boolean, onReady: () => 
     accessSync(guard, constants.X_OK)
     Native = addon().Child
   } catch (cause) {
-    throw new SubprocessError('guard_unavailable', `arf's guard can't be run: ${(cause as Error).message}`, { cause })
+    throw new SubprocessError('guard_unavailable', `The guard is not available: ${(cause as Error).message}`, { cause })
   }
   try {
     return new Native({ ...launch, guard }, mergeStderr, onReady)

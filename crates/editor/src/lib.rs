@@ -8,8 +8,8 @@ mod keys;
 mod prompt;
 mod reader;
 mod shared;
-#[cfg(unix)]
-#[path = "terminal_unix.rs"]
+#[cfg_attr(unix, path = "terminal_unix.rs")]
+#[cfg_attr(windows, path = "terminal_windows.rs")]
 mod terminal;
 
 use std::io;

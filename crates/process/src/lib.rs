@@ -5,5 +5,8 @@
 
 pub mod frame;
 pub mod owner;
+#[cfg(windows)]
+#[path = "pipe_windows.rs"]
+pub mod pipe;
 pub mod protocol;
 pub mod table;

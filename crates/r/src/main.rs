@@ -3,8 +3,8 @@
 //! R leaves a failed evaluation by `longjmp`. Every function here that calls R unprotected says "May jump", and
 //! neither it nor its callers may hold a lock, a borrow or a value with a destructor at that moment.
 
-#[cfg(unix)]
-#[path = "unix/mod.rs"]
+#[cfg_attr(unix, path = "unix/mod.rs")]
+#[cfg_attr(windows, path = "windows/mod.rs")]
 mod platform;
 
 mod channel;

@@ -67,7 +67,7 @@ impl Connection {
     pub fn note(&mut self, event: &mio::event::Event) {
         self.readable |= event.is_readable() || event.is_read_closed();
         self.input_ending |= event.is_read_closed();
-        self.hung_up |= event.is_write_closed() || event.is_error();
+        self.hung_up |= platform::has_hung_up(&self.stream, event);
     }
 
     pub fn is_answering(&self) -> bool {
@@ -105,7 +105,8 @@ impl Connection {
             Phase::Reading if !blocked => self.read_request(scratch),
             _ if self.hung_up => Turn::Closed,
             Phase::Answering if !blocked && mem::take(&mut self.backlogged) => Turn::Drained,
-            Phase::Lingering => self.discard_input(scratch),
+            Phase::Lingering if platform::CAN_END_OUTPUT => self.discard_input(scratch),
+            Phase::Lingering => Turn::Closed,
             _ => Turn::Waiting,
         }
     }

@@ -17,6 +17,8 @@ use nix::unistd::geteuid;
 
 pub type Stream = mio::net::UnixStream;
 
+pub const CAN_END_OUTPUT: bool = true;
+
 /// Dropping it removes the socket's file.
 pub struct Listener {
     socket: UnixListener,
@@ -70,6 +72,11 @@ pub fn watch(registry: &Registry, stream: &mut Stream, token: Token, interest: I
 
 pub fn end_output(stream: &mut Stream) {
     let _ = stream.shutdown(Shutdown::Write);
+}
+
+/// A client that has only shut its writing side is still there.
+pub fn has_hung_up(_: &Stream, event: &mio::event::Event) -> bool {
+    event.is_write_closed() || event.is_error()
 }
 
 fn too_long(path: &Path) -> io::Error {

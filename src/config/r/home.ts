@@ -3,14 +3,9 @@ import { join } from 'node:path'
 
 import { ArfError } from '../../protocol/errors.js'
 import { ask } from './ask.js'
+import { layout } from './layout.js'
 
 const OLDEST = [4, 2] as const
-const LIBRARY = process.platform === 'darwin' ? 'lib/libR.dylib' : 'lib/libR.so'
-
-const USUAL_HOMES =
-  process.platform === 'darwin'
-    ? ['/Library/Frameworks/R.framework/Resources', '/opt/R/arm64/lib/R', '/opt/homebrew/lib/R', '/usr/local/lib/R']
-    : ['/opt/R/current/lib/R', '/usr/lib/R', '/usr/lib64/R', '/usr/local/lib/R']
 
 export interface FoundHome {
   home: string
@@ -18,7 +13,7 @@ export interface FoundHome {
 }
 
 /** The R that the environment points to. One on PATH is returned even if it can't be embedded, so as to say why. */
-export async function discoverHome(usualHomes = USUAL_HOMES): Promise<FoundHome | undefined> {
+export async function discoverHome(usualHomes = layout.usualHomes): Promise<FoundHome | undefined> {
   const { R_HOME } = process.env
   if (R_HOME && hasLibrary(R_HOME)) return { home: R_HOME, source: 'R_HOME' }
   const onPath = await ask('R', ['RHOME'])
@@ -29,8 +24,8 @@ export async function discoverHome(usualHomes = USUAL_HOMES): Promise<FoundHome 
 
 /** Takes an R_HOME, or a prefix such as `/opt/R/4.4.2` that holds `bin/R`. */
 export async function homeAt(path: string): Promise<string> {
-  const script = join(path, 'bin', 'R')
-  if (!existsSync(script)) throw new ArfError('STARTUP_FAILED', `there is no R at ${path}: it has no bin/R`)
+  const script = join(path, layout.script)
+  if (!existsSync(script)) throw new ArfError('STARTUP_FAILED', `there is no R at ${path}: it has no ${layout.script}`)
   return hasLibrary(path) ? path : ((await ask(script, ['RHOME'])) ?? path)
 }
 
@@ -49,7 +44,7 @@ export function assertEmbeddable(home: string, version: string | undefined): voi
       'Install R from CRAN, rig or your system, or build it with --enable-R-shlib; or choose another with --r-home'
     throw new ArfError(
       'STARTUP_FAILED',
-      `the R at ${home} has no shared library (${LIBRARY}), so it cannot be embedded. ${remedy}`,
+      `the R at ${home} has no shared library (${layout.library}), so it cannot be embedded. ${remedy}`,
     )
   }
   const [major = Infinity, minor = 0] = version?.split('.').map(Number) ?? []
@@ -59,5 +54,5 @@ export function assertEmbeddable(home: string, version: string | undefined): voi
 }
 
 function hasLibrary(home: string): boolean {
-  return existsSync(join(home, LIBRARY))
+  return existsSync(join(home, layout.library))
 }

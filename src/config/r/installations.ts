@@ -3,6 +3,7 @@ import { join } from 'node:path'
 
 import { ask } from './ask.js'
 import { discoverHome, homeAt, versionAt } from './home.js'
+import { layout } from './layout.js'
 
 export interface Installation {
   name: string
@@ -22,10 +23,6 @@ interface RigEntry {
   binary: string
 }
 
-/** Folders with one subfolder to a version, and the ways from such a subfolder to its R_HOME. */
-const VERSION_FOLDERS = ['/opt/R', '/Library/Frameworks/R.framework/Versions']
-const HOMES_WITHIN = ['lib/R', 'lib64/R', 'Resources']
-
 /** Returns undefined if rig is missing or doesn't work. */
 export async function listWithRig(): Promise<Installation[] | undefined> {
   const text = await ask('rig', ['list', '--json'])
@@ -44,7 +41,7 @@ export async function listWithRig(): Promise<Installation[] | undefined> {
 }
 
 /** What can be found without rig. The R that would run anyway is the default. */
-export async function listWithoutRig(versionFolders = VERSION_FOLDERS): Promise<Installation[]> {
+export async function listWithoutRig(versionFolders = layout.versionFolders): Promise<Installation[]> {
   const describe = (name: string, home: string): Installation[] => {
     const version = versionAt(home)
     return version ? [{ name, version, aliases: [], isDefault: name === 'default', findHome: async () => home }] : []
@@ -52,7 +49,9 @@ export async function listWithoutRig(versionFolders = VERSION_FOLDERS): Promise<
   const inFolders = versionFolders
     .filter((folder) => existsSync(folder))
     .flatMap((folder) =>
-      readdirSync(folder).flatMap((name) => HOMES_WITHIN.flatMap((home) => describe(name, join(folder, name, home)))),
+      readdirSync(folder).flatMap((name) =>
+        layout.homesWithin.flatMap((home) => describe(name, join(folder, name, home))),
+      ),
     )
   const usual = await discoverHome()
   return [...(usual ? describe('default', usual.home) : []), ...inFolders]

@@ -4,7 +4,7 @@ import { ArfError } from '../../protocol/errors.js'
 import type { Config } from '../schema.js'
 import { resolveConfigPath } from '../text-file.js'
 import { assertEmbeddable, discoverHome, type FoundHome, homeAt, versionAt } from './home.js'
-import { listInstallations, listWithRig } from './installations.js'
+import { listInstallations, listWithoutRig, listWithRig } from './installations.js'
 
 /** The flags, and the variables that stand in for them. */
 export interface RChoice {
@@ -120,6 +120,9 @@ async function selectConfigured(config: Config, { noAutoDiscovery }: RChoice): P
 
   const found = await discoverHome(noAutoDiscovery ? [] : undefined)
   if (found) return { r_home: found.home, source: found.source, reason: discoveryReasons[found.source] }
+  // R's installer for Windows doesn't put it on PATH.
+  const newest = noAutoDiscovery ? undefined : (await import('./select.js')).newestMatching(await listWithoutRig(), '*')
+  if (newest) return { r_home: await newest.findHome(), source: 'usual_folder', reason: discoveryReasons.usual_folder }
   const remedy =
     'Install it from https://cran.r-project.org (on Debian or Ubuntu: sudo apt-get install r-base-core), or name one with --r-home'
   throw new ArfError('STARTUP_FAILED', `R was not found. ${remedy}`)

@@ -1,7 +1,7 @@
 //! Calls JavaScript when a [`mio::Poll`] has events.
 
-#[cfg(unix)]
-mod event_loop;
+#[cfg_attr(unix, path = "event_loop.rs")]
+#[cfg_attr(windows, path = "thread.rs")]
+mod platform;
 
-#[cfg(unix)]
-pub use event_loop::Watcher;
+pub use platform::Watcher;

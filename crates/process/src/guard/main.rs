@@ -1,7 +1,7 @@
 //! `arf-guard`: the only parent of one child. It supervises and carries none of the child's data.
 
-#[cfg(unix)]
-#[path = "unix/mod.rs"]
+#[cfg_attr(unix, path = "unix/mod.rs")]
+#[cfg_attr(windows, path = "windows/mod.rs")]
 mod platform;
 
 use std::io::Write;

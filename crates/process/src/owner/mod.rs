@@ -1,7 +1,7 @@
 //! The owner's side: starting a guard, and talking to it and to its child without blocking.
 
-#[cfg(unix)]
-#[path = "unix.rs"]
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
 mod platform;
 
 mod child;

@@ -8,20 +8,21 @@
 use std::ffi::{c_char, c_int, c_void};
 
 pub use libR_sys::{
-    ParseStatus, R_BaseEnv, R_CheckUserInterrupt, R_GlobalEnv, R_InitInPStream, R_InitOutPStream, R_LockBinding,
-    R_MakeExternalPtrFn, R_NewEnv, R_NilValue, R_ParseVector, R_PreserveObject, R_ReleaseObject, R_Serialize,
-    R_UnboundValue, R_Unserialize, R_inpstream_st, R_outpstream_st, R_pstream_format_t, R_tryEvalSilent,
-    R_unLockBinding, Rf_PrintValue, Rf_ScalarLogical, Rf_ScalarString, Rf_asInteger, Rf_cons, Rf_defineVar,
-    Rf_errorcall, Rf_eval, Rf_install, Rf_lcons, Rf_mkCharLenCE, Rf_mkString, Rf_protect, Rf_unprotect, Rf_xlength,
-    SEXP, SEXPTYPE, TYPEOF, VECTOR_ELT, cetype_t,
+    ParseStatus, R_CheckUserInterrupt, R_InitInPStream, R_InitOutPStream, R_LockBinding, R_MakeExternalPtrFn, R_NewEnv,
+    R_ParseVector, R_PreserveObject, R_ReleaseObject, R_Serialize, R_Unserialize, R_inpstream_st, R_outpstream_st,
+    R_pstream_format_t, R_tryEvalSilent, R_unLockBinding, Rf_PrintValue, Rf_ScalarLogical, Rf_ScalarString,
+    Rf_asInteger, Rf_cons, Rf_defineVar, Rf_errorcall, Rf_eval, Rf_install, Rf_lcons, Rf_mkCharLenCE, Rf_mkString,
+    Rf_protect, Rf_unprotect, Rf_xlength, SEXP, SEXPTYPE, TYPEOF, VECTOR_ELT, cetype_t,
 };
+#[cfg(unix)]
+pub use libR_sys::{R_BaseEnv, R_GlobalEnv, R_NilValue, R_UnboundValue};
 
 /// Save the workspace or not, as R's flags said.
 pub const SA_DEFAULT: c_int = 2;
 
+#[cfg_attr(windows, link(name = "R", kind = "raw-dylib"))]
 unsafe extern "C" {
     pub static mut R_Visible: c_int;
-    pub static mut R_interrupts_pending: c_int;
     pub static mut R_interrupts_suspended: c_int;
     pub static mut R_TempDir: *mut c_char;
 
@@ -52,6 +53,7 @@ pub struct InputHandler {
 
 #[cfg(unix)]
 unsafe extern "C" {
+    pub static mut R_interrupts_pending: c_int;
     pub static mut R_running_as_main_program: c_int;
     pub static mut R_Interactive: c_int;
     pub static mut R_Consolefile: *mut c_void;
@@ -64,4 +66,56 @@ unsafe extern "C" {
 
     pub fn Rf_initialize_R(argc: c_int, argv: *mut *mut c_char) -> c_int;
     pub fn R_runHandlers(handlers: *mut InputHandler, readable: *mut nix::libc::fd_set);
+}
+
+/// `structRstart` from `R_ext/RStartup.h`. Its layout is the same in every R from 4.2 on.
+#[cfg(windows)]
+#[repr(C)]
+pub struct Start {
+    quiet_and_no_echo: [c_int; 2],
+    pub interactive: c_int,
+    other_flags: [c_int; 6],
+    memory_limits: [usize; 5],
+    version_and_connections: [c_int; 2],
+    pub r_home: *mut c_char,
+    pub home: *mut c_char,
+    pub read_console: Option<extern "C-unwind" fn(*const c_char, *mut u8, c_int, c_int) -> c_int>,
+    pub write_console: Option<extern "C" fn(*const c_char, c_int)>,
+    pub callback: Option<extern "C" fn()>,
+    pub show_message: Option<extern "C" fn(*const c_char)>,
+    pub yes_no_cancel: Option<extern "C" fn(*const c_char) -> c_int>,
+    pub busy: Option<extern "C" fn(c_int)>,
+    pub character_mode: c_int,
+    pub write_console_ex: Option<extern "C" fn(*const c_char, c_int, c_int)>,
+    pub emit_embedded_utf8: c_int,
+    other_hooks: [*mut c_void; 5],
+}
+
+// A DLL's variables have to be declared as imports, which libR-sys doesn't do.
+#[cfg(windows)]
+#[allow(improper_ctypes)]
+#[link(name = "R", kind = "raw-dylib")]
+unsafe extern "C" {
+    pub static mut R_BaseEnv: SEXP;
+    pub static mut R_GlobalEnv: SEXP;
+    pub static mut R_NilValue: SEXP;
+    pub static mut R_UnboundValue: SEXP;
+    /// R for Windows looks at this, and only then at the flag that Unix's signal handler sets.
+    #[link_name = "UserBreak"]
+    pub static mut R_interrupts_pending: c_int;
+
+    pub fn R_setStartTime();
+    pub fn R_DefParamsEx(start: *mut Start, version: c_int) -> c_int;
+    pub fn R_set_command_line_arguments(count: c_int, arguments: *mut *mut c_char);
+    pub fn R_common_command_line(count: *mut c_int, arguments: *mut *mut c_char, start: *mut Start);
+    pub fn R_SetParams(start: *mut Start);
+    pub fn R_ProcessEvents();
+    pub fn getRUser() -> *mut c_char;
+    pub fn readconsolecfg();
+}
+
+#[cfg(windows)]
+#[link(name = "Rgraphapp", kind = "raw-dylib")]
+unsafe extern "C" {
+    pub fn GA_initapp(count: c_int, arguments: *mut *mut c_char) -> c_int;
 }

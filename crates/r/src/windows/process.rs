@@ -1,0 +1,89 @@
+//! The worker as a process: its handles, threads and interrupts.
+//!
+//! `unsafe`: the Windows API, and handles that are known only by value.
+#![allow(unsafe_code)]
+
+use std::fs::{self, File};
+use std::hash::{BuildHasher, RandomState};
+use std::os::windows::io::FromRawHandle;
+use std::path::PathBuf;
+use std::{env, io};
+
+use arf_process::pipe::HANDLES_VARIABLE;
+use windows_sys::Win32::Foundation::{HANDLE_FLAG_INHERIT, SetHandleInformation};
+use windows_sys::Win32::System::Console::{CTRL_C_EVENT, GenerateConsoleCtrlEvent, SetConsoleCtrlHandler};
+use windows_sys::Win32::System::Threading::{GetCurrentProcess, TerminateProcess};
+
+use crate::libr;
+use crate::mode::{self, Mode};
+
+pub struct Pipes {
+    pub requests: File,
+    pub frames: File,
+    pub urgent: File,
+    pub lifeline: File,
+}
+
+impl Pipes {
+    /// Call first.
+    pub fn inherit() -> io::Result<Self> {
+        extern "system" fn on_control(event: u32) -> i32 {
+            // Headless, the only Ctrl+C is the worker's own, which is meant for its children and may come late.
+            if event == CTRL_C_EVENT && mode::current() != Mode::Headless {
+                interrupt_r();
+            }
+            (event == CTRL_C_EVENT).into()
+        }
+        let listed =
+            env::var(HANDLES_VARIABLE).map_err(|_| io::Error::other("this program is started by arf, not by hand"))?;
+        let values: [usize; 4] = serde_json::from_str(&listed)?;
+        // SAFETY: the guard opened these for this process, and each is taken once. There is one thread.
+        unsafe {
+            env::remove_var(HANDLES_VARIABLE);
+            SetConsoleCtrlHandler(Some(on_control), 1);
+            let [requests, frames, urgent, lifeline] = values.map(|value| {
+                SetHandleInformation(value as _, HANDLE_FLAG_INHERIT, 0);
+                File::from_raw_handle(value as _)
+            });
+            Ok(Self { requests, frames, urgent, lifeline })
+        }
+    }
+}
+
+pub fn spawn_thread(work: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    std::thread::Builder::new().spawn(work).map(drop)
+}
+
+/// Looks where R would. The user's temp folder is private already.
+pub fn make_temp_folder() -> io::Result<PathBuf> {
+    let parent = env::var_os("TMPDIR").map(PathBuf::from).filter(|path| path.is_dir()).unwrap_or_else(env::temp_dir);
+    let folder = parent.join(format!("Rtmp{:08x}", RandomState::new().hash_one(()) as u32));
+    fs::create_dir(&folder).map(|()| folder)
+}
+
+/// R for Windows keeps checking for interrupts while it waits for a program.
+pub fn ignores_interrupts() -> bool {
+    false
+}
+
+pub fn interrupt_r() {
+    libr::set_interrupt_pending(true);
+    super::idle::wake();
+}
+
+pub fn interrupt_children() {
+    if mode::current() == Mode::Headless {
+        // SAFETY: this reaches only the processes on the worker's own hidden console.
+        unsafe { GenerateConsoleCtrlEvent(CTRL_C_EVENT, 0) };
+    }
+}
+
+/// Never needed, since R here never ignores an interrupt.
+pub fn kill_awaited_child() {}
+
+/// The guard's job takes care of the children, even if the guard is killed.
+pub fn kill_own_group() -> ! {
+    // SAFETY: ending this process is safe in any state.
+    unsafe { TerminateProcess(GetCurrentProcess(), 1) };
+    std::process::abort()
+}

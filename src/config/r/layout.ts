@@ -1,0 +1,47 @@
+import { join } from 'node:path'
+
+/** Where a platform keeps R. */
+interface Layout {
+  /** These two are inside an R_HOME. */
+  library: string
+  script: string
+  usualHomes: string[]
+  /** Folders with one subfolder to a version. */
+  versionFolders: string[]
+  /** The ways from such a subfolder to its R_HOME. */
+  homesWithin: string[]
+}
+
+const linux: Layout = {
+  library: 'lib/libR.so',
+  script: 'bin/R',
+  usualHomes: ['/opt/R/current/lib/R', '/usr/lib/R', '/usr/lib64/R', '/usr/local/lib/R'],
+  versionFolders: ['/opt/R'],
+  homesWithin: ['lib/R', 'lib64/R'],
+}
+
+const darwin: Layout = {
+  library: 'lib/libR.dylib',
+  script: 'bin/R',
+  usualHomes: [
+    '/Library/Frameworks/R.framework/Resources',
+    '/opt/R/arm64/lib/R',
+    '/opt/homebrew/lib/R',
+    '/usr/local/lib/R',
+  ],
+  versionFolders: ['/Library/Frameworks/R.framework/Versions', '/opt/R'],
+  homesWithin: ['Resources', 'lib/R'],
+}
+
+const win32: Layout = {
+  library: 'bin/x64/R.dll',
+  script: 'bin/R.exe',
+  usualHomes: [],
+  versionFolders: [
+    process.env.ProgramFiles,
+    process.env.LOCALAPPDATA && join(process.env.LOCALAPPDATA, 'Programs'),
+  ].flatMap((folder) => (folder ? [join(folder, 'R')] : [])),
+  homesWithin: ['.'],
+}
+
+export const layout = { darwin, win32 }[process.platform as string] ?? linux
