@@ -21,7 +21,7 @@ const options = {
   encoding: 'utf8',
   env: { ...process.env, PATH, ARF_IPC_SESSIONS_DIR: join(project, 'sessions'), ARF_HISTORY_DIR: project },
 }
-const arf = join(project, 'node_modules/arf/bin/arf.js')
+const arf = join(project, 'node_modules/arf/bin/arf.cjs')
 
 const shell = (command) => execSync(command, options)
 const node = (...args) => execFileSync(process.execPath, args, { ...options, stdio: 'pipe' })

@@ -4,7 +4,7 @@ import { once } from 'node:events'
 import { createInterface } from 'node:readline'
 import { fileURLToPath } from 'node:url'
 
-const arf = fileURLToPath(new URL('../bin/arf.js', import.meta.url))
+const arf = fileURLToPath(new URL('../bin/arf.cjs', import.meta.url))
 const flags = ['--json', '--no-history', '--ipc-eval-unrestricted']
 
 console.log(`$ arf headless ${flags.join(' ')} &`)

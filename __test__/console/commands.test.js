@@ -71,7 +71,7 @@ test(':switch starts the version named, and a bad one costs nothing', async (t) 
   const { r_home, resolved_version } = (await sandbox.arf(['r', 'resolve'])).json
   fakeRig(sandbox, [{ version: resolved_version, path: r_home, aliases: ['other'] }])
   const { person, agent } = await openShared(t, [], { sandbox })
-  await person.enter('x <- 1')
+  await person.enter('x <- 1; setwd(tempdir())')
   t.regex(await person.enter(':switch! 3.1'), /no installed R matches/)
   t.is(await person.enter('x'), '[1] 1')
   t.is(await person.enter(':switch! other'), `R ${resolved_version} has started.`)

@@ -196,3 +196,42 @@ test('-e, -f and a pipe run without the editor, and fail on an R error', async (
   for (const args of [['--with-ipc'], ['--ipc-bind', 's'], ['--no-banner', 'headless']])
     t.like(await run(args), { code: 2 })
 })
+
+test('Ctrl+C drops the lines that were sent after the one that it stops', async (t) => {
+  const person = await openConsole(t)
+  person.type('cat("be", "gun\\n", sep = ""); Sys.sleep(300)\rran <- TRUE\r')
+  await person.sees(/begun$/)
+  person.type(keys.ctrl('c'))
+  t.is(await person.enter('exists("ran")'), '[1] FALSE')
+})
+
+test('a program started by sent text can read a line', async (t) => {
+  const person = await openConsole(t)
+  person.type('system("until stty -a | grep -q \' icrnl\'; do :; done; echo ready$?; read x; echo got:$x")\r\n')
+  await person.sees(/ready0$/)
+  person.type('typed\r')
+  t.truthy(await person.sees(/got:typed\n/))
+})
+
+test("Ctrl+C drops the browser's unfinished code, and stays in the browser", async (t) => {
+  const person = await openConsole(t)
+  for (const [typed, prompt] of [
+    ['(function(a) browser())(7)\r', /Browse\[1\]>$/],
+    ['c(1,\r', /\+$/],
+    [keys.ctrl('c'), /Browse\[1\]>$/],
+  ]) {
+    person.type(typed)
+    await person.sees(prompt)
+  }
+  person.type('a\r')
+  t.truthy(await person.sees(/\[1\] 7\nBrowse/))
+})
+
+test('a script stops when its reader goes, reads its own lines, and finds its file', async (t) => {
+  const sandbox = new Sandbox(t)
+  sandbox.write('work/s.R', 'cat(grep("^--file", commandArgs(), value = TRUE))')
+  const { stdout } = await sandbox.shell(
+    `(arf -e 'repeat cat(1, "\\n")' || true) | head -1; printf 'x <- scan(quiet = TRUE)\\n1 2\\n\\nsum(x)\\n' | arf; arf -f s.R`,
+  )
+  t.is(stdout, '1 \n[1] 3\n--file=s.R')
+})

@@ -76,6 +76,8 @@ test('a pasted or sent y approves nothing, and sent code is not lost', async (t)
     await person.sees(ASKING)
     person.type(text)
     t.is(await codeOf(reply), -32006)
+    await person.sees(/Declined.\nR [\d.]+> y( <-.*)?$/s)
+    if (text.endsWith('n')) person.type(keys.ctrl('c'))
     await person.atPrompt()
   }
   await person.sees(/\[1\] 42\nR/)
@@ -196,4 +198,25 @@ test('through the API, prompts go to the person, and set and call need the polic
     ['[1] "the person"', 2, [], 1],
   )
   t.like(await t.throwsAsync(r.eval('f <- function() stop("e"); f()')), { traceback: ['f()', 'stop("e")'] })
+})
+
+test("a silent request gets its own output, and plain help, whatever the person's sink", async (t) => {
+  const { person, agent } = await openShared(t)
+  t.regex(await agent.value('?median'), /Median Value/)
+  await person.enter('sink("log")')
+  t.is((await agent.evaluate('str(1)')).stdout, ' num 1\n')
+  t.is(await person.enter('print(2); sink(); readLines("log")'), '[1] "[1] 2"')
+})
+
+test("an agent's interrupt spares the person's programs, and Ctrl+C frees R from an agent", async (t) => {
+  const { person, agent } = await openShared(t)
+  await person.enter('job <- pipe("while [ ! -e go ]; do sleep 0.01; done; echo alive", "r"); Sys.sleep(0.05)')
+  const deaf = await agent.begin('suspendInterrupts({ start <- Sys.time(); while (Sys.time() - start < 1) 1 })')
+  await agent.result('interrupt')
+  await deaf.reply
+  const runaway = await agent.begin('repeat {}')
+  person.type(keys.ctrl('c'))
+  t.is(await codeOf(runaway.reply), -32011)
+  person.sandbox.write('work/go', '')
+  t.is(await agent.value('readLines(job)'), '[1] "alive"')
 })

@@ -6,7 +6,7 @@ import { dirname, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 
 export const root = fileURLToPath(new URL('../..', import.meta.url))
-export const arfBin = join(root, 'bin/arf.js')
+export const arfBin = join(root, 'bin/arf.cjs')
 
 /** A home, temp and working folder of its own, and the processes started in it. All go when the test ends. */
 export class Sandbox {

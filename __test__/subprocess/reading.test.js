@@ -107,8 +107,7 @@ test('unacknowledged frames count against the queue', async (t) => {
   let count = 0
   const done = child.subscribe(() => count++, { window: 1000 })
   await waitFor(() => count >= 10)
-  await child.close()
-  await done
+  await Promise.all([child.close(), t.throwsAsync(done, { code: 'closed' })])
   t.is(count, 10)
 })
 

@@ -48,9 +48,11 @@ export function buildNative() {
 }
 
 export function buildTypeScript() {
-  whenStale('dist/.built', ['src', 'tsconfig.json', 'package.json'], () => {
+  whenStale('dist/.built', ['src', 'tsconfig.json', 'package.json', 'scripts/bundle.js'], () => {
     rmSync(join(root, 'dist'), { recursive: true, force: true })
     runTool('typescript', 'tsc', [])
+    replace(join(root, 'src/native/binding.d.ts'), 'dist/native/binding.d.ts')
+    run(process.execPath, ['scripts/bundle.js'])
   })
 }
 

@@ -22,6 +22,8 @@ export async function runConsole(flags: ConsoleCommand): Promise<number> {
     ...flags.rArgs,
     ...(flags.save ? ['--save'] : []),
     ...(flags.restore ? ['--restore'] : []),
+    // This is how a script finds itself.
+    ...(flags.file === undefined ? [] : [`--file=${flags.file}`]),
     ...flags.trailing,
   ]
   const launch = { home: r.r_home, args, env: process.env }

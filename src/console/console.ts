@@ -1,5 +1,8 @@
+import { existsSync } from 'node:fs'
+
 import type { LoadedConfig } from '../config/load.js'
 import { resolveR } from '../config/r/resolve.js'
+import { localTimestamp } from '../discovery/advertisement.js'
 import { History, type HistoryPlace } from '../history/history.js'
 import { version } from '../protocol/version.js'
 import type { ServerOptions } from '../server/endpoint.js'
@@ -81,7 +84,8 @@ export class Console implements MetaContext {
         if (typeof status?.code === 'number' || this.#isLeaving) return status ? statusNumber(status) : 1
         this.say(`\n${describeExit(status)}, and its workspace is gone.`)
         if (!(await this.confirm('Start a fresh R?'))) return status ? statusNumber(status) : 1
-        await this.#replaceR(this.#launch)
+        const { cwd } = this.#launch
+        await this.#replaceR({ ...this.#launch, cwd: cwd && existsSync(cwd) ? cwd : undefined })
       }
     } finally {
       await this.#host.stop('The console is closing', true)
@@ -110,9 +114,11 @@ export class Console implements MetaContext {
   /** The working folder and the person's changes to the environment carry over. */
   async restart(rVersion?: string): Promise<void> {
     const home = rVersion === undefined ? this.#launch.home : (await resolveR({ rVersion }, {})).r_home
+    this.#host.runtime.interrupt()
     const changes = await askHelper(this.#host.runtime, 'describe_changes', null, { timeoutMs: ANSWER_MS }).catch(
       () => null,
     )
+    if (!changes) this.say('Warning: R did not answer, so its working folder and environment are not carried over.')
     const values = items(field(changes, 'values'))
     const changed = strings(field(changes, 'names')).map((name, index) => [name, strings(values[index] ?? null)[0]])
     const env = { ...this.#launch.env, ...Object.fromEntries(changed) }
@@ -126,28 +132,32 @@ export class Console implements MetaContext {
     // Without its past the console still works, and a failing file has been reported already.
     const past = this.history.query({ limit: RECALLED_COMMANDS, allSessions: true }).catch(() => [])
     this.#editor.remember((await past).map(({ command }) => command).reverse())
-    this.#adopt(await this.#host.ready)
+    this.#adopt(await this.#host.ready, false)
   }
 
   async #replaceR(launch: RLaunch): Promise<void> {
     this.#launch = launch
     // Permission was given for the old workspace.
     this.sharing.sendPolicy = 'prompt'
-    this.#adopt(await this.#host.restart(launch))
+    this.#adopt(await this.#host.restart(launch), true)
     this.say(`R ${this.r.version} has started.`)
   }
 
-  #adopt(r: RIdentity): void {
+  #adopt(r: RIdentity, isReplacement: boolean): void {
     const { runtime } = this.#host
     this.r = r
     this.#repl.reset(r.version)
-    this.ipc.noteNewR({ r_version: r.version, r_home: r.home })
+    this.ipc.update({ r_version: r.version, r_home: r.home, ...(isReplacement && { started_at: localTimestamp() }) })
     void runtime.exited.then(() => (this.#repl.isAtPrompt ? this.#editor.stopReading() : undefined))
   }
 
   async #takeInput(): Promise<void> {
     const input = await this.#repl.read()
+    if (this.sharing.isAgentRunning && (input.type === 'line' || input.type === 'end'))
+      this.say("# [arf] R is busy with a client's request. Ctrl+C interrupts it.")
     if (input.type === 'end') this.quit()
+    // With nothing to clear, it is meant for whatever holds R: a silent request, or a callback.
+    else if (input.type === 'interrupt' && input.wasBlank) this.#host.runtime.interrupt()
     else if (input.type === 'suspend') suspend()
     else if (input.type === 'failed') {
       this.say(`The terminal failed: ${input.message}`)

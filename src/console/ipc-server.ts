@@ -1,6 +1,5 @@
 import { setTimeout } from 'node:timers/promises'
 
-import { localTimestamp } from '../discovery/advertisement.js'
 import type { History } from '../history/history.js'
 import { ArfError } from '../protocol/errors.js'
 import { limits } from '../protocol/limits.js'
@@ -55,13 +54,8 @@ export class IpcServer {
     this.#endpoint ??= new Endpoint({ ...this.#options, warn }, entry, this.#handlers())
   }
 
-  /** Clients know a new R by its `started_at`. */
-  noteNewR(r: Pick<SessionEntry, 'r_version' | 'r_home'>): void {
-    this.#endpoint?.advertisement.update({
-      ...r,
-      started_at: localTimestamp(),
-      history_session_id: this.#parts.history.sessionId,
-    })
+  update(change: Partial<SessionEntry>): void {
+    this.#endpoint?.advertisement.update({ ...change, history_session_id: this.#parts.history.sessionId })
   }
 
   async stop(): Promise<void> {
@@ -77,7 +71,7 @@ export class IpcServer {
       throw new ArfError('METHOD_NOT_FOUND', 'Only the person at the console can restart or end this session')
     }
     return {
-      ...workMethods(sharing, this.#options.policy, this.#options.outputBytes),
+      ...workMethods(sharing, this.#options, () => this.#endpoint?.advertisement.entry.started_at),
       user_input: async ({ code }, peer) => {
         await sharing.send(code, limits.defaultTimeoutMs, peer)
         return { accepted: true }

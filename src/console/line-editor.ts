@@ -78,6 +78,11 @@ export class LineEditor implements OutputListener {
     this.#native.insert(text)
   }
 
+  /** Lines that an editor sent must not run on after the first of them was interrupted. */
+  discardInput(): void {
+    if (!this.#reading) this.#native.discardInput()
+  }
+
   restoreTerminal(): void {
     this.#native.restoreTerminal()
   }

@@ -37,6 +37,8 @@ export class Repl {
     this.#editor = editor
     this.#history = history
     this.#config = config
+    // Inside `system()`, R carries on after Ctrl+C as if all were well.
+    process.on('SIGINT', () => editor.discardInput())
     process.stdout.on('resize', () => this.isAtPrompt && this.#followWidth())
   }
 
@@ -85,6 +87,7 @@ export class Repl {
     if (code.trim() === '') return
     const evaluation = this.run({ type: 'evaluate', code }, { direct: true })
     evaluation.result.catch((error: unknown) => {
+      if (error instanceof ArfError && error.code === 'R_INTERRUPTED') this.#editor.discardInput()
       // R was too busy to tell the editor that more was needed.
       if (error instanceof ArfError && error.code === 'INCOMPLETE_INPUT') this.#editor.insert(`${code}\n`)
     })
@@ -125,7 +128,13 @@ export class Repl {
       if (input.type === 'suspend') suspend()
       else if (input.type === 'line') return input.text
       else if (input.type !== 'interrupt') return input.type === 'end' && !isCode ? '' : null
-      else if (!isCode) return this.#host.runtime.interrupt() ? new Promise(() => {}) : null
+      else {
+        const { runtime } = this.#host
+        if (isCode) runtime.interruptPrompt()
+        else if (!runtime.interrupt()) return null
+        // R leaves the prompt by itself, and wants no answer.
+        return new Promise(() => {})
+      }
     }
   }
 

@@ -30,14 +30,17 @@ export async function runScript(
 
 async function feed(runtime: Runtime, pieces: Iterable<string> | AsyncIterable<string>): Promise<number> {
   const fail = (message: string) => (process.stderr.write(`Error: ${message}\n`), 1)
+  // As in R, the lines that follow in a pipe are what a prompt such as `scan()`'s reads.
+  const lines = Symbol.asyncIterator in pieces ? pieces[Symbol.asyncIterator]() : undefined
+  const onPrompt = lines && (async () => ((await lines.next()).value as string | undefined) ?? '')
   let code = ''
-  for await (const piece of pieces) {
+  for await (const piece of lines ? { [Symbol.asyncIterator]: () => lines } : pieces) {
     try {
       code += `${piece}\n`
       const { outcome, details } = await new Evaluation(
         runtime,
         { type: 'evaluate', code },
-        { asTyped: true, direct: true },
+        { asTyped: true, direct: true, onPrompt },
       ).result
       if (outcome !== 'success') return outcome === 'syntaxError' ? fail(details.error ?? '') : 1
       code = ''

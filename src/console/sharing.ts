@@ -43,6 +43,10 @@ export class Sharing implements Venue {
     this.#editor = editor
   }
 
+  get isAgentRunning(): boolean {
+    return this.#running !== undefined
+  }
+
   async findSyntaxError(code: string, timeoutMs: number): Promise<string | undefined> {
     this.#assertFree('R_BUSY')
     return findSyntaxError(this.#host.runtime, code, timeoutMs)

@@ -79,7 +79,7 @@ export function describe(error: unknown): NonNullable<Report['error']> {
   }
 }
 
-function statusOf(code: string | undefined): Report['status'] {
+export function statusOf(code: string | undefined): Report['status'] {
   if (code === undefined) return 'done'
   if (code === 'R_EXITED' || code === 'TRANSPORT_ERROR') return 'exited'
   return code === 'R_INTERRUPTED' ? 'interrupted' : 'error'

@@ -1,7 +1,7 @@
 import { ArfError } from '../protocol/errors.js'
 import type { ObjectSummary } from '../session/api/types.js'
 import { Job } from './job.js'
-import { type Report, reportOn } from './report.js'
+import { describe, type Report, reportOn, statusOf } from './report.js'
 import { Spool, SpoolFolder } from './spool.js'
 import { type Choice, Target } from './target.js'
 
@@ -76,7 +76,12 @@ export class Workbench {
   async objects(): Promise<ObjectSummary[]> {
     if ([...this.#jobs].some((job) => !job.ending))
       throw new ArfError('R_BUSY', 'R is busy. Wait for it with r_eval, or use r_interrupt')
-    return (await this.#target.session()).objects({ timeout: this.#options.waitMs })
+    try {
+      return await (await this.#target.session()).objects({ timeout: this.#options.waitMs })
+    } catch (error) {
+      if (statusOf(describe(error).code) === 'exited') void this.#target.release()
+      throw error
+    }
   }
 
   async close(): Promise<void> {
@@ -126,6 +131,8 @@ export class Workbench {
 
   #report(candidates: Job[]): Report {
     const report = reportOn(this.#collect(candidates), this.#idleOutput)
+    if (report.status === 'running' && !report.output && !this.isOwn)
+      report.note += ' It may be waiting for the person at the console to approve it with y.'
     // Only now that the model has been told may its next code go to another R.
     if (report.status === 'exited') void this.#target.release()
     return report.status === 'exited' && this.#target.isOwn

@@ -23,6 +23,7 @@ export declare class Editor {
   readText(prompt: string): void
   confirm(text: string): void
   erasePrompt(): void
+  discardInput(): void
   addHistory(commands: Array<string>): void
   insert(text: string): void
   stopReading(): void
@@ -64,7 +65,7 @@ export declare class Worker {
 
 export type EditorEvent =
   | { type: 'line'; text: string }
-  | { type: 'interrupt' }
+  | { type: 'interrupt'; wasBlank: boolean }
   | { type: 'end' }
   | { type: 'suspend' }
   | { type: 'confirmed'; approved: boolean }

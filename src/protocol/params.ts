@@ -16,6 +16,7 @@ const none = z.unknown()
 const common = z.object({
   timeout_ms: z.int().min(0).max(limits.longestTimeoutMs).nullish(),
   interrupt_on_timeout: flag,
+  if_started_at: z.string().nullish(),
   stream: z.union([z.boolean(), z.array(z.enum(['accepted', 'output', 'prompt']))]).nullish(),
 })
 const plot = z

@@ -81,11 +81,13 @@ export class HeadlessServer {
   }
 
   #handlers(): Handlers {
-    const { host, history, policy, outputBytes, output } = this.#options
+    const { host, history, output } = this.#options
     const venue = new HeadlessVenue(host, history, output)
     const status = new SessionStatus()
     return {
-      ...workMethods(venue, policy, outputBytes),
+      ...workMethods(venue, this.#options, () =>
+        host.isRestarting ? undefined : this.#endpoint.advertisement.entry.started_at,
+      ),
       user_input: async ({ code }) => ({ accepted: await venue.send(code) }),
       session: () => status.describe(host.runtime, this.#endpoint.advertisement.entry, this.policy),
       history: (params) => queryHistory(history, params),

@@ -1,4 +1,4 @@
-import { type SilentPolicy, syntaxRefusal } from '../policy/policy.js'
+import { syntaxRefusal } from '../policy/policy.js'
 import { ArfError } from '../protocol/errors.js'
 import { limits } from '../protocol/limits.js'
 import type { CommonParams } from '../protocol/params.js'
@@ -9,6 +9,7 @@ import { normalizeCode } from '../session/text.js'
 import type { Work } from '../session/work.js'
 import { Conversations, type Running } from './conversations.js'
 import type { Handlers, Peer } from './dispatch.js'
+import type { ServerOptions } from './endpoint.js'
 
 /** What differs between a headless session and a console. */
 export interface Venue {
@@ -22,8 +23,12 @@ export interface Venue {
 
 type WorkMethods = Pick<Handlers, 'evaluate' | 'get' | 'set' | 'call' | 'objects' | 'interrupt' | 'answer'>
 
-/** The methods that put R to work and return what came of it. */
-export function workMethods(venue: Venue, policy: SilentPolicy, outputBytes: number): WorkMethods {
+/** The methods that put R to work and return what came of it. `startedAt` identifies the R that is there now. */
+export function workMethods(
+  venue: Venue,
+  { policy, outputBytes }: ServerOptions,
+  startedAt: () => string | undefined,
+): WorkMethods {
   const conversations = new Conversations()
   const run = (
     work: Work,
@@ -31,10 +36,14 @@ export function workMethods(venue: Venue, policy: SilentPolicy, outputBytes: num
     peer: Peer,
     isVisible: boolean,
     details: EvaluationOptions['details'],
-  ) =>
-    conversations.hold(params, peer, (options) =>
-      venue.start(work, { ...options, details, outputLimit: outputBytes, objectLimit: outputBytes }, isVisible),
-    )
+  ) => {
+    if (params.if_started_at && params.if_started_at !== startedAt()) {
+      const message = 'R has been restarted and its workspace is gone, so the request was not run'
+      throw new ArfError('R_EXITED', message, { started: false, started_at: startedAt() })
+    }
+    const limited = { details, outputLimit: outputBytes, objectLimit: outputBytes }
+    return conversations.hold(params, peer, (options) => venue.start(work, { ...options, ...limited }, isVisible))
+  }
   const moveData = async (work: Work, params: CommonParams, peer: Peer) => {
     const { details, object } = await run(work, params, peer, work.type !== 'get', {})
     return { ...toWireDetails(details), object: toWireObject(object) }

@@ -25,6 +25,10 @@ export class RHost {
     return this.#runtime
   }
 
+  get isRestarting(): boolean {
+    return this.#restarting !== undefined
+  }
+
   /** Settles when the first R is ready or, if it is restarted before that, its replacement. */
   get ready(): Promise<RIdentity> {
     return this.#runtime.ready.catch((error: unknown) => (this.#replacing ? this.restart() : Promise.reject(error)))

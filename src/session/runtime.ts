@@ -68,7 +68,7 @@ export class Runtime {
     this.exited = this.#worker.exited.then((status) => {
       clearTimeout(this.#forcedExit)
       this.#state = 'exited'
-      this.#closedBecause = describeExit(status)
+      this.#closedBecause = `${describeExit(status)} and its workspace is gone`
       this.#refuseQueued(this.#closedBecause)
       return status
     })
@@ -117,6 +117,11 @@ export class Runtime {
     else this.#worker.interruptCallback()
     this.#running?.task.onInterrupt?.()
     return this.#running !== undefined
+  }
+
+  /** Acts as Ctrl+C does at a prompt inside R, where the browser forgets an unfinished line and stays open. */
+  interruptPrompt(): void {
+    this.#worker.interruptCallback()
   }
 
   /** Refuses new tasks, finishes those accepted, and then has R leave by its normal exit. */

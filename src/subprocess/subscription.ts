@@ -1,5 +1,5 @@
 import { deferred } from './deferred.js'
-import { countOption } from './error.js'
+import { countOption, SubprocessError } from './error.js'
 import type { FrameQueue } from './frame-queue.js'
 import type { FrameReader } from './frame-reader.js'
 import { aborted, limitWait } from './wait.js'
@@ -47,7 +47,8 @@ export async function pushFrames(
   try {
     while (!signal.aborted) {
       if (unacknowledged.size >= window || queue.isFullOfUnreleased) {
-        if (isClosed) return
+        if (isClosed && queue.end && !queue.end.error) return
+        if (isClosed) throw new SubprocessError('closed', 'The child was closed while frames were unacknowledged')
         await (change = deferred()).promise
         continue
       }

@@ -111,7 +111,7 @@ forBothWays('onInput answers readline(), menu() and browser()', async (t, r) => 
   ])
 
   await t.throwsAsync(r.eval('readline("who? ")', answering(null)), { code: 'R_ERROR', message: /who\?/ })
-  await t.throwsAsync(r.eval('f(1)', answering('Q')), { code: 'R_ERROR', message: /aborted/ })
+  t.like(await r.eval('f(1); 2', answering('nope', 'Q')), { value: null })
   for (const code of ['readline()', 'f(1)'])
     await t.throwsAsync(r.eval(code, { onInput: () => new Promise(() => {}), timeout: 200 }), {
       code: 'TIMEOUT',

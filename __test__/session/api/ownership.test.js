@@ -124,6 +124,11 @@ test("a connected session obeys the server's policy and limits, and leaves it ru
   await t.throwsAsync(r.get('big'), { code: 'OUTPUT_TOO_LARGE' })
   await t.throwsAsync(r.set('big', new Float64Array(1e4)), { code: 'INVALID_REQUEST', message: /too large/ })
   t.deepEqual(await r.call('sum', [[1, 2]]), Float64Array.of(3))
-  await r.close()
   t.is((await server.result('history')).entries[0].command, '# call "sum"')
+
+  await server.result('restart')
+  await t.throwsAsync(r.get('big'), { code: 'R_EXITED', message: /restarted/ })
+  t.deepEqual(await r.objects(), [])
+  await r.close()
+  t.is(await server.value('1'), '[1] 1')
 })

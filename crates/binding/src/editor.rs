@@ -7,7 +7,7 @@ use napi_derive::napi;
 #[napi(discriminant = "type", discriminant_case = "camelCase")]
 pub enum EditorEvent {
     Line { text: String },
-    Interrupt,
+    Interrupt { was_blank: bool },
     End,
     Suspend,
     Confirmed { approved: bool },
@@ -55,6 +55,11 @@ impl Editor {
     }
 
     #[napi]
+    pub fn discard_input(&self) {
+        self.editor.send(Command::DiscardInput);
+    }
+
+    #[napi]
     pub fn add_history(&self, commands: Vec<String>) {
         self.editor.send(Command::AddHistory(commands));
     }
@@ -99,7 +104,7 @@ impl Editor {
 fn convert(event: Event) -> EditorEvent {
     match event {
         Event::Input(Input::Line(text)) => EditorEvent::Line { text },
-        Event::Input(Input::Interrupt) => EditorEvent::Interrupt,
+        Event::Input(Input::Interrupt { was_blank }) => EditorEvent::Interrupt { was_blank },
         Event::Input(Input::End) => EditorEvent::End,
         Event::Input(Input::Suspend) => EditorEvent::Suspend,
         Event::Input(Input::Confirmed(approved)) => EditorEvent::Confirmed { approved },

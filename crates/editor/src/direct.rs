@@ -14,25 +14,25 @@ use crate::shared::Shared;
 /// No one types two keys this close together, so a `y` with another behind it is pasted or sent text.
 const BURST: Duration = Duration::from_millis(15);
 
-/// Only a `y` that is pressed after the text is on the screen confirms. A character that turns out to begin some sent
-/// text is returned, to be put back.
-pub fn confirm(text: &str, shared: &Shared) -> io::Result<(Input, Option<char>)> {
+/// Only a `y` that is pressed after the text is on the screen confirms. Text that was pasted, or that turns out to begin
+/// some sent code, is returned to be put back.
+pub fn confirm(text: &str, shared: &Shared) -> io::Result<(Input, String)> {
     in_raw_mode(text, || {
         // The terminal answers this only once it has shown the text, so what is waiting by then was typed ahead.
         let _ = cursor::position();
+        let mut unread = String::new();
         if is_input_waiting() {
-            return Ok((Input::Confirmed(false), None));
+            return Ok((Input::Confirmed(false), unread));
         }
         while let Some(event) = next_event(shared)? {
+            unread += &event.as_paste_event().unwrap_or_default().replace("\r\n", "\n").replace('\r', "\n");
             let Some(key) = event.as_key_press_event() else { continue };
             let character = key.code.as_char().filter(|_| (key.modifiers - KeyModifiers::SHIFT).is_empty());
             let is_burst = event::poll(BURST)?;
-            return Ok((
-                Input::Confirmed(!is_burst && matches!(character, Some('y' | 'Y'))),
-                character.filter(|_| is_burst),
-            ));
+            unread.extend(character.filter(|_| is_burst));
+            return Ok((Input::Confirmed(!is_burst && matches!(character, Some('y' | 'Y'))), unread));
         }
-        Ok((Input::Stopped, None))
+        Ok((Input::Stopped, unread))
     })
 }
 
@@ -44,7 +44,7 @@ pub fn read_hidden(prompt: &str, shared: &Shared) -> io::Result<Input> {
             let Some(key) = event.as_key_press_event() else { continue };
             match (key.code, key.modifiers == KeyModifiers::CONTROL) {
                 (KeyCode::Enter, _) | (KeyCode::Char('j'), true) => return Ok(Input::Line(line)),
-                (KeyCode::Char('c'), true) => return Ok(Input::Interrupt),
+                (KeyCode::Char('c'), true) => return Ok(Input::Interrupt { was_blank: line.is_empty() }),
                 (KeyCode::Char('d'), true) if line.is_empty() => return Ok(Input::End),
                 (KeyCode::Char('u'), true) => line.clear(),
                 (KeyCode::Backspace, _) | (KeyCode::Char('h'), true) => drop(line.pop()),

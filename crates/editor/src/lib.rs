@@ -32,6 +32,8 @@ pub enum Command {
     Confirm { text: String },
     /// Takes a stopped read's prompt off the screen, so that others can write there.
     ErasePrompt,
+    /// Drops input that has been read from the terminal and not used, as the terminal does with its own on Ctrl+C.
+    DiscardInput,
     /// Oldest first.
     AddHistory(Vec<String>),
     /// Puts text in the next line of code.
@@ -49,7 +51,9 @@ pub enum Event {
 
 pub enum Input {
     Line(String),
-    Interrupt,
+    Interrupt {
+        was_blank: bool,
+    },
     End,
     Suspend,
     Confirmed(bool),
@@ -85,7 +89,7 @@ impl Editor {
     }
 
     pub fn send(&self, command: Command) {
-        if !matches!(command, Command::AddHistory(_) | Command::Insert(_)) {
+        if !matches!(command, Command::AddHistory(_) | Command::Insert(_) | Command::DiscardInput) {
             self.shared.set_stop(false);
         }
         // The thread lives as long as this sender.

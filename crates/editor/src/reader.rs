@@ -1,7 +1,8 @@
 //! The editor's thread.
 
 use std::io;
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use crossterm::cursor::MoveToPreviousLine;
@@ -24,12 +25,30 @@ use crate::{Command, Event, Input, Options, direct};
 /// reedline can't be woken, so this is how often it looks for a stop, completions or lines to print. crossterm
 /// sleeps for whole milliseconds and spins through the rest, so the odd fraction is what keeps it from spinning.
 pub const TICK: Duration = Duration::from_micros(40_100);
+/// How long line mode stays off for more sent text, at the start and after a line. Code that runs for longer may
+/// start a program that needs it.
+const FIRST_HOLD: Duration = Duration::from_secs(1);
+const HOLD: Duration = Duration::from_millis(150);
 const HISTORY_CAPACITY: usize = 50_000;
 
 pub fn serve(options: &Options, shared: &Arc<Shared>, terminal: &Terminal, inbox: mpsc::Receiver<Command>) {
     let (mut code, mut text) = (code_editor(options, shared), plain_editor(options, shared, 0));
-    for command in inbox {
+    let mut patience = Some(FIRST_HOLD);
+    loop {
+        let command = match patience.take().map_or_else(|| Ok(inbox.recv()?), |patience| inbox.recv_timeout(patience)) {
+            Ok(command) => command,
+            Err(RecvTimeoutError::Disconnected) => return,
+            Err(RecvTimeoutError::Timeout) => {
+                terminal.set_line_mode(true);
+                continue;
+            }
+        };
+        patience = Some(if matches!(command, Command::AddHistory(_)) { FIRST_HOLD } else { HOLD });
         let input = match command {
+            Command::DiscardInput => {
+                while is_input_waiting() && crossterm::event::read().is_ok() {}
+                continue;
+            }
             Command::AddHistory(commands) => {
                 for command in commands {
                     let _ = code.history_mut().save(HistoryItem::from_command_line(command));
@@ -60,7 +79,7 @@ pub fn serve(options: &Options, shared: &Arc<Shared>, terminal: &Terminal, inbox
             }
             Command::Confirm { text } => reading(terminal, || {
                 let (input, unread) = direct::confirm(&text, shared)?;
-                insert(&mut code, unread.into_iter().collect(), shared);
+                insert(&mut code, unread, shared);
                 Ok(input)
             }),
         };
@@ -84,7 +103,7 @@ fn reading(terminal: &Terminal, read: impl FnOnce() -> io::Result<Input>) -> Inp
 fn read_line(editor: &mut Reedline, prompt: &Prompt) -> io::Result<Input> {
     Ok(match editor.read_line(prompt)? {
         Signal::Success(line) => Input::Line(line),
-        Signal::CtrlC(_) => Input::Interrupt,
+        Signal::CtrlC(line) => Input::Interrupt { was_blank: line.is_empty() },
         Signal::CtrlD => Input::End,
         Signal::HostCommand(_) => Input::Suspend,
         _ => Input::Stopped,

@@ -5,6 +5,12 @@ is_console <- FALSE
 set_up_console <- function() {
   is_console <<- TRUE
   seen$environment <- as.list(Sys.getenv())
+  # While a client's request is captured there is no terminal to page on.
+  pager <- getOption("pager")
+  options(pager = function(files, header, title, delete.file) {
+    if (!isatty(stdout())) return(print_files(files, header, title, delete.file))
+    file.show(files, header = header, title = title, delete.file = delete.file, pager = pager)
+  })
 }
 
 complete_code <- function(code) {
@@ -13,7 +19,11 @@ complete_code <- function(code) {
   completion$.assignEnd(nchar(code))
   token <- completion$.guessTokenFromLine()
   try(completion$.completeToken(), silent = TRUE)
-  list(token = as_utf8(token), candidates = as_utf8(as.character(completion$.retrieveCompletions())))
+  candidates <- as.character(completion$.retrieveCompletions())
+  member <- sub("^.*[$@]", "", candidates)
+  is_odd <- member != candidates & nzchar(member) & member != make.names(member) & !grepl("[`/]", member)
+  candidates[is_odd] <- paste0(substr(candidates, 1L, nchar(candidates) - nchar(member)), "`", member, "`")[is_odd]
+  list(token = as_utf8(token), candidates = as_utf8(candidates))
 }
 
 set_width <- function(width) options(width = width)
@@ -28,7 +38,9 @@ describe_changes <- function(request) {
   before <- seen$environment
   now <- as.list(Sys.getenv())
   changed <- Filter(function(name) !identical(now[[name]], before[[name]]), union(names(now), names(before)))
-  list(cwd = as_utf8(as.character(getwd())), names = changed, values = unname(now[changed]))
+  # The temp folder goes with this R.
+  cwd <- Filter(function(path) !startsWith(path, normalizePath(tempdir(), "/")), getwd())
+  list(cwd = as_utf8(as.character(cwd)), names = changed, values = unname(now[changed]))
 }
 
 # A silent request must leave none of these changed. A binding can't be removed from base, but NULL reads as absent.
@@ -37,12 +49,18 @@ TRACES <- c(".Last.value", ".Traceback", "last.warning")
 hide_traces <- function() {
   seen$traces <- list(values = mget(TRACES, baseenv(), ifnotfound = list(NULL)), text = geterrmessage(), option = getOption("error"))
   options(error = NULL)
+  # The person's sink is no place for a client's output.
+  if (sink.number() > 0L) {
+    divert_to_console()
+    seen$traces$sinks <- sink.number()
+  }
 }
 
 restore_traces <- function() {
   traces <- seen$traces
   if (is.null(traces)) return()
   seen$traces <- NULL
+  if (identical(sink.number(), traces$sinks)) end_diversion()
   for (name in Filter(function(name) exists(name, baseenv(), inherits = FALSE), TRACES)) {
     was_locked <- bindingIsLocked(name, baseenv())
     unlockBinding(name, baseenv())

@@ -50,17 +50,16 @@ pub extern "C-unwind" fn read(prompt: *const c_char, buffer: *mut u8, capacity: 
     1
 }
 
-pub extern "C" fn write(text: *const c_char, length: c_int, stream: c_int) {
+/// May jump.
+pub extern "C-unwind" fn write(text: *const c_char, length: c_int, stream: c_int) {
     // SAFETY: R passes `length` readable bytes.
     let text = unsafe { slice::from_raw_parts(text.cast::<u8>(), length as usize) };
     let to_stderr = stream != 0;
     if text.is_empty() || platform::is_crash_menu(text) {
         return;
     }
-    if platform::is_forked() {
-        // The channel and its lock are the parent's, which reads these descriptors.
-        output::write_to_descriptor(to_stderr, text);
-    } else {
-        output::console(to_stderr, text, to_stderr && libr::last_error_text() == text);
+    // In a fork the channel and its lock are the parent's, which reads these descriptors.
+    if platform::is_forked() || !output::console(to_stderr, text, to_stderr && libr::last_error_text() == text) {
+        platform::write_to_descriptor(to_stderr, text);
     }
 }

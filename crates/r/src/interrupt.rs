@@ -21,10 +21,13 @@ struct Marks {
     finished: u64,
     interrupted: u64,
     withdrawn: u64,
+    begun: Option<Instant>,
+    /// R is in an idle callback, or waiting at a prompt.
     in_callbacks: bool,
 }
 
-static MARKS: Mutex<Marks> = Mutex::new(Marks { finished: 0, interrupted: 0, withdrawn: 0, in_callbacks: false });
+static MARKS: Mutex<Marks> =
+    Mutex::new(Marks { finished: 0, interrupted: 0, withdrawn: 0, begun: None, in_callbacks: false });
 static FINISHED: Condvar = Condvar::new();
 
 fn marks() -> MutexGuard<'static, Marks> {
@@ -55,6 +58,10 @@ pub fn leave_callbacks() {
     marks().in_callbacks = false;
 }
 
+pub fn set_at_prompt(at_prompt: bool) {
+    marks().in_callbacks = at_prompt;
+}
+
 fn interrupt_callback() {
     let marks = marks();
     if marks.in_callbacks {
@@ -64,7 +71,8 @@ fn interrupt_callback() {
 
 /// Returns whether the request should run.
 pub fn begin(id: u64) -> bool {
-    let marks = marks();
+    let mut marks = marks();
+    marks.begun = Some(Instant::now());
     libr::set_interrupt_pending(false);
     marks.interrupted != id && marks.withdrawn != id
 }
@@ -92,10 +100,11 @@ fn insist(id: u64) {
         if deaf {
             libr::set_interrupt_pending(true);
         }
+        let age = marks.begun.map_or(Duration::ZERO, |begun| begun.elapsed());
         if deaf && unnoticed_since.elapsed() >= CLEANUP {
-            platform::kill_awaited_child();
+            platform::kill_awaited_child(age);
         } else if deaf || unnoticed_since.elapsed() >= PATIENCE {
-            platform::interrupt_children();
+            platform::interrupt_children(age);
         }
         platform::interrupt_r();
 

@@ -197,8 +197,15 @@ fn end_expression() {
 fn fail(outcome: Outcome) {
     let interrupted = notices::failure() == Some(Announcement::Interrupt) || interrupt::was_asked(current().id);
     output::drop_error_text();
+    let mut outcome = outcome;
     if notices::failure().is_none() {
-        helpers::call(c"note_unhandled_error", &[libr::logical(output::take_printed_error())]);
+        let printed_error = output::take_printed_error();
+        if prompt::has_browsed() && !printed_error {
+            // The browser's `Q` stops the rest, as asked.
+            outcome = Outcome::Success;
+        } else {
+            helpers::call(c"note_unhandled_error", &[libr::logical(printed_error)]);
+        }
     }
     end_expression();
     enter(Stage::Ended(if interrupted { Outcome::Interrupted } else { outcome }));

@@ -70,7 +70,7 @@ pub enum Urgent {
     Interrupt {
         id: u64,
     },
-    /// Interrupts the idle callback that is running, if one is.
+    /// Signals R once if it is in an idle callback or at a prompt, and ends no request by itself.
     InterruptCallback,
     /// Skips the request unless it has begun.
     Withdraw {

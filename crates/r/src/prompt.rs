@@ -37,11 +37,16 @@ pub fn answer(prompt: &CStr, is_code: bool, buffer: &mut [u8]) -> usize {
 /// An answer's spare lines are for its own request only.
 pub fn forget_unread() {
     UNREAD.take();
+    interrupt::set_at_prompt(false);
 }
 
 /// Whether the browser has been entered since this was last asked.
 pub fn take_browsed() -> bool {
     BROWSED.take()
+}
+
+pub fn has_browsed() -> bool {
+    BROWSED.get()
 }
 
 /// Returns whether there is an answer. May jump.
@@ -53,7 +58,9 @@ fn ask_owner(prompt: &CStr, is_code: bool) -> bool {
         }
         // An error at the browser's prompt is not the request's.
         notices::forget_failure();
+        output::take_printed_error();
     }
+    interrupt::set_at_prompt(true);
     output::send(&Event::Prompt { text: prompt.to_string_lossy().into_owned(), is_code });
     loop {
         platform::wait_for_owner(channel::requests(), |run_callbacks| {
@@ -64,6 +71,7 @@ fn ask_owner(prompt: &CStr, is_code: bool) -> bool {
             channel::receive(channel::requests())
             && answered == id
         {
+            interrupt::set_at_prompt(false);
             return text.map(|text| UNREAD.set((text + "\n", 0))).is_some();
         }
     }

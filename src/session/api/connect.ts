@@ -32,7 +32,7 @@ export async function connect(options: ConnectOptions = {}): Promise<Session> {
   if (pid !== undefined && socket !== undefined) throw new ArfError('INVALID_PARAMS', 'Give pid or socket, not both')
   const path = socket ?? (await findSession(pid)).socket_path
   const session = await exchange(path, 'session', {}, { waitMs: QUICK_REPLY_MS })
-  return new Session(new RemoteBackend(path, session.pid), { visible, plot })
+  return new Session(new RemoteBackend(path, session.pid, session.started_at), { visible, plot })
 }
 
 class RemoteBackend implements Backend {
@@ -40,17 +40,22 @@ class RemoteBackend implements Backend {
   readonly #path: string
   /** Each call has a connection of its own, so to keep their order it waits until the last has been accepted. */
   #lastAccepted: Promise<unknown> = Promise.resolve()
+  /** Identifies the R that the caller knows of, so that no call lands in another unawares. */
+  #startedAt: string
   readonly #unfinished = new Set<Promise<unknown>>()
 
-  constructor(path: string, pid: number) {
+  constructor(path: string, pid: number, startedAt: string) {
+    this.#startedAt = startedAt
     this.#path = path
     this.pid = pid
   }
 
   run(work: Work, options: BackendOptions): Running {
     plotStyle(options.plot)
-    const call = new RemoteCall(this.#path, work, options, this.#lastAccepted)
-    const finished: Promise<unknown> = call.result.catch(() => {}).then(() => this.#unfinished.delete(finished))
+    const call = new RemoteCall(this.#path, this.#startedAt, work, options, this.#lastAccepted)
+    const finished: Promise<unknown> = call.result
+      .catch((error: unknown) => this.#noteRestart(error))
+      .then(() => this.#unfinished.delete(finished))
     this.#unfinished.add(finished)
     this.#lastAccepted = Promise.race([call.token, finished])
     return call
@@ -63,11 +68,16 @@ class RemoteBackend implements Backend {
 
   async restart(): Promise<void> {
     await this.#lastAccepted
-    await exchange(this.#path, 'restart', {}, { waitMs: limits.defaultTimeoutMs })
+    this.#startedAt = (await exchange(this.#path, 'restart', {}, { waitMs: limits.defaultTimeoutMs })).started_at
   }
 
   async close(): Promise<void> {
     await Promise.all(this.#unfinished)
+  }
+
+  /** The caller is being told, so its later calls may go to the new R. */
+  #noteRestart(error: unknown): void {
+    if (error instanceof ArfError && typeof error.data?.started_at === 'string') this.#startedAt = error.data.started_at
   }
 }
 
@@ -80,10 +90,10 @@ class RemoteCall implements Running {
   #isCancelled = false
   readonly #stalls = new Set<Deferred<void>>()
 
-  constructor(path: string, work: Work, options: BackendOptions, turn: Promise<unknown>) {
+  constructor(path: string, startedAt: string, work: Work, options: BackendOptions, turn: Promise<unknown>) {
     this.#path = path
     this.#options = options
-    this.result = turn.then(() => this.#send(work))
+    this.result = turn.then(() => this.#send(work, startedAt))
   }
 
   get token(): Promise<string> {
@@ -99,7 +109,7 @@ class RemoteCall implements Running {
     this.token.then((token) => exchange(this.#path, 'interrupt', { token }, { waitMs: CANCEL_MS })).catch(() => {})
   }
 
-  async #send(work: Work): Running['result'] {
+  async #send(work: Work, startedAt: string): Running['result'] {
     if (this.#isCancelled) throw interruptedError({ started: false })
     const { plot, visible, onText, onPrompt } = this.#options
     const stream = [
@@ -107,7 +117,7 @@ class RemoteCall implements Running {
       ...(onText ? ['output' as const] : []),
       ...(onPrompt ? ['prompt' as const] : []),
     ]
-    const common = { stream, timeout_ms: limits.longestTimeoutMs }
+    const common = { stream, timeout_ms: limits.longestTimeoutMs, if_started_at: startedAt }
     const options = { signal: this.#hangUp.signal, onNotice: (notice: Notice) => this.#onNotice(notice) }
 
     if (work.type === 'evaluate') {

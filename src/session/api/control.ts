@@ -23,6 +23,8 @@ export class Control {
     if (timeout !== undefined && timeout !== Infinity && !(timeout >= 0 && timeout <= LONGEST_TIMEOUT_MS)) {
       throw new ArfError('INVALID_PARAMS', `timeout must be from 0 to ${LONGEST_TIMEOUT_MS} ms, not ${timeout}`)
     }
+    if (signal !== undefined && !(signal instanceof AbortSignal))
+      throw new ArfError('INVALID_PARAMS', 'signal must be an AbortSignal')
     if (signal?.aborted)
       throw Object.assign(new RError('R_INTERRUPTED', 'The call was aborted before it began', {}, { started: false }), {
         cause: signal.reason,

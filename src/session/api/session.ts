@@ -72,7 +72,7 @@ export class Session implements AsyncDisposable {
   call(name: string, args: readonly RInput[] | Arguments, options: CallOptions & { unbox: true }): Promise<Unboxed>
   call(name: string, args?: readonly RInput[] | Arguments, options?: CallOptions): Promise<RValue>
   async call(name: string, args: readonly RInput[] | Arguments = [], options: CallOptions = {}): Promise<Unboxed> {
-    if (typeof args !== 'object' || ArrayBuffer.isView(args))
+    if (typeof args !== 'object' || args === null || ArrayBuffer.isView(args))
       throw new ArfError('INVALID_PARAMS', 'args must be an array of arguments, or an object')
     const given = [
       ...(Array.isArray(args) ? Array.from(args, (arg) => ['', arg] as const) : Object.entries(args)),

@@ -187,8 +187,13 @@ function cellsOf(column: RValue): ArrayLike<Cell> {
   if (column instanceof Dates) return column.days
   if (column instanceof DateTimes) return column.dates
   if (column instanceof Matrix || column instanceof DataFrame) return column.rows as Cell[]
+  // The items of a list with a class of its own, such as POSIXlt, need not be its rows.
+  const isRecord =
+    column instanceof RVector && column.classes.some((name) => name === 'POSIXlt' || name === 'vctrs_rcrd')
+  if (isRecord) throw new TypeError('A column such as a POSIXlt has no cells; use `columns`, or convert it in R')
   if (column instanceof RVector) return column.values
-  return Array.isArray(column) || ArrayBuffer.isView(column) ? (column as RItems) : Object.values(column ?? {})
+  if (typeof column !== 'object' || column === null) throw new TypeError('Each column must be an array')
+  return Array.isArray(column) || ArrayBuffer.isView(column) ? (column as RItems) : Object.values(column)
 }
 
 function toDate(count: number | null, unitMs: number): Date | null {

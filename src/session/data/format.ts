@@ -28,6 +28,7 @@ export const flags = {
   object: 1 << 8,
   attributes: 1 << 9,
   tag: 1 << 10,
+  bytes: 1 << 13,
   latin1: 1 << 14,
   utf8: 1 << 15,
 } as const

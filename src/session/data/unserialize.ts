@@ -94,6 +94,9 @@ class Reader {
     const bytes = this.bytes(length)
     const text = bytes.toString(head & flags.latin1 ? 'latin1' : 'utf8')
     if (text.includes('\uFFFD') && !isUtf8(bytes)) throw noMapping('a string that is not valid UTF-8', this.#path)
+    // R reads Latin-1 as Windows-1252, and the two differ in this range.
+    const isAmbiguous = head & flags.bytes || (head & flags.latin1 && /[\x80-\x9f]/.test(text))
+    if (isAmbiguous) throw noMapping('a string of raw or Windows-1252 bytes, which enc2utf8() may convert', this.#path)
     return text
   }
 

@@ -60,7 +60,7 @@ unsafe extern "C" {
     pub static mut R_Outputfile: *mut c_void;
     pub static mut ptr_R_ReadConsole: Option<extern "C-unwind" fn(*const c_char, *mut u8, c_int, c_int) -> c_int>;
     pub static mut ptr_R_WriteConsole: Option<extern "C" fn(*const c_char, c_int)>;
-    pub static mut ptr_R_WriteConsoleEx: Option<extern "C" fn(*const c_char, c_int, c_int)>;
+    pub static mut ptr_R_WriteConsoleEx: Option<extern "C-unwind" fn(*const c_char, c_int, c_int)>;
     pub static mut R_InputHandlers: *mut InputHandler;
     pub static mut R_wait_usec: c_int;
 
@@ -86,7 +86,7 @@ pub struct Start {
     pub yes_no_cancel: Option<extern "C" fn(*const c_char) -> c_int>,
     pub busy: Option<extern "C" fn(c_int)>,
     pub character_mode: c_int,
-    pub write_console_ex: Option<extern "C" fn(*const c_char, c_int, c_int)>,
+    pub write_console_ex: Option<extern "C-unwind" fn(*const c_char, c_int, c_int)>,
     pub emit_embedded_utf8: c_int,
     other_hooks: [*mut c_void; 5],
 }

@@ -5,10 +5,9 @@ mod error_text;
 mod frames;
 
 use std::fs::File;
-use std::io::{self, Write};
-use std::mem;
 use std::sync::{Mutex, MutexGuard, OnceLock};
 use std::time::{Duration, Instant};
+use std::{io, mem};
 
 pub use error_text::Announcement;
 use error_text::ErrorText;
@@ -55,8 +54,9 @@ pub fn start(pipe: File) -> io::Result<()> {
     platform::spawn_thread(pump)
 }
 
-/// `is_last_error` says that the text equals R's own record of the last error.
-pub fn console(to_stderr: bool, text: &[u8], is_last_error: bool) {
+/// `is_last_error` says that the text equals R's own record of the last error. Returns false if the text is
+/// not for the owner, and the caller must write it to the descriptor.
+pub fn console(to_stderr: bool, text: &[u8], is_last_error: bool) -> bool {
     let output = &mut *caught_up();
     let kind = match (to_stderr, output.printing_value) {
         (true, _) => Kind::Stderr,
@@ -65,7 +65,7 @@ pub fn console(to_stderr: bool, text: &[u8], is_last_error: bool) {
     };
     output.printed_error |= is_last_error;
     if output.direct {
-        return write_to_descriptor(to_stderr, text);
+        return false;
     }
     if output.hide_errors {
         output.error_text.filter(kind, text, is_last_error, &mut output.frames);
@@ -79,11 +79,7 @@ pub fn console(to_stderr: bool, text: &[u8], is_last_error: bool) {
         output.frames.flush();
     }
     flush_soon(output);
-}
-
-pub fn write_to_descriptor(to_stderr: bool, text: &[u8]) {
-    let mut stdout = io::stdout();
-    let _ = if to_stderr { io::stderr().write_all(text) } else { stdout.write_all(text).and_then(|()| stdout.flush()) };
+    true
 }
 
 fn set_direct(output: &mut Output, direct: bool) {

@@ -1,15 +1,28 @@
 //! The program that R is waiting for, when its process group won't reach it: on R 4.6 `pipe()` makes a group of its
 //! own, and some programs ignore an interrupt.
 
+use std::time::Duration;
+
 use nix::sys::signal::{Signal, kill};
+use nix::time::{ClockId, clock_gettime};
 use nix::unistd::{Pid, getpid, getsid};
 
-/// Signals R's newest child and that child's descendants. Older children, and those that have left the session as
-/// processx's do, are background jobs.
-pub fn signal_newest_child(signal: Signal) {
+const MS_PER_TICK: u128 = 10;
+#[cfg(target_os = "linux")]
+const BOOT_CLOCK: ClockId = ClockId::CLOCK_BOOTTIME;
+#[cfg(not(target_os = "linux"))]
+const BOOT_CLOCK: ClockId = ClockId::CLOCK_MONOTONIC;
+
+/// Signals R's newest child, if it is no older than `age`, and that child's descendants. Other children, and those
+/// that have left the session as processx's do, are background jobs.
+pub fn signal_newest_child(signal: Signal, age: Duration) {
+    let Ok(uptime) = clock_gettime(BOOT_CLOCK).map(Duration::from) else { return };
+    let earliest = (uptime.saturating_sub(age).as_millis() / MS_PER_TICK) as u64;
     let processes = arf_process::table::live_processes();
     let (r, session) = (getpid().as_raw(), getsid(None).map(Pid::as_raw));
-    let children = processes.iter().filter(|process| process.parent == r && Ok(process.session) == session);
+    let children = processes
+        .iter()
+        .filter(|process| process.parent == r && Ok(process.session) == session && process.start >= earliest);
     let mut family: Vec<_> = children.max_by_key(|child| (child.start, child.pid)).into_iter().collect();
     while let Some(member) = family.pop() {
         family.extend(processes.iter().filter(|process| process.parent == member.pid));

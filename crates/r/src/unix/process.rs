@@ -9,11 +9,12 @@ use std::os::fd::{FromRawFd, RawFd};
 use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
 
 use nix::libc;
 use nix::sys::pthread::{Pthread, pthread_kill, pthread_self};
 use nix::sys::signal::{SigSet, SigmaskHow, Signal, kill, killpg};
-use nix::unistd::{getpgrp, getpid, mkdtemp};
+use nix::unistd::{getpgrp, getpid, mkdtemp, write};
 
 use super::descendants::signal_newest_child;
 
@@ -85,20 +86,32 @@ pub fn interrupt_r() {
     }
 }
 
-pub fn interrupt_children() {
+/// `age` is the request's.
+pub fn interrupt_children(age: Duration) {
     if leads_group() {
         let _ = killpg(getpgrp(), Signal::SIGINT);
     }
-    signal_newest_child(Signal::SIGINT);
+    signal_newest_child(Signal::SIGINT, age);
 }
 
-pub fn kill_awaited_child() {
-    signal_newest_child(Signal::SIGKILL);
+pub fn kill_awaited_child(age: Duration) {
+    signal_newest_child(Signal::SIGKILL, age);
 }
 
 pub fn kill_own_group() -> ! {
     let _ = if leads_group() { killpg(getpgrp(), Signal::SIGKILL) } else { kill(getpid(), Signal::SIGKILL) };
     exit_at_once(1)
+}
+
+/// With the reader gone, R's handler of SIGPIPE raises an R error from in here, as it does in Rscript. May jump.
+pub fn write_to_descriptor(to_stderr: bool, mut text: &[u8]) {
+    while !text.is_empty() {
+        match if to_stderr { write(io::stderr(), text) } else { write(io::stdout(), text) } {
+            Ok(count) => text = &text[count..],
+            Err(nix::errno::Errno::EINTR) => {}
+            Err(_) => return,
+        }
+    }
 }
 
 /// Runs no exit handler.

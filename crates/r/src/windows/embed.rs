@@ -28,7 +28,7 @@ pub fn initialize_r() {
     }
     extern "C" fn show(message: *const c_char) {
         // SAFETY: R passes a C string.
-        output::write_to_descriptor(true, unsafe { CStr::from_ptr(message) }.to_bytes());
+        super::write_to_descriptor(true, unsafe { CStr::from_ptr(message) }.to_bytes());
     }
 
     let is_interactive = mode::current() != Mode::Script;

@@ -3,11 +3,13 @@
 //! `unsafe`: the Windows API, and handles that are known only by value.
 #![allow(unsafe_code)]
 
+use std::env;
 use std::fs::{self, File};
 use std::hash::{BuildHasher, RandomState};
+use std::io::{self, Write};
 use std::os::windows::io::FromRawHandle;
 use std::path::PathBuf;
-use std::{env, io};
+use std::time::Duration;
 
 use arf_process::pipe::HANDLES_VARIABLE;
 use windows_sys::Win32::Foundation::{HANDLE_FLAG_INHERIT, SetHandleInformation};
@@ -71,7 +73,7 @@ pub fn interrupt_r() {
     super::idle::wake();
 }
 
-pub fn interrupt_children() {
+pub fn interrupt_children(_age: Duration) {
     if mode::current() == Mode::Headless {
         // SAFETY: this reaches only the processes on the worker's own hidden console.
         unsafe { GenerateConsoleCtrlEvent(CTRL_C_EVENT, 0) };
@@ -79,7 +81,12 @@ pub fn interrupt_children() {
 }
 
 /// Never needed, since R here never ignores an interrupt.
-pub fn kill_awaited_child() {}
+pub fn kill_awaited_child(_age: Duration) {}
+
+pub fn write_to_descriptor(to_stderr: bool, text: &[u8]) {
+    let mut stdout = io::stdout();
+    let _ = if to_stderr { io::stderr().write_all(text) } else { stdout.write_all(text).and_then(|()| stdout.flush()) };
+}
 
 /// The guard's job takes care of the children, even if the guard is killed.
 pub fn kill_own_group() -> ! {

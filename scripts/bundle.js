@@ -1,0 +1,26 @@
+// Bundles the compiled CLI. Each `arf ipc` command is a new process, and Node takes far longer to load many modules
+// than a few, and ES modules than CommonJS.
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+
+import { build } from 'rolldown'
+
+const dir = 'dist/bundle'
+const { output } = await build({
+  input: { main: 'dist/cli/main.js', 'reader-thread': 'dist/history/reader-thread.js' },
+  platform: 'node',
+  external: ['better-sqlite3', /^@modelcontextprotocol\//],
+  resolve: { mainFields: ['module', 'main'] },
+  output: { dir, format: 'cjs', comments: false, dynamicImportInCjs: false },
+})
+writeFileSync(join(dir, 'package.json'), '{ "type": "commonjs" }\n')
+
+const packages = new Set(
+  output.flatMap(({ moduleIds = [] }) => moduleIds.flatMap((id) => /^.*node_modules[/\\][^/\\]+/.exec(id) ?? [])),
+)
+const notices = [...packages].sort().map((folder) => {
+  const { name, license } = JSON.parse(readFileSync(join(folder, 'package.json'), 'utf8'))
+  const file = readdirSync(folder).find((candidate) => /^licen[cs]e/i.test(candidate))
+  return `${name} (${license})\n\n${file ? readFileSync(join(folder, file), 'utf8') : ''}`
+})
+writeFileSync(join(dir, 'LICENSES.txt'), `This folder holds code from these packages.\n\n${notices.join('\n\n')}`)
