@@ -10,6 +10,7 @@ const { output } = await build({
   input: { main: 'dist/cli/main.js', 'reader-thread': 'dist/history/reader-thread.js' },
   platform: 'node',
   external: ['better-sqlite3', /^@modelcontextprotocol\//],
+  plugins: [{ name: 'no-eager-streams', transform: withoutEagerStreams }],
   resolve: { mainFields: ['module', 'main'] },
   output: { dir, format: 'cjs', comments: false, dynamicImportInCjs: false },
 })
@@ -24,3 +25,12 @@ const notices = [...packages].sort().map((folder) => {
   return `${name} (${license})\n\n${file ? readFileSync(join(folder, file), 'utf8') : ''}`
 })
 writeFileSync(join(dir, 'LICENSES.txt'), `This folder holds code from these packages.\n\n${notices.join('\n\n')}`)
+
+/** clipanion opens all three standard streams as it loads, for a default context that arf never uses. */
+function withoutEagerStreams(code, id) {
+  if (!/clipanion.lib.advanced.Cli\./.test(id)) return undefined
+  return code.replace(
+    /process\.std(in|out|err)\b|platform\.getDefaultColorDepth\(\)|(?<=colorDepth: )getDefaultColorDepth\(\)/g,
+    'undefined',
+  )
+}

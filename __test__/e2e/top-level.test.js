@@ -109,6 +109,13 @@ test('a prompt is an error that quotes it, and takes no code for its answer', as
   t.is(await r.value('readLines("stdin")'), 'character(0)')
 })
 
+test('the pause between two plots is no prompt', async (t) => {
+  const r = await startUnrestricted(t)
+  const { error, plots } = await r.evaluate('par(ask = TRUE); plot(1); plot(2)', { details: true })
+  t.is(error, null)
+  t.is(plots.length, 2)
+})
+
 test('browser() continues', async (t) => {
   const r = await startUnrestricted(t)
   t.is(await r.value('f <- function() { browser(); "on" }; f()'), '[1] "on"')

@@ -2,6 +2,7 @@ import type { Message } from './envelope.js'
 import { stringifyJson } from './json.js'
 
 const NEWLINE = 0x0a
+const SHORT_LINE = 48
 const SMALLEST_BUFFER = 64 * 1024
 
 export const DEFAULT_MAX_FRAME_BYTES = 1024 * 1024
@@ -54,7 +55,7 @@ export class FrameDecoder {
    */
   next(): Buffer | undefined {
     const start = this.#frameStart
-    const newline = this.#filled.indexOf(NEWLINE, this.#searched)
+    const newline = findNewline(this.#filled, this.#searched)
     const end = newline === -1 ? this.#filled.length : newline
     if (end - start > this.#maxFrameBytes)
       throw new FrameTooLargeError(`A frame is longer than ${this.#maxFrameBytes} bytes`)
@@ -76,4 +77,11 @@ export class FrameDecoder {
   *[Symbol.iterator](): Iterator<Buffer> {
     for (let frame = this.next(); frame; frame = this.next()) yield frame
   }
+}
+
+/** The native search is far faster by the byte, but calling it takes as long as looking through a short line. */
+function findNewline(bytes: Buffer, from: number): number {
+  const near = Math.min(bytes.length, from + SHORT_LINE)
+  for (let index = from; index < near; index++) if (bytes[index] === NEWLINE) return index
+  return bytes.indexOf(NEWLINE, near)
 }

@@ -51,8 +51,11 @@ export declare class Server {
 export declare class Worker {
   constructor(options: LaunchOptions, shareTerminal: boolean, onReady: () => void)
   poll(): Array<GuardEvent>
-  /** Reads once, and returns kinds and payloads, or null if nothing is waiting. */
-  read(): Array<[number, Buffer]> | null
+  /**
+   * Reads once into the buffer, which must be the same each time. Returns the length of the whole frames that it
+   * now starts with, or null if nothing is waiting.
+   */
+  read(buffer: Buffer): number | null
   /** Returns how many bytes the pipe took. */
   write(bytes: Uint8Array): number
   sendUrgent(kind: number, payload: string): void
@@ -73,6 +76,8 @@ export type EditorEvent =
   | { type: 'failed'; message: string }
   | { type: 'isComplete'; id: number; code: string }
   | { type: 'complete'; id: number; code: string }
+
+export declare const FRAME_BUFFER_LENGTH: number
 
 export declare function grammar(): Grammar
 

@@ -1,6 +1,8 @@
 import { ArfError } from '../protocol/errors.js'
 import { deferred } from '../subprocess/deferred.js'
+import type { RObject } from './data/r-object.js'
 import { exitedError, interruptedError } from './failures.js'
+import type { Outcome } from './messages.js'
 import type { Runtime, Task, Ticket } from './runtime.js'
 import type { Completion } from './worker.js'
 
@@ -10,7 +12,11 @@ const OBEDIENCE_MS = 4000
 const NEWS_MS = 50
 
 /** A request that R saw through, well or badly. */
-export type Finished = Exclude<Completion, { outcome: 'exited' }> & { durationMs: number }
+export interface Finished {
+  outcome: Outcome
+  report: RObject
+  durationMs: number
+}
 
 export interface CallOptions {
   /** Counts from now, time in the queue included. */
@@ -97,11 +103,12 @@ export class Call {
   async #onCompletion(completion: Completion): Promise<Finished> {
     clearTimeout(this.#timer)
     const durationMs = performance.now() - this.#startedTick
-    await this.#options.onCompletion?.(completion, { startedAt: this.#startedAt, durationMs })
+    if (this.#options.onCompletion)
+      await this.#options.onCompletion(completion, { startedAt: this.#startedAt, durationMs })
     if (completion.outcome === 'exited') throw exitedError(completion.status, this.#options.soFar?.())
     if (completion.outcome === 'interrupted')
       throw this.#stopped(completion.hasBegun ? this.#progress(false) : { started: false })
-    return { ...completion, durationMs }
+    return { outcome: completion.outcome, report: completion.report, durationMs }
   }
 
   #progress(running: boolean): Record<string, unknown> {

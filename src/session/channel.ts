@@ -11,6 +11,7 @@ const READS_PER_TURN = 16
 const READS_AT_END = 1024
 
 export interface ChannelListener {
+  /** The payload is overwritten once this returns. */
   onFrame(kind: number, payload: Buffer): void
   /** Follows the last frame. `earlyOutput` is what the process printed before it took over its own output. */
   onEnd(ending: Ending, earlyOutput: string): void
@@ -22,7 +23,9 @@ export class Channel {
   readonly #supervision: Supervision
   readonly #listener: ChannelListener
   readonly #unsent: Uint8Array[] = []
+  readonly #buffer = Buffer.alloc(addon().FRAME_BUFFER_LENGTH)
   #paused = false
+  #keepsAlive = true
   #corrupt = false
 
   constructor(options: LaunchOptions, listener: ChannelListener) {
@@ -69,7 +72,7 @@ export class Channel {
   }
 
   keepProcessAlive(keep: boolean): void {
-    this.#native.keepProcessAlive(keep)
+    if (keep !== this.#keepsAlive) this.#native.keepProcessAlive((this.#keepsAlive = keep))
   }
 
   /** Has the guard end the process, whatever it is doing. */
@@ -115,9 +118,14 @@ export class Channel {
   #readOnce(): boolean {
     if (this.#corrupt) return false
     try {
-      const frames = this.#native.read()
-      for (const [kind, payload] of frames ?? []) this.#listener.onFrame(kind, payload)
-      return frames !== null
+      const buffer = this.#buffer
+      const length = this.#native.read(buffer)
+      for (let start = 0; start < (length ?? 0);) {
+        const end = start + HEADER_LENGTH + buffer.readUInt32LE(start)
+        this.#listener.onFrame(buffer[start + HEADER_LENGTH - 1] ?? 0, buffer.subarray(start + HEADER_LENGTH, end))
+        start = end
+      }
+      return length !== null
     } catch {
       // Only code in R that scribbles on the channel gets here, and nothing after that can be trusted.
       this.#corrupt = true

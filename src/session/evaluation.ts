@@ -2,7 +2,7 @@ import { ArfError } from '../protocol/errors.js'
 import type { Condition, Details, ObjectSummary, PlotOptions } from '../protocol/results.js'
 import { Call, type CallOptions, type Finished } from './call.js'
 import type { RObject } from './data/r-object.js'
-import { unserialize } from './data/unserialize.js'
+import { Unserializer } from './data/unserialize.js'
 import { tooLargeError } from './failures.js'
 import { readCondition, readPlots, readWarnings } from './report.js'
 import type { Runtime } from './runtime.js'
@@ -42,7 +42,7 @@ export class Evaluation {
   readonly result: Promise<Evaluated>
   readonly #options: EvaluationOptions
   readonly #transcript: Transcript
-  readonly #chunks: Buffer[] = []
+  #object: Unserializer | undefined
   #objectBytes = 0
 
   constructor(runtime: Runtime, work: Work, options: EvaluationOptions) {
@@ -87,7 +87,7 @@ export class Evaluation {
         return onText?.(stream, text)
       },
       onData: (bytes) => {
-        if ((this.#objectBytes += bytes.length) <= objectLimit) this.#chunks.push(bytes)
+        if ((this.#objectBytes += bytes.length) <= objectLimit) (this.#object ??= new Unserializer()).push(bytes)
       },
     }
   }
@@ -110,7 +110,7 @@ export class Evaluation {
 
     const plots = readPlots(finished.report, limit)
     // A request that failed may have sent part of its object.
-    const object = condition ? null : unserialize(this.#chunks.splice(0))
+    const object = condition ? null : (this.#object?.end() ?? null)
     return {
       outcome: finished.outcome as Evaluated['outcome'],
       object,

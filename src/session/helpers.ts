@@ -1,7 +1,7 @@
 import { Call, type CallOptions } from './call.js'
 import type { RObject } from './data/r-object.js'
 import { serialize } from './data/serialize.js'
-import { unserialize } from './data/unserialize.js'
+import { Unserializer } from './data/unserialize.js'
 import type { Helper } from './messages.js'
 import { readCondition } from './report.js'
 import type { Runtime } from './runtime.js'
@@ -13,10 +13,10 @@ export async function askHelper(
   argument: RObject = null,
   options?: CallOptions,
 ): Promise<RObject> {
-  const chunks: Buffer[] = []
-  const listener = { onText() {}, onData: (bytes: Buffer) => chunks.push(bytes) }
+  const answer = new Unserializer()
+  const listener = { onText() {}, onData: (bytes: Buffer) => answer.push(bytes) }
   const action = { type: 'helper', name, argument: serialize(argument), traceless: true } as const
   const { outcome, report } = await new Call(runtime, { action, listener }, options).result
   if (outcome !== 'success') throw new Error(readCondition(report).message)
-  return unserialize(chunks)
+  return answer.end()
 }

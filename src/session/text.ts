@@ -9,8 +9,10 @@ const LONGEST_ESCAPE = 4096
 export class TextCleaner {
   readonly #decoder = new StringDecoder('utf8')
   #unfinished = ''
+  #hasWritten = false
 
   write(bytes: Buffer): string {
+    this.#hasWritten = true
     const text = this.#unfinished + this.#decoder.write(bytes)
     if (!text.includes('\x1b')) return text
     this.#unfinished = UNFINISHED_ESCAPE.exec(text.slice(-LONGEST_ESCAPE))?.[0] ?? ''
@@ -18,6 +20,8 @@ export class TextCleaner {
   }
 
   end(): string {
+    if (!this.#hasWritten) return ''
+    this.#hasWritten = false
     const text = this.#unfinished + this.#decoder.end()
     this.#unfinished = ''
     return text && stripEscapes(text)

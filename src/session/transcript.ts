@@ -68,9 +68,11 @@ export class Transcript {
   /** `plots` has one for each mark, or undefined where it couldn't be drawn. */
   outputs(plots: (Plot | undefined)[] = []): Output[] {
     const unplaced = [...plots]
-    const place = (plot?: Plot): Output[] => (plot ? [{ type: 'plot', plot }] : [])
-    const outputs = this.#entries.flatMap((entry) => (entry.type === 'plot' ? place(unplaced.shift()) : [{ ...entry }]))
-    return [...outputs, ...unplaced.flatMap(place)]
+    const place = (plot?: Plot): Output | undefined => plot && { type: 'plot', plot }
+    const outputs = this.#entries.map((entry) =>
+      entry.type === 'plot' ? place(unplaced.shift()) : { type: entry.type, text: entry.text },
+    )
+    return outputs.concat(unplaced.map(place)).filter((output) => output !== undefined)
   }
 
   /** The text so far, for an error's `data`. */

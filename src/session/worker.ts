@@ -3,7 +3,7 @@ import { type Deferred, deferred } from '../subprocess/deferred.js'
 import type { Ending, ExitStatus } from '../subprocess/supervision.js'
 import { Channel } from './channel.js'
 import { type RObject, stringField } from './data/r-object.js'
-import { unserialize } from './data/unserialize.js'
+import { Unserializer } from './data/unserialize.js'
 import { describeExit } from './failures.js'
 import { launchOptions, type RLaunch } from './launch.js'
 import { type Action, kinds, type Outcome, type WorkerEvent } from './messages.js'
@@ -23,7 +23,7 @@ export interface RequestListener extends OutputListener {
   onPlot?(): void
   /** Resolves with the answer, or with null to decline. It must not reject. */
   onPrompt?(prompt: { text: string; isCode: boolean }): Promise<string | null>
-  /** Part of the serialized object that the request returns. */
+  /** Part of the serialized object that the request returns. The bytes don't outlast the call. */
   onData?(bytes: Buffer): void
 }
 
@@ -57,8 +57,8 @@ export class Worker {
   readonly #ready = deferred<RIdentity>()
   readonly #exited = deferred<ExitStatus | null>()
   readonly #cleaners = { stdout: new TextCleaner(), stderr: new TextCleaner(), value: new TextCleaner() }
-  readonly #identity: Buffer[] = []
-  readonly #report: Buffer[] = []
+  readonly #identity = new Unserializer()
+  #report: Unserializer | undefined
   #running: Running | undefined
   #lastId = 0
   readonly #stalls = new Set<Promise<unknown>>()
@@ -134,7 +134,7 @@ export class Worker {
     else if (kind === kinds.data) {
       if (this.#running) this.#running.listener.onData?.(payload)
       else this.#identity.push(payload)
-    } else if (kind === kinds.report) this.#report.push(payload)
+    } else if (kind === kinds.report) (this.#report ??= new Unserializer()).push(payload)
     else {
       const stream = streams[kind as keyof typeof streams]
       this.#emit(stream, this.#cleaners[stream].write(payload))
@@ -157,7 +157,7 @@ export class Worker {
         })
       case 'ready': {
         this.#endText()
-        const r = unserialize(this.#identity.splice(0))
+        const r = this.#identity.end()
         return this.#ready.resolve({
           version: stringField(r, 'version'),
           home: stringField(r, 'home'),
@@ -175,7 +175,7 @@ export class Worker {
           outcome,
           hasBegun: this.hasBegun,
           cwd: event.cwd,
-          report: unserialize(this.#report.splice(0)),
+          report: this.#report?.end() ?? null,
         })
       }
     }
@@ -209,7 +209,7 @@ export class Worker {
 
   #complete(completion: Completion): void {
     this.#running?.completion.resolve(completion)
-    this.#running = undefined
+    this.#running = this.#report = undefined
     // One caller's stalled listener must not hold up the next caller.
     this.#slack = 0
     this.#stalls.clear()

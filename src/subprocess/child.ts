@@ -126,8 +126,13 @@ export class Child implements AsyncIterable<Buffer>, AsyncDisposable {
 
   /** Leaving the loop early doesn't close the child. */
   [Symbol.asyncIterator](): AsyncIterator<Buffer> {
+    const toResult = (value: Buffer | null): IteratorResult<Buffer> =>
+      value ? { value, done: false } : { value: undefined, done: true }
     return {
-      next: () => this.next().then((value) => (value ? { value, done: false } : { value: undefined, done: true })),
+      next: () => {
+        const frame = this.#isSubscribed ? undefined : this.#reader.nextAtHand()
+        return frame ? Promise.resolve(toResult(frame)) : this.next().then(toResult)
+      },
     }
   }
 

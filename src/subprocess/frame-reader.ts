@@ -24,15 +24,19 @@ export class FrameReader {
     return this.#waiting.size > 0
   }
 
+  /** Returns a frame only if there is no need to wait, for it or for the event loop. */
+  nextAtHand(): Buffer | undefined {
+    const frame = this.isAwaited || this.#turn >= 1 ? undefined : this.#queue.take()
+    if (frame) this.#turn += 1 / FRAMES_PER_TURN + frame.length / BYTES_PER_TURN
+    return frame
+  }
+
   async next(options: WaitOptions): Promise<Buffer | null> {
     const deadline = deadlineOf(options)
-    const frame = this.isAwaited ? undefined : this.#queue.take()
-    if (frame) {
-      this.#turn += 1 / FRAMES_PER_TURN + frame.length / BYTES_PER_TURN
-      if (this.#turn < 1) return frame
-      this.#turn = 0
-      return setImmediate(frame)
-    }
+    const mustYield = this.#turn >= 1
+    if (mustYield) this.#turn = 0
+    const frame = this.nextAtHand()
+    if (frame) return mustYield ? setImmediate(frame) : frame
 
     this.#turn = 0
     const wait = deferred<Buffer | null>()

@@ -1,12 +1,16 @@
+use arf_process::frame::BUFFER_LENGTH;
 use arf_process::owner;
 use mio::Poll;
-use napi::bindgen_prelude::{Buffer, Function};
-use napi::{Env, Result};
+use napi::bindgen_prelude::{Buffer, BufferSlice, Function};
+use napi::{Env, Error, Result};
 use napi_derive::napi;
 
 use crate::disposed;
 use crate::guard::{self, GuardEvent, LaunchOptions};
 use crate::watcher::Watcher;
+
+#[napi]
+pub const FRAME_BUFFER_LENGTH: u32 = BUFFER_LENGTH as u32;
 
 /// A guarded child with a channel of length-prefixed frames.
 #[napi]
@@ -26,14 +30,17 @@ impl Worker {
 
     #[napi]
     pub fn poll(&mut self) -> Vec<GuardEvent> {
-        self.open.as_mut().map_or(Vec::new(), |(watcher, worker)| guard::events(&mut worker.guard, watcher.ready()))
+        let Some((watcher, worker)) = &mut self.open else { return Vec::new() };
+        worker.note_ready();
+        guard::events(&mut worker.guard, watcher.ready())
     }
 
-    /// Reads once, and returns kinds and payloads, or null if nothing is waiting.
+    /// Reads once into the buffer, which must be the same each time. Returns the length of the whole frames that it
+    /// now starts with, or null if nothing is waiting.
     #[napi]
-    pub fn read(&mut self) -> Result<Option<Vec<(u8, Buffer)>>> {
-        let frames = self.worker()?.read()?;
-        Ok(frames.map(|frames| frames.into_iter().map(|frame| (frame.kind, frame.payload.into())).collect()))
+    pub fn read(&mut self, mut buffer: BufferSlice) -> Result<Option<u32>> {
+        let buffer = buffer.get_mut(..BUFFER_LENGTH).ok_or_else(|| Error::from_reason("the buffer is too short"))?;
+        Ok(self.worker()?.read(buffer)?.map(|length| length as u32))
     }
 
     /// Returns how many bytes the pipe took.

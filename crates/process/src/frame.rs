@@ -17,52 +17,47 @@ pub fn parse_header([a, b, c, d, kind]: [u8; HEADER_LENGTH]) -> (u8, usize) {
     (kind, u32::from_le_bytes([a, b, c, d]) as usize)
 }
 
-#[derive(Debug, PartialEq)]
-pub struct Frame {
-    pub kind: u8,
-    pub payload: Vec<u8>,
-}
-
-/// Cuts a byte stream into frames, however it was split on the way.
+/// Finds the whole frames in a byte stream, however it was split on the way. They stay in the caller's buffer, which
+/// must be the same one each time and hold [`BUFFER_LENGTH`] bytes.
+#[derive(Default)]
 pub struct Decoder {
-    /// Zeroed pages are mapped on first use, so a quiet channel costs one page of this.
-    buffer: Box<[u8]>,
+    /// The part of the buffer that the caller has been given.
+    taken: usize,
     filled: usize,
 }
 
-impl Default for Decoder {
-    fn default() -> Self {
-        Self { buffer: vec![0; HEADER_LENGTH + MAX_PAYLOAD].into_boxed_slice(), filled: 0 }
-    }
-}
+pub const BUFFER_LENGTH: usize = HEADER_LENGTH + MAX_PAYLOAD;
 
 impl Decoder {
-    /// Reads once and returns the frames that this completed, or `None` at the end of the stream.
-    pub fn read_from(&mut self, source: &mut impl Read) -> io::Result<Option<Vec<Frame>>> {
-        let count = source.read(&mut self.buffer[self.filled..])?;
+    /// Reads once, and returns the length of the whole frames that the buffer now starts with, or `None` at the end
+    /// of the stream.
+    pub fn read_from(&mut self, source: &mut impl Read, buffer: &mut [u8]) -> io::Result<Option<usize>> {
+        if self.taken > 0 {
+            buffer.copy_within(self.taken..self.filled, 0);
+            (self.filled, self.taken) = (self.filled - self.taken, 0);
+        }
+        let count = source.read(&mut buffer[self.filled..])?;
         if count == 0 {
             return Ok(None);
         }
         self.filled += count;
 
-        let mut frames = Vec::new();
-        let mut rest = &self.buffer[..self.filled];
-        while let Some((header, body)) = rest.split_first_chunk() {
-            let (kind, length) = parse_header(*header);
+        while let Some((header, body)) = buffer[self.taken..self.filled].split_first_chunk() {
+            let (_, length) = parse_header(*header);
             if length > MAX_PAYLOAD {
                 return Err(io::Error::new(io::ErrorKind::InvalidData, format!("a frame claims {length} bytes")));
             }
-            let Some((payload, after)) = body.split_at_checked(length) else { break };
-            frames.push(Frame { kind, payload: payload.to_vec() });
-            rest = after;
+            if length > body.len() {
+                break;
+            }
+            self.taken += HEADER_LENGTH + length;
         }
+        Ok(Some(self.taken))
+    }
 
-        let consumed = self.filled - rest.len();
-        if consumed > 0 {
-            self.buffer.copy_within(consumed..self.filled, 0);
-            self.filled -= consumed;
-        }
-        Ok(Some(frames))
+    /// Whether the last read stopped for want of room, so that there may be more.
+    pub fn was_full(&self) -> bool {
+        self.filled == BUFFER_LENGTH
     }
 }
 
@@ -70,30 +65,46 @@ impl Decoder {
 mod tests {
     use super::*;
 
-    fn decode<'a>(chunks: impl Iterator<Item = &'a [u8]>) -> io::Result<Vec<Frame>> {
-        let mut decoder = Decoder::default();
-        let mut frames = Vec::new();
-        for mut chunk in chunks {
-            while let Some(more) = decoder.read_from(&mut chunk)? {
-                frames.extend(more);
+    /// Returns the bytes of all the whole frames.
+    fn decode(bytes: &[u8], chunk_size: usize) -> io::Result<Vec<u8>> {
+        let (mut decoder, mut buffer, mut whole) = (Decoder::default(), vec![0; BUFFER_LENGTH], Vec::new());
+        for mut chunk in bytes.chunks(chunk_size) {
+            while let Some(length) = decoder.read_from(&mut chunk, &mut buffer)? {
+                whole.extend_from_slice(&buffer[..length]);
             }
         }
-        Ok(frames)
+        Ok(whole)
+    }
+
+    fn frames(lengths: &[usize]) -> Vec<u8> {
+        lengths.iter().flat_map(|length| [&header(*length as u8, *length)[..], &vec![42; *length]].concat()).collect()
     }
 
     #[test]
     fn any_chunking_gives_the_same_frames() {
-        let frames = [0, 1, 300, MAX_PAYLOAD, 7].map(|length| Frame { kind: length as u8, payload: vec![42; length] });
-        let bytes: Vec<u8> =
-            frames.iter().flat_map(|f| [&header(f.kind, f.payload.len())[..], &f.payload].concat()).collect();
+        let whole = frames(&[0, 1, 300, MAX_PAYLOAD, 7]);
+        let bytes = [&whole[..], &frames(&[9])[..10]].concat();
         for size in [1, 2, 5, 6, 4096, bytes.len()] {
-            assert!(decode(bytes.chunks(size)).unwrap() == frames, "chunks of {size}");
+            assert!(decode(&bytes, size).unwrap() == whole, "chunks of {size}");
         }
     }
 
     #[test]
     fn an_impossible_length_is_an_error() {
-        let error = decode([&header(0, MAX_PAYLOAD + 1)[..]].into_iter()).unwrap_err();
-        assert_eq!(error.kind(), io::ErrorKind::InvalidData);
+        assert_eq!(decode(&header(0, MAX_PAYLOAD + 1), 5).unwrap_err().kind(), io::ErrorKind::InvalidData);
+    }
+
+    #[test]
+    fn damaged_streams_give_an_error_or_a_prefix() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..500 {
+            let mut bytes = frames(&[random.usize(..40), random.usize(..40), random.usize(..40)]);
+            let at = random.usize(..bytes.len());
+            bytes[at] = random.u8(..);
+            match decode(&bytes, random.usize(1..50)) {
+                Ok(whole) => assert!(bytes.starts_with(&whole) && whole == decode(&bytes, bytes.len()).unwrap()),
+                Err(error) => assert_eq!(error.kind(), io::ErrorKind::InvalidData),
+            }
+        }
     }
 }

@@ -46,6 +46,8 @@ watch_new_pages <- function() {
   }
 }
 
+is_page_prompt <- function(prompt) prompt == gettext("Hit <Return> to see next plot: ", domain = "R", trim = FALSE)
+
 open_like <- function(device, pattern) {
   if (device$format == "svg") return(grDevices::svg(pattern, device$width, device$height, onefile = FALSE))
   grDevices::png(pattern, round(device$width * device$resolution), round(device$height * device$resolution), res = device$resolution)

@@ -3,17 +3,19 @@
 
 text <- details <- ""
 
-# Returns the source file to parse the code with.
-begin_request <- function() {
+# Returns the source file to parse the code with. With one, functions print as they were written, but it costs more than
+# a small request does.
+begin_request <- function(may_define_function) {
   wanted <- if (nzchar(details)) detailed_handlers else plain_handlers
   if (!identical(wanted, seen$ours) || !identical(globalCallingHandlers(), seen$handlers)) install_handlers(wanted)
   if (nzchar(details)) {
     if (is_console) begin_watching_screen() else if (length(devices)) begin_watching_plots()
   }
-  # With it, functions print as they were written. It costs more than a small request does, so it is made only for
-  # code that has something to attach it to.
-  if (grepl("function|[{\\\\]", text, perl = TRUE, useBytes = TRUE) && isTRUE(getOption("keep.source"))) srcfilecopy("", text)
+  if (may_define_function && isTRUE(getOption("keep.source"))) srcfilecopy("", text)
 }
+
+# `sink.number()` spends ten times as long checking its argument.
+count_sinks <- function() .Internal(sink.number(TRUE))
 
 run_helper <- function(argument) get(text)(argument)
 

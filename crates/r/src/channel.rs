@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::fs::File;
-use std::io::{Cursor, Read};
+use std::io::{self, BufReader, Read, Take};
 use std::sync::OnceLock;
 
 use arf_process::frame;
@@ -13,9 +13,12 @@ use crate::messages::Kind;
 
 static REQUESTS: OnceLock<File> = OnceLock::new();
 
+/// Smaller reads of an object are served from a buffer, and larger ones go straight to their place.
+const BUFFER: usize = 16 << 10;
+
 thread_local! {
-    /// The frame of an object that is being read.
-    static DATA: RefCell<Cursor<Vec<u8>>> = const { RefCell::new(Cursor::new(Vec::new())) };
+    /// What is left of the frame of an object that is being read. It never reads past that frame.
+    static DATA: RefCell<Option<BufReader<Take<&'static File>>>> = const { RefCell::new(None) };
 }
 
 pub fn open(requests: File) {
@@ -28,32 +31,46 @@ pub fn requests() -> &'static File {
 
 /// Blocks until a frame has arrived. Returns `None` for what is left of an object whose request ended early.
 pub fn receive<T: DeserializeOwned>(pipe: &File) -> Option<T> {
-    DATA.take();
-    let mut payload = Vec::new();
-    let is_message = read_frame(pipe, &mut payload) == Kind::Message as u8;
-    is_message.then(|| serde_json::from_slice(&payload).unwrap_or_else(|_| lifeline::abandon()))
+    try_receive(pipe).unwrap_or_else(|_| lifeline::abandon())
 }
 
 /// Fills `target` with the next bytes of the object that follows a request.
 pub fn read_data(target: &mut [u8]) {
     DATA.with_borrow_mut(|frame| {
-        let mut target = target;
-        while !target.is_empty() {
-            let count = frame.read(target).expect("memory can be read");
-            if count == 0 {
-                frame.set_position(0);
-                assert_eq!(read_frame(requests(), frame.get_mut()), Kind::Data as u8, "the object is whole");
-            }
-            target = &mut target[count..];
-        }
+        let frame = frame.get_or_insert_with(|| BufReader::with_capacity(BUFFER, requests().take(0)));
+        fill(frame, target).unwrap_or_else(|_| lifeline::abandon())
     });
 }
 
-fn read_frame(mut pipe: &File, payload: &mut Vec<u8>) -> u8 {
+fn fill(frame: &mut BufReader<Take<&File>>, mut target: &mut [u8]) -> io::Result<()> {
+    while !target.is_empty() {
+        let count = match frame.read(target) {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
+            read => read?,
+        };
+        if count == 0 {
+            let (kind, length) = read_header(requests())?;
+            assert_eq!(kind, Kind::Data as u8, "the object is whole");
+            frame.get_mut().set_limit(length as u64);
+        }
+        target = &mut target[count..];
+    }
+    Ok(())
+}
+
+fn try_receive<T: DeserializeOwned>(mut pipe: &File) -> io::Result<Option<T>> {
+    if let Some(mut frame) = DATA.take()
+        && io::copy(frame.get_mut(), &mut io::sink())? > 0
+    {
+        return Ok(None);
+    }
+    let (kind, length) = read_header(pipe)?;
+    let mut payload = vec![0; length];
+    pipe.read_exact(&mut payload)?;
+    Ok(if kind == Kind::Message as u8 { Some(serde_json::from_slice(&payload)?) } else { None })
+}
+
+fn read_header(mut pipe: &File) -> io::Result<(u8, usize)> {
     let mut header = [0; frame::HEADER_LENGTH];
-    pipe.read_exact(&mut header).unwrap_or_else(|_| lifeline::abandon());
-    let (kind, length) = frame::parse_header(header);
-    payload.resize(length, 0);
-    pipe.read_exact(payload).unwrap_or_else(|_| lifeline::abandon());
-    kind
+    pipe.read_exact(&mut header).map(|()| frame::parse_header(header))
 }

@@ -131,7 +131,8 @@ fn prepare(stage: Stage) -> (Object, Object) {
     }
     helpers::define(c"details", &DETAILS);
     let text = helpers::define(c"text", &TEXT);
-    (text, helpers::call_unprotected(c"begin_request", &[]))
+    let may_define_function = TEXT.with_borrow(|code| code.contains("function") || code.contains(['{', '\\']));
+    (text, helpers::call_unprotected(c"begin_request", &[libr::logical(may_define_function)]))
 }
 
 /// May jump.

@@ -17,7 +17,7 @@ thread_local! {
 pub fn answer(prompt: &CStr, is_code: bool, buffer: &mut [u8]) -> usize {
     BROWSED.set(BROWSED.get() || is_code);
     if UNREAD.with_borrow(|(text, read)| *read == text.len()) && !ask_owner(prompt, is_code) {
-        if !is_code {
+        if !is_code && !libr::is_page_prompt(prompt) {
             libr::raise(c"R asked for input, and no one is there to answer. The prompt was \"%s\"", prompt);
         }
         // An interrupt only returns to the browser's prompt, so the browser has to be left.

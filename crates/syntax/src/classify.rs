@@ -17,7 +17,7 @@ pub enum Class {
 /// Returns byte ranges in order, with no overlap.
 pub fn classify(code: &str) -> Vec<(Range<usize>, Class)> {
     let mut pieces = Vec::new();
-    let Some(tree) = crate::parser().parse(code, None) else { return pieces };
+    let Some(tree) = crate::with_parser(|parser| parser.parse(code, None)) else { return pieces };
     let mut cursor = tree.walk();
     loop {
         let class = class_at(&cursor);

@@ -3,6 +3,7 @@
 
 mod classify;
 
+use std::cell::RefCell;
 use std::ops::ControlFlow;
 
 pub use classify::{Class, classify};
@@ -16,10 +17,18 @@ fn language() -> Language {
     tree_sitter_r::LANGUAGE.into()
 }
 
-fn parser() -> Parser {
-    let mut parser = Parser::new();
-    parser.set_language(&language()).expect("the grammar matches the tree-sitter version");
-    parser
+/// Making a parser takes longer than parsing a line, so each thread keeps one.
+fn with_parser<T>(work: impl FnOnce(&mut Parser) -> T) -> T {
+    thread_local!(static PARSER: RefCell<Parser> = {
+        let mut parser = Parser::new();
+        parser.set_language(&language()).expect("the grammar matches the tree-sitter version");
+        RefCell::new(parser)
+    });
+    PARSER.with_borrow_mut(|parser| {
+        // After a parse that was stopped, it would otherwise resume.
+        parser.reset();
+        work(parser)
+    })
 }
 
 /// The name of each kind of node, by its number. A token's name is its text in quotes, apart from a node's.
@@ -57,7 +66,7 @@ pub fn parse(code: &[u16]) -> Result<Vec<u32>, Failure> {
     };
     let options = ParseOptions::new().progress_callback(&mut on_progress);
     let mut read = |offset: usize, _| code.get(offset..).unwrap_or_default();
-    match parser().parse_utf16_le_with_options(&mut read, None, Some(options)) {
+    match with_parser(|parser| parser.parse_utf16_le_with_options(&mut read, None, Some(options))) {
         Some(tree) if !tree.root_node().has_error() => Ok(flatten(&tree)),
         None if reports > MOST_REPORTS => Err(Failure::TooComplex),
         _ => Err(Failure::Syntax),

@@ -1,5 +1,3 @@
-import { buffer } from 'node:stream/consumers'
-
 import { Command, Option } from 'clipanion'
 
 import { ArfError } from '../../protocol/errors.js'
@@ -21,6 +19,7 @@ abstract class CodeCommand extends SessionCommand {
     // A missing session is reported before waiting on the input.
     await this.findSocket()
     try {
+      const { buffer } = await import('node:stream/consumers')
       return new TextDecoder('utf-8', { fatal: true }).decode(await buffer(process.stdin))
     } catch (error) {
       throw new ArfError('STDIN_READ_ERROR', `Could not read the code from stdin: ${(error as Error).message}`)

@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 
 import { ArfError } from '../../protocol/errors.js'
-import { ask } from './ask.js'
+import { ask, findOnPath } from './ask.js'
 import { layout } from './layout.js'
 
 const OLDEST = [4, 2] as const
@@ -16,7 +16,8 @@ export interface FoundHome {
 export async function discoverHome(usualHomes = layout.usualHomes): Promise<FoundHome | undefined> {
   const { R_HOME } = process.env
   if (R_HOME && hasLibrary(R_HOME)) return { home: R_HOME, source: 'R_HOME' }
-  const onPath = await ask('R', ['RHOME'])
+  const script = findOnPath('R')
+  const onPath = script && (homeNamedIn(script) ?? (await ask(script, ['RHOME'])))
   if (onPath) return { home: onPath, source: 'PATH' }
   const usual = usualHomes.find(hasLibrary)
   return usual === undefined ? undefined : { home: usual, source: 'usual_folder' }
@@ -50,6 +51,17 @@ export function assertEmbeddable(home: string, version: string | undefined): voi
   const [major = Infinity, minor = 0] = version?.split('.').map(Number) ?? []
   if (major < OLDEST[0] || (major === OLDEST[0] && minor < OLDEST[1])) {
     throw new ArfError('STARTUP_FAILED', `the R at ${home} is ${version}, and arf needs ${OLDEST.join('.')} or later`)
+  }
+}
+
+/** R's usual script names its home and has a twin there, which tells the same as running it, and sooner. */
+function homeNamedIn(script: string): string | undefined {
+  try {
+    const text = readFileSync(script, 'utf8')
+    const home = /^R_HOME_DIR=(.*)$/m.exec(text)?.[1]
+    return home && readFileSync(join(home, layout.script), 'utf8') === text ? home : undefined
+  } catch {
+    return undefined
   }
 }
 

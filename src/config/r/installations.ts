@@ -1,7 +1,7 @@
 import { existsSync, readdirSync } from 'node:fs'
 import { join } from 'node:path'
 
-import { ask } from './ask.js'
+import { ask, findOnPath } from './ask.js'
 import { discoverHome, homeAt, versionAt } from './home.js'
 import { layout } from './layout.js'
 
@@ -25,8 +25,9 @@ interface RigEntry {
 
 /** Returns undefined if rig is missing or doesn't work. */
 export async function listWithRig(): Promise<Installation[] | undefined> {
-  const text = await ask('rig', ['list', '--json'])
-  if (text === undefined) return undefined
+  const rig = findOnPath('rig')
+  const text = rig && (await ask(rig, ['list', '--json']))
+  if (!text) return undefined
   try {
     return (JSON.parse(text) as RigEntry[]).map((entry) => ({
       name: entry.name,

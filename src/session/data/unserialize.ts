@@ -1,127 +1,146 @@
 import { isUtf8 } from 'node:buffer'
 
 import { flags, HEADER_LENGTH, types, unmappedTypes } from './format.js'
-import { noMapping, type Step, within } from './no-mapping.js'
+import { DEEPEST_NESTING, noMapping, type Step } from './no-mapping.js'
 import type { RObject, RVector } from './r-object.js'
 
-/** Reads an object from the chunks that R's serializer wrote. Numbers are copied once, into their final array. */
-export function unserialize(chunks: Buffer[]): RObject {
-  if (chunks.length === 0) return null
-  const reader = new Reader(chunks)
-  reader.bytes(HEADER_LENGTH)
-  return reader.object()
-}
+/** A step that yields whenever it needs the next chunk. */
+type Reading<T> = Generator<void, T>
 
-class Reader {
-  readonly #chunks: Iterator<Buffer, undefined>
+const arrayTypes = {
+  [types.logical]: ['logical', Int32Array],
+  [types.integer]: ['integer', Int32Array],
+  [types.double]: ['double', Float64Array],
+  [types.raw]: ['raw', Uint8Array],
+} as const
+
+/** Reads what R's serializer writes, as it arrives. No chunk is kept, and numbers go straight to their final array. */
+export class Unserializer {
   /** What a later reference can point to. */
   readonly #symbols: string[] = []
   readonly #path: Step[] = []
-  #chunk: Buffer = Buffer.alloc(0)
+  #reading: Reading<RObject> | undefined
+  #outcome: { object: RObject } | { error: unknown } | undefined
+  #chunk!: Buffer
   #offset = 0
 
-  constructor(chunks: Buffer[]) {
-    this.#chunks = chunks.values()
+  push(chunk: Buffer): void {
+    if (this.#outcome) return
+    this.#chunk = chunk
+    this.#offset = 0
+    try {
+      const step = (this.#reading ??= this.#whole()).next()
+      if (step.done) this.#outcome = { object: step.value }
+    } catch (error) {
+      this.#outcome = { error }
+    }
   }
 
-  object(head = this.#integer()): RObject {
+  /** Returns null if nothing was sent, and throws for what has no mapping. */
+  end(): RObject {
+    if (!this.#reading) return null
+    if (!this.#outcome) throw new Error('the object that R sent was cut short')
+    if ('error' in this.#outcome) throw this.#outcome.error
+    return this.#outcome.object
+  }
+
+  *#whole(): Reading<RObject> {
+    yield* this.#fill(new Uint8Array(HEADER_LENGTH))
+    return yield* this.#object(yield* this.#integer())
+  }
+
+  *#object(head: number): Reading<RObject> {
     const type = head & 0xff
     if (type === types.null) return null
     const unmapped =
       type === types.reference ? 'a symbol or environment' : head & flags.s4 ? 'an S4 object' : unmappedTypes[type]
     if (unmapped) throw noMapping(unmapped, this.#path)
 
-    const vector = this.#vector(type, this.#length())
-    while (head & flags.attributes && (this.#integer() & 0xff) === types.pairlist) {
-      const attribute = this.#symbol()
-      const next = this.#integer()
+    const vector = yield* this.#vector(type)
+    while (head & flags.attributes && ((yield* this.#integer()) & 0xff) === types.pairlist) {
+      const attribute = yield* this.#symbol()
+      const next = yield* this.#integer()
       // A pointer or environment on the side, as data.table and readr attach, means nothing outside its process.
-      if ((next & 0xff) === types.leftOut) this.#skipLeftOut()
-      else
-        vector.attributes.set(
-          attribute,
-          within(this.#path, { attribute }, () => this.object(next)),
-        )
+      if ((next & 0xff) === types.leftOut) yield* this.#skipLeftOut()
+      else vector.attributes.set(attribute, yield* this.#within({ attribute }, next))
     }
     return vector
   }
 
-  #skipLeftOut(): void {
-    this.#integer()
-    this.#vector(types.character, this.#length())
+  *#within(step: Step, head: number): Reading<RObject> {
+    if (this.#path.push(step) > DEEPEST_NESTING)
+      throw noMapping(`nesting more than ${DEEPEST_NESTING} deep`, this.#path)
+    const object = yield* this.#object(head)
+    this.#path.pop()
+    return object
+  }
+
+  *#skipLeftOut(): Reading<void> {
+    yield* this.#integer()
+    yield* this.#vector(types.character)
     this.#symbols.push('')
   }
 
-  bytes(length: number): Buffer {
-    if (this.#offset + length > this.#chunk.length) return this.#fill(Buffer.allocUnsafe(length))
-    this.#offset += length
-    return this.#chunk.subarray(this.#offset - length, this.#offset)
-  }
-
-  #vector(type: number, length: number): RVector {
+  *#vector(type: number): Reading<RVector> {
+    let length = yield* this.#integer()
+    if (length === -1) length = (yield* this.#integer()) * 2 ** 32 + ((yield* this.#integer()) >>> 0)
     const attributes = new Map<string, RObject>()
-    switch (type) {
-      case types.logical:
-        return { type: 'logical', values: this.#fill(new Int32Array(length)), attributes }
-      case types.integer:
-        return { type: 'integer', values: this.#fill(new Int32Array(length)), attributes }
-      case types.double:
-        return { type: 'double', values: this.#fill(new Float64Array(length)), attributes }
-      case types.raw:
-        return { type: 'raw', values: this.#fill(new Uint8Array(length)), attributes }
-      case types.character:
-        return { type: 'character', values: Array.from({ length }, () => this.#string()), attributes }
-      case types.list:
-        return {
-          type: 'list',
-          values: Array.from({ length }, (_, index) => within(this.#path, index, () => this.object())),
-          attributes,
-        }
-      default:
-        throw noMapping(`an R object of type ${type}`, this.#path)
+    if (type === types.character) {
+      const values: (string | null)[] = []
+      while (values.length < length) values.push(this.#stringAtHand() ?? (yield* this.#string()))
+      return { type: 'character', values, attributes }
     }
+    if (type === types.list) {
+      const values: RObject[] = []
+      while (values.length < length) values.push(yield* this.#within(values.length, yield* this.#integer()))
+      return { type: 'list', values, attributes }
+    }
+    if (!(type in arrayTypes)) throw noMapping(`an R object of type ${type}`, this.#path)
+    const [name, ArrayType] = arrayTypes[type as keyof typeof arrayTypes]
+    return { type: name, values: yield* this.#fill(new ArrayType(length)), attributes } as RVector
   }
 
-  #length(): number {
-    const length = this.#integer()
-    return length === -1 ? this.#integer() * 2 ** 32 + (this.#integer() >>> 0) : length
+  /** Nearly every string lies whole in its chunk, and a generator for each would take several times as long. */
+  #stringAtHand(): string | undefined {
+    const [chunk, start] = [this.#chunk, this.#offset + 8]
+    const end = start <= chunk.length ? start + chunk.readInt32LE(start - 4) : Infinity
+    if (end < start || end > chunk.length) return undefined
+    this.#offset = end
+    return this.#decode(chunk.readInt32LE(start - 8), chunk, start, end)
   }
 
-  #string(): string | null {
-    const head = this.#integer()
-    const length = this.#integer()
-    if (length === -1) return null
-    const bytes = this.bytes(length)
-    const text = bytes.toString(head & flags.latin1 ? 'latin1' : 'utf8')
-    if (text.includes('\uFFFD') && !isUtf8(bytes)) throw noMapping('a string that is not valid UTF-8', this.#path)
+  *#string(): Reading<string | null> {
+    const [head, length] = [yield* this.#integer(), yield* this.#integer()]
+    return length === -1 ? null : this.#decode(head, yield* this.#fill(Buffer.allocUnsafe(length)), 0, length)
+  }
+
+  #decode(head: number, bytes: Buffer, start: number, end: number): string {
+    const text = bytes.toString(head & flags.latin1 ? 'latin1' : 'utf8', start, end)
+    if (text.includes('\uFFFD') && !isUtf8(bytes.subarray(start, end)))
+      throw noMapping('a string that is not valid UTF-8', this.#path)
     // R reads Latin-1 as Windows-1252, and the two differ in this range.
     const isAmbiguous = head & flags.bytes || (head & flags.latin1 && /[\x80-\x9f]/.test(text))
     if (isAmbiguous) throw noMapping('a string of raw or Windows-1252 bytes, which enc2utf8() may convert', this.#path)
     return text
   }
 
-  #symbol(): string {
-    const head = this.#integer()
-    const index =
-      (head & 0xff) === types.reference ? head >>> 8 || this.#integer() : this.#symbols.push(this.#string() ?? '')
-    return this.#symbols[index - 1] ?? ''
+  *#symbol(): Reading<string> {
+    const head = yield* this.#integer()
+    if ((head & 0xff) !== types.reference)
+      return this.#symbols[this.#symbols.push((yield* this.#string()) ?? '') - 1] ?? ''
+    return this.#symbols[(head >>> 8 || (yield* this.#integer())) - 1] ?? ''
   }
 
-  #integer(): number {
-    if (this.#offset + 4 > this.#chunk.length) return this.bytes(4).readInt32LE()
+  *#integer(): Reading<number> {
+    if (this.#offset + 4 > this.#chunk.length) return (yield* this.#fill(Buffer.allocUnsafe(4))).readInt32LE()
     this.#offset += 4
     return this.#chunk.readInt32LE(this.#offset - 4)
   }
 
-  #fill<T extends ArrayBufferView>(array: T): T {
+  *#fill<T extends ArrayBufferView>(array: T): Reading<T> {
     const target = new Uint8Array(array.buffer, array.byteOffset, array.byteLength)
     for (let filled = 0; filled < target.length;) {
-      if (this.#offset === this.#chunk.length) {
-        const { value } = this.#chunks.next()
-        if (!value) throw new Error('the object that R sent was cut short')
-        this.#chunk = value
-        this.#offset = 0
-      }
+      if (this.#offset === this.#chunk.length) yield
       const piece = this.#chunk.subarray(this.#offset, this.#offset + target.length - filled)
       target.set(piece, filled)
       filled += piece.length

@@ -40,6 +40,12 @@ pub fn to_child(registry: &Registry, token: Token) -> io::Result<(Writer, ChildE
     Ok((writer, theirs.into()))
 }
 
+/// Lets bulk data move with fewer switches between processes. A user's pipes share a quota, so it may be refused.
+pub fn widen(_pipe: &ChildEnd) {
+    #[cfg(target_os = "linux")]
+    let _ = nix::fcntl::fcntl(_pipe, nix::fcntl::FcntlArg::F_SETPIPE_SZ(256 << 10));
+}
+
 pub fn null() -> io::Result<ChildEnd> {
     Ok(File::options().read(true).write(true).open("/dev/null")?.into())
 }

@@ -37,6 +37,9 @@ pub fn from_child(registry: &Registry, token: Token) -> io::Result<(Reader, Chil
 /// The pipes go both ways.
 pub use from_child as to_child;
 
+/// A pipe's size is fixed when it is made.
+pub fn widen(_: &ChildEnd) {}
+
 pub fn null() -> io::Result<ChildEnd> {
     Ok(File::options().read(true).write(true).open("NUL")?.into())
 }

@@ -10,7 +10,7 @@ use mio::Registry;
 
 use super::platform::{self, Reader, Writer};
 use super::{Guard, PIPES, when_ready};
-use crate::frame::{self, Decoder, Frame};
+use crate::frame::{self, Decoder};
 use crate::protocol::Launch;
 
 pub struct Worker {
@@ -19,6 +19,7 @@ pub struct Worker {
     urgent: Writer,
     frames: Reader,
     decoder: Decoder,
+    may_have_frames: bool,
     /// What the child printed before it took over its own output, such as a loader's complaint.
     early_output: Option<Reader>,
 }
@@ -35,9 +36,11 @@ impl Worker {
         let (requests, requests_end) = platform::to_child(registry, PIPES)?;
         let (frames, frames_end) = platform::from_child(registry, PIPES)?;
         let (urgent, urgent_end) = platform::to_child(registry, PIPES)?;
+        platform::widen(&requests_end);
+        platform::widen(&frames_end);
         let ends = [stdin, stdout, stderr, requests_end, frames_end, urgent_end];
         let guard = Guard::spawn(guard, launch, &ends, registry)?;
-        Ok(Self { guard, requests, urgent, frames, decoder: Decoder::default(), early_output })
+        Ok(Self { guard, requests, urgent, frames, decoder: Decoder::default(), may_have_frames: true, early_output })
     }
 
     /// Returns how many bytes the pipe took.
@@ -50,9 +53,20 @@ impl Worker {
         let _ = self.urgent.write(&[&frame::header(kind, payload.len()), payload].concat());
     }
 
-    /// Reads once. `None` means that there is nothing to read for now, or ever again.
-    pub fn read(&mut self) -> io::Result<Option<Vec<Frame>>> {
-        Ok(when_ready(self.decoder.read_from(&mut self.frames))?.flatten())
+    /// Call when the poll has had events.
+    pub fn note_ready(&mut self) {
+        self.may_have_frames = true;
+    }
+
+    /// Reads once, as [`Decoder::read_from`] does. `None` means that there is nothing to read for now, or ever again.
+    pub fn read(&mut self, buffer: &mut [u8]) -> io::Result<Option<usize>> {
+        if !self.may_have_frames {
+            return Ok(None);
+        }
+        let length = when_ready(self.decoder.read_from(&mut self.frames, buffer))?.flatten();
+        // A short read has emptied a Unix pipe, which saves asking again.
+        self.may_have_frames = length.is_some() && (self.decoder.was_full() || cfg!(windows));
+        Ok(length)
     }
 
     pub fn early_output(&mut self) -> Vec<u8> {

@@ -102,8 +102,17 @@ pub fn print(value: Object) {
 }
 
 pub fn has_sink() -> bool {
-    // SAFETY: `sink.number()` returns an integer.
-    helpers::call(c"sink.number", &[]).is_some_and(|count| unsafe { Rf_asInteger(count.0) } > 0)
+    // SAFETY: the helper returns an integer.
+    helpers::call(c"count_sinks", &[]).is_some_and(|count| unsafe { Rf_asInteger(count.0) } > 0)
+}
+
+/// Whether R is only pausing between two plots, as it does after `par(ask = TRUE)`. May jump.
+pub fn is_page_prompt(prompt: &CStr) -> bool {
+    // SAFETY: R copies the text, and the helper returns a logical.
+    unsafe {
+        let answer = helpers::call(c"is_page_prompt", &[Object(Rf_mkString(prompt.as_ptr()))]);
+        answer.is_some_and(|answer| Rf_asInteger(answer.0) == 1)
+    }
 }
 
 /// Raises an R error whose message is `format` with `detail` for its one `%s`. Jumps.

@@ -28,6 +28,10 @@ impl Frames {
 
     pub fn push(&mut self, kind: Kind, bytes: &[u8]) {
         for piece in bytes.chunks(BATCH) {
+            if piece.len() >= BATCH / 2 {
+                self.send_uncopied(kind, piece);
+                continue;
+            }
             self.append(kind, piece);
             if self.unsent.len() >= BATCH {
                 self.flush();
@@ -46,6 +50,12 @@ impl Frames {
         let _ = self.pipe.write_all(&self.unsent);
         self.unsent.clear();
         self.open = None;
+    }
+
+    fn send_uncopied(&mut self, kind: Kind, bytes: &[u8]) {
+        self.unsent.extend(frame::header(kind as u8, bytes.len()));
+        self.flush();
+        let _ = self.pipe.write_all(bytes);
     }
 
     fn append(&mut self, kind: Kind, bytes: &[u8]) {

@@ -31,6 +31,8 @@ struct Output {
     printing_value: bool,
     writes_this_tick: u32,
     next_tick: Option<Instant>,
+    caught_up_at: Instant,
+    quickest_look: Option<Duration>,
 }
 
 static OUTPUT: OnceLock<(Mutex<Output>, Capture)> = OnceLock::new();
@@ -47,6 +49,8 @@ pub fn start(pipe: File) -> io::Result<()> {
         printing_value: false,
         writes_this_tick: 0,
         next_tick: None,
+        caught_up_at: Instant::now(),
+        quickest_look: None,
     };
     let capture = Capture::new()?;
     capture.set_direct(direct);
@@ -104,7 +108,9 @@ pub fn begin_request(options: Options) {
 }
 
 pub fn begin_value(last: bool) {
-    let mut output = settled();
+    // A value is a stream of its own, so what the descriptors hold can wait for its first text.
+    let output = &mut *lock();
+    output.error_text.release(&mut output.frames);
     output.printing_value = true;
     output.frames.push_event(&Event::Printing { last });
 }
@@ -175,8 +181,22 @@ fn lock() -> MutexGuard<'static, Output> {
 fn caught_up() -> MutexGuard<'static, Output> {
     let mut guard = lock();
     let output = &mut *guard;
-    capture().drain(|kind, bytes| output.error_text.pass(kind, bytes, &mut output.frames));
+    // Looking is a system call, and `cat()` writes each word apart. But writing to a pipe takes longer than looking
+    // at one, so in a gap shorter than the quickest look, nothing can have been written that must come first.
+    let start = Instant::now();
+    if output.quickest_look.is_some_and(|quickest| start - output.caught_up_at < quickest / 2) {
+        output.caught_up_at = start;
+        return guard;
+    }
+    drain(output);
+    output.caught_up_at = Instant::now();
+    let look = output.caught_up_at - start;
+    output.quickest_look = Some(output.quickest_look.map_or(look, |quickest| quickest.min(look)));
     guard
+}
+
+fn drain(output: &mut Output) {
+    capture().drain(|kind, bytes| output.error_text.pass(kind, bytes, &mut output.frames));
 }
 
 fn settled() -> MutexGuard<'static, Output> {
@@ -191,7 +211,10 @@ fn pump() {
     let mut next_tick: Option<Instant> = None;
     loop {
         let written = capture().wait(next_tick.map(|tick| tick.saturating_duration_since(Instant::now())));
-        let output = &mut *caught_up();
+        let output = &mut *lock();
+        if written {
+            drain(output);
+        }
         let due = output.next_tick.is_some_and(|tick| tick <= Instant::now());
         if due {
             output.error_text.release_if_overdue(&mut output.frames);

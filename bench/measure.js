@@ -1,0 +1,27 @@
+/** Returns how many milliseconds `action` took. */
+export async function time(action) {
+  const start = performance.now()
+  await action()
+  return performance.now() - start
+}
+
+/**
+ * Samples the contenders in turn, so that whatever else the machine does falls on all of them. Each is a function
+ * that returns one measurement. The first round only warms up.
+ */
+export async function alternate(contenders, { rounds, batch = 1 }) {
+  const samples = contenders.map(() => [])
+  for (let round = 0; round <= rounds; round++) {
+    for (const [index, sample] of contenders.entries()) {
+      for (let count = 0; count < batch; count++) samples[index].push(await sample())
+      if (round === 0) samples[index] = []
+    }
+  }
+  return samples.map(summarize)
+}
+
+function summarize(samples) {
+  const sorted = samples.toSorted((a, b) => a - b)
+  const at = (share) => sorted[Math.min(sorted.length - 1, Math.floor(share * sorted.length))]
+  return { median: at(0.5), p99: at(0.99), samples: sorted.length }
+}

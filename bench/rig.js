@@ -1,0 +1,84 @@
+import { spawn } from 'node:child_process'
+import { once } from 'node:events'
+import { mkdtempSync, rmSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import { createInterface } from 'node:readline'
+import { fileURLToPath } from 'node:url'
+
+import { startSession } from 'arf'
+
+export const arfBin = fileURLToPath(new URL('../bin/arf.cjs', import.meta.url))
+
+/** Thrown when a peer isn't installed, so that its row is skipped. */
+export class Absent extends Error {}
+
+/** The home folder and the processes of one row. */
+export class Rig {
+  folder = mkdtempSync(join(tmpdir(), 'arf-bench-'))
+  // With extra certificates Node takes two or three times as long to start, which would flatter every ratio to it.
+  env = {
+    ...process.env,
+    HOME: this.folder,
+    NODE_EXTRA_CA_CERTS: undefined,
+    ...Object.fromEntries(
+      ['CONFIG_HOME', 'DATA_HOME', 'CACHE_HOME', 'RUNTIME_DIR'].map((name) => [`XDG_${name}`, this.folder]),
+    ),
+  }
+  #endings = []
+
+  atEnd(action) {
+    this.#endings.push(action)
+  }
+
+  /** The child has `nextLine()`. */
+  spawn(command, args, options) {
+    const child = spawn(command, args, {
+      cwd: this.folder,
+      env: this.env,
+      stdio: ['pipe', 'pipe', 'ignore'],
+      ...options,
+    })
+    const lines = createInterface(child.stdout)[Symbol.asyncIterator]()
+    const exited = once(child, 'exit').catch(() => {})
+    child.stop = () => (child.kill(), exited)
+    child.nextLine = async () => (await lines.next()).value ?? Promise.reject(new Error(`${command} ended early`))
+    this.atEnd(child.stop)
+    return child
+  }
+
+  /** Runs a command to its end, and returns how many bytes it printed. */
+  async run(command, args) {
+    const child = spawn(command, args, { cwd: this.folder, env: this.env, stdio: ['ignore', 'pipe', 'ignore'] })
+    let bytes = 0
+    child.stdout.on('data', (chunk) => (bytes += chunk.length))
+    const [code] = await once(child, 'close')
+    if (code !== 0) throw new Error(`${command} failed with ${code}`)
+    return bytes
+  }
+
+  async need(name, command, args) {
+    await this.run(command, args).catch(() => Promise.reject(new Absent(`${name} is not installed`)))
+  }
+
+  get sessionOptions() {
+    return { cwd: this.folder, env: this.env }
+  }
+
+  async session() {
+    const r = await startSession(this.sessionOptions)
+    this.atEnd(() => r.close())
+    return r
+  }
+
+  /** arf with its defaults: history on, and the policy checked. */
+  async headless(command = [process.execPath, arfBin]) {
+    const child = this.spawn(command[0], [...command.slice(1), 'headless', '--json', '--ipc-eval-allow-function', '+'])
+    return { child, socket: JSON.parse(await child.nextLine()).socket_path }
+  }
+
+  async end() {
+    for (const action of this.#endings.reverse()) await action()
+    rmSync(this.folder, { recursive: true, force: true })
+  }
+}

@@ -1,0 +1,124 @@
+import assert from 'node:assert/strict'
+import { setTimeout } from 'node:timers/promises'
+
+import { alternate, time } from '../measure.js'
+import { evaluateOnce, keepAlive, openMcp } from '../peers/clients.js'
+import { startRserve } from '../peers/rserve.js'
+import { arfBin } from '../rig.js'
+
+const MANY = { rounds: 20, batch: 500 }
+
+/** callr is an R library, so R itself times each interrupt. */
+const CALLR = `
+session <- callr::r_session$new()
+input <- file("stdin", "r")
+while (length(readLines(input, 1))) {
+  session$call(function() repeat {})
+  Sys.sleep(0.1)
+  start <- Sys.time()
+  session$interrupt()
+  while (is.null(session$read())) session$poll_process(-1)
+  stopifnot(session$run(function() 1 + 1) == 2)
+  cat(1000 * as.numeric(Sys.time() - start, units = "secs"), "\\n")
+}`
+
+async function rserveSum(rig) {
+  const rserve = await (await startRserve(rig))()
+  return () => time(async () => assert.equal(await rserve.text('1+1'), '[1] 2\n'))
+}
+
+export default [
+  {
+    id: 'api',
+    work: '`1+1` through `startSession()`',
+    peer: 'Rserve',
+    reach: 0.6,
+    async run(rig) {
+      const r = await rig.session()
+      return alternate(
+        [() => time(async () => assert.equal((await r.eval('1+1')).value, '[1] 2')), await rserveSum(rig)],
+        MANY,
+      )
+    },
+  },
+  {
+    id: 'socket',
+    work: '`1+1` on a kept-alive socket',
+    peer: 'Rserve',
+    reach: 1.25,
+    async run(rig) {
+      const evaluate = keepAlive(rig, (await rig.headless()).socket)
+      return alternate([() => time(evaluate), await rserveSum(rig)], MANY)
+    },
+  },
+  {
+    id: 'connection',
+    work: 'A new connection a request, 100 ms apart',
+    peer: 'The original arf',
+    reach: 1 / 20,
+    async run(rig) {
+      const original = process.env.BENCH_ORIGINAL_ARF ?? 'original-arf'
+      await rig.need('The original arf', original, ['--version'])
+      const servers = [await rig.headless(), await rig.headless([original])]
+      // The pause varies by a timer period of the original's, or every request would meet it at the same phase.
+      let count = 0
+      const sample = (socket) => setTimeout(75 + ((count++ * 17) % 50)).then(() => time(() => evaluateOnce(socket)))
+      return alternate(
+        servers.map(
+          ({ socket }) =>
+            () =>
+              sample(socket),
+        ),
+        { rounds: 10, batch: 7 },
+      )
+    },
+  },
+  {
+    id: 'cli',
+    work: '`arf ipc eval 1`, whole process',
+    peer: '`node -e 0`',
+    reach: 1.5,
+    async run(rig) {
+      await rig.headless()
+      return alternate(
+        [
+          [arfBin, 'ipc', 'eval', '1'],
+          ['-e', '0'],
+        ].map((args) => () => time(() => rig.run(process.execPath, args))),
+        { rounds: 100 },
+      )
+    },
+  },
+  {
+    id: 'mcp',
+    work: '`r_eval` over MCP',
+    peer: 'mcp-repl',
+    reach: 1 / 2,
+    async run(rig) {
+      await rig.need('mcp-repl', 'mcp-repl', ['--help'])
+      const ours = await openMcp(rig, process.execPath, [arfBin, 'mcp'])
+      const theirs = await openMcp(rig, 'mcp-repl', ['--sandbox', 'danger-full-access', '--interpreter', 'r'])
+      const calls = [() => ours('r_eval', { code: '1+1' }), () => theirs('repl', { input: '1+1' })]
+      return alternate(
+        calls.map((call) => () => time(async () => assert.match(await call(), /\[1\] 2/))),
+        { rounds: 10, batch: 10 },
+      )
+    },
+  },
+  {
+    id: 'interrupt',
+    work: 'Interrupt to next result',
+    peer: 'callr',
+    reach: 1 / 10,
+    async run(rig) {
+      await rig.need('callr', 'Rscript', ['-e', 'library(callr)'])
+      const [r, callr] = [await rig.session(), rig.spawn('Rscript', ['-e', CALLR])]
+      const ours = async () => {
+        const looping = r.eval('repeat {}').catch(() => {})
+        await setTimeout(100)
+        return time(async () => assert.equal((await r.interrupt(), await looping, await r.eval('1+1')).value, '[1] 2'))
+      }
+      return alternate([ours, () => (callr.stdin.write('\n'), callr.nextLine().then(Number))], { rounds: 30 })
+    },
+  },
+]
