@@ -16,6 +16,8 @@ const LISTENER: Token = Token(0);
 const WAKER: Token = Token(1);
 const FIRST_CONNECTION: u32 = 2;
 const READ_SIZE: usize = 64 << 10;
+/// What idle clients must leave for the rest of the process, such as its history and a restart of R.
+const SPARE_DESCRIPTORS: usize = 96;
 
 pub struct Limits {
     pub request_bytes: usize,
@@ -40,6 +42,8 @@ pub struct Server {
     registry: Registry,
     waker: Waker,
     limits: Limits,
+    /// From this many connections on, a new one displaces an idle one.
+    crowded_at: usize,
     connections: HashMap<u32, Connection>,
     next_id: u32,
     /// Connections that need a turn though no event will name them.
@@ -57,6 +61,7 @@ impl Server {
             waker: Waker::new(&registry, WAKER)?,
             registry,
             limits,
+            crowded_at: platform::most_descriptors().saturating_sub(SPARE_DESCRIPTORS),
             connections: HashMap::new(),
             next_id: FIRST_CONNECTION,
             due: Vec::new(),
@@ -118,7 +123,7 @@ impl Server {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => self.accept_due = false,
                 // Out of descriptors. If none can be freed, the next reply tries again.
                 Err(_) if listener.has_waiting() => {
-                    if !self.evict(|_, connection| !connection.is_answering() && connection.unsent() == 0) {
+                    if !self.evict_idle() {
                         return;
                     }
                 }
@@ -128,6 +133,9 @@ impl Server {
     }
 
     fn admit(&mut self, stream: platform::Stream) {
+        if self.connections.len() >= self.crowded_at {
+            self.evict_idle();
+        }
         if self.connections.len() >= self.limits.connections && !self.evict(|_, other| !other.is_answering()) {
             return;
         }
@@ -162,6 +170,10 @@ impl Server {
     fn schedule(&mut self, id: u32) {
         self.due.push(id);
         let _ = self.waker.wake();
+    }
+
+    fn evict_idle(&mut self) -> bool {
+        self.evict(|_, connection| !connection.is_answering() && connection.unsent() == 0)
     }
 
     /// The connection that has just grown is spared, so any one request or reply always gets through.

@@ -78,6 +78,10 @@ impl Listener {
     }
 }
 
+pub fn most_descriptors() -> usize {
+    usize::MAX
+}
+
 pub fn watch(registry: &Registry, stream: &mut Stream, token: Token, interest: Interest) -> io::Result<()> {
     registry.reregister(stream, token, interest)
 }

@@ -93,3 +93,38 @@ fn broken_http_is_refused() {
     let long = format!("POST / HTTP/1.1\r\nX: {}\r\n\r\n", "x".repeat(MAX_HEAD));
     assert!(matches!(decode_in_pieces(long.as_bytes(), 1000), Err(Refusal::Malformed(_))));
 }
+
+#[test]
+fn damaged_requests_decode_alike_however_they_are_split() {
+    let samples = [
+        "POST / HTTP/1.1\r\nContent-Length: 2\r\n\r\n{}POST / HTTP/1.1\r\nContent-Length: 3\r\n\r\n[1]",
+        "POST / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n2;x\r\n{\"\r\n5\r\na\":1}\r\n0\r\nT: 1\r\n\r\n",
+        r#"{"a":"}\"\\","b":[{}]}"#,
+    ];
+    let mut random = fastrand::Rng::with_seed(1);
+    for _ in 0..5000 {
+        let mut bytes = samples[random.usize(..samples.len())].as_bytes().to_vec();
+        for _ in 0..random.usize(1..4) {
+            let (at, other) = (random.usize(..bytes.len()), random.usize(..bytes.len()));
+            bytes[at] = if random.bool() { bytes[other] } else { random.u8(..) };
+        }
+        // A connection is read no further than the request that closes it.
+        let first = |size| first_step(&bytes, size);
+        assert_eq!(first(random.usize(1..20)), first(bytes.len()), "{}", bytes.escape_ascii());
+        let _ = decode_in_pieces(&bytes, random.usize(1..20));
+    }
+}
+
+/// Gives `None` for a refusal, and for a body that can't be JSON. Either may depend on how much had come.
+fn first_step(input: &[u8], size: usize) -> Option<Option<Step>> {
+    let mut decoder = Decoder::new(LIMIT);
+    for piece in input.chunks(size) {
+        decoder.push(piece);
+        if let Some(step) = decoder.next().ok()? {
+            let is_junk =
+                matches!(&step, Step::Request { body, .. } if !matches!(body.trim_ascii(), [b'{' | b'[', ..]));
+            return (!is_junk).then_some(Some(step));
+        }
+    }
+    decoder.end().ok()
+}
