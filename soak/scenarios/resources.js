@@ -1,0 +1,128 @@
+// A machine that runs out of things, or takes them away.
+import assert from 'node:assert/strict'
+import { mkdirSync, readdirSync, rmSync, symlinkSync } from 'node:fs'
+
+import { waitFor } from '../../__test__/helpers/wait.js'
+import { mebibytes } from '../../bench/proc.js'
+import { openIdle } from '../idle.js'
+
+const after = (command) => ['bash', '--norc', '-c', `${command}; exec "$@"`, '-']
+
+export async function fullDisk(trial) {
+  const disk = trial.sandbox.path('disk')
+  mkdirSync(disk)
+  const wrapper = ['unshare', '--map-root-user', '--mount', ...after(`mount -t tmpfs -o size=1m small ${disk}`)]
+  const env = { TMPDIR: disk, ARF_IPC_SESSIONS_DIR: `${disk}/sessions` }
+  const r = await trial.start(['--history-dir', disk, '--log-file', `${disk}/log`], { wrapper, env })
+  await r.evaluate(`system("head -c 2000000 /dev/zero > ${disk}/filler")`)
+  for (let count = 0; count < 200; count++) {
+    const work = count % 50 === 0 ? 'try({ plot(1); dev.off() })' : 'message(strrep("x", 999))'
+    assert.equal((await trial.ledger.ask(r, work, { visible: true })).result.error, null)
+  }
+  const { entries } = await r.result('history', { limit: 200 })
+  assert.deepEqual(entries.map(({ command }) => command).reverse(), trial.ledger.takeAnswered())
+
+  await r.evaluate(`unlink("${disk}/filler")`)
+  await r.result('restart')
+  await trial.finish(r)
+  trial.ledger.takeAnswered()
+}
+
+export async function deletedWorkingFolder(trial) {
+  const r = await trial.start()
+  rmSync(trial.sandbox.cwd, { recursive: true })
+  assert.ok((await trial.ledger.ask(r, 'getwd()')).result)
+  assert.equal((await r.result('session')).r.cwd, '')
+  await r.result('restart')
+  await trial.finish(r)
+
+  const { code, stderr } = await trial.sandbox.shell('mkdir gone; cd gone; rmdir ../gone; arf headless', {
+    cwd: trial.sandbox.folder,
+  })
+  assert.equal(code, 1)
+  assert.match(stderr, /^arf: .*working folder/m)
+}
+
+export async function deletedRuntimeFolders(trial) {
+  const r = await trial.start()
+  for (const name of readdirSync(trial.sandbox.path('tmp')))
+    rmSync(trial.sandbox.path('tmp', name), { recursive: true })
+  assert.equal((await trial.ledger.ask(r, 'plot(1)', { details: true })).result.plots.length, 1)
+
+  rmSync(trial.sandbox.path('run'), { recursive: true })
+  assert.match((await trial.sandbox.arf(['ipc', 'eval', '1'])).error.message, /socket .* has been removed/)
+  r.child.kill('SIGTERM')
+  assert.equal((await r.child.done).code, 0)
+}
+
+export async function fewDescriptors(trial) {
+  // R itself refuses to start with fewer than about 170.
+  const r = await trial.start([], { wrapper: after('ulimit -n 200') })
+  const close = await openIdle(r, 500)
+  assert.ok((await trial.ledger.ask(r)).result)
+  assert.equal((await r.result('history', {})).entries.length, 1)
+  await r.result('restart')
+  await trial.finish(r)
+  close()
+}
+
+export async function endlessOutput(trial) {
+  // This caps each process's heap, so output that piled up would end the session.
+  const r = await trial.start([], { wrapper: after('ulimit -d 1000000') })
+  const timeout_ms = trial.isShort ? 2000 : 20_000
+  for (const flood of ['repeat cat(strrep("x", 1e5))', 'repeat message(strrep("x", 99))', 'system("yes")']) {
+    const { error } = await trial.ledger.ask(r, flood, { timeout_ms, interrupt_on_timeout: true })
+    assert.equal(error.data.timeout_ms, timeout_ms)
+    await waitFor(async () => (await r.result('session')).r)
+  }
+  const peak = mebibytes(r.child.pid, 'VmHWM')
+  await trial.finish(r)
+  return `peak ${Math.round(peak)} MiB`
+}
+
+export async function plantedLinks(trial) {
+  const { sandbox } = trial
+  const bait = sandbox.path('bait')
+  mkdirSync(bait, { mode: 0o700 })
+  mkdirSync(sandbox.path('sessions'))
+  mkdirSync(sandbox.path('history'))
+  symlinkSync(bait, sandbox.path('run/arf'))
+  for (const name of ['log', 'history/r.db']) symlinkSync(`${bait}/${name.replace('/', '-')}`, sandbox.path(name))
+  // The shell's pid becomes arf's.
+  const wrapper = after(`for end in json json.draft; do ln -s ${bait}/$end ${sandbox.path('sessions')}/$$.$end; done`)
+  const r = await trial.start(['--log-file', sandbox.path('log'), '--history-dir', sandbox.path('history')], {
+    wrapper,
+  })
+  await trial.ledger.ask(r, 'NULL', { visible: true })
+  assert.deepEqual(readdirSync(bait), [])
+  await trial.finish(r)
+  assert.deepEqual(readdirSync(bait), [])
+  trial.ledger.takeAnswered()
+}
+
+export async function anotherUser(trial) {
+  assert.equal(process.getuid(), 0, 'only root can act as another user')
+  const { sandbox } = trial
+  // Nothing but arf's own modes may stand in the way.
+  const wrapper = after(`umask 0; chmod -R 777 ${sandbox.folder}`)
+  const r = await trial.start(['--log-file', sandbox.path('log'), '--ipc-bind', sandbox.path('socket')], { wrapper })
+  const { plots } = (await trial.ledger.ask(r, 'plot(1)', { details: true, visible: true })).result
+  const history = r.info.history_runtime.path
+  const asNobody = (command, args) => sandbox.run(command, args, { uid: 65534, gid: 65534 })
+  for (const path of [
+    sandbox.path(`sessions/${r.child.pid}.json`),
+    sandbox.path('log'),
+    history,
+    `${history}-wal`,
+    plots[0].path,
+  ])
+    assert.match((await asNobody('cat', [path])).stderr, /Permission denied/, path)
+
+  const call = () =>
+    asNobody('curl', ['-s', '--unix-socket', r.socket, 'http://localhost/', '-d', trial.ledger.request().body])
+  assert.equal((await call()).code, 7)
+  await sandbox.run('chmod', ['777', r.socket])
+  const { code, stdout } = await call()
+  assert.deepEqual([code === 0 || code === 7, stdout], [false, ''])
+  await trial.finish(r)
+}

@@ -1,0 +1,96 @@
+import assert from 'node:assert/strict'
+import { existsSync, readdirSync, readFileSync } from 'node:fs'
+import { setTimeout } from 'node:timers/promises'
+
+import { xoroshiro128plus } from 'pure-rand/generator/xoroshiro128plus'
+import { uniformInt } from 'pure-rand/distribution/uniformInt'
+
+import { startUnrestricted } from '../__test__/helpers/headless.js'
+import { Sandbox } from '../__test__/helpers/sandbox.js'
+import { waitFor } from '../__test__/helpers/wait.js'
+import { Ledger } from './ledger.js'
+
+const MINUTE = 60_000
+
+/** One scenario's folders, dice and ledger. */
+export class Trial {
+  ledger = new Ledger()
+  #generator
+  #removeSandbox
+
+  constructor(seed, isShort) {
+    this.isShort = isShort
+    this.#generator = xoroshiro128plus(seed)
+    this.sandbox = new Sandbox({ teardown: (remove) => (this.#removeSandbox = remove) })
+  }
+
+  /** From 0 up to, but not including, `count`. */
+  random(count) {
+    return uniformInt(this.#generator, 0, count - 1)
+  }
+
+  pick(choices) {
+    return choices[this.random(choices.length)]
+  }
+
+  start(args = [], options = {}) {
+    return startUnrestricted(undefined, args, { sandbox: this.sandbox, ...options })
+  }
+
+  /** Runs the scenario and the closing checks. A request that never gets its reply ends in the time limit. */
+  async bound(scenario) {
+    const limit = setTimeout((this.isShort ? 2 : 15) * MINUTE).then(() => {
+      throw new Error(`Out of time, with ${this.ledger.unanswered} requests unanswered`)
+    })
+    const summary = await Promise.race([scenario(this), limit])
+    await this.checkNothingIsLeft()
+    this.ledger.checkHistory(this.sandbox.path('home/.local/share/arf/history/r.db'))
+    return summary
+  }
+
+  /** Shows that the session still works, and stops it. */
+  async finish(r) {
+    assert.ok((await this.ledger.ask(r)).result)
+    await r.result('shutdown')
+    assert.equal((await r.child.done).code, 0)
+  }
+
+  /** Every live process that began in the sandbox, wherever it has moved in the tree since. */
+  processes() {
+    const mark = `HOME=${this.sandbox.env.HOME}\0`
+    const isOurs = (pid) => {
+      try {
+        return readFileSync(`/proc/${pid}/environ`, 'latin1').includes(mark)
+      } catch {
+        return false
+      }
+    }
+    return readdirSync('/proc').map(Number).filter(Boolean).filter(isOurs)
+  }
+
+  async checkNothingIsLeft() {
+    await waitFor(
+      () => this.processes().length === 0,
+      () => `the end of ${this.processes().map((pid) => readFileSync(`/proc/${pid}/cmdline`, 'latin1'))}`,
+    )
+    assert.deepEqual((await this.sandbox.arf(['ipc', 'list'], { cwd: this.sandbox.folder })).json, { sessions: [] })
+    const folders = ['tmp', 'sessions', 'run/arf'].map((name) => this.sandbox.path(name)).filter(existsSync)
+    assert.deepEqual(
+      folders.flatMap((folder) => readdirSync(folder)),
+      [],
+    )
+  }
+
+  async dispose() {
+    for (const pid of this.processes()) this.signal(pid, 'SIGKILL')
+    await this.#removeSandbox()
+  }
+
+  signal(pid, signal) {
+    try {
+      process.kill(pid, signal)
+    } catch (error) {
+      if (error.code !== 'ESRCH') throw error
+    }
+  }
+}
