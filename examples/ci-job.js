@@ -4,9 +4,12 @@ import { writeFile } from 'node:fs/promises'
 
 import { RError, startSession } from 'arf'
 
+const [path] = process.argv.slice(2)
+if (!path) throw new Error('Name the CSV file to check')
+
 const r = await startSession({ args: ['--vanilla'] })
 try {
-  await r.set('path', process.argv[2])
+  await r.set('path', path)
   const { plots } = await r.eval(
     `d <- read.csv(path)
     fit <- lm(y ~ x, d)

@@ -1,4 +1,4 @@
-import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, statSync, symlinkSync } from 'node:fs'
+import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, renameSync, statSync, symlinkSync } from 'node:fs'
 import { dirname } from 'node:path'
 
 import test from 'ava'
@@ -76,6 +76,20 @@ test('a reused pid is not a live session, and foreign files are left alone', asy
     readdirSync(sandbox.path('sessions')).sort(),
     [`${r.child.pid}.json`, '2147483647.json', 'notes.txt'].sort(),
   )
+})
+
+test('list clears the socket and the draft of a session that was killed before it was listed', async (t) => {
+  const r = await startHeadless(t)
+  const file = r.sandbox.path(`sessions/${r.child.pid}.json`)
+  renameSync(file, `${file}.draft`)
+  const leftovers = () => ['sessions', 'run/arf'].flatMap((name) => readdirSync(r.sandbox.path(name)))
+  await r.sandbox.arf(['ipc', 'list'])
+  t.is(leftovers().length, 2)
+
+  r.child.kill('SIGKILL')
+  await r.child.done
+  await r.sandbox.arf(['ipc', 'list'])
+  t.deepEqual(leftovers(), [])
 })
 
 test('a session file with only the required keys is listed with nulls', async (t) => {

@@ -165,6 +165,13 @@ test('a stalled reader of stdout holds R back, but not an interrupt or a stop', 
   t.is(await waitFor(() => r.child.exitCode !== null && `${r.child.exitCode}`), '0')
 })
 
+test('a failure to start is in the log file too', async (t) => {
+  const sandbox = new Sandbox(t)
+  const { code } = await sandbox.arf(['headless', ...rHomeArgs, '--log-file', 'log', '--ipc-bind', 'no/such/socket'])
+  t.is(code, 1)
+  t.regex(readFileSync(sandbox.path('work/log'), 'utf8'), /^arf: cannot listen on/m)
+})
+
 test('restart gives a fresh R behind the same socket, and no request lands in it unawares', async (t) => {
   const r = await startUnrestricted(t)
   await r.evaluate('x <- 1; setwd("..")')

@@ -116,6 +116,14 @@ test('the pause between two plots is no prompt', async (t) => {
   t.is(plots.length, 2)
 })
 
+test('plots still work after the temp folder is deleted', async (t) => {
+  const r = await startUnrestricted(t)
+  for (const code of ['plot(1)', 'plot(2)', 'abline(h = 2)']) {
+    await r.value('unlink(tempdir(), recursive = TRUE)')
+    t.is((await r.evaluate(code, { details: true })).plots.length, 1, code)
+  }
+})
+
 test('browser() continues', async (t) => {
   const r = await startUnrestricted(t)
   t.is(await r.value('f <- function() { browser(); "on" }; f()'), '[1] "on"')

@@ -142,3 +142,11 @@ test("a listener's failure ends its subscription", async (t) => {
     { instanceOf: SyntaxError },
   )
 })
+
+test('endedMidFrame marks the unfinished line and no earlier one', async (t) => {
+  const child = await openChild(t, ['printf', 'a\\nb'])
+  await child.exited
+  const marks = []
+  while (await child.next()) marks.push(child.endedMidFrame)
+  t.deepEqual(marks, [false, true])
+})

@@ -4,7 +4,7 @@ import { Cli, UsageError } from 'clipanion'
 
 import { ArfError } from '../protocol/errors.js'
 import { version } from '../protocol/version.js'
-import { ConfigCheckCommand, ConfigInitCommand, ResolveCommand } from './commands/config.js'
+import { ConfigCheckCommand, ConfigInitCommand } from './commands/config.js'
 import { ConsoleCommand } from './commands/console.js'
 import { HeadlessCommand } from './commands/headless.js'
 import { EvalCommand, SendCommand } from './commands/ipc-code.js'
@@ -17,6 +17,7 @@ import {
 } from './commands/ipc-control.js'
 import { HistoryCommand } from './commands/ipc-history.js'
 import { McpCommand } from './commands/mcp.js'
+import { ResolveCommand } from './commands/resolve.js'
 import { print } from './output.js'
 
 const subcommands = [

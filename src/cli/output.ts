@@ -11,7 +11,7 @@ export function printJson(value: unknown, stream: NodeJS.WriteStream = process.s
 }
 
 /** Settles once the text is with the system, so that the process can exit. */
-export function print(text: string, stream: NodeJS.WriteStream = process.stdout): Promise<void> {
+export function print(text: string, stream: NodeJS.WritableStream = process.stdout): Promise<void> {
   // The callback gets the same error.
   if (stream.listenerCount('error') === 0) stream.on('error', () => {})
   return new Promise((resolve, reject) => {

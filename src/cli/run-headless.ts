@@ -8,14 +8,30 @@ import { openLogFile } from '../server/log-file.js'
 import { SessionOutput } from '../server/session-output.js'
 import { RHost } from '../session/r-host.js'
 import type { HeadlessCommand } from './commands/headless.js'
-import { formatJson } from './output.js'
+import { formatJson, print } from './output.js'
 import { serverOptions } from './server-options.js'
 import { readSettings } from './settings.js'
 
+interface Log {
+  path: string
+  stream: Writable
+}
+
 export async function runHeadless(flags: HeadlessCommand): Promise<number> {
-  const { loaded, r } = await readSettings(flags)
-  const warnings = [...r.warnings]
+  const warnings: string[] = []
   const log = openLog(flags.logFile, warnings)
+  try {
+    return await serve(flags, log, warnings)
+  } catch (error) {
+    // No one may be reading a detached session's stderr.
+    if (log) await print(`arf: ${(error as Error).message}\n`, log.stream).catch(() => {})
+    throw error
+  }
+}
+
+async function serve(flags: HeadlessCommand, log: Log | undefined, warnings: string[]): Promise<number> {
+  const { loaded, r } = await readSettings(flags)
+  warnings.push(...r.warnings)
   const output = new SessionOutput(process.stdout, log?.stream ?? process.stderr)
   // R takes longest to start, so the rest is loaded and opened while it does.
   const host = new RHost(
@@ -57,7 +73,7 @@ export async function runHeadless(flags: HeadlessCommand): Promise<number> {
   })
 }
 
-function openLog(given: string | undefined, warnings: string[]): { path: string; stream: Writable } | undefined {
+function openLog(given: string | undefined, warnings: string[]): Log | undefined {
   if (given === undefined) return undefined
   const path = resolve(given)
   try {

@@ -1,5 +1,6 @@
 import { type LoadedConfig, loadConfig } from '../config/load.js'
 import { type ResolvedR, resolveR } from '../config/r/resolve.js'
+import { ArfError } from '../protocol/errors.js'
 import type { ChoosingCommand } from './commands/start-base.js'
 
 export interface Settings {
@@ -10,8 +11,17 @@ export interface Settings {
 
 export async function readSettings(flags: ChoosingCommand): Promise<Settings> {
   const { rChoice } = flags
+  if (!hasWorkingFolder()) throw new ArfError('STARTUP_FAILED', 'the working folder no longer exists')
   const loaded = await loadConfig(flags.config)
   const r = await resolveR(rChoice, loaded.config)
   const errors = loaded.errors.map((error) => `ignoring the config: ${error}`)
   return { loaded, r: { ...r, warnings: [...errors, ...loaded.warnings, ...r.warnings] } }
+}
+
+function hasWorkingFolder(): boolean {
+  try {
+    return Boolean(process.cwd())
+  } catch {
+    return false
+  }
 }

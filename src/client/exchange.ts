@@ -40,7 +40,9 @@ export function exchange<M extends Method>(
       `POST / HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: ${Buffer.byteLength(body)}\r\nConnection: close\r\n\r\n${body}`,
     )
     socket.on('timeout', () => socket.isPaused() || socket.destroy(new Error(`timed out after ${waitMs} ms`)))
-    socket.on('error', (error) => fail(transportError(path, error.message)))
+    socket.on('error', ({ code, message }: NodeJS.ErrnoException) =>
+      fail(transportError(path, code === 'ENOENT' ? 'the socket was never there, or has been removed' : message)),
+    )
     readLines(socket, (line) => {
       const parsed = line && parseMessage(line)
       if (parsed?.type === 'notification') return onNotice?.(parsed.message as object as Notice)

@@ -1,3 +1,5 @@
+import { setTimeout } from 'node:timers/promises'
+
 import { isRunning } from '../discovery/processes.js'
 import { listSessions } from '../discovery/session-files.js'
 import { ArfError } from '../protocol/errors.js'
@@ -19,7 +21,7 @@ export async function findSession(pid?: number): Promise<SessionEntry> {
       const message = pid === undefined ? 'No active arf sessions found' : `No active arf session with PID ${pid}`
       throw new ArfError('SESSION_NOT_FOUND', message)
     }
-    await new Promise((resolve) => setTimeout(resolve, LOOK_AGAIN_MS))
+    await setTimeout(LOOK_AGAIN_MS)
   }
 }
 

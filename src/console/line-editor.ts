@@ -3,7 +3,7 @@ import { setTimeout } from 'node:timers/promises'
 import { addon } from '../native/addon.js'
 import type { Editor, EditorEvent } from '../native/binding.js'
 import type { OutputListener, Stream } from '../session/worker.js'
-import { type Deferred, deferred } from '../subprocess/deferred.js'
+import { type Deferred, deferred } from '../deferred.js'
 
 /** Past this many lines waiting to be printed above the prompt, R is held back. */
 const MOST_UNPRINTED = 1000

@@ -7,7 +7,7 @@ import { Evaluation, type EvaluationOptions } from '../session/evaluation.js'
 import { askHelper } from '../session/helpers.js'
 import type { RHost } from '../session/r-host.js'
 import type { Work } from '../session/work.js'
-import { type Deferred, deferred } from '../subprocess/deferred.js'
+import { type Deferred, deferred } from '../deferred.js'
 import type { Input, LineEditor } from './line-editor.js'
 
 const DEFAULT_PROMPT = { format: '{status}R {version}> ', continuation: '+  ', error: '✗ ' }

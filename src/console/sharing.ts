@@ -7,7 +7,7 @@ import { type Evaluated, Evaluation, type EvaluationOptions, findSyntaxError } f
 import { interruptedError } from '../session/failures.js'
 import type { RHost } from '../session/r-host.js'
 import { describeWork, type Work } from '../session/work.js'
-import { deferred } from '../subprocess/deferred.js'
+import { deferred } from '../deferred.js'
 import { agentEcho, approvalRequest } from './display.js'
 import type { LineEditor } from './line-editor.js'
 import type { Repl } from './repl.js'
@@ -18,7 +18,7 @@ const SHOWN_BUFFER = 1024
 interface Visit {
   work: Work
   options: EvaluationOptions
-  deadline: number
+  arrivedAt: number
   /** Why it must not run after all. */
   withdrawal?: ArfError
   evaluation?: Evaluation
@@ -91,7 +91,7 @@ export class Sharing implements Venue {
   #visit(work: Work, options: EvaluationOptions): { started: Promise<Evaluation> } & Omit<Running, 'result'> {
     const { timeoutMs = Infinity } = options
     const started = deferred<Evaluation>()
-    const visit: Visit = { work, options, deadline: performance.now() + timeoutMs, onStart: started.resolve }
+    const visit: Visit = { work, options, arrivedAt: performance.now(), onStart: started.resolve }
     const withdraw = (reason: ArfError) => {
       if (visit.evaluation) return
       visit.withdrawal ??= reason
@@ -135,8 +135,9 @@ export class Sharing implements Venue {
       this.#editor.say(agentEcho(code))
       if (work.type === 'evaluate') this.#editor.remember([code])
       // Once sent code has started, no one is waiting for it.
-      const timeoutMs = options.direct ? undefined : Math.max(0, Math.round(visit.deadline - performance.now()))
-      visit.evaluation = this.#track(this.#repl.run(work, { ...options, timeoutMs }))
+      const timeoutMs = options.direct ? undefined : options.timeoutMs
+      const waitedMs = performance.now() - visit.arrivedAt
+      visit.evaluation = this.#track(this.#repl.run(work, { ...options, timeoutMs, waitedMs }))
       this.#pending = undefined
       visit.onStart(visit.evaluation)
       await this.#repl.finish(visit.evaluation)

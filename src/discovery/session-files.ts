@@ -1,4 +1,4 @@
-import { chmodSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs'
+import { chmodSync, lstatSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs'
 import { connect } from 'node:net'
 import { isAbsolute, join } from 'node:path'
 
@@ -6,7 +6,7 @@ import { parseJson, stringifyJson } from '../jsonrpc/json.js'
 import type { SessionEntry } from '../protocol/results.js'
 import { sessionsFolder } from './folders.js'
 import { isRunning, processIdentity } from './processes.js'
-import { removeDefaultSocket } from './socket-path.js'
+import { removeDefaultSocket, sharedSocketFolder } from './socket-path.js'
 
 type SessionFile = Partial<SessionEntry> & { process_identity?: string }
 type CompleteFile = SessionFile & Pick<SessionEntry, 'pid' | 'socket_path' | 'cwd' | 'started_at' | 'session_type'>
@@ -51,7 +51,21 @@ export async function listSessions(): Promise<SessionEntry[]> {
         removeDefaultSocket(file.socket_path, pid)
     }
   }
+  await removeUnlisted(folder, names)
   return sessions.sort((a, b) => Date.parse(a.started_at) - Date.parse(b.started_at))
+}
+
+/** A session that was killed as it began or ended can leave a draft, or a socket that no file names. */
+async function removeUnlisted(folder: string, names: string[]): Promise<void> {
+  const ofTheDead = (candidates: string[], pattern: RegExp) =>
+    candidates.filter((name) => pattern.test(name) && !isRunning(Number.parseInt(name)))
+  for (const name of ofTheDead(names, /^[1-9]\d*\.json\.draft$/)) attempt(() => rmSync(join(folder, name)))
+
+  const shared = sharedSocketFolder()
+  if (!shared || !attempt(() => lstatSync(shared).isDirectory())) return
+  for (const name of ofTheDead(attempt(() => readdirSync(shared)) ?? [], /^[1-9]\d*\.sock$/)) {
+    if (!(await isListening(join(shared, name)))) removeDefaultSocket(join(shared, name), Number.parseInt(name))
+  }
 }
 
 async function isLive(pid: number, file: SessionFile): Promise<boolean> {

@@ -13,9 +13,9 @@ const OWN_TEMP_FOLDER = /^arf-[0-9A-Za-z]+$/
 export function defaultSocketPath(): string {
   if (process.platform === 'win32') return `\\\\.\\pipe\\arf-ipc-${process.pid}`
   const name = `${process.pid}.sock`
-  const runtime = absoluteFromEnv('XDG_RUNTIME_DIR')
+  const shared = sharedSocketFolder()
   const candidates = [
-    ...(runtime ? [{ parent: runtime, make: () => makeSharedFolder(join(runtime, 'arf')) }] : []),
+    ...(shared ? [{ parent: dirname(shared), make: () => makeSharedFolder(shared) }] : []),
     ...[resolve(tmpdir()), '/tmp'].map((parent) => ({ parent, make: () => mkdtempSync(join(parent, 'arf-')) })),
   ]
 
@@ -30,6 +30,12 @@ export function defaultSocketPath(): string {
     }
   }
   throw new ArfError('STARTUP_FAILED', `there is no safe folder for the socket: ${problems.join('; ')}`)
+}
+
+/** Where all of this user's sessions put their sockets, if the system has a place for that. */
+export function sharedSocketFolder(): string | undefined {
+  const runtime = absoluteFromEnv('XDG_RUNTIME_DIR')
+  return runtime && join(runtime, 'arf')
 }
 
 /** Removes a dead session's default socket, and its folder if it had one to itself. */

@@ -5,7 +5,7 @@ import { drizzle } from 'drizzle-orm/sqlite-proxy'
 
 import { ArfError } from '../protocol/errors.js'
 import { limits } from '../protocol/limits.js'
-import { type Deferred, deferred } from '../subprocess/deferred.js'
+import { type Deferred, deferred } from '../deferred.js'
 import type { Command, Filter } from './command.js'
 import type { Answer, Question } from './reader-thread.js'
 import { history } from './schema.js'

@@ -1,7 +1,7 @@
-import { RError } from '../session/api/r-error.js'
-import type { Session } from '../session/api/session.js'
-import type { Plot } from '../session/api/types.js'
-import { type Deferred, deferred } from '../subprocess/deferred.js'
+import { RError } from '../api/r-error.js'
+import type { Session } from '../api/session.js'
+import type { Plot } from '../api/types.js'
+import { type Deferred, deferred } from '../deferred.js'
 import type { Spool } from './spool.js'
 
 /** One piece of code, which can outlast the tool call that sent it. */

@@ -1,6 +1,6 @@
 import { ArfError } from '../protocol/errors.js'
-import { RError } from '../session/api/r-error.js'
-import type { Plot } from '../session/api/types.js'
+import { RError } from '../api/r-error.js'
+import type { Plot } from '../api/types.js'
 import type { Job } from './job.js'
 import type { Spool } from './spool.js'
 

@@ -3,10 +3,10 @@ import { realpathSync } from 'node:fs'
 import { ambiguous } from '../client/find-session.js'
 import { listSessions } from '../discovery/session-files.js'
 import { ArfError } from '../protocol/errors.js'
-import { connect } from '../session/api/connect.js'
-import type { Session } from '../session/api/session.js'
-import { startSession } from '../session/api/start.js'
-import type { TextOutput } from '../session/api/types.js'
+import { connect } from '../api/connect.js'
+import type { Session } from '../api/session.js'
+import { startSession } from '../api/start.js'
+import type { TextOutput } from '../api/types.js'
 
 export type Choice =
   { findR(): Promise<{ rHome: string; args: string[] }> } | { pid: number } | { socket: string } | { folder: string }

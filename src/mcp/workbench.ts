@@ -1,5 +1,5 @@
 import { ArfError } from '../protocol/errors.js'
-import type { ObjectSummary } from '../session/api/types.js'
+import type { ObjectSummary } from '../api/types.js'
 import { Job } from './job.js'
 import { describe, type Report, reportOn, statusOf } from './report.js'
 import { Spool, SpoolFolder } from './spool.js'

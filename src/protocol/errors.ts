@@ -1,7 +1,7 @@
 import { type ErrorObject, standardCodes } from '../jsonrpc/envelope.js'
 
 /** The errors that a server sends, by name. */
-export const wireCodes = {
+const wireCodes = {
   ...standardCodes,
   R_BUSY: -32000,
   R_NOT_AT_PROMPT: -32001,

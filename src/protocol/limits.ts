@@ -13,6 +13,8 @@ export const limits = {
   heldBytes: 256 * MiB,
   volatileHistoryBytes: 64 * MiB,
   plotPixels: 10_000,
+  /** How long a client waits for a method that never waits for R. */
+  quickReplyMs: 15_000,
   defaultTimeoutMs: 300_000,
   longestTimeoutMs: 86_400_000,
 }

@@ -3,7 +3,7 @@ import { randomUUID } from 'node:crypto'
 import { limits } from '../protocol/limits.js'
 import type { CommonParams } from '../protocol/params.js'
 import type { Evaluation, EvaluationOptions } from '../session/evaluation.js'
-import { type Deferred, deferred } from '../subprocess/deferred.js'
+import { type Deferred, deferred } from '../deferred.js'
 import type { Peer } from './dispatch.js'
 
 export type Running = Pick<Evaluation, 'result' | 'cancel' | 'abandon'>

@@ -4,7 +4,7 @@ import type { Server, ServerEvent } from '../native/binding.js'
 import { ArfError } from '../protocol/errors.js'
 import { limits } from '../protocol/limits.js'
 import type { Notice } from '../protocol/results.js'
-import { type Deferred, deferred } from '../subprocess/deferred.js'
+import { type Deferred, deferred } from '../deferred.js'
 import { dispatch, errorReply, type Handlers, type Peer } from './dispatch.js'
 
 class Client implements Peer {

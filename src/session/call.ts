@@ -1,5 +1,5 @@
 import { ArfError } from '../protocol/errors.js'
-import { deferred } from '../subprocess/deferred.js'
+import { deferred } from '../deferred.js'
 import type { RObject } from './data/r-object.js'
 import { exitedError, interruptedError } from './failures.js'
 import type { Outcome } from './messages.js'
@@ -21,6 +21,8 @@ export interface Finished {
 export interface CallOptions {
   /** Counts from now, time in the queue included. */
   timeoutMs?: number
+  /** How much of that has passed already. */
+  waitedMs?: number
   interruptOnTimeout?: boolean
   /** Runs when R is done with the request, even after a timeout, and before the caller hears. */
   onCompletion?(completion: Completion, timing: Timing): Promise<void> | void
@@ -55,7 +57,8 @@ export class Call {
       onStart: () => this.#onStart(),
       onInterrupt: () => this.#onInterrupt(),
     })
-    if (options.timeoutMs !== undefined) this.#after(options.timeoutMs, () => this.#onTimeout())
+    if (options.timeoutMs !== undefined)
+      this.#after(Math.max(0, options.timeoutMs - (options.waitedMs ?? 0)), () => this.#onTimeout())
     this.settled = this.#ticket.completion
       .then((completion) => this.#onCompletion(completion))
       .then(this.#result.resolve, (error) => {

@@ -4,11 +4,12 @@ import { Call, type CallOptions, type Finished } from './call.js'
 import type { RObject } from './data/r-object.js'
 import { Unserializer } from './data/unserialize.js'
 import { tooLargeError } from './failures.js'
-import { readCondition, readPlots, readWarnings } from './report.js'
+import { readCondition, readObjects, readPlots, readWarnings } from './report.js'
 import type { Runtime } from './runtime.js'
-import { normalizeCode } from './text.js'
+import { normalizeCode } from './code.js'
 import { Transcript } from './transcript.js'
-import { plotStyle, readObjects, toAction, type Work } from './work.js'
+import { plotStyle } from './plot-style.js'
+import { toAction, type Work } from './work.js'
 import type { RequestListener } from './worker.js'
 
 export interface EvaluationOptions
@@ -46,7 +47,7 @@ export class Evaluation {
   #objectBytes = 0
 
   constructor(runtime: Runtime, work: Work, options: EvaluationOptions) {
-    const { details, asTyped, onPrompt, timeoutMs, interruptOnTimeout, onCompletion } = options
+    const { details, asTyped, onPrompt, timeoutMs, waitedMs, interruptOnTimeout, onCompletion } = options
     this.#options = options
     this.#transcript = new Transcript(options.outputLimit ?? 0)
     const action = toAction(work)
@@ -55,7 +56,7 @@ export class Evaluation {
     action.traceless = options.traceless
     action.answers = onPrompt !== undefined
     action.details = details && plotStyle(details)
-    const callOptions = { timeoutMs, interruptOnTimeout, onCompletion, soFar: () => this.#soFar() }
+    const callOptions = { timeoutMs, waitedMs, interruptOnTimeout, onCompletion, soFar: () => this.#soFar() }
     this.call = new Call(runtime, { action, listener: this.#listener() }, callOptions)
     this.result = this.call.result.then((finished) => this.#conclude(work, finished))
   }

@@ -1,4 +1,4 @@
-import { deferred } from '../subprocess/deferred.js'
+import { deferred } from '../deferred.js'
 import type { ExitStatus } from '../subprocess/supervision.js'
 import { notRunError } from './failures.js'
 import type { RLaunch } from './launch.js'

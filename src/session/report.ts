@@ -1,11 +1,11 @@
 import { readFileSync, statSync } from 'node:fs'
 
-import type { Condition, Plot } from '../protocol/results.js'
+import type { Condition, ObjectSummary, Plot } from '../protocol/results.js'
 import { field, items, numbers, type RObject, stringField, strings } from './data/r-object.js'
 import { tooLargeError } from './failures.js'
 import { stripEscapes } from './text.js'
 
-// Reading the list that `report` in the worker's R code makes.
+// Reading the lists that the worker's R code reports.
 
 export function readCondition(report: RObject): Condition {
   const error = field(report, 'error')
@@ -32,4 +32,12 @@ export function readPlots(report: RObject, limit: number): (Plot | undefined)[] 
     const [width = 0, height = 0] = numbers(field(item, 'size'))
     return { format: stringField(item, 'format') as Plot['format'], width, height, path, data: readFileSync(path) }
   })
+}
+
+export function readObjects(list: RObject): ObjectSummary[] {
+  return items(list).map((item) => ({
+    name: stringField(item, 'name'),
+    class: strings(field(item, 'class')),
+    shape: numbers(field(item, 'shape')),
+  }))
 }

@@ -1,6 +1,6 @@
 import { ArfError } from '../protocol/errors.js'
 import { limits } from '../protocol/limits.js'
-import { type Deferred, deferred } from '../subprocess/deferred.js'
+import { type Deferred, deferred } from '../deferred.js'
 import type { ExitStatus } from '../subprocess/supervision.js'
 import { describeExit, notRunError } from './failures.js'
 import type { RLaunch } from './launch.js'

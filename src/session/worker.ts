@@ -1,13 +1,14 @@
 import { ArfError } from '../protocol/errors.js'
-import { type Deferred, deferred } from '../subprocess/deferred.js'
+import { type Deferred, deferred } from '../deferred.js'
 import type { Ending, ExitStatus } from '../subprocess/supervision.js'
+import { normalizeCode } from './code.js'
 import { Channel } from './channel.js'
 import { type RObject, stringField } from './data/r-object.js'
 import { Unserializer } from './data/unserialize.js'
 import { describeExit } from './failures.js'
 import { launchOptions, type RLaunch } from './launch.js'
 import { type Action, kinds, type Outcome, type WorkerEvent } from './messages.js'
-import { normalizeCode, TextCleaner } from './text.js'
+import { TextCleaner } from './text.js'
 
 export type Stream = 'stdout' | 'stderr' | 'value'
 

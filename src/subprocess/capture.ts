@@ -1,4 +1,4 @@
-import { deferred } from './deferred.js'
+import { deferred } from '../deferred.js'
 import { countOption, SubprocessError } from './error.js'
 import { assertConfirmed, GuardedProcess, type SpawnOptions } from './process.js'
 import { deadlineOf, limitWait, type WaitOptions } from './wait.js'

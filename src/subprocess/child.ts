@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto'
 
 import { DEFAULT_MAX_FRAME_BYTES } from '../jsonrpc/frames.js'
-import { deferred } from './deferred.js'
+import { deferred } from '../deferred.js'
 import { countOption, SubprocessError } from './error.js'
 import { FrameQueue, type ReadLimits } from './frame-queue.js'
 import { FrameReader } from './frame-reader.js'
@@ -82,7 +82,7 @@ export class Child implements AsyncIterable<Buffer>, AsyncDisposable {
 
   /** Whether the last frame had no newline. It is known once the frames have run out. */
   get endedMidFrame(): boolean {
-    return this.#queue.endedMidFrame
+    return this.#queue.end?.isMidFrame ?? false
   }
 
   /** Resolves when the child's stdin has taken all the bytes. No newline is added. The default timeout is 5 s. */

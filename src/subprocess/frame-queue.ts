@@ -8,10 +8,14 @@ export interface ReadLimits {
   maxQueuedBytes: number
 }
 
+interface End {
+  error?: SubprocessError
+  /** The last frame had no newline. */
+  isMidFrame?: boolean
+}
+
 /** The frames read ahead of the reader. When it is full, nothing more is read and the child has to wait. */
 export class FrameQueue {
-  /** Whether the last frame had no newline. */
-  endedMidFrame = false
   readonly #process: GuardedProcess
   readonly #limits: ReadLimits
   readonly #decoder: FrameDecoder
@@ -19,7 +23,7 @@ export class FrameQueue {
   /** These count the queued frames, and those that a subscriber has yet to acknowledge. */
   #heldFrames = 0
   #heldBytes = 0
-  #end: { error?: SubprocessError } | undefined
+  #end: End | undefined
 
   constructor(process: GuardedProcess, limits: ReadLimits) {
     this.#process = process
@@ -28,7 +32,7 @@ export class FrameQueue {
   }
 
   /** How the output ended, once every frame has been taken. */
-  get end(): { error?: SubprocessError } | undefined {
+  get end(): End | undefined {
     return this.#frames.length === 0 ? this.#end : undefined
   }
 
@@ -81,8 +85,7 @@ export class FrameQueue {
 
     const unfinished = this.#decoder.end()
     if (unfinished) this.#hold(unfinished)
-    this.endedMidFrame = unfinished !== undefined
-    this.#end = {}
+    this.#end = { isMidFrame: unfinished !== undefined }
     return false
   }
 

@@ -1,6 +1,6 @@
 import { setImmediate } from 'node:timers/promises'
 
-import { type Deferred, deferred } from './deferred.js'
+import { type Deferred, deferred } from '../deferred.js'
 import type { SubprocessError } from './error.js'
 import type { FrameQueue } from './frame-queue.js'
 import { deadlineOf, limitWait, timedOut, type WaitOptions } from './wait.js'

@@ -2,7 +2,7 @@ import { accessSync, constants, existsSync } from 'node:fs'
 
 import { addon, executable } from '../native/addon.js'
 import type { Child, LaunchOptions } from '../native/binding.js'
-import { deferred } from './deferred.js'
+import { deferred } from '../deferred.js'
 import { buildEnvironment, type EnvironmentChanges, type EnvironmentPolicy } from './environment.js'
 import { countOption, invalid, SubprocessError } from './error.js'
 import { type CleanupReceipt, receiptFor } from './receipt.js'

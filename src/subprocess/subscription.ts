@@ -1,4 +1,4 @@
-import { deferred } from './deferred.js'
+import { deferred } from '../deferred.js'
 import { countOption, SubprocessError } from './error.js'
 import type { FrameQueue } from './frame-queue.js'
 import type { FrameReader } from './frame-reader.js'

@@ -1,7 +1,7 @@
 import { constants } from 'node:os'
 
 import type { GuardEvent } from '../native/binding.js'
-import { deferred } from './deferred.js'
+import { deferred } from '../deferred.js'
 
 /** How a process ended. Exactly one of the two is set. */
 export interface ExitStatus {

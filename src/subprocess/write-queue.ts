@@ -1,4 +1,4 @@
-import { deferred } from './deferred.js'
+import { deferred } from '../deferred.js'
 import { invalid, SubprocessError } from './error.js'
 import type { GuardedProcess } from './process.js'
 import { deadlineOf, limitWait, timedOut, type WaitOptions } from './wait.js'

@@ -48,12 +48,17 @@ watch_new_pages <- function() {
 
 is_page_prompt <- function(prompt) prompt == gettext("Hit <Return> to see next plot: ", domain = "R", trim = FALSE)
 
+# Cleaners of the temp folder don't spare a session that runs for weeks.
+restore_temp_folder <- function() dir.create(tempdir(), showWarnings = FALSE, recursive = TRUE, mode = "0700")
+
 open_like <- function(device, pattern) {
+  restore_temp_folder()
   if (device$format == "svg") return(grDevices::svg(pattern, device$width, device$height, onefile = FALSE))
   grDevices::png(pattern, round(device$width * device$resolution), round(device$height * device$resolution), res = device$resolution)
 }
 
 before_new_page <- function(is_base) {
+  restore_temp_folder()
   if (!nzchar(details)) return()
   if (is_console) return(before_new_screen_page(is_base))
   look_at_plots()

@@ -6,8 +6,7 @@ import { Command, Option } from 'clipanion'
 import { defaultConfigPath, loadConfig } from '../../config/load.js'
 import { template } from '../../config/template.js'
 import { ArfError } from '../../protocol/errors.js'
-import { print, printJson } from '../output.js'
-import { ChoosingCommand } from './start-base.js'
+import { print } from '../output.js'
 
 export class ConfigInitCommand extends Command {
   static override paths = [['config', 'init']]
@@ -50,18 +49,5 @@ export class ConfigCheckCommand extends Command {
     if (errors.length > 0) return 1
     await print(exists ? `${path} is valid\n` : `There is no ${path}, so the defaults apply\n`)
     return 0
-  }
-}
-
-export class ResolveCommand extends ChoosingCommand {
-  static override paths = [['r', 'resolve']]
-  static override usage = Command.Usage({
-    description: 'Print which R would run, and why',
-    examples: [['See what a version matches', "$0 r resolve --with-r-version '>=4.2' | jq -r .r_home"]],
-  })
-
-  async execute(): Promise<void> {
-    const { readSettings } = await import('../settings.js')
-    await printJson((await readSettings(this)).r)
   }
 }

@@ -3,14 +3,12 @@ import { Command, Option, UsageError } from 'clipanion'
 import { exchange, type ExchangeOptions } from '../../client/exchange.js'
 import { findSession } from '../../client/find-session.js'
 import { ArfError } from '../../protocol/errors.js'
+import { limits } from '../../protocol/limits.js'
 import type { Method, Params } from '../../protocol/params.js'
 import type { Results } from '../../protocol/results.js'
 import { errorReport, exitCodeFor } from '../ipc-errors.js'
 import { integerOption } from '../options.js'
 import { printJson } from '../output.js'
-
-/** For the methods that answer without waiting for R. */
-const QUICK_REPLY_MS = 15_000
 
 /** A command whose result and errors are both JSON. */
 export abstract class IpcCommand extends Command {
@@ -45,7 +43,7 @@ export abstract class SessionCommand extends IpcCommand {
   protected async ask<M extends Method>(
     method: M,
     params: Params<M>,
-    waitMs = QUICK_REPLY_MS,
+    waitMs = limits.quickReplyMs,
     onNotice?: ExchangeOptions['onNotice'],
   ): Promise<Results[M]> {
     return exchange(await this.findSocket(), method, params, { waitMs, onNotice })

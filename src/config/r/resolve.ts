@@ -83,6 +83,8 @@ export async function resolveR(choice: RChoice, config: Config): Promise<Resolve
 }
 
 async function selectExplicit({ rHome, rVersion }: RChoice): Promise<Selected | undefined> {
+  if (rHome !== undefined && rVersion !== undefined)
+    throw new ArfError('INVALID_PARAMS', 'choose R by its home or by its version, not both')
   if (rHome !== undefined)
     return { r_home: await homeAt(resolve(rHome)), source: 'r_home', reason: '--r-home or ARF_R_HOME names it' }
   if (rVersion === undefined) return undefined

@@ -1,15 +1,17 @@
 import { existsSync } from 'node:fs'
-import { join, resolve } from 'node:path'
+import { resolve } from 'node:path'
 
-import { resolveR } from '../../config/r/resolve.js'
-import { History } from '../../history/history.js'
-import { recorder } from '../../history/recorder.js'
-import { ArfError } from '../../protocol/errors.js'
-import { limits } from '../../protocol/limits.js'
-import { buildEnvironment, type EnvironmentChanges } from '../../subprocess/environment.js'
-import { Evaluation } from '../evaluation.js'
-import { RHost } from '../r-host.js'
-import { plotStyle, type Work } from '../work.js'
+import { placeIn } from '../config/history-place.js'
+import { resolveR } from '../config/r/resolve.js'
+import { History } from '../history/history.js'
+import { recorder } from '../history/recorder.js'
+import { ArfError } from '../protocol/errors.js'
+import { limits } from '../protocol/limits.js'
+import { buildEnvironment, type EnvironmentChanges } from '../subprocess/environment.js'
+import { Evaluation } from '../session/evaluation.js'
+import { RHost } from '../session/r-host.js'
+import { plotStyle } from '../session/plot-style.js'
+import type { Work } from '../session/work.js'
 import type { Backend, BackendOptions, Running } from './backend.js'
 import { Session } from './session.js'
 import type { PlotOptions, TextOutput } from './types.js'
@@ -54,7 +56,7 @@ export async function startBackend(options: StartOptions): Promise<LocalBackend>
       `maxOutputBytes must be from 1 to ${limits.settableBytes}, not ${maxOutputBytes}`,
     )
   }
-  const env = buildEnvironment('inherit', options.env)
+  const env = environmentWith(options.env)
   const isChosen = options.rHome !== undefined || options.rVersion !== undefined
   const { r_home } = await resolveR(
     isChosen ? options : { rHome: env.ARF_R_HOME || undefined, rVersion: env.ARF_R_VERSION || undefined },
@@ -73,9 +75,7 @@ export async function startBackend(options: StartOptions): Promise<LocalBackend>
     },
   )
   const history =
-    historyDir === undefined
-      ? undefined
-      : new History({ path: join(resolve(historyDir), 'r.db') }, (text) => process.emitWarning(text))
+    historyDir === undefined ? undefined : new History(placeIn(historyDir), (text) => process.emitWarning(text))
   try {
     await host.ready
   } catch (error) {
@@ -83,6 +83,14 @@ export async function startBackend(options: StartOptions): Promise<LocalBackend>
     throw new ArfError('STARTUP_FAILED', `${(error as Error).message}\n${printed}`.trimEnd())
   }
   return new LocalBackend(host, history, maxOutputBytes)
+}
+
+function environmentWith(changes: EnvironmentChanges | undefined): ReturnType<typeof buildEnvironment> {
+  try {
+    return buildEnvironment('inherit', changes)
+  } catch (error) {
+    throw new ArfError('INVALID_PARAMS', (error as Error).message)
+  }
 }
 
 export class LocalBackend implements Backend {

@@ -4,11 +4,11 @@ import { connect, createPool, listSessions, startSession } from 'arf'
 import test from 'ava'
 import Sqlite from 'better-sqlite3'
 
-import { startHeadless } from '../../helpers/headless.js'
-import { isAlive, parentOf, waitUntilGone, waitUntilReaped } from '../../helpers/processes.js'
-import { root, Sandbox } from '../../helpers/sandbox.js'
-import { sandboxed, startOwn } from '../../helpers/sessions.js'
-import { waitFor } from '../../helpers/wait.js'
+import { startHeadless } from '../helpers/headless.js'
+import { isAlive, parentOf, waitUntilGone, waitUntilReaped } from '../helpers/processes.js'
+import { root, Sandbox } from '../helpers/sandbox.js'
+import { sandboxed, startOwn } from '../helpers/sessions.js'
+import { waitFor } from '../helpers/wait.js'
 
 test('16 sessions work at once, and killing one leaves the rest', async (t) => {
   const sessions = (await Promise.all(Array.from({ length: 16 }, () => startOwn(t)))).map(({ r }) => r)
@@ -72,6 +72,11 @@ test('options reach R, and a failure to start says what R printed', async (t) =>
     message: /status 3\nhello/,
   })
   await t.throwsAsync(startSession({ rHome: sandbox.cwd }), { code: 'STARTUP_FAILED', message: /no R at/ })
+  await t.throwsAsync(startSession({ rHome: sandbox.cwd, rVersion: '4' }), {
+    code: 'INVALID_PARAMS',
+    message: /not both/,
+  })
+  await t.throwsAsync(startSession({ env: { X: 1 } }), { code: 'INVALID_PARAMS' })
 
   const idle = []
   const r = await startSession({

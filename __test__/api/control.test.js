@@ -1,7 +1,7 @@
 import { RError } from 'arf'
 
-import { forBothWays } from '../../helpers/sessions.js'
-import { waitFor } from '../../helpers/wait.js'
+import { forBothWays } from '../helpers/sessions.js'
+import { waitFor } from '../helpers/wait.js'
 
 /** Options that abort the call as soon as it prints. */
 function abortOnOutput() {

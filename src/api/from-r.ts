@@ -1,4 +1,4 @@
-import { NA_INTEGER, type RObject, type RVector as Vector, strings, withNulls } from '../data/r-object.js'
+import { NA_INTEGER, type RObject, type RVector as Vector, strings, withNulls } from '../session/data/r-object.js'
 import { inferType } from './to-r.js'
 import {
   DataFrame,

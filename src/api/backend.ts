@@ -1,7 +1,7 @@
-import type { Details, ObjectSummary, PlotOptions } from '../../protocol/results.js'
-import type { RObject } from '../data/r-object.js'
-import type { Work } from '../work.js'
-import type { RequestListener } from '../worker.js'
+import type { Details, ObjectSummary, PlotOptions } from '../protocol/results.js'
+import type { RObject } from '../session/data/r-object.js'
+import type { Work } from '../session/work.js'
+import type { RequestListener } from '../session/worker.js'
 
 export interface BackendOptions extends Pick<RequestListener, 'onPrompt'> {
   onText?: RequestListener['onText']

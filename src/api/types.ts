@@ -1,6 +1,6 @@
-import type { Output, Plot, PlotOptions, TextOutput } from '../../protocol/results.js'
+import type { Output, Plot, PlotOptions, TextOutput } from '../protocol/results.js'
 
-export type { ObjectSummary, Output, Plot, PlotOptions, TextOutput } from '../../protocol/results.js'
+export type { ObjectSummary, Output, Plot, PlotOptions, TextOutput } from '../protocol/results.js'
 
 export interface Prompt {
   text: string

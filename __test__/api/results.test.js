@@ -1,6 +1,6 @@
 import { ArfError, RError } from 'arf'
 
-import { forBothWays } from '../../helpers/sessions.js'
+import { forBothWays } from '../helpers/sessions.js'
 
 forBothWays('a result has its parts apart, and all of them in order', async (t, r) => {
   const { durationMs, ...result } = await r.eval('cat("a\\n"); 1; message("b"); warning("c"); Sys.sleep(0.02); 2')

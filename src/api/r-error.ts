@@ -1,5 +1,5 @@
-import { ArfError, type ErrorCode } from '../../protocol/errors.js'
-import type { Condition, Output, Plot } from '../../protocol/results.js'
+import { ArfError, type ErrorCode } from '../protocol/errors.js'
+import type { Condition, Output, Plot } from '../protocol/results.js'
 import type { EvalResult } from './types.js'
 
 /** A call that R didn't complete. `code` says why: `R_ERROR`, `R_INTERRUPTED`, `TIMEOUT` or `R_EXITED`. */

@@ -1,7 +1,7 @@
 import { DataFrame, Dates, DateTimes, Factor, Matrix, RVector, typed } from 'arf'
 import fc from 'fast-check'
 
-import { forBothWays } from '../../helpers/sessions.js'
+import { forBothWays } from '../helpers/sessions.js'
 
 const text = fc.string({ unit: 'binary' }).filter((value) => !value.includes('\0'))
 const withValue = (item) => fc.tuple(item, fc.array(fc.option(item))).map(([first, rest]) => [first, ...rest])

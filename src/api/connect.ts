@@ -1,18 +1,18 @@
-import { exchange } from '../../client/exchange.js'
-import { findSession } from '../../client/find-session.js'
-import { ArfError } from '../../protocol/errors.js'
-import { limits } from '../../protocol/limits.js'
-import type { Notice } from '../../protocol/results.js'
-import { fromWireDetails } from '../../protocol/wire-details.js'
-import { type Deferred, deferred } from '../../subprocess/deferred.js'
-import { fromWireObject, toWireObject } from '../data/wire.js'
-import { interruptedError } from '../failures.js'
-import { plotStyle, type Work } from '../work.js'
+import { exchange } from '../client/exchange.js'
+import { findSession } from '../client/find-session.js'
+import { ArfError } from '../protocol/errors.js'
+import { limits } from '../protocol/limits.js'
+import type { Notice } from '../protocol/results.js'
+import { fromWireDetails } from '../protocol/wire-details.js'
+import { type Deferred, deferred } from '../deferred.js'
+import { fromWireObject, toWireObject } from '../session/data/wire.js'
+import { interruptedError } from '../session/failures.js'
+import { plotStyle } from '../session/plot-style.js'
+import type { Work } from '../session/work.js'
 import type { Backend, BackendOptions, Running } from './backend.js'
 import { Session } from './session.js'
 import type { PlotOptions } from './types.js'
 
-const QUICK_REPLY_MS = 15_000
 /** Longer than the server itself waits for R to obey an interrupt. */
 const CANCEL_MS = 6000
 
@@ -31,7 +31,7 @@ export async function connect(options: ConnectOptions = {}): Promise<Session> {
   plotStyle(plot)
   if (pid !== undefined && socket !== undefined) throw new ArfError('INVALID_PARAMS', 'Give pid or socket, not both')
   const path = socket ?? (await findSession(pid)).socket_path
-  const session = await exchange(path, 'session', {}, { waitMs: QUICK_REPLY_MS })
+  const session = await exchange(path, 'session', {}, { waitMs: limits.quickReplyMs })
   return new Session(new RemoteBackend(path, session.pid, session.started_at), { visible, plot })
 }
 
@@ -63,7 +63,7 @@ class RemoteBackend implements Backend {
 
   async interrupt(): Promise<boolean> {
     await this.#lastAccepted
-    return (await exchange(this.#path, 'interrupt', {}, { waitMs: QUICK_REPLY_MS })).interrupted
+    return (await exchange(this.#path, 'interrupt', {}, { waitMs: limits.quickReplyMs })).interrupted
   }
 
   async restart(): Promise<void> {
@@ -149,7 +149,7 @@ class RemoteCall implements Running {
       const { token, text, is_code } = notice.params
       this.#options
         .onPrompt?.({ text, isCode: is_code })
-        .then((answer) => exchange(this.#path, 'answer', { token, text: answer }, { waitMs: QUICK_REPLY_MS }))
+        .then((answer) => exchange(this.#path, 'answer', { token, text: answer }, { waitMs: limits.quickReplyMs }))
         .catch(() => this.cancel())
       return
     }

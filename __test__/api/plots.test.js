@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs'
 
-import { forBothWays } from '../../helpers/sessions.js'
+import { forBothWays } from '../helpers/sessions.js'
 
 const sizeOf = ({ data }) => [data.subarray(1, 4).toString(), data.readUInt32BE(16), data.readUInt32BE(20)]
 

@@ -1,5 +1,5 @@
-import { noMapping, type Step, within } from '../data/no-mapping.js'
-import { NA_INTEGER, namedList, type RObject, type RVector as Vector, vectorOf } from '../data/r-object.js'
+import { noMapping, type Step, within } from '../session/data/no-mapping.js'
+import { NA_INTEGER, namedList, type RObject, type RVector as Vector, vectorOf } from '../session/data/r-object.js'
 import { DateTimes, isDates, type RType, RVector } from './values.js'
 
 const typesOfItems: Record<string, RType> = { number: 'double', string: 'character', boolean: 'logical' }

@@ -1,5 +1,5 @@
-import { ArfError } from '../../protocol/errors.js'
-import { notRunError } from '../failures.js'
+import { ArfError } from '../protocol/errors.js'
+import { notRunError } from '../session/failures.js'
 import { asRError } from './r-error.js'
 import { Session } from './session.js'
 import { type LocalBackend, startBackend, type StartOptions } from './start.js'
