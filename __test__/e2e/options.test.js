@@ -172,6 +172,13 @@ test('a failure to start is in the log file too', async (t) => {
   t.regex(readFileSync(sandbox.path('work/log'), 'utf8'), /^arf: cannot listen on/m)
 })
 
+test("R's variables and paper size are those of plain R", async (t) => {
+  const r = await startUnrestricted(t)
+  const shown = 'getOption("papersize"), grep("^(R_|ARF_WORKER|.*INPUTS)", names(Sys.getenv()), value = TRUE)'
+  const plain = await r.sandbox.run(`${r.info.r_home}/bin/Rscript`, ['-e', `cat(${shown})`])
+  t.is(await r.text(shown), plain.stdout)
+})
+
 test('restart gives a fresh R behind the same socket, and no request lands in it unawares', async (t) => {
   const r = await startUnrestricted(t)
   await r.evaluate('x <- 1; setwd("..")')

@@ -3,6 +3,18 @@ import { delimiter, join } from 'node:path'
 import { executable } from '../native/addon.js'
 import type { LaunchOptions } from '../native/binding.js'
 
+/** With these, R's children would take themselves for part of a check, and R would take its paper size for the user's. */
+const SET_BY_R_CMD = [
+  'R_CMD',
+  'R_VERSION',
+  'R_OSTYPE',
+  'R_PAPERSIZE',
+  'R_PAPERSIZE_USER',
+  'TEXINPUTS',
+  'BIBINPUTS',
+  'BSTINPUTS',
+]
+
 /** Which R to start, and how. */
 export interface RLaunch {
   home: string
@@ -60,6 +72,7 @@ function prepareFor(home: string, env: Record<string, string>): string[] {
   delete env.R_HOME
   // `R CMD` gives the worker the environment that this R needs, which only its own scripts know.
   const throughR = [join(home, 'bin/R'), 'CMD']
+  env.ARF_WORKER_UNWANTED = SET_BY_R_CMD.filter((name) => !(name in env)).join(' ')
   // macOS drops the loader's variables on the way through a shell, so there it is set after the last one.
   if (process.platform === 'darwin')
     return [...throughR, '/usr/bin/env', `DYLD_LIBRARY_PATH=${ahead('lib', env.DYLD_LIBRARY_PATH)}`]

@@ -22,6 +22,9 @@ unsafe extern "C" {
     static stdout: *mut libc::FILE;
 }
 
+/// Names the variables that `R CMD` set on the way here, and that plain R would not have.
+const UNWANTED: &str = "ARF_WORKER_UNWANTED";
+
 /// Has R read its arguments and `.Renviron`. Call before any thread starts.
 pub fn initialize_r() {
     let is_interactive = mode::current() != Mode::Script;
@@ -29,9 +32,10 @@ pub fn initialize_r() {
     let arguments: Vec<*mut c_char> = env::args_os().map(|argument| to_c(argument).into_raw()).collect();
     // SAFETY: there is one thread, and R may keep the arguments, which are never freed.
     unsafe {
-        // `R CMD` set these on the way here, and R's children would take themselves for part of a check or build.
-        env::remove_var("R_CMD");
-        env::remove_var("R_VERSION");
+        for name in env::var(UNWANTED).unwrap_or_default().split_whitespace() {
+            env::remove_var(name);
+        }
+        env::remove_var(UNWANTED);
         env::remove_var(mode::VARIABLE);
         // C code's text must be in the pipe before R's next, to keep their order.
         libc::setvbuf(stdout, null_mut(), libc::_IONBF, 0);
