@@ -90,7 +90,11 @@ count_marks <- function() {
   sum(vapply(as.list(grDevices::recordPlot()[[1L]]), is_mark, NA))
 }
 
-is_finished <- function(device, page) isTRUE(file.size(sprintf(device$pattern, page)) > 0)
+# If a page's file was deleted, only the next page shows that it is over.
+is_finished <- function(device, page) {
+  sizes <- file.size(sprintf(device$pattern, page + 0:1))
+  isTRUE(sizes[1L] > 0) || !is.na(sizes[2L])
+}
 
 # Notes each page that has been drawn on since the last look, or with `quietly` only catches up.
 look_at_plots <- function(quietly = FALSE) {
@@ -121,7 +125,8 @@ look_at_plots <- function(quietly = FALSE) {
 has_drawing <- function(device) {
   if (device$format == "png") return(!identical(device$blank, device$page))
   # An SVG file exists before its page does.
-  any(grepl("<(path|use|image)", readLines(sprintf(device$pattern, device$page))))
+  path <- sprintf(device$pattern, device$page)
+  file.exists(path) && any(grepl("<(path|use|image)", readLines(path)))
 }
 
 begin_watching_plots <- function() {

@@ -42,12 +42,12 @@ export async function listWithRig(): Promise<Installation[] | undefined> {
 }
 
 /** What can be found without rig. The R that would run anyway is the default. */
-export async function listWithoutRig(): Promise<Installation[]> {
+export async function listWithoutRig(versionFolders = layout.versionFolders): Promise<Installation[]> {
   const describe = (name: string, home: string): Installation[] => {
     const version = versionAt(home)
     return version ? [{ name, version, aliases: [], isDefault: name === 'default', findHome: async () => home }] : []
   }
-  const inFolders = layout.versionFolders
+  const inFolders = versionFolders
     .filter((folder) => existsSync(folder))
     .flatMap((folder) =>
       readdirSync(folder).flatMap((name) =>
