@@ -110,6 +110,9 @@ export interface LaunchOptions {
 /** Returns the flat tree, or why there is none. */
 export declare function parseR(code: string): Uint32Array | 'syntax' | 'tooComplex'
 
+/** For a large array that is about to be filled. */
+export declare function preferHugePages(bytes: Uint8Array): void
+
 export type ServerEvent =
   | { type: 'request'; connection: number; body: Buffer }
   | { type: 'tooLarge'; connection: number }

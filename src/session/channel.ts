@@ -4,7 +4,7 @@ import { type Ending, Supervision } from '../subprocess/supervision.js'
 import { kinds, type Urgent } from './messages.js'
 
 const HEADER_LENGTH = 5
-const DATA_FRAME_BYTES = 256 * 1024
+const DATA_FRAME_BYTES = 2 ** 30
 /** Reads in one turn of the event loop, so that a flood of output leaves room for an `interrupt`. */
 const READS_PER_TURN = 16
 /** More than a pipe holds, yet finite in case a survivor goes on writing. */

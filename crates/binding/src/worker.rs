@@ -1,5 +1,5 @@
 use arf_process::frame::BUFFER_LENGTH;
-use arf_process::owner;
+use arf_process::{memory, owner};
 use mio::Poll;
 use napi::bindgen_prelude::{Buffer, BufferSlice, Function};
 use napi::{Env, Error, Result};
@@ -11,6 +11,12 @@ use crate::watcher::Watcher;
 
 #[napi]
 pub const FRAME_BUFFER_LENGTH: u32 = BUFFER_LENGTH as u32;
+
+/// For a large array that is about to be filled.
+#[napi]
+pub fn prefer_huge_pages(bytes: &[u8]) {
+    memory::prefer_huge_pages(bytes.as_ptr(), bytes.len());
+}
 
 /// A guarded child with a channel of length-prefixed frames.
 #[napi]

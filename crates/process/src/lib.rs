@@ -4,6 +4,7 @@
 //! when the owner asks or dies. The child's pipes go straight to the owner, which never blocks on them.
 
 pub mod frame;
+pub mod memory;
 pub mod owner;
 #[cfg(windows)]
 #[path = "pipe_windows.rs"]

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, BufReader, Read, Take};
 use std::sync::OnceLock;
 
-use arf_process::frame;
+use arf_process::{frame, memory};
 use serde::de::DeserializeOwned;
 
 use crate::lifeline;
@@ -52,6 +52,8 @@ fn fill(frame: &mut BufReader<Take<&File>>, mut target: &mut [u8]) -> io::Result
             let (kind, length) = read_header(requests())?;
             assert_eq!(kind, Kind::Data as u8, "the object is whole");
             frame.get_mut().set_limit(length as u64);
+            // A large array is a frame of its own, so its place in R begins here.
+            memory::prefer_huge_pages(target.as_ptr(), length);
         }
         target = &mut target[count..];
     }
@@ -65,9 +67,12 @@ fn try_receive<T: DeserializeOwned>(mut pipe: &File) -> io::Result<Option<T>> {
         return Ok(None);
     }
     let (kind, length) = read_header(pipe)?;
+    if kind != Kind::Message as u8 {
+        return io::copy(&mut pipe.take(length as u64), &mut io::sink()).map(|_| None);
+    }
     let mut payload = vec![0; length];
     pipe.read_exact(&mut payload)?;
-    Ok(if kind == Kind::Message as u8 { Some(serde_json::from_slice(&payload)?) } else { None })
+    Ok(Some(serde_json::from_slice(&payload)?))
 }
 
 fn read_header(mut pipe: &File) -> io::Result<(u8, usize)> {

@@ -66,6 +66,8 @@ export function vectorOf(type: string, items: readonly unknown[]): RVector | und
 
 /** Returns the doubles with null for NA, or undefined if there is no NA. */
 export function withNulls(values: Float64Array): (number | null)[] | undefined {
+  // NA is a NaN, and this search is many times faster than the one below.
+  if (!values.includes(NaN)) return undefined
   const words = new Uint32Array(values.buffer, values.byteOffset, 2 * values.length)
   const isNA = (index: number) => words[2 * index] === NA_PAYLOAD && Number.isNaN(values[index])
   for (let index = 0; index < values.length; index++) {

@@ -1,11 +1,14 @@
 import { isUtf8 } from 'node:buffer'
 
+import { addon } from '../../native/addon.js'
 import { flags, HEADER_LENGTH, types, unmappedTypes } from './format.js'
 import { DEEPEST_NESTING, noMapping, type Step } from './no-mapping.js'
 import type { RObject, RVector } from './r-object.js'
 
 /** A step that yields whenever it needs the next chunk. */
 type Reading<T> = Generator<void, T>
+
+const HUGE_BYTES = 4 * 1024 * 1024
 
 const arrayTypes = {
   [types.logical]: ['logical', Int32Array],
@@ -139,6 +142,7 @@ export class Unserializer {
 
   *#fill<T extends ArrayBufferView>(array: T): Reading<T> {
     const target = new Uint8Array(array.buffer, array.byteOffset, array.byteLength)
+    if (target.length >= HUGE_BYTES) addon().preferHugePages(target)
     for (let filled = 0; filled < target.length;) {
       if (this.#offset === this.#chunk.length) yield
       const piece = this.#chunk.subarray(this.#offset, this.#offset + target.length - filled)
