@@ -122,6 +122,34 @@ test('when the guard is killed R ends itself and its group', async (t) => {
   assertNothingLeft(t, r, [])
 })
 
+test("R's children and temp folder go with it even if the guard can't act", async (t) => {
+  const r = await startUnrestricted(t)
+  const rPid = await r.rPid()
+  const guard = parentOf(rPid)
+  const child = Number(await r.text('system("sleep 300 >/dev/null & echo $!", intern = TRUE)'))
+  process.kill(guard, 'SIGSTOP')
+  await r.result('shutdown')
+  await waitUntilGone(rPid)
+  process.kill(guard, 'SIGKILL')
+  await waitUntilGone(child)
+  t.is((await r.child.done).code, 1)
+  assertNothingLeft(t, r, [])
+})
+
+test("when a reply and R's death arrive together, the queued request is still refused", async (t) => {
+  const r = await startUnrestricted(t)
+  const rPid = await r.rPid()
+  const guard = parentOf(rPid)
+  const busy = await r.begin('while (!file.exists("go")) Sys.sleep(0.01); system("(sleep 0.3; kill -9 $PPID) &")')
+  const queued = await r.enqueue('evaluate', { code: '1' })
+  r.child.kill('SIGSTOP')
+  r.sandbox.write('work/go', '')
+  await waitUntilGone(rPid, guard)
+  r.child.kill('SIGCONT')
+  await busy.reply
+  t.like((await queued.reply).error, { code: -32010, data: { started: false } })
+})
+
 test('--keep-children spares what left the group', async (t) => {
   const r = await startUnrestricted(t, ['--keep-children'])
   await r.evaluate(

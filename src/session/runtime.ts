@@ -147,7 +147,7 @@ export class Runtime {
   }
 
   #next(): void {
-    if (this.#state !== 'serving' || this.#running) return
+    if (this.#state !== 'serving' || this.#running || this.#worker.hasExited) return
     const [entry] = this.#queue
     // An idle R is no reason for Node to stay, and the guard cleans up after it.
     this.#worker.keepProcessAlive(entry !== undefined || this.#closedBecause !== undefined)
@@ -158,7 +158,7 @@ export class Runtime {
       void this.#worker.run(entry.task.action, entry.task.listener).then((completion) => {
         this.#running = undefined
         entry.completion.resolve(completion)
-        if (completion.outcome !== 'exited') this.#next()
+        this.#next()
       })
     } else if (this.#closedBecause) {
       this.#state = 'quitting'

@@ -65,6 +65,9 @@ export class Worker {
   readonly #stalls = new Set<Promise<unknown>>()
   #slack = 0
 
+  /** It is set ahead of the promises, so a request's completion may find it true. */
+  hasExited = false
+
   /** `idleListener` gets the output that belongs to no request, that of start-up included. */
   constructor(launch: RLaunch, idleListener: RequestListener) {
     this.#idleListener = idleListener
@@ -183,6 +186,7 @@ export class Worker {
   }
 
   #onEnd({ status, spawnFailure }: Ending, earlyOutput: string): void {
+    this.hasExited = true
     this.#endText()
     const cause = spawnFailure?.message ?? `${describeExit(status)}${earlyOutput && `:\n${earlyOutput.trim()}`}`
     this.#ready.reject(new ArfError('STARTUP_FAILED', `R failed to start: ${cause}`))

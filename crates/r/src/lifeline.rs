@@ -25,8 +25,12 @@ pub fn hold(mut lifeline: File) -> io::Result<()> {
 
 /// Ends this process and its group, for want of a guard or an owner.
 pub fn abandon() -> ! {
+    remove_temp_folder();
+    platform::kill_own_group()
+}
+
+pub fn remove_temp_folder() {
     if let Some(folder) = TEMP_FOLDER.get() {
         let _ = fs::remove_dir_all(folder);
     }
-    platform::kill_own_group()
 }

@@ -12,10 +12,11 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use nix::libc::{self, siginfo_t};
-use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
+use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, killpg, sigaction, signal};
+use nix::unistd::getpgrp;
 
-use super::is_forked;
-use crate::output;
+use super::process::{is_forked, leads_group};
+use crate::{lifeline, output};
 
 const CAUGHT_BY_R: [Signal; 3] = [Signal::SIGSEGV, Signal::SIGILL, Signal::SIGBUS];
 /// Ample for the thread that forwards output.
@@ -38,6 +39,7 @@ pub fn install_handlers() {
             }
         }
         let _ = sigaction(Signal::SIGABRT, &linger);
+        libc::atexit(tidy_up);
         libc::atexit(flush_output);
     }
 }
@@ -69,6 +71,18 @@ extern "C" fn note_crash(signal: c_int, info: *mut siginfo_t, context: *mut c_vo
 extern "C" fn linger(_: c_int) {
     std::thread::sleep(LAST_WORDS);
     let _ = nix::sys::signal::raise(Signal::SIGABRT);
+}
+
+/// The guard does this too, and more strictly, but it may be killed just as R leaves.
+extern "C" fn tidy_up() {
+    if is_forked() {
+        return;
+    }
+    lifeline::remove_temp_folder();
+    // SAFETY: ignoring a signal runs no code.
+    if leads_group() && unsafe { signal(Signal::SIGTERM, SigHandler::SigIgn) }.is_ok() {
+        let _ = killpg(getpgrp(), Signal::SIGTERM);
+    }
 }
 
 extern "C" fn flush_output() {

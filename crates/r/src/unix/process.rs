@@ -120,6 +120,6 @@ pub fn exit_at_once(status: i32) -> ! {
     unsafe { libc::_exit(status) }
 }
 
-fn leads_group() -> bool {
+pub(super) fn leads_group() -> bool {
     getpgrp() == getpid()
 }
