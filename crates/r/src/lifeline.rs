@@ -13,9 +13,9 @@ static TEMP_FOLDER: OnceLock<PathBuf> = OnceLock::new();
 pub fn hold(mut lifeline: File) -> io::Result<()> {
     // The worker makes R's temp folder itself, so that the guard knows of it from its first moment.
     let folder = platform::make_temp_folder()?;
-    lifeline.write_all(&[folder.as_os_str().as_encoded_bytes(), &[0]].concat())?;
-    libr::use_temp_folder(&folder);
-    TEMP_FOLDER.get_or_init(|| folder);
+    let folder = TEMP_FOLDER.get_or_init(|| folder);
+    lifeline.write_all(&[folder.as_os_str().as_encoded_bytes(), &[0]].concat()).unwrap_or_else(|_| abandon());
+    libr::use_temp_folder(folder);
 
     platform::spawn_thread(move || {
         let _ = lifeline.read_exact(&mut [0]);
