@@ -17,6 +17,8 @@ export const paste = (text) => `\x1b[200~${text}\x1b[201~`
 
 /** A program on a real pseudo-terminal, whose screen an emulator keeps. */
 export class Terminal {
+  #shownSinceInput = ''
+
   constructor(t, sandbox, [command, ...args], env) {
     const size = { cols: 100, rows: 30 }
     const defined = Object.entries({ ...sandbox.env, TERM: 'xterm-256color', ...env }).filter(
@@ -28,7 +30,7 @@ export class Terminal {
     this.raw = ''
     this.pty.onData((data) => {
       this.raw += data
-      this.emulator.write(data)
+      this.emulator.write(data, () => (this.#shownSinceInput += data))
     })
     // The emulator answers questions such as where its cursor is.
     this.emulator.onData((data) => this.type(data))
@@ -48,6 +50,7 @@ export class Terminal {
   }
 
   type(text) {
+    this.#shownSinceInput = ''
     if (!this.exit) this.pty.write(text)
   }
 
@@ -56,9 +59,14 @@ export class Terminal {
     this.pty.resize(cols, rows)
   }
 
+  /** The question on the screen has had its answer, or arf would still take a key as typed ahead of it. */
+  get #isQuestionClosed() {
+    return this.screen.endsWith('any other key declines:') && !this.#shownSinceInput.includes('\x1b[?25h')
+  }
+
   sees(pattern) {
     return waitFor(
-      () => pattern.exec(this.screen),
+      () => !this.#isQuestionClosed && pattern.exec(this.screen),
       () => `${pattern} on this screen:\n${this.screen.slice(-3000)}`,
     )
   }

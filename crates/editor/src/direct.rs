@@ -24,6 +24,8 @@ pub fn confirm(text: &str, shared: &Shared) -> io::Result<(Input, String)> {
         if is_input_waiting() {
             return Ok((Input::Confirmed(false), unread));
         }
+        // From here on a key counts. A program that R ran may have left the cursor hidden.
+        execute!(io::stdout(), cursor::Show)?;
         while let Some(event) = next_event(shared)? {
             unread += &event.as_paste_event().unwrap_or_default().replace("\r\n", "\n").replace('\r', "\n");
             let Some(key) = event.as_key_press_event() else { continue };
