@@ -12,3 +12,11 @@ export function integerOption(
     validator: cascade(isNumber(), isInteger(), isInInclusiveRange(least, most)),
   })
 }
+
+export function pidOption(description: string): number | undefined {
+  return integerOption('--pid', description, 1, 2 ** 31 - 1)
+}
+
+export function vanillaOption(): boolean {
+  return Option.Boolean('--vanilla', false, { description: 'Start R without its profiles and environment files' })
+}

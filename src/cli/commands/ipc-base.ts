@@ -7,7 +7,7 @@ import { limits } from '../../protocol/limits.js'
 import type { Method, Params } from '../../protocol/params.js'
 import type { Results } from '../../protocol/results.js'
 import { errorReport, exitCodeFor } from '../ipc-errors.js'
-import { integerOption } from '../options.js'
+import { pidOption } from '../options.js'
 import { printJson } from '../output.js'
 
 /** A command whose result and errors are both JSON. */
@@ -30,7 +30,7 @@ export abstract class IpcCommand extends Command {
 
 /** A command that talks to one session. */
 export abstract class SessionCommand extends IpcCommand {
-  pid = integerOption('--pid', 'The session to use, when several are running', 1, 2 ** 31 - 1)
+  pid = pidOption('The session to use, when several are running')
 
   #socketPath: string | undefined
 

@@ -1,6 +1,6 @@
 import { Command, Option, UsageError } from 'clipanion'
 
-import { integerOption } from '../options.js'
+import { integerOption, pidOption, vanillaOption } from '../options.js'
 import { ChoosingCommand } from './start-base.js'
 
 /** Clients commonly give up on a call after 60 s. */
@@ -20,9 +20,9 @@ export class McpCommand extends ChoosingCommand {
   })
 
   attach = Option.Boolean('--attach', false, { description: 'Use the one session that was started in this folder' })
-  pid = integerOption('--pid', 'Use the session with this pid', 1, 2 ** 31 - 1)
+  pid = pidOption('Use the session with this pid')
   socket = Option.String('--socket', { description: 'Use the session at this socket' })
-  vanilla = Option.Boolean('--vanilla', false, { description: 'Start R without its profiles and environment files' })
+  vanilla = vanillaOption()
   waitMs = integerOption(
     '--wait',
     `Milliseconds before a call reports on unfinished code (default ${DEFAULT_WAIT_MS})`,

@@ -2,7 +2,7 @@ import { Command, Option, UsageError } from 'clipanion'
 
 import type { RChoice } from '../../config/r/resolve.js'
 import { limits } from '../../protocol/limits.js'
-import { integerOption } from '../options.js'
+import { integerOption, vanillaOption } from '../options.js'
 
 /** A command that reads the config and chooses an R. */
 export abstract class ChoosingCommand extends Command {
@@ -50,7 +50,7 @@ export abstract class StartingCommand extends ChoosingCommand {
     limits.settableBytes,
   )
 
-  vanilla = Option.Boolean('--vanilla', false, { description: 'Start R without its profiles and environment files' })
+  vanilla = vanillaOption()
   noEnviron = Option.Boolean('--no-environ', false, { description: 'Start R without .Renviron' })
   noSiteFile = Option.Boolean('--no-site-file', false, { description: 'Start R without Rprofile.site' })
   noInitFile = Option.Boolean('--no-init-file', false, { description: 'Start R without .Rprofile' })
