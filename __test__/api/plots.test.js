@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs'
 
 import { forBothWays } from '../helpers/sessions.js'
+import { waitFor } from '../helpers/wait.js'
 
 const sizeOf = ({ data }) => [data.subarray(1, 4).toString(), data.readUInt32BE(16), data.readUInt32BE(20)]
 
@@ -27,7 +28,7 @@ forBothWays('there is a plot for each page that a call drew or changed', async (
     const { plots } = await r.eval(code)
     t.deepEqual(
       plots.map(sizeOf),
-      Array.from({ length: count }, () => ['PNG', 840, 600]),
+      Array.from({ length: count }, () => ['PNG', 840, 840]),
       code,
     )
     for (const plot of plots) images.add(plot.data.toString('base64'))
@@ -75,3 +76,127 @@ forBothWays("the user's own device is left alone", async (t, r, { sandbox }) => 
   t.deepEqual((await r.eval('dev.off()')).plots, [])
   t.regex(readFileSync(sandbox.path('work/mine.pdf'), 'latin1'), /\/Count 1/)
 })
+
+/** The image that the code gives on a fresh device. */
+async function imageOf(r, code) {
+  return (await r.eval(`graphics.off(); ${code}`)).plots.at(-1).data
+}
+
+forBothWays('a page that is changed and closed in one expression comes back', async (t, r) => {
+  const expected = await imageOf(r, 'plot(1:3); abline(h = 1.5)')
+  for (const ending of ['dev.off()', 'graphics.off()', 'plot.new()', 'grid::grid.newpage()', 'dev.new()']) {
+    await r.eval('graphics.off(); plot(1:3)')
+    const { plots } = await r.eval(`{ abline(h = 1.5); ${ending} }`)
+    t.deepEqual(
+      plots.map(({ data }) => data.equals(expected)),
+      [true],
+      ending,
+    )
+  }
+})
+
+forBothWays('what leaves no mark returns no plot', async (t, r) => {
+  await r.eval('library(grid); grid.circle()')
+  for (const code of ['pushViewport(viewport()); popViewport()', 'grid.ls()', 'convertWidth(stringWidth("a"), "in")'])
+    t.deepEqual((await r.eval(code)).plots, [], code)
+  await r.eval('plot(1:3)')
+  for (const code of ['clip(1, 2, 1, 2)', 'legend("top", "a", plot = FALSE)', 'p <- recordPlot()', 'plot.new()'])
+    t.deepEqual((await r.eval(code)).plots, [], code)
+  t.is((await r.eval('p')).plots.length, 1)
+})
+
+forBothWays("what forked workers draw doesn't disturb the session's plots", async (t, r) => {
+  const [first, second] = [await imageOf(r, 'plot(1); abline(h = 1)'), await imageOf(r, 'plot(2)')]
+  await r.eval('graphics.off(); plot(1)')
+  const forks = 'parallel::mclapply(1:4, function(i) { hist(rnorm(50)); if (i == 4) dev.off(); i }, mc.cores = 2)'
+  t.like(await r.eval(`sum(unlist(${forks}))`), { value: '[1] 10', plots: [] })
+  const { plots } = await r.eval('abline(h = 1); plot(2)')
+  t.deepEqual(
+    plots.map(({ data }) => data),
+    [first, second],
+  )
+})
+
+forBothWays('a forked worker can draw text after the session has', async (t, r) => {
+  await r.eval('plot(1)')
+  const draw =
+    'function(i) { png(f <- tempfile()); plot(i, main = "a", family = "serif"); dev.off(); file.size(f) > 0 }'
+  t.is((await r.eval(`unlist(parallel::mclapply(1:2, ${draw}, mc.cores = 2))`)).value, '[1] TRUE TRUE')
+})
+
+forBothWays('pages come as they are finished, and all of them come with an interrupt', async (t, r) => {
+  const expected = [await imageOf(r, 'plot(1)'), await imageOf(r, 'plot(2)'), await imageOf(r, 'plot(3)')]
+  const [early, abort] = [[], new AbortController()]
+  let isAsleep = false
+  const running = r.eval('for (i in c(1, 2, 3)) eval(bquote(plot(.(i)))); cat("asleep"); Sys.sleep(60)', {
+    signal: abort.signal,
+    onOutput: () => (isAsleep = true),
+    onPlot: ({ data }) => early.push(data),
+  })
+  await waitFor(() => isAsleep)
+  t.deepEqual(early, expected.slice(0, 2))
+  abort.abort()
+  const { plots, outputs } = await t.throwsAsync(running, { code: 'R_INTERRUPTED' })
+  t.deepEqual([plots.map(({ data }) => data), early], [expected, expected])
+  t.deepEqual(
+    outputs.map(({ type }) => type),
+    ['plot', 'plot', 'plot', 'stdout'],
+  )
+})
+
+forBothWays('an interrupt also ends the redrawing of a slow page', async (t, r) => {
+  const abort = new AbortController()
+  const code = `plot(1); plot(2); again <- FALSE
+    recordGraphics(if (again) Sys.sleep(60), list(), globalenv()); again <- TRUE; cat("asleep"); Sys.sleep(60)`
+  const error = await t.throwsAsync(r.eval(code, { signal: abort.signal, onOutput: () => abort.abort() }))
+  t.like(error, { code: 'R_INTERRUPTED', data: { running: false }, plots: { length: 1 } })
+  t.like(await r.eval('length(dev.list())'), { value: '[1] 1', plots: [] })
+})
+
+forBothWays('an open page comes at a prompt, and stands once in the result', async (t, r) => {
+  const answers = ['hist(x)', 'abline(h = 1)', 'x', 'c']
+  const seenAtPrompts = []
+  let count = 0
+  const { plots } = await r.eval('f <- function(x) { browser(); 1 }; f(1:9)', {
+    onPlot: () => count++,
+    onInput: () => (seenAtPrompts.push(count), answers.shift()),
+  })
+  t.deepEqual(seenAtPrompts, [0, 1, 2, 2])
+  t.deepEqual(
+    plots.map(({ data }) => data),
+    [await imageOf(r, 'x <- 1:9; hist(x); abline(h = 1)')],
+  )
+})
+
+forBothWays("the pages so far come with R's exit", async (t, r) => {
+  t.like(await t.throwsAsync(r.eval('plot(1); plot(2); quit()')), { code: 'R_EXITED', plots: { length: 2 } })
+})
+
+forBothWays("every layout that fits R's own page fits ours", async (t, r) => {
+  for (const layout of ['c(5, 1)', 'c(1, 8)'])
+    t.is((await r.eval(`par(mfrow = ${layout}); plot(1)`)).plots.length, 1, layout)
+  t.is((await r.eval('dev.size()')).value, '[1] 7 7')
+})
+
+forBothWays('a finished page survives the loss of its file', async (t, r) => {
+  const expected = await imageOf(r, 'plot(1)')
+  const { plots } = await r.eval('plot(1); unlink(tempdir(), recursive = TRUE); plot(2)')
+  t.deepEqual([plots.length, plots[0].data], [2, expected])
+})
+
+forBothWays('handing a page over takes no random numbers', async (t, r) => {
+  await r.eval('set.seed(1); plot(1); recordGraphics(points(1, runif(1)), list(), globalenv())')
+  t.is((await r.eval('second <- runif(1); set.seed(1); second == runif(2)[2]')).value, '[1] TRUE')
+})
+
+forBothWays(
+  'plots past the limit are an error, unless they were taken as they came',
+  async (t, r) => {
+    const code = 'for (i in 1:20) plot(i)'
+    await t.throwsAsync(r.eval(code), { code: 'OUTPUT_TOO_LARGE', message: /its plots/ })
+    let count = 0
+    t.like(await r.eval(code, { onPlot: () => count++ }), { truncated: true })
+    t.is(count, 20)
+  },
+  { maxOutputBytes: 30_000 },
+)

@@ -235,3 +235,29 @@ test('a script stops when its reader goes, reads its own lines, and finds its fi
   )
   t.is(stdout, '1 \n[1] 3\n--file=s.R')
 })
+
+test("an error from inside R's parser is shown once", async (t) => {
+  const person = await openConsole(t)
+  t.regex(await person.enter('x <- "\\d"'), /^Error: '\\d' is an unrecognized escape[^\n]*$/)
+})
+
+test("R's history functions reach the arrow keys, and a task callback sees what was typed", async (t) => {
+  const person = await openConsole(t)
+  await person.enter(
+    'id <- addTaskCallback(function(expr, value, ok, shown) !length(cat(deparse(expr)[1], shown, "\\n")))',
+  )
+  t.is(await person.enter('1 + 1'), '[1] 2\n1 + 1 TRUE')
+  await person.enter('done <- removeTaskCallback(id)')
+  t.regex(await person.enter('savehistory("h"); writeLines(readLines("h"))'), /\n1 \+ 1\ndone <- /)
+
+  person.sandbox.write('work/old', 'from_file <- 1\n')
+  await person.enter('loadhistory("old")')
+  person.type(keys.up)
+  await person.sees(/> from_file <- 1$/)
+})
+
+test('with no display, View() and file.show() of an image print text', async (t) => {
+  const person = await openConsole(t)
+  t.regex(await person.enter('View(mtcars)'), /^Data: mtcars \(32 rows.*Mazda RX4/s)
+  t.regex(await person.enter('png("a.png"); plot(1); x <- dev.off(); file.show("a.png")'), /^a.png is a PNG image/)
+})

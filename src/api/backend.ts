@@ -1,10 +1,11 @@
-import type { Details, ObjectSummary, PlotOptions } from '../protocol/results.js'
+import type { Details, ObjectSummary, Plot, PlotOptions } from '../protocol/results.js'
 import type { RObject } from '../session/data/r-object.js'
 import type { Work } from '../session/work.js'
 import type { RequestListener } from '../session/worker.js'
 
 export interface BackendOptions extends Pick<RequestListener, 'onPrompt'> {
   onText?: RequestListener['onText']
+  onPlot?(plot: Plot): Promise<unknown> | void
   plot?: PlotOptions
   visible?: boolean
 }

@@ -3,7 +3,7 @@ import { findSession } from '../client/find-session.js'
 import { ArfError } from '../protocol/errors.js'
 import { limits } from '../protocol/limits.js'
 import type { Notice } from '../protocol/results.js'
-import { fromWireDetails } from '../protocol/wire-details.js'
+import { fromWireDetails, fromWirePlot, withPlotsFromWire } from '../protocol/wire-details.js'
 import { type Deferred, deferred } from '../deferred.js'
 import { fromWireObject, toWireObject } from '../session/data/wire.js'
 import { interruptedError } from '../session/failures.js'
@@ -93,7 +93,9 @@ class RemoteCall implements Running {
   constructor(path: string, startedAt: string, work: Work, options: BackendOptions, turn: Promise<unknown>) {
     this.#path = path
     this.#options = options
-    this.result = turn.then(() => this.#send(work, startedAt))
+    this.result = turn
+      .then(() => this.#send(work, startedAt))
+      .catch((error: unknown) => Promise.reject(withPlotsFromWire(error)))
   }
 
   get token(): Promise<string> {
@@ -111,10 +113,11 @@ class RemoteCall implements Running {
 
   async #send(work: Work, startedAt: string): Running['result'] {
     if (this.#isCancelled) throw interruptedError({ started: false })
-    const { plot, visible, onText, onPrompt } = this.#options
+    const { plot, visible, onText, onPlot, onPrompt } = this.#options
     const stream = [
       'accepted' as const,
       ...(onText ? ['output' as const] : []),
+      ...(onPlot ? ['plot' as const] : []),
       ...(onPrompt ? ['prompt' as const] : []),
     ]
     const common = { stream, timeout_ms: limits.longestTimeoutMs, if_started_at: startedAt }
@@ -153,7 +156,10 @@ class RemoteCall implements Running {
         .catch(() => this.cancel())
       return
     }
-    const stall = this.#options.onText?.(notice.params.type, notice.params.text)
+    const stall =
+      notice.method === 'plot'
+        ? this.#options.onPlot?.(fromWirePlot(notice.params))
+        : this.#options.onText?.(notice.params.type, notice.params.text)
     // After a cancel the reply has to be reached, however slow the listener is.
     if (!stall || this.#isCancelled) return
     const end = deferred()

@@ -1,6 +1,5 @@
 import { ArfError } from '../protocol/errors.js'
 import type { Work } from '../session/work.js'
-import type { Stream } from '../session/worker.js'
 import type { Backend, Running } from './backend.js'
 import { asRError, RError } from './r-error.js'
 import type { EvalOptions, Prompt } from './types.js'
@@ -15,11 +14,11 @@ export class Control {
   readonly #running: Running
   #stop: Stop | undefined
   #onStop: (() => void) | undefined
-  /** Settles when `onOutput` has dealt with all that it was given. */
+  /** Settles when `onOutput` and `onPlot` have dealt with all that they were given. */
   #delivery: Promise<unknown> | undefined
 
   constructor(backend: Backend, work: Work, options: EvalOptions) {
-    const { timeout, signal, plot, visible, onOutput, onInput } = options
+    const { timeout, signal, plot, visible, onOutput, onPlot, onInput } = options
     if (timeout !== undefined && timeout !== Infinity && !(timeout >= 0 && timeout <= LONGEST_TIMEOUT_MS)) {
       throw new ArfError('INVALID_PARAMS', `timeout must be from 0 to ${LONGEST_TIMEOUT_MS} ms, not ${timeout}`)
     }
@@ -34,7 +33,8 @@ export class Control {
     this.#running = backend.run(work, {
       plot,
       visible,
-      onText: onOutput && ((stream, text) => this.#deliver(stream, text)),
+      onText: onOutput && ((type, text) => this.#deliver(() => onOutput({ type, text }))),
+      onPlot: onPlot && ((image) => this.#deliver(() => onPlot(image))),
       onPrompt: onInput && ((prompt) => this.#ask(prompt)),
     })
   }
@@ -81,10 +81,10 @@ export class Control {
     return Promise.race([this.#delivery, new Promise<void>((resolve) => (this.#onStop = resolve))])
   }
 
-  /** Calls `onOutput` for one piece at a time, however slow it is. */
-  #deliver(type: Stream, text: string): Promise<unknown> | undefined {
+  /** Runs one callback at a time, however slow they are. */
+  #deliver(callback: () => unknown): Promise<unknown> | undefined {
     const fail = (reason: unknown) => this.stop({ by: 'callback', reason })
-    const call = () => (this.#stop?.by === 'callback' ? undefined : this.#options.onOutput?.({ type, text }))
+    const call = () => (this.#stop?.by === 'callback' ? undefined : callback())
     try {
       const result = this.#delivery ? this.#delivery.then(call) : call()
       if (!(result instanceof Promise)) return undefined

@@ -4,6 +4,7 @@ import { resolve } from 'node:path'
 import { placeIn } from '../config/history-place.js'
 import { resolveR } from '../config/r/resolve.js'
 import { History } from '../history/history.js'
+import { recall } from '../history/recall.js'
 import { recorder } from '../history/recorder.js'
 import { ArfError } from '../protocol/errors.js'
 import { limits } from '../protocol/limits.js'
@@ -31,7 +32,7 @@ export interface StartOptions {
   args?: string[]
   /** The default for every call. */
   plot?: PlotOptions
-  /** Record commands in `r.db` in this folder. By default there is no history. */
+  /** Record commands in `r.db` in this folder. By default they are only kept in memory, for R's `history()`. */
   historyDir?: string
   /** The most output that one call keeps. Default 64 MiB. */
   maxOutputBytes?: number
@@ -72,14 +73,14 @@ export async function startBackend(options: StartOptions): Promise<LocalBackend>
         // Away from the channel's reader, a callback that throws is the caller's own uncaught exception.
         if (onIdleOutput) queueMicrotask(() => onIdleOutput({ type, text }))
       },
+      onHistory: (added, wanted) => recall(history, { added, wanted, allSessions: false }),
     },
   )
-  const history =
-    historyDir === undefined ? undefined : new History(placeIn(historyDir), (text) => process.emitWarning(text))
+  const history = new History(historyDir === undefined ? {} : placeIn(historyDir), (text) => process.emitWarning(text))
   try {
     await host.ready
   } catch (error) {
-    await history?.close()
+    await history.close()
     throw new ArfError('STARTUP_FAILED', `${(error as Error).message}\n${printed}`.trimEnd())
   }
   return new LocalBackend(host, history, maxOutputBytes)
@@ -95,10 +96,10 @@ function environmentWith(changes: EnvironmentChanges | undefined): ReturnType<ty
 
 export class LocalBackend implements Backend {
   readonly #host: RHost
-  readonly #history: History | undefined
+  readonly #history: History
   readonly #outputLimit: number
 
-  constructor(host: RHost, history: History | undefined, outputLimit: number) {
+  constructor(host: RHost, history: History, outputLimit: number) {
     this.#host = host
     this.#history = history
     this.#outputLimit = outputLimit
@@ -112,14 +113,15 @@ export class LocalBackend implements Backend {
     return this.#host.runtime.activity !== 'stopping'
   }
 
-  run(work: Work, { plot = {}, onText, onPrompt }: BackendOptions): Running {
+  run(work: Work, { plot = {}, onText, onPlot, onPrompt }: BackendOptions): Running {
     return new Evaluation(this.#host.runtime, work, {
       details: plot,
       outputLimit: this.#outputLimit,
       isStreamed: onText !== undefined,
       onText,
+      onPlot,
       onPrompt,
-      onCompletion: this.#history && recorder(this.#history, work, true),
+      onCompletion: recorder(this.#history, work, true),
     })
   }
 
@@ -133,6 +135,6 @@ export class LocalBackend implements Backend {
 
   async close(): Promise<void> {
     await this.#host.stop('The session is closed', true)
-    await this.#history?.close()
+    await this.#history.close()
   }
 }

@@ -15,6 +15,8 @@ export interface RunOptions {
   timeout?: number
   /** Gets text as it appears. R waits while a returned promise is pending. */
   onOutput?(output: TextOutput): unknown
+  /** Gets each page when it is finished, and an open page when R stops at a prompt or at the end. R waits for a promise. */
+  onPlot?(plot: Plot): unknown
   /** Answers `readline()`, `menu()` and `browser()`. Null or undefined declines, as if there were no handler. */
   onInput?(prompt: Prompt): string | null | undefined | Promise<string | null | undefined>
 }
@@ -40,6 +42,6 @@ export interface EvalResult {
   outputs: Output[]
   /** How long R took. */
   durationMs: number
-  /** True if text went to `onOutput` and was too much to keep here as well. */
+  /** True if text that went to `onOutput`, or plots that went to `onPlot`, were too much to keep here as well. */
   truncated: boolean
 }

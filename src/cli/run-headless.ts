@@ -2,7 +2,9 @@ import { resolve } from 'node:path'
 import type { Writable } from 'node:stream'
 
 import { chooseHistoryPlace } from '../config/history-place.js'
+import { deferred } from '../deferred.js'
 import { History } from '../history/history.js'
+import { recall } from '../history/recall.js'
 import type { HeadlessServer } from '../server/headless.js'
 import { openLogFile } from '../server/log-file.js'
 import { SessionOutput } from '../server/session-output.js'
@@ -33,10 +35,14 @@ async function serve(flags: HeadlessCommand, log: Log | undefined, warnings: str
   const { loaded, r } = await readSettings(flags)
   warnings.push(...r.warnings)
   const output = new SessionOutput(process.stdout, log?.stream ?? process.stderr)
+  const opened = deferred<History>()
   // R takes longest to start, so the rest is loaded and opened while it does.
   const host = new RHost(
     { home: r.r_home, args: flags.rArgs, env: process.env, keepChildren: flags.keepChildren },
-    output,
+    {
+      onText: (stream, text) => output.onText(stream, text),
+      onHistory: async (added, wanted) => recall(await opened.promise, { added, wanted, allSessions: false }),
+    },
   )
 
   // Warnings wait to go into the JSON. Those that come later, or without it, go to the log.
@@ -49,6 +55,7 @@ async function serve(flags: HeadlessCommand, log: Log | undefined, warnings: str
   try {
     const { HeadlessServer } = await import('../server/headless.js')
     history = new History(chooseHistoryPlace(flags, loaded), warn)
+    opened.resolve(history)
     const expected = { r_version: r.resolved_version, r_home: r.r_home, log_file: log?.path ?? null }
     for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => server?.stop(true))
     server = new HeadlessServer({ ...serverOptions(flags, loaded.config), host, history, output, expected, warn })

@@ -4,6 +4,7 @@ import type { LoadedConfig } from '../config/load.js'
 import { resolveR } from '../config/r/resolve.js'
 import { localTimestamp } from '../discovery/advertisement.js'
 import { History, type HistoryPlace } from '../history/history.js'
+import { recall } from '../history/recall.js'
 import { version } from '../protocol/version.js'
 import type { ServerOptions } from '../server/endpoint.js'
 import { field, items, stringField, strings, vectorOf } from '../session/data/r-object.js'
@@ -65,6 +66,10 @@ export class Console implements MetaContext {
     this.#host = new RHost(launch, {
       onText: (stream, text) => this.#editor.onText(stream, text),
       onPrompt: (prompt) => this.#repl.answer(prompt),
+      onHistory: (added, wanted) => {
+        this.#editor.remember(added)
+        return recall(this.history, { added, wanted, allSessions: true })
+      },
     })
     this.history = new History(options.historyPlace, warn)
     this.#repl = new Repl(this.#host, this.#editor, this.history, loaded.config)

@@ -98,7 +98,7 @@ export class Repl {
   run(work: Work, options: EvaluationOptions): Evaluation {
     this.#followWidth()
     const record = recorder(this.#history, work, true)
-    const evaluation = new Evaluation(this.#host.runtime, work, {
+    return new Evaluation(this.#host.runtime, work, {
       ...options,
       asTyped: true,
       onPrompt: (prompt) => this.answer(prompt),
@@ -107,11 +107,6 @@ export class Repl {
         return record?.(completion, timing)
       },
     })
-    evaluation.result.then(
-      ({ outcome, details }) => outcome === 'syntaxError' && this.#editor.onText('stderr', `Error: ${details.error}\n`),
-      () => {},
-    )
-    return evaluation
   }
 
   /** Waits until R is done with the work, which may be long after its caller gave up. */

@@ -29,7 +29,6 @@ export async function runScript(
 }
 
 async function feed(runtime: Runtime, pieces: Iterable<string> | AsyncIterable<string>): Promise<number> {
-  const fail = (message: string) => (process.stderr.write(`Error: ${message}\n`), 1)
   // As in R, the lines that follow in a pipe are what a prompt such as `scan()`'s reads.
   const lines = Symbol.asyncIterator in pieces ? pieces[Symbol.asyncIterator]() : undefined
   const onPrompt = lines && (async () => ((await lines.next()).value as string | undefined) ?? '')
@@ -37,17 +36,18 @@ async function feed(runtime: Runtime, pieces: Iterable<string> | AsyncIterable<s
   for await (const piece of lines ? { [Symbol.asyncIterator]: () => lines } : pieces) {
     try {
       code += `${piece}\n`
-      const { outcome, details } = await new Evaluation(
+      const { outcome } = await new Evaluation(
         runtime,
         { type: 'evaluate', code },
         { asTyped: true, direct: true, onPrompt },
       ).result
-      if (outcome !== 'success') return outcome === 'syntaxError' ? fail(details.error ?? '') : 1
+      if (outcome !== 'success') return 1
       code = ''
     } catch (error) {
       if (!(error instanceof ArfError)) throw error
       if (error.code !== 'INCOMPLETE_INPUT') return error.code === 'R_INTERRUPTED' ? INTERRUPTED : 0
     }
   }
-  return code ? fail('unexpected end of input') : 0
+  if (code) process.stderr.write('Error: unexpected end of input\n')
+  return code ? 1 : 0
 }

@@ -180,10 +180,9 @@ export class Sharing implements Venue {
 
 /** Without details, a console's visible evaluation has its values and errors only where the screen has them. */
 function asOnScreen(evaluated: Evaluated): Evaluated {
-  const { outcome, details } = evaluated
+  const { details } = evaluated
   const stdout = details.outputs
     .map((output) => (output.type === 'stdout' || output.type === 'value' ? output.text : ''))
     .join('')
-  const stderr = outcome === 'syntaxError' ? `Error: ${details.error}\n` : details.stderr
-  return { ...evaluated, details: { ...details, stdout, stderr, value: null, error: null } satisfies Details }
+  return { ...evaluated, details: { ...details, stdout, value: null, error: null } satisfies Details }
 }

@@ -17,7 +17,7 @@ const common = z.object({
   timeout_ms: z.int().min(0).max(limits.longestTimeoutMs).nullish(),
   interrupt_on_timeout: flag,
   if_started_at: z.string().nullish(),
-  stream: z.union([z.boolean(), z.array(z.enum(['accepted', 'output', 'prompt']))]).nullish(),
+  stream: z.union([z.boolean(), z.array(z.enum(['accepted', 'output', 'plot', 'prompt']))]).nullish(),
 })
 const plot = z
   .object({ format: z.enum(['png', 'svg']), width: z.int(), height: z.int(), resolution: z.int() })

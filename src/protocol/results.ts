@@ -25,6 +25,7 @@ export interface EvaluateResult {
 export type Notice =
   | { method: 'accepted'; params: { token: string } }
   | { method: 'output'; params: TextOutput }
+  | { method: 'plot'; params: WirePlot }
   | { method: 'prompt'; params: { token: string; text: string; is_code: boolean } }
 
 export interface Details extends EvaluateResult {
@@ -37,9 +38,11 @@ export interface Details extends EvaluateResult {
 }
 
 export interface WireDetails extends Omit<Details, 'plots' | 'outputs'> {
-  plots: (Omit<Plot, 'data'> & { data: string })[]
+  plots: WirePlot[]
   outputs: (TextOutput | { type: 'plot'; index: number })[]
 }
+
+export type WirePlot = Omit<Plot, 'data'> & { data: string }
 
 export type DataResult = WireDetails & { object: unknown }
 
@@ -62,7 +65,7 @@ export type Output = TextOutput | { type: 'plot'; plot: Plot }
 export interface PlotOptions {
   /** Default `png`. */
   format?: 'png' | 'svg'
-  /** In pixels. Default 840 by 600. */
+  /** In pixels. Default 840 by 840. */
   width?: number
   height?: number
   /** Pixels to the inch, which sets the size of text and lines. Default 120. */

@@ -1,26 +1,56 @@
-import type { Details, EvaluateResult, Output, Plot, WireDetails } from './results.js'
+import { ArfError } from './errors.js'
+import type { Details, EvaluateResult, Output, Plot, WireDetails, WirePlot } from './results.js'
 
 // On the wire a plot's bytes are base64, and `outputs` refers to a plot by its index so as not to repeat them.
 
+type Outputs = Pick<Details, 'plots' | 'outputs'>
+type WireOutputs = Pick<WireDetails, 'plots' | 'outputs'>
+
 export function toWireDetails(details: Details): WireDetails {
-  const indexes = new Map(details.plots.map((plot, index) => [plot, index]))
+  return { ...details, ...toWireOutputs(details) }
+}
+
+export function fromWireDetails(wire: EvaluateResult & Partial<WireDetails>): Details {
+  const { stdout, stderr, value, error, warnings = [], duration_ms = 0, truncated = false } = wire
+  // The original arf knows nothing of details, and its errors must not pass for success.
+  const condition =
+    wire.condition ?? (typeof error === 'string' ? { message: error, classes: [], call: null, traceback: [] } : null)
+  return { stdout, stderr, value, error, condition, warnings, ...fromWireOutputs(wire), duration_ms, truncated }
+}
+
+/** A request that was cut short has its plots so far in its error's data. */
+export function withWirePlots(error: unknown): unknown {
+  if (!(error instanceof ArfError) || !error.data?.plots) return error
+  return new ArfError(error.code, error.message, { ...error.data, ...toWireOutputs(error.data as Outputs) })
+}
+
+export function withPlotsFromWire(error: unknown): unknown {
+  if (!(error instanceof ArfError) || !error.data?.plots) return error
+  return new ArfError(error.code, error.message, { ...error.data, ...fromWireOutputs(error.data) })
+}
+
+export function toWirePlot(plot: Plot): WirePlot {
+  return { ...plot, data: plot.data.toString('base64') }
+}
+
+export function fromWirePlot(plot: WirePlot): Plot {
+  return { ...plot, data: Buffer.from(plot.data, 'base64') }
+}
+
+function toWireOutputs({ plots, outputs }: Outputs): WireOutputs {
+  const indexes = new Map(plots.map((plot, index) => [plot, index]))
   return {
-    ...details,
-    plots: details.plots.map((plot) => ({ ...plot, data: plot.data.toString('base64') })),
-    outputs: details.outputs.map((output) =>
+    plots: plots.map(toWirePlot),
+    outputs: outputs.map((output) =>
       output.type === 'plot' ? { type: 'plot', index: indexes.get(output.plot) ?? 0 } : output,
     ),
   }
 }
 
-export function fromWireDetails(wire: EvaluateResult & Partial<WireDetails>): Details {
-  const { stdout, stderr, value, error, warnings = [], duration_ms = 0, truncated = false } = wire
-  const plots = (wire.plots ?? []).map((plot) => ({ ...plot, data: Buffer.from(plot.data, 'base64') }))
+function fromWireOutputs(wire: Partial<WireOutputs>): Outputs {
+  const plots = (wire.plots ?? []).map(fromWirePlot)
   const outputs = (wire.outputs ?? []).map((output): Output =>
     output.type === 'plot' ? { type: 'plot', plot: plots[output.index] as Plot } : output,
   )
-  // The original arf knows nothing of details, and its errors must not pass for success.
-  const condition =
-    wire.condition ?? (typeof error === 'string' ? { message: error, classes: [], call: null, traceback: [] } : null)
-  return { stdout, stderr, value, error, condition, warnings, plots, outputs, duration_ms, truncated }
+  return { plots, outputs }
 }

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto'
 
 import { limits } from '../protocol/limits.js'
 import type { CommonParams } from '../protocol/params.js'
+import { toWirePlot } from '../protocol/wire-details.js'
 import type { Evaluation, EvaluationOptions } from '../session/evaluation.js'
 import { type Deferred, deferred } from '../deferred.js'
 import type { Peer } from './dispatch.js'
@@ -35,6 +36,7 @@ export class Conversations {
       interruptOnTimeout: params.interrupt_on_timeout ?? false,
       isStreamed,
       onText: isStreamed ? (type, text) => peer.notify({ method: 'output', params: { type, text } }) : undefined,
+      onPlot: wanted.includes('plot') ? (plot) => peer.notify({ method: 'plot', params: toWirePlot(plot) }) : undefined,
       onPrompt: wanted.includes('prompt') ? onPrompt : undefined,
     })
     peer.onLeft = () => {

@@ -47,8 +47,7 @@ export class HeadlessVenue implements Venue {
   /** Returns whether the code ran without an error. It runs even if its client leaves, as typed input would. */
   async send(code: string): Promise<boolean> {
     const options = { timeoutMs: limits.defaultTimeoutMs, asTyped: true }
-    const { outcome, details } = await this.start({ type: 'evaluate', code }, options, true).result
-    if (outcome === 'syntaxError') void this.#screen.onText('stderr', `Error: ${details.error}\n`)
+    const { outcome } = await this.start({ type: 'evaluate', code }, options, true).result
     return outcome === 'success'
   }
 

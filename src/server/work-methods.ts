@@ -2,7 +2,7 @@ import { syntaxRefusal } from '../policy/policy.js'
 import { ArfError } from '../protocol/errors.js'
 import { limits } from '../protocol/limits.js'
 import type { CommonParams } from '../protocol/params.js'
-import { toWireDetails } from '../protocol/wire-details.js'
+import { toWireDetails, withWirePlots } from '../protocol/wire-details.js'
 import { fromWireObject, toWireObject } from '../session/data/wire.js'
 import type { EvaluationOptions } from '../session/evaluation.js'
 import { normalizeCode } from '../session/code.js'
@@ -42,7 +42,9 @@ export function workMethods(
       throw new ArfError('R_EXITED', message, { started: false, started_at: startedAt() })
     }
     const limited = { details, outputLimit: outputBytes, objectLimit: outputBytes }
-    return conversations.hold(params, peer, (options) => venue.start(work, { ...options, ...limited }, isVisible))
+    return conversations
+      .hold(params, peer, (options) => venue.start(work, { ...options, ...limited }, isVisible))
+      .catch((error: unknown) => Promise.reject(withWirePlots(error)))
   }
   const moveData = async (work: Work, params: CommonParams, peer: Peer) => {
     const { details, object } = await run(work, params, peer, work.type !== 'get', {})

@@ -1,7 +1,19 @@
-/** Code as R's parser should see it: a file's byte order mark and Windows line ends are not part of it. */
+/** Each comment, raw string and quoted text, and each carriage return that is in none of them. An open one runs to the end. */
+const TOKEN =
+  /#[^\r\n]*|(?<![\w.])[rR](["'])(-*)(?:\([^]*?(?:\)\2\1|$)|\[[^]*?(?:\]\2\1|$)|\{[^]*?(?:\}\2\1|$))|(["'`])[^]*?(?:(?<!\\)(?:\\\\)*\3|$)|%[^%\r\n]*%|\r/g
+
+/** Code as R's parser should see it: a file's byte order mark and its style of line end are not part of it. */
 export function normalizeCode(code: string): string {
-  return code
+  const text = code
     .replace(/^\uFEFF/, '')
     .replaceAll('\r\n', '\n')
     .toWellFormed()
+  return hasBareLineEnds(text) ? text.replaceAll('\r', '\n') : text
+}
+
+/** A carriage return inside a string is data, as in a progress bar. Anywhere else it can only be a line end. */
+function hasBareLineEnds(code: string): boolean {
+  if (!code.includes('\r')) return false
+  for (const [token] of code.matchAll(TOKEN)) if (token === '\r') return true
+  return false
 }

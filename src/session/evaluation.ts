@@ -1,10 +1,10 @@
 import { ArfError } from '../protocol/errors.js'
-import type { Condition, Details, ObjectSummary, PlotOptions } from '../protocol/results.js'
+import type { Condition, Details, ObjectSummary, Plot, PlotOptions } from '../protocol/results.js'
 import { Call, type CallOptions, type Finished } from './call.js'
 import type { RObject } from './data/r-object.js'
 import { Unserializer } from './data/unserialize.js'
 import { tooLargeError } from './failures.js'
-import { readCondition, readObjects, readPlots, readWarnings } from './report.js'
+import { readCondition, readObjects, readWarnings } from './report.js'
 import type { Runtime } from './runtime.js'
 import { normalizeCode } from './code.js'
 import { Transcript } from './transcript.js'
@@ -14,6 +14,8 @@ import type { RequestListener } from './worker.js'
 
 export interface EvaluationOptions
   extends Omit<CallOptions, 'soFar'>, Partial<Pick<RequestListener, 'onText' | 'onPrompt'>> {
+  /** Gets each plot as it is handed over, so that plots passing the limit lose nothing and are no error. */
+  onPlot?(plot: Plot): Promise<unknown> | void
   /** The most output to collect. Without it none is collected. */
   outputLimit?: number
   /** The most that a returned object may take. Without it there is no limit. */
@@ -72,12 +74,16 @@ export class Evaluation {
   }
 
   #listener(): RequestListener {
-    const { outputLimit, objectLimit = Infinity, details, asTyped, onText, onPrompt } = this.#options
+    const { outputLimit, objectLimit = Infinity, details, asTyped, onText, onPlot, onPrompt } = this.#options
     const transcript = this.#transcript
     let keepValue = true
     return {
       onPrompt,
-      onPlot: () => transcript.markPlot(),
+      onDrawing: (page) => transcript.markDrawing(page),
+      onPlot(plot, page) {
+        transcript.addPlot(plot, page)
+        return onPlot?.(plot)
+      },
       onValue(isLast) {
         keepValue = isLast || details !== undefined || asTyped === true
         transcript.beginValue(isLast)
@@ -95,11 +101,13 @@ export class Evaluation {
 
   #soFar(): Record<string, unknown> {
     const transcript = this.#transcript
-    return this.#options.details ? { ...transcript.soFar, outputs: transcript.outputs() } : transcript.soFar
+    return this.#options.details
+      ? { ...transcript.soFar, plots: transcript.plots, outputs: transcript.outputs }
+      : transcript.soFar
   }
 
   #conclude(work: Work, finished: Finished): Evaluated {
-    const { outputLimit: limit = Infinity, objectLimit = Infinity, isStreamed } = this.#options
+    const { outputLimit: limit = Infinity, objectLimit = Infinity, isStreamed, onPlot } = this.#options
     const transcript = this.#transcript
     const condition = conditionOf(finished)
     const error = condition?.message ?? null
@@ -108,8 +116,9 @@ export class Evaluation {
     if (transcript.isCut && !isStreamed) throw tooLargeError('its output', { ...transcript.soFar, error })
     if (this.#objectBytes > objectLimit)
       throw tooLargeError('its value', { size: this.#objectBytes, limit: objectLimit })
+    if (transcript.excessPlotBytes && !onPlot)
+      throw tooLargeError('its plots', { size: transcript.excessPlotBytes, limit })
 
-    const plots = readPlots(finished.report, limit)
     // A request that failed may have sent part of its object.
     const object = condition ? null : (this.#object?.end() ?? null)
     return {
@@ -123,10 +132,10 @@ export class Evaluation {
         error,
         condition,
         warnings: readWarnings(finished.report),
-        plots: plots.filter((plot) => plot !== undefined),
-        outputs: transcript.outputs(plots),
+        plots: transcript.plots,
+        outputs: transcript.outputs,
         duration_ms: finished.durationMs,
-        truncated: transcript.isCut,
+        truncated: transcript.isCut || transcript.excessPlotBytes !== undefined,
       },
     }
   }

@@ -2,9 +2,9 @@ import { ArfError } from '../protocol/errors.js'
 import { limits } from '../protocol/limits.js'
 import type { PlotOptions } from '../protocol/results.js'
 
-/** The options as the worker takes them. It throws if one is out of range. */
-export function plotStyle(options: PlotOptions = {}): string {
-  const { format = 'png', width = 840, height = 600, resolution = 120 } = options
+/** The options with their defaults filled in. It throws if one is out of range. */
+export function plotStyle(options: PlotOptions = {}): Required<PlotOptions> {
+  const { format = 'png', width = 840, height = 840, resolution = 120 } = options
   if (format !== 'png' && format !== 'svg')
     throw new ArfError('INVALID_PARAMS', `plot.format must be "png" or "svg", not ${JSON.stringify(format)}`)
   for (const [name, value] of Object.entries({ width, height, resolution })) {
@@ -15,5 +15,5 @@ export function plotStyle(options: PlotOptions = {}): string {
       )
     }
   }
-  return `${format} ${width} ${height} ${resolution}`
+  return { format, width, height, resolution }
 }

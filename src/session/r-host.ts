@@ -3,19 +3,19 @@ import type { ExitStatus } from '../subprocess/supervision.js'
 import { notRunError } from './failures.js'
 import type { RLaunch } from './launch.js'
 import { Runtime } from './runtime.js'
-import type { RequestListener, RIdentity } from './worker.js'
+import type { RIdentity, SessionListener } from './worker.js'
 
 /** An R that can be replaced by a fresh one, though only ever on request. */
 export class RHost {
   #launch: RLaunch
-  readonly #idleListener: RequestListener
+  readonly #idleListener: SessionListener
   readonly #exited = deferred<ExitStatus | null>()
   #runtime: Runtime
   #restarting: Promise<RIdentity> | undefined
   #replacing = false
   #stoppedBecause: string | undefined
 
-  constructor(launch: RLaunch, idleListener: RequestListener) {
+  constructor(launch: RLaunch, idleListener: SessionListener) {
     this.#launch = launch
     this.#idleListener = idleListener
     this.#runtime = this.#start()

@@ -1,8 +1,5 @@
-import { readFileSync, statSync } from 'node:fs'
-
 import type { Condition, ObjectSummary, Plot } from '../protocol/results.js'
 import { field, items, numbers, type RObject, stringField, strings } from './data/r-object.js'
-import { tooLargeError } from './failures.js'
 import { stripEscapes } from './text.js'
 
 // Reading the lists that the worker's R code reports.
@@ -21,17 +18,15 @@ export function readWarnings(report: RObject): string[] {
   return strings(field(report, 'warnings')).map(stripEscapes)
 }
 
-/** A page that couldn't be drawn again, or whose file the code removed, is undefined. */
-export function readPlots(report: RObject, limit: number): (Plot | undefined)[] {
-  let size = 0
-  return items(field(report, 'plots')).map((item) => {
-    const path = stringField(item, 'path')
-    const file = path ? statSync(path, { throwIfNoEntry: false }) : undefined
-    if (!file) return undefined
-    if ((size += file.size) > limit) throw tooLargeError('its plots', { size, limit })
-    const [width = 0, height = 0] = numbers(field(item, 'size'))
-    return { format: stringField(item, 'format') as Plot['format'], width, height, path, data: readFileSync(path) }
-  })
+export function readPlot(image: RObject): { page: number; plot: Plot } {
+  const number = (name: string) => numbers(field(image, name))[0] ?? 0
+  const bytes = field(image, 'data')
+  const data = bytes?.type === 'raw' ? Buffer.from(bytes.values) : Buffer.alloc(0)
+  const format = stringField(image, 'format') as Plot['format']
+  return {
+    page: number('page'),
+    plot: { format, width: number('width'), height: number('height'), path: stringField(image, 'path'), data },
+  }
 }
 
 export function readObjects(list: RObject): ObjectSummary[] {

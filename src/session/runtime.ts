@@ -5,7 +5,7 @@ import type { ExitStatus } from '../subprocess/supervision.js'
 import { describeExit, notRunError } from './failures.js'
 import type { RLaunch } from './launch.js'
 import type { Action } from './messages.js'
-import { type Completion, type RequestListener, type RIdentity, Worker } from './worker.js'
+import { type Completion, type RequestListener, type RIdentity, type SessionListener, Worker } from './worker.js'
 
 /** For a forced stop: how long R gets to obey the interrupt and run `.Last`, before the guard ends it. */
 const FORCED_EXIT_MS = 3000
@@ -54,7 +54,7 @@ export class Runtime {
   /** Settles once R and its children are gone and every task has its answer. */
   readonly exited: Promise<ExitStatus | null>
 
-  constructor(launch: RLaunch, idleListener: RequestListener) {
+  constructor(launch: RLaunch, idleListener: SessionListener) {
     this.#sharesTerminal = launch.mode !== undefined
     this.#worker = new Worker(launch, idleListener)
     this.ready = this.#worker.ready

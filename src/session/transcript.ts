@@ -4,11 +4,20 @@ import type { Stream } from './worker.js'
 /** The characters kept from each end of output that is too large. */
 const EXCERPT = 8192
 
-/** Collects one request's text, in order and up to a limit, with the places of its plots. */
+interface Place {
+  type: 'plot'
+  /** It is missing until the page is handed over, and if the page couldn't be drawn or has changed again. */
+  plot?: Plot
+}
+
+/** Collects one request's text and plots, in order, and each up to a limit. */
 export class Transcript {
-  readonly #entries: (TextOutput | { type: 'plot' })[] = []
+  #entries: (TextOutput | Place)[] = []
+  /** The last image of each page, with the place at which it was drawn. */
+  readonly #pages = new Map<number, Place>()
   readonly #limit: number
   #bytes = 0
+  #plotBytes = 0
   #excerpt: { head: string; tail: string } | undefined
   /** The entry that text of its type may be appended to. */
   #open: TextOutput | undefined
@@ -23,6 +32,11 @@ export class Transcript {
     return this.#excerpt !== undefined
   }
 
+  /** The size that the plots had reached when they passed the limit. Those from there on are not kept. */
+  get excessPlotBytes(): number | undefined {
+    return this.#plotBytes > this.#limit ? this.#plotBytes : undefined
+  }
+
   add(type: Stream, text: string): void {
     this.#bytes += Buffer.byteLength(text)
     if (this.#excerpt) {
@@ -35,7 +49,7 @@ export class Transcript {
     if (this.#bytes > this.#limit) {
       const all = this.#join(() => true)
       this.#excerpt = { head: all.slice(0, EXCERPT), tail: all.slice(-EXCERPT) }
-      this.#entries.length = 0
+      this.#entries = this.#entries.filter((entry) => entry.type === 'plot')
       this.#open = undefined
     }
   }
@@ -45,9 +59,20 @@ export class Transcript {
     if (isLast) this.#lastValueAt = this.#entries.length
   }
 
-  markPlot(): void {
+  markDrawing(page: number): void {
+    const earlier = this.#pages.get(page)
+    const place: Place = { type: 'plot', plot: earlier?.plot }
+    if (earlier) earlier.plot = undefined
     this.#open = undefined
-    this.#entries.push({ type: 'plot' })
+    this.#entries.push(place)
+    this.#pages.set(page, place)
+  }
+
+  addPlot(plot: Plot, page: number): void {
+    const place = this.#pages.get(page)
+    if (!place || this.excessPlotBytes) return
+    this.#plotBytes += plot.data.length - (place.plot?.data.length ?? 0)
+    if (!this.excessPlotBytes) place.plot = plot
   }
 
   /** The last expression's value as printed, without its final newline. */
@@ -65,14 +90,15 @@ export class Transcript {
     return this.#join((type) => type === 'stderr')
   }
 
-  /** `plots` has one for each mark, or undefined where it couldn't be drawn. */
-  outputs(plots: (Plot | undefined)[] = []): Output[] {
-    const unplaced = [...plots]
-    const place = (plot?: Plot): Output | undefined => plot && { type: 'plot', plot }
-    const outputs = this.#entries.map((entry) =>
-      entry.type === 'plot' ? place(unplaced.shift()) : { type: entry.type, text: entry.text },
-    )
-    return outputs.concat(unplaced.map(place)).filter((output) => output !== undefined)
+  get outputs(): Output[] {
+    return this.#entries.flatMap((entry): Output[] => {
+      if (entry.type !== 'plot') return [{ ...entry }]
+      return entry.plot ? [{ type: 'plot', plot: entry.plot }] : []
+    })
+  }
+
+  get plots(): Plot[] {
+    return this.#entries.flatMap((entry) => (entry.type === 'plot' && entry.plot ? [entry.plot] : []))
   }
 
   /** The text so far, for an error's `data`. */

@@ -1,13 +1,15 @@
 import { ArfError } from '../protocol/errors.js'
+import type { Plot } from '../protocol/results.js'
 import { type Deferred, deferred } from '../deferred.js'
 import type { Ending, ExitStatus } from '../subprocess/supervision.js'
 import { normalizeCode } from './code.js'
 import { Channel } from './channel.js'
-import { type RObject, stringField } from './data/r-object.js'
+import { field, numbers, type RObject, stringField, strings } from './data/r-object.js'
 import { Unserializer } from './data/unserialize.js'
 import { describeExit } from './failures.js'
 import { launchOptions, type RLaunch } from './launch.js'
 import { type Action, kinds, type Outcome, type WorkerEvent } from './messages.js'
+import { readPlot } from './report.js'
 import { TextCleaner } from './text.js'
 
 export type Stream = 'stdout' | 'stderr' | 'value'
@@ -20,12 +22,20 @@ export interface OutputListener {
 export interface RequestListener extends OutputListener {
   /** The `value` text that follows is a new value's. */
   onValue?(isLast: boolean): void
-  /** The next of the report's plots was drawn here. */
-  onPlot?(): void
+  /** The request began to draw on this page here. */
+  onDrawing?(page: number): void
+  /** A page that changes after a prompt comes again. R is held back until a returned promise settles. */
+  onPlot?(plot: Plot, page: number): Promise<unknown> | void
   /** Resolves with the answer, or with null to decline. It must not reject. */
   onPrompt?(prompt: { text: string; isCode: boolean }): Promise<string | null>
   /** Part of the serialized object that the request returns. The bytes don't outlast the call. */
   onData?(bytes: Buffer): void
+}
+
+/** Gets what belongs to no request, the output of start-up included. */
+export interface SessionListener extends RequestListener {
+  /** Adds lines to the history, and resolves with its last `wanted` commands, oldest first. It must not reject. */
+  onHistory?(added: string[], wanted: number): Promise<string[]>
 }
 
 export type Completion =
@@ -54,12 +64,11 @@ const SLACK_AFTER_INTERRUPT = 4 * 1024 * 1024
 /** One R process, which takes one request at a time. */
 export class Worker {
   readonly #channel: Channel
-  readonly #idleListener: RequestListener
+  readonly #idleListener: SessionListener
   readonly #ready = deferred<RIdentity>()
   readonly #exited = deferred<ExitStatus | null>()
   readonly #cleaners = { stdout: new TextCleaner(), stderr: new TextCleaner(), value: new TextCleaner() }
-  readonly #identity = new Unserializer()
-  #report: Unserializer | undefined
+  #attachment: Unserializer | undefined
   #running: Running | undefined
   #lastId = 0
   readonly #stalls = new Set<Promise<unknown>>()
@@ -68,8 +77,7 @@ export class Worker {
   /** It is set ahead of the promises, so a request's completion may find it true. */
   hasExited = false
 
-  /** `idleListener` gets the output that belongs to no request, that of start-up included. */
-  constructor(launch: RLaunch, idleListener: RequestListener) {
+  constructor(launch: RLaunch, idleListener: SessionListener) {
     this.#idleListener = idleListener
     this.#channel = new Channel(launchOptions(launch), {
       onFrame: (kind, payload) => this.#onFrame(kind, payload),
@@ -135,10 +143,8 @@ export class Worker {
 
   #onFrame(kind: number, payload: Buffer): void {
     if (kind === kinds.message) this.#onEvent(JSON.parse(payload.toString()) as WorkerEvent)
-    else if (kind === kinds.data) {
-      if (this.#running) this.#running.listener.onData?.(payload)
-      else this.#identity.push(payload)
-    } else if (kind === kinds.report) (this.#report ??= new Unserializer()).push(payload)
+    else if (kind === kinds.data) this.#running?.listener.onData?.(payload)
+    else if (kind === kinds.attachment) (this.#attachment ??= new Unserializer()).push(payload)
     else {
       const stream = streams[kind as keyof typeof streams]
       this.#emit(stream, this.#cleaners[stream].write(payload))
@@ -151,8 +157,14 @@ export class Worker {
       case 'printing':
         this.#emit('value', this.#cleaners.value.end())
         return this.#listener.onValue?.(event.last)
-      case 'plotted':
-        return this.#listener.onPlot?.()
+      case 'drawing':
+        return this.#listener.onDrawing?.(event.page)
+      case 'plot': {
+        const { plot, page } = readPlot(this.#takeAttachment())
+        return this.#holdBack(this.#listener.onPlot?.(plot, page), plot.data.length)
+      }
+      case 'history':
+        return void this.#recall(this.#takeAttachment())
       case 'prompt':
         return void this.#listener.onPrompt?.({ text: event.text, isCode: event.isCode }).then((text) => {
           // A profile's prompt belongs to no request.
@@ -161,7 +173,7 @@ export class Worker {
         })
       case 'ready': {
         this.#endText()
-        const r = this.#identity.end()
+        const r = this.#takeAttachment()
         return this.#ready.resolve({
           version: stringField(r, 'version'),
           home: stringField(r, 'home'),
@@ -179,10 +191,23 @@ export class Worker {
           outcome,
           hasBegun: this.hasBegun,
           cwd: event.cwd,
-          report: this.#report?.end() ?? null,
+          report: this.#takeAttachment(),
         })
       }
     }
+  }
+
+  #takeAttachment(): RObject {
+    const attachment = this.#attachment?.end() ?? null
+    this.#attachment = undefined
+    return attachment
+  }
+
+  async #recall(question: RObject): Promise<void> {
+    const [wanted = 0] = numbers(field(question, 'wanted'))
+    const commands = (await this.#idleListener.onHistory?.(strings(field(question, 'added')), wanted)) ?? []
+    const text = commands.map((command) => `${normalizeCode(command).trimEnd()}\n`).join('')
+    this.#channel.send({ id: 0, type: 'recall', text })
   }
 
   #onEnd({ status, spawnFailure }: Ending, earlyOutput: string): void {
@@ -195,9 +220,12 @@ export class Worker {
   }
 
   #emit(stream: Stream, text: string): void {
-    if (!text) return
-    const stall = this.#listener.onText(stream, text)
-    this.#slack = Math.max(0, this.#slack - text.length)
+    if (text) this.#holdBack(this.#listener.onText(stream, text), text.length)
+  }
+
+  /** Holds R back until a listener has dealt with output of this size, if it returned a promise for that. */
+  #holdBack(stall: Promise<unknown> | void, size: number): void {
+    this.#slack = Math.max(0, this.#slack - size)
     if (!stall) return
 
     if (this.#slack === 0) this.#channel.pause()
@@ -214,7 +242,7 @@ export class Worker {
 
   #complete(completion: Completion): void {
     this.#running?.completion.resolve(completion)
-    this.#running = this.#report = undefined
+    this.#running = undefined
     // One caller's stalled listener must not hold up the next caller.
     this.#slack = 0
     this.#stalls.clear()

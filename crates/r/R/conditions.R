@@ -4,10 +4,10 @@ seen <- new.env()
 MOST_WARNINGS <- 1000L
 MOST_FRAMES <- 100L
 
-# The numbers are those of `notices.rs` in the worker.
-notify <- function(what) {
-  .Call(C_notify, match(what, c("error", "rlang_error", "interrupt", "warning", "device", "no_device", "plot")))
-}
+notify <- function(what) .Call(C_notify, what)
+
+# What R prints between an error and the warnings that were waiting.
+words_before_warnings <- function() gettext("In addition: ", domain = "R", trim = FALSE)
 
 on_error <- function(condition) {
   depth <- sys.nframe()
@@ -24,7 +24,7 @@ on_error <- function(condition) {
     return()
   }
   seen$error <- condition
-  if (nzchar(details)) seen$calls <- as.list(sys.calls())[seq_len(depth - own_frames)]
+  if (wants_details) seen$calls <- as.list(sys.calls())[seq_len(depth - own_frames)]
   notify(what)
 }
 
@@ -59,17 +59,17 @@ install_handlers <- function(ours) {
   seen$handlers <- globalCallingHandlers()
 }
 
-note_syntax_error <- function() {
+note_syntax_error <- function(is_printed) {
   seen$error <- tryCatch(suppressWarnings(parse(text = text, keep.source = FALSE)), error = identity)
   seen$error$call <- NULL
+  if (is_printed) cat("Error: ", conditionMessage(seen$error), "\n", sep = "", file = stderr())
 }
 
 # A C stack overflow skips every handler, and so does a condition that is no error. R still keeps their text.
-note_unhandled_error <- function(was_printed) {
-  is_hidden <- isFALSE(getOption("show.error.messages")) || sink.number("message") != 2L
+note_unhandled_error <- function(was_error) {
   without_prefix <- function(text) trimws(sub("^[^:(]*(\\(.*?\\) ?)?:\\s+", "", text, perl = TRUE))
   seen$calls <- NULL
-  seen$error <- simpleError(if (was_printed || is_hidden) without_prefix(geterrmessage()) else "the evaluation was aborted")
+  seen$error <- simpleError(if (was_error) without_prefix(geterrmessage()) else "the evaluation was aborted")
 }
 
 describe_error <- function() {
@@ -96,4 +96,9 @@ one_line <- function(call) {
   as_utf8(strtrim(paste(c(trimws(lines[seq_len(min(2L, length(lines)))]), if (length(lines) > 2L) "..."), collapse = " "), 300L))
 }
 
-as_utf8 <- function(text) iconv(enc2utf8(text), "UTF-8", "UTF-8", sub = "byte")
+# Code reaches R as UTF-8 in any locale, so text that is valid as UTF-8 needs no translation from the locale's encoding.
+as_utf8 <- function(text) {
+  is_ready <- validUTF8(text) & Encoding(text) == "unknown"
+  text[!is_ready] <- enc2utf8(text[!is_ready])
+  iconv(text, "UTF-8", "UTF-8", sub = "byte")
+}

@@ -5,10 +5,11 @@ is_console <- FALSE
 set_up_console <- function() {
   is_console <<- TRUE
   seen$environment <- as.list(Sys.getenv())
-  # While a client's request is captured there is no terminal to page on.
+  watch_new_screens()
   pager <- getOption("pager")
   options(pager = function(files, header, title, delete.file) {
-    if (!isatty(stdout())) return(print_files(files, header, title, delete.file))
+    # While a client's request is captured there is no terminal to page on.
+    if (!isatty(stdout()) || length(unlist(lapply(files, binary_kind)))) return(print_files(files, header, title, delete.file))
     file.show(files, header = header, title = title, delete.file = delete.file, pager = pager)
   })
 }

@@ -1,16 +1,16 @@
-# The steps around a request that are easier in R than through its C API. The worker defines `text`, the request's
-# code or its helper's name, and `details`, which is empty unless warnings, a traceback and plots are wanted.
+# The steps around a request that are easier in R than through its C API.
 
-text <- details <- ""
+# The worker sets this to the request's code, or its helper's name.
+text <- ""
+# Whether the request wants its warnings and a traceback.
+wants_details <- FALSE
 
 # Returns the source file to parse the code with. With one, functions print as they were written, but it costs more than
 # a small request does.
-begin_request <- function(may_define_function) {
-  wanted <- if (nzchar(details)) detailed_handlers else plain_handlers
+begin_request <- function(may_define_function, with_details) {
+  wants_details <<- with_details
+  wanted <- if (with_details) detailed_handlers else plain_handlers
   if (!identical(wanted, seen$ours) || !identical(globalCallingHandlers(), seen$handlers)) install_handlers(wanted)
-  if (nzchar(details)) {
-    if (is_console) begin_watching_screen() else if (length(devices)) begin_watching_plots()
-  }
   if (may_define_function && isTRUE(getOption("keep.source"))) srcfilecopy("", text)
 }
 
@@ -24,7 +24,7 @@ divert_to_console <- function() sink(getConnection(1L))
 
 end_diversion <- function() sink()
 
-report <- function(failed, with_plots) {
+report <- function(failed) {
   on.exit(seen$error <- seen$calls <- seen$warnings <- NULL)
-  list(error = if (failed) describe_error(), warnings = seen$warnings, plots = if (with_plots && nzchar(details)) collect_plots())
+  list(error = if (failed) describe_error(), warnings = seen$warnings)
 }

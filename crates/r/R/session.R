@@ -1,7 +1,7 @@
 # What the owner may ask about the session.
 
-describe_r <- function(printed_error) {
-  list(version = r_version(), home = as_utf8(R.home()), error = if (printed_error) as_utf8(trimws(geterrmessage())))
+describe_r <- function(has_failed) {
+  list(version = r_version(), home = as_utf8(R.home()), error = if (has_failed) as_utf8(trimws(geterrmessage())))
 }
 
 r_version <- function() paste(R.version$major, R.version$minor, sep = ".")

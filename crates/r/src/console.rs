@@ -7,7 +7,7 @@ use std::ffi::{CStr, c_char, c_int};
 use std::slice;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
-use crate::{libr, output, platform, prompt, repl};
+use crate::{libr, output, platform, prompt, repl, startup};
 
 /// R does its end-of-line duties for this, such as printing deferred warnings, and is left as it was.
 const NO_OP: &[u8] = b"base::invisible(base::.Last.value)\n";
@@ -55,11 +55,18 @@ pub extern "C-unwind" fn write(text: *const c_char, length: c_int, stream: c_int
     // SAFETY: R passes `length` readable bytes.
     let text = unsafe { slice::from_raw_parts(text.cast::<u8>(), length as usize) };
     let to_stderr = stream != 0;
-    if text.is_empty() || platform::is_crash_menu(text) {
+    if text.is_empty() || platform::is_crash_menu(text) || startup::take_signal(text) {
         return;
     }
     // In a fork the channel and its lock are the parent's, which reads these descriptors.
     if platform::is_forked() || !output::console(to_stderr, text, to_stderr && libr::last_error_text() == text) {
         platform::write_to_descriptor(to_stderr, text);
+    }
+}
+
+/// R calls this when it has printed all that it will about an error, an interrupt or an abort, and is about to unwind.
+pub extern "C" fn reset() {
+    if !platform::is_forked() {
+        output::begin_unwinding();
     }
 }

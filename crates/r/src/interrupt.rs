@@ -62,6 +62,16 @@ pub fn set_at_prompt(at_prompt: bool) {
     marks().in_callbacks = at_prompt;
 }
 
+pub fn is_in_callbacks() -> bool {
+    marks().in_callbacks
+}
+
+/// For work that follows an interrupt. The interrupt counts as noticed, so the work gets [`CLEANUP`] before the next.
+pub fn allow_cleanup() {
+    let _marks = marks();
+    libr::set_interrupt_pending(false);
+}
+
 fn interrupt_callback() {
     let marks = marks();
     if marks.in_callbacks {

@@ -6,10 +6,10 @@
 use std::cell::{Cell, RefCell};
 
 use crate::libr::{self, Object, Parsed, helpers};
-use crate::messages::{Action, Event, Kind, Options, Outcome, Request};
+use crate::messages::{Action, Event, Kind, Options, Outcome, PlotStyle, Request};
 use crate::mode::{self, Mode};
 use crate::output::Announcement;
-use crate::{channel, interrupt, notices, output, prompt, repl};
+use crate::{channel, interrupt, notices, output, plots, prompt, repl};
 
 #[derive(PartialEq)]
 pub enum Next {
@@ -40,10 +40,14 @@ struct Job {
     id: u64,
     task: Task,
     options: Options,
-    wants_details: bool,
+    details: Option<PlotStyle>,
     stage: Stage,
     /// Kept from the garbage collector until the job ends.
     expressions: Option<Object>,
+    /// The expression that has just been evaluated and whether its value was visible, for the length of R's turn.
+    finished_task: Option<(Object, bool)>,
+    /// Kept from the garbage collector, so that no later traceback can have its address.
+    traceback_before: Object,
     /// The console is on top of the user's sinks, and has to be taken off again.
     above_sink: bool,
 }
@@ -52,7 +56,6 @@ thread_local! {
     static JOB: Cell<Option<Job>> = const { Cell::new(None) };
     /// The request's code, or its helper's name.
     static TEXT: RefCell<String> = const { RefCell::new(String::new()) };
-    static DETAILS: RefCell<String> = const { RefCell::new(String::new()) };
 }
 
 pub fn is_active() -> bool {
@@ -69,6 +72,11 @@ pub fn is_traceless() -> bool {
     JOB.get().is_some_and(|job| job.options.traceless)
 }
 
+/// What task callbacks are to be told, if R's turn follows an expression.
+pub fn finished_task() -> Option<(Object, bool)> {
+    JOB.get()?.finished_task
+}
+
 /// Reads the request that is waiting.
 pub fn begin() {
     let Some(Request { id, action, options, details }) = channel::receive(channel::requests()) else { return };
@@ -78,7 +86,7 @@ pub fn begin() {
         Action::Helper { name } => (Task::Helper, name),
         Action::Quit => (Task::Quit, String::new()),
         // Its request was interrupted first.
-        Action::Answer { .. } => return,
+        Action::Answer { .. } | Action::Recall { .. } => return,
     };
     if task == Task::Quit {
         // An interrupt sent along with it is for whatever was in its way, not for `.Last`.
@@ -89,14 +97,23 @@ pub fn begin() {
         output::begin_request(options);
     }
     let stage = if wanted { Stage::Arrived } else { Stage::Ended(Outcome::Interrupted) };
-    let wants_details = wanted && details.is_some();
-    JOB.set(Some(Job { id, task, options, wants_details, stage, expressions: None, above_sink: false }));
+    JOB.set(Some(Job {
+        id,
+        task,
+        options,
+        details,
+        stage,
+        expressions: None,
+        finished_task: None,
+        traceback_before: libr::traceback().keep(),
+        above_sink: false,
+    }));
     TEXT.set(text);
-    DETAILS.set(details.unwrap_or_default());
 }
 
 /// May jump.
 pub fn advance() -> Next {
+    update(|job| job.finished_task = None);
     let job = current();
     match job.stage {
         // An error in `.Last` cancels the exit, so the second attempt goes without it.
@@ -129,10 +146,11 @@ fn prepare(stage: Stage) -> (Object, Object) {
     if is_traceless() {
         helpers::call(c"hide_traces", &[]);
     }
-    helpers::define(c"details", &DETAILS);
+    let details = current().details;
+    plots::begin_request(details);
     let text = helpers::define(c"text", &TEXT);
     let may_define_function = TEXT.with_borrow(|code| code.contains("function") || code.contains(['{', '\\']));
-    (text, helpers::call_unprotected(c"begin_request", &[libr::logical(may_define_function)]))
+    (text, helpers::call_unprotected(c"begin_request", &[may_define_function.into(), details.is_some().into()]))
 }
 
 /// May jump.
@@ -148,7 +166,8 @@ fn parse(job: Job) -> Next {
         Parsed::Invalid => Outcome::SyntaxError,
     };
     if outcome != Outcome::Success {
-        helpers::call(c"note_syntax_error", &[]);
+        let is_printed = outcome == Outcome::SyntaxError && job.options.as_typed;
+        helpers::call(c"note_syntax_error", &[is_printed.into()]);
     }
     enter(Stage::Ended(outcome));
     // The parser can warn.
@@ -170,17 +189,18 @@ fn evaluate(expression: Object, is_last: bool, options: Options) {
         libr::print(value);
     }
     end_expression();
+    update(|job| job.finished_task = Some((expression, visible)));
 }
 
 /// May jump.
 fn run_helper() -> Next {
     prepare(Stage::Running);
-    let (value, _) = libr::evaluate(helpers::call_unprotected(c"run_helper", &[libr::receive_object()]));
+    let (value, _) = libr::evaluate(helpers::call_unprotected(c"run_helper", &[libr::receive_object().into()]));
     libr::send_object(Kind::Data, value);
     end_expression();
     enter(Stage::Ended(Outcome::Success));
-    // The owner's own questions ask for no details, and must not set off task callbacks.
-    if current().wants_details { Next::GiveRATurn } else { Next::GoOn }
+    // Only a client's request, which asks for details, can have left warnings for R to print.
+    if current().details.is_some() { Next::GiveRATurn } else { Next::GoOn }
 }
 
 fn end_expression() {
@@ -190,34 +210,36 @@ fn end_expression() {
         update(|job| job.above_sink = false);
         helpers::call(c"end_diversion", &[]);
     }
-    if job.wants_details && notices::has_device() {
-        helpers::call(c"look_at_plots", &[]);
-    }
 }
 
 fn fail(outcome: Outcome) {
     let interrupted = notices::failure() == Some(Announcement::Interrupt) || interrupt::was_asked(current().id);
-    output::drop_error_text();
+    let is_announced = notices::failure().is_some();
+    // An abort, or the browser's `Q`, leaves the traceback as it was. Any error text before it was `try()`'s.
+    let was_error = is_announced || libr::traceback() != current().traceback_before;
+    if was_error {
+        output::drop_error_text();
+    }
     let mut outcome = outcome;
-    if notices::failure().is_none() {
-        let printed_error = output::take_printed_error();
-        if prompt::has_browsed() && !printed_error {
-            // The browser's `Q` stops the rest, as asked.
-            outcome = Outcome::Success;
-        } else {
-            helpers::call(c"note_unhandled_error", &[libr::logical(printed_error)]);
-        }
+    if !was_error && prompt::has_browsed() {
+        // `Q` stops the rest, as asked.
+        outcome = Outcome::Success;
+    } else if !is_announced {
+        helpers::call(c"note_unhandled_error", &[was_error.into()]);
     }
     end_expression();
     enter(Stage::Ended(if interrupted { Outcome::Interrupted } else { outcome }));
 }
 
 fn finish(job: Job, outcome: Outcome) {
+    if outcome == Outcome::Interrupted && plots::are_waiting() {
+        interrupt::allow_cleanup();
+    }
+    plots::end_request();
     interrupt::finish(job.id);
     let failed = !matches!(outcome, Outcome::Success | Outcome::Interrupted);
-    if notices::take_has_warnings() || failed || job.wants_details && notices::has_device() {
-        // Drawing a plot again could take as long as what was interrupted.
-        helpers::send_report(&[libr::logical(failed), libr::logical(outcome != Outcome::Interrupted)]);
+    if notices::take_has_warnings() || failed {
+        helpers::send_report(&[failed.into()]);
     }
     if job.options.traceless {
         helpers::call(c"restore_traces", &[]);
@@ -225,6 +247,7 @@ fn finish(job: Job, outcome: Outcome) {
     if let Some(expressions) = job.expressions {
         expressions.release();
     }
+    job.traceback_before.release();
     JOB.set(None);
     TEXT.take();
     prompt::forget_unread();

@@ -5,7 +5,7 @@ use std::io::{self, Read, Write};
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
-use crate::{libr, platform};
+use crate::{libr, platform, startup};
 
 static TEMP_FOLDER: OnceLock<PathBuf> = OnceLock::new();
 
@@ -16,6 +16,7 @@ pub fn hold(mut lifeline: File) -> io::Result<()> {
     let folder = TEMP_FOLDER.get_or_init(|| folder);
     lifeline.write_all(&[folder.as_os_str().as_encoded_bytes(), &[0]].concat()).unwrap_or_else(|_| abandon());
     libr::use_temp_folder(folder);
+    startup::arrange(folder)?;
 
     platform::spawn_thread(move || {
         let _ = lifeline.read_exact(&mut [0]);
@@ -27,6 +28,16 @@ pub fn hold(mut lifeline: File) -> io::Result<()> {
 pub fn abandon() -> ! {
     remove_temp_folder();
     platform::kill_own_group()
+}
+
+/// Cleaners of the system's temp folder don't spare a session that runs for weeks.
+pub fn restore_temp_folder() {
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    if let Some(folder) = TEMP_FOLDER.get() {
+        let _ = builder.recursive(true).create(folder);
+    }
 }
 
 pub fn remove_temp_folder() {

@@ -9,6 +9,7 @@ mod platform;
 
 mod channel;
 mod console;
+mod history;
 mod interrupt;
 mod job;
 mod libr;
@@ -17,8 +18,11 @@ mod messages;
 mod mode;
 mod notices;
 mod output;
+mod plots;
 mod prompt;
 mod repl;
+mod routines;
+mod startup;
 
 use std::process::{ExitCode, abort};
 

@@ -13,8 +13,8 @@ pub enum Kind {
     Value,
     /// Part of the serialized R object that a request takes or returns.
     Data,
-    /// Part of the serialized R list that describes how a request went.
-    Report,
+    /// Part of a serialized R list that belongs to the next [`Event`] that takes one.
+    Attachment,
 }
 
 /// The owner sends the next request only when the last is done. Ids increase.
@@ -25,8 +25,34 @@ pub struct Request {
     pub action: Action,
     #[serde(flatten)]
     pub options: Options,
-    /// Asks for warnings, a traceback and plots. The text is the plots' format, width, height and resolution.
-    pub details: Option<String>,
+    /// Asks for warnings, a traceback and plots. The plots are to be in this style.
+    pub details: Option<PlotStyle>,
+}
+
+#[derive(Clone, Copy, Deserialize, PartialEq)]
+pub struct PlotStyle {
+    pub format: PlotFormat,
+    /// In pixels.
+    pub width: u32,
+    pub height: u32,
+    /// Pixels to the inch.
+    pub resolution: u32,
+}
+
+#[derive(Clone, Copy, Deserialize, PartialEq)]
+#[serde(rename_all = "camelCase")]
+pub enum PlotFormat {
+    Png,
+    Svg,
+}
+
+impl PlotFormat {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Png => "png",
+            Self::Svg => "svg",
+        }
+    }
 }
 
 #[derive(Deserialize)]
@@ -47,6 +73,10 @@ pub enum Action {
     /// The reply to an [`Event::Prompt`] of the request with this id, or 0 for a profile's. `None` means that no one answers.
     Answer {
         text: Option<String>,
+    },
+    /// The reply to an [`Event::History`]: the commands that it asked for, each with a line end.
+    Recall {
+        text: String,
     },
     Quit,
 }
@@ -81,7 +111,7 @@ pub enum Urgent {
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Event {
-    /// Follows a [`Kind::Data`] that describes this R.
+    /// Its attachment describes this R.
     Ready,
     /// Output from here to `Done` belongs to the request. One that is skipped never begins.
     Begun,
@@ -89,12 +119,19 @@ pub enum Event {
     Printing {
         last: bool,
     },
-    /// The next of the report's plots was drawn about here.
-    Plotted,
+    /// The request has begun to draw on this page, which gives its image a place among the output.
+    Drawing {
+        page: u32,
+    },
+    /// Its attachment is an image of a page. A page that changes after a prompt comes again.
+    Plot,
+    /// Its attachment has lines to add to the history, and how many commands to recall from it.
+    History,
     Prompt {
         text: String,
         is_code: bool,
     },
+    /// Its attachment, if it has one, is the report of the error and the warnings.
     Done {
         outcome: Outcome,
         cwd: Option<String>,

@@ -2,29 +2,32 @@
 
 use std::cell::Cell;
 
-use crate::messages::Event;
+use crate::libr::helpers;
 use crate::output::{self, Announcement};
 use crate::platform;
 
 thread_local! {
     static FAILURE: Cell<Option<Announcement>> = const { Cell::new(None) };
     static HAS_WARNINGS: Cell<bool> = const { Cell::new(false) };
-    static HAS_DEVICE: Cell<bool> = const { Cell::new(false) };
 }
 
-/// The numbers are those of `notify` in `R/conditions.R`.
-pub fn take_note(what: i32) {
+/// `what` is the kind of condition that a handler in `R/conditions.R` has seen.
+pub fn take_note(what: &[u8]) {
     if platform::is_forked() {
         return;
     }
     match what {
-        1 => announce(Announcement::Error),
-        2 => announce(Announcement::RlangError),
-        3 => announce(Announcement::Interrupt),
-        4 => HAS_WARNINGS.set(true),
-        5 => HAS_DEVICE.set(true),
-        6 => HAS_DEVICE.set(false),
-        _ => output::mark(&Event::Plotted),
+        b"error" => {
+            // The language of R's messages can change at any time.
+            if let Some(words) = helpers::call(c"words_before_warnings", &[]) {
+                output::set_words_before_warnings(words.bytes());
+            }
+            announce(Announcement::Error);
+        }
+        b"rlang_error" => announce(Announcement::RlangError),
+        b"interrupt" => announce(Announcement::Interrupt),
+        b"warning" => HAS_WARNINGS.set(true),
+        _ => unreachable!("the R code names no other kind"),
     }
 }
 
@@ -44,9 +47,4 @@ pub fn forget_failure() {
 
 pub fn take_has_warnings() -> bool {
     HAS_WARNINGS.take()
-}
-
-/// Whether there may be plots to look for. Most requests have none, and are spared the look.
-pub fn has_device() -> bool {
-    HAS_DEVICE.get()
 }

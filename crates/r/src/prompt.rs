@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::ffi::CStr;
 
 use crate::messages::{Action, Event, Request};
-use crate::{channel, interrupt, job, libr, notices, output, platform};
+use crate::{channel, interrupt, job, libr, notices, output, platform, plots};
 
 thread_local! {
     /// The part of the last answer that R hasn't read. R reads a line at a time, and a long line in pieces.
@@ -58,8 +58,8 @@ fn ask_owner(prompt: &CStr, is_code: bool) -> bool {
         }
         // An error at the browser's prompt is not the request's.
         notices::forget_failure();
-        output::take_printed_error();
     }
+    plots::hand_over_pages();
     interrupt::set_at_prompt(true);
     output::send(&Event::Prompt { text: prompt.to_string_lossy().into_owned(), is_code });
     loop {

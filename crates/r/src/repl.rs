@@ -5,7 +5,7 @@ use std::cell::Cell;
 use crate::libr::{self, helpers};
 use crate::messages::{Event, Kind};
 use crate::mode::{self, Mode};
-use crate::{channel, interrupt, job, output, platform, prompt};
+use crate::{channel, interrupt, job, output, platform, prompt, startup};
 
 thread_local! {
     static STARTED: Cell<bool> = const { Cell::new(false) };
@@ -18,7 +18,7 @@ pub fn has_started() -> bool {
 
 /// May jump.
 pub fn start() {
-    helpers::load();
+    startup::load_helpers();
     match mode::current() {
         Mode::Headless => helpers::call(c"set_up_headless", &[]),
         Mode::Console => helpers::call(c"set_up_console", &[]),
@@ -26,8 +26,8 @@ pub fn start() {
     };
     prompt::forget_unread();
     STARTED.set(true);
-    let description = helpers::call(c"describe_r", &[libr::logical(output::take_printed_error())]);
-    libr::send_object(Kind::Data, description.unwrap_or(libr::null()));
+    let description = helpers::call(c"describe_r", &[output::has_ever_unwound().into()]);
+    libr::send_object(Kind::Attachment, description.unwrap_or(libr::null()));
     output::send(&Event::Ready);
 }
 

@@ -9,32 +9,71 @@ use std::thread::LocalKey;
 use std::{mem, ptr};
 
 use super::sys::*;
-use super::{Object, logical, send_object, uninterrupted};
+use super::{Object, logical, send_object, string, uninterrupted};
 use crate::messages::Kind;
-use crate::notices;
 
 const SOURCE: &str = concat!(
     include_str!("../../R/conditions.R"),
     include_str!("../../R/console.R"),
     include_str!("../../R/data.R"),
     include_str!("../../R/headless.R"),
+    include_str!("../../R/history.R"),
     include_str!("../../R/plots.R"),
     include_str!("../../R/request.R"),
     include_str!("../../R/screen.R"),
     include_str!("../../R/session.R"),
+    include_str!("../../R/startup.R"),
+    include_str!("../../R/tasks.R"),
+    include_str!("../../R/viewers.R"),
 );
 
-/// What the R code can reach with `.Call`.
-const ROUTINES: [(&CStr, extern "C" fn(SEXP) -> SEXP); 2] = [(c"C_notify", notify), (c"C_is_unforced", is_unforced)];
+/// A function that the R code can reach with `.Call`.
+#[derive(Clone, Copy)]
+pub enum Routine {
+    Nullary(extern "C-unwind" fn() -> Object),
+    Unary(extern "C-unwind" fn(Object) -> Object),
+}
+
+#[derive(Clone, Copy)]
+pub enum Argument<'a> {
+    /// It must evaluate to itself, and be kept unless it is the last argument.
+    Object(Object),
+    Number(u32),
+    Text(&'a str),
+}
+
+impl From<Object> for Argument<'_> {
+    fn from(object: Object) -> Self {
+        Self::Object(object)
+    }
+}
+
+impl From<bool> for Argument<'_> {
+    fn from(value: bool) -> Self {
+        Self::Object(logical(value))
+    }
+}
+
+impl From<u32> for Argument<'_> {
+    fn from(number: u32) -> Self {
+        Self::Number(number)
+    }
+}
+
+impl<'a> From<&'a str> for Argument<'a> {
+    fn from(text: &'a str) -> Self {
+        Self::Text(text)
+    }
+}
 
 thread_local! {
     static ENVIRONMENT: Cell<SEXP> = const { Cell::new(ptr::null_mut()) };
 }
 
 /// May jump.
-pub fn load() {
+pub fn load(routines: &[(&CStr, Routine)]) {
     let mut status = ParseStatus::PARSE_NULL;
-    // SAFETY: each object is kept or protected while R allocates. `.Call` gives a routine the one argument it takes.
+    // SAFETY: each object is kept or protected while R allocates. The R code gives each routine the arguments that it takes.
     unsafe {
         let environment = Object(R_NewEnv(R_BaseEnv, 1, 64)).keep().0;
         ENVIRONMENT.set(environment);
@@ -47,9 +86,13 @@ pub fn load() {
         }
         Rf_unprotect(2);
 
-        for (name, routine) in ROUTINES {
+        for (name, routine) in routines {
             let (name, tag) = (Rf_install(name.as_ptr()), Rf_install(c"native symbol".as_ptr()));
-            let routine = mem::transmute::<extern "C" fn(SEXP) -> SEXP, unsafe extern "C" fn() -> *mut c_void>(routine);
+            let address = match *routine {
+                Routine::Nullary(routine) => routine as *const (),
+                Routine::Unary(routine) => routine as *const (),
+            };
+            let routine = mem::transmute::<*const (), unsafe extern "C" fn() -> *mut c_void>(address);
             Rf_defineVar(name, Rf_protect(R_MakeExternalPtrFn(Some(routine), tag, R_NilValue)), environment);
             Rf_unprotect(1);
         }
@@ -59,10 +102,10 @@ pub fn load() {
 /// Gives the R code a string under this name, which also keeps it alive. The text is taken from a thread-local
 /// because a local `String` would be jumped over. May jump.
 pub fn define(name: &CStr, text: &'static LocalKey<RefCell<String>>) -> Object {
-    let (bytes, length) = text.with_borrow(|text| (text.as_ptr(), text.len()));
+    let text = text.with_borrow(|text| ptr::from_ref(text.as_str()));
     // SAFETY: nothing changes the text while R copies it, and the string is protected until it is bound.
     unsafe {
-        let string = Rf_protect(Rf_ScalarString(Rf_mkCharLenCE(bytes.cast(), length as c_int, cetype_t::CE_UTF8)));
+        let string = Rf_protect(string(&*text).0);
         Rf_defineVar(Rf_install(name.as_ptr()), string, ENVIRONMENT.get());
         Rf_unprotect(1);
         Object(string)
@@ -70,7 +113,7 @@ pub fn define(name: &CStr, text: &'static LocalKey<RefCell<String>>) -> Object {
 }
 
 /// Calls a helper or a base function, safe from jumps and interrupts. Returns `None` if it failed.
-pub fn call(name: &CStr, arguments: &[Object]) -> Option<Object> {
+pub fn call(name: &CStr, arguments: &[Argument]) -> Option<Object> {
     let mut failed = 0;
     // SAFETY: the call is protected, and `R_tryEvalSilent` stops any jump.
     let value = uninterrupted(|| unsafe {
@@ -83,7 +126,7 @@ pub fn call(name: &CStr, arguments: &[Object]) -> Option<Object> {
 
 /// For a helper that sets global handlers, which R refuses inside any protected call, or whose error is the request's.
 /// May jump.
-pub fn call_unprotected(name: &CStr, arguments: &[Object]) -> Object {
+pub fn call_unprotected(name: &CStr, arguments: &[Argument]) -> Object {
     // SAFETY: the call is protected.
     unsafe {
         let value = Rf_eval(Rf_protect(build_call(name, arguments)), ENVIRONMENT.get());
@@ -92,35 +135,29 @@ pub fn call_unprotected(name: &CStr, arguments: &[Object]) -> Object {
     }
 }
 
-pub fn send_report(arguments: &[Object]) {
+pub fn send_report(arguments: &[Argument]) {
     if let Some(report) = call(c"report", arguments) {
-        uninterrupted(|| send_object(Kind::Report, report));
+        uninterrupted(|| send_object(Kind::Attachment, report));
     }
 }
 
-/// The arguments must evaluate to themselves, and all but the last must be kept.
-fn build_call(name: &CStr, arguments: &[Object]) -> SEXP {
-    // SAFETY: `Rf_cons` protects its arguments, and the list is protected while the symbol is made.
+fn build_call(name: &CStr, arguments: &[Argument]) -> SEXP {
+    // SAFETY: `Rf_cons` protects its arguments, and the list so far is protected while each further object is made.
     unsafe {
-        let list = Rf_protect(arguments.iter().rfold(R_NilValue, |rest, argument| Rf_cons(argument.0, rest)));
+        let mut list = R_NilValue;
+        for argument in arguments.iter().rev() {
+            Rf_protect(list);
+            let value = match *argument {
+                Argument::Object(object) => object.0,
+                Argument::Number(number) => Rf_ScalarReal(number.into()),
+                Argument::Text(text) => string(text).0,
+            };
+            list = Rf_cons(value, list);
+            Rf_unprotect(1);
+        }
+        Rf_protect(list);
         let call = Rf_lcons(Rf_install(name.as_ptr()), list);
         Rf_unprotect(1);
         call
     }
-}
-
-extern "C" fn notify(what: SEXP) -> SEXP {
-    // SAFETY: the R code passes an integer.
-    notices::take_note(unsafe { Rf_asInteger(what) });
-    what
-}
-
-/// Whether a global variable is a promise that nothing has forced, which R code can't ask without forcing it.
-extern "C" fn is_unforced(name: SEXP) -> SEXP {
-    // SAFETY: the R code passes the symbol of a binding that exists and isn't active, so no R code runs.
-    logical(unsafe {
-        let value = Rf_findVarInFrame(R_GlobalEnv, name);
-        TYPEOF(value) == SEXPTYPE::PROMSXP && PRVALUE(value) == R_UnboundValue
-    })
-    .0
 }

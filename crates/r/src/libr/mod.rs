@@ -3,19 +3,21 @@
 //! `unsafe`: R's C API.
 #![allow(unsafe_code)]
 
+pub mod device;
 pub mod helpers;
 mod serialize;
 pub mod sys;
 
-use std::ffi::{CStr, CString};
-use std::path::Path;
+use std::ffi::{CStr, CString, c_int};
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
 
 pub use serialize::{receive_object, send_object};
 use sys::*;
 
 /// An R object. Unless it is kept or reachable from R, it lasts only until R next allocates.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
+#[repr(transparent)]
 pub struct Object(SEXP);
 
 impl Object {
@@ -28,6 +30,22 @@ impl Object {
     pub fn release(self) {
         // SAFETY: releasing only edits R's list of kept objects.
         unsafe { R_ReleaseObject(self.0) }
+    }
+
+    pub fn is_null(self) -> bool {
+        self == null()
+    }
+
+    /// For a logical or a number.
+    pub fn is_true(self) -> bool {
+        // SAFETY: R checks the type. NA is negative.
+        unsafe { Rf_asInteger(self.0) > 0 }
+    }
+
+    /// The bytes of a character vector's first string.
+    pub fn bytes(self) -> Vec<u8> {
+        // SAFETY: R checks the type and the length, and its strings are terminated.
+        unsafe { CStr::from_ptr(R_CHAR(STRING_ELT(self.0, 0))) }.to_bytes().to_vec()
     }
 
     pub fn length(self) -> usize {
@@ -56,6 +74,29 @@ pub fn null() -> Object {
 pub fn logical(value: bool) -> Object {
     // SAFETY: R returns one of its constants.
     Object(unsafe { Rf_ScalarLogical(value.into()) })
+}
+
+/// The text's bytes are taken as they are, whatever the locale, as when R reads a file or its terminal. Translating
+/// them would turn "ü" into "<U+00FC>" in the C locale. May jump.
+pub fn string(text: &str) -> Object {
+    // SAFETY: R copies the bytes, and protects them while it makes the vector.
+    Object(unsafe { Rf_ScalarString(Rf_mkCharLenCE(text.as_ptr().cast(), text.len() as c_int, cetype_t::CE_NATIVE)) })
+}
+
+/// `second` must be kept.
+pub fn pair(first: Object, second: Object) -> Object {
+    // SAFETY: R protects the first while it allocates.
+    Object(unsafe { Rf_list2(first.0, second.0) })
+}
+
+/// Whether a global variable is a promise that nothing has forced, which R code can't ask without forcing it. `name`
+/// must be the symbol of a binding that exists and isn't active.
+pub fn is_unforced(name: Object) -> bool {
+    // SAFETY: looking up such a binding runs no R code.
+    unsafe {
+        let value = Rf_findVarInFrame(R_GlobalEnv, name.0);
+        TYPEOF(value) == SEXPTYPE::PROMSXP && PRVALUE(value) == R_UnboundValue
+    }
 }
 
 /// `code` must be kept. May jump, as for a bad escape in a string.
@@ -95,6 +136,12 @@ pub fn set_last_value(value: Object) {
     }
 }
 
+/// R's record of the calls that led to the last error. Every error that reaches top level replaces it with a new object.
+pub fn traceback() -> Object {
+    // SAFETY: base has no active binding of this name. If it has none at all, R returns a marker that is an object too.
+    Object(unsafe { Rf_findVarInFrame(R_BaseEnv, Rf_install(c".Traceback".as_ptr())) })
+}
+
 /// Prints as the prompt does. May jump.
 pub fn print(value: Object) {
     // SAFETY: R protects the value.
@@ -102,17 +149,12 @@ pub fn print(value: Object) {
 }
 
 pub fn has_sink() -> bool {
-    // SAFETY: the helper returns an integer.
-    helpers::call(c"count_sinks", &[]).is_some_and(|count| unsafe { Rf_asInteger(count.0) } > 0)
+    helpers::call(c"count_sinks", &[]).is_some_and(Object::is_true)
 }
 
 /// Whether R is only pausing between two plots, as it does after `par(ask = TRUE)`. May jump.
 pub fn is_page_prompt(prompt: &CStr) -> bool {
-    // SAFETY: R copies the text, and the helper returns a logical.
-    unsafe {
-        let answer = helpers::call(c"is_page_prompt", &[Object(Rf_mkString(prompt.as_ptr()))]);
-        answer.is_some_and(|answer| Rf_asInteger(answer.0) == 1)
-    }
+    prompt.to_str().is_ok_and(|prompt| helpers::call(c"is_page_prompt", &[prompt.into()]).is_some_and(Object::is_true))
 }
 
 /// Raises an R error whose message is `format` with `detail` for its one `%s`. Jumps.
@@ -149,9 +191,27 @@ pub fn last_error_text() -> &'static [u8] {
 pub fn use_temp_folder(folder: &Path) {
     let path = CString::new(folder.as_os_str().as_encoded_bytes()).expect("a path has no NUL");
     // SAFETY: there is one thread. R keeps the string, which is never freed.
-    unsafe {
-        R_TempDir = path.into_raw();
-        std::env::set_var("R_SESSION_TMPDIR", folder);
+    unsafe { R_TempDir = path.into_raw() };
+    set_variable("R_SESSION_TMPDIR", folder);
+}
+
+/// Expands a leading `~` as R does.
+pub fn expand_path(path: &str) -> PathBuf {
+    let path = CString::new(path).expect("a path has no NUL");
+    // SAFETY: R returns a terminated string, which is the argument or lasts until the next call.
+    unsafe { CStr::from_ptr(R_ExpandFileName(path.as_ptr())) }.to_string_lossy().into_owned().into()
+}
+
+/// Sets an environment variable for R to read. Call before any thread starts.
+pub fn set_variable(name: &str, path: &Path) {
+    // SAFETY: there is one thread.
+    unsafe { std::env::set_var(name, path) };
+    // On Windows R reads the C library's copy of the environment, which `set_var` doesn't change.
+    #[cfg(windows)]
+    {
+        let entry = CString::new(format!("{name}={}", path.display())).expect("a path has no NUL");
+        // SAFETY: there is one thread, and the C library copies the text.
+        unsafe { _putenv(entry.as_ptr()) };
     }
 }
 

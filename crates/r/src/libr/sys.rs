@@ -8,11 +8,12 @@
 use std::ffi::{c_char, c_int, c_void};
 
 pub use libR_sys::{
-    ParseStatus, R_CheckUserInterrupt, R_InitInPStream, R_InitOutPStream, R_LockBinding, R_MakeExternalPtrFn, R_NewEnv,
-    R_ParseVector, R_PreserveObject, R_ReleaseObject, R_Serialize, R_Unserialize, R_inpstream_st, R_outpstream_st,
-    R_pstream_format_t, R_tryEvalSilent, R_unLockBinding, Rf_PrintValue, Rf_ScalarLogical, Rf_ScalarString,
-    Rf_asInteger, Rf_cons, Rf_defineVar, Rf_errorcall, Rf_eval, Rf_install, Rf_lcons, Rf_mkCharLenCE, Rf_mkString,
-    Rf_protect, Rf_unprotect, Rf_xlength, SEXP, SEXPTYPE, TYPEOF, VECTOR_ELT, cetype_t,
+    GEcreateSnapshot, GEcurrentDevice, ParseStatus, R_CHAR, R_CheckUserInterrupt, R_ExpandFileName, R_InitInPStream,
+    R_InitOutPStream, R_LockBinding, R_MakeExternalPtrFn, R_NewEnv, R_ParseVector, R_PreserveObject, R_ReleaseObject,
+    R_Serialize, R_Unserialize, R_inpstream_st, R_outpstream_st, R_pstream_format_t, R_tryEvalSilent, R_unLockBinding,
+    Rf_NoDevices, Rf_PrintValue, Rf_ScalarLogical, Rf_ScalarReal, Rf_ScalarString, Rf_asInteger, Rf_cons, Rf_defineVar,
+    Rf_errorcall, Rf_eval, Rf_install, Rf_lcons, Rf_list2, Rf_mkCharLenCE, Rf_mkString, Rf_protect, Rf_unprotect,
+    Rf_xlength, SEXP, SEXPTYPE, STRING_ELT, TYPEOF, VECTOR_ELT, cetype_t, pDevDesc, pGEDevDesc, pGEcontext,
 };
 #[cfg(unix)]
 pub use libR_sys::{R_BaseEnv, R_GlobalEnv, R_NilValue, R_UnboundValue};
@@ -61,6 +62,7 @@ unsafe extern "C" {
     pub static mut ptr_R_ReadConsole: Option<extern "C-unwind" fn(*const c_char, *mut u8, c_int, c_int) -> c_int>;
     pub static mut ptr_R_WriteConsole: Option<extern "C" fn(*const c_char, c_int)>;
     pub static mut ptr_R_WriteConsoleEx: Option<extern "C-unwind" fn(*const c_char, c_int, c_int)>;
+    pub static mut ptr_R_ResetConsole: Option<extern "C" fn()>;
     pub static mut R_InputHandlers: *mut InputHandler;
     pub static mut R_wait_usec: c_int;
 
@@ -88,7 +90,9 @@ pub struct Start {
     pub character_mode: c_int,
     pub write_console_ex: Option<extern "C-unwind" fn(*const c_char, c_int, c_int)>,
     pub emit_embedded_utf8: c_int,
-    other_hooks: [*mut c_void; 5],
+    other_hooks: [*mut c_void; 3],
+    pub reset_console: Option<extern "C" fn()>,
+    suicide: *mut c_void,
 }
 
 // A DLL's variables have to be declared as imports, which libR-sys doesn't do.
@@ -112,6 +116,11 @@ unsafe extern "C" {
     pub fn R_ProcessEvents();
     pub fn getRUser() -> *mut c_char;
     pub fn readconsolecfg();
+}
+
+#[cfg(windows)]
+unsafe extern "C" {
+    pub fn _putenv(entry: *const c_char) -> c_int;
 }
 
 #[cfg(windows)]

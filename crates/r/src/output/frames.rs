@@ -5,6 +5,7 @@ use std::io::Write;
 
 use arf_process::frame::{self, HEADER_LENGTH};
 
+use super::error_text::Destination;
 use crate::messages::{Event, Kind};
 
 /// A pipe's usual capacity. Sending more at once gains nothing.
@@ -24,19 +25,6 @@ impl Frames {
 
     pub fn is_empty(&self) -> bool {
         self.unsent.is_empty()
-    }
-
-    pub fn push(&mut self, kind: Kind, bytes: &[u8]) {
-        for piece in bytes.chunks(BATCH) {
-            if piece.len() >= BATCH / 2 {
-                self.send_uncopied(kind, piece);
-                continue;
-            }
-            self.append(kind, piece);
-            if self.unsent.len() >= BATCH {
-                self.flush();
-            }
-        }
     }
 
     pub fn push_event(&mut self, event: &Event) {
@@ -70,5 +58,20 @@ impl Frames {
         self.unsent.extend_from_slice(bytes);
         let header = frame::header(kind as u8, self.unsent.len() - start - HEADER_LENGTH);
         self.unsent[start..][..HEADER_LENGTH].copy_from_slice(&header);
+    }
+}
+
+impl Destination for Frames {
+    fn push(&mut self, kind: Kind, bytes: &[u8]) {
+        for piece in bytes.chunks(BATCH) {
+            if piece.len() >= BATCH / 2 {
+                self.send_uncopied(kind, piece);
+                continue;
+            }
+            self.append(kind, piece);
+            if self.unsent.len() >= BATCH {
+                self.flush();
+            }
+        }
     }
 }

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use std::{io, mem};
 
 pub use error_text::Announcement;
-use error_text::ErrorText;
+use error_text::{Destination, ErrorText};
 use frames::Frames;
 
 use crate::messages::{Event, Kind, Options};
@@ -27,7 +27,7 @@ struct Output {
     error_text: ErrorText,
     direct: bool,
     hide_errors: bool,
-    printed_error: bool,
+    has_ever_unwound: bool,
     printing_value: bool,
     writes_this_tick: u32,
     next_tick: Option<Instant>,
@@ -42,10 +42,10 @@ pub fn start(pipe: File) -> io::Result<()> {
     let direct = mode::current() != Mode::Headless;
     let output = Output {
         frames: Frames::new(pipe),
-        error_text: ErrorText::default(),
+        error_text: ErrorText::new(),
         direct,
         hide_errors: false,
-        printed_error: false,
+        has_ever_unwound: false,
         printing_value: false,
         writes_this_tick: 0,
         next_tick: None,
@@ -67,7 +67,6 @@ pub fn console(to_stderr: bool, text: &[u8], is_last_error: bool) -> bool {
         (false, true) => Kind::Value,
         (false, false) => Kind::Stdout,
     };
-    output.printed_error |= is_last_error;
     if output.direct {
         return false;
     }
@@ -102,7 +101,7 @@ fn flush_soon(output: &mut Output) {
 pub fn begin_request(options: Options) {
     let mut output = caught_up();
     set_direct(&mut output, options.direct);
-    (output.hide_errors, output.printed_error) = (!options.as_typed, false);
+    output.hide_errors = !options.as_typed;
     output.frames.push_event(&Event::Begun);
     flush_soon(&mut output);
 }
@@ -122,9 +121,19 @@ pub fn announce(announcement: Announcement) {
     }
 }
 
+pub fn set_words_before_warnings(words: Vec<u8>) {
+    lock().error_text.set_words_before_warnings(words);
+}
+
+pub fn begin_unwinding() {
+    let mut output = lock();
+    output.has_ever_unwound = true;
+    output.error_text.begin_unwinding();
+}
+
 pub fn end_expression() {
     let output = &mut *lock();
-    (output.printing_value, output.printed_error) = (false, false);
+    output.printing_value = false;
     output.error_text.release(&mut output.frames);
 }
 
@@ -134,14 +143,22 @@ pub fn drop_error_text() {
     output.error_text.discard(&mut output.frames);
 }
 
-/// Whether R has printed its last error since the request or the expression began.
-pub fn take_printed_error() -> bool {
-    mem::take(&mut lock().printed_error)
+/// At the first prompt, this says whether a profile failed.
+pub fn has_ever_unwound() -> bool {
+    lock().has_ever_unwound
 }
 
 /// Adds an event to the stream, to go out with whatever is sent next.
 pub fn mark(event: &Event) {
-    caught_up().frames.push_event(event);
+    let output = &mut *caught_up();
+    output.error_text.release_if_caught(&mut output.frames);
+    output.frames.push_event(event);
+}
+
+/// Sends an event from the middle of an expression, which may be unwinding from an error.
+pub fn send_while_running(event: &Event) {
+    mark(event);
+    lock().frames.flush();
 }
 
 pub fn data(kind: Kind, bytes: &[u8]) {
@@ -217,7 +234,7 @@ fn pump() {
         }
         let due = output.next_tick.is_some_and(|tick| tick <= Instant::now());
         if due {
-            output.error_text.release_if_overdue(&mut output.frames);
+            output.error_text.release_if_overdue(Instant::now(), &mut output.frames);
             output.writes_this_tick = 0;
             output.next_tick = output.error_text.is_in_doubt().then(|| Instant::now() + TICK);
         }

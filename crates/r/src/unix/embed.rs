@@ -50,6 +50,7 @@ pub fn initialize_r() {
         ptr_R_ReadConsole = Some(console::read);
         ptr_R_WriteConsole = None;
         ptr_R_WriteConsoleEx = Some(console::write);
+        ptr_R_ResetConsole = Some(console::reset);
     }
 }
 

@@ -4,6 +4,7 @@ mod capture;
 mod crash;
 mod descendants;
 mod embed;
+mod fonts;
 mod idle;
 mod process;
 

@@ -33,9 +33,10 @@ impl Pipes {
     pub fn inherit() -> io::Result<Self> {
         extern "C" fn mark_forked() {
             FORKED.store(true, Relaxed);
+            super::fonts::forget_font_thread();
         }
         R_THREAD.get_or_init(|| pthread_self() as usize);
-        // SAFETY: the handler only stores a flag.
+        // SAFETY: the handler stores a flag, and calls only what the C library keeps usable after a fork.
         unsafe { libc::pthread_atfork(None, None, Some(mark_forked)) };
         Ok(Self { requests: claim(3)?, frames: claim(4)?, urgent: claim(5)?, lifeline: claim(6)? })
     }

@@ -53,6 +53,7 @@ pub fn initialize_r() {
         start.read_console = Some(console::read);
         start.write_console = None;
         start.write_console_ex = Some(console::write);
+        start.reset_console = Some(console::reset);
         start.callback = Some(do_nothing);
         start.show_message = Some(show);
         start.yes_no_cancel = Some(cancel);

@@ -1,0 +1,31 @@
+# What has to be in place before the profiles run, since they can already use it.
+
+# `site_profile` is what R_PROFILE held before `src/startup.rs` borrowed it.
+set_up_before_profiles <- function(site_profile, has_history) {
+  if (is.null(site_profile)) Sys.unsetenv("R_PROFILE") else Sys.setenv(R_PROFILE = site_profile)
+  replace_function("base", "addTaskCallback", add_task_callback)
+  adapt_utils <- function(...) {
+    replace_function("utils", "View", view)
+    if (!has_history) return()
+    replace_function("utils", "savehistory", save_history)
+    replace_function("utils", "loadhistory", load_history)
+    replace_function("utils", "timestamp", add_timestamp)
+  }
+  if (isNamespaceLoaded("utils")) adapt_utils() else setHook(packageEvent("utils", "onLoad"), adapt_utils)
+}
+
+# R's own versions of the functions that the worker replaces, by name.
+originals <- new.env()
+
+replace_function <- function(package, name, replacement) {
+  original <- originals[[name]] <- asNamespace(package)[[name]]
+  attached <- intersect(paste0("package:", package), search())
+  for (place in c(asNamespace(package), lapply(attached, as.environment))) {
+    # An editor's start-up code may have put its own version there.
+    if (!identical(place[[name]], original)) next
+    was_locked <- bindingIsLocked(name, place)
+    unlockBinding(name, place)
+    assign(name, replacement, place)
+    if (was_locked) lockBinding(name, place)
+  }
+}

@@ -1,0 +1,59 @@
+# Showing tables and files as text, for when there is no window or pager to show them in.
+
+VIEWED_ROWS <- 10L
+VIEWED_COLUMNS <- 50L
+
+# The first bytes of formats that aren't text.
+SIGNATURES <- list(
+  `a PNG image` = as.raw(c(0x89, 0x50, 0x4e, 0x47)),
+  `a JPEG image` = as.raw(c(0xff, 0xd8, 0xff)),
+  `a GIF image` = charToRaw("GIF89a"),
+  `a PDF document` = charToRaw("%PDF-"),
+  `a ZIP archive or an Office document` = as.raw(c(0x50, 0x4b, 0x03, 0x04))
+)
+
+view <- function(x, title) {
+  if (missing(title)) title <- paste("Data:", deparse(substitute(x), nlines = 1L))
+  has_display <- is_console && (.Platform$OS.type == "windows" || capabilities("X11"))
+  if (has_display) return(originals$View(x, title))
+
+  if (!is.atomic(x) && length(dim(x)) != 2L) {
+    cat(title, "\n", sep = "")
+    return(utils::str(x, max.level = 1L, list.len = VIEWED_COLUMNS, give.attr = FALSE))
+  }
+  if (length(dim(x)) != 2L || is.table(x)) x <- as.data.frame(x)
+  size <- dim(x)
+  shown <- pmin(size, c(VIEWED_ROWS, VIEWED_COLUMNS))
+  counted <- function(counts) paste(big_number(counts), ifelse(counts %in% 1, c("row", "column"), c("rows", "columns")))
+  first <- if (any(shown < size, na.rm = TRUE)) paste0("; the first ", paste(counted(shown)[which(shown < size)], collapse = " and "))
+  cat(title, " (", paste(counted(size), collapse = ", "), first, ")\n", sep = "")
+  print(as.data.frame(utils::head(x, c(VIEWED_ROWS, VIEWED_COLUMNS))))
+  invisible()
+}
+
+# A pager for `options()`.
+print_files <- function(files, header, title, delete.file) {
+  if (delete.file) on.exit(unlink(files))
+  for (i in seq_along(files)) {
+    if (isTRUE(nzchar(header[i], keepNA = TRUE))) cat(header[i], "\n\n", sep = "")
+    kind <- binary_kind(files[i])
+    if (!is.null(kind)) {
+      cat(sprintf("%s is %s of %s bytes, not text.\n", files[i], kind, big_number(file.size(files[i]))))
+    } else {
+      # Help pages underline by overstriking.
+      writeLines(gsub("_\b", "", readLines(files[i], warn = FALSE), fixed = TRUE, useBytes = TRUE))
+    }
+  }
+}
+
+# Returns NULL for text. Like `readLines()`, it sees through compression.
+binary_kind <- function(path) {
+  if (!file.exists(path) || dir.exists(path)) return(NULL)
+  connection <- gzfile(path, "rb")
+  on.exit(close(connection))
+  start <- readBin(connection, "raw", 8192L)
+  kind <- names(Filter(function(signature) identical(start[seq_along(signature)], signature), SIGNATURES))
+  if (length(kind)) kind else if (any(start == 0)) "a binary file"
+}
+
+big_number <- function(count) format(count, big.mark = ",", decimal.mark = ".", scientific = FALSE, trim = TRUE)

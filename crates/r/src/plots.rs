@@ -1,0 +1,170 @@
+//! Which pages a request drew on, and when each is handed to the owner. `R/plots.R` turns a page into an image.
+//!
+//! The devices themselves say when they are drawn on and when a page ends. A page is handed over as it ends. One that
+//! is still open is handed over when R stops, at a prompt or at the end of the request, and stays open to be added to.
+
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+
+use crate::libr::device::{Device, Observer, PageEnd};
+use crate::libr::helpers::{self, Argument};
+use crate::libr::{self, Object};
+use crate::messages::{Event, PlotStyle};
+use crate::{lifeline, output, platform};
+
+#[derive(Clone, Copy)]
+struct Watched {
+    device: Device,
+    /// The R code's description of a device that writes a file for each page. A console's screen has none.
+    files: Option<Object>,
+    /// The number in the name of the open page's file.
+    pages_begun: u32,
+    /// Identifies the open page, among those of all devices.
+    page: u32,
+    /// The request has drawn on the open page since it was last handed over.
+    is_changed: bool,
+}
+
+/// A page that can only be had by drawing it again, which isn't safe from inside a device's callback.
+#[derive(Clone, Copy)]
+struct Undrawn {
+    page: u32,
+    files: Object,
+    snapshot: Object,
+}
+
+thread_local! {
+    static WATCHED: RefCell<Vec<Watched>> = const { RefCell::new(Vec::new()) };
+    static UNDRAWN: RefCell<VecDeque<Undrawn>> = const { RefCell::new(VecDeque::new()) };
+    static LAST_PAGE: Cell<u32> = const { Cell::new(0) };
+    static STYLE: Cell<Option<PlotStyle>> = const { Cell::new(None) };
+    static ARE_WANTED: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Starts watching the current device, unless that is done already. `files` is NULL for a console's screen.
+pub fn watch_current_device(files: Object) {
+    let Some(device) = Device::current().filter(|device| find(*device).is_none() && !platform::is_forked()) else {
+        return;
+    };
+    let files = (!files.is_null()).then(|| files.keep());
+    let watched = Watched { device, files, pages_begun: 0, page: next_page(), is_changed: false };
+    WATCHED.with_borrow_mut(|all| all.push(watched));
+    device.observe(Observer { on_drawing, on_page_end });
+}
+
+/// A request without a style doesn't want its plots.
+pub fn begin_request(style: Option<PlotStyle>) {
+    if STYLE.replace(style) != style {
+        match style {
+            Some(PlotStyle { format, width, height, resolution }) => helpers::call(
+                c"set_plot_style",
+                &[format.name().into(), width.into(), height.into(), resolution.into()],
+            ),
+            None => helpers::call(c"set_plot_style", &[]),
+        };
+    }
+    if style.is_some()
+        && let Some(device) = Device::current()
+    {
+        let files = find(device).and_then(|watched| watched.files);
+        helpers::call(c"prepare_device", &[files.unwrap_or(libr::null()).into()]);
+    }
+    ARE_WANTED.set(style.is_some());
+}
+
+pub fn end_request() {
+    hand_over_pages();
+    ARE_WANTED.set(false);
+}
+
+pub fn are_waiting() -> bool {
+    !UNDRAWN.with_borrow(VecDeque::is_empty) || first_changed().is_some()
+}
+
+/// Hands over all that the request has drawn so far. An interrupt drops what is left, since drawing can take long.
+pub fn hand_over_pages() {
+    while let Some(watched) = first_changed() {
+        update(watched.device, |watched| watched.is_changed = false);
+        draw_later(watched, watched.device.snapshot());
+    }
+    let mut is_interrupted = false;
+    while let Some(Undrawn { page, files, snapshot }) = UNDRAWN.with_borrow_mut(VecDeque::pop_front) {
+        if !is_interrupted {
+            let drawn = helpers::call(c"hand_over_snapshot", &[page.into(), files.into(), snapshot.into()]);
+            is_interrupted = drawn.is_some_and(|drawn| !drawn.is_true());
+        }
+        files.release();
+        snapshot.release();
+    }
+}
+
+fn on_drawing(device: Device) {
+    let Some(watched) = find(device) else { return };
+    if ARE_WANTED.get() && !watched.is_changed && !platform::is_forked() {
+        update(device, |watched| watched.is_changed = true);
+        output::mark(&Event::Drawing { page: watched.page });
+    }
+}
+
+/// May jump.
+fn on_page_end(device: Device, end: PageEnd, end_page: &dyn Fn()) {
+    let watched = find(device).expect("only watched devices are observed");
+    if end == PageEnd::Close {
+        WATCHED.with_borrow_mut(|all| all.retain(|watched| watched.device != device));
+    }
+    if platform::is_forked() {
+        // The files are the parent's, and a fork that wrote its own pages there would spoil them.
+        return if watched.files.is_none() {
+            end_page()
+        };
+    }
+    if watched.files.is_none() && end == PageEnd::Replay {
+        // A window that redraws itself is still showing the same page.
+        return end_page();
+    }
+
+    if watched.is_changed {
+        draw_later(watched, device.snapshot_at(end));
+    }
+    update(device, |open| (open.pages_begun, open.page, open.is_changed) = (open.pages_begun + 1, next_page(), false));
+    let Some(files) = watched.files else { return end_page() };
+    lifeline::restore_temp_folder();
+    end_page();
+
+    if watched.is_changed {
+        let arguments: [Argument; 3] = [watched.page.into(), files.into(), watched.pages_begun.into()];
+        // The file is missing if something emptied the temp folder, and then the snapshot has to serve.
+        if helpers::call(c"hand_over_file", &arguments).is_some_and(Object::is_true)
+            && let Some(unneeded) = UNDRAWN.with_borrow_mut(VecDeque::pop_back)
+        {
+            unneeded.files.release();
+            unneeded.snapshot.release();
+        }
+    }
+    if end == PageEnd::Close {
+        files.release();
+    }
+}
+
+fn draw_later(watched: Watched, snapshot: Object) {
+    let snapshot = snapshot.keep();
+    let undrawn = Undrawn { page: watched.page, files: watched.files.unwrap_or(libr::null()).keep(), snapshot };
+    UNDRAWN.with_borrow_mut(|queue| queue.push_back(undrawn));
+}
+
+fn next_page() -> u32 {
+    LAST_PAGE.set(LAST_PAGE.get() + 1);
+    LAST_PAGE.get()
+}
+
+fn find(device: Device) -> Option<Watched> {
+    WATCHED.with_borrow(|all| all.iter().copied().find(|watched| watched.device == device))
+}
+
+fn first_changed() -> Option<Watched> {
+    WATCHED.with_borrow(|all| all.iter().copied().find(|watched| watched.is_changed))
+}
+
+fn update(device: Device, change: impl FnOnce(&mut Watched)) {
+    WATCHED.with_borrow_mut(|all| all.iter_mut().find(|watched| watched.device == device).map(change));
+}
