@@ -61,3 +61,8 @@ forBothWays('a data.table comes out as a data frame', async (t, r) => {
   await r.eval('dt <- data.table::data.table(k = 1:2, when = as.Date("2026-01-01"))')
   t.deepEqual((await r.get('dt')).rows[1], { k: 2, when: '2026-01-01' })
 })
+
+forBothWays("View() shows the packages' own kinds of table", async (t, r) => {
+  const { stdout } = await r.eval('View(dplyr::as_tibble(iris)); View(data.table::as.data.table(iris))')
+  t.is(stdout.match(/150 rows, 5 columns; the first 10 rows.*\n +Sepal.Length/g).length, 2)
+})

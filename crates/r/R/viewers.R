@@ -27,7 +27,7 @@ view <- function(x, title) {
   counted <- function(counts) paste(big_number(counts), ifelse(counts %in% 1, c("row", "column"), c("rows", "columns")))
   first <- if (any(shown < size, na.rm = TRUE)) paste0("; the first ", paste(counted(shown)[which(shown < size)], collapse = " and "))
   cat(title, " (", paste(counted(size), collapse = ", "), first, ")\n", sep = "")
-  print(as.data.frame(utils::head(x, c(VIEWED_ROWS, VIEWED_COLUMNS))))
+  print(as.data.frame(utils::head(x, VIEWED_ROWS))[seq_len(shown[2L])])
   invisible()
 }
 
