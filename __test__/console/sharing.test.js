@@ -71,13 +71,13 @@ test('any other key declines', async (t) => {
 
 test('a pasted or sent y approves nothing, and sent code is not lost', async (t) => {
   const { person, agent } = await openShared(t)
-  for (const text of [`${paste('y')}n`, 'y <- 6 * 7; y\r']) {
+  for (const text of [paste('y'), 'y <- 6 * 7; y\r']) {
     const reply = agent.rpc('user_input', { code: 'ran <- TRUE' })
     await person.sees(ASKING)
     person.type(text)
     t.is(await codeOf(reply), -32006)
     await person.sees(/Declined.\nR [\d.]+> y( <-.*)?$/s)
-    if (text.endsWith('n')) person.type(keys.ctrl('c'))
+    if (!text.endsWith('\r')) person.type(keys.ctrl('c'))
     await person.atPrompt()
   }
   await person.sees(/\[1\] 42\nR/)

@@ -9,6 +9,7 @@ export const keys = {
   enter: '\r',
   tab: '\t',
   up: '\x1b[A',
+  left: '\x1b[D',
   right: '\x1b[C',
   escape: '\x1b',
   ctrl: (letter) => String.fromCharCode(letter.charCodeAt(0) & 0x1f),
@@ -17,8 +18,6 @@ export const paste = (text) => `\x1b[200~${text}\x1b[201~`
 
 /** A program on a real pseudo-terminal, whose screen an emulator keeps. */
 export class Terminal {
-  #shownSinceInput = ''
-
   constructor(t, sandbox, [command, ...args], env) {
     const size = { cols: 100, rows: 30 }
     const defined = Object.entries({ ...sandbox.env, TERM: 'xterm-256color', ...env }).filter(
@@ -30,7 +29,7 @@ export class Terminal {
     this.raw = ''
     this.pty.onData((data) => {
       this.raw += data
-      this.emulator.write(data, () => (this.#shownSinceInput += data))
+      this.emulator.write(data)
     })
     // The emulator answers questions such as where its cursor is.
     this.emulator.onData((data) => this.type(data))
@@ -50,7 +49,6 @@ export class Terminal {
   }
 
   type(text) {
-    this.#shownSinceInput = ''
     if (!this.exit) this.pty.write(text)
   }
 
@@ -59,9 +57,10 @@ export class Terminal {
     this.pty.resize(cols, rows)
   }
 
-  /** The question on the screen has had its answer, or arf would still take a key as typed ahead of it. */
+  /** arf shows the cursor once a question takes keys. Until then it would count a key as typed ahead. */
   get #isQuestionClosed() {
-    return this.screen.endsWith('any other key declines:') && !this.#shownSinceInput.includes('\x1b[?25h')
+    const [question] = /(declines:|\[y\/N\])$/.exec(this.screen) ?? []
+    return question !== undefined && !this.raw.includes('\x1b[?25h', this.raw.lastIndexOf(question))
   }
 
   sees(pattern) {

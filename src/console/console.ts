@@ -88,7 +88,10 @@ export class Console implements MetaContext {
         this.#editor.restoreTerminal()
         if (typeof status?.code === 'number' || this.#isLeaving) return status ? statusNumber(status) : 1
         this.say(`\n${describeExit(status)}, and its workspace is gone.`)
-        if (!(await this.confirm('Start a fresh R?'))) return status ? statusNumber(status) : 1
+        // Lines that were sent to the old workspace must not run in a new one.
+        this.#editor.discardInput()
+        // Someone who types code wants an R for it. If arf left, the rest of their line would go to the shell.
+        if ((await this.#editor.ask('Start a fresh R? [y/N] ')) === 'no') return status ? statusNumber(status) : 1
         const { cwd } = this.#launch
         await this.#replaceR({ ...this.#launch, cwd: cwd && existsSync(cwd) ? cwd : undefined })
       }
@@ -108,8 +111,8 @@ export class Console implements MetaContext {
 
   say = (line: string): void => this.#editor.say(line)
 
-  confirm(question: string): Promise<boolean> {
-    return this.#editor.confirm(`${question} [y/N] `)
+  async confirm(question: string): Promise<boolean> {
+    return (await this.#editor.ask(`${question} [y/N] `)) === 'yes'
   }
 
   async changeFolder(path: string): Promise<string> {

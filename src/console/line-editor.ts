@@ -53,9 +53,11 @@ export class LineEditor implements OutputListener {
     return this.#read(() => this.#native.readText(prompt))
   }
 
-  async confirm(text: string): Promise<boolean> {
-    const input = await this.#read(() => this.#native.confirm(text))
-    return input.type === 'confirmed' && input.approved
+  /** With `typing` the person began a line instead of answering, and the next read gets their keys. */
+  async ask(question: string): Promise<'yes' | 'no' | 'typing'> {
+    const input = await this.#read(() => this.#native.confirm(question))
+    if (input.type === 'typing') return 'typing'
+    return input.type === 'confirmed' && input.approved ? 'yes' : 'no'
   }
 
   /** Call after a read of code was stopped, and before writing anything. */

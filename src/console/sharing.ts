@@ -146,9 +146,9 @@ export class Sharing implements Venue {
 
   async #askApproval(visit: Visit, code: string): Promise<void> {
     this.#isAsking = true
-    const isApproved = await this.#editor.confirm(approvalRequest(code))
+    const answer = await this.#editor.ask(approvalRequest(code))
     this.#isAsking = false
-    if (isApproved && !visit.withdrawal) return
+    if (answer === 'yes' && !visit.withdrawal) return
     this.#editor.say(visit.withdrawal ? '# [arf] The request was withdrawn.' : '# [arf] Declined.')
     throw (
       visit.withdrawal ?? new ArfError('INPUT_NOT_APPROVED', 'The person at the console did not approve the request')

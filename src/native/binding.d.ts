@@ -72,6 +72,7 @@ export type EditorEvent =
   | { type: 'end' }
   | { type: 'suspend' }
   | { type: 'confirmed'; approved: boolean }
+  | { type: 'typing' }
   | { type: 'stopped' }
   | { type: 'failed'; message: string }
   | { type: 'isComplete'; id: number; code: string }

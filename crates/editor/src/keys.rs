@@ -25,6 +25,14 @@ pub fn is_input_waiting() -> bool {
     event::poll(GLANCE).unwrap_or(false)
 }
 
+/// The text that a key or a paste would insert.
+pub fn text_of(event: &Event) -> Option<String> {
+    match event {
+        Event::Key(key) if (key.modifiers - KeyModifiers::SHIFT).is_empty() => key.code.as_char().map(String::from),
+        _ => event.as_paste_event().map(String::from),
+    }
+}
+
 pub struct Keys {
     mode: Box<dyn EditMode>,
     shared: Arc<Shared>,
@@ -54,12 +62,10 @@ impl Keys {
             _ => ReedlineRawEvent::try_from(event).map_or(ReedlineEvent::None, |event| self.mode.parse_event(event)),
         }
     }
-}
 
-impl EditMode for Keys {
-    fn parse_event(&mut self, event: ReedlineRawEvent) -> ReedlineEvent {
-        let in_burst = is_input_waiting();
-        let event = self.translate(event.into(), in_burst);
+    /// Holds back the characters of a burst, and inserts them all when it ends.
+    fn gather(&mut self, event: Event, in_burst: bool) -> ReedlineEvent {
+        let event = self.translate(event, in_burst);
         let mut view = self.shared.view();
         // A history search takes its keys one at a time.
         if in_burst
@@ -75,6 +81,23 @@ impl EditMode for Keys {
         } else {
             ReedlineEvent::Multiple(vec![insert(mem::take(&mut view.burst)), event])
         }
+    }
+}
+
+impl EditMode for Keys {
+    fn parse_event(&mut self, event: ReedlineRawEvent) -> ReedlineEvent {
+        let event = Event::from(event);
+        let mut keys = mem::take(&mut self.shared.view().unread);
+        if keys.is_empty() {
+            return self.gather(event, is_input_waiting());
+        }
+        // If the event isn't the person's, it is the one that `wake_reader` caused.
+        if event.is_key() || event.is_paste() {
+            keys.push(event);
+        }
+        let last = keys.len() - 1;
+        let gather = |(index, key)| self.gather(key, index < last || is_input_waiting());
+        ReedlineEvent::Multiple(keys.into_iter().enumerate().map(gather).collect())
     }
 
     fn edit_mode(&self) -> PromptEditMode {

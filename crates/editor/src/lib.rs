@@ -6,6 +6,7 @@ mod direct;
 mod highlight;
 mod keys;
 mod prompt;
+mod question;
 mod reader;
 mod shared;
 #[cfg_attr(unix, path = "terminal_unix.rs")]
@@ -28,7 +29,7 @@ pub enum Command {
     ReadCode { prompt: String, continuation: String },
     /// Reads an answer, which is never remembered, and isn't shown if the terminal's echo is off.
     ReadText { prompt: String },
-    /// Shows the text and reads one key.
+    /// Shows the text and reads a yes or a no.
     Confirm { text: String },
     /// Takes a stopped read's prompt off the screen, so that others can write there.
     ErasePrompt,
@@ -57,6 +58,8 @@ pub enum Input {
     End,
     Suspend,
     Confirmed(bool),
+    /// The person typed instead of answering a question. The next read gets their keys.
+    Typing,
     /// [`Editor::stop_reading`] was called. The line in progress is kept for the next read.
     Stopped,
     Failed(String),
@@ -114,7 +117,8 @@ impl Editor {
     /// What the person has typed and not entered.
     pub fn typed(&self) -> String {
         let view = self.shared.view();
-        [view.search.as_deref().unwrap_or(&view.buffer), &view.burst].concat()
+        let unread: String = view.unread.iter().filter_map(keys::text_of).collect();
+        [view.search.as_deref().unwrap_or(&view.buffer), &view.burst, &unread].concat()
     }
 
     /// Undoes whatever has been done to the terminal's modes, by the editor or by a program that R ran.

@@ -20,7 +20,7 @@ use crate::keys::{COMPLETION_MENU, Keys, is_input_waiting};
 use crate::prompt::Prompt;
 use crate::shared::Shared;
 use crate::terminal::Terminal;
-use crate::{Command, Event, Input, Options, direct};
+use crate::{Command, Event, Input, Options, direct, question};
 
 /// reedline can't be woken, so this is how often it looks for a stop, completions or lines to print. crossterm
 /// sleeps for whole milliseconds and spins through the rest, so the odd fraction is what keeps it from spinning.
@@ -46,6 +46,7 @@ pub fn serve(options: &Options, shared: &Arc<Shared>, terminal: &Terminal, inbox
         patience = Some(if matches!(command, Command::AddHistory(_)) { FIRST_HOLD } else { HOLD });
         let input = match command {
             Command::DiscardInput => {
+                shared.view().unread.clear();
                 while is_input_waiting() && crossterm::event::read().is_ok() {}
                 continue;
             }
@@ -70,18 +71,16 @@ pub fn serve(options: &Options, shared: &Arc<Shared>, terminal: &Terminal, inbox
             }
             // A stopped read would later paint over what others wrote, unless it is finished off first.
             Command::ErasePrompt => {
+                let typed = code.current_buffer_contents().to_owned();
                 code.run_edit_commands(&[EditCommand::Clear]);
                 code = code.with_immediately_accept(true);
                 let input = reading(terminal, || read_line(&mut code, &Prompt { text: "", continuation: "", shared }));
                 code = code.with_immediately_accept(false);
                 let _ = execute!(io::stdout(), MoveToPreviousLine(1), Clear(ClearType::FromCursorDown));
+                insert(&mut code, typed, shared);
                 input
             }
-            Command::Confirm { text } => reading(terminal, || {
-                let (input, unread) = direct::confirm(&text, shared)?;
-                insert(&mut code, unread, shared);
-                Ok(input)
-            }),
+            Command::Confirm { text } => reading(terminal, || question::confirm(&text, shared)),
         };
         let mut view = shared.view();
         (view.buffer, view.cursor, view.search) = (code.current_buffer_contents().to_owned(), 0, None);
@@ -94,7 +93,7 @@ pub fn serve(options: &Options, shared: &Arc<Shared>, terminal: &Terminal, inbox
 fn reading(terminal: &Terminal, read: impl FnOnce() -> io::Result<Input>) -> Input {
     terminal.set_line_mode(false);
     let input = read().unwrap_or_else(|error| Input::Failed(error.to_string()));
-    if !matches!(input, Input::Line(_)) || !is_input_waiting() {
+    if !matches!(input, Input::Line(_) | Input::Typing) || !is_input_waiting() {
         terminal.set_line_mode(true);
     }
     input

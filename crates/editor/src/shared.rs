@@ -17,6 +17,8 @@ pub struct View {
     pub burst: String,
     /// The last key was a carriage return in a burst, so a line feed may follow.
     pub follows_return: bool,
+    /// Keys that a question read and that turned out to be typing. crossterm can't take a key back, so they wait here.
+    pub unread: Vec<crossterm::event::Event>,
     pub unprinted: Vec<String>,
 }
 

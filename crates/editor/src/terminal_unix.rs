@@ -3,6 +3,7 @@
 use std::io;
 use std::sync::{Arc, Mutex};
 
+use nix::sys::signal::{Signal, raise};
 use nix::sys::termios::{InputFlags, LocalFlags, SetArg, Termios, tcgetattr, tcsetattr};
 
 /// The modes as they were when arf started.
@@ -31,4 +32,9 @@ impl Terminal {
     pub fn is_echo_off(&self) -> bool {
         tcgetattr(io::stdin()).is_ok_and(|modes| !modes.local_flags.contains(LocalFlags::ECHO))
     }
+}
+
+/// Gives crossterm an event that is not a key. It takes this signal as a change of size.
+pub fn wake_reader() {
+    let _ = raise(Signal::SIGWINCH);
 }

@@ -6,7 +6,9 @@
 use std::io;
 use std::os::windows::io::AsRawHandle;
 
-use windows_sys::Win32::System::Console::{ENABLE_ECHO_INPUT, GetConsoleMode, SetConsoleMode};
+use windows_sys::Win32::System::Console::{
+    ENABLE_ECHO_INPUT, FOCUS_EVENT, GetConsoleMode, INPUT_RECORD, SetConsoleMode, WriteConsoleInputW,
+};
 
 /// The mode as it was when arf started.
 #[derive(Clone)]
@@ -28,6 +30,13 @@ impl Terminal {
     pub fn is_echo_off(&self) -> bool {
         mode().is_ok_and(|mode| mode & ENABLE_ECHO_INPUT == 0)
     }
+}
+
+/// Gives crossterm an event that is not a key.
+pub fn wake_reader() {
+    let record = INPUT_RECORD { EventType: FOCUS_EVENT as u16, ..Default::default() };
+    // SAFETY: the handle is this process's stdin, and there is one record.
+    unsafe { WriteConsoleInputW(io::stdin().as_raw_handle(), &record, 1, &mut 0) };
 }
 
 fn mode() -> io::Result<u32> {
