@@ -81,6 +81,8 @@ test('a reused pid is not a live session, and foreign files are left alone', asy
 test('list clears the socket and the draft of a session that was killed before it was listed', async (t) => {
   const r = await startHeadless(t)
   const file = r.sandbox.path(`sessions/${r.child.pid}.json`)
+  // A running session would write its file again.
+  r.child.kill('SIGSTOP')
   renameSync(file, `${file}.draft`)
   const leftovers = () => ['sessions', 'run/arf'].flatMap((name) => readdirSync(r.sandbox.path(name)))
   await r.sandbox.arf(['ipc', 'list'])

@@ -1,6 +1,6 @@
 // A machine that runs out of things, or takes them away.
 import assert from 'node:assert/strict'
-import { mkdirSync, readdirSync, rmSync, symlinkSync } from 'node:fs'
+import { existsSync, mkdirSync, readdirSync, rmSync, symlinkSync } from 'node:fs'
 
 import { waitFor } from '../../__test__/helpers/wait.js'
 import { mebibytes } from '../../bench/proc.js'
@@ -50,9 +50,8 @@ export async function deletedRuntimeFolders(trial) {
   assert.equal((await trial.ledger.ask(r, 'plot(1)', { details: true })).result.plots.length, 1)
 
   rmSync(trial.sandbox.path('run'), { recursive: true })
-  assert.match((await trial.sandbox.arf(['ipc', 'eval', '1'])).error.message, /socket .* has been removed/)
-  r.child.kill('SIGTERM')
-  assert.equal((await r.child.done).code, 0)
+  await waitFor(() => existsSync(r.socket))
+  await trial.finish(r)
 }
 
 export async function fewDescriptors(trial) {

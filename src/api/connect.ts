@@ -1,5 +1,5 @@
+import { type Address, findAddress } from '../client/address.js'
 import { exchange } from '../client/exchange.js'
-import { findSession } from '../client/find-session.js'
 import { ArfError } from '../protocol/errors.js'
 import { limits } from '../protocol/limits.js'
 import type { Notice } from '../protocol/results.js'
@@ -30,21 +30,21 @@ export async function connect(options: ConnectOptions = {}): Promise<Session> {
   const { pid, socket, visible, plot } = options
   plotStyle(plot)
   if (pid !== undefined && socket !== undefined) throw new ArfError('INVALID_PARAMS', 'Give pid or socket, not both')
-  const path = socket ?? (await findSession(pid)).socket_path
+  const path = socket ?? (await findAddress(pid))
   const session = await exchange(path, 'session', {}, { waitMs: limits.quickReplyMs })
   return new Session(new RemoteBackend(path, session.pid, session.started_at), { visible, plot })
 }
 
 class RemoteBackend implements Backend {
   readonly pid: number
-  readonly #path: string
+  readonly #path: string | Address
   /** Each call has a connection of its own, so to keep their order it waits until the last has been accepted. */
   #lastAccepted: Promise<unknown> = Promise.resolve()
   /** Identifies the R that the caller knows of, so that no call lands in another unawares. */
   #startedAt: string
   readonly #unfinished = new Set<Promise<unknown>>()
 
-  constructor(path: string, pid: number, startedAt: string) {
+  constructor(path: string | Address, pid: number, startedAt: string) {
     this.#startedAt = startedAt
     this.#path = path
     this.pid = pid
@@ -83,14 +83,14 @@ class RemoteBackend implements Backend {
 
 class RemoteCall implements Running {
   readonly result: Running['result']
-  readonly #path: string
+  readonly #path: string | Address
   readonly #options: BackendOptions
   readonly #token = deferred<string>()
   readonly #hangUp = new AbortController()
   #isCancelled = false
   readonly #stalls = new Set<Deferred<void>>()
 
-  constructor(path: string, startedAt: string, work: Work, options: BackendOptions, turn: Promise<unknown>) {
+  constructor(path: string | Address, startedAt: string, work: Work, options: BackendOptions, turn: Promise<unknown>) {
     this.#path = path
     this.#options = options
     this.result = turn

@@ -8,6 +8,7 @@ import { stringifyJson } from '../jsonrpc/json.js'
 import { ArfError, fromWire } from '../protocol/errors.js'
 import type { Method, Params } from '../protocol/params.js'
 import type { Notice, Results } from '../protocol/results.js'
+import type { Address } from './address.js'
 
 export interface ExchangeOptions {
   /** How long the server may be silent. Without it there is no limit. */
@@ -22,12 +23,13 @@ export interface ExchangeOptions {
  * Sends one request on a connection of its own. With `Connection: close` the response is a head, a blank line and
  * then lines of JSON, which spares every `arf ipc` command the time that loading `node:http` takes.
  */
-export function exchange<M extends Method>(
-  path: string,
+export async function exchange<M extends Method>(
+  address: string | Address,
   method: M,
   params: Params<M>,
   options: ExchangeOptions = {},
 ): Promise<Results[M]> {
+  const path = typeof address === 'string' ? address : await address()
   return new Promise((succeed, fail) => {
     const { waitMs, signal, onNotice } = options
     const body = stringifyJson(request(1, method, params as WireParams))

@@ -1,11 +1,15 @@
+import { existsSync } from 'node:fs'
 import { setTimeout } from 'node:timers/promises'
 
 import { isRunning } from '../discovery/processes.js'
-import { listSessions } from '../discovery/session-files.js'
+import { listSessions, touchSessionFile } from '../discovery/session-files.js'
 import { ArfError } from '../protocol/errors.js'
 import type { SessionEntry } from '../protocol/results.js'
 
-/** After `arf headless &` the next command can get here first, so a session gets this long to appear. */
+/**
+ * After `arf headless &` the next command can get here first, so a session gets this long to appear. It gets as long to
+ * make a deleted socket again.
+ */
 const APPEARANCE_MS = 1000
 const LOOK_AGAIN_MS = 20
 
@@ -16,13 +20,22 @@ export async function findSession(pid?: number): Promise<SessionEntry> {
     const sessions = await listSessions()
     const matches = pid === undefined ? sessions : sessions.filter((session) => session.pid === pid)
     if (matches.length > 1) throw ambiguous(matches)
-    if (matches[0]) return matches[0]
-    if (Date.now() >= deadline || (pid !== undefined && !isRunning(pid))) {
+    const [match] = matches
+    const isLate = Date.now() >= deadline
+    if (match && (isLate || !isSocketMissing(match.socket_path))) return match
+    // The system doesn't tell a session when a mount hides its socket.
+    if (match) touchSessionFile(match.pid)
+    else if (isLate || (pid !== undefined && !isRunning(pid))) {
       const message = pid === undefined ? 'No active arf sessions found' : `No active arf session with PID ${pid}`
       throw new ArfError('SESSION_NOT_FOUND', message)
     }
     await setTimeout(LOOK_AGAIN_MS)
   }
+}
+
+/** On Windows it is a named pipe, which can't be deleted, and which looking for would connect to. */
+export function isSocketMissing(path: string): boolean {
+  return process.platform !== 'win32' && !existsSync(path)
 }
 
 export function ambiguous(sessions: SessionEntry[]): ArfError {

@@ -105,6 +105,7 @@ export class Console implements MetaContext {
   /** With `force`, as on a signal, running code is interrupted. */
   quit(force = false): void {
     this.#isLeaving = true
+    this.ipc.stopRestoring()
     // R's last words go straight to the terminal, so the editor has to let go of it first.
     void this.#editor.stopReading().then(() => this.#host.stop('The console is closing', force))
   }

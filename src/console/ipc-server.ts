@@ -58,6 +58,10 @@ export class IpcServer {
     this.#endpoint?.advertisement.update({ ...change, history_session_id: this.#parts.history.sessionId })
   }
 
+  stopRestoring(): void {
+    this.#endpoint?.stopRestoring()
+  }
+
   async stop(): Promise<void> {
     const endpoint = this.#endpoint
     this.#endpoint = undefined

@@ -1,15 +1,20 @@
-import { rmSync } from 'node:fs'
+import { existsSync, readFileSync, rmSync } from 'node:fs'
 
 import type { SessionEntry } from '../protocol/results.js'
-import { writeSessionFile } from './session-files.js'
+import type { KeptFile } from './keeper.js'
+import { sessionFilePath, writeSessionFile } from './session-files.js'
 
 /** This process's session file, kept up to date. */
-export class Advertisement {
+export class Advertisement implements KeptFile {
+  readonly name = 'session file'
+  readonly paths: [string]
   readonly #warn: (message: string) => void
   #entry: SessionEntry
-  #path: string | undefined
+  #writtenText: string | undefined
+  #state: 'current' | 'failed' | 'removed' = 'current'
 
   constructor(entry: SessionEntry, warn: (message: string) => void) {
+    this.paths = [sessionFilePath(entry.pid)]
     this.#entry = entry
     this.#warn = warn
     this.update({})
@@ -22,15 +27,30 @@ export class Advertisement {
   /** A failure is not fatal, since the socket works without the file. */
   update(change: Partial<SessionEntry>): void {
     this.#entry = { ...this.#entry, ...change }
+    if (this.#state === 'removed') return
     try {
-      this.#path = writeSessionFile(this.#entry)
+      this.#writtenText = writeSessionFile(this.#entry)
+      this.#state = 'current'
     } catch (error) {
-      this.#warn(`could not write the session file, so clients need --socket: ${(error as Error).message}`)
+      if (this.#state === 'current')
+        this.#warn(`could not write the session file, so clients need --socket: ${(error as Error).message}`)
+      this.#state = 'failed'
     }
   }
 
+  isInPlace(): boolean {
+    return this.#state === 'current' && existsSync(this.paths[0])
+  }
+
+  restore(): void {
+    this.update({})
+  }
+
   remove(): void {
-    if (this.#path) rmSync(this.#path, { force: true })
+    const [path] = this.paths
+    this.#state = 'removed'
+    // Containers that share a home folder can have sessions with the same pid, and so with the same file name.
+    if (readFileSync(path, 'utf8') === this.#writtenText) rmSync(path)
   }
 }
 

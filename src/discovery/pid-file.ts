@@ -1,30 +1,68 @@
-import { lstatSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { lstatSync, mkdirSync, readFileSync, rmSync, type Stats, writeFileSync } from 'node:fs'
+import { dirname } from 'node:path'
 
 import { ArfError } from '../protocol/errors.js'
+import { attempt } from './attempt.js'
+import type { KeptFile } from './keeper.js'
 import { isRunning, startTime } from './processes.js'
 
 /** Start times are counted in ticks since boot, and converting them isn't exact. */
 const CLOCK_SLACK_MS = 2000
 
-/** Writes this process's pid, replacing the file of an owner that is dead. Returns a function that removes it. */
-export function claimPidFile(path: string): () => void {
-  const pid = String(process.pid)
-  try {
-    removeIfStale(path)
-    writeFileSync(path, pid, { flag: 'wx', mode: 0o600 })
-  } catch (error) {
-    throw new ArfError('STARTUP_FAILED', `cannot write the PID file ${path}: ${(error as Error).message}`)
+/** The file that `--ipc-pid-file` names. */
+export class PidFile implements KeptFile {
+  readonly name = 'PID file'
+  readonly #path: string
+  #isGivenUp = false
+
+  /** Writes this process's pid, replacing the file of an owner that is dead. */
+  constructor(path: string) {
+    this.#path = path
+    try {
+      removeIfStale(path)
+      this.#write()
+    } catch (error) {
+      throw new ArfError('STARTUP_FAILED', `cannot write the PID file ${path}: ${(error as Error).message}`)
+    }
   }
-  return () => {
-    // The slot may have been given to another session since.
-    if (lstatSync(path, { throwIfNoEntry: false })?.isFile() && readFileSync(path, 'latin1') === pid) rmSync(path)
+
+  get paths(): string[] {
+    return this.#isGivenUp ? [] : [this.#path]
   }
+
+  isInPlace(): boolean {
+    return this.#isGivenUp || this.#isOurs()
+  }
+
+  restore(): void {
+    // The slot has been given to another session, and is not ours again when that one ends.
+    this.#isGivenUp = attempt(() => lstatSync(this.#path)) !== undefined
+    if (this.#isGivenUp) throw new Error(`another file is now at ${this.#path}`)
+    mkdirSync(dirname(this.#path), { recursive: true, mode: 0o700 })
+    this.#write()
+  }
+
+  remove(): void {
+    if (this.#isOurs()) rmSync(this.#path)
+  }
+
+  #write(): void {
+    writeFileSync(this.#path, String(process.pid), { flag: 'wx', mode: 0o600 })
+  }
+
+  #isOurs(): boolean {
+    return attempt(() => readShortFile(this.#path, lstatSync(this.#path))) === String(process.pid)
+  }
+}
+
+function readShortFile(path: string, file: Stats): string | undefined {
+  return file.isFile() && file.size < 32 ? readFileSync(path, 'latin1').trim() : undefined
 }
 
 function removeIfStale(path: string): void {
   const file = lstatSync(path, { throwIfNoEntry: false })
   if (!file) return
-  const text = file.isFile() && file.size < 32 ? readFileSync(path, 'latin1').trim() : undefined
+  const text = readShortFile(path, file)
   if (text === undefined || !/^\d*$/.test(text)) throw new Error('something that is not a PID file is already there')
 
   const owner = Number(text)

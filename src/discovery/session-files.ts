@@ -1,9 +1,20 @@
-import { chmodSync, lstatSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs'
+import {
+  chmodSync,
+  lstatSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  utimesSync,
+  writeFileSync,
+} from 'node:fs'
 import { connect } from 'node:net'
 import { isAbsolute, join } from 'node:path'
 
 import { parseJson, stringifyJson } from '../jsonrpc/json.js'
 import type { SessionEntry } from '../protocol/results.js'
+import { attempt } from './attempt.js'
 import { sessionsFolder } from './folders.js'
 import { isRunning, processIdentity } from './processes.js'
 import { removeDefaultSocket, sharedSocketFolder } from './socket-path.js'
@@ -11,24 +22,40 @@ import { removeDefaultSocket, sharedSocketFolder } from './socket-path.js'
 type SessionFile = Partial<SessionEntry> & { process_identity?: string }
 type CompleteFile = SessionFile & Pick<SessionEntry, 'pid' | 'socket_path' | 'cwd' | 'started_at' | 'session_type'>
 
-/** Writes this process's session file, whole or not at all, and returns its path. */
+export function sessionFilePath(pid: number): string {
+  return join(sessionsFolder(), `${pid}.json`)
+}
+
+/** Writes this process's session file, whole or not at all, and returns its text. */
 export function writeSessionFile(entry: SessionEntry): string {
   const folder = sessionsFolder()
   mkdirSync(folder, { recursive: true, mode: 0o700 })
   if (!process.env.ARF_IPC_SESSIONS_DIR) chmodSync(folder, 0o700)
 
-  const path = join(folder, `${entry.pid}.json`)
+  const path = sessionFilePath(entry.pid)
   const draft = `${path}.draft`
   const file: SessionFile = { ...entry, process_identity: processIdentity(entry.pid) }
+  const text = stringifyJson(file, 2)
   rmSync(draft, { force: true })
   try {
-    writeFileSync(draft, stringifyJson(file, 2), { mode: 0o600, flag: 'wx' })
+    writeFileSync(draft, text, { mode: 0o600, flag: 'wx' })
     renameSync(draft, path)
   } catch (error) {
     rmSync(draft, { force: true })
     throw error
   }
-  return path
+  return text
+}
+
+/** Where the session's file says that its socket is. */
+export function advertisedSocket(pid: number): string | undefined {
+  const path = readSessionFile(sessionFilePath(pid))?.socket_path
+  return typeof path === 'string' ? path : undefined
+}
+
+/** A session watches its file, so this makes it check that its socket is there. */
+export function touchSessionFile(pid: number): void {
+  attempt(() => utimesSync(sessionFilePath(pid), new Date(), new Date()))
 }
 
 /** Lists the running sessions, oldest first, and removes what dead ones left behind. */
@@ -38,7 +65,7 @@ export async function listSessions(): Promise<SessionEntry[]> {
   const sessions = []
   for (const name of names.filter((candidate) => /^\d+\.json$/.test(candidate))) {
     const path = join(folder, name)
-    const file = attempt(() => parseJson(readFileSync(path, 'utf8')) as SessionFile | null)
+    const file = readSessionFile(path)
     const pid = Number.parseInt(name)
     // Anything else is not a session file, and not ours to remove.
     if (file?.pid !== pid || pid < 1) continue
@@ -66,6 +93,10 @@ async function removeUnlisted(folder: string, names: string[]): Promise<void> {
   for (const name of ofTheDead(attempt(() => readdirSync(shared)) ?? [], /^[1-9]\d*\.sock$/)) {
     if (!(await isListening(join(shared, name)))) removeDefaultSocket(join(shared, name), Number.parseInt(name))
   }
+}
+
+function readSessionFile(path: string): SessionFile | null | undefined {
+  return attempt(() => parseJson(readFileSync(path, 'utf8')) as SessionFile | null)
 }
 
 async function isLive(pid: number, file: SessionFile): Promise<boolean> {
@@ -102,14 +133,5 @@ function toEntry(file: CompleteFile): SessionEntry {
     session_type: file.session_type,
     log_file: file.log_file ?? null,
     history_session_id: file.history_session_id ?? null,
-  }
-}
-
-/** Other processes write and remove these files at any moment, so a failure only means "not there". */
-function attempt<T>(action: () => T): T | undefined {
-  try {
-    return action()
-  } catch {
-    return undefined
   }
 }

@@ -3,19 +3,25 @@ import { tmpdir } from 'node:os'
 import { basename, dirname, join, resolve } from 'node:path'
 
 import { ArfError } from '../protocol/errors.js'
+import { attempt } from './attempt.js'
 import { absoluteFromEnv } from './folders.js'
 
 /** macOS has the shortest limit on a socket's path. */
 const LONGEST_PATH = 103
 const OWN_TEMP_FOLDER = /^arf-[0-9A-Za-z]+$/
 
-/** A path for this process's socket, in a folder that no other user can enter. On Windows it is a pipe's name. */
-export function defaultSocketPath(): string {
+/**
+ * A path for this process's socket, in a folder that no other user can enter. On Windows it is a pipe's name. It is
+ * never `failedPath`.
+ */
+export function defaultSocketPath(failedPath?: string): string {
   if (process.platform === 'win32') return `\\\\.\\pipe\\arf-ipc-${process.pid}`
   const name = `${process.pid}.sock`
   const shared = sharedSocketFolder()
   const candidates = [
-    ...(shared ? [{ parent: dirname(shared), make: () => makeSharedFolder(shared) }] : []),
+    ...(shared && join(shared, name) !== failedPath
+      ? [{ parent: dirname(shared), make: () => makePrivateFolder(shared) }]
+      : []),
     ...[resolve(tmpdir()), '/tmp'].map((parent) => ({ parent, make: () => mkdtempSync(join(parent, 'arf-')) })),
   ]
 
@@ -38,18 +44,29 @@ export function sharedSocketFolder(): string | undefined {
   return runtime && join(runtime, 'arf')
 }
 
+/** Makes the folder of a default socket again, with the same checks as the first time. */
+export function remakeSocketFolder(socketPath: string): void {
+  const folder = dirname(socketPath)
+  // If the runtime folder is gone and can't be made, the next step says so.
+  if (folder === sharedSocketFolder()) attempt(() => mkdirSync(dirname(folder), { mode: 0o700 }))
+  makePrivateFolder(folder)
+}
+
 /** Removes a dead session's default socket, and its folder if it had one to itself. */
 export function removeDefaultSocket(path: string, pid: number): void {
   if (basename(path) !== `${pid}.sock`) return
-  try {
-    if (lstatSync(path, { throwIfNoEntry: false })?.isSocket()) rmSync(path)
-    if (OWN_TEMP_FOLDER.test(basename(dirname(path)))) rmdirSync(dirname(path))
-  } catch {
-    // It is gone already, or no longer ours alone.
-  }
+  attempt(() => lstatSync(path).isSocket() && rmSync(path))
+  removeOwnFolder(path)
 }
 
-function makeSharedFolder(path: string): string {
+/** Removes the folder of a default socket, if the socket had it to itself and it is now empty. */
+export function removeOwnFolder(socketPath: string): void {
+  const folder = dirname(socketPath)
+  if (OWN_TEMP_FOLDER.test(basename(folder)))
+    attempt(() => lstatSync(folder).uid === process.geteuid?.() && rmdirSync(folder))
+}
+
+function makePrivateFolder(path: string): string {
   try {
     mkdirSync(path, { mode: 0o700 })
   } catch (error) {

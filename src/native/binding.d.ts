@@ -42,6 +42,10 @@ export declare class Server {
   /** Sends a line ahead of the reply. If it returns false, a `drained` or `left` event follows. */
   sendLine(connection: number, line: string): boolean
   reply(connection: number, body: string): void
+  /** Whether the socket's path still leads to it. */
+  isReachable(): boolean
+  /** Replaces the socket with a new one. Open connections go on. */
+  listenAt(path: string): void
   stopListening(): void
   hasUnsent(): boolean
   dispose(): void

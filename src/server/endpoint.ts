@@ -1,10 +1,11 @@
 import { Advertisement, localTimestamp } from '../discovery/advertisement.js'
-import { claimPidFile } from '../discovery/pid-file.js'
-import { defaultSocketPath, removeDefaultSocket } from '../discovery/socket-path.js'
+import { Keeper, type KeptFile } from '../discovery/keeper.js'
+import { PidFile } from '../discovery/pid-file.js'
 import type { SilentPolicy } from '../policy/policy.js'
 import type { SessionEntry } from '../protocol/results.js'
 import type { Handlers } from './dispatch.js'
 import { Listener } from './listener.js'
+import { SocketFile } from './socket-file.js'
 
 export interface ServerOptions {
   policy: SilentPolicy
@@ -19,11 +20,12 @@ export interface EndpointOptions extends ServerOptions {
   warn(message: string): void
 }
 
-/** All that lets clients reach a session: its socket, its session file and its PID file. */
+/** All that lets clients reach a session: its socket, its session file and its PID file. It keeps them in place. */
 export class Endpoint {
   readonly advertisement: Advertisement
   readonly #listener: Listener
-  readonly #removals: (() => void)[] = []
+  readonly #files: (KeptFile & { remove(): void })[] = []
+  readonly #keeper: Keeper
 
   constructor(
     options: EndpointOptions,
@@ -31,41 +33,54 @@ export class Endpoint {
     handlers: Handlers,
   ) {
     const { bind, pidFile, requestBytes, warn } = options
-    const path = bind ?? defaultSocketPath()
     try {
-      if (bind === undefined) this.#removals.push(() => removeDefaultSocket(path, process.pid))
-      this.#listener = new Listener(path, handlers, requestBytes)
-      this.#removals.push(() => this.#listener.stopListening())
+      const socket = new SocketFile({
+        bind,
+        listen: (path) => new Listener(path, handlers, requestBytes),
+        onMove: (path, reason) => {
+          this.advertisement.update({ socket_path: path })
+          warn(`the socket has moved to ${path}, since ${reason}`)
+        },
+      })
+      this.#listener = socket.listener
+      this.#files.push(socket)
       const { r_version, r_home, cwd, ...rest } = entry
       const whole = {
         pid: process.pid,
         r_version,
         r_home,
-        socket_path: path,
+        socket_path: socket.path,
         cwd,
         started_at: localTimestamp(),
         ...rest,
       }
       this.advertisement = new Advertisement(whole, warn)
-      this.#removals.push(() => this.advertisement.remove())
+      this.#files.push(this.advertisement)
       // Whoever sees the PID file can count on the session file.
-      if (pidFile !== undefined) this.#removals.push(claimPidFile(pidFile))
+      if (pidFile !== undefined) this.#files.push(new PidFile(pidFile))
     } catch (error) {
       this.#removeFiles()
       throw error
     }
+    this.#keeper = new Keeper([...this.#files], warn)
+  }
+
+  /** For a session that has begun to shut down: from now on a file that is deleted stays so. */
+  stopRestoring(): void {
+    this.#keeper.stop()
   }
 
   /** Removes the files, and gives clients until `deadline` settles to read the replies that they are owed. */
   async close(deadline: Promise<unknown>): Promise<void> {
+    this.stopRestoring()
     this.#removeFiles()
     await this.#listener.close(deadline)
   }
 
   #removeFiles(): void {
-    for (const remove of this.#removals.splice(0).reverse()) {
+    for (const file of this.#files.splice(0).reverse()) {
       try {
-        remove()
+        file.remove()
       } catch {
         // What can't be removed now is stale, and the next session or `arf ipc list` clears it.
       }

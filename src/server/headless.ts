@@ -76,6 +76,7 @@ export class HeadlessServer {
 
   stop(force: boolean): void {
     this.#stopAsked = true
+    this.#endpoint.stopRestoring()
     if (force) this.#hurry.resolve()
     void this.#options.host.stop(SHUTTING_DOWN, force)
   }

@@ -54,6 +54,16 @@ export class Listener {
     }
   }
 
+  /** False once the socket's file has been deleted or replaced. */
+  get isReachable(): boolean {
+    return this.#native.isReachable()
+  }
+
+  /** Replaces the socket with a new one, or throws and changes nothing. Connections that are open go on. */
+  listenAt(path: string): void {
+    this.#native.listenAt(path)
+  }
+
   /** Removes the socket. Connections that are open go on. */
   stopListening(): void {
     this.#native.stopListening()

@@ -68,6 +68,18 @@ impl Server {
         }
     }
 
+    /// Whether the socket's path still leads to it.
+    #[napi]
+    pub fn is_reachable(&mut self) -> bool {
+        self.server().is_some_and(|server| server.is_reachable())
+    }
+
+    /// Replaces the socket with a new one. Open connections go on.
+    #[napi]
+    pub fn listen_at(&mut self, path: String) -> Result<()> {
+        Ok(self.server().map_or(Ok(()), |server| server.listen_at(path.as_ref()))?)
+    }
+
     #[napi]
     pub fn stop_listening(&mut self) {
         if let Some(server) = self.server() {

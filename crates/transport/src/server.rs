@@ -105,6 +105,23 @@ impl Server {
         self.keep_within_budget(id);
     }
 
+    /// Whether a new client can connect, which it can't once the socket's file has been deleted or replaced.
+    pub fn is_reachable(&self) -> bool {
+        self.listener.as_ref().is_some_and(Listener::is_reachable)
+    }
+
+    /// Replaces the socket with a new one, or changes nothing if that fails. Open connections go on.
+    pub fn listen_at(&mut self, path: &Path) -> io::Result<()> {
+        let listener = Listener::bind(path, &self.registry, LISTENER)?;
+        // Clients in the old socket's backlog would be cut off with it.
+        self.accept_due = true;
+        self.accept_waiting();
+        self.listener = Some(listener);
+        // Their requests are handed over by the next `advance`.
+        let _ = self.waker.wake();
+        Ok(())
+    }
+
     /// Removes the socket. Open connections go on.
     pub fn stop_listening(&mut self) {
         self.listener = None;

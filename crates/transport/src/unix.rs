@@ -24,7 +24,8 @@ pub const CAN_END_OUTPUT: bool = true;
 pub struct Listener {
     socket: UnixListener,
     path: PathBuf,
-    inode: u64,
+    /// The file's device and inode. The open socket keeps the inode in use, so no other file can be given its number.
+    identity: (u64, u64),
 }
 
 impl Listener {
@@ -39,8 +40,8 @@ impl Listener {
         }?;
         let socket = std::os::unix::net::UnixListener::from(socket);
         socket.set_nonblocking(true)?;
-        let inode = fs::symlink_metadata(path)?.ino();
-        let mut listener = Self { socket: UnixListener::from_std(socket), path: path.to_owned(), inode };
+        let identity = identity_of(path)?;
+        let mut listener = Self { socket: UnixListener::from_std(socket), path: path.to_owned(), identity };
         socket::listen(&listener.socket, Backlog::MAXCONN)?;
         registry.register(&mut listener.socket, token, Interest::READABLE)?;
         Ok(listener)
@@ -52,6 +53,11 @@ impl Listener {
         Ok((peer_uid(&stream) == Ok(geteuid().as_raw())).then_some(stream))
     }
 
+    /// Whether the path still leads to this socket.
+    pub fn is_reachable(&self) -> bool {
+        identity_of(&self.path).is_ok_and(|identity| identity == self.identity)
+    }
+
     /// With no descriptor to spare, `accept` fails whether or not anyone is waiting.
     pub fn has_waiting(&self) -> bool {
         poll(&mut [PollFd::new(self.socket.as_fd(), PollFlags::POLLIN)], PollTimeout::ZERO) == Ok(1)
@@ -61,7 +67,7 @@ impl Listener {
 impl Drop for Listener {
     fn drop(&mut self) {
         // Someone may have removed the file and put a socket of their own there.
-        if fs::symlink_metadata(&self.path).is_ok_and(|file| file.ino() == self.inode) {
+        if self.is_reachable() {
             let _ = fs::remove_file(&self.path);
         }
     }
@@ -82,6 +88,10 @@ pub fn end_output(stream: &mut Stream) {
 /// A client that has only shut its writing side is still there.
 pub fn has_hung_up(_: &Stream, event: &mio::event::Event) -> bool {
     event.is_write_closed() || event.is_error()
+}
+
+fn identity_of(path: &Path) -> io::Result<(u64, u64)> {
+    fs::symlink_metadata(path).map(|file| (file.dev(), file.ino()))
 }
 
 fn too_long(path: &Path) -> io::Error {

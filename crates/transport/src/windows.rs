@@ -73,6 +73,11 @@ impl Listener {
         Ok(Some(mem::replace(&mut self.waiting, next)))
     }
 
+    /// A pipe's name lasts as long as the pipe.
+    pub fn is_reachable(&self) -> bool {
+        true
+    }
+
     pub fn has_waiting(&self) -> bool {
         self.waiting.connect().is_ok()
     }
