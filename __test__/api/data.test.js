@@ -154,7 +154,7 @@ forBothWays('what has no mapping is an error that says where', async (t, r) => {
   for (const [value, message] of [
     [undefined, /undefined/],
     [{ a: [new Map()] }, /Map, found at \.a\[0\]/],
-    [1n, /bigint/],
+    [Symbol('x'), /symbol/],
     [cycle, /cycle/],
     ['a\0', /NUL/],
     [Int32Array.of(-(2 ** 31)), /NA/],
@@ -165,4 +165,79 @@ forBothWays('what has no mapping is an error that says where', async (t, r) => {
     await t.throwsAsync(r.set('x', value), { code: 'NO_MAPPING', message })
   }
   t.is((await r.eval('exists("x")')).value, '[1] FALSE')
+})
+
+/** Doubles from their bits: NAs and NaNs that are quiet, signalling, negative or tagged, and zeros. */
+const ODD_DOUBLES = `
+from_bits <- function(...) vapply(list(...), function(hex) {
+  readBin(as.raw(strtoi(substring(hex, seq(1, 15, 2), seq(2, 16, 2)), 16)), "double", endian = "big")
+}, 0)
+nas <- from_bits("7ff00000000007a2", "7ff80000000007a2", "fff80000000007a2", "7ff80061000007a2")
+others <- from_bits("7ff8000000000000", "fff8000000000000", "7ff0000000000001", "ffffffffffffffff", "8000000000000000", "0000000000000001")
+x <- c(nas, others)`
+
+const sameBytes = (left, right) =>
+  `identical(serialize(${left}, NULL, version = 2), serialize(${right}, NULL, version = 2))`
+
+forBothWays('doubles go back with the same bits', async (t, r) => {
+  await r.eval(`${ODD_DOUBLES}
+    d <- data.frame(x = x, day = .Date(x), at = .POSIXct(x, "UTC"), span = .difftime(x, "days"))
+    objects <- list(x, nas, others, c(NA, NaN, -0), as.list(x), list(a = x), matrix(x, 2), setNames(x, 1:10), structure(1, a = x), d)`)
+  await r.set('copies', await r.get('objects'))
+  const differing = `which(!mapply(function(a, b) ${sameBytes('a', 'b')}, objects, copies))`
+  t.is((await r.eval(differing)).value, 'integer(0)')
+
+  await r.set('rebuilt', DataFrame.from((await r.get('d')).columns))
+  t.is((await r.eval(sameBytes('rebuilt$x', 'x'))).value, '[1] TRUE')
+})
+
+forBothWays("a new null or NaN has the bits of R's own, and an edit changes only its item", async (t, r) => {
+  await r.set('fresh', [null, NaN, -0])
+  t.is((await r.eval(sameBytes('fresh', 'c(NA_real_, NaN, -0)'))).value, '[1] TRUE')
+
+  await r.eval(ODD_DOUBLES)
+  const x = Object.assign(await r.get('x'), { 1: 5, 2: NaN, 5: null, 8: null, 10: null })
+  await r.set('edited', x)
+  const expected = 'replace(x, c(2, 3, 6, 9, 11), c(5, NaN, NA, NA, NA))'
+  t.is((await r.eval(sameBytes('edited', expected))).value, '[1] TRUE')
+})
+
+forBothWays('call refuses arguments that are neither an array nor named', async (t, r) => {
+  for (const args of [DataFrame.from({ a: [1] }), new Map([['x', 1]]), new Date(), Float64Array.of(1), 'x', null]) {
+    await t.throwsAsync(r.call('list', args), { code: 'INVALID_PARAMS', message: /^args/ })
+  }
+  for (const named of [[1], new Map([['x', 1]]), 'x']) {
+    await t.throwsAsync(r.call('list', [], { named }), { code: 'INVALID_PARAMS', message: /^named/ })
+  }
+})
+
+forBothWays('get and call run at top level, whatever the workspace masks', async (t, r) => {
+  await r.eval('.External <- `{` <- function(...) stop("masked"); depth <- function() sys.nframe()')
+  t.is(await r.call('depth', [], { unbox: true }), 1)
+  t.like(await t.throwsAsync(r.get('absent')), { message: "object 'absent' not found", call: null })
+  t.deepEqual((await t.throwsAsync(r.call('stop', ['no']))).traceback, ['stop("no")'])
+})
+
+forBothWays('warnings and messages reach the caller', async (t, r) => {
+  const warnings = []
+  const onWarning = async (message) => warnings.push(await message)
+  t.is(await r.call('as.integer', ['3000000000'], { onWarning, unbox: true }), null)
+  t.deepEqual(warnings.splice(0), ['NAs introduced by coercion to integer range'])
+
+  await r.eval(`
+    delayedAssign("lazy", { warning("forced"); 1 })
+    makeActiveBinding("active", function(value) warning("assigned"), globalenv())
+    f <- function() { message("hello"); warning("first"); warning("second"); stop("no") }`)
+  await r.get('lazy', { onWarning })
+  await r.set('active', 1, { onWarning })
+  let stderr = ''
+  const onOutput = ({ type, text }) => type === 'stderr' && (stderr += text)
+  await t.throwsAsync(r.call('f', [], { onWarning, onOutput }), { code: 'R_ERROR' })
+  await r.call('identity', [1], { onWarning })
+  t.deepEqual(warnings, ['forced', 'assigned', 'first', 'second'])
+  t.regex(stderr, /^hello\n/)
+
+  const refuse = (message) => Promise.reject(new Error(message))
+  await t.throwsAsync(r.call('as.integer', ['x'], { onWarning: refuse }), { message: 'NAs introduced by coercion' })
+  await t.throwsAsync(r.get('lazy', { onWarning: true }), { code: 'INVALID_PARAMS', message: /onWarning/ })
 })

@@ -13,6 +13,9 @@ test('in the C locale, code keeps its bytes', async (t) => {
   t.is((await c.eval('f <- function() "日本"; cat(f())')).stdout, '日本')
   t.deepEqual((await c.eval('warning("Zü")')).warnings, ['Zü'])
   await t.throwsAsync(c.eval('stop("Zü")'), { message: 'Zü' })
+  await c.set('ü', 1)
+  await c.eval('`ö` <- `ü` + 1')
+  t.deepEqual([await c.get('ö', { unbox: true }), (await c.objects()).at(-1).name], [2, 'ü'])
   t.is((await r.eval('c(nchar("Zü"), Encoding("Zü"))')).value, '[1] "2"     "UTF-8"')
 })
 

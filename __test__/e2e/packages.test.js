@@ -66,3 +66,31 @@ forBothWays("View() shows the packages' own kinds of table", async (t, r) => {
   const { stdout } = await r.eval('View(dplyr::as_tibble(iris)); View(data.table::as.data.table(iris))')
   t.is(stdout.match(/150 rows, 5 columns; the first 10 rows.*\n +Sepal.Length/g).length, 2)
 })
+
+forBothWays("fread's large integers are bigints, and go back as they came", async (t, r) => {
+  await r.eval('dt <- data.table::fread(text = "id\\n3000000001\\n-1\\nNA")')
+  const dt = await r.get('dt')
+  t.deepEqual(dt.rows, [{ id: 3000000001n }, { id: -1n }, { id: null }])
+  await r.set('copy', dt)
+  t.is((await r.eval('as.character(copy$id)')).value, '[1] "3000000001" "-1"         NA          ')
+})
+
+forBothWays('R computes with a bigint as an integer, without library(bit64)', async (t, r) => {
+  const onWarning = t.fail
+  t.is(await r.call('sum', [[2n ** 53n, 1n]], { unbox: true, onWarning }), 2n ** 53n + 1n)
+  await r.restart()
+  await r.set('x', { id: -3000000001n }, { onWarning })
+  t.is((await r.eval('format(x$id)')).value, '[1] "-3000000001"')
+})
+
+forBothWays("the columns of data.table, vctrs and bit don't show their storage", async (t, r) => {
+  await r.eval(`
+    d <- tibble::tibble(
+      day = data.table::as.IDate("2026-12-31"), time = data.table::as.ITime("12:34:56"),
+      some = vctrs::list_of("a"), pair = vctrs::new_rcrd(list(n = 1L, d = 2L), class = "ratio"))
+    packed <- data.frame(a = 1:40); packed$flag <- bit::as.bit(rep(TRUE, 40))`)
+  const [{ pair, ...rest }] = (await r.get('d')).rows
+  t.deepEqual([rest, pair.classes[0]], [{ day: '2026-12-31', time: '12:34:56', some: ['a'] }, 'ratio'])
+  const packed = await r.get('packed')
+  t.throws(() => packed.rows, { instanceOf: TypeError, message: /"flag"/ })
+})

@@ -19,7 +19,17 @@ fn link_for_windows() {
     let source = std::fs::read_to_string("src/libr/sys.rs").unwrap();
     let words = source.split(|character: char| !character.is_ascii_alphanumeric() && character != '_');
     let mut names: Vec<_> = words.filter(|word| word.starts_with("R_") || word.starts_with("Rf_")).collect();
-    names.extend(["GEcreateSnapshot", "GEcurrentDevice", "PRVALUE", "STRING_ELT", "TYPEOF", "VECTOR_ELT"]);
+    names.extend([
+        "CADDR",
+        "CADR",
+        "REAL",
+        "GEcreateSnapshot",
+        "GEcurrentDevice",
+        "PRVALUE",
+        "STRING_ELT",
+        "TYPEOF",
+        "VECTOR_ELT",
+    ]);
     names.sort_unstable();
     names.dedup();
 

@@ -6,6 +6,7 @@ import type { Notice } from '../protocol/results.js'
 import { fromWireDetails, fromWirePlot, withPlotsFromWire } from '../protocol/wire-details.js'
 import { type Deferred, deferred } from '../deferred.js'
 import { fromWireObject, toWireObject } from '../session/data/wire.js'
+import { assertFitsRequest } from '../session/data/wire-size.js'
 import { interruptedError } from '../session/failures.js'
 import { plotStyle } from '../session/plot-style.js'
 import type { Work } from '../session/work.js'
@@ -136,6 +137,7 @@ class RemoteCall implements Running {
       const { objects } = await exchange(this.#path, 'objects', common, options)
       return { details: fromWireDetails({ stdout: '', stderr: '', value: null, error: null }), object: null, objects }
     }
+    if ('value' in work) assertFitsRequest(work.value)
     const value = 'value' in work ? toWireObject(work.value) : undefined
     const result = await exchange(
       this.#path,

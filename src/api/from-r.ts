@@ -1,25 +1,19 @@
-import { NA_INTEGER, type RObject, type RVector as Vector, strings, withNulls } from '../session/data/r-object.js'
+import { HeapBudget, heapCosts } from '../session/data/capacity.js'
+import { hasNA, withNulls } from '../session/data/doubles.js'
+import { bigintsOf, isInteger64, NA_INTEGER64 } from '../session/data/integer64.js'
+import { mapItems } from '../session/data/map-items.js'
+import { NA_INTEGER, type RObject, type RVector as Vector, strings } from '../session/data/r-object.js'
 import { inferType } from './to-r.js'
-import {
-  DataFrame,
-  Dates,
-  DateTimes,
-  Factor,
-  Matrix,
-  type RItems,
-  type RType,
-  type RValue,
-  RVector,
-  type Unboxed,
-} from './values.js'
+import { type RItems, type RType, type RValue, RVector, type Unboxed } from './values.js'
+import { DataFrame, Dates, DateTimes, Factor, Matrix } from './vector-classes.js'
 
-export function fromR(object: RObject): RValue {
+export function fromR(object: RObject, heap = new HeapBudget()): RValue {
   if (object === null) return null
-  const items = itemsOf(object)
-  if (object.attributes.size === 0) return items
+  const items = itemsOf(object, heap)
+  if (object.attributes.size === 0 || isBareInteger64(object)) return items
   const record = asRecord(object, items)
   if (record) return record
-  const attributes = Object.fromEntries([...object.attributes].map(([name, value]) => [name, fromR(value)]))
+  const attributes = Object.fromEntries([...object.attributes].map(([name, value]) => [name, fromR(value, heap)]))
   return new (classFor(object))(items as never, attributes)
 }
 
@@ -33,34 +27,55 @@ export function unbox(value: RValue): Unboxed {
   return value.length === 1 ? (value[0] ?? null) : value
 }
 
-function itemsOf({ type, values }: Vector): RItems {
+function itemsOf(vector: Vector, heap: HeapBudget): RItems {
+  const { type, values } = vector
   switch (type) {
     case 'raw':
       return values
-    case 'double':
-      return labelled(type, withNulls(values)) ?? values
+    case 'double': {
+      const bigints = isInteger64(vector) ? bigintsOf(values) : undefined
+      if (!(bigints ? bigints.includes(NA_INTEGER64) : hasNA(values))) return bigints ?? values
+      heap.spendOnArray(values.length, heapCosts.number)
+      if (!bigints) return labelled(type, withNulls(values))
+      return labelled(
+        'integer64',
+        mapItems(bigints, (value) => (value === NA_INTEGER64 ? null : value)),
+      )
+    }
     case 'integer':
-      return values.includes(NA_INTEGER)
-        ? labelled(
-            type,
-            Array.from(values, (value) => (value === NA_INTEGER ? null : value)),
-          )
-        : values
-    case 'logical':
+      if (!values.includes(NA_INTEGER)) return values
+      heap.spendOnArray(values.length)
       return labelled(
         type,
-        Array.from(values, (value) => (value === NA_INTEGER ? null : value !== 0)),
+        mapItems(values, (value) => (value === NA_INTEGER ? null : value)),
+      )
+    case 'logical':
+      heap.spendOnArray(values.length)
+      return labelled(
+        type,
+        mapItems(values, (value) => (value === NA_INTEGER ? null : value !== 0)),
       )
     case 'character':
       return labelled(type, values)
     case 'list':
-      return labelled(type, values.map(fromR))
+      return labelled(
+        type,
+        values.map((item) => fromR(item, heap)),
+      )
   }
 }
 
 /** Names the type only where the items would suggest another. */
-function labelled<Items extends unknown[] | undefined>(rType: RType, items: Items): Items {
-  return items && inferType(items) !== rType ? Object.assign(items, { rType }) : items
+function labelled<Items extends unknown[]>(rType: RType, items: Items): Items {
+  return inferType(items) === rType ? items : Object.assign(items, { rType })
+}
+
+/** Bigints imply the class, so with no other attribute they need no `RVector` around them. */
+function isBareInteger64(vector: Vector): boolean {
+  const classes = vector.attributes.get('class')
+  return (
+    vector.attributes.size === 1 && classes?.values.length === 1 && classes.attributes.size === 0 && isInteger64(vector)
+  )
 }
 
 /** A named list is a plain object, if an object can hold its names in their order. */
@@ -73,9 +88,10 @@ function asRecord({ type, attributes }: Vector, items: RItems): Record<string, R
   return names.values.every((name, index) => name && name === keys[index]) ? record : undefined
 }
 
-function classFor({ type, attributes }: Vector): new (values: never, attributes: Record<string, RValue>) => RVector {
+function classFor(vector: Vector): new (values: never, attributes: Record<string, RValue>) => RVector {
+  const { type, attributes } = vector
   const classes = strings(attributes.get('class') ?? null)
-  const isNumeric = type === 'double' || type === 'integer'
+  const isNumeric = (type === 'double' && !isInteger64(vector)) || type === 'integer'
   if (type === 'list' && classes.includes('data.frame')) return DataFrame
   if (isNumeric && classes.includes('factor')) return Factor
   if (isNumeric && classes.includes('Date')) return Dates

@@ -9,9 +9,14 @@ import { fromR, unbox } from './from-r.js'
 import { asRError, RError } from './r-error.js'
 import { toR } from './to-r.js'
 import type { EvalOptions, EvalResult, ObjectSummary, RunOptions } from './types.js'
-import type { RInput, RValue, Unboxed } from './values.js'
+import { hasOnlyFields, type RInput, type RValue, type Unboxed } from './values.js'
 
-export interface GetOptions extends RunOptions {
+export interface SetOptions extends RunOptions {
+  /** Gets the message of each warning that R raised, in order, before the call settles. */
+  onWarning?(message: string): unknown
+}
+
+export interface GetOptions extends SetOptions {
   /** Return a plain vector of length one as its item. The result's type then depends on the data. */
   unbox?: boolean
 }
@@ -60,26 +65,43 @@ export class Session implements AsyncDisposable {
   get(name: string, options: GetOptions & { unbox: true }): Promise<Unboxed>
   get(name: string, options?: GetOptions): Promise<RValue>
   async get(name: string, options: GetOptions = {}): Promise<Unboxed> {
-    return toValue((await this.#run({ type: 'get', name }, options)).object, options)
+    return toValue(await this.#moveData({ type: 'get', name }, options), options)
   }
 
   /** Assigns in the global environment. A typed array isn't copied, so leave it unchanged until this settles. */
-  async set(name: string, value: RInput, options: RunOptions = {}): Promise<void> {
-    await this.#run({ type: 'set', name, value: toR(value) }, options)
+  async set(name: string, value: RInput, options: SetOptions = {}): Promise<void> {
+    await this.#moveData({ type: 'set', name, value: toR(value) }, options)
   }
 
   /** Calls `name` or `package::name` with an array of arguments, or an object of named ones. */
   call(name: string, args: readonly RInput[] | Arguments, options: CallOptions & { unbox: true }): Promise<Unboxed>
   call(name: string, args?: readonly RInput[] | Arguments, options?: CallOptions): Promise<RValue>
   async call(name: string, args: readonly RInput[] | Arguments = [], options: CallOptions = {}): Promise<Unboxed> {
-    if (typeof args !== 'object' || args === null || ArrayBuffer.isView(args))
-      throw new ArfError('INVALID_PARAMS', 'args must be an array of arguments, or an object')
+    // The fields of a `DataFrame`, a `Map` or a `Date` are not the arguments that the caller meant.
+    if (!Array.isArray(args) && !hasOnlyFields(args))
+      throw new ArfError('INVALID_PARAMS', 'args must be an array of arguments, or an object of named ones')
+    if (!hasOnlyFields(options.named ?? {}))
+      throw new ArfError('INVALID_PARAMS', 'named must be an object of named arguments')
     const given = [
       ...(Array.isArray(args) ? Array.from(args, (arg) => ['', arg] as const) : Object.entries(args)),
       ...Object.entries(options.named ?? {}),
     ].filter(([key, arg]) => key === '' || arg !== undefined)
     const value = namedList(given.map(([key, arg], index) => [key, toR(arg, [key || index])]))
-    return toValue((await this.#run({ type: 'call', name, value }, options)).object, options)
+    return toValue(await this.#moveData({ type: 'call', name, value }, options), options)
+  }
+
+  async #moveData(work: Work, options: SetOptions): Promise<RObject> {
+    if (options.onWarning !== undefined && typeof options.onWarning !== 'function')
+      throw new ArfError('INVALID_PARAMS', `onWarning must be a function, not ${typeof options.onWarning}`)
+    const report = async (warnings: string[]) => {
+      for (const message of warnings) await options.onWarning?.(message)
+    }
+    const { details, object } = await this.#run(work, options).catch(async (error: unknown) => {
+      if (error instanceof RError) await report(error.warnings)
+      throw error
+    })
+    await report(details.warnings)
+    return object
   }
 
   /** Lists the workspace, without forcing a promise or running an active binding. */

@@ -1,8 +1,15 @@
+import { isInteger64, NA_INTEGER64, toInteger64, viewAsInteger64 } from '../session/data/integer64.js'
 import { noMapping, type Step, within } from '../session/data/no-mapping.js'
 import { NA_INTEGER, namedList, type RObject, type RVector as Vector, vectorOf } from '../session/data/r-object.js'
-import { DateTimes, isDates, type RType, RVector } from './values.js'
+import { type RType, RVector } from './values.js'
+import { DateTimes, isDates } from './vector-classes.js'
 
-const typesOfItems: Record<string, RType> = { number: 'double', string: 'character', boolean: 'logical' }
+const typesOfItems: Record<string, RType> = {
+  number: 'double',
+  bigint: 'integer64',
+  string: 'character',
+  boolean: 'logical',
+}
 
 export function toR(value: unknown, path: Step[] = []): RObject {
   if (value === null) return null
@@ -17,15 +24,11 @@ export function toR(value: unknown, path: Step[] = []): RObject {
     if (value.includes(NA_INTEGER)) throw noMapping(`the integer ${NA_INTEGER}, which R would read as NA`, path)
     return { type: 'integer', values: value, attributes }
   }
-  if (value instanceof RVector) {
-    const vector = toR(value.values, path) as Vector
-    for (const [attribute, held] of Object.entries(value.attributes))
-      vector.attributes.set(
-        attribute,
-        within(path, { attribute }, () => toR(held, path)),
-      )
-    return vector
+  if (value instanceof BigInt64Array) {
+    if (value.includes(NA_INTEGER64)) throw noMapping(`the bigint ${NA_INTEGER64}, which R would read as NA`, path)
+    return viewAsInteger64(value)
   }
+  if (value instanceof RVector) return withAttributes(value, path)
   if (typeof value === 'object' && [Object.prototype, null].includes(Object.getPrototypeOf(value))) {
     const fields = Object.entries(value).filter(([, field]) => field !== undefined)
     return namedList(fields.map(([name, field]) => [name, within(path, name, () => toR(field, path))]))
@@ -50,7 +53,27 @@ function fromArray(items: unknown[] & { rType?: RType }, path: Step[]): Vector {
       attributes: new Map(),
     }
   }
-  const vector = vectorOf(type, items)
-  if (!vector) throw noMapping(`an array with an item that is not ${type} or null`, path)
+  const vector = type === 'integer64' ? toInteger64(items) : vectorOf(type, items)
+  const expected = type === 'integer64' ? 'an exact integer within ±(2^63 - 1)' : type
+  if (!vector) throw noMapping(`an array with an item that is not ${expected} or null`, path)
+  return vector
+}
+
+function withAttributes({ values, attributes }: RVector, path: Step[]): Vector {
+  const bare = toR(values, path)
+  if (!bare) throw noMapping('an RVector whose values are null', path)
+  const vector = { ...bare, attributes: new Map<string, RObject>() }
+  for (const [attribute, held] of Object.entries(attributes))
+    vector.attributes.set(
+      attribute,
+      within(path, { attribute }, () => toR(held, path)),
+    )
+  // Bigints and Dates bring a class of their own.
+  for (const [attribute, held] of bare.attributes)
+    if (!vector.attributes.has(attribute)) vector.attributes.set(attribute, held)
+
+  // In either case R would take the bits of one kind of number for the other kind.
+  if (isInteger64(bare) && !isInteger64(vector)) throw noMapping('bigints with a class that lacks integer64', path)
+  if (!isInteger64(bare) && isInteger64(vector)) throw noMapping('numbers with the class integer64; use bigints', path)
   return vector
 }

@@ -4,6 +4,7 @@ import { limits } from '../protocol/limits.js'
 import type { CommonParams } from '../protocol/params.js'
 import { toWireDetails, withWirePlots } from '../protocol/wire-details.js'
 import { fromWireObject, toWireObject } from '../session/data/wire.js'
+import { assertFitsReply } from '../session/data/wire-size.js'
 import type { EvaluationOptions } from '../session/evaluation.js'
 import { normalizeCode } from '../session/code.js'
 import type { Work } from '../session/work.js'
@@ -48,6 +49,7 @@ export function workMethods(
   }
   const moveData = async (work: Work, params: CommonParams, peer: Peer) => {
     const { details, object } = await run(work, params, peer, work.type !== 'get', {})
+    assertFitsReply(object)
     return { ...toWireDetails(details), object: toWireObject(object) }
   }
 

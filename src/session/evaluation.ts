@@ -1,6 +1,7 @@
 import { ArfError } from '../protocol/errors.js'
 import type { Condition, Details, ObjectSummary, Plot, PlotOptions } from '../protocol/results.js'
 import { Call, type CallOptions, type Finished } from './call.js'
+import { assertWasSent } from './data/capacity.js'
 import type { RObject } from './data/r-object.js'
 import { Unserializer } from './data/unserialize.js'
 import { tooLargeError } from './failures.js'
@@ -52,7 +53,7 @@ export class Evaluation {
     const { details, asTyped, onPrompt, timeoutMs, waitedMs, interruptOnTimeout, onCompletion } = options
     this.#options = options
     this.#transcript = new Transcript(options.outputLimit ?? 0)
-    const action = toAction(work)
+    const action = toAction(work, options.objectLimit)
     action.asTyped = asTyped
     action.direct = options.direct
     action.traceless = options.traceless
@@ -121,6 +122,7 @@ export class Evaluation {
 
     // A request that failed may have sent part of its object.
     const object = condition ? null : (this.#object?.end() ?? null)
+    assertWasSent(object, objectLimit)
     return {
       outcome: finished.outcome as Evaluated['outcome'],
       object,

@@ -1,5 +1,7 @@
 import { ArfError } from '../protocol/errors.js'
+import { limitsForWorker } from './data/capacity.js'
 import { assertSound, isHoldable } from './data/check.js'
+import { holdsInteger64 } from './data/integer64.js'
 import { namedList, type RObject, vectorOf } from './data/r-object.js'
 import { serialize } from './data/serialize.js'
 import type { Action } from './messages.js'
@@ -14,7 +16,8 @@ export type Work =
 
 const helpers = { get: 'get_object', set: 'set_object', call: 'call_function' } as const
 
-export function toAction(work: Work): Action {
+/** `objectLimit` is the most bytes that a returned value may take. */
+export function toAction(work: Work, objectLimit = Infinity): Action {
   if (work.type === 'evaluate') return { type: 'evaluate', code: normalizeCode(work.code) }
   if (work.type === 'objects') return { type: 'helper', name: 'list_objects', argument: serialize(null) }
 
@@ -26,6 +29,8 @@ export function toAction(work: Work): Action {
   const argument = namedList([
     ['name', vectorOf('character', [name]) ?? null],
     ['value', value],
+    ['has_integer64', vectorOf('logical', [holdsInteger64(value)]) ?? null],
+    ['limits', work.type === 'set' ? null : limitsForWorker(objectLimit)],
   ])
   return { type: 'helper', name: helpers[work.type], argument: serialize(argument) }
 }

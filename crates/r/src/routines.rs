@@ -1,4 +1,4 @@
-//! What the worker's R code can reach with `.Call`.
+//! What the worker's R code can reach with `.Call` or `.External`.
 
 use std::ffi::CStr;
 
@@ -7,13 +7,14 @@ use crate::libr::{self, Object};
 use crate::messages::{Event, Kind};
 use crate::{history, job, lifeline, notices, output, plots};
 
-pub const ALL: [(&CStr, Routine); 7] = [
+pub const ALL: [(&CStr, Routine); 8] = [
     (c"C_exchange_history", Routine::Unary(exchange_history)),
     (c"C_finished_task", Routine::Nullary(finished_task)),
     (c"C_is_unforced", Routine::Unary(is_unforced)),
     (c"C_notify", Routine::Unary(notify)),
     (c"C_restore_temp_folder", Routine::Nullary(restore_temp_folder)),
     (c"C_send_plot", Routine::Unary(send_plot)),
+    (c"C_unless_too_large", Routine::Unary(libr::size::unless_too_large)),
     (c"C_watch_device", Routine::Unary(watch_device)),
 ];
 

@@ -1,3 +1,5 @@
+import { toDoubles } from './doubles.js'
+
 /** An R object as R holds it. Logical and integer NA are `NA_INTEGER`, and a character NA is null. */
 export type RObject = RVector | null
 
@@ -10,8 +12,6 @@ export type RVector = { attributes: Map<string, RObject> } & (
 )
 
 export const NA_INTEGER = -(2 ** 31)
-/** A double NA is a NaN with this in its low 32 bits. */
-const NA_PAYLOAD = 1954
 
 /** The element of a named list, or null. */
 export function field(list: RObject, name: string): RObject {
@@ -45,7 +45,7 @@ export function vectorOf(type: string, items: readonly unknown[]): RVector | und
   // `includes` sees a hole as undefined, where `every` would skip it.
   const allAre = (suits: (item: unknown) => boolean) =>
     !items.includes(undefined) && items.every((item) => item === null || suits(item))
-  const integers = () => new Int32Array(items.map((item) => Number(item ?? NA_INTEGER)))
+  const integers = () => new Int32Array(items.length).map((_, index) => Number(items[index] ?? NA_INTEGER))
 
   if (type === 'character' && allAre((item) => typeof item === 'string'))
     return { type, values: [...(items as string[])], attributes }
@@ -53,25 +53,7 @@ export function vectorOf(type: string, items: readonly unknown[]): RVector | und
   if (type === 'integer' && allAre((item) => Number.isInteger(item) && Math.abs(item as number) < 2 ** 31)) {
     return { type, values: integers(), attributes }
   }
-  if (type !== 'double' || !allAre((item) => typeof item === 'number')) return undefined
-
-  const values = new Float64Array(items as number[])
-  const words = new Uint32Array(values.buffer)
-  items.forEach((item, index) => {
-    // A NaN that was read from an NA can keep its payload, so both are written out.
-    if (item === null || Number.isNaN(item)) words.set([item === null ? NA_PAYLOAD : 0, 0x7ff8_0000], 2 * index)
-  })
-  return { type, values, attributes }
-}
-
-/** Returns the doubles with null for NA, or undefined if there is no NA. */
-export function withNulls(values: Float64Array): (number | null)[] | undefined {
-  // NA is a NaN, and this search is many times faster than the one below.
-  if (!values.includes(NaN)) return undefined
-  const words = new Uint32Array(values.buffer, values.byteOffset, 2 * values.length)
-  const isNA = (index: number) => words[2 * index] === NA_PAYLOAD && Number.isNaN(values[index])
-  for (let index = 0; index < values.length; index++) {
-    if (isNA(index)) return Array.from(values, (value, at) => (isNA(at) ? null : value))
-  }
+  if (type === 'double' && allAre((item) => typeof item === 'number'))
+    return { type, values: toDoubles(items as (number | null)[]), attributes }
   return undefined
 }

@@ -3,6 +3,8 @@ import type { RObject, RVector } from './r-object.js'
 
 /** An array at least this long is referred to and not copied. */
 const LARGE_BYTES = 64 * 1024
+/** Node 20 can't view more than 4 GiB as bytes, though an array of doubles may be larger. */
+const PIECE_BYTES = 2 ** 30
 /** The format's version, then those of the R that wrote it and the oldest that can read it. */
 const VERSIONS = [2, 0x040200, 0x020300]
 
@@ -49,14 +51,15 @@ class Writer {
   #values({ type, values }: RVector): void {
     if (type === 'list') for (const item of values) this.object(item)
     else if (type === 'character') for (const text of values) this.#string(text)
-    else {
+    else if (values.byteLength < LARGE_BYTES) {
       const bytes = new Uint8Array(values.buffer, values.byteOffset, values.byteLength)
-      if (bytes.length >= LARGE_BYTES) {
-        this.#cut(LARGE_BYTES)
-        this.#pieces.push(bytes)
-      } else {
-        this.#reserve(bytes.length).set(bytes, this.#length)
-        this.#length += bytes.length
+      this.#reserve(bytes.length).set(bytes, this.#length)
+      this.#length += bytes.length
+    } else {
+      this.#cut(LARGE_BYTES)
+      for (let start = 0; start < values.byteLength; start += PIECE_BYTES) {
+        const size = Math.min(PIECE_BYTES, values.byteLength - start)
+        this.#pieces.push(new Uint8Array(values.buffer, values.byteOffset + start, size))
       }
     }
   }

@@ -1,6 +1,7 @@
 import { isUtf8 } from 'node:buffer'
 
 import { addon } from '../../native/addon.js'
+import { allocate, assertStringFits, HeapBudget, heapCosts } from './capacity.js'
 import { flags, HEADER_LENGTH, types, unmappedTypes } from './format.js'
 import { DEEPEST_NESTING, noMapping, type Step } from './no-mapping.js'
 import type { RObject, RVector } from './r-object.js'
@@ -22,6 +23,7 @@ export class Unserializer {
   /** What a later reference can point to. */
   readonly #symbols: string[] = []
   readonly #path: Step[] = []
+  readonly #heap = new HeapBudget()
   #reading: Reading<RObject> | undefined
   #outcome: { object: RObject } | { error: unknown } | undefined
   #chunk!: Buffer
@@ -39,7 +41,7 @@ export class Unserializer {
     }
   }
 
-  /** Returns null if nothing was sent, and throws for what has no mapping. */
+  /** Returns null if nothing was sent, and throws for what has no mapping or is too large for JavaScript. */
   end(): RObject {
     if (!this.#reading) return null
     if (!this.#outcome) throw new Error('the object that R sent was cut short')
@@ -88,6 +90,8 @@ export class Unserializer {
     let length = yield* this.#integer()
     if (length === -1) length = (yield* this.#integer()) * 2 ** 32 + ((yield* this.#integer()) >>> 0)
     const attributes = new Map<string, RObject>()
+    this.#heap.spend(heapCosts.vector)
+    if (type === types.character || type === types.list) this.#heap.spendOnArray(length)
     if (type === types.character) {
       const values: (string | null)[] = []
       while (values.length < length) values.push(this.#stringAtHand() ?? (yield* this.#string()))
@@ -100,7 +104,11 @@ export class Unserializer {
     }
     if (!(type in arrayTypes)) throw noMapping(`an R object of type ${type}`, this.#path)
     const [name, ArrayType] = arrayTypes[type as keyof typeof arrayTypes]
-    return { type: name, values: yield* this.#fill(new ArrayType(length)), attributes } as RVector
+    return {
+      type: name,
+      values: yield* this.#fill(allocate<ArrayBufferView>(ArrayType, length)),
+      attributes,
+    } as RVector
   }
 
   /** Nearly every string lies whole in its chunk, and a generator for each would take several times as long. */
@@ -114,10 +122,14 @@ export class Unserializer {
 
   *#string(): Reading<string | null> {
     const [head, length] = [yield* this.#integer(), yield* this.#integer()]
-    return length === -1 ? null : this.#decode(head, yield* this.#fill(Buffer.allocUnsafe(length)), 0, length)
+    if (length === -1) return null
+    assertStringFits(length)
+    return this.#decode(head, yield* this.#fill(Buffer.allocUnsafe(length)), 0, length)
   }
 
   #decode(head: number, bytes: Buffer, start: number, end: number): string {
+    // V8 shares the strings of one character.
+    if (end - start > 1) this.#heap.spend(heapCosts.string + end - start)
     const text = bytes.toString(head & flags.latin1 ? 'latin1' : 'utf8', start, end)
     if (text.includes('\uFFFD') && !isUtf8(bytes.subarray(start, end)))
       throw noMapping('a string that is not valid UTF-8', this.#path)

@@ -1,4 +1,5 @@
 import { ArfError } from '../../protocol/errors.js'
+import { isInteger64, toInteger64 } from './integer64.js'
 import { DEEPEST_NESTING } from './no-mapping.js'
 import { type RObject, type RVector, vectorOf } from './r-object.js'
 
@@ -35,6 +36,9 @@ export function fromWireObject(json: unknown, depth = 0): RObject {
   if (depth > DEEPEST_NESTING) throw invalid('it is nested too deeply')
   if (typeof attributes !== 'object' || attributes === null) throw invalid('"attributes" must be an object')
 
+  const held = new Map<string, RObject>()
+  for (const [name, value] of Object.entries(attributes)) held.set(name, fromWireObject(value, depth + 1))
+
   let vector: RVector | undefined
   if (typeof base64 === 'string' && Object.hasOwn(arrayTypes, type)) {
     const ArrayType = arrayTypes[type as keyof typeof arrayTypes]
@@ -42,16 +46,14 @@ export function fromWireObject(json: unknown, depth = 0): RObject {
     // Node skips what it can't decode, which would shift every number after it.
     const isWhole =
       bytes.length === Buffer.byteLength(base64, 'base64') && bytes.length % ArrayType.BYTES_PER_ELEMENT === 0
-    if (isWhole) vector = { type, values: new ArrayType(bytes.buffer), attributes: new Map() } as RVector
+    if (isWhole) vector = { type, values: new ArrayType(bytes.buffer), attributes: held } as RVector
   } else if (Array.isArray(values)) {
-    vector =
-      type === 'list'
-        ? { type, values: values.map((item) => fromWireObject(item, depth + 1)), attributes: new Map() }
-        : vectorOf(type, values)
+    if (type === 'list')
+      vector = { type, values: values.map((item) => fromWireObject(item, depth + 1)), attributes: held }
+    else vector = isInteger64({ type, attributes: held }) ? toInteger64(values) : vectorOf(type, values)
   }
   if (!vector) throw invalid('it needs a "type", and "values" or "base64" to suit')
-
-  for (const [name, value] of Object.entries(attributes)) vector.attributes.set(name, fromWireObject(value, depth + 1))
+  vector.attributes = held
   return vector
 }
 

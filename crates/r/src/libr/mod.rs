@@ -6,6 +6,7 @@
 pub mod device;
 pub mod helpers;
 mod serialize;
+pub mod size;
 pub mod sys;
 
 use std::ffi::{CStr, CString, c_int};

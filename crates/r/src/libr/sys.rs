@@ -8,12 +8,13 @@
 use std::ffi::{c_char, c_int, c_void};
 
 pub use libR_sys::{
-    GEcreateSnapshot, GEcurrentDevice, ParseStatus, R_CHAR, R_CheckUserInterrupt, R_ExpandFileName, R_InitInPStream,
-    R_InitOutPStream, R_LockBinding, R_MakeExternalPtrFn, R_NewEnv, R_ParseVector, R_PreserveObject, R_ReleaseObject,
-    R_Serialize, R_Unserialize, R_inpstream_st, R_outpstream_st, R_pstream_format_t, R_tryEvalSilent, R_unLockBinding,
-    Rf_NoDevices, Rf_PrintValue, Rf_ScalarLogical, Rf_ScalarReal, Rf_ScalarString, Rf_asInteger, Rf_cons, Rf_defineVar,
-    Rf_errorcall, Rf_eval, Rf_install, Rf_lcons, Rf_list2, Rf_mkCharLenCE, Rf_mkString, Rf_protect, Rf_unprotect,
-    Rf_xlength, SEXP, SEXPTYPE, STRING_ELT, TYPEOF, VECTOR_ELT, cetype_t, pDevDesc, pGEDevDesc, pGEcontext,
+    CADDR, CADR, GEcreateSnapshot, GEcurrentDevice, ParseStatus, R_CHAR, R_CheckUserInterrupt, R_ExpandFileName,
+    R_InitInPStream, R_InitOutPStream, R_LockBinding, R_MakeExternalPtrFn, R_NewEnv, R_ParseVector, R_PreserveObject,
+    R_ReleaseObject, R_Serialize, R_Unserialize, R_inpstream_st, R_outpstream_st, R_pstream_format_t, R_tryEvalSilent,
+    R_unLockBinding, REAL, Rf_NoDevices, Rf_PrintValue, Rf_ScalarLogical, Rf_ScalarReal, Rf_ScalarString, Rf_asInteger,
+    Rf_cons, Rf_defineVar, Rf_errorcall, Rf_eval, Rf_install, Rf_lcons, Rf_list2, Rf_mkCharLenCE, Rf_mkString,
+    Rf_protect, Rf_unprotect, Rf_xlength, SEXP, SEXPTYPE, STRING_ELT, TYPEOF, VECTOR_ELT, cetype_t, pDevDesc,
+    pGEDevDesc, pGEcontext,
 };
 #[cfg(unix)]
 pub use libR_sys::{R_BaseEnv, R_GlobalEnv, R_NilValue, R_UnboundValue};

@@ -1,0 +1,50 @@
+import type { RValue, RVector } from './values.js'
+
+interface Known {
+  names: readonly (string | null)[]
+  values: readonly RValue[]
+  columns: Readonly<Record<string, RValue>>
+}
+
+/** Comparing a frame with what it was takes far less time than making its names unique again. */
+const known = new WeakMap<RVector, Known>()
+
+/** A frame's columns by their unique names. The object is frozen, since a column added to it would never reach R. */
+export function columnsOf(frame: RVector<RValue[]>): Readonly<Record<string, RValue>> {
+  const { values, names = [] } = frame
+  const last = known.get(frame)
+  if (last && areSame(last.values, values) && areSame(last.names, names)) return last.columns
+
+  const keys = uniqueNames(values.map((_, index) => (index < names.length ? (names[index] ?? null) : '')))
+  const columns = Object.freeze(Object.fromEntries(keys.map((key, index) => [key, values[index] ?? null])))
+  known.set(frame, { names: [...names], values: [...values], columns })
+  return columns
+}
+
+/**
+ * Does what R's `make.names(unique = TRUE)` does to names that are repeated, empty or NA, and leaves the rest alone:
+ * `a`, `a`, an empty name and NA become `a`, `a.1`, `X` and `NA.`.
+ */
+function uniqueNames(names: readonly (string | null)[]): string[] {
+  const unique = names.map((name) => (name === null ? 'NA.' : name || 'X'))
+  const taken = new Set(unique)
+  const nextSuffixes = new Map<string, number>()
+  // As in R, a name that was given goes ahead of one that was made up.
+  const indexes = [...names.keys()]
+  for (const index of [...indexes.filter((at) => names[at]), ...indexes.filter((at) => !names[at])]) {
+    const name = unique[index] as string
+    let suffix = nextSuffixes.get(name)
+    if (suffix !== undefined) {
+      while (taken.has(`${name}.${suffix}`)) suffix++
+      taken.add((unique[index] = `${name}.${suffix}`))
+    }
+    nextSuffixes.set(name, (suffix ?? 0) + 1)
+  }
+  return unique
+}
+
+function areSame(before: readonly unknown[], now: readonly unknown[]): boolean {
+  if (before.length !== now.length) return false
+  for (let index = 0; index < now.length; index++) if (before[index] !== now[index]) return false
+  return true
+}

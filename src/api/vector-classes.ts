@@ -1,0 +1,194 @@
+// The kinds of `RVector` that have views. Each read of a view is a new array that is made as it is used; see `lazyArray`.
+import { cellsOf, rowsOf } from './cells.js'
+import { columnsOf } from './columns.js'
+import { dateAt, DAY_MS, dayAt, itemReader, labelAt } from './items.js'
+import { lazyArray } from './lazy-array.js'
+import {
+  attributeItems,
+  type Cell,
+  hasOnlyFields,
+  isArray,
+  type RItems,
+  type RValue,
+  RVector,
+  type Scalar,
+  typed,
+  type Unboxed,
+} from './values.js'
+
+type Numbers = Float64Array | Int32Array | (number | null)[]
+
+/** `values` are the codes, which count from 1. */
+export class Factor extends RVector<Numbers> {
+  /** Without `levels`, they are the labels in the order in which they first appear. */
+  static from(
+    labels: readonly (string | null)[],
+    { levels, ordered }: { levels?: readonly string[]; ordered?: boolean } = {},
+  ): Factor {
+    assertArray(labels, 'The labels')
+    if (levels !== undefined) assertArray(levels, 'The levels')
+    const known = levels ?? [...new Set(labels)].filter((label) => label !== null)
+    const codes = new Map(known.map((level, index) => [level, index + 1]))
+    if (codes.size < known.length) throw new RangeError('The levels must be distinct')
+    const toCode = (label: string) => {
+      const code = codes.get(label)
+      if (code === undefined) throw new RangeError(`${JSON.stringify(label)} is not one of the levels`)
+      return code
+    }
+    const values = typed(
+      'integer',
+      Array.from(labels, (label) => (label === null ? null : toCode(label))),
+    )
+    return new Factor(values, {
+      levels: typed('character', known),
+      class: ordered ? ['ordered', 'factor'] : ['factor'],
+    })
+  }
+
+  get levels(): string[] {
+    return attributeItems(this, 'levels') ?? []
+  }
+
+  get labels(): (string | null)[] {
+    return lazyArray(this.values.length, (index) => labelAt(this, index))
+  }
+}
+
+/** R's Date. `values` are days since 1970. */
+export class Dates extends RVector<Numbers> {
+  /** Takes days as YYYY-MM-DD. */
+  static from(days: readonly (string | null)[]): Dates {
+    assertArray(days, 'The days')
+    const toNumber = (day: string) => {
+      if (new Date(day).toJSON() !== `${day}T00:00:00.000Z`)
+        throw new RangeError(`${JSON.stringify(day)} is not a day as YYYY-MM-DD`)
+      return Date.parse(day) / DAY_MS
+    }
+    return new Dates(
+      typed(
+        'double',
+        Array.from(days, (day) => (day === null ? null : toNumber(day))),
+      ),
+      { class: ['Date'] },
+    )
+  }
+
+  /** As YYYY-MM-DD. A day that isn't finite is null. */
+  get days(): (string | null)[] {
+    return lazyArray(this.values.length, (index) => dayAt(this, index))
+  }
+}
+
+/** R's POSIXct. `values` are seconds since 1970. */
+export class DateTimes extends RVector<Numbers> {
+  static from(dates: readonly (Date | null)[], timeZone = 'UTC'): DateTimes {
+    assertArray(dates, 'The dates')
+    const toSeconds = (date: Date) => {
+      if (typeof date?.getTime !== 'function')
+        throw new TypeError(`Each item must be a Date or null, not ${kindOf(date)}`)
+      if (Number.isNaN(date.getTime())) throw new RangeError('An invalid Date has no time; use null for NA')
+      return date.getTime() / 1000
+    }
+    const seconds = typed(
+      'double',
+      Array.from(dates, (date) => (date === null ? null : toSeconds(date))),
+    )
+    return new DateTimes(seconds, { class: ['POSIXct', 'POSIXt'], tzone: [timeZone] })
+  }
+
+  /** Rounded to the millisecond. A time that isn't finite is null. */
+  get dates(): (Date | null)[] {
+    return lazyArray(this.values.length, (index) => dateAt(this, index))
+  }
+}
+
+/** `values` go down each column in turn. */
+export class Matrix extends RVector {
+  static from(rows: readonly (readonly (Scalar | null)[])[]): Matrix {
+    assertArray(rows, 'The rows')
+    const given = Array.from(rows)
+    for (const row of given) assertArray(row, 'Each row')
+    const width = given[0]?.length ?? 0
+    if (given.some((row) => row.length !== width)) throw new RangeError('The rows differ in length')
+    const values = Array.from({ length: width }, (_, column) => given.map((row) => row[column] ?? null)).flat()
+    return new Matrix(values.length > 0 ? (values as RItems) : new Float64Array(), {
+      dim: Int32Array.of(given.length, width),
+    })
+  }
+
+  get dim(): [rows: number, columns: number] {
+    const dim = attributeItems<Int32Array>(this, 'dim')
+    return [dim?.[0] ?? 0, dim?.[1] ?? 0]
+  }
+
+  /** @throws {TypeError} for a class, such as `Surv` or `difftime`, whose items mean nothing without it. */
+  get rows(): Unboxed[][] {
+    const [height, width] = this.dim
+    const read = itemReader(this)
+    if (!read)
+      throw new TypeError(
+        `A matrix of class ${this.classes[0]} has no plain rows; use \`values\`, or unclass() it in R`,
+      )
+    return lazyArray(height, (row) => lazyArray(width, (column) => read(column * height + row) as Unboxed))
+  }
+}
+
+/** `values` are the columns. Tibbles and data.tables are data frames too. */
+export class DataFrame extends RVector<RValue[]> {
+  static from(columns: Readonly<Record<string, RValue | readonly (Date | null)[]>>): DataFrame {
+    if (!hasOnlyFields(columns))
+      throw new TypeError(`DataFrame.from takes an object of columns, such as { a: [1, 2] }, not ${kindOf(columns)}`)
+    const entries = Object.entries(columns).map(([name, column]) => [name, toColumn(column, name)] as const)
+    const [height = 0, ...others] = new Set(entries.map(([name, column]) => cellsOf(column, name).height))
+    if (others.length > 0) throw new RangeError('The columns differ in length')
+    const values = entries.map(([, column]) => column)
+    // R's short form of the row numbers.
+    const rowNames = typed('integer', height > 0 ? [null, -height] : [])
+    return new DataFrame(typed('list', values), {
+      names: typed('character', Object.keys(columns)),
+      class: ['data.frame'],
+      'row.names': rowNames,
+    })
+  }
+
+  /** The columns themselves, under names made unique as R would. `names` has the original ones. */
+  get columns(): Readonly<Record<string, RValue>> {
+    return columnsOf(this)
+  }
+
+  /**
+   * A copy of the rows, with the keys of `columns`. Factors appear as labels, days as YYYY-MM-DD, and times as `Date`s.
+   * A cell of a class that arf doesn't know is an `RVector` of that class.
+   * @throws {TypeError} if a column doesn't have one item for each row.
+   */
+  get rows(): Record<string, Cell>[] {
+    const { height, at } = rowsOf(this)
+    return lazyArray(height, at)
+  }
+}
+
+export function isDates(value: unknown): value is (Date | null)[] {
+  return (
+    Array.isArray(value) &&
+    value.find((item) => item !== null) instanceof Date &&
+    value.every((item) => item === null || item instanceof Date)
+  )
+}
+
+function toColumn(column: unknown, name: string): RValue {
+  if (isDates(column)) return DateTimes.from(column)
+  // `get` gives a named list as an object, but never with a scalar in it. One that has scalars is a row, not a column.
+  const isNamedList = hasOnlyFields(column) && Object.values(column).every((field) => typeof field === 'object')
+  if (isArray(column) || column instanceof RVector || isNamedList) return column as RValue
+  throw new TypeError(`The column ${JSON.stringify(name)} must be an array, not ${kindOf(column)}`)
+}
+
+function assertArray(value: unknown, what: string): void {
+  if (!isArray(value)) throw new TypeError(`${what} must be an array, not ${kindOf(value)}`)
+}
+
+function kindOf(value: unknown): string {
+  if (value === null || value === undefined) return String(value)
+  const kind = typeof value === 'object' ? (value.constructor?.name ?? 'Object') : typeof value
+  return `${/^[AEIO]/.test(kind) ? 'an' : 'a'} ${kind}`
+}

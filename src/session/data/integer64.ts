@@ -1,0 +1,37 @@
+// R has no 64-bit integers. The bit64 package, and with it data.table, DBI and arrow, keeps each one in the eight bytes
+// of a double, and marks the vector with the class `integer64`.
+import { type RObject, type RVector, vectorOf } from './r-object.js'
+
+export const NA_INTEGER64 = -(2n ** 63n)
+
+export function isInteger64({ type, attributes }: Pick<RVector, 'type' | 'attributes'>): boolean {
+  const classes = type === 'double' ? attributes.get('class') : undefined
+  return classes?.type === 'character' && classes.values.includes('integer64')
+}
+
+export function holdsInteger64(object: RObject): boolean {
+  return object !== null && (object.type === 'list' ? object.values.some(holdsInteger64) : isInteger64(object))
+}
+
+/** Views the same bytes, without a copy. */
+export function bigintsOf(doubles: Float64Array): BigInt64Array {
+  return new BigInt64Array(doubles.buffer, doubles.byteOffset, doubles.length)
+}
+
+/** Views the same bytes, without a copy. */
+export function viewAsInteger64(bigints: BigInt64Array): RVector {
+  const values = new Float64Array(bigints.buffer, bigints.byteOffset, bigints.length)
+  return { type: 'double', values, attributes: new Map([['class', vectorOf('character', ['integer64']) ?? null]]) }
+}
+
+/** Takes bigints, safe integers and null for NA. Returns undefined if an item is anything else, or out of range. */
+export function toInteger64(items: readonly unknown[]): RVector | undefined {
+  const bigints = new BigInt64Array(items.length)
+  for (let index = 0; index < items.length; index++) {
+    const item = Number.isSafeInteger(items[index]) ? BigInt(items[index] as number) : items[index]
+    if (item === null) bigints[index] = NA_INTEGER64
+    else if (typeof item === 'bigint' && item > NA_INTEGER64 && item < -NA_INTEGER64) bigints[index] = item
+    else return undefined
+  }
+  return viewAsInteger64(bigints)
+}
