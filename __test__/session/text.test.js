@@ -27,6 +27,24 @@ test('text comes out the same however its bytes were cut', (t) => {
   )
 })
 
+test('the escapes that redraw a line are kept on request, and are never cut', (t) => {
+  const redraws = ['\x1b[K', '\x1b[2K', '\x1b[1G', '\x1b[12D', '\x1b[C']
+  const others = ['\x1b[0m', '\x1b[?25l', '\x1b[2A']
+  fc.assert(
+    fc.property(fc.array(fc.constantFrom(...redraws, ...others, 'é', '\r')), fc.array(fc.nat()), (parts, cuts) => {
+      const cleaner = new TextCleaner()
+      const pieces = cutAt(Buffer.from(parts.join('')), cuts).map((chunk) => cleaner.write(chunk, true))
+      t.is(pieces.join(''), parts.filter((part) => !others.includes(part)).join(''))
+      for (const piece of pieces)
+        t.regex(
+          redraws.reduce((text, redraw) => text.replaceAll(redraw, ''), piece),
+          /^[é\r]*$/,
+        )
+    }),
+    { seed: 1, numRuns: 300 },
+  )
+})
+
 test('an escape that never ends loses no text', (t) => {
   const cleaner = new TextCleaner()
   t.is(cleaner.write(Buffer.from('a\x1b]title')) + cleaner.end(), 'a]title')

@@ -8,6 +8,7 @@ export interface BackendOptions extends Pick<RequestListener, 'onPrompt'> {
   onPlot?(plot: Plot): Promise<unknown> | void
   plot?: PlotOptions
   visible?: boolean
+  keepRedraws?: boolean
 }
 
 export interface Running {

@@ -128,7 +128,7 @@ class RemoteCall implements Running {
       const result = await exchange(
         this.#path,
         'evaluate',
-        { ...common, code: work.code, visible, plot, details: true },
+        { ...common, code: work.code, visible, plot, details: true, keep_redraws: this.#options.keepRedraws },
         options,
       )
       return { details: fromWireDetails(result), object: null }

@@ -33,6 +33,7 @@ export class Control {
     this.#running = backend.run(work, {
       plot,
       visible,
+      keepRedraws: options.keepRedraws,
       onText: onOutput && ((type, text) => this.#deliver(() => onOutput({ type, text }))),
       onPlot: onPlot && ((image) => this.#deliver(() => onPlot(image))),
       onPrompt: onInput && ((prompt) => this.#ask(prompt)),

@@ -12,6 +12,7 @@ import { buildEnvironment, type EnvironmentChanges } from '../subprocess/environ
 import { Evaluation } from '../session/evaluation.js'
 import { RHost } from '../session/r-host.js'
 import { plotStyle } from '../session/plot-style.js'
+import { stripEscapes } from '../session/text.js'
 import type { Work } from '../session/work.js'
 import type { Backend, BackendOptions, Running } from './backend.js'
 import { Session } from './session.js'
@@ -40,6 +41,8 @@ export interface StartOptions {
   keepChildren?: boolean
   /** Gets the text that belongs to no call: that of start-up, and of callbacks that run while R is idle. */
   onIdleOutput?(output: TextOutput): void
+  /** @internal The text for `onIdleOutput` keeps the escapes that redraw a line. */
+  keepRedraws?: boolean
 }
 
 /** Starts an R of your own. It runs anything, and it doesn't keep Node alive or outlive it. */
@@ -68,8 +71,9 @@ export async function startBackend(options: StartOptions): Promise<LocalBackend>
   const host = new RHost(
     { home: r_home, args, env, cwd: cwd && resolve(cwd), keepChildren },
     {
+      keepRedraws: options.keepRedraws,
       onText(type, text) {
-        printed = (printed + text).slice(-LAST_WORDS)
+        printed = (printed + stripEscapes(text)).slice(-LAST_WORDS)
         // Away from the channel's reader, a callback that throws is the caller's own uncaught exception.
         if (onIdleOutput) queueMicrotask(() => onIdleOutput({ type, text }))
       },
@@ -113,7 +117,7 @@ export class LocalBackend implements Backend {
     return this.#host.runtime.activity !== 'stopping'
   }
 
-  run(work: Work, { plot = {}, onText, onPlot, onPrompt }: BackendOptions): Running {
+  run(work: Work, { plot = {}, onText, onPlot, onPrompt, keepRedraws }: BackendOptions): Running {
     return new Evaluation(this.#host.runtime, work, {
       details: plot,
       outputLimit: this.#outputLimit,
@@ -121,6 +125,7 @@ export class LocalBackend implements Backend {
       onText,
       onPlot,
       onPrompt,
+      keepRedraws,
       onCompletion: recorder(this.#history, work, true),
     })
   }

@@ -25,6 +25,8 @@ export interface EvalOptions extends RunOptions {
   plot?: PlotOptions
   /** For a connected session: show the code and its output there. The allowlist then gives way to approval. */
   visible?: boolean
+  /** @internal The text keeps the escapes that redraw a line, for a front end that applies them. */
+  keepRedraws?: boolean
 }
 
 export interface EvalResult {

@@ -17,6 +17,7 @@ const common = z.object({
   timeout_ms: z.int().min(0).max(limits.longestTimeoutMs).nullish(),
   interrupt_on_timeout: flag,
   if_started_at: z.string().nullish(),
+  keep_redraws: flag,
   stream: z.union([z.boolean(), z.array(z.enum(['accepted', 'output', 'plot', 'prompt']))]).nullish(),
 })
 const plot = z

@@ -34,6 +34,7 @@ export class Conversations {
     const evaluation = start({
       timeoutMs: params.timeout_ms ?? limits.defaultTimeoutMs,
       interruptOnTimeout: params.interrupt_on_timeout ?? false,
+      keepRedraws: params.keep_redraws ?? false,
       isStreamed,
       onText: isStreamed ? (type, text) => peer.notify({ method: 'output', params: { type, text } }) : undefined,
       onPlot: wanted.includes('plot') ? (plot) => peer.notify({ method: 'plot', params: toWirePlot(plot) }) : undefined,

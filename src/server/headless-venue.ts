@@ -3,6 +3,7 @@ import { recorder } from '../history/recorder.js'
 import { limits } from '../protocol/limits.js'
 import { Evaluation, type EvaluationOptions, findSyntaxError } from '../session/evaluation.js'
 import type { RHost } from '../session/r-host.js'
+import { stripEscapes } from '../session/text.js'
 import type { Work } from '../session/work.js'
 import type { OutputListener } from '../session/worker.js'
 import type { Venue } from './work-methods.js'
@@ -28,7 +29,7 @@ export class HeadlessVenue implements Venue {
     const showToo: EvaluationOptions['onText'] = (stream, text) => {
       const stalls = [
         onText?.(stream, text),
-        stream !== 'value' || asTyped ? this.#screen.onText(stream, text) : undefined,
+        stream !== 'value' || asTyped ? this.#screen.onText(stream, stripEscapes(text)) : undefined,
       ]
       return stalls.some(Boolean) ? Promise.all(stalls) : undefined
     }

@@ -31,6 +31,8 @@ export interface EvaluationOptions
   direct?: boolean
   /** `.Last.value`, `traceback()` and the like are put back afterwards, and `options(error)` is not run. */
   traceless?: boolean
+  /** The text keeps the escapes that redraw a line. */
+  keepRedraws?: boolean
 }
 
 export interface Evaluated {
@@ -94,6 +96,7 @@ export class Evaluation {
         if (outputLimit !== undefined) transcript.add(stream, text)
         return onText?.(stream, text)
       },
+      keepRedraws: this.#options.keepRedraws,
       onData: (bytes) => {
         if ((this.#objectBytes += bytes.length) <= objectLimit) (this.#object ??= new Unserializer()).push(bytes)
       },

@@ -20,6 +20,8 @@ export interface OutputListener {
 }
 
 export interface RequestListener extends OutputListener {
+  /** Leave in the text the escapes that redraw a line, for a reader that applies them. */
+  keepRedraws?: boolean
   /** The `value` text that follows is a new value's. */
   onValue?(isLast: boolean): void
   /** The request began to draw on this page here. */
@@ -147,7 +149,7 @@ export class Worker {
     else if (kind === kinds.attachment) (this.#attachment ??= new Unserializer()).push(payload)
     else {
       const stream = streams[kind as keyof typeof streams]
-      this.#emit(stream, this.#cleaners[stream].write(payload))
+      this.#emit(stream, this.#cleaners[stream].write(payload, this.#listener.keepRedraws))
     }
   }
 
