@@ -9,7 +9,7 @@ const dir = 'dist/bundle'
 const { output } = await build({
   input: { main: 'dist/cli/main.js', 'reader-thread': 'dist/history/reader-thread.js' },
   platform: 'node',
-  external: ['better-sqlite3', /^@modelcontextprotocol\//],
+  external: ['better-sqlite3'],
   plugins: [{ name: 'no-eager-streams', transform: withoutEagerStreams }],
   resolve: { mainFields: ['module', 'main'] },
   output: { dir, format: 'cjs', comments: false, dynamicImportInCjs: false },
@@ -17,7 +17,9 @@ const { output } = await build({
 writeFileSync(join(dir, 'package.json'), '{ "type": "commonjs" }\n')
 
 const packages = new Set(
-  output.flatMap(({ moduleIds = [] }) => moduleIds.flatMap((id) => /^.*node_modules[/\\][^/\\]+/.exec(id) ?? [])),
+  output.flatMap(({ moduleIds = [] }) =>
+    moduleIds.flatMap((id) => /^.*node_modules[/\\](?:@[^/\\]+[/\\])?[^/\\]+/.exec(id) ?? []),
+  ),
 )
 const notices = [...packages].sort().map((folder) => {
   const { name, license } = JSON.parse(readFileSync(join(folder, 'package.json'), 'utf8'))

@@ -18,16 +18,13 @@ export async function startMcp(t, args = [], sandbox = new Sandbox(t)) {
   client.onerror = (error) => protocolErrors.push(error)
   await client.connect(transport)
   t.teardown(() => client.close())
-  // Having listed them, the client checks each result against its schema.
   const { tools } = await client.listTools()
 
   const call = async (name, input = {}, options) => {
-    const { content, structuredContent, isError } = await client.callTool(
-      { name, arguments: input },
-      undefined,
-      options,
-    )
-    return { ...structuredContent, text: content[0].text, images: content.slice(1), isError: isError ?? false }
+    const { content, _meta, isError, ...rest } = await client.callTool({ name, arguments: input }, undefined, options)
+    // A client that finds `structuredContent` shows its model nothing else.
+    t.deepEqual(rest, {})
+    return { ..._meta['arf/result'], text: content[0].text, images: content.slice(1), isError: isError ?? false }
   }
   return {
     client,
@@ -38,4 +35,24 @@ export async function startMcp(t, args = [], sandbox = new Sandbox(t)) {
     call,
     run: (code, options) => call('r_eval', { code }, options),
   }
+}
+
+/** R code that runs until the test writes `work/go`. */
+export const WAIT_FOR_GO = 'while (!file.exists("go")) Sys.sleep(0.01)'
+
+/** Sends the code, and waits again for as long as the reply is only that it is running with nothing to show. */
+export async function runUntilOutput(run, code) {
+  let reply = await run(code)
+  while (reply.status === 'running' && !reply.output) reply = await run('')
+  return reply
+}
+
+/** Sends the code, and waits again until it no longer runs. Returns the last reply, with the text and output of all. */
+export async function runToEnd(run, code) {
+  let reply = await run(code)
+  while (reply.status === 'running') {
+    const next = await run('')
+    reply = { ...next, text: `${reply.text}\n${next.text}`, output: reply.output + next.output }
+  }
+  return reply
 }

@@ -21,9 +21,14 @@ test('at a console the person sees and approves the code, and the model gets its
   t.like(await answerWith('y', 'plot(mine); sum(mine)'), { text: '[1] 6', images: [{ mimeType: 'image/png' }] })
   await person.sees(/agent> plot\(mine\); sum\(mine\)\n\[1\] 6\n/)
   t.like(await answerWith('n', 'rm(mine)'), { isError: true, error: { code: 'INPUT_NOT_APPROVED' } })
-  t.is((await answerWith('y', 'stop("bad")')).text, 'Error: bad\nTraceback, outermost call first:\n1. stop("bad")')
+  t.is(
+    (await answerWith('y', 'stop("bad")')).text,
+    'Error: bad\nTraceback, outermost call first:\n1. stop("bad")\n[error]',
+  )
   t.like(await call('r_objects'), { objects: [{ name: 'mine' }] })
-  t.regex((await call('r_restart')).text, /Only the person/)
+  const refused = await call('r_restart')
+  t.true(refused.isError)
+  t.regex(refused.text, /not restarted.*Only the person/)
 
   const looping = answerWith('y', 'cat("be", "gun\\n", sep = ""); repeat {}')
   await person.sees(/begun$/)

@@ -2,20 +2,12 @@ import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs'
 
 import test from 'ava'
 
-import { startMcp } from '../helpers/mcp.js'
+import { runToEnd, runUntilOutput, startMcp, WAIT_FOR_GO } from '../helpers/mcp.js'
 import { waitUntilGone } from '../helpers/processes.js'
 import { Sandbox } from '../helpers/sandbox.js'
 import { waitFor } from '../helpers/wait.js'
 
-const WAIT_FOR_GO = 'while (!file.exists("go")) Sys.sleep(0.01)'
 const pidOf = async (run) => Number((await run('cat(Sys.getpid())')).output)
-
-/** Sends the code, and waits again for as long as the reply is only that it is running with nothing to show. */
-async function runUntilOutput(run, code) {
-  let reply = await run(code)
-  while (reply.status === 'running' && !reply.output) reply = await run('')
-  return reply
-}
 
 test('the tools say what they can do', async (t) => {
   const { tools } = await startMcp(t)
@@ -30,21 +22,23 @@ test('the tools say what they can do', async (t) => {
     ],
   )
   t.like(tools[0], { annotations: { destructiveHint: true, openWorldHint: true }, inputSchema: { required: ['code'] } })
+  t.false(tools.some((tool) => 'outputSchema' in tool))
 })
 
 test('r_eval reads like a console, and stdout carries only protocol', async (t) => {
   const sandbox = new Sandbox(t)
   sandbox.write('work/.Rprofile', 'cat("from the profile\\n")\n')
   const { run, call, protocolErrors } = await startMcp(t, [], sandbox)
-  const text = 'from the profile\n[1] 1\nnote\nchild\nWarning message:\nw \n[1] 2'
+  const text = '[1] 1\nnote\nchild\nWarning message:\nw \n[1] 2'
   t.like(await run('x <- 1; x; message("note"); system("echo child"); warning("w"); 2'), {
-    text,
-    output: `${text}\n`,
+    text: `[printed by R outside any call]\nfrom the profile\n[this call's code: done]\n${text}\n[done]`,
+    output: `from the profile\n${text}\n`,
     status: 'done',
     isError: false,
   })
   t.regex((await run('?median')).text, /Median Value/)
-  t.like(await run('d <- cars'), { text: '[no output]' })
+  t.like(await run('d <- cars'), { text: '[done: no output]' })
+  t.like(await run('nrow(d)'), { text: '[1] 50' })
   t.like(await call('r_objects'), {
     text: 'd: data.frame [50 x 2]\nx: numeric [1]',
     objects: [{ name: 'd', shape: [50, 2] }],
@@ -59,14 +53,16 @@ test('an error has its traceback, and plots are images', async (t) => {
   t.like(failed, {
     isError: true,
     status: 'error',
-    text: 'Error in f(): bad\nTraceback, outermost call first:\n1. f()\n2. stop("bad")',
+    text: 'Error in f(): bad\nTraceback, outermost call first:\n1. f()\n2. stop("bad")\n[error]',
     error: { traceback: ['f()', 'stop("bad")'] },
   })
   t.like(failed.images, [{ type: 'image', mimeType: 'image/png', data: readFileSync(failed.plots[0], 'base64') }])
   t.like(await run('f('), { isError: true, error: { code: 'INCOMPLETE_INPUT' } })
 
+  t.like(await run('plot(1)'), { text: '[done: 1 plot]', images: [{ type: 'image' }] })
   const many = await run('for (i in 1:10) plot(i)')
   t.deepEqual([many.images.length, many.plots.length], [8, 10])
+  t.is(many.images[0].data, readFileSync(many.plots[2], 'base64'))
   t.regex(many.text, /2 earlier plots/)
 })
 
@@ -74,16 +70,12 @@ test('long work reports its output so far, and drops no code or output', async (
   const { run, call, sandbox } = await startMcp(t, ['--wait', '300'])
   const first = await runUntilOutput(run, `cat("one\\n"); ${WAIT_FOR_GO}; cat("two\\n")`)
   t.like(first, { status: 'running', output: 'one\n', isError: false })
-  t.regex(first.text, /empty code.*r_interrupt/)
-  t.regex((await run('cat("three\\n")')).text, /1 more piece/)
-  t.like(await call('r_objects'), { isError: true })
+  t.regex(first.text, /\n\[running: .*empty code.*r_interrupt/)
+  t.regex((await run('cat("three\\n")')).text, /`cat\("three\\n"\)` is queued/)
+  t.like(await call('r_objects'), { isError: true, status: 'error', error: { code: 'R_BUSY' } })
 
   sandbox.write('work/go', '')
-  let [output, status] = ['', 'running']
-  while (status === 'running') {
-    const reply = await run('')
-    ;[output, status] = [output + reply.output, reply.status]
-  }
+  const { output, status } = await runToEnd(run, '')
   t.deepEqual([output, status, (await run('')).output], ['two\nthree\n', 'done', ''])
 })
 
@@ -103,6 +95,10 @@ test('progress carries the last line, and cancelling interrupts R', async (t) =>
   await t.throwsAsync(run('x <- 1; cat("step 1\\nstep 2\\n"); repeat {}', { signal: controller.signal, onprogress }))
   t.like(await run('x'), {
     status: 'done',
+    parts: [
+      { source: 'earlier', status: 'interrupted' },
+      { source: 'call', output: '[1] 1\n' },
+    ],
     output: 'step 1\nstep 2\nR_INTERRUPTED: The evaluation was interrupted\n[1] 1\n',
   })
 })
@@ -112,10 +108,10 @@ test('r_interrupt keeps the workspace, and r_restart clears it', async (t) => {
   t.like(await call('r_interrupt'), { note: 'Nothing was running.' })
   await runUntilOutput(run, 'x <- 1; cat("begun"); repeat {}')
   t.like(await call('r_interrupt'), { status: 'interrupted', isError: false })
-  t.is((await runUntilOutput(run, 'x')).text, '[1] 1')
+  t.is((await runToEnd(run, 'x')).output, '[1] 1\n')
   await runUntilOutput(run, 'cat("begun"); repeat {}')
   t.like(await call('r_restart'), { status: 'done', isError: false })
-  t.is((await runUntilOutput(run, 'exists("x")')).text, '[1] FALSE')
+  t.is((await runToEnd(run, 'exists("x")')).output, '[1] FALSE\n')
 })
 
 test('long output keeps its ends, and the whole is in a private file until exit', async (t) => {
@@ -135,7 +131,9 @@ test('the model answers prompts', async (t) => {
     prompt: 'name? ',
     isError: false,
   })
-  t.like(await run('Ada'), { status: 'prompt', prompt: 'Browse[1]> ' })
+  const answered = await run('Ada')
+  t.like(answered, { status: 'prompt', prompt: 'Browse[1]> ' })
+  t.regex(answered.text, /\[prompt: .*was not run as code/)
   t.like(await run('nchar(who)'), { output: '[1] 3\nBrowse[1]> ' })
   t.like(await run('c'), { status: 'done', output: '[1] "Ada"\n' })
   await run('readline()')
@@ -148,7 +146,7 @@ test('a prompt that the model has not seen eats no code', async (t) => {
   await runUntilOutput(run, `cat("begun"); ${WAIT_FOR_GO}; file.create("asking"); answer <- readline("? ")`)
   sandbox.write('work/go', '')
   await waitFor(() => sandbox.has('work/asking'))
-  t.like(await runUntilOutput(run, 'cat("got", answer)'), { status: 'prompt' })
+  t.like(await runUntilOutput(run, 'cat("got", answer)'), { status: 'prompt', queued: ['cat("got", answer)'] })
   t.like(await runUntilOutput(run, 'yes'), { output: 'got yes' })
 })
 

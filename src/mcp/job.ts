@@ -1,53 +1,144 @@
-import { RError } from '../api/r-error.js'
 import type { Session } from '../api/session.js'
-import type { Plot } from '../api/types.js'
+import type { Plot, Prompt } from '../api/types.js'
+import { RError } from '../api/r-error.js'
 import { type Deferred, deferred } from '../deferred.js'
+import { stripEscapes } from '../session/text.js'
+import { describe, statusOf } from './failure.js'
 import type { Spool } from './spool.js'
+
+/** Each image costs the model hundreds of tokens, so a reply shows the last few and gives the rest by path. */
+export const MOST_IMAGES = 8
+/** A job's name is its code, or so many characters from the start and the end of it. */
+const NAME_START = 60
+const NAME_END = 30
+
+export type JobStatus = 'queued' | 'running' | 'prompt' | 'done' | 'error' | 'interrupted' | 'exited' | 'dropped'
+/** How the client itself asked for code to stop. */
+export type Stop = 'interrupt' | 'cancellation' | 'restart'
+/** Why queued code was never run. */
+export type DropCause = Stop | 'error' | 'exit' | 'debugger'
+/** A plot that can no longer be among the images of a reply has no `data`. */
+export type ReportedPlot = Pick<Plot, 'path'> & Partial<Pick<Plot, 'data'>>
 
 /** One piece of code, which can outlast the tool call that sent it. */
 export class Job {
+  /** Tells the model which code this is, in one short line. */
+  readonly name: string
   readonly output: Spool
+  /** Settles when the job has ended, in whatever way. */
   readonly done: Promise<void>
   /** Whether a tool call is waiting for it. */
   isAttended = true
-  hasStarted = false
-  ending: { value: string | null; plots: Plot[]; error?: unknown } | undefined
-  prompt: { text: string; isReported: boolean; answer: Deferred<string> } | undefined
+  /** When this is set the client expects the job to fail, so the failure is no reason to drop code that it sends later. */
+  stoppedBy: Stop | undefined
+  ending: { error?: unknown; dropCause?: DropCause } | undefined
+  prompt: (Prompt & { isReported: boolean; answer: Deferred<string> }) | undefined
+  readonly #code: string
+  readonly #onChange: () => void
   readonly #controller = new AbortController()
+  readonly #done = deferred()
+  readonly #unreportedPlots: ReportedPlot[] = []
+  #hasStarted = false
 
-  /** `turn` resolves when the jobs before it have ended. */
-  constructor(code: string, turn: Promise<Session>, output: Spool, onChange: () => void) {
+  /** `onChange` is called when the job reaches a prompt, or ends by any way but `drop`. */
+  constructor(code: string, output: Spool, onChange: () => void) {
+    this.name = nameOf(code)
     this.output = output
-    this.done = this.#run(code, turn, onChange)
+    this.done = this.#done.promise
+    this.#code = code
+    this.#onChange = onChange
+  }
+
+  get status(): JobStatus {
+    if (!this.ending) return this.prompt ? 'prompt' : this.#hasStarted ? 'running' : 'queued'
+    if (this.ending.dropCause) return 'dropped'
+    if (this.ending.error === undefined) return 'done'
+    const status = statusOf(describe(this.ending.error).code)
+    // The end of an R that was being replaced must not pass for the death of the new one.
+    return status === 'exited' && this.stoppedBy === 'restart' ? 'interrupted' : status
+  }
+
+  /** Why the code that is queued behind this job must not run, if it must not. */
+  get obstacle(): DropCause | undefined {
+    const { status } = this
+    if (status === 'exited') return 'exit'
+    if (this.stoppedBy) return undefined
+    // Code that is left through the debugger, as by `Q`, ends without an error though not all of it ran.
+    if (this.prompt?.isCode) return 'debugger'
+    if (status === 'interrupted') return 'interrupt'
+    return status === 'error' ? 'error' : undefined
+  }
+
+  async run(session: Promise<Session>): Promise<void> {
+    this.#hasStarted = true
+    try {
+      const { plots } = await (
+        await session
+      ).eval(this.#code, {
+        signal: this.#controller.signal,
+        keepRedraws: true,
+        onOutput: ({ text }) => this.output.add(text),
+        onInput: (prompt) => this.#ask(prompt),
+      })
+      for (const plot of plots) this.addPlot(plot)
+      this.#end({})
+    } catch (error) {
+      if (error instanceof RError) for (const plot of error.plots) this.addPlot(plot)
+      this.#end({ error })
+    }
+    this.#onChange()
+  }
+
+  /** The next reply that reports on this job shows the plot, whether or not the job has ended by then. */
+  addPlot(plot: Plot): void {
+    const plots = this.#unreportedPlots
+    plots.push({ path: plot.path, data: plot.data })
+    // A loop that draws without end must not fill the memory with images that no reply will show.
+    delete plots.at(-MOST_IMAGES - 1)?.data
+  }
+
+  takePlots(): ReportedPlot[] {
+    return this.#unreportedPlots.splice(0)
   }
 
   answer(text: string): void {
+    this.output.endLine()
     this.prompt?.answer.resolve(text)
     this.prompt = undefined
   }
 
-  cancel(): void {
+  /** Ends the job if it is queued, so that it never runs. */
+  drop(dropCause: DropCause): void {
+    if (this.status === 'queued') this.#end({ dropCause })
+  }
+
+  /** Drops the job if it is queued, and interrupts it if it is running. */
+  stop(by: Stop): void {
+    this.drop(by)
+    this.stoppedBy ??= by
     this.prompt = undefined
     this.#controller.abort()
   }
 
-  async #run(code: string, turn: Promise<Session>, onChange: () => void): Promise<void> {
-    try {
-      const session = await turn
-      this.hasStarted = true
-      this.ending = await session.eval(code, {
-        signal: this.#controller.signal,
-        onOutput: ({ text }) => this.output.add(text),
-        onInput: ({ text }) => {
-          this.prompt = { text, isReported: false, answer: deferred() }
-          onChange()
-          return this.prompt.answer.promise
-        },
-      })
-    } catch (error) {
-      this.ending = { value: null, plots: error instanceof RError ? error.plots : [], error }
-    }
-    this.prompt = undefined
-    onChange()
+  #ask({ text, isCode }: Prompt): Promise<string> {
+    const answer = deferred<string>()
+    // A prompt can still be on its way when the job is stopped. The interrupt ends it, so it must take no code.
+    if (this.#controller.signal.aborted) return answer.promise
+    this.prompt = { text: stripEscapes(text), isCode, isReported: false, answer }
+    this.#onChange()
+    return answer.promise
   }
+
+  #end(ending: NonNullable<Job['ending']>): void {
+    this.ending = ending
+    this.prompt = undefined
+    this.#done.resolve()
+  }
+}
+
+/** Both ends are kept, since many pieces of code open alike, with a comment or a call of `library()`. */
+function nameOf(code: string): string {
+  const line = code.trim().replace(/\s+/g, (space) => (space.includes('\n') ? ' \\n ' : ' '))
+  if (line.length <= NAME_START + NAME_END) return line.toWellFormed()
+  return `${line.slice(0, NAME_START)} ... ${line.slice(-NAME_END)}`.toWellFormed()
 }

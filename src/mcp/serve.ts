@@ -1,22 +1,27 @@
-import { McpServer } from '@modelcontextprotocol/sdk/server/mcp.js'
-import { StdioServerTransport } from '@modelcontextprotocol/sdk/server/stdio.js'
+import { McpServer } from '@modelcontextprotocol/server'
+import { serveStdio, StdioServerTransport } from '@modelcontextprotocol/server/stdio'
 
+import { limits } from '../protocol/limits.js'
 import { version } from '../protocol/version.js'
 import { registerTools } from './tools.js'
 import type { Workbench } from './workbench.js'
 
 /** Serves on stdin and stdout until the client goes. */
 export async function serve(bench: Workbench): Promise<void> {
-  const server = new McpServer({ name: 'arf', version })
-  registerTools(server, bench)
+  // The SDK hangs up on a message that is larger than its buffer. That costs the workspace, so the buffer is generous.
+  const transport = new StdioServerTransport(process.stdin, process.stdout, { maxBufferSize: limits.settableBytes })
+  // The client's first messages decide the version of the protocol, and the SDK may ask for a server for each try.
+  const createServer = () => {
+    const server = new McpServer({ name: 'arf', version })
+    registerTools(server, bench)
+    return server
+  }
+  serveStdio(createServer, { transport, onerror: ({ message }) => process.stderr.write(`Warning: ${message}\n`) })
 
-  const gone = new Promise<unknown>((resolve) => {
-    process.stdin.on('end', resolve).on('error', resolve)
-    process.stdout.on('error', resolve)
-    server.server.onclose = () => resolve(undefined)
+  await new Promise<unknown>((resolve) => {
+    const closeServer = transport.onclose
+    transport.onclose = () => resolve(closeServer?.())
     for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, resolve)
   })
-  await server.connect(new StdioServerTransport())
-  await gone
   await bench.close()
 }

@@ -2,6 +2,8 @@ import { appendFileSync, mkdtempSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 
+import { TerminalLine } from './terminal-line.js'
+
 /** Endless output must not fill the disk. */
 const LARGEST_FILE_BYTES = 1024 ** 3
 
@@ -20,10 +22,14 @@ export class SpoolFolder {
   }
 }
 
-/** Text that hasn't been reported yet. Past its budget only the two ends stay in memory, and the whole goes to a file. */
+/**
+ * Text that hasn't been reported yet, as a terminal would show it. Redraws are applied first, so a progress bar costs
+ * one line of the budget. Past the budget only the two ends stay in memory, and the whole goes to a file.
+ */
 export class Spool {
   readonly #folder: SpoolFolder
   readonly #budget: number
+  readonly #line = new TerminalLine()
   #head = ''
   #tail = ''
   #length = 0
@@ -35,25 +41,23 @@ export class Spool {
   }
 
   get lastLine(): string {
-    return (
-      (this.#file ? this.#tail : this.#head)
-        .trimEnd()
-        .split(/[\r\n]/)
-        .at(-1) ?? ''
-    )
+    const text = this.#line.text.trimEnd() || (this.#file ? this.#tail : this.#head).trimEnd()
+    return text.slice(text.lastIndexOf('\n') + 1)
   }
 
   add(text: string): void {
-    this.#length += text.length
-    const unsaved = this.#file ? text : (this.#head += text)
-    if (this.#length <= this.#budget) return
-    this.#save(unsaved)
-    this.#head = this.#head.slice(0, this.#budget / 2)
-    this.#tail = (this.#tail + unsaved).slice(-this.#budget / 2)
+    this.#keep(this.#line.write(text))
+  }
+
+  /** Later text can't redraw what is there now, as when Enter has been pressed. */
+  endLine(): void {
+    this.#keep(this.#line.end())
   }
 
   /** Empties the spool. */
   take(): { text: string; file: string | undefined } {
+    this.#keep(this.#line.takeNews())
+    this.#trimTail()
     const file = this.#file
     const leftOut = this.#length - this.#head.length - this.#tail.length
     const where = file?.problem
@@ -66,6 +70,22 @@ export class Spool {
     this.#length = 0
     this.#file = undefined
     return { text, file: file?.path }
+  }
+
+  #keep(text: string): void {
+    if (!text) return
+    this.#length += text.length
+    const unsaved = this.#file ? text : (this.#head += text)
+    if (this.#length <= this.#budget) return
+    this.#save(unsaved)
+    this.#head = this.#head.slice(0, this.#budget / 2)
+    this.#tail += unsaved
+    // Trimming copies the tail, so doing it for each small piece would be slow with a large budget.
+    if (this.#tail.length > this.#budget) this.#trimTail()
+  }
+
+  #trimTail(): void {
+    this.#tail = this.#tail.slice(-this.#budget / 2)
   }
 
   #save(text: string): void {

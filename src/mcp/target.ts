@@ -43,7 +43,8 @@ export class Target {
 
   async #open(): Promise<Session> {
     const choice = this.#choice
-    if ('findR' in choice) return startSession({ ...(await choice.findR()), onIdleOutput: this.#onIdleOutput })
+    if ('findR' in choice)
+      return startSession({ ...(await choice.findR()), onIdleOutput: this.#onIdleOutput, keepRedraws: true })
     return connect({ ...('folder' in choice ? await findInFolder(choice.folder) : choice), visible: true })
   }
 }

@@ -1,25 +1,12 @@
-import type { McpServer } from '@modelcontextprotocol/sdk/server/mcp.js'
-import type { RequestHandlerExtra } from '@modelcontextprotocol/sdk/shared/protocol.js'
-import type { CallToolResult, ServerNotification, ServerRequest } from '@modelcontextprotocol/sdk/types.js'
+import type { CallToolResult, McpServer, ServerContext } from '@modelcontextprotocol/server'
 import * as z from 'zod'
 
 import { listSessions } from '../discovery/session-files.js'
-import { describe, type Report, statuses } from './report.js'
+import { describe, statusOf } from './failure.js'
+import { present, toResult } from './present.js'
 import type { Caller, Workbench } from './workbench.js'
 
-/** Each image costs the model hundreds of tokens. The rest are given by path. */
-const MOST_IMAGES = 8
 const MOST_OBJECTS = 500
-
-const reportSchema = {
-  status: z.enum(statuses),
-  output: z.string(),
-  files: z.array(z.string()).describe('Each holds the whole of an output that was cut'),
-  plots: z.array(z.string()).describe('The paths of the images'),
-  error: z.object({ code: z.string(), message: z.string(), traceback: z.array(z.string()) }).optional(),
-  prompt: z.string().optional(),
-  note: z.string().optional(),
-}
 
 const looksOnly = { readOnlyHint: true, openWorldHint: false }
 
@@ -33,11 +20,10 @@ export function registerTools(server: McpServer, bench: Workbench): void {
     {
       title: 'Run R code',
       description: `Run R code ${whose}. Variables and packages persist between calls. Returns what a console would show, with plots as images; ?topic gives help. Long code keeps running after the call returns: send empty code to wait for it. If R asks for input, the next call's code is the answer.`,
-      inputSchema: { code: z.string().describe('R code, of any number of expressions') },
-      outputSchema: reportSchema,
+      inputSchema: z.object({ code: z.string().describe('R code, of any number of expressions') }),
       annotations: { readOnlyHint: false, destructiveHint: true, idempotentHint: false, openWorldHint: true },
     },
-    ({ code }, extra) => answer(async () => present(await bench.eval(code, callerOf(extra)))),
+    ({ code }, context) => answer(async () => present(await bench.eval(code, callerOf(context)))),
   )
 
   server.registerTool(
@@ -46,10 +32,6 @@ export function registerTools(server: McpServer, bench: Workbench): void {
       title: 'List R variables',
       description:
         'List the variables in the R workspace, with the class and dimensions of each. It runs none of their code.',
-      outputSchema: {
-        objects: z.array(z.object({ name: z.string(), class: z.array(z.string()), shape: z.array(z.number()) })),
-        count: z.number(),
-      },
       annotations: looksOnly,
     },
     () =>
@@ -61,10 +43,7 @@ export function registerTools(server: McpServer, bench: Workbench): void {
             `${object.name}: ${object.class.join(', ')}${object.shape.length > 0 ? ` [${object.shape.join(' x ')}]` : ''}`,
         )
         if (all.length > objects.length) lines.push(`... and ${all.length - objects.length} more`)
-        return {
-          content: [{ type: 'text', text: lines.join('\n') || 'The workspace is empty.' }],
-          structuredContent: { objects, count: all.length },
-        }
+        return toResult(lines.join('\n') || 'The workspace is empty.', { objects, count: all.length })
       }),
   )
 
@@ -72,11 +51,11 @@ export function registerTools(server: McpServer, bench: Workbench): void {
     'r_interrupt',
     {
       title: 'Interrupt R',
-      description: 'Stop the R code that is running or waiting for input. The workspace is kept.',
-      outputSchema: reportSchema,
+      description:
+        'Stop the R code that is running or waiting for input, and drop code queued behind it. The workspace is kept.',
       annotations: { readOnlyHint: false, destructiveHint: true, idempotentHint: false, openWorldHint: false },
     },
-    (extra) => answer(async () => ({ ...present(await bench.interrupt(callerOf(extra))), isError: false })),
+    (context) => answer(async () => ({ ...present(await bench.interrupt(callerOf(context))), isError: false })),
   )
 
   server.registerTool(
@@ -84,38 +63,32 @@ export function registerTools(server: McpServer, bench: Workbench): void {
     {
       title: 'Restart R',
       description: `Start a fresh R. Every variable and loaded package is lost. Use it when r_interrupt fails.${isOwn ? '' : " A person's console refuses this."}`,
-      outputSchema: reportSchema,
       annotations: { readOnlyHint: false, destructiveHint: true, idempotentHint: true, openWorldHint: false },
     },
     () => answer(async () => present(await bench.restart())),
   )
 
-  const session = z.object({
-    pid: z.number(),
-    session_type: z.string(),
-    cwd: z.string(),
-    r_version: z.string().nullable(),
-    socket_path: z.string(),
-  })
   server.registerTool(
     'r_sessions',
     {
       title: 'List arf sessions',
       description:
         "List the user's running arf sessions. The user can point this server at one with `arf mcp --pid PID`.",
-      outputSchema: { sessions: z.array(session) },
       annotations: looksOnly,
     },
     () =>
       answer(async () => {
-        const sessions = (await listSessions()).map((entry) => session.parse(entry))
+        const sessions = (await listSessions()).map(({ pid, session_type, cwd, r_version, socket_path }) => ({
+          pid,
+          session_type,
+          cwd,
+          r_version,
+          socket_path,
+        }))
         const lines = sessions.map(
           ({ pid, session_type, r_version, cwd }) => `pid ${pid}: ${session_type}, R ${r_version}, in ${cwd}`,
         )
-        return {
-          content: [{ type: 'text', text: lines.join('\n') || 'No arf session is running.' }],
-          structuredContent: { sessions },
-        }
+        return toResult(lines.join('\n') || 'No arf session is running.', { sessions })
       }),
   )
 }
@@ -123,37 +96,19 @@ export function registerTools(server: McpServer, bench: Workbench): void {
 async function answer(work: () => Promise<CallToolResult>): Promise<CallToolResult> {
   try {
     return await work()
-  } catch (error) {
-    const { code, message } = describe(error)
-    return { content: [{ type: 'text', text: `${code}: ${message}` }], isError: true }
+  } catch (thrown) {
+    const error = describe(thrown)
+    return { ...toResult(`${error.code}: ${error.message}`, { status: statusOf(error.code), error }), isError: true }
   }
 }
 
-function present(report: Report): CallToolResult {
-  const { status, output, plots, note } = report
-  const unshown = plots.slice(0, -MOST_IMAGES)
-  const more =
-    unshown.length > 0 ? `${unshown.length} earlier plots are not shown. The first is ${unshown[0]?.path}.` : undefined
-  const remarks = [more, note].filter(Boolean).map((remark) => `[${remark}]`)
-  const text =
-    [output.replace(/\n$/, ''), ...remarks].filter(Boolean).join('\n') || (plots.length > 0 ? '[plot]' : '[no output]')
-  const images = plots
-    .slice(-MOST_IMAGES)
-    .map(({ data }) => ({ type: 'image' as const, mimeType: 'image/png', data: data.toString('base64') }))
-  return {
-    content: [{ type: 'text', text }, ...images],
-    structuredContent: { ...report, plots: plots.map(({ path }) => path) },
-    isError: status === 'error' || status === 'exited' || status === 'interrupted',
-  }
-}
-
-function callerOf({ signal, _meta, sendNotification }: RequestHandlerExtra<ServerRequest, ServerNotification>): Caller {
+function callerOf({ mcpReq: { signal, _meta, notify } }: ServerContext): Caller {
   const progressToken = _meta?.progressToken
   if (progressToken === undefined) return { signal }
   let progress = 0
   const onProgress = (line: string) => {
     const params = { progressToken, progress: ++progress, message: line.slice(-200).toWellFormed() || 'R is running' }
-    sendNotification({ method: 'notifications/progress', params }).catch(() => {})
+    notify({ method: 'notifications/progress', params }).catch(() => {})
   }
   return { signal, onProgress }
 }

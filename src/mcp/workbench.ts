@@ -1,7 +1,9 @@
 import { ArfError } from '../protocol/errors.js'
 import type { ObjectSummary } from '../api/types.js'
-import { Job } from './job.js'
-import { describe, type Report, reportOn, statusOf } from './report.js'
+import { describe, statusOf } from './failure.js'
+import type { Job } from './job.js'
+import { Queue } from './queue.js'
+import { type Report, reportOn } from './report.js'
 import { Spool, SpoolFolder } from './spool.js'
 import { type Choice, Target } from './target.js'
 
@@ -20,14 +22,16 @@ export interface Caller {
   onProgress?(lastLine: string): void
 }
 
-/** Keeps track of code across tool calls, so that all of it runs in order and all of its output is reported once. */
+/** Keeps track of code across tool calls, so that what becomes of each piece, and all of its output, is reported once. */
 export class Workbench {
   readonly #target: Target
   readonly #options: WorkbenchOptions
   readonly #folder = new SpoolFolder()
   readonly #idleOutput: Spool
-  /** Those whose end hasn't been reported, oldest first. */
-  readonly #jobs = new Set<Job>()
+  readonly #queue = new Queue(
+    () => this.#target.session(),
+    () => this.#notify(),
+  )
   readonly #watchers = new Set<() => void>()
 
   constructor(choice: Choice, options: WorkbenchOptions) {
@@ -42,39 +46,53 @@ export class Workbench {
 
   /** The code is the answer if R is at a prompt that the model has seen. Otherwise blank code only waits. */
   async eval(code: string, caller: Caller): Promise<Report> {
-    const asking = [...this.#jobs].find((job) => job.prompt?.isReported)
+    caller.signal.throwIfAborted()
+    const asking = this.#queue.jobs.find((job) => job.prompt?.isReported)
+    const isCodeTakenAsText = asking?.prompt?.isCode === false && code.trim() !== ''
     asking?.answer(code)
-    const mine = asking || code.trim() === '' ? this.#unattended() : [this.#submit(code)]
-    const cancel = () => mine.forEach((job) => job.cancel())
+    const sent = asking || code.trim() === '' ? undefined : this.#queue.submit(code, this.#spool())
+    const mine = sent ? [sent] : this.#unattended()
+    const cancel = () => this.#queue.stop(mine, 'cancellation')
     caller.signal.addEventListener('abort', cancel)
-    if (caller.signal.aborted) cancel()
-    try {
-      return await this.#attend(mine, this.#options.waitMs, caller)
-    } finally {
-      caller.signal.removeEventListener('abort', cancel)
-    }
+    await this.#attend(mine, this.#options.waitMs, caller)
+    caller.signal.removeEventListener('abort', cancel)
+
+    const report = this.#report(mine, caller, sent ?? asking)
+    if (!sent && !asking && report.status === 'done' && this.#queue.jobs.some((job) => !job.ending))
+      return { ...report, status: 'running', note: 'Another call is waiting for the code that is running.' }
+    // A client can send two calls in a row without showing the model the prompt in between.
+    return isCodeTakenAsText ? withNote(report, 'Your text answered the prompt, and was not run as code.') : report
   }
 
-  /** Stops the code that is running. Code queued behind it still runs. */
+  /** Stops the code that is running, and drops the code that is queued behind it. */
   async interrupt(caller: Caller): Promise<Report> {
-    const running = [...this.#jobs].find((job) => !job.ending)
-    running?.cancel()
-    if (running && !running.isAttended) return this.#attend([running], INTERRUPT_MS, caller)
-    return { ...this.#report([]), note: running ? 'The running code was interrupted.' : 'Nothing was running.' }
+    const unfinished = this.#queue.jobs.filter((job) => !job.ending)
+    const isReportedElsewhere = unfinished[0]?.isAttended
+    this.#queue.stop(unfinished, 'interrupt')
+    const mine = this.#unattended()
+    await this.#attend(mine, INTERRUPT_MS, caller)
+
+    const report = this.#report(mine, caller)
+    if (unfinished.length === 0) return withNote(report, 'Nothing was running.')
+    return isReportedElsewhere
+      ? { ...report, status: 'interrupted', note: 'The running code was interrupted.' }
+      : report
   }
 
   async restart(): Promise<Report> {
-    const jobs = [...this.#jobs]
-    if (this.#target.isOwn) await this.#target.release()
-    else await (await this.#target.session()).restart()
-    await Promise.all([this.#target.session(), ...jobs.map((job) => job.done)])
-    // What the restart did to unfinished code is no news, and must not pass for the new R's death.
-    const report = reportOn(this.#collect(jobs), this.#idleOutput)
-    return { ...report, status: 'done', error: undefined, note: 'R was restarted, and the workspace is empty.' }
+    const { jobs } = this.#queue
+    const report = () => reportOn(this.#queue.collect(jobs), this.#idleOutput)
+    try {
+      await this.#queue.restart(() => this.#replaceR())
+    } catch (thrown) {
+      const error = describe(thrown)
+      return { ...report(), status: 'error', error, note: `R was not restarted. ${error.code}: ${error.message}` }
+    }
+    return { ...report(), status: 'done', error: undefined, note: 'R was restarted, and the workspace is empty.' }
   }
 
   async objects(): Promise<ObjectSummary[]> {
-    if ([...this.#jobs].some((job) => !job.ending))
+    if (this.#queue.jobs.some((job) => !job.ending))
       throw new ArfError('R_BUSY', 'R is busy. Wait for it with r_eval, or use r_interrupt')
     try {
       return await (await this.#target.session()).objects({ timeout: this.#options.waitMs })
@@ -85,69 +103,74 @@ export class Workbench {
   }
 
   async close(): Promise<void> {
+    // A queued job that got its turn now would start another R.
+    this.#queue.stop(this.#queue.jobs, 'cancellation')
     await this.#target.release()
     this.#folder.remove()
   }
 
-  #submit(code: string): Job {
-    // The session is taken now, so that code sent to an R that then dies never lands in the next.
-    const session = this.#target.session()
-    const before = [...this.#jobs].at(-1)?.done
-    const job = new Job(code, before ? before.then(() => session) : session, this.#spool(), () =>
-      this.#watchers.forEach((watch) => watch()),
-    )
-    this.#jobs.add(job)
-    return job
+  async #replaceR(): Promise<void> {
+    if (!this.#target.isOwn) return (await this.#target.session()).restart()
+    await this.#target.release()
+    await this.#target.session()
   }
 
   #unattended(): Job[] {
-    return [...this.#jobs].filter((job) => !job.isAttended)
+    return this.#queue.jobs.filter((job) => !job.isAttended)
   }
 
-  async #attend(mine: Job[], limitMs: number, { signal, onProgress }: Caller): Promise<Report> {
+  /** Waits until the jobs have ended, R needs an answer, the time is up or the call is cancelled. */
+  async #attend(mine: Job[], limitMs: number, { signal, onProgress }: Caller): Promise<void> {
     for (const job of mine) job.isAttended = true
-    const isOver = () => mine.every((job) => job.ending) || [...mine, ...this.#unattended()].some((job) => job.prompt)
+    const isOver = () =>
+      signal.aborted || mine.every((job) => job.ending) || [...mine, ...this.#unattended()].some((job) => job.prompt)
+    const lastLine = () => this.#queue.jobs.find((job) => !job.ending)?.output.lastLine ?? ''
     await new Promise<void>((resolve) => {
       const end = () => {
         clearTimeout(limit)
         clearInterval(progress)
         this.#watchers.delete(watch)
+        signal.removeEventListener('abort', end)
         resolve()
       }
       const watch = () => isOver() && end()
       const limit = setTimeout(end, limitMs)
-      const progress =
-        onProgress && setInterval(() => onProgress(mine.find((job) => !job.ending)?.output.lastLine ?? ''), PROGRESS_MS)
+      const progress = onProgress && setInterval(() => onProgress(lastLine()), PROGRESS_MS)
       this.#watchers.add(watch)
+      signal.addEventListener('abort', end)
       watch()
     })
+  }
+
+  /** Ends the call's attendance on `mine`, and reports on them and on the earlier jobs that no call is waiting for. */
+  #report(mine: Job[], { signal }: Caller, own?: Job): Report {
     for (const job of mine) job.isAttended = false
+    // Another call may be waiting behind one of these jobs, which it is now that call's turn to watch.
+    this.#notify()
     // The reply to a cancelled call is thrown away, so its output is kept for the next.
-    if (signal.aborted) return reportOn([], this.#spool())
-    const last = mine.at(-1)
-    const jobs = [...this.#jobs]
-    return this.#report(last ? jobs.slice(0, jobs.indexOf(last) + 1) : [])
-  }
+    signal.throwIfAborted()
 
-  #report(candidates: Job[]): Report {
-    const report = reportOn(this.#collect(candidates), this.#idleOutput)
-    if (report.status === 'running' && !report.output && !this.isOwn)
-      report.note += ' It may be waiting for the person at the console to approve it with y.'
+    const { jobs } = this.#queue
+    const last = jobs.findLastIndex((job) => mine.includes(job))
+    const due = jobs.filter((job, index) => index <= last || job.status === 'dropped')
+    const report = reportOn(this.#queue.collect(due), this.#idleOutput, own)
+    if (report.status === 'running' && !this.isOwn && report.parts.every(({ output }) => !output))
+      return withNote(report, 'It may be waiting for the person at the console to approve it with y.')
+    if (report.status !== 'exited') return report
     // Only now that the model has been told may its next code go to another R.
-    if (report.status === 'exited') void this.#target.release()
-    return report.status === 'exited' && this.#target.isOwn
-      ? { ...report, note: 'The next call starts a fresh R.' }
-      : report
+    void this.#target.release()
+    return this.isOwn ? withNote(report, 'The next call starts a fresh R.') : report
   }
 
-  /** Returns the jobs that no other call will report, and forgets those that have ended. */
-  #collect(candidates: Job[]): Job[] {
-    const jobs = candidates.filter((job) => !job.isAttended && this.#jobs.has(job))
-    for (const job of jobs) if (job.ending) this.#jobs.delete(job)
-    return jobs
+  #notify(): void {
+    for (const watch of this.#watchers) watch()
   }
 
   #spool(): Spool {
     return new Spool(this.#folder, this.#options.outputChars)
   }
+}
+
+function withNote(report: Report, note: string): Report {
+  return { ...report, note: report.note ? `${report.note} ${note}` : note }
 }

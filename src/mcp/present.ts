@@ -1,0 +1,67 @@
+import type { CallToolResult } from '@modelcontextprotocol/server'
+
+import { type DropCause, MOST_IMAGES } from './job.js'
+import { joinLines, type Part, type Report, type Status } from './report.js'
+
+const META_KEY = 'arf/result'
+
+const failures: Status[] = ['error', 'interrupted', 'exited', 'dropped']
+const dropCauses: Record<DropCause, string> = {
+  error: 'the code before it failed',
+  interrupt: 'the code before it was interrupted',
+  cancellation: 'a call was cancelled',
+  exit: 'R exited',
+  restart: 'r_restart was called',
+  debugger: 'the code before it stopped in the debugger',
+}
+
+/**
+ * The text is for the model, and the data for programs. The data must not go in `structuredContent`: a client that
+ * finds any there gives its model that alone, without the text and the images.
+ */
+export function toResult(text: string, data: object): CallToolResult {
+  return { content: [{ type: 'text', text }], _meta: { [META_KEY]: data } }
+}
+
+export function present(report: Report): CallToolResult {
+  const { status, parts } = report
+  const plots = parts.flatMap((part) => part.plots)
+  const result = toResult(textOf(report), {
+    ...report,
+    output: joinLines(parts.map(({ output }) => output)),
+    plots: plots.map(({ path }) => path),
+    parts: parts.map((part) => ({ ...part, plots: part.plots.map(({ path }) => path) })),
+  })
+  for (const { data } of plots.slice(-MOST_IMAGES))
+    if (data) result.content.push({ type: 'image', mimeType: 'image/png', data: data.toString('base64') })
+  return { ...result, isError: failures.includes(status) }
+}
+
+/** What arf says is in square brackets, on lines of its own. */
+function textOf({ status, parts, queued, dropped, note }: Report): string {
+  const plots = parts.flatMap((part) => part.plots)
+  const unshown = plots.slice(0, -MOST_IMAGES)
+  const isLabelled = parts.some(({ source }) => source !== 'call')
+  const lines = parts.flatMap((part) => [isLabelled ? labelOf(part) : '', part.output])
+  if (unshown.length > 0)
+    lines.push(`[${unshown.length} earlier plots are not shown. The first is ${unshown[0]?.path}.]`)
+  for (const { code, cause } of dropped)
+    lines.push(`[\`${code}\` was dropped and never ran, because ${dropCauses[cause]}.]`)
+  for (const code of queued) lines.push(`[\`${code}\` is queued. It runs only if the code before it succeeds.]`)
+
+  // The commonest reply, the output of code that simply ran, is left as a console would show it.
+  const isPlain = status === 'done' && !note && !isLabelled && dropped.length === 0
+  const text = joinLines(lines)
+  if (isPlain) return text.trim() ? text.replace(/\n$/, '') : `[done: ${plots.length > 0 ? count(plots) : 'no output'}]`
+  return joinLines([text, note ? `[${status}: ${note}]` : `[${status}]`])
+}
+
+function labelOf(part: Part): string {
+  if (part.source === 'idle') return '[printed by R outside any call]'
+  const whose = part.source === 'call' ? "this call's code" : `earlier code \`${part.code}\``
+  return `[${whose}: ${part.status}${part.plots.length > 0 ? `, ${count(part.plots)}` : ''}]`
+}
+
+function count(plots: unknown[]): string {
+  return plots.length === 1 ? '1 plot' : `${plots.length} plots`
+}
