@@ -185,3 +185,15 @@ test('a missing R is an answer, not a crash', async (t) => {
   sandbox.write('work/missing.toml', '')
   t.is((await run('1')).text, '[1] 1')
 })
+
+test('plots come at a prompt, and with an interrupt', async (t) => {
+  const { run, call } = await startMcp(t, ['--wait', '300'])
+  await runToEnd(run, 'f <- function(x) { browser(); 1 }; f(1:9)')
+  t.like(await runToEnd(run, 'hist(x)'), { status: 'prompt', images: { length: 1 } })
+  t.like(await runToEnd(run, 'Q'), { status: 'done', images: [] })
+
+  const replies = [await run('for (i in 1:3) plot(i); cat("asleep"); Sys.sleep(60)')]
+  while (!replies.at(-1).output) replies.push(await run(''))
+  t.is(replies.flatMap(({ images }) => images).length, 2)
+  t.like(await call('r_interrupt'), { status: 'interrupted', images: { length: 1 } })
+})

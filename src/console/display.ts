@@ -1,5 +1,7 @@
 // Showing someone else's code. Every character that could move the cursor, hide text or reorder it is spelled out.
 
+import { normalizeCode } from '../session/code.js'
+
 const NAMED: Record<string, string> = { '\n': '\\n', '\r': '\\r', '\t': '\\t' }
 
 export const hasColor = !process.env.NO_COLOR && process.env.TERM !== 'dumb'
@@ -13,9 +15,9 @@ export function approvalRequest(code: string): string {
 }
 
 export function agentEcho(code: string): string {
-  const lines = code
+  const lines = normalizeCode(code)
     .trimEnd()
-    .split(/\r?\n/)
+    .split('\n')
     .map((line) => escape(line, /(?!\t)[\p{C}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu))
   return `${paint('36', 'agent>')} ${lines.join('\n       ')}`
 }

@@ -1,6 +1,5 @@
 import type { Session } from '../api/session.js'
 import type { Plot, Prompt } from '../api/types.js'
-import { RError } from '../api/r-error.js'
 import { type Deferred, deferred } from '../deferred.js'
 import { stripEscapes } from '../session/text.js'
 import { describe, statusOf } from './failure.js'
@@ -72,18 +71,16 @@ export class Job {
   async run(session: Promise<Session>): Promise<void> {
     this.#hasStarted = true
     try {
-      const { plots } = await (
-        await session
-      ).eval(this.#code, {
+      const r = await session
+      await r.eval(this.#code, {
         signal: this.#controller.signal,
         keepRedraws: true,
         onOutput: ({ text }) => this.output.add(text),
+        onPlot: (plot) => this.addPlot(plot),
         onInput: (prompt) => this.#ask(prompt),
       })
-      for (const plot of plots) this.addPlot(plot)
       this.#end({})
     } catch (error) {
-      if (error instanceof RError) for (const plot of error.plots) this.addPlot(plot)
       this.#end({ error })
     }
     this.#onChange()
