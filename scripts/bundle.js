@@ -7,7 +7,11 @@ import { build } from 'rolldown'
 
 const dir = 'dist/bundle'
 const { output } = await build({
-  input: { main: 'dist/cli/main.js', 'reader-thread': 'dist/history/reader-thread.js' },
+  input: {
+    main: 'dist/cli/main.js',
+    'reader-thread': 'dist/history/reader-thread.js',
+    'mask-thread': 'dist/secrets/mask-thread.js',
+  },
   platform: 'node',
   external: ['better-sqlite3'],
   plugins: [{ name: 'no-eager-streams', transform: withoutEagerStreams }],

@@ -1,0 +1,20 @@
+import { once } from 'node:events'
+import { Worker } from 'node:worker_threads'
+
+import { maskSecrets } from './mask.js'
+
+/** Code of this many characters is masked in about the time that a thread takes to start. */
+const LONGEST_IN_PLACE = 128 * 1024
+
+/** As `maskSecrets`, but long code is masked on a thread, so that an interrupt doesn't have to wait for it. */
+export async function maskWithoutBlocking(code: string): Promise<string> {
+  if (code.length <= LONGEST_IN_PLACE) return maskSecrets(code)
+  try {
+    const thread = new Worker(new URL('mask-thread.js', import.meta.url), { workerData: code, execArgv: [] })
+    const [masked] = await once(thread, 'message')
+    return masked as string
+  } catch {
+    // A process that is out of descriptors can start no thread, and the command must still be recorded.
+    return maskSecrets(code)
+  }
+}
