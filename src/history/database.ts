@@ -2,50 +2,67 @@ import { chmodSync, lstatSync, mkdirSync, statSync, writeFileSync } from 'node:f
 import { hostname } from 'node:os'
 import { dirname } from 'node:path'
 
-import Sqlite from 'better-sqlite3'
-import { sql } from 'drizzle-orm'
-import { drizzle } from 'drizzle-orm/better-sqlite3'
+import { fillPlaceholders, sql } from 'drizzle-orm'
+import { drizzle } from 'drizzle-orm/sqlite-proxy'
 
 import type { Command, Filter } from './command.js'
+import { Connection } from './connection.js'
 import { type OwnRows, Reader } from './reader.js'
 import { APPLICATION_ID, CREATE_SCHEMA, history } from './schema.js'
 
+/**
+ * The connections that no session is using. A connection can never be freed, so it doesn't open a history file itself:
+ * it opens an empty database in memory, and a session attaches its file to that under the name `file`. There are thus
+ * only as many connections as there have been sessions at one time, however often a file is opened or fails to open.
+ */
+const spareConnections: Connection[] = []
+
+const INSERT = buildInsert()
+
 /** Throws if better-sqlite3's binary is missing or was built for another Node. */
 export function checkDriver(): void {
-  new Sqlite(':memory:').close()
+  spareConnections.push(takeConnection())
 }
 
-/** One session's connection to a history file. It never waits for a lock: it throws `SQLITE_BUSY`. */
+/** One session's access to a history file. It never waits for a lock: it throws `SQLITE_BUSY`. */
 export class Database {
-  readonly #connection: Sqlite.Database
-  readonly #insert: (commands: Command[]) => number[]
+  readonly #path: string
+  readonly #connection: Connection
   readonly #reader: Reader
   readonly #inode: number
+  readonly #hostname = hostname()
   #own: OwnRows
+  #isClosed = false
 
   constructor(path: string, sessionId: bigint) {
     makePrivate(path)
-    this.#connection = new Sqlite(path, { timeout: 0 })
+    this.#path = path
+    this.#inode = statSync(path).ino
+    this.#connection = takeConnection()
     try {
+      this.#connection.run('attach ? as file', [path])
       prepareFile(this.#connection)
-      this.#insert = prepareInsert(this.#connection)
     } catch (error) {
-      this.#connection.close()
+      giveBack(this.#connection)
       throw error
     }
-    this.#inode = statSync(path).ino
     this.#reader = new Reader(path)
     this.#own = { sessionId, firstId: undefined, lastId: 0 }
   }
 
   /** Whether the file has been deleted or replaced, so that what is stored here would be lost. */
-  get isDetached(): boolean {
-    return statSync(this.#connection.name, { throwIfNoEntry: false })?.ino !== this.#inode
+  get isOrphaned(): boolean {
+    return statSync(this.#path, { throwIfNoEntry: false })?.ino !== this.#inode
   }
 
   /** Stores all of the commands or none. */
   insert(commands: Command[]): void {
-    const ids = this.#insert(commands)
+    const insertOne = (command: Command) => {
+      const moreInfo = command.exitStatus === null ? '{"meta_command":true}' : '{}'
+      const params = fillPlaceholders(INSERT.params, { ...command, hostname: this.#hostname, moreInfo })
+      return this.#connection.run(INSERT.sql, params)
+    }
+    const ids = this.#connection.transaction('deferred', () => commands.map(insertOne))
     this.#own = { ...this.#own, firstId: this.#own.firstId ?? ids[0], lastId: ids.at(-1) ?? this.#own.lastId }
   }
 
@@ -55,9 +72,22 @@ export class Database {
   }
 
   async close(): Promise<void> {
+    // By a second call, the connection may belong to another session.
+    if (this.#isClosed) return
+    this.#isClosed = true
     await this.#reader.close()
-    this.#connection.close()
+    giveBack(this.#connection)
   }
+}
+
+function takeConnection(): Connection {
+  return spareConnections.pop() ?? new Connection(':memory:', { timeout: 0 })
+}
+
+/** Detaching closes the file, as closing a connection would. */
+function giveBack(connection: Connection): void {
+  if (connection.rows('pragma database_list').some(([, name]) => name === 'file')) connection.exec('detach file')
+  spareConnections.push(connection)
 }
 
 /** SQLite gives its side files the main file's mode. */
@@ -77,52 +107,40 @@ function makePrivate(path: string): void {
   }
 }
 
-function prepareFile(connection: Sqlite.Database): void {
-  const pragma = (text: string) => connection.pragma(text, { simple: true })
+function prepareFile(connection: Connection): void {
   // Nothing is written until the file is known to be empty, or a history that can be read.
-  connection.transaction(() => {
-    const isEmpty = pragma('schema_version') === 0
-    if (!isEmpty && pragma('application_id') !== APPLICATION_ID && !hasHistoryTable(connection)) {
+  connection.transaction('deferred', () => {
+    const isEmpty = connection.value('pragma file.schema_version') === 0n
+    const hasTable = connection.rows('pragma file.table_info(history)').some(([, name]) => name === 'command_line')
+    if (!isEmpty && !hasTable && Number(connection.value('pragma file.application_id')) !== APPLICATION_ID) {
       throw new Error('it is a database of some other program')
     }
-    if (hasHistoryTable(connection)) connection.prepare('select 1 from history order by rowid desc limit 1').get()
-    if (pragma('user_version') !== 0) throw new Error('its format is newer than this version of arf knows')
-  })()
+    if (hasTable) connection.value('select 1 from file.history order by rowid desc limit 1')
+    if (connection.value('pragma file.user_version') !== 0n) {
+      throw new Error('its format is newer than this version of arf knows')
+    }
+  })
 
-  pragma('journal_mode = wal')
-  pragma('synchronous = normal')
+  connection.exec('pragma file.journal_mode = wal; pragma file.synchronous = normal')
   // Writing the id every time shows up a read-only file now, and not at the first command.
-  connection
-    .transaction(() => {
-      connection.exec(CREATE_SCHEMA)
-      pragma(`application_id = ${APPLICATION_ID}`)
-    })
-    .immediate()
-}
-
-function hasHistoryTable(connection: Sqlite.Database): boolean {
-  return (
-    connection.prepare("select 1 from pragma_table_info('history') where name = 'command_line'").get() !== undefined
+  connection.transaction('immediate', () =>
+    connection.exec(`${CREATE_SCHEMA} pragma file.application_id = ${APPLICATION_ID}`),
   )
 }
 
-function prepareInsert(connection: Sqlite.Database): (commands: Command[]) => number[] {
-  const statement = drizzle(connection)
+/** drizzle only writes the SQL here, and runs nothing. */
+function buildInsert(): { sql: string; params: unknown[] } {
+  return drizzle(() => Promise.reject(new Error('this drizzle has no connection')))
     .insert(history)
     .values({
       command: sql.placeholder('command'),
       startedAt: sql.placeholder('startedAt'),
       sessionId: sql.placeholder('sessionId'),
-      hostname: hostname(),
+      hostname: sql.placeholder('hostname'),
       cwd: sql.placeholder('cwd'),
       durationMs: sql.placeholder('durationMs'),
       exitStatus: sql.placeholder('exitStatus'),
       moreInfo: sql.placeholder('moreInfo'),
     })
-    .prepare()
-  const insert = (command: Command) => {
-    const moreInfo = command.exitStatus === null ? '{"meta_command":true}' : '{}'
-    return Number(statement.run({ ...command, moreInfo }).lastInsertRowid)
-  }
-  return connection.transaction((commands: Command[]) => commands.map(insert)).immediate
+    .toSQL()
 }

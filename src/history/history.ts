@@ -1,7 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 
 import { ArfError } from '../protocol/errors.js'
+import { limits } from '../protocol/limits.js'
 import type { HistoryRuntime } from '../protocol/results.js'
+import { maskWithoutBlocking } from '../secrets/background.js'
 import type { Command, Filter } from './command.js'
 import type { Database } from './database.js'
 import { Memory } from './memory.js'
@@ -14,6 +16,8 @@ const LOCK_WAIT_MS = 1000
 /** While commands are unsaved, the file is tried again after this long, and then ever more seldom. */
 const FIRST_RETRY_MS = 250
 const LAST_RETRY_MS = 60_000
+/** How long closing waits for a huge command to be masked. That command has not been answered, so it may be left out. */
+const LAST_MASK_WAIT_MS = 500
 
 /**
  * One session's history. Each command goes to memory and from there to the file, so whatever is wrong with the file,
@@ -30,6 +34,8 @@ export class History {
   #database: Database | undefined
   #failure: { isLock: boolean; retryMs: number } | undefined
   #retry: NodeJS.Timeout | undefined
+  /** Settles once every command so far is in memory. A long one takes time to mask, and must not be overtaken. */
+  #masking: Promise<void> = Promise.resolve()
 
   constructor({ path, because }: HistoryPlace, warn: (message: string) => void) {
     this.#warn = warn
@@ -46,11 +52,16 @@ export class History {
     return this.runtime.state === 'unavailable' ? null : this.#id
   }
 
-  /** Settles once the command is stored, or can't be. It never rejects. */
+  /** Settles once the command is stored, with its secrets masked, or can't be. It never rejects. */
   async record(command: Omit<Command, 'sessionId'>): Promise<void> {
     await this.opened
     if (this.runtime.state === 'unavailable' || command.command.trim() === '') return
-    this.#memory.add({ ...command, sessionId: this.#id })
+    // Memory could not hold it, so there is no point in masking it.
+    if (command.command.length > limits.volatileHistoryBytes) return
+    this.#masking = this.#masking.then(async () => {
+      this.#memory.add({ ...command, command: await maskWithoutBlocking(command.command), sessionId: this.#id })
+    })
+    await this.#masking
     // Meeting a lock costs next to nothing, but any other failure may come only after writing the whole backlog.
     if (!this.#failure || this.#failure.isLock) await this.#save(this.#failure ? 0 : LOCK_WAIT_MS)
     else this.#retryLater()
@@ -61,7 +72,7 @@ export class History {
     await this.opened
     const { state, detail } = this.runtime
     if (state === 'unavailable') throw new ArfError('INTERNAL_ERROR', `This session has no history: ${detail}`)
-    if (this.#database?.isDetached) await this.#save(0)
+    if (this.#database?.isOrphaned) await this.#save(0)
     const unsaved = this.#memory.query(filter)
     if (!this.#database || unsaved.length === filter.limit) return unsaved
     try {
@@ -76,6 +87,7 @@ export class History {
 
   async close(): Promise<void> {
     await this.opened
+    await Promise.race([this.#masking, sleep(LAST_MASK_WAIT_MS, undefined, { ref: false })])
     if (this.#memory.commands.length > 0) await this.#save(FIRST_RETRY_MS)
     this.#openDatabase = undefined
     clearTimeout(this.#retry)
@@ -102,7 +114,7 @@ export class History {
     const deadline = Date.now() + waitMs
     while (this.#openDatabase) {
       try {
-        this.#dropIfDetached()
+        this.#dropIfOrphaned()
         this.#database ??= this.#openDatabase()
         if (this.#memory.commands.length > 0) this.#database.insert(this.#memory.commands)
         this.#memory.clear()
@@ -115,8 +127,8 @@ export class History {
     }
   }
 
-  #dropIfDetached(): void {
-    if (!this.#database?.isDetached) return
+  #dropIfOrphaned(): void {
+    if (!this.#database?.isOrphaned) return
     void this.#database.close()
     this.#database = undefined
   }

@@ -1,9 +1,9 @@
 // The thread that runs a `Reader`'s SQL.
 import { parentPort, workerData } from 'node:worker_threads'
 
-import Sqlite from 'better-sqlite3'
-
+import { maskSecrets } from '../secrets/mask.js'
 import { COMMAND_OVERHEAD } from './command.js'
+import { Connection } from './connection.js'
 
 export interface Question {
   text: string
@@ -13,21 +13,26 @@ export interface Question {
 export type Answer = { type: 'rows'; rows: unknown[][] } | { type: 'tooLarge' } | { type: 'failed'; message: string }
 
 const { path, mostBytes } = workerData as { path: string; mostBytes: number }
-const connection = new Sqlite(path, { readonly: true, timeout: 2000 }).defaultSafeIntegers()
+const connection = new Connection(path, { readonly: true, timeout: 2000 })
+/** The size of the answer so far. */
+let bytes = 0
+
+// Other programs share the file and may have stored secrets in it, so commands are masked on the way out too.
+connection.define('masked', maskSecrets)
+// The rows arrive all at once, so this is where a query is stopped before it takes too much memory.
+connection.define('served', (command) => {
+  bytes += COMMAND_OVERHEAD + command.length
+  if (bytes > mostBytes) throw new RangeError('the answer is too large')
+  return maskSecrets(command)
+})
 
 parentPort?.on('message', (question: Question) => parentPort?.postMessage(answer(question)))
 
 function answer({ text, params }: Question): Answer {
+  bytes = 0
   try {
-    const rows = []
-    let bytes = 0
-    for (const row of connection.prepare<unknown[], unknown[]>(text).raw().iterate(params)) {
-      bytes += COMMAND_OVERHEAD + String(row[0]).length
-      if (bytes > mostBytes) return { type: 'tooLarge' }
-      rows.push(row)
-    }
-    return { type: 'rows', rows }
+    return { type: 'rows', rows: connection.rows(text, params) }
   } catch (error) {
-    return { type: 'failed', message: (error as Error).message }
+    return bytes > mostBytes ? { type: 'tooLarge' } : { type: 'failed', message: (error as Error).message }
   }
 }

@@ -22,7 +22,10 @@ const FEW_ROWS = 5000
 /** The thread's memory is given back after this long without a query. */
 const IDLE_MS = 60_000
 
-/** Runs queries on a thread of their own, so that a long one holds up nothing else. */
+/**
+ * Runs queries on a thread of their own, so that a long one holds up nothing else. The thread keeps a statement for
+ * each SQL text, so a query's values must be parameters. It also defines the SQL functions `masked` and `served`.
+ */
 export class Reader {
   readonly #path: string
   readonly #db = drizzle(async (text, params) => ({ rows: await this.#ask({ text, params }) }))
@@ -42,11 +45,18 @@ export class Reader {
         ? or(isNull(sessionId), ne(sessionId, own.sessionId), lte(id, own.lastId))
         : and(eq(sessionId, own.sessionId), gt(id, (own.firstId ?? 0) - 1), lte(id, own.lastId)),
       cwd === undefined ? undefined : eq(history.cwd, cwd),
-      grep === undefined ? undefined : sql`instr(${command}, ${grep}) > 0`,
+      grep === undefined ? undefined : contains(grep),
       since === undefined ? undefined : await this.#startedSince(since),
     ]
     return this.#db
-      .select({ command, startedAt, sessionId, cwd: history.cwd, durationMs, exitStatus })
+      .select({
+        command: sql<string>`served(${command})`,
+        startedAt,
+        sessionId,
+        cwd: history.cwd,
+        durationMs,
+        exitStatus,
+      })
       .from(history)
       .where(and(...conditions))
       .orderBy(desc(id))
@@ -100,4 +110,9 @@ export class Reader {
     })
     return thread
   }
+}
+
+/** A search must not match inside a secret, or it could spell one out. The first test only saves time. */
+function contains(text: string): SQL {
+  return sql`instr(${history.command}, ${text}) > 0 and instr(masked(${history.command}), ${text}) > 0`
 }

@@ -5,8 +5,9 @@ import { customType, sqliteTable, text } from 'drizzle-orm/sqlite-core'
 
 export const APPLICATION_ID = 1151497937
 
+/** For a database that is attached as `file`. SQLite leaves that name out of the schema that it stores. */
 export const CREATE_SCHEMA = `
-  create table if not exists history (
+  create table if not exists file.history (
     id integer primary key autoincrement,
     command_line text not null,
     start_timestamp integer,
@@ -17,10 +18,10 @@ export const CREATE_SCHEMA = `
     exit_status integer,
     more_info text
   ) strict;
-  create index if not exists idx_history_time on history(start_timestamp);
-  create index if not exists idx_history_cwd on history(cwd);
-  create index if not exists idx_history_exit_status on history(exit_status);
-  create index if not exists idx_history_cmd on history(command_line);
+  create index if not exists file.idx_history_time on history(start_timestamp);
+  create index if not exists file.idx_history_cwd on history(cwd);
+  create index if not exists file.idx_history_exit_status on history(exit_status);
+  create index if not exists file.idx_history_cmd on history(command_line);
 `
 
 // The driver returns every integer as a bigint, for the sake of session ids.
