@@ -8,6 +8,8 @@ import { root, Sandbox } from '../helpers/sandbox.js'
 import { waitFor } from '../helpers/wait.js'
 
 const FIXTURE = `${root}/__test__/fixtures/original-history.db`
+/** Written by arf 0.1.0, in a headless session and then a console. */
+const RELEASED_FIXTURE = `${root}/__test__/fixtures/history-0.1.0.db`
 const commandsOf = async (r, params) => (await r.result('history', params)).entries.map(({ command }) => command)
 
 /** A sandbox whose sessions keep their history in `file`. */
@@ -128,6 +130,48 @@ test("the original arf's database is read, appended to, and keeps its shape", as
   )
 })
 
+test('the database of arf 0.1.0 opens whole, and its secrets are neither served nor erased', async (t) => {
+  const { sandbox, file, open } = withHistory(t)
+  copyFileSync(RELEASED_FIXTURE, file)
+  const rows = () => open().prepare('select * from history order by id').safeIntegers().all()
+  const before = rows()
+  const r = await startUnrestricted(t, [], { sandbox })
+  t.is(r.info.history_runtime.state, 'persistent')
+
+  const { entries } = await r.result('history', { all_sessions: true })
+  t.deepEqual(
+    entries.reverse().map(({ command, exit_status }) => [command, exit_status]),
+    [
+      ['setwd("/")', 0],
+      ['f <- function(x) {\n  x + 1\n}', 0],
+      ['stop("é語😀")', 1],
+      ['Sys.setenv(API_KEY = "REDACTED")', 0],
+      ['# get "pi"', 0],
+      [':cd /', null],
+      ['key <- "id"', 0],
+      [':quit', null],
+    ],
+  )
+  t.deepEqual(
+    entries.map(({ timestamp, cwd, session_id }) => [Date.parse(timestamp), cwd, session_id]),
+    before.map(({ start_timestamp, cwd, session_id }) => [Number(start_timestamp), cwd, Number(session_id)]),
+  )
+  t.is((await commandsOf(r, { all_sessions: true, grep: 'API_KEY = "' })).length, 1)
+  t.deepEqual(await commandsOf(r, { all_sessions: true, grep: 'API_KEY = "s' }), [], 'a search spells out no secret')
+
+  await r.evaluate('1')
+  t.deepEqual(rows().slice(0, -1), before)
+  t.is(before[3].command_line, 'Sys.setenv(API_KEY = "stored-in-the-clear")')
+})
+
+test('a new database has the same schema as that of arf 0.1.0, to the letter', async (t) => {
+  const [fresh, released] = [withHistory(t), withHistory(t)]
+  copyFileSync(RELEASED_FIXTURE, released.file)
+  await startHeadless(t, [], { sandbox: fresh.sandbox })
+  const schema = ({ open }) => open().prepare('select sql from sqlite_schema order by name').all()
+  t.deepEqual(schema(fresh), schema(released))
+})
+
 test('a new database has the same schema as the original one', async (t) => {
   const [fresh, original] = [withHistory(t), withHistory(t, { seeded: true })]
   await startHeadless(t, [], { sandbox: fresh.sandbox })
@@ -172,6 +216,17 @@ test('a locked file holds up nothing, and gets the commands once it is free', as
   await waitFor(() => saved().length === 2)
   await late.evaluate('"after"')
   t.deepEqual(saved(), ['"before"', '"during"', '"after"'])
+})
+
+test('a file that is locked even against reading is opened once it is free', async (t) => {
+  const { sandbox, open } = withHistory(t)
+  const locker = open().exec('begin exclusive')
+  const r = await startUnrestricted(t, [], { sandbox })
+  t.like(r.info.history_runtime, { state: 'volatile', detail: 'database is locked' })
+  await r.evaluate('1')
+  locker.exec('rollback')
+  await r.evaluate('2')
+  t.deepEqual(locker.prepare('select command_line from history order by id').pluck().all(), ['1', '2'])
 })
 
 test('a deleted folder is made again', async (t) => {
