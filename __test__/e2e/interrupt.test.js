@@ -99,14 +99,12 @@ test('a runaway idle callback can be interrupted by itself', async (t) => {
 
 test('a timeout interrupts on request', async (t) => {
   const { sandbox } = await startUnrestricted(t)
-  const { error } = await sandbox.arf([
-    'ipc',
-    'eval',
-    '--timeout',
-    '500',
-    '--interrupt-on-timeout',
-    'cat("begun"); repeat {}',
-  ])
-  t.like(error, { code: 'INTERNAL_ERROR', data: { timeout_ms: 500, running: false, stdout: 'begun' } })
+  const args = ['ipc', 'eval', '--timeout', '50', '--interrupt-on-timeout', 'cat("begun"); repeat {}']
+  // On a slow machine the timeout can come before the output.
+  const error = await waitFor(async () => {
+    const reply = await sandbox.arf(args)
+    return reply.error.data.stdout && reply.error
+  })
+  t.like(error, { code: 'INTERNAL_ERROR', data: { timeout_ms: 50, running: false, stdout: 'begun' } })
   t.is((await sandbox.arf(['ipc', 'eval', '1'])).json.value, '[1] 1')
 })

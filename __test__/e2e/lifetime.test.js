@@ -140,13 +140,17 @@ test("when a reply and R's death arrive together, the queued request is still re
   const r = await startUnrestricted(t)
   const rPid = await r.rPid()
   const guard = parentOf(rPid)
-  const busy = await r.begin('while (!file.exists("go")) Sys.sleep(0.01); system("(sleep 0.3; kill -9 $PPID) &")')
+  await r.loadNative()
+  // An idle callback runs only once the reply has been written.
+  const busy = await r.begin(
+    'while (!file.exists("go")) Sys.sleep(0.01); .Call("when_idle", quote(tools::pskill(Sys.getpid(), tools::SIGKILL)))',
+  )
   const queued = await r.enqueue('evaluate', { code: '1' })
   r.child.kill('SIGSTOP')
   r.sandbox.write('work/go', '')
   await waitUntilGone(rPid, guard)
   r.child.kill('SIGCONT')
-  await busy.reply
+  t.like((await busy.reply).result, { error: null })
   t.like((await queued.reply).error, { code: -32010, data: { started: false } })
 })
 

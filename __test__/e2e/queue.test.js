@@ -1,6 +1,7 @@
 import test from 'ava'
 
 import { startUnrestricted } from '../helpers/headless.js'
+import { waitFor } from '../helpers/wait.js'
 
 test('requests run in the order in which they came', async (t) => {
   const r = await startUnrestricted(t)
@@ -19,8 +20,12 @@ test('requests run in the order in which they came', async (t) => {
 test('after a timeout the running code goes on, and its output goes to no one else', async (t) => {
   const r = await startUnrestricted(t)
   const code = 'while (!file.exists("go")) Sys.sleep(0.01); cat("late"); finished <- TRUE'
-  const { error } = await r.rpc('evaluate', { code, timeout_ms: 500 })
-  t.like(error, { code: -32603, data: { timeout_ms: 500, started: true } })
+  // On a slow machine the timeout can come first, and then the code is safe to send again.
+  const error = await waitFor(async () => {
+    const reply = await r.rpc('evaluate', { code, timeout_ms: 50 })
+    return reply.error.data.started && reply.error
+  })
+  t.like(error, { code: -32603, data: { timeout_ms: 50, running: true } })
   t.regex(error.message, /timed out/)
   r.sandbox.write('work/go', '')
   t.like(await r.evaluate('finished'), { stdout: '', value: '[1] TRUE' })

@@ -3,7 +3,7 @@ import test from 'ava'
 import fc from 'fast-check'
 
 import { SilentPolicy } from '../../dist/policy/policy.js'
-import { normalizeCode } from '../../dist/session/code.js'
+import { normalizeCode } from '../../dist/workspace/code.js'
 import { startUnrestricted } from '../helpers/headless.js'
 
 const ALLOWED = ['f', 'p::g', '+', '-', '$', '[', '%ok%']

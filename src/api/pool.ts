@@ -1,11 +1,14 @@
 import { ArfError } from '../protocol/errors.js'
-import { notRunError } from '../session/failures.js'
+import { notRunError } from '../workspace/failures.js'
+import type { Workspace } from '../workspace/workspace.js'
 import { asRError } from './r-error.js'
-import { Session } from './session.js'
-import { type LocalBackend, startBackend, type StartOptions } from './start.js'
+import type { Session } from './session.js'
+import { sessionOn, type StartOptions, startWorkspace } from './start.js'
 
 /** Starting R takes CPU that the session just handed out should have first. */
 const REFILL_DELAY_MS = 10
+
+const CLOSED = 'The pool is closed'
 
 export interface PoolOptions extends StartOptions {
   /** How many sessions to keep warm. Default 1. */
@@ -20,7 +23,7 @@ export function createPool(options: PoolOptions = {}): Pool {
 export class Pool implements AsyncDisposable {
   readonly #options: PoolOptions
   readonly #size: number
-  readonly #warm: Promise<LocalBackend>[] = []
+  readonly #warm: Promise<Workspace>[] = []
   #refill: NodeJS.Timeout | undefined
   #isClosed = false
 
@@ -43,19 +46,19 @@ export class Pool implements AsyncDisposable {
   /** Hands out a session that no one has used. It is yours to close, and never returns to the pool. */
   async acquire(): Promise<Session> {
     for (;;) {
-      if (this.#isClosed) throw asRError(notRunError('The pool is closed'))
-      const starting = this.#warm.shift() ?? startBackend(this.#options)
+      if (this.#isClosed) throw asRError(notRunError(CLOSED))
+      const starting = this.#warm.shift() ?? startWorkspace(this.#options)
       this.#refill ??= setTimeout(() => this.#fill(), REFILL_DELAY_MS).unref()
-      const backend = await starting
-      if (backend.isAlive) return new Session(backend, { plot: this.#options.plot })
-      await backend.close()
+      const workspace = await starting
+      if (workspace.activity !== 'stopping') return sessionOn(workspace, this.#options)
+      await workspace.close(CLOSED)
     }
   }
 
   /** Ends the warm sessions. Those handed out go on. */
   async close(): Promise<void> {
     this.#isClosed = true
-    await Promise.allSettled(this.#warm.splice(0).map(async (starting) => (await starting).close()))
+    await Promise.allSettled(this.#warm.splice(0).map(async (starting) => (await starting).close(CLOSED)))
   }
 
   [Symbol.asyncDispose](): Promise<void> {
@@ -66,7 +69,7 @@ export class Pool implements AsyncDisposable {
     clearTimeout(this.#refill)
     this.#refill = undefined
     while (!this.#isClosed && this.#warm.length < this.#size) {
-      const starting = startBackend(this.#options)
+      const starting = startWorkspace(this.#options)
       // A failure is for whoever acquires this one.
       starting.catch(() => {})
       this.#warm.push(starting)

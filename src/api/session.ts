@@ -1,15 +1,19 @@
 import { ArfError } from '../protocol/errors.js'
 import type { Details } from '../protocol/results.js'
-import { namedList, type RObject } from '../session/data/r-object.js'
-import { notRunError } from '../session/failures.js'
-import type { Work } from '../session/work.js'
-import type { Backend, Running } from './backend.js'
-import { Control } from './control.js'
+import { namedList, type RObject } from '../data/r-object.js'
+import { notRunError } from '../workspace/failures.js'
+import type { PublicOperation } from '../workspace/operations/operation.js'
+import * as operations from '../workspace/operations/public.js'
+import type { Reply } from '../workspace/request.js'
+import { ApiRequest, type Reachable } from './api-request.js'
 import { fromR, unbox } from './from-r.js'
+import { MadeMethods } from './made-methods.js'
 import { asRError, RError } from './r-error.js'
 import { toR } from './to-r.js'
-import type { EvalOptions, EvalResult, ObjectSummary, RunOptions } from './types.js'
+import type { EvalOptions, EvalResult, RunOptions } from './types.js'
 import { hasOnlyFields, type RInput, type RValue, type Unboxed } from './values.js'
+
+const CLOSED = 'The session is closed'
 
 export interface SetOptions extends RunOptions {
   /** Gets the message of each warning that R raised, in order, before the call settles. */
@@ -29,21 +33,22 @@ export interface CallOptions extends GetOptions {
 type Arguments = Readonly<Record<string, RInput | undefined>>
 
 /** A live R workspace. Calls run one at a time, in the order in which they were made. */
-export class Session implements AsyncDisposable {
-  readonly #backend: Backend
+export class Session extends MadeMethods implements AsyncDisposable {
+  readonly #workspace: Reachable
   readonly #defaults: EvalOptions
-  readonly #pending = new Set<Control>()
+  readonly #pending = new Set<ApiRequest<unknown>>()
   #closing: Promise<void> | undefined
 
   /** @internal */
-  constructor(backend: Backend, defaults: EvalOptions) {
-    this.#backend = backend
+  constructor(workspace: Reachable, defaults: EvalOptions) {
+    super(async (operation, params, options) => (await this.#run(operation, params, options)).value)
+    this.#workspace = workspace
     this.#defaults = defaults
   }
 
   /** R's pid for a session of your own, and arf's for a connected one. */
   get pid(): number | undefined {
-    return this.#backend.pid
+    return this.#workspace.pid
   }
 
   /**
@@ -52,25 +57,19 @@ export class Session implements AsyncDisposable {
    */
   async eval(code: string, options: EvalOptions = {}): Promise<EvalResult> {
     if (typeof code !== 'string') throw new ArfError('INVALID_PARAMS', `code must be a string, not ${typeof code}`)
-    const { plot, visible } = this.#defaults
-    const merged = {
-      ...options,
-      visible: options.visible ?? visible,
-      plot: options.plot ? { ...plot, ...options.plot } : plot,
-    }
-    return toResult((await this.#run({ type: 'evaluate', code }, merged)).details)
+    return toResult((await this.#run(operations.evaluate, { code }, options)).details)
   }
 
   /** Returns the value of a name, as the prompt would find it. */
   get(name: string, options: GetOptions & { unbox: true }): Promise<Unboxed>
   get(name: string, options?: GetOptions): Promise<RValue>
   async get(name: string, options: GetOptions = {}): Promise<Unboxed> {
-    return toValue(await this.#moveData({ type: 'get', name }, options), options)
+    return toValue(await this.#moveData(operations.get, { name }, options), options)
   }
 
   /** Assigns in the global environment. A typed array isn't copied, so leave it unchanged until this settles. */
   async set(name: string, value: RInput, options: SetOptions = {}): Promise<void> {
-    await this.#moveData({ type: 'set', name, value: toR(value) }, options)
+    await this.#moveData(operations.set, { name, value: toR(value) }, options)
   }
 
   /** Calls `name` or `package::name` with an array of arguments, or an object of named ones. */
@@ -87,38 +86,37 @@ export class Session implements AsyncDisposable {
       ...Object.entries(options.named ?? {}),
     ].filter(([key, arg]) => key === '' || arg !== undefined)
     const value = namedList(given.map(([key, arg], index) => [key, toR(arg, [key || index])]))
-    return toValue(await this.#moveData({ type: 'call', name, value }, options), options)
+    return toValue(await this.#moveData(operations.call, { name, args: value }, options), options)
   }
 
-  async #moveData(work: Work, options: SetOptions): Promise<RObject> {
+  async #moveData<Params>(
+    operation: PublicOperation<Params, RObject>,
+    params: Params,
+    options: SetOptions,
+  ): Promise<RObject> {
     if (options.onWarning !== undefined && typeof options.onWarning !== 'function')
       throw new ArfError('INVALID_PARAMS', `onWarning must be a function, not ${typeof options.onWarning}`)
     const report = async (warnings: string[]) => {
       for (const message of warnings) await options.onWarning?.(message)
     }
-    const { details, object } = await this.#run(work, options).catch(async (error: unknown) => {
+    const { details, value } = await this.#run(operation, params, options).catch(async (error: unknown) => {
       if (error instanceof RError) await report(error.warnings)
       throw error
     })
     await report(details.warnings)
-    return object
-  }
-
-  /** Lists the workspace, without forcing a promise or running an active binding. */
-  async objects(options: RunOptions = {}): Promise<ObjectSummary[]> {
-    return (await this.#run({ type: 'objects' }, options)).objects ?? []
+    return value ?? null
   }
 
   /** Interrupts the running call, and resolves with whether there was one. */
-  interrupt(): Promise<boolean> {
-    return this.#backend.interrupt()
+  async interrupt(): Promise<boolean> {
+    return this.#workspace.interrupt()
   }
 
   /** Replaces R with a fresh one, whatever state it is in. Calls that are pending fail. */
   async restart(): Promise<void> {
     try {
       this.#assertOpen()
-      await this.#backend.restart()
+      await this.#workspace.restart()
     } catch (error) {
       throw asRError(error)
     }
@@ -126,33 +124,42 @@ export class Session implements AsyncDisposable {
 
   /** Stops pending calls. It ends a session of your own within five seconds, and only leaves a connected one. */
   close(): Promise<void> {
-    for (const control of [...this.#pending].reverse()) control.stop({ by: 'close' })
-    return (this.#closing ??= this.#backend.close())
+    for (const request of [...this.#pending].reverse()) request.stop('close')
+    return (this.#closing ??= this.#workspace.close(CLOSED))
   }
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.close()
   }
 
-  async #run(work: Work, options: EvalOptions): Running['result'] {
-    let control: Control | undefined
+  async #run<Params, Value>(
+    operation: PublicOperation<Params, Value>,
+    params: Params,
+    options: EvalOptions,
+  ): Promise<Reply<Value>> {
+    const { plot, visible } = this.#defaults
+    let request: ApiRequest<Value> | undefined
     try {
       this.#assertOpen()
-      control = new Control(this.#backend, work, options)
-      this.#pending.add(control)
-      const finished = await control.finish()
-      const { condition } = finished.details
-      if (condition) throw new RError('R_ERROR', condition.message, { ...condition, ...toResult(finished.details) })
-      return finished
+      request = new ApiRequest(this.#workspace, operation, params, {
+        ...options,
+        visible: options.visible ?? visible,
+        plot: options.plot ? { ...plot, ...options.plot } : plot,
+      })
+      this.#pending.add(request)
+      const reply = await request.finish()
+      const { condition } = reply.details
+      if (condition) throw new RError('R_ERROR', condition.message, { ...condition, ...toResult(reply.details) })
+      return reply
     } catch (error) {
       throw asRError(error)
     } finally {
-      if (control) this.#pending.delete(control)
+      if (request) this.#pending.delete(request)
     }
   }
 
   #assertOpen(): void {
-    if (this.#closing) throw notRunError('The session is closed')
+    if (this.#closing) throw notRunError(CLOSED)
   }
 }
 

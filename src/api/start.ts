@@ -3,18 +3,12 @@ import { resolve } from 'node:path'
 
 import { placeIn } from '../config/history-place.js'
 import { resolveR } from '../config/r/resolve.js'
-import { History } from '../history/history.js'
-import { recall } from '../history/recall.js'
-import { recorder } from '../history/recorder.js'
 import { ArfError } from '../protocol/errors.js'
 import { limits } from '../protocol/limits.js'
 import { buildEnvironment, type EnvironmentChanges } from '../subprocess/environment.js'
-import { Evaluation } from '../session/evaluation.js'
-import { RHost } from '../session/r-host.js'
-import { plotStyle } from '../session/plot-style.js'
-import { stripEscapes } from '../session/text.js'
-import type { Work } from '../session/work.js'
-import type { Backend, BackendOptions, Running } from './backend.js'
+import { stripEscapes } from '../workspace/output/text.js'
+import { plotStyle } from '../workspace/plot-style.js'
+import { Workspace } from '../workspace/workspace.js'
 import { Session } from './session.js'
 import type { PlotOptions, TextOutput } from './types.js'
 
@@ -47,10 +41,15 @@ export interface StartOptions {
 
 /** Starts an R of your own. It runs anything, and it doesn't keep Node alive or outlive it. */
 export async function startSession(options: StartOptions = {}): Promise<Session> {
-  return new Session(await startBackend(options), { plot: options.plot })
+  return sessionOn(await startWorkspace(options), options)
 }
 
-export async function startBackend(options: StartOptions): Promise<LocalBackend> {
+/** With no one else to watch, every call of a session's owner counts as visible. */
+export function sessionOn(workspace: Workspace, { plot }: StartOptions): Session {
+  return new Session(workspace, { plot, visible: true })
+}
+
+export async function startWorkspace(options: StartOptions): Promise<Workspace> {
   const { cwd, args = [], keepChildren, historyDir, maxOutputBytes = limits.outputBytes, onIdleOutput } = options
   plotStyle(options.plot)
   if (cwd !== undefined && !existsSync(cwd)) throw new ArfError('STARTUP_FAILED', `the folder ${cwd} does not exist`)
@@ -68,26 +67,24 @@ export async function startBackend(options: StartOptions): Promise<LocalBackend>
   )
 
   let printed = ''
-  const host = new RHost(
-    { home: r_home, args, env, cwd: cwd && resolve(cwd), keepChildren },
-    {
-      keepRedraws: options.keepRedraws,
-      onText(type, text) {
-        printed = (printed + stripEscapes(text)).slice(-LAST_WORDS)
-        // Away from the channel's reader, a callback that throws is the caller's own uncaught exception.
-        if (onIdleOutput) queueMicrotask(() => onIdleOutput({ type, text }))
-      },
-      onHistory: (added, wanted) => recall(history, { added, wanted, allSessions: false }),
+  const warn = (text: string) => process.emitWarning(text)
+  const workspace = new Workspace({
+    launch: { home: r_home, args, env, cwd: cwd && resolve(cwd), keepChildren },
+    history: historyDir === undefined ? undefined : { place: placeIn(historyDir), warn },
+    outputBytes: maxOutputBytes,
+    keepRedraws: options.keepRedraws,
+    onText(type, text) {
+      printed = (printed + stripEscapes(text)).slice(-LAST_WORDS)
+      onIdleOutput?.({ type, text })
     },
-  )
-  const history = new History(historyDir === undefined ? {} : placeIn(historyDir), (text) => process.emitWarning(text))
+  })
   try {
-    await host.ready
+    await workspace.ready
+    return workspace
   } catch (error) {
-    await history.close()
+    await workspace.close('R failed to start')
     throw new ArfError('STARTUP_FAILED', `${(error as Error).message}\n${printed}`.trimEnd())
   }
-  return new LocalBackend(host, history, maxOutputBytes)
 }
 
 function environmentWith(changes: EnvironmentChanges | undefined): ReturnType<typeof buildEnvironment> {
@@ -95,51 +92,5 @@ function environmentWith(changes: EnvironmentChanges | undefined): ReturnType<ty
     return buildEnvironment('inherit', changes)
   } catch (error) {
     throw new ArfError('INVALID_PARAMS', (error as Error).message)
-  }
-}
-
-export class LocalBackend implements Backend {
-  readonly #host: RHost
-  readonly #history: History
-  readonly #outputLimit: number
-
-  constructor(host: RHost, history: History, outputLimit: number) {
-    this.#host = host
-    this.#history = history
-    this.#outputLimit = outputLimit
-  }
-
-  get pid(): number | undefined {
-    return this.#host.runtime.pid
-  }
-
-  get isAlive(): boolean {
-    return this.#host.runtime.activity !== 'stopping'
-  }
-
-  run(work: Work, { plot = {}, onText, onPlot, onPrompt, keepRedraws }: BackendOptions): Running {
-    return new Evaluation(this.#host.runtime, work, {
-      details: plot,
-      outputLimit: this.#outputLimit,
-      isStreamed: onText !== undefined,
-      onText,
-      onPlot,
-      onPrompt,
-      keepRedraws,
-      onCompletion: recorder(this.#history, work, true),
-    })
-  }
-
-  async interrupt(): Promise<boolean> {
-    return this.#host.runtime.interrupt()
-  }
-
-  async restart(): Promise<void> {
-    await this.#host.restart()
-  }
-
-  async close(): Promise<void> {
-    await this.#host.stop('The session is closed', true)
-    await this.#history.close()
   }
 }

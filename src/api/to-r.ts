@@ -1,6 +1,6 @@
-import { isInteger64, NA_INTEGER64, toInteger64, viewAsInteger64 } from '../session/data/integer64.js'
-import { noMapping, type Step, within } from '../session/data/no-mapping.js'
-import { NA_INTEGER, namedList, type RObject, type RVector as Vector, vectorOf } from '../session/data/r-object.js'
+import { isInteger64, NA_INTEGER64, toInteger64, viewAsInteger64 } from '../data/integer64.js'
+import { noMapping, type Step, within } from '../data/no-mapping.js'
+import { NA_INTEGER, namedList, type RObject, type RVector as Vector, vectorOf } from '../data/r-object.js'
 import { type RType, RVector } from './values.js'
 import { DateTimes, isDates } from './vector-classes.js'
 

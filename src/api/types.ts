@@ -1,12 +1,9 @@
 import type { Output, Plot, PlotOptions, TextOutput } from '../protocol/results.js'
+import type { Prompt } from '../worker/listeners.js'
 
-export type { ObjectSummary, Output, Plot, PlotOptions, TextOutput } from '../protocol/results.js'
-
-export interface Prompt {
-  text: string
-  /** True at the prompt of `browser()`, where the answer is R code or one of the browser's commands. */
-  isCode: boolean
-}
+export type { Output, Plot, PlotOptions, TextOutput } from '../protocol/results.js'
+export type { Prompt } from '../worker/listeners.js'
+export type { ObjectSummary } from '../workspace/operations/objects.js'
 
 export interface RunOptions {
   /** Aborting it interrupts R and keeps the workspace. A call that is still queued is dropped. */

@@ -2,8 +2,9 @@ import { isatty } from 'node:tty'
 
 import { Cli, UsageError } from 'clipanion'
 
+import { UnusableError } from '../native/unusable-error.js'
 import { ArfError } from '../protocol/errors.js'
-import { version } from '../protocol/version.js'
+import { version } from '../native/version.js'
 import { ConfigCheckCommand, ConfigInitCommand } from './commands/config.js'
 import { ConsoleCommand } from './commands/console.js'
 import { HeadlessCommand } from './commands/headless.js'
@@ -42,7 +43,7 @@ async function main(args: string[]): Promise<number> {
   } catch (error) {
     // clipanion would print these to stdout, and exit with 1.
     const isUsageError = error instanceof UsageError || (error instanceof Error && 'clipanion' in error)
-    if (!isUsageError && !(error instanceof ArfError)) throw error
+    if (!isUsageError && !(error instanceof ArfError || error instanceof UnusableError)) throw error
     await print(`arf: ${error.message.split('\n\n$ ')[0]?.trimEnd()}\n`, process.stderr).catch(() => {})
     return isUsageError ? 2 : 1
   }

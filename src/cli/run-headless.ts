@@ -2,13 +2,10 @@ import { resolve } from 'node:path'
 import type { Writable } from 'node:stream'
 
 import { chooseHistoryPlace } from '../config/history-place.js'
-import { deferred } from '../deferred.js'
-import { History } from '../history/history.js'
-import { recall } from '../history/recall.js'
 import type { HeadlessServer } from '../server/headless.js'
 import { openLogFile } from '../server/log-file.js'
 import { SessionOutput } from '../server/session-output.js'
-import { RHost } from '../session/r-host.js'
+import { Workspace } from '../workspace/workspace.js'
 import type { HeadlessCommand } from './commands/headless.js'
 import { formatJson, print } from './output.js'
 import { serverOptions } from './server-options.js'
@@ -35,32 +32,28 @@ async function serve(flags: HeadlessCommand, log: Log | undefined, warnings: str
   const { loaded, r } = await readSettings(flags)
   warnings.push(...r.warnings)
   const output = new SessionOutput(process.stdout, log?.stream ?? process.stderr)
-  const opened = deferred<History>()
-  // R takes longest to start, so the rest is loaded and opened while it does.
-  const host = new RHost(
-    { home: r.r_home, args: flags.rArgs, env: process.env, keepChildren: flags.keepChildren },
-    {
-      onText: (stream, text) => output.onText(stream, text),
-      onHistory: async (added, wanted) => recall(await opened.promise, { added, wanted, allSessions: false }),
-    },
-  )
-
   // Warnings wait to go into the JSON. Those that come later, or without it, go to the log.
   let collecting = flags.json
   const warn = (message: string) => (collecting ? warnings.push(message) : output.log(`Warning: ${message}`))
   if (!collecting) warnings.forEach(warn)
 
+  // R takes longest to start, so the server is loaded and opened while it does.
+  const options = serverOptions(flags, loaded.config)
+  const workspace = new Workspace({
+    launch: { home: r.r_home, args: flags.rArgs, env: process.env, keepChildren: flags.keepChildren },
+    history: { place: chooseHistoryPlace(flags, loaded), warn },
+    outputBytes: options.outputBytes,
+    valueBytes: options.outputBytes,
+    onText: (stream, text) => output.onText(stream, text),
+  })
   let server: HeadlessServer
-  let history: History
   try {
     const { HeadlessServer } = await import('../server/headless.js')
-    history = new History(chooseHistoryPlace(flags, loaded), warn)
-    opened.resolve(history)
     const expected = { r_version: r.resolved_version, r_home: r.r_home, log_file: log?.path ?? null }
     for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => server?.stop(true))
-    server = new HeadlessServer({ ...serverOptions(flags, loaded.config), host, history, output, expected, warn })
+    server = new HeadlessServer({ ...options, workspace, output, expected, warn })
   } catch (error) {
-    await host.stop('arf failed to start', true)
+    await workspace.close('arf failed to start')
     throw error
   }
 
@@ -69,7 +62,7 @@ async function serve(flags: HeadlessCommand, log: Log | undefined, warnings: str
     const info = {
       ...session,
       ipc_policy: server.policy,
-      history_runtime: history.runtime,
+      history_runtime: workspace.history.runtime,
       r_source_override: r.r_source_override,
       warnings,
     }

@@ -6,7 +6,7 @@ import { parseMessage, type Params as WireParams, request } from '../jsonrpc/env
 import { FrameDecoder } from '../jsonrpc/frames.js'
 import { stringifyJson } from '../jsonrpc/json.js'
 import { ArfError, fromWire } from '../protocol/errors.js'
-import type { Method, Params } from '../protocol/params.js'
+import type { Params } from '../protocol/params.js'
 import type { Notice, Results } from '../protocol/results.js'
 import type { Address } from './address.js'
 
@@ -19,16 +19,25 @@ export interface ExchangeOptions {
   onNotice?(notice: Notice): Promise<unknown> | void
 }
 
+export function exchange<Method extends keyof Params>(
+  address: string | Address,
+  method: Method,
+  params: Params[Method],
+  options?: ExchangeOptions,
+): Promise<Results[Method]> {
+  return exchangeJson(address, method, params, options) as Promise<Results[Method]>
+}
+
 /**
  * Sends one request on a connection of its own. With `Connection: close` the response is a head, a blank line and
  * then lines of JSON, which spares every `arf ipc` command the time that loading `node:http` takes.
  */
-export async function exchange<M extends Method>(
+export async function exchangeJson(
   address: string | Address,
-  method: M,
-  params: Params<M>,
+  method: string,
+  params: object,
   options: ExchangeOptions = {},
-): Promise<Results[M]> {
+): Promise<unknown> {
   const path = typeof address === 'string' ? address : await address()
   return new Promise((succeed, fail) => {
     const { waitMs, signal, onNotice } = options
@@ -41,7 +50,12 @@ export async function exchange<M extends Method>(
     socket.write(
       `POST / HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: ${Buffer.byteLength(body)}\r\nConnection: close\r\n\r\n${body}`,
     )
-    socket.on('timeout', () => socket.isPaused() || socket.destroy(new Error(`timed out after ${waitMs} ms`)))
+    socket.on('timeout', () => {
+      // Timers run before Node reads, and the reply may have arrived while this process was busy.
+      const { bytesRead, connecting } = socket
+      const isSilent = () => socket.bytesRead === bytesRead && socket.connecting === connecting && !socket.isPaused()
+      setImmediate(() => isSilent() && socket.destroy(new Error(`timed out after ${waitMs} ms`)))
+    })
     socket.on('error', ({ code, message }: NodeJS.ErrnoException) =>
       fail(transportError(path, code === 'ENOENT' ? 'the socket was never there, or has been removed' : message)),
     )
@@ -52,7 +66,7 @@ export async function exchange<M extends Method>(
       socket.destroy()
       const failure = failureIn(parsed)
       if (failure) fail(failure)
-      else if (parsed?.type === 'success') succeed(parsed.message.result as Results[M])
+      else if (parsed?.type === 'success') succeed(parsed.message.result)
     })
   })
 }

@@ -1,26 +1,25 @@
 import { ArfError } from '../protocol/errors.js'
-import { field, stringField, strings, vectorOf } from '../session/data/r-object.js'
-import { findSyntaxError } from '../session/evaluation.js'
-import { askHelper } from '../session/helpers.js'
-import type { Runtime } from '../session/runtime.js'
+import { check } from '../workspace/operations/check.js'
+import { complete } from '../workspace/operations/complete.js'
+import type { Workspace } from '../workspace/workspace.js'
 import type { Assistant } from './line-editor.js'
 import { isMetaCommand, metaCommandNames } from './meta-commands.js'
 
 /** Completing can run R code, such as a package's start-up, and the next line has to wait for it. */
 const COMPLETION_MS = 3000
 const MOST_CANDIDATES = 2000
+const NOTHING = { token: '', candidates: [] }
 
-/** Answers the editor's questions. `idleRuntime` returns nothing while R is inside the person's code, as in `browser()`. */
-export function createAssistant(idleRuntime: () => Runtime | undefined, completes: boolean): Assistant {
+/** Answers the editor's questions. `isAtPrompt` returns false while R is inside the person's code, as in `browser()`. */
+export function createAssistant(workspace: () => Workspace, isAtPrompt: () => boolean, completes: boolean): Assistant {
   let completing: Promise<unknown> = Promise.resolve()
   let latest = ''
   return {
     async isComplete(code) {
-      const runtime = idleRuntime()
       // The browser asks for more by itself.
-      if (!runtime || isMetaCommand(code)) return true
+      if (!isAtPrompt() || isMetaCommand(code)) return true
       try {
-        await findSyntaxError(runtime, code)
+        await workspace().run(check, { code }).result
         return true
       } catch (error) {
         return !(error instanceof ArfError && error.code === 'INCOMPLETE_INPUT')
@@ -32,9 +31,8 @@ export function createAssistant(idleRuntime: () => Runtime | undefined, complete
       const answer = completing.then(() => {
         if (isMetaCommand(code))
           return { token: code, candidates: metaCommandNames.filter((name) => name.startsWith(code)) }
-        const runtime = idleRuntime()
         // While R thought, the person may have typed on.
-        return completes && runtime && code === latest ? completeInR(runtime, code) : { token: '', candidates: [] }
+        return completes && isAtPrompt() && code === latest ? completeInR(workspace(), code) : NOTHING
       })
       completing = answer
       return answer
@@ -42,9 +40,11 @@ export function createAssistant(idleRuntime: () => Runtime | undefined, complete
   }
 }
 
-async function completeInR(runtime: Runtime, code: string): ReturnType<Assistant['complete']> {
-  const options = { timeoutMs: COMPLETION_MS, interruptOnTimeout: true }
-  const answer = await askHelper(runtime, 'complete_code', vectorOf('character', [code]), options).catch(() => null)
-  const candidates = strings(field(answer, 'candidates')).filter((name) => !/\p{C}/u.test(name))
-  return { token: stringField(answer, 'token'), candidates: candidates.slice(0, MOST_CANDIDATES) }
+async function completeInR(workspace: Workspace, code: string): ReturnType<Assistant['complete']> {
+  try {
+    const found = await workspace.run(complete, { code }, { timeoutMs: COMPLETION_MS, interruptOnTimeout: true }).value
+    return { ...found, candidates: found.candidates.filter((name) => !/\p{C}/u.test(name)).slice(0, MOST_CANDIDATES) }
+  } catch {
+    return NOTHING
+  }
 }

@@ -2,18 +2,15 @@ import { existsSync } from 'node:fs'
 
 import type { LoadedConfig } from '../config/load.js'
 import { resolveR } from '../config/r/resolve.js'
-import { localTimestamp } from '../discovery/advertisement.js'
-import { History, type HistoryPlace } from '../history/history.js'
-import { recall } from '../history/recall.js'
-import { version } from '../protocol/version.js'
+import type { History, HistoryPlace } from '../history/history.js'
 import type { ServerOptions } from '../server/endpoint.js'
-import { field, items, stringField, strings, vectorOf } from '../session/data/r-object.js'
-import { describeExit } from '../session/failures.js'
-import { askHelper } from '../session/helpers.js'
-import type { RLaunch } from '../session/launch.js'
-import { RHost } from '../session/r-host.js'
-import type { RIdentity } from '../session/worker.js'
 import { statusNumber } from '../subprocess/supervision.js'
+import { version } from '../native/version.js'
+import type { RLaunch } from '../worker/launch.js'
+import type { RIdentity } from '../worker/worker.js'
+import { changeFolder } from '../workspace/operations/change-folder.js'
+import { describeChanges } from '../workspace/operations/describe-changes.js'
+import { Workspace } from '../workspace/workspace.js'
 import { createAssistant } from './assistant.js'
 import { hasColor } from './display.js'
 import { IpcServer } from './ipc-server.js'
@@ -47,34 +44,40 @@ export class Console implements MetaContext {
   readonly ipc: IpcServer
   readonly sharing: Sharing
   readonly #options: ConsoleOptions
-  readonly #host: RHost
+  readonly #workspace: Workspace
   readonly #editor: LineEditor
   readonly #repl: Repl
-  #launch: RLaunch
   #isLeaving = false
 
   constructor(options: ConsoleOptions) {
     const { launch, loaded, server } = options
     const warn = (message: string) => this.say(`Warning: ${message}`)
     this.#options = options
-    this.#launch = launch
     this.r = { version: options.rVersion ?? '', home: launch.home, error: undefined }
     this.configPath = `${loaded.path}${loaded.exists ? '' : ' (not there)'}`
 
-    const assistant = createAssistant(() => (this.#repl.isAtPrompt ? this.#host.runtime : undefined), options.completes)
+    const assistant = createAssistant(
+      () => this.#workspace,
+      () => this.#repl.isAtPrompt,
+      options.completes,
+    )
     this.#editor = new LineEditor({ vi: loaded.config.editor?.mode === 'vi', color: hasColor }, assistant)
-    this.#host = new RHost(launch, {
+    this.#workspace = new Workspace({
+      launch,
+      history: { place: options.historyPlace, warn },
+      outputBytes: server.outputBytes,
+      valueBytes: server.outputBytes,
       onText: (stream, text) => this.#editor.onText(stream, text),
       onPrompt: (prompt) => this.#repl.answer(prompt),
-      onHistory: (added, wanted) => {
-        this.#editor.remember(added)
-        return recall(this.history, { added, wanted, allSessions: true })
-      },
+      onHistoryLoaded: (lines) => this.#editor.remember(lines),
     })
-    this.history = new History(options.historyPlace, warn)
-    this.#repl = new Repl(this.#host, this.#editor, this.history, loaded.config)
-    this.sharing = new Sharing(this.#host, this.#repl, this.#editor)
-    this.ipc = new IpcServer(server, { host: this.#host, history: this.history, sharing: this.sharing, warn })
+    this.history = this.#workspace.history
+    this.#repl = new Repl(this.#workspace, this.#editor, loaded.config)
+    this.sharing = new Sharing(this.#workspace, this.#repl, this.#editor)
+    this.ipc = new IpcServer(
+      { ...server, warn },
+      { workspace: this.#workspace, admission: this.sharing, policy: server.policy },
+    )
     options.warnings.forEach(warn)
   }
 
@@ -83,20 +86,20 @@ export class Console implements MetaContext {
     try {
       await this.#start()
       for (;;) {
-        while (this.#host.runtime.activity !== 'stopping' && !this.#isLeaving) await this.#takeInput()
-        const status = await this.#host.runtime.exited
+        while (this.#workspace.activity !== 'stopping' && !this.#isLeaving) await this.#takeInput()
+        const { status, cause } = await this.#workspace.exited
         this.#editor.restoreTerminal()
         if (typeof status?.code === 'number' || this.#isLeaving) return status ? statusNumber(status) : 1
-        this.say(`\n${describeExit(status)}, and its workspace is gone.`)
+        this.say(`\n${cause}, and its workspace is gone.`)
         // Lines that were sent to the old workspace must not run in a new one.
         this.#editor.discardInput()
         // Someone who types code wants an R for it. If arf left, the rest of their line would go to the shell.
         if ((await this.#editor.ask('Start a fresh R? [y/N] ')) === 'no') return status ? statusNumber(status) : 1
-        const { cwd } = this.#launch
-        await this.#replaceR({ ...this.#launch, cwd: cwd && existsSync(cwd) ? cwd : undefined })
+        const { launch } = this.#workspace
+        await this.#replaceR({ ...launch, cwd: launch.cwd && existsSync(launch.cwd) ? launch.cwd : undefined })
       }
     } finally {
-      await this.#host.stop('The console is closing', true)
+      await this.#workspace.stop('The console is closing', true)
       await Promise.all([this.#editor.stopReading(), this.ipc.stop(), this.history.close()])
       this.#editor.restoreTerminal()
     }
@@ -107,7 +110,7 @@ export class Console implements MetaContext {
     this.#isLeaving = true
     this.ipc.stopRestoring()
     // R's last words go straight to the terminal, so the editor has to let go of it first.
-    void this.#editor.stopReading().then(() => this.#host.stop('The console is closing', force))
+    void this.#editor.stopReading().then(() => this.#workspace.stop('The console is closing', force))
   }
 
   say = (line: string): void => this.#editor.say(line)
@@ -117,21 +120,17 @@ export class Console implements MetaContext {
   }
 
   async changeFolder(path: string): Promise<string> {
-    return stringField(await askHelper(this.#host.runtime, 'change_folder', vectorOf('character', [path])), 'cwd')
+    return this.#workspace.run(changeFolder, { path }).value
   }
 
   /** The working folder and the person's changes to the environment carry over. */
   async restart(rVersion?: string): Promise<void> {
-    const home = rVersion === undefined ? this.#launch.home : (await resolveR({ rVersion }, {})).r_home
-    this.#host.runtime.interrupt()
-    const changes = await askHelper(this.#host.runtime, 'describe_changes', null, { timeoutMs: ANSWER_MS }).catch(
-      () => null,
-    )
+    const { launch } = this.#workspace
+    const home = rVersion === undefined ? launch.home : (await resolveR({ rVersion }, {})).r_home
+    this.#workspace.interrupt()
+    const changes = await this.#workspace.run(describeChanges, null, { timeoutMs: ANSWER_MS }).value.catch(() => null)
     if (!changes) this.say('Warning: R did not answer, so its working folder and environment are not carried over.')
-    const values = items(field(changes, 'values'))
-    const changed = strings(field(changes, 'names')).map((name, index) => [name, strings(values[index] ?? null)[0]])
-    const env = { ...this.#launch.env, ...Object.fromEntries(changed) }
-    await this.#replaceR({ ...this.#launch, home, env, cwd: stringField(changes, 'cwd') || undefined })
+    await this.#replaceR({ ...launch, home, env: { ...launch.env, ...changes?.env }, cwd: changes?.cwd })
   }
 
   async #start(): Promise<void> {
@@ -141,23 +140,21 @@ export class Console implements MetaContext {
     // Without its past the console still works, and a failing file has been reported already.
     const past = this.history.query({ limit: RECALLED_COMMANDS, allSessions: true }).catch(() => [])
     this.#editor.remember((await past).map(({ command }) => command).reverse())
-    this.#adopt(await this.#host.ready, false)
+    this.#adopt(await this.#workspace.ready)
   }
 
   async #replaceR(launch: RLaunch): Promise<void> {
-    this.#launch = launch
     // Permission was given for the old workspace.
     this.sharing.sendPolicy = 'prompt'
-    this.#adopt(await this.#host.restart(launch), true)
+    this.#adopt(await this.#workspace.restart(launch))
     this.say(`R ${this.r.version} has started.`)
   }
 
-  #adopt(r: RIdentity, isReplacement: boolean): void {
-    const { runtime } = this.#host
+  #adopt(r: RIdentity): void {
     this.r = r
     this.#repl.reset(r.version)
-    this.ipc.update({ r_version: r.version, r_home: r.home, ...(isReplacement && { started_at: localTimestamp() }) })
-    void runtime.exited.then(() => (this.#repl.isAtPrompt ? this.#editor.stopReading() : undefined))
+    this.ipc.advertise(r)
+    void this.#workspace.exited.then(() => (this.#repl.isAtPrompt ? this.#editor.stopReading() : undefined))
   }
 
   async #takeInput(): Promise<void> {
@@ -166,12 +163,12 @@ export class Console implements MetaContext {
       this.say("# [arf] R is busy with a client's request. Ctrl+C interrupts it.")
     if (input.type === 'end') this.quit()
     // With nothing to clear, it is meant for whatever holds R: a silent request, or a callback.
-    else if (input.type === 'interrupt' && input.wasBlank) this.#host.runtime.interrupt()
+    else if (input.type === 'interrupt' && input.wasBlank) this.#workspace.interrupt()
     else if (input.type === 'suspend') suspend()
     else if (input.type === 'failed') {
       this.say(`The terminal failed: ${input.message}`)
       this.quit(true)
-    } else if (input.type === 'line' && this.#host.runtime.activity !== 'stopping') {
+    } else if (input.type === 'line' && this.#workspace.activity !== 'stopping') {
       if (!isMetaCommand(input.text)) return this.#repl.enter(input.text)
       await this.history.record({
         command: input.text,

@@ -1,6 +1,6 @@
 // Showing someone else's code. Every character that could move the cursor, hide text or reorder it is spelled out.
 
-import { normalizeCode } from '../session/code.js'
+import { normalizeCode } from '../workspace/code.js'
 
 const NAMED: Record<string, string> = { '\n': '\\n', '\r': '\\r', '\t': '\\t' }
 

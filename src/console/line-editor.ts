@@ -2,7 +2,7 @@ import { setTimeout } from 'node:timers/promises'
 
 import { addon } from '../native/addon.js'
 import type { Editor, EditorEvent } from '../native/binding.js'
-import type { OutputListener, Stream } from '../session/worker.js'
+import type { Stream } from '../worker/listeners.js'
 import { type Deferred, deferred } from '../deferred.js'
 
 /** Past this many lines waiting to be printed above the prompt, R is held back. */
@@ -17,7 +17,7 @@ export interface Assistant {
 }
 
 /** The terminal: one read at a time, and output that never lands in the middle of one. */
-export class LineEditor implements OutputListener {
+export class LineEditor {
   readonly #native: Editor
   #reading: Deferred<Input> | undefined
   #unfinishedLine = ''

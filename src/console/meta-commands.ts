@@ -1,6 +1,6 @@
 import type { History } from '../history/history.js'
-import { version } from '../protocol/version.js'
-import type { RIdentity } from '../session/worker.js'
+import { version } from '../native/version.js'
+import type { RIdentity } from '../worker/worker.js'
 import type { IpcServer } from './ipc-server.js'
 import type { Sharing } from './sharing.js'
 

@@ -1,9 +1,8 @@
 import { ArfError } from '../protocol/errors.js'
-import { Evaluation } from '../session/evaluation.js'
-import { describeExit } from '../session/failures.js'
-import type { RLaunch } from '../session/launch.js'
-import { Runtime } from '../session/runtime.js'
 import { statusNumber } from '../subprocess/supervision.js'
+import type { RLaunch } from '../worker/launch.js'
+import { evaluate } from '../workspace/operations/evaluate.js'
+import { Workspace } from '../workspace/workspace.js'
 
 const INTERRUPTED = 130
 
@@ -15,20 +14,21 @@ export async function runScript(
   launch: RLaunch,
   pieces: () => Iterable<string> | AsyncIterable<string>,
 ): Promise<number> {
-  const runtime = new Runtime(launch, {
+  const workspace = new Workspace({
+    launch,
     onText: (stream, text) => void process[stream === 'stderr' ? 'stderr' : 'stdout'].write(text),
   })
-  for (const signal of ['SIGTERM', 'SIGHUP']) process.on(signal, () => void runtime.stopNow('arf was stopped'))
-  await runtime.ready
+  for (const signal of ['SIGTERM', 'SIGHUP']) process.on(signal, () => void workspace.stop('arf was stopped', true))
+  await workspace.ready
 
   // R may end while a pipe is silent.
-  const failure = await Promise.race([feed(runtime, pieces()), runtime.exited.then(() => 0)])
-  const status = await runtime.stop('The script has ended')
-  if (status?.signal || !status) process.stderr.write(`${describeExit(status)}\n`)
+  const failure = await Promise.race([feed(workspace, pieces()), workspace.exited.then(() => 0)])
+  const { status, cause } = await workspace.stop('The script has ended', false)
+  if (status?.signal || !status) process.stderr.write(`${cause}\n`)
   return (status ? statusNumber(status) : 1) || failure
 }
 
-async function feed(runtime: Runtime, pieces: Iterable<string> | AsyncIterable<string>): Promise<number> {
+async function feed(workspace: Workspace, pieces: Iterable<string> | AsyncIterable<string>): Promise<number> {
   // As in R, the lines that follow in a pipe are what a prompt such as `scan()`'s reads.
   const lines = Symbol.asyncIterator in pieces ? pieces[Symbol.asyncIterator]() : undefined
   const onPrompt = lines && (async () => ((await lines.next()).value as string | undefined) ?? '')
@@ -36,11 +36,7 @@ async function feed(runtime: Runtime, pieces: Iterable<string> | AsyncIterable<s
   for await (const piece of lines ? { [Symbol.asyncIterator]: () => lines } : pieces) {
     try {
       code += `${piece}\n`
-      const { outcome } = await new Evaluation(
-        runtime,
-        { type: 'evaluate', code },
-        { asTyped: true, direct: true, onPrompt },
-      ).result
+      const { outcome } = await workspace.run(evaluate, { code }, { manner: 'direct', onPrompt }).result
       if (outcome !== 'success') return 1
       code = ''
     } catch (error) {

@@ -1,86 +1,85 @@
-import { ArfError } from '../protocol/errors.js'
-import type { Details } from '../protocol/results.js'
-import type { Running } from '../server/conversations.js'
-import type { Peer } from '../server/dispatch.js'
-import type { Venue } from '../server/work-methods.js'
-import { type Evaluated, Evaluation, type EvaluationOptions, findSyntaxError } from '../session/evaluation.js'
-import { interruptedError } from '../session/failures.js'
-import type { RHost } from '../session/r-host.js'
-import { describeWork, type Work } from '../session/work.js'
 import { deferred } from '../deferred.js'
+import { ArfError } from '../protocol/errors.js'
+import { limits } from '../protocol/limits.js'
+import type { Admission } from '../server/admission.js'
+import type { Peer } from '../server/dispatch.js'
+import { check } from '../workspace/operations/check.js'
+import { evaluate } from '../workspace/operations/evaluate.js'
+import type { Access } from '../workspace/operations/operation.js'
+import type { Request, RequestOptions } from '../workspace/request.js'
+import type { Workspace } from '../workspace/workspace.js'
 import { agentEcho, approvalRequest } from './display.js'
 import type { LineEditor } from './line-editor.js'
 import type { Repl } from './repl.js'
 
-const SHOWN_BUFFER = 1024
+/** How many characters of the person's unfinished line a client is shown. */
+const SHOWN_CHARACTERS = 1024
 
-/** A visible request, from its arrival until R is done with it. */
-interface Visit {
-  work: Work
-  options: EvaluationOptions
-  arrivedAt: number
-  /** Why it must not run after all. */
-  withdrawal?: ArfError
-  evaluation?: Evaluation
-  onStart(evaluation: Evaluation): void
-}
-
-/** The rules under which agents share a person's session. Nothing is queued: a request runs now or is refused. */
-export class Sharing implements Venue {
+/** The rule under which clients share a person's session. Nothing is queued: a request runs now or is refused. */
+export class Sharing implements Admission {
   sendPolicy: 'prompt' | 'allow' = 'prompt'
-  readonly #host: RHost
+  readonly #workspace: Workspace
   readonly #repl: Repl
   readonly #editor: LineEditor
-  /** The request that hasn't started yet. */
-  #pending: Visit | undefined
-  #isAsking = false
-  /** What an agent has R doing, which is all that an agent may interrupt. */
-  #running: Evaluation | undefined
+  /** Whether a visible request is waiting for the terminal, or for the person's answer. */
+  #hasPending = false
+  /** What a client has R doing, which is all that a client may interrupt. */
+  #running: Request<unknown> | undefined
 
-  constructor(host: RHost, repl: Repl, editor: LineEditor) {
-    this.#host = host
+  constructor(workspace: Workspace, repl: Repl, editor: LineEditor) {
+    this.#workspace = workspace
     this.#repl = repl
     this.#editor = editor
+  }
+
+  get visibleMode(): Admission['visibleMode'] {
+    return this.sendPolicy === 'allow' ? 'approval_not_required' : 'approval_required'
   }
 
   get isAgentRunning(): boolean {
     return this.#running !== undefined
   }
 
-  async findSyntaxError(code: string, timeoutMs: number): Promise<string | undefined> {
+  admit(access: Access, options: RequestOptions): RequestOptions {
     this.#assertFree('R_BUSY')
-    return findSyntaxError(this.#host.runtime, code, timeoutMs)
-  }
+    if (access !== 'look' && access !== 'own') this.#assertNotTyping()
+    if (!options.isVisible)
+      return { ...options, manner: 'traceless', onPrompt: undefined, gate: (request) => this.#track(request) }
 
-  start(work: Work, options: EvaluationOptions, isVisible: boolean): Running {
-    this.#assertFree('R_BUSY')
-    if (work.type !== 'objects') this.#assertNotTyping()
-    if (!isVisible)
-      return this.#track(new Evaluation(this.#host.runtime, work, { ...options, onPrompt: undefined, traceless: true }))
-
-    if (work.type !== 'evaluate' && this.sendPolicy !== 'allow') {
+    if (access !== 'code' && this.sendPolicy !== 'allow')
       throw new ArfError(
         'INPUT_NOT_APPROVED',
-        `Data can't be shown for approval, so ${work.type} needs ':ipc send-policy allow'`,
+        "Data can't be shown for approval, so this needs ':ipc send-policy allow'",
       )
+    return {
+      ...options,
+      manner: 'typed',
+      onText: (stream, text) => {
+        void this.#editor.onText(stream, text)
+        return options.onText?.(stream, text)
+      },
+      onPrompt: (prompt) => this.#repl.answer(prompt),
+      gate: (request) => this.#waitForTurn(request, access === 'code'),
     }
-    const onText: EvaluationOptions['onText'] = (stream, text) => {
-      void this.#editor.onText(stream, text)
-      return options.onText?.(stream, text)
-    }
-    const { started, cancel, abandon } = this.#visit(work, { ...options, onText })
-    const result = started.then((evaluation) => evaluation.result)
-    return { result: options.details ? result : result.then(asOnScreen), cancel, abandon }
   }
 
   /** Resolves on approval, while the code runs as if the person had typed it. */
-  async send(code: string, timeoutMs: number, peer: Peer): Promise<void> {
+  async send(code: string, peer: Peer): Promise<boolean> {
     this.#assertFree('R_NOT_AT_PROMPT')
     this.#assertNotTyping()
-    const { started, abandon } = this.#visit({ type: 'evaluate', code }, { timeoutMs, direct: true })
+    const approved = deferred()
+    const options: RequestOptions = {
+      timeoutMs: limits.defaultTimeoutMs,
+      manner: 'direct',
+      isVisible: true,
+      onPrompt: (prompt) => this.#repl.answer(prompt),
+      gate: (waiting) => this.#waitForTurn(waiting, true).then(approved.resolve),
+    }
+    const request = this.#workspace.run(evaluate, { code }, options)
     // With nothing to approve, code that was sent whole runs even if its sender didn't stay for the reply.
-    if (this.sendPolicy === 'prompt') peer.onLeft = abandon
-    await started
+    if (this.sendPolicy === 'prompt') peer.onLeft = () => request.state === 'gated' && request.abandon()
+    await Promise.race([request.result, approved.promise])
+    return true
   }
 
   interrupt(): boolean {
@@ -88,81 +87,53 @@ export class Sharing implements Venue {
     return this.#running !== undefined
   }
 
-  #visit(work: Work, options: EvaluationOptions): { started: Promise<Evaluation> } & Omit<Running, 'result'> {
-    const { timeoutMs = Infinity } = options
-    const started = deferred<Evaluation>()
-    const visit: Visit = { work, options, arrivedAt: performance.now(), onStart: started.resolve }
-    const withdraw = (reason: ArfError) => {
-      if (visit.evaluation) return
-      visit.withdrawal ??= reason
-      started.reject(reason)
-      if (this.#isAsking && this.#pending === visit) void this.#editor.stopReading()
-    }
-    const message = `The request timed out after ${timeoutMs} ms without approval, and was not run`
-    const timer = setTimeout(
-      () => withdraw(new ArfError('TIMEOUT', message, { timeout_ms: timeoutMs, started: false })),
-      timeoutMs,
-    )
-    const abandon = () => withdraw(interruptedError({ started: false }))
-
-    this.#pending = visit
-    this.#conduct(visit)
-      .catch(started.reject)
-      .finally(() => {
-        clearTimeout(timer)
-        if (this.#pending === visit) this.#pending = undefined
-      })
-    return {
-      started: started.promise,
-      abandon,
-      cancel: () => (visit.evaluation ? visit.evaluation.cancel() : abandon()),
-    }
-  }
-
-  async #conduct(visit: Visit): Promise<void> {
-    const { work, options } = visit
-    // This throws for incomplete code, which no one should be asked to approve.
-    if (work.type === 'evaluate') await findSyntaxError(this.#host.runtime, work.code, options.timeoutMs)
-    if (!this.#repl.isAtPrompt) throw new ArfError('R_BUSY', 'R is busy')
-
-    await this.#repl.visit(async () => {
-      const code = describeWork(work)
+  /** Resolves once the request has the terminal and the person's approval. It keeps the terminal until R is done. */
+  async #waitForTurn(request: Request<unknown>, isCode: boolean): Promise<void> {
+    const description = request.description ?? ''
+    const approved = deferred()
+    const takeTurn = async () => {
       this.#assertNotTyping()
       await this.#editor.erasePrompt()
-      if (visit.withdrawal) return
-      if (this.sendPolicy === 'prompt') await this.#askApproval(visit, code)
+      if (request.state !== 'gated') return
+      if (this.sendPolicy === 'prompt') await this.#askApproval(request, description)
+      this.#editor.say(agentEcho(description))
+      if (isCode) this.#editor.remember([description])
+      this.#repl.followWidth()
+      this.#track(request)
+      approved.resolve()
+      await this.#repl.finish(request)
+    }
 
-      this.#editor.say(agentEcho(code))
-      if (work.type === 'evaluate') this.#editor.remember([code])
-      // Once sent code has started, no one is waiting for it.
-      const timeoutMs = options.direct ? undefined : options.timeoutMs
-      const waitedMs = performance.now() - visit.arrivedAt
-      visit.evaluation = this.#track(this.#repl.run(work, { ...options, timeoutMs, waitedMs }))
-      this.#pending = undefined
-      visit.onStart(visit.evaluation)
-      await this.#repl.finish(visit.evaluation)
-    })
+    this.#hasPending = true
+    try {
+      // This throws for incomplete code, which no one should be asked to approve.
+      if (isCode)
+        await this.#workspace.run(check, { code: description }, { timeoutMs: request.options.timeoutMs }).result
+      if (!this.#repl.isAtPrompt) throw new ArfError('R_BUSY', 'R is busy')
+      await Promise.race([approved.promise, this.#repl.takeTurn(takeTurn)])
+    } finally {
+      this.#hasPending = false
+    }
   }
 
-  async #askApproval(visit: Visit, code: string): Promise<void> {
-    this.#isAsking = true
-    const answer = await this.#editor.ask(approvalRequest(code))
-    this.#isAsking = false
-    if (answer === 'yes' && !visit.withdrawal) return
-    this.#editor.say(visit.withdrawal ? '# [arf] The request was withdrawn.' : '# [arf] Declined.')
-    throw (
-      visit.withdrawal ?? new ArfError('INPUT_NOT_APPROVED', 'The person at the console did not approve the request')
-    )
+  async #askApproval(request: Request<unknown>, description: string): Promise<void> {
+    let isAsking = true
+    void request.settled.then(() => (isAsking ? this.#editor.stopReading() : undefined))
+    const answer = await this.#editor.ask(approvalRequest(description))
+    isAsking = false
+    const isWanted = request.state === 'gated'
+    if (answer === 'yes' && isWanted) return
+    this.#editor.say(isWanted ? '# [arf] Declined.' : '# [arf] The request was withdrawn.')
+    throw new ArfError('INPUT_NOT_APPROVED', 'The person at the console did not approve the request')
   }
 
-  #track(evaluation: Evaluation): Evaluation {
-    this.#running = evaluation
-    void evaluation.call.settled.then(() => this.#running === evaluation && (this.#running = undefined))
-    return evaluation
+  #track(request: Request<unknown>): void {
+    this.#running = request
+    void request.settled.then(() => this.#running === request && (this.#running = undefined))
   }
 
   #assertFree(code: 'R_BUSY' | 'R_NOT_AT_PROMPT'): void {
-    if (this.#pending) throw new ArfError('INPUT_ALREADY_PENDING', 'Another request is waiting for the console')
+    if (this.#hasPending) throw new ArfError('INPUT_ALREADY_PENDING', 'Another request is waiting for the console')
     if (this.#running || !this.#repl.isAtPrompt)
       throw new ArfError(code, code === 'R_BUSY' ? 'R is busy' : 'R is not at its prompt')
   }
@@ -171,18 +142,9 @@ export class Sharing implements Venue {
     const characters = [...this.#editor.typed]
     if (characters.join('').trim() === '') return
     throw new ArfError('USER_IS_TYPING', 'The person at the console is typing', {
-      buffer: characters.slice(0, SHOWN_BUFFER).join(''),
-      buffer_truncated: characters.length > SHOWN_BUFFER,
+      buffer: characters.slice(0, SHOWN_CHARACTERS).join(''),
+      buffer_truncated: characters.length > SHOWN_CHARACTERS,
       buffer_original_length: characters.length,
     })
   }
-}
-
-/** Without details, a console's visible evaluation has its values and errors only where the screen has them. */
-function asOnScreen(evaluated: Evaluated): Evaluated {
-  const { details } = evaluated
-  const stdout = details.outputs
-    .map((output) => (output.type === 'stdout' || output.type === 'value' ? output.text : ''))
-    .join('')
-  return { ...evaluated, details: { ...details, stdout, value: null, error: null } satisfies Details }
 }

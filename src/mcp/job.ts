@@ -1,7 +1,7 @@
 import type { Session } from '../api/session.js'
 import type { Plot, Prompt } from '../api/types.js'
 import { type Deferred, deferred } from '../deferred.js'
-import { stripEscapes } from '../session/text.js'
+import { stripEscapes } from '../workspace/output/text.js'
 import { describe, statusOf } from './failure.js'
 import type { Spool } from './spool.js'
 

@@ -2,7 +2,7 @@ import { McpServer } from '@modelcontextprotocol/server'
 import { serveStdio, StdioServerTransport } from '@modelcontextprotocol/server/stdio'
 
 import { limits } from '../protocol/limits.js'
-import { version } from '../protocol/version.js'
+import { version } from '../native/version.js'
 import { registerTools } from './tools.js'
 import type { Workbench } from './workbench.js'
 

@@ -1,6 +1,6 @@
 import { eastAsianWidth } from 'get-east-asian-width'
 
-import { REDRAW } from '../session/text.js'
+import { REDRAW } from '../workspace/output/text.js'
 
 /** A longer line wraps, as on a terminal, and its start is then out of reach. R's widest console has 10,000 columns. */
 const COLUMNS = 16_384

@@ -1,4 +1,5 @@
 import { ArfError } from '../protocol/errors.js'
+import { limits } from '../protocol/limits.js'
 import type { ObjectSummary } from '../api/types.js'
 import { describe, statusOf } from './failure.js'
 import type { Job } from './job.js'
@@ -8,8 +9,6 @@ import { Spool, SpoolFolder } from './spool.js'
 import { type Choice, Target } from './target.js'
 
 const PROGRESS_MS = 1000
-/** A little more than the API waits for R to obey. */
-const INTERRUPT_MS = 7000
 
 export interface WorkbenchOptions {
   /** How long a call waits before it reports on code that is still running. */
@@ -70,7 +69,7 @@ export class Workbench {
     const isReportedElsewhere = unfinished[0]?.isAttended
     this.#queue.stop(unfinished, 'interrupt')
     const mine = this.#unattended()
-    await this.#attend(mine, INTERRUPT_MS, caller)
+    await this.#attend(mine, limits.quickReplyMs, caller)
 
     const report = this.#report(mine, caller)
     if (unfinished.length === 0) return withNote(report, 'Nothing was running.')

@@ -3,10 +3,10 @@ import { createRequire } from 'node:module'
 import { dirname, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 
-import { ArfError } from '../protocol/errors.js'
-import { version } from '../protocol/version.js'
+import { version } from './version.js'
 import type * as Binding from './binding.js'
 import { platform, platforms, programName } from './platform.js'
+import { UnusableError } from './unusable-error.js'
 
 const require = createRequire(import.meta.url)
 
@@ -46,10 +46,10 @@ function findBinaries(): string {
 }
 
 /** On a platform that has no package, that is the only cause worth telling. */
-function unusable(cause: string): ArfError {
+function unusable(cause: string): Error {
   const { header } = process.report.getReport() as { header: { glibcVersionRuntime?: string } }
   const actual =
     process.platform === 'linux' && !header.glibcVersionRuntime ? platform.replace('gnu', 'musl') : platform
   const reason = platforms.includes(actual) ? cause : `${actual} is not supported, only ${platforms.join(', ')}`
-  return new ArfError('STARTUP_FAILED', `arf cannot run: ${reason}`)
+  return new UnusableError(`arf cannot run: ${reason}`)
 }

@@ -63,6 +63,8 @@ export declare class Worker {
   /** Returns how many bytes the pipe took. */
   write(bytes: Uint8Array): number
   sendUrgent(kind: number, payload: string): void
+  /** Has the guard remove the folder at the end, even if the owner is gone by then. */
+  removeAtEnd(folder: string): void
   earlyOutput(): Buffer
   close(): void
   killGuard(): void

@@ -61,3 +61,7 @@ export function fromWire({ code, message, data }: ErrorObject): ArfError {
   const timedOut = name === 'INTERNAL_ERROR' && details?.timeout_ms !== undefined
   return new ArfError(timedOut ? 'TIMEOUT' : (name ?? 'PROTOCOL_ERROR'), message, details)
 }
+
+export function tooLargeError(what: string, data: Record<string, unknown>): ArfError {
+  return new ArfError('OUTPUT_TOO_LARGE', `The code ran, but ${what} passed the limit of ${data.limit} bytes`, data)
+}

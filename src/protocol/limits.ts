@@ -15,6 +15,8 @@ export const limits = {
   plotPixels: 10_000,
   /** How long a client waits for a method that never waits for R. */
   quickReplyMs: 15_000,
+  /** How long R gets to obey an interrupt, before the caller hears that it hasn't. */
+  obedienceMs: 4000,
   defaultTimeoutMs: 300_000,
   longestTimeoutMs: 86_400_000,
 }

@@ -1,10 +1,6 @@
-/** What each method returns. */
+/** What the methods return, for those that arf's own clients call by name. */
 export interface Results {
   evaluate: EvaluateResult & Partial<WireDetails>
-  get: DataResult
-  set: DataResult
-  call: DataResult
-  objects: { objects: ObjectSummary[] }
   answer: { accepted: boolean }
   user_input: { accepted: boolean }
   session: SessionResult
@@ -44,8 +40,6 @@ export interface WireDetails extends Omit<Details, 'plots' | 'outputs'> {
 
 export type WirePlot = Omit<Plot, 'data'> & { data: string }
 
-export type DataResult = WireDetails & { object: unknown }
-
 export interface Condition {
   message: string
   classes: string[]
@@ -79,14 +73,6 @@ export interface Plot {
   /** A private file with the same bytes, which lasts as long as R does. */
   path: string
   data: Buffer
-}
-
-export interface ObjectSummary {
-  name: string
-  /** `promise` or `active binding` for a variable that can't be looked at without running code. */
-  class: string[]
-  /** The dimensions or the length. Empty for a function or the like. */
-  shape: number[]
 }
 
 export interface IpcPolicy {

@@ -1,5 +1,5 @@
 import { ArfError } from './errors.js'
-import type { Details, EvaluateResult, Output, Plot, WireDetails, WirePlot } from './results.js'
+import type { Details, Output, Plot, WireDetails, WirePlot } from './results.js'
 
 // On the wire a plot's bytes are base64, and `outputs` refers to a plot by its index so as not to repeat them.
 
@@ -10,8 +10,16 @@ export function toWireDetails(details: Details): WireDetails {
   return { ...details, ...toWireOutputs(details) }
 }
 
-export function fromWireDetails(wire: EvaluateResult & Partial<WireDetails>): Details {
-  const { stdout, stderr, value, error, warnings = [], duration_ms = 0, truncated = false } = wire
+export function fromWireDetails(wire: Partial<WireDetails>): Details {
+  const {
+    stdout = '',
+    stderr = '',
+    value = null,
+    error = null,
+    warnings = [],
+    duration_ms = 0,
+    truncated = false,
+  } = wire
   // The original arf knows nothing of details, and its errors must not pass for success.
   const condition =
     wire.condition ?? (typeof error === 'string' ? { message: error, classes: [], call: null, traceback: [] } : null)

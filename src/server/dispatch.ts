@@ -1,8 +1,7 @@
 import { failure, type Id, parseMessage, type Request, success } from '../jsonrpc/envelope.js'
 import { stringifyJson } from '../jsonrpc/json.js'
 import { ArfError, toWire } from '../protocol/errors.js'
-import { type CheckedParams, type Method, paramSchemas } from '../protocol/params.js'
-import type { Notice, Results } from '../protocol/results.js'
+import type { Notice } from '../protocol/results.js'
 
 /** The client of one request. */
 export interface Peer {
@@ -14,12 +13,11 @@ export interface Peer {
   onLeft?: () => void
 }
 
-export type Handlers = {
-  [M in Method]: (params: CheckedParams<M>, peer: Peer) => Results[M] | Promise<Results[M]>
-}
+export type Method<Result = unknown> = (params: unknown, peer: Peer) => Result | Promise<Result>
+export type Methods = ReadonlyMap<string, Method>
 
 /** Returns the reply to a request's body, or '' for a notification, which is not run. It never rejects. */
-export async function dispatch(handlers: Handlers, body: Uint8Array, peer: Peer): Promise<string> {
+export async function dispatch(methods: Methods, body: Uint8Array, peer: Peer): Promise<string> {
   const parsed = parseMessage(body)
   if (parsed.type === 'invalid') return stringifyJson(parsed.reply)
   if (parsed.type === 'notification') return ''
@@ -27,7 +25,7 @@ export async function dispatch(handlers: Handlers, body: Uint8Array, peer: Peer)
   if (parsed.type !== 'request')
     return errorReply(id, new ArfError('INVALID_REQUEST', 'Invalid request: "method" is missing'))
   try {
-    return stringifyJson(success(parsed.message.id, await handle(handlers, parsed.message, peer)))
+    return stringifyJson(success(parsed.message.id, await handle(methods, parsed.message, peer)))
   } catch (error) {
     return errorReply(id, error)
   }
@@ -38,15 +36,9 @@ export function errorReply(id: Id | null, error: unknown): string {
   return stringifyJson(failure(id, code, message, data))
 }
 
-function handle(handlers: Handlers, { method, params }: Request, peer: Peer): unknown {
-  if (!Object.hasOwn(paramSchemas, method))
-    throw new ArfError('METHOD_NOT_FOUND', `Method not found: ${method.slice(0, 100)}`)
+function handle(methods: Methods, { method: name, params }: Request, peer: Peer): unknown {
+  const method = methods.get(name)
+  if (!method) throw new ArfError('METHOD_NOT_FOUND', `Method not found: ${name.slice(0, 100)}`)
   // Some clients spell "no parameters" as an empty array.
-  const named = Array.isArray(params) && params.length === 0 ? undefined : params
-  const checked = paramSchemas[method as Method].safeParse(named ?? {})
-  if (!checked.success) {
-    const causes = checked.error.issues.map(({ path, message }) => `${path.join('.') || 'params'}: ${message}`)
-    throw new ArfError('INVALID_PARAMS', `Invalid params: ${causes.slice(0, 5).join('; ')}`)
-  }
-  return handlers[method as Method](checked.data as never, peer)
+  return method(!params || (Array.isArray(params) && params.length === 0) ? {} : params, peer)
 }

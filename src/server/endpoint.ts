@@ -1,10 +1,11 @@
-import { Advertisement, localTimestamp } from '../discovery/advertisement.js'
+import { Advertisement } from '../discovery/advertisement.js'
 import { Keeper, type KeptFile } from '../discovery/keeper.js'
 import { PidFile } from '../discovery/pid-file.js'
 import type { SilentPolicy } from '../policy/policy.js'
 import type { SessionEntry } from '../protocol/results.js'
-import type { Handlers } from './dispatch.js'
+import type { RIdentity } from '../worker/worker.js'
 import { Listener } from './listener.js'
+import { createMethods, type Served } from './methods.js'
 import { SocketFile } from './socket-file.js'
 
 export interface ServerOptions {
@@ -23,20 +24,23 @@ export interface EndpointOptions extends ServerOptions {
 /** All that lets clients reach a session: its socket, its session file and its PID file. It keeps them in place. */
 export class Endpoint {
   readonly advertisement: Advertisement
+  readonly #workspace: Served['workspace']
   readonly #listener: Listener
   readonly #files: (KeptFile & { remove(): void })[] = []
   readonly #keeper: Keeper
 
   constructor(
     options: EndpointOptions,
-    entry: Omit<SessionEntry, 'pid' | 'socket_path' | 'started_at'>,
-    handlers: Handlers,
+    served: Served,
+    entry: Pick<SessionEntry, 'r_version' | 'r_home' | 'cwd' | 'session_type' | 'log_file'>,
   ) {
     const { bind, pidFile, requestBytes, warn } = options
+    const methods = createMethods(served, () => this.advertisement.entry)
+    this.#workspace = served.workspace
     try {
       const socket = new SocketFile({
         bind,
-        listen: (path) => new Listener(path, handlers, requestBytes),
+        listen: (path) => new Listener(path, methods, requestBytes),
         onMove: (path, reason) => {
           this.advertisement.update({ socket_path: path })
           warn(`the socket has moved to ${path}, since ${reason}`)
@@ -51,8 +55,9 @@ export class Endpoint {
         r_home,
         socket_path: socket.path,
         cwd,
-        started_at: localTimestamp(),
+        started_at: this.#workspace.startedAt,
         ...rest,
+        history_session_id: this.#workspace.history.sessionId,
       }
       this.advertisement = new Advertisement(whole, warn)
       this.#files.push(this.advertisement)
@@ -63,6 +68,17 @@ export class Endpoint {
       throw error
     }
     this.#keeper = new Keeper([...this.#files], warn)
+  }
+
+  /** Call when an R has become ready. */
+  advertise({ version, home }: RIdentity): void {
+    const { startedAt, history } = this.#workspace
+    this.advertisement.update({
+      r_version: version,
+      r_home: home,
+      started_at: startedAt,
+      history_session_id: history.sessionId,
+    })
   }
 
   /** For a session that has begun to shut down: from now on a file that is deleted stays so. */

@@ -1,19 +1,15 @@
 import { setTimeout } from 'node:timers/promises'
 
-import { localTimestamp } from '../discovery/advertisement.js'
-import type { History } from '../history/history.js'
-import type { IpcPolicy, SessionEntry } from '../protocol/results.js'
-import { describeExit } from '../session/failures.js'
-import type { RHost } from '../session/r-host.js'
 import { deferred } from '../deferred.js'
-import { type ExitStatus, statusNumber } from '../subprocess/supervision.js'
-import type { Handlers } from './dispatch.js'
+import type { IpcPolicy, SessionEntry } from '../protocol/results.js'
+import { statusNumber } from '../subprocess/supervision.js'
+import type { Exit } from '../worker/listeners.js'
+import type { Workspace } from '../workspace/workspace.js'
+import type { Admission } from './admission.js'
 import { Endpoint, type EndpointOptions } from './endpoint.js'
-import { HeadlessVenue } from './headless-venue.js'
-import { queryHistory } from './history-method.js'
+import { headlessAdmission } from './headless-admission.js'
+import { describePolicy } from './methods.js'
 import type { SessionOutput } from './session-output.js'
-import { SessionStatus } from './session-status.js'
-import { workMethods } from './work-methods.js'
 
 /** Once R is gone, how long slow readers get to take their replies and the session's output. */
 const LAST_READ_MS = 10_000
@@ -21,8 +17,7 @@ const HURRIED_LAST_READ_MS = 250
 const SHUTTING_DOWN = 'The session is shutting down'
 
 export interface HeadlessOptions extends EndpointOptions {
-  host: RHost
-  history: History
+  workspace: Workspace
   output: SessionOutput
   /** What is known of the session before R has started. */
   expected: Pick<SessionEntry, 'r_version' | 'r_home' | 'log_file'>
@@ -37,30 +32,28 @@ export class HeadlessServer {
   #stopAsked = false
 
   constructor(options: HeadlessOptions) {
-    const { r_version, r_home, log_file } = options.expected
-    this.#options = options
-    this.policy = { silent: options.policy.describe(), visible: { mode: 'approval_not_required' } }
-    const entry = {
-      r_version,
-      r_home,
-      cwd: process.cwd(),
-      session_type: 'headless' as const,
-      log_file,
-      history_session_id: options.history.sessionId,
+    const { workspace, output, policy, expected } = options
+    const admission: Admission = {
+      ...headlessAdmission(workspace, output),
+      restart: async () => this.#endpoint.advertise(await workspace.restart()),
+      shutdown: (force) => this.stop(force),
     }
-    this.#endpoint = new Endpoint(options, entry, this.#handlers())
+    const served = { workspace, admission, policy }
+    this.#options = options
+    this.policy = describePolicy(served)
+    this.#endpoint = new Endpoint(options, served, { cwd: process.cwd(), session_type: 'headless', ...expected })
   }
 
   /** Serves until R exits, and returns the status for arf to exit with. */
   async run(onReady: (session: SessionEntry) => void): Promise<number> {
-    const { host, history, output } = this.#options
-    const { advertisement } = this.#endpoint
+    const { workspace, output } = this.#options
+    const { history } = workspace
     try {
-      const [r] = await Promise.all([host.ready, history.opened])
-      advertisement.update({ r_version: r.version, r_home: r.home, history_session_id: history.sessionId })
+      const [r] = await Promise.all([workspace.ready, history.opened])
+      this.#endpoint.advertise(r)
       if (r.error) this.#options.warn(`R's start-up printed an error: ${r.error}`)
-      onReady(advertisement.entry)
-      return this.#exitCode(await host.exited)
+      onReady(this.#endpoint.advertisement.entry)
+      return this.#exitCode(await workspace.exited)
     } catch (error) {
       if (!this.#stopAsked) throw error
       return 0
@@ -78,38 +71,14 @@ export class HeadlessServer {
     this.#stopAsked = true
     this.#endpoint.stopRestoring()
     if (force) this.#hurry.resolve()
-    void this.#options.host.stop(SHUTTING_DOWN, force)
+    void this.#options.workspace.stop(SHUTTING_DOWN, force)
   }
 
-  #handlers(): Handlers {
-    const { host, history, output } = this.#options
-    const venue = new HeadlessVenue(host, history, output)
-    const status = new SessionStatus()
-    return {
-      ...workMethods(venue, this.#options, () =>
-        host.isRestarting ? undefined : this.#endpoint.advertisement.entry.started_at,
-      ),
-      user_input: async ({ code }) => ({ accepted: await venue.send(code) }),
-      session: () => status.describe(host.runtime, this.#endpoint.advertisement.entry, this.policy),
-      history: (params) => queryHistory(history, params),
-      restart: async () => {
-        const { version } = await host.restart()
-        const started_at = localTimestamp()
-        this.#endpoint.advertisement.update({ started_at, r_version: version })
-        return { accepted: true, started_at }
-      },
-      shutdown: ({ force }) => {
-        this.stop(force === true)
-        return { accepted: true }
-      },
-    }
-  }
-
-  #exitCode(status: ExitStatus | null): number {
-    const { host, output } = this.#options
+  #exitCode({ status, cause }: Exit): number {
+    const { workspace, output } = this.#options
     // A forced stop may have to kill R, and that is still the stop that was asked for.
-    if (this.#stopAsked && host.runtime.wasKilled) return 0
-    if (status?.code !== 0) output.log(describeExit(status))
+    if (this.#stopAsked && workspace.wasKilled) return 0
+    if (status?.code !== 0) output.log(cause)
     return status ? statusNumber(status) : 1
   }
 }

@@ -5,7 +5,7 @@ import { ArfError } from '../protocol/errors.js'
 import { limits } from '../protocol/limits.js'
 import type { Notice } from '../protocol/results.js'
 import { type Deferred, deferred } from '../deferred.js'
-import { dispatch, errorReply, type Handlers, type Peer } from './dispatch.js'
+import { dispatch, errorReply, type Methods, type Peer } from './dispatch.js'
 
 class Client implements Peer {
   isGone = false
@@ -33,17 +33,17 @@ class Client implements Peer {
   }
 }
 
-/** The socket: it hands each request to the handlers, and sends exactly one reply. */
+/** The socket: it hands each request to the methods, and sends exactly one reply. */
 export class Listener {
   readonly #native: Server
-  readonly #handlers: Handlers
+  readonly #methods: Methods
   readonly #requestBytes: number
   /** The clients that are owed a reply. */
   readonly #clients = new Map<number, Client>()
   #onProgress: (() => void) | undefined
 
-  constructor(path: string, handlers: Handlers, requestBytes: number) {
-    this.#handlers = handlers
+  constructor(path: string, methods: Methods, requestBytes: number) {
+    this.#methods = methods
     this.#requestBytes = requestBytes
     const { connections, heldBytes } = limits
     const { Server } = addon()
@@ -91,7 +91,7 @@ export class Listener {
     if (event.type === 'request') {
       const client = new Client((line) => this.#native.sendLine(connection, line))
       this.#clients.set(connection, client)
-      void dispatch(this.#handlers, event.body, client).then((reply) => this.#reply(connection, reply))
+      void dispatch(this.#methods, event.body, client).then((reply) => this.#reply(connection, reply))
     } else if (event.type === 'tooLarge') {
       const message = `Request too large: the limit is ${this.#requestBytes} bytes`
       this.#reply(connection, errorReply(null, new ArfError('INVALID_REQUEST', message, { limit: this.#requestBytes })))

@@ -1,12 +1,12 @@
 import type { Writable } from 'node:stream'
 
-import type { OutputListener, Stream } from '../session/worker.js'
+import type { Stall, Stream } from '../worker/listeners.js'
 
 /** How far R may get ahead of whoever reads the session's output. */
 const BACKLOG_BYTES = 8 * 1024 * 1024
 
 /** A headless session's own stdout and stderr. Losing their reader costs the text, never the session. */
-export class SessionOutput implements OutputListener {
+export class SessionOutput {
   readonly #stdout: Writable
   readonly #stderr: Writable
   /** Until then all goes to stderr, so that a profile's output can't precede the line that scripts wait for. */
@@ -17,7 +17,7 @@ export class SessionOutput implements OutputListener {
     this.#stderr = stderr.on('error', () => {})
   }
 
-  onText(stream: Stream, text: string): Promise<unknown> | void {
+  onText(stream: Stream, text: string): Stall {
     const target = stream !== 'stderr' && this.#announced ? this.#stdout : this.#stderr
     if (!target.writable) return
     if (target.writableLength + text.length < BACKLOG_BYTES) return void target.write(text)

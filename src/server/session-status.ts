@@ -1,10 +1,10 @@
 import type { IpcPolicy, RInfo, SessionEntry, SessionResult } from '../protocol/results.js'
-import { version } from '../protocol/version.js'
-import { readRInfo } from '../session/info.js'
-import type { Runtime } from '../session/runtime.js'
+import { version } from '../native/version.js'
+import { describeSession } from '../workspace/operations/describe-session.js'
+import type { Workspace } from '../workspace/workspace.js'
 
-/** R has no request but may be deep in an idle callback, and `session` must not wait for that. */
-const PATIENCE_MS = 500
+/** How long `session` waits for an R that has no request. It may be deep in an idle callback, and then counts as busy. */
+const ANSWER_MS = 500
 
 const reasons = {
   starting: 'R is still starting',
@@ -17,13 +17,18 @@ const archNames: Record<string, string> = { x64: 'x86_64', arm64: 'aarch64' }
 
 /** Answers the `session` method. */
 export class SessionStatus {
+  readonly #workspace: Workspace
   /** Callers share a question that is under way, or each would find R busy with the other's. */
   #asking: Promise<RInfo | null> | undefined
 
-  async describe(runtime: Runtime, entry: SessionEntry, policy: IpcPolicy): Promise<SessionResult> {
-    const { activity } = runtime
+  constructor(workspace: Workspace) {
+    this.#workspace = workspace
+  }
+
+  async describe(entry: SessionEntry, policy: IpcPolicy): Promise<SessionResult> {
+    const { activity } = this.#workspace
     if (activity === 'idle') {
-      this.#asking = readRInfo(runtime, PATIENCE_MS)
+      this.#asking = this.#ask()
         .catch(() => null)
         .finally(() => (this.#asking = undefined))
     }
@@ -43,5 +48,9 @@ export class SessionStatus {
       r_unavailable_reason: r ? null : reasons[activity === 'idle' ? 'busy' : activity],
       hint: null,
     }
+  }
+
+  async #ask(): Promise<RInfo> {
+    return this.#workspace.run(describeSession, null, { timeoutMs: ANSWER_MS }).value
   }
 }

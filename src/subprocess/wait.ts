@@ -32,14 +32,20 @@ export function limitWait(
 ): () => void {
   const cancel = () => {
     clearTimeout(timer)
+    clearImmediate(lastLook)
     signal?.removeEventListener('abort', end)
   }
   const end = () => {
     cancel()
     giveUp(signal?.aborted ? aborted(signal) : timedOut())
   }
+  // Timers run before Node reads, and what is awaited may have arrived while this process was busy.
+  let lastLook: NodeJS.Immediate | undefined
+  const endAfterReading = () => (lastLook = setImmediate(end))
   const timer =
-    deadline === Infinity ? undefined : setTimeout(end, Math.max(0, Math.ceil(deadline - performance.now())))
+    deadline === Infinity
+      ? undefined
+      : setTimeout(endAfterReading, Math.max(0, Math.ceil(deadline - performance.now())))
   signal?.addEventListener('abort', end)
   return cancel
 }

@@ -1,4 +1,5 @@
 use arf_process::frame::BUFFER_LENGTH;
+use arf_process::protocol::Order;
 use arf_process::{memory, owner};
 use mio::Poll;
 use napi::bindgen_prelude::{Buffer, BufferSlice, Function};
@@ -58,6 +59,12 @@ impl Worker {
     #[napi]
     pub fn send_urgent(&mut self, kind: u8, payload: String) -> Result<()> {
         self.worker().map(|worker| worker.send_urgent(kind, payload.as_bytes()))
+    }
+
+    /// Has the guard remove the folder at the end, even if the owner is gone by then.
+    #[napi]
+    pub fn remove_at_end(&mut self, folder: String) -> Result<()> {
+        self.worker().map(|worker| worker.guard.order(&Order::RemoveAtEnd(folder)))
     }
 
     #[napi]

@@ -12,8 +12,13 @@ pub fn header(kind: u8, length: usize) -> [u8; HEADER_LENGTH] {
     [a, b, c, d, kind]
 }
 
-/// Returns the kind and the payload's length.
-pub fn parse_header([a, b, c, d, kind]: [u8; HEADER_LENGTH]) -> (u8, usize) {
+/// Blocks until a header has arrived, and returns the kind and the payload's length.
+pub fn read_header(mut source: impl Read) -> io::Result<(u8, usize)> {
+    let mut header = [0; HEADER_LENGTH];
+    source.read_exact(&mut header).map(|()| parse_header(header))
+}
+
+fn parse_header([a, b, c, d, kind]: [u8; HEADER_LENGTH]) -> (u8, usize) {
     (kind, u32::from_le_bytes([a, b, c, d]) as usize)
 }
 

@@ -1,7 +1,7 @@
 //! What an owner and its guard tell each other, as JSON lines on the control socket.
 //!
-//! The owner sends one [`Launch`] and nothing more: the end of its stream is the order to clean up, so closing and
-//! dying take the same path, and no message can name a process.
+//! The owner sends one [`Launch`], and then any [`Order`]s. The end of its stream is the order to clean up, so closing
+//! and dying take the same path. The guard takes nothing from its child.
 
 use serde::{Deserialize, Serialize};
 
@@ -14,13 +14,18 @@ pub struct Launch {
     pub scope: Scope,
     /// The child leads a new session, away from the owner's terminal. Otherwise it joins the owner's process group.
     pub own_group: bool,
-    /// The child gets one more descriptor, which reads end-of-file once the guard is gone. A path that the child
-    /// writes there, ended by a NUL, is a folder to remove after it.
+    /// The child gets one more descriptor, which reads end-of-file once the guard is gone.
     pub lifeline: bool,
     /// Time between TERM and KILL.
     pub grace_ms: u32,
     /// Time for the whole cleanup.
     pub budget_ms: u32,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Order {
+    /// The owner is about to make this folder, which the guard is to remove at the end.
+    RemoveAtEnd(String),
 }
 
 /// What cleanup ends, besides the child and the group that it leads.

@@ -1,5 +1,6 @@
 # Learning why a request failed, and what it warned of, without standing between the code and R's top level.
 
+# What the handlers have seen of the running request, and which handlers are installed.
 seen <- new.env()
 MOST_WARNINGS <- 1000L
 MOST_FRAMES <- 100L

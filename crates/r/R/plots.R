@@ -82,6 +82,6 @@ send_image <- function(page, files, image, path) {
   # A device also reports calls that leave no mark, such as `clip()`.
   if (identical(files$last_sent, list(page, data))) return(TRUE)
   if (!is.null(files)) files$last_sent <- list(page, data)
-  .Call(C_send_plot, list(page = page, format = image$format, width = image$width, height = image$height, path = as_utf8(path), data = data))
+  .Call(C_send_plot, list(page = page, format = image$format, width = image$width, height = image$height, name = basename(path), data = data))
   TRUE
 }

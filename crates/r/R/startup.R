@@ -22,10 +22,14 @@ replace_function <- function(package, name, replacement) {
   attached <- intersect(paste0("package:", package), search())
   for (place in c(asNamespace(package), lapply(attached, as.environment))) {
     # An editor's start-up code may have put its own version there.
-    if (!identical(place[[name]], original)) next
-    was_locked <- bindingIsLocked(name, place)
-    unlockBinding(name, place)
-    assign(name, replacement, place)
-    if (was_locked) lockBinding(name, place)
+    if (identical(place[[name]], original)) overwrite(place, name, replacement)
   }
+}
+
+# Assigns to a binding that may be locked.
+overwrite <- function(place, name, value) {
+  was_locked <- bindingIsLocked(name, place)
+  unlockBinding(name, place)
+  assign(name, value, place)
+  if (was_locked) lockBinding(name, place)
 }

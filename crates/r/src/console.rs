@@ -7,9 +7,9 @@ use std::ffi::{CStr, c_char, c_int};
 use std::slice;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
-use crate::{libr, output, platform, prompt, repl, startup};
+use crate::{connection, libr, platform, prompt, repl, startup};
 
-/// R does its end-of-line duties for this, such as printing deferred warnings, and is left as it was.
+/// A line that changes nothing. R does its end-of-line duties after it, such as printing deferred warnings.
 const NO_OP: &[u8] = b"base::invisible(base::.Last.value)\n";
 
 static MAIN_LOOP_STARTED: AtomicBool = AtomicBool::new(false);
@@ -59,7 +59,8 @@ pub extern "C-unwind" fn write(text: *const c_char, length: c_int, stream: c_int
         return;
     }
     // In a fork the channel and its lock are the parent's, which reads these descriptors.
-    if platform::is_forked() || !output::console(to_stderr, text, to_stderr && libr::last_error_text() == text) {
+    let is_last_error = to_stderr && libr::last_error_text() == text;
+    if platform::is_forked() || !connection::current().output.write(to_stderr, text, is_last_error) {
         platform::write_to_descriptor(to_stderr, text);
     }
 }
@@ -67,6 +68,6 @@ pub extern "C-unwind" fn write(text: *const c_char, length: c_int, stream: c_int
 /// R calls this when it has printed all that it will about an error, an interrupt or an abort, and is about to unwind.
 pub extern "C" fn reset() {
     if !platform::is_forked() {
-        output::begin_unwinding();
+        connection::current().output.begin_unwinding();
     }
 }

@@ -7,24 +7,24 @@
 #[cfg_attr(windows, path = "windows/mod.rs")]
 mod platform;
 
-mod channel;
+mod connection;
 mod console;
 mod history;
-mod interrupt;
-mod job;
 mod libr;
-mod lifeline;
 mod messages;
 mod mode;
 mod notices;
-mod output;
 mod plots;
 mod prompt;
 mod repl;
+mod request;
 mod routines;
 mod startup;
 
 use std::process::{ExitCode, abort};
+
+use connection::{TempFolder, TempVariables};
+use mode::Mode;
 
 fn main() -> ExitCode {
     // A panic must not unwind through R's frames.
@@ -39,11 +39,18 @@ fn main() -> ExitCode {
 }
 
 fn run() -> std::io::Result<std::convert::Infallible> {
-    let pipes = platform::Pipes::inherit()?;
+    let descriptors = platform::inherit_descriptors()?;
+    let variables_at_start = TempVariables::read();
     platform::initialize_r();
-    lifeline::hold(pipes.lifeline)?;
-    channel::open(pipes.requests);
-    output::start(pipes.frames)?;
-    interrupt::listen(pipes.urgent)?;
+
+    // These change the environment, so they come before the connection's threads.
+    let temp_folder = TempFolder::receive(&descriptors, &variables_at_start)?;
+    libr::use_temp_folder(temp_folder.path());
+    startup::arrange(temp_folder.path())?;
+
+    connection::open(descriptors, temp_folder)?;
+    if mode::current() == Mode::Console {
+        prompt::start_asking(prompt::STARTUP);
+    }
     platform::run_r()
 }

@@ -1,11 +1,14 @@
-//! The channel's vocabulary. `src/session/messages.ts` is its other half, and docs/architecture.md describes it.
+//! The channel's vocabulary. `src/worker/messages.ts` is its other half, and docs/architecture.md describes it.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
 /// What a frame holds.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
-    /// A [`Request`], [`Urgent`] or [`Event`], as JSON.
+    /// A [`Message`], [`Urgent`] or [`Event`], as JSON.
     Message,
     Stdout,
     Stderr,
@@ -17,16 +20,65 @@ pub enum Kind {
     Attachment,
 }
 
-/// The owner sends the next request only when the last is done. Ids increase.
+/// What the owner sends for R's own thread to read.
 #[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "camelCase")]
+pub enum Message {
+    /// The owner sends the next only when the last is done.
+    Request {
+        request: Request,
+        /// The operation's code, or its helper's name.
+        text: String,
+    },
+    /// The reply to an [`Event::Prompt`] of the request with this id. `None` means that no one answers.
+    Answer { id: u64, text: Option<String> },
+    /// The reply to an [`Event::History`]: the commands that it asked for, each with a line end.
+    Recall { text: String },
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Request {
+    /// Ids increase, from 1.
     pub id: u64,
-    #[serde(flatten)]
-    pub action: Action,
-    #[serde(flatten)]
-    pub options: Options,
+    pub operation: Operation,
+    pub manner: Manner,
+    /// The owner answers this request's prompts.
+    pub has_answerer: bool,
     /// Asks for warnings, a traceback and plots. The plots are to be in this style.
     pub details: Option<PlotStyle>,
+}
+
+#[derive(Clone, Copy, Deserialize, PartialEq)]
+#[serde(rename_all = "camelCase")]
+pub enum Operation {
+    Evaluate,
+    /// Parses the code and runs none of it.
+    Check,
+    /// Passes the object that follows to one of the worker's own R functions, evaluates what that returns at top
+    /// level, and returns the value.
+    Helper,
+    Quit,
+}
+
+/// How a request shows in the session.
+#[derive(Clone, Copy, Deserialize, PartialEq)]
+#[serde(rename_all = "camelCase")]
+pub enum Manner {
+    /// An error is reported and not printed, and the last value is kept from the user's sinks.
+    Captured,
+    /// Captured, and what a person could later see of it, such as `.Last.value` and `traceback()`, is put back.
+    Traceless,
+    /// R prints errors itself and a sink takes every value, as for code typed at the prompt.
+    Typed,
+    /// Typed, and its output goes straight to the terminal that the worker shares, and not to the owner.
+    Direct,
+}
+
+impl Manner {
+    pub fn is_as_typed(self) -> bool {
+        matches!(self, Self::Typed | Self::Direct)
+    }
 }
 
 #[derive(Clone, Copy, Deserialize, PartialEq)]
@@ -55,69 +107,38 @@ impl PlotFormat {
     }
 }
 
-#[derive(Deserialize)]
-#[serde(tag = "type", rename_all = "camelCase")]
-pub enum Action {
-    Evaluate {
-        code: String,
-    },
-    /// Parses the code and runs none of it.
-    Check {
-        code: String,
-    },
-    /// Passes the object that follows to one of the worker's own R functions, evaluates what that returns at top
-    /// level, and returns the value.
-    Helper {
-        name: String,
-    },
-    /// The reply to an [`Event::Prompt`] of the request with this id, or 0 for a profile's. `None` means that no one answers.
-    Answer {
-        text: Option<String>,
-    },
-    /// The reply to an [`Event::History`]: the commands that it asked for, each with a line end.
-    Recall {
-        text: String,
-    },
-    Quit,
-}
-
-#[derive(Clone, Copy, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Options {
-    /// R prints errors itself and a sink takes every value, as for code typed at the prompt.
-    pub as_typed: bool,
-    /// The owner answers prompts.
-    pub answers: bool,
-    /// Output goes straight to the terminal that the worker shares, and not to the owner.
-    pub direct: bool,
-    /// What a person could later see of the request, such as `.Last.value` and `traceback()`, is put back.
-    pub traceless: bool,
-}
-
+/// What the owner sends on the link, which a thread reads whatever R is doing.
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "camelCase")]
 pub enum Urgent {
-    Interrupt {
-        id: u64,
-    },
+    /// The first message, and the reply to an [`Event::TempVariables`].
+    TempFolder { path: PathBuf },
+    /// Withdraws the request, and interrupts R until it is done.
+    Interrupt { id: u64 },
     /// Signals R once if it is in an idle callback or at a prompt, and ends no request by itself.
     InterruptCallback,
-    /// Skips the request unless it has begun.
-    Withdraw {
-        id: u64,
-    },
+    /// Skips the request unless it has begun. Either [`Event::Begun`] or [`Event::Withdrawn`] tells the owner which.
+    Withdraw { id: u64 },
 }
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Event {
+    /// `.Renviron` has changed where temp folders go. This comes first or not at all, before any R code has run.
+    TempVariables {
+        variables: BTreeMap<&'static str, String>,
+    },
     /// Its attachment describes this R.
     Ready,
     /// Output from here to `Done` belongs to the request. One that is skipped never begins.
     Begun,
+    /// The request will never begin. Its `Done` follows once R is free.
+    Withdrawn {
+        id: u64,
+    },
     /// The [`Kind::Value`] frames that follow are a new value's, which may be the last expression's.
     Printing {
-        last: bool,
+        is_last: bool,
     },
     /// The request has begun to draw on this page, which gives its image a place among the output.
     Drawing {

@@ -2,8 +2,8 @@
 
 use std::cell::Cell;
 
+use crate::connection::{self, Announcement};
 use crate::libr::helpers;
-use crate::output::{self, Announcement};
 use crate::platform;
 
 thread_local! {
@@ -20,7 +20,7 @@ pub fn take_note(what: &[u8]) {
         b"error" => {
             // The language of R's messages can change at any time.
             if let Some(words) = helpers::call(c"words_before_warnings", &[]) {
-                output::set_words_before_warnings(words.bytes());
+                connection::current().output.set_words_before_warnings(words.bytes());
             }
             announce(Announcement::Error);
         }
@@ -33,7 +33,7 @@ pub fn take_note(what: &[u8]) {
 
 fn announce(announcement: Announcement) {
     FAILURE.set(Some(announcement));
-    output::announce(announcement);
+    connection::current().output.announce(announcement);
 }
 
 /// The last condition to reach top level. An interrupt may be anyone's, since anyone can signal R.

@@ -10,7 +10,7 @@ use crate::libr::device::{Device, Observer, PageEnd};
 use crate::libr::helpers::{self, Argument};
 use crate::libr::{self, Object};
 use crate::messages::{Event, PlotStyle};
-use crate::{lifeline, output, platform};
+use crate::{connection, platform};
 
 #[derive(Clone, Copy)]
 struct Watched {
@@ -72,17 +72,16 @@ pub fn begin_request(style: Option<PlotStyle>) {
     ARE_WANTED.set(style.is_some());
 }
 
-pub fn end_request() {
-    hand_over_pages();
+/// Returns false if an interrupt kept a page from being handed over.
+pub fn end_request() -> bool {
+    let is_complete = hand_over_pages();
     ARE_WANTED.set(false);
+    is_complete
 }
 
-pub fn are_waiting() -> bool {
-    !UNDRAWN.with_borrow(VecDeque::is_empty) || first_changed().is_some()
-}
-
-/// Hands over all that the request has drawn so far. An interrupt drops what is left, since drawing can take long.
-pub fn hand_over_pages() {
+/// Hands over all that the request has drawn so far. Drawing can take long, so an interrupt drops what is left, and
+/// this then returns false.
+pub fn hand_over_pages() -> bool {
     while let Some(watched) = first_changed() {
         update(watched.device, |watched| watched.is_changed = false);
         draw_later(watched, watched.device.snapshot());
@@ -96,13 +95,14 @@ pub fn hand_over_pages() {
         files.release();
         snapshot.release();
     }
+    !is_interrupted
 }
 
 fn on_drawing(device: Device) {
     let Some(watched) = find(device) else { return };
     if ARE_WANTED.get() && !watched.is_changed && !platform::is_forked() {
         update(device, |watched| watched.is_changed = true);
-        output::mark(&Event::Drawing { page: watched.page });
+        connection::current().output.send_while_running(&Event::Drawing { page: watched.page });
     }
 }
 
@@ -128,7 +128,7 @@ fn on_page_end(device: Device, end: PageEnd, end_page: &dyn Fn()) {
     }
     update(device, |open| (open.pages_begun, open.page, open.is_changed) = (open.pages_begun + 1, next_page(), false));
     let Some(files) = watched.files else { return end_page() };
-    lifeline::restore_temp_folder();
+    connection::current().temp_folder.restore();
     end_page();
 
     if watched.is_changed {

@@ -3,25 +3,42 @@
 use std::cell::{Cell, RefCell};
 use std::ffi::CStr;
 
-use crate::messages::{Action, Event, Request};
-use crate::{channel, interrupt, job, libr, notices, output, platform, plots};
+use crate::messages::{Event, Message};
+use crate::{connection, libr, notices, platform, plots};
+
+/// The id that stands for R's start-up, whose profiles can prompt before there is a request.
+pub const STARTUP: u64 = 0;
 
 thread_local! {
-    /// The part of the last answer that R hasn't read. R reads a line at a time, and a long line in pieces.
+    /// The request whose prompts the owner answers, if there is one.
+    static ANSWERED: Cell<Option<u64>> = const { Cell::new(None) };
+    /// The last answer, and how much of it R has read. R reads a line at a time, and a long line in pieces.
     static UNREAD: RefCell<(String, usize)> = const { RefCell::new((String::new(), 0)) };
-    static BROWSED: Cell<bool> = const { Cell::new(false) };
+    static HAS_BROWSED: Cell<bool> = const { Cell::new(false) };
+}
+
+/// From here until [`stop_asking`], prompts go to the owner under this request's id.
+pub fn start_asking(id: u64) {
+    ANSWERED.set(Some(id));
+}
+
+/// An answer's spare lines are dropped too, since they were meant for their own request.
+pub fn stop_asking() {
+    ANSWERED.take();
+    UNREAD.take();
+    connection::current().interrupts.set_in_callbacks(false);
 }
 
 /// Puts the next piece of input in the buffer, and returns its length. `is_code` marks the browser's prompt.
 /// May jump.
 pub fn answer(prompt: &CStr, is_code: bool, buffer: &mut [u8]) -> usize {
-    BROWSED.set(BROWSED.get() || is_code);
+    HAS_BROWSED.set(HAS_BROWSED.get() || is_code);
     if UNREAD.with_borrow(|(text, read)| *read == text.len()) && !ask_owner(prompt, is_code) {
         if !is_code && !libr::is_page_prompt(prompt) {
             libr::raise(c"R asked for input, and no one is there to answer. The prompt was \"%s\"", prompt);
         }
         // An interrupt only returns to the browser's prompt, so the browser has to be left.
-        let is_interrupted = !platform::is_forked() && job::answering().is_some_and(interrupt::was_asked);
+        let is_interrupted = answered().is_some_and(|id| connection::current().interrupts.was_asked(id));
         UNREAD.set((if is_interrupted { "Q\n" } else { "c\n" }.to_owned(), 0));
     }
 
@@ -34,44 +51,43 @@ pub fn answer(prompt: &CStr, is_code: bool, buffer: &mut [u8]) -> usize {
     })
 }
 
-/// An answer's spare lines are for its own request only.
-pub fn forget_unread() {
-    UNREAD.take();
-    interrupt::set_at_prompt(false);
-}
-
 /// Whether the browser has been entered since this was last asked.
-pub fn take_browsed() -> bool {
-    BROWSED.take()
+pub fn take_has_browsed() -> bool {
+    HAS_BROWSED.take()
 }
 
 pub fn has_browsed() -> bool {
-    BROWSED.get()
+    HAS_BROWSED.get()
+}
+
+/// A fork must not use the channel, so no one answers there.
+fn answered() -> Option<u64> {
+    ANSWERED.get().filter(|_| !platform::is_forked())
 }
 
 /// Returns whether there is an answer. May jump.
 fn ask_owner(prompt: &CStr, is_code: bool) -> bool {
-    let Some(id) = job::answering().filter(|_| !platform::is_forked()) else { return false };
+    let Some(id) = answered() else { return false };
+    let connection = connection::current();
     if is_code {
-        if interrupt::was_asked(id) {
+        if connection.interrupts.was_asked(id) {
             return false;
         }
         // An error at the browser's prompt is not the request's.
         notices::forget_failure();
     }
     plots::hand_over_pages();
-    interrupt::set_at_prompt(true);
-    output::send(&Event::Prompt { text: prompt.to_string_lossy().into_owned(), is_code });
+    connection.interrupts.set_in_callbacks(true);
+    connection.output.send(&Event::Prompt { text: prompt.to_string_lossy().into_owned(), is_code });
     loop {
-        platform::wait_for_owner(channel::requests(), |run_callbacks| {
+        platform::wait_for_owner(connection.requests.pipe(), |run_callbacks| {
             libr::check_for_interrupt();
             run_callbacks();
         });
-        if let Some(Request { id: answered, action: Action::Answer { text }, .. }) =
-            channel::receive(channel::requests())
+        if let Some(Message::Answer { id: answered, text }) = connection.requests.receive()
             && answered == id
         {
-            interrupt::set_at_prompt(false);
+            connection.interrupts.set_in_callbacks(false);
             return text.map(|text| UNREAD.set((text + "\n", 0))).is_some();
         }
     }

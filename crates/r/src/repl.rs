@@ -5,18 +5,13 @@ use std::cell::Cell;
 use crate::libr::{self, helpers};
 use crate::messages::{Event, Kind};
 use crate::mode::{self, Mode};
-use crate::{channel, interrupt, job, output, platform, prompt, startup};
+use crate::{connection, platform, prompt, request, startup};
 
 thread_local! {
-    static STARTED: Cell<bool> = const { Cell::new(false) };
-    static CALLBACKS_RAN: Cell<bool> = const { Cell::new(false) };
+    static HAVE_CALLBACKS_RUN: Cell<bool> = const { Cell::new(false) };
 }
 
-pub fn has_started() -> bool {
-    STARTED.get()
-}
-
-/// May jump.
+/// Call at the first prompt. May jump.
 pub fn start() {
     startup::load_helpers();
     match mode::current() {
@@ -24,39 +19,42 @@ pub fn start() {
         Mode::Console => helpers::call(c"set_up_console", &[]),
         Mode::Script => None,
     };
-    prompt::forget_unread();
-    STARTED.set(true);
-    let description = helpers::call(c"describe_r", &[output::has_ever_unwound().into()]);
+    prompt::stop_asking();
+    let output = &connection::current().output;
+    let description = helpers::call(c"describe_r", &[output.has_ever_unwound().into()]);
     libr::send_object(Kind::Attachment, description.unwrap_or(libr::null()));
-    output::send(&Event::Ready);
+    output.send(&Event::Ready);
 }
 
 /// Returns when R should have a turn of its own, in which it prints deferred warnings. May jump.
 pub fn serve() {
     while !step() {}
     // The browser leaves its last command in a buffer that it shares with the main loop, which would run it again.
-    // And an ordinary turn runs task callbacks, which would show a silent request.
-    if prompt::take_browsed() || job::is_traceless() {
+    // And an ordinary turn runs task callbacks, which would show a traceless request.
+    if prompt::take_has_browsed() || request::is_traceless() {
         libr::restart_main_loop();
     }
 }
 
 /// Returns whether R should have a turn. May jump.
 fn step() -> bool {
-    if job::is_active() {
-        return job::advance() == job::Next::GiveRATurn;
+    if request::is_active() {
+        return request::advance() == request::Next::GiveRATurn;
     }
-    interrupt::leave_callbacks();
-    platform::wait_for_owner(channel::requests(), |run_callbacks| {
-        CALLBACKS_RAN.set(true);
-        interrupt::enter_callbacks();
+    let connection = connection::current();
+    // A callback that fails jumps here, and skips the end of the closure below.
+    connection.interrupts.set_in_callbacks(false);
+    platform::wait_for_owner(connection.requests.pipe(), |run_callbacks| {
+        let interrupts = &connection::current().interrupts;
+        HAVE_CALLBACKS_RUN.set(true);
+        interrupts.enter_idle_callbacks();
         run_callbacks();
-        interrupt::leave_callbacks();
+        interrupts.set_in_callbacks(false);
     });
-    // Warnings from idle callbacks are not the next request's.
-    let ran = CALLBACKS_RAN.take();
-    if !ran {
-        job::begin();
+    // R gets a turn first to print the callbacks' warnings, which are not the next request's.
+    let have_run = HAVE_CALLBACKS_RUN.take();
+    if !have_run {
+        request::begin();
     }
-    ran
+    have_run
 }

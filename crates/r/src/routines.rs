@@ -5,7 +5,7 @@ use std::ffi::CStr;
 use crate::libr::helpers::Routine;
 use crate::libr::{self, Object};
 use crate::messages::{Event, Kind};
-use crate::{history, job, lifeline, notices, output, plots};
+use crate::{connection, history, notices, plots, request};
 
 pub const ALL: [(&CStr, Routine); 8] = [
     (c"C_exchange_history", Routine::Unary(exchange_history)),
@@ -23,7 +23,7 @@ extern "C-unwind" fn exchange_history(question: Object) -> Object {
 }
 
 extern "C-unwind" fn finished_task() -> Object {
-    job::finished_task()
+    request::finished_task()
         .map_or(libr::null(), |(expression, is_visible)| libr::pair(expression, libr::logical(is_visible)))
 }
 
@@ -37,13 +37,13 @@ extern "C-unwind" fn notify(what: Object) -> Object {
 }
 
 extern "C-unwind" fn restore_temp_folder() -> Object {
-    lifeline::restore_temp_folder();
+    connection::current().temp_folder.restore();
     libr::null()
 }
 
 extern "C-unwind" fn send_plot(plot: Object) -> Object {
     libr::send_object(Kind::Attachment, plot);
-    output::send_while_running(&Event::Plot);
+    connection::current().output.send_while_running(&Event::Plot);
     libr::null()
 }
 

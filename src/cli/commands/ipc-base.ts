@@ -4,7 +4,7 @@ import { exchange, type ExchangeOptions } from '../../client/exchange.js'
 import { findSession } from '../../client/find-session.js'
 import { ArfError } from '../../protocol/errors.js'
 import { limits } from '../../protocol/limits.js'
-import type { Method, Params } from '../../protocol/params.js'
+import type { Params } from '../../protocol/params.js'
 import type { Results } from '../../protocol/results.js'
 import { errorReport, exitCodeFor } from '../ipc-errors.js'
 import { pidOption } from '../options.js'
@@ -40,9 +40,9 @@ export abstract class SessionCommand extends IpcCommand {
     return (this.#socketPath ??= this.socket ?? (await findSession(this.pid)).socket_path)
   }
 
-  protected async ask<M extends Method>(
+  protected async ask<M extends keyof Params>(
     method: M,
-    params: Params<M>,
+    params: Params[M],
     waitMs = limits.quickReplyMs,
     onNotice?: ExchangeOptions['onNotice'],
   ): Promise<Results[M]> {

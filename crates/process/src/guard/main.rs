@@ -4,6 +4,8 @@
 #[cfg_attr(windows, path = "windows/mod.rs")]
 mod platform;
 
+mod orders;
+
 use std::io::Write;
 use std::process::ExitCode;
 

@@ -6,7 +6,7 @@ use std::path::Path;
 use mio::{Registry, Token};
 
 use super::platform::{ChildEnd, GuardProcess};
-use crate::protocol::{Launch, Report, Status};
+use crate::protocol::{Launch, Order, Report, Status};
 
 pub enum GuardEvent {
     Report(Report),
@@ -27,9 +27,7 @@ impl Guard {
 
     /// `ends` become the child's descriptors 0, 1, 2 and so on.
     pub(super) fn spawn(program: &Path, launch: &Launch, ends: &[ChildEnd], registry: &Registry) -> io::Result<Self> {
-        let mut line = serde_json::to_vec(launch)?;
-        line.push(b'\n');
-        let process = GuardProcess::spawn(program, &line, ends, registry, Self::TOKEN)?;
+        let process = GuardProcess::spawn(program, &to_line(launch), ends, registry, Self::TOKEN)?;
         Ok(Self { process, unread: Vec::new(), gone: false })
     }
 
@@ -54,6 +52,11 @@ impl Guard {
         events
     }
 
+    /// A guard that has gone, or has been asked to clean up, takes no more orders.
+    pub fn order(&mut self, order: &Order) {
+        self.process.send(&to_line(order));
+    }
+
     /// Asks the guard to clean up. Its receipt follows as an event.
     pub fn close(&mut self) {
         self.process.close();
@@ -63,4 +66,10 @@ impl Guard {
     pub fn kill(&mut self) {
         self.process.kill();
     }
+}
+
+fn to_line(message: &impl serde::Serialize) -> Vec<u8> {
+    let mut line = serde_json::to_vec(message).expect("a message is plain data");
+    line.push(b'\n');
+    line
 }

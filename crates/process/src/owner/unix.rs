@@ -21,6 +21,7 @@ use crate::protocol::Status;
 
 pub type Reader = pipe::Receiver;
 pub type Writer = pipe::Sender;
+pub type Link = UnixStream;
 /// The end of a pipe that goes to the child.
 pub type ChildEnd = OwnedFd;
 
@@ -38,6 +39,13 @@ pub fn to_child(registry: &Registry, token: Token) -> io::Result<(Writer, ChildE
     writer.set_nonblocking(true)?;
     registry.register(&mut writer, token, Interest::WRITABLE)?;
     Ok((writer, theirs.into()))
+}
+
+/// Unlike a pipe, a socket can carry descriptors. Nothing is read from it, and nothing waits to write to it.
+pub fn link(_: &Registry, _: Token) -> io::Result<(Link, ChildEnd)> {
+    let (ours, theirs) = UnixStream::pair()?;
+    ours.set_nonblocking(true)?;
+    Ok((ours, theirs.into()))
 }
 
 /// Lets bulk data move with fewer switches between processes. A user's pipes share a quota, so it may be refused.
@@ -91,6 +99,10 @@ impl GuardProcess {
 
     pub fn control(&mut self) -> &mut impl Read {
         &mut self.control
+    }
+
+    pub fn send(&mut self, line: &[u8]) {
+        let _ = self.control.write_all(line);
     }
 
     pub fn close(&mut self) {

@@ -23,6 +23,7 @@ use crate::protocol::Status;
 
 pub type Reader = NamedPipe;
 pub type Writer = NamedPipe;
+pub type Link = NamedPipe;
 /// The end of a pipe that goes to the child.
 pub type ChildEnd = OwnedHandle;
 
@@ -35,7 +36,7 @@ pub fn from_child(registry: &Registry, token: Token) -> io::Result<(Reader, Chil
 }
 
 /// The pipes go both ways.
-pub use from_child as to_child;
+pub use {from_child as link, from_child as to_child};
 
 /// A pipe's size is fixed when it is made.
 pub fn widen(_: &ChildEnd) {}
@@ -83,6 +84,10 @@ impl GuardProcess {
 
     pub fn control(&mut self) -> &mut impl Read {
         &mut self.reports
+    }
+
+    pub fn send(&mut self, line: &[u8]) {
+        let _ = self.process.stdin.as_mut().map(|control| control.write_all(line));
     }
 
     pub fn close(&mut self) {

@@ -1,14 +1,14 @@
 //! A guarded child that speaks frames on pipes of its own, apart from its standard streams.
 //!
-//! The child finds requests on descriptor 3, writes its frames to 4, finds urgent messages on 5 and has the guard's
-//! lifeline on 6. Urgent messages have their own pipe because the child reads requests only when it is free.
+//! The child finds requests on descriptor 3, writes its frames to 4, has its link on 5 and has the guard's
+//! lifeline on 6. The link carries urgent messages, because the child reads requests only when it is free.
 
 use std::io::{self, Read, Write};
 use std::path::Path;
 
 use mio::Registry;
 
-use super::platform::{self, Reader, Writer};
+use super::platform::{self, Link, Reader, Writer};
 use super::{Guard, PIPES, when_ready};
 use crate::frame::{self, Decoder};
 use crate::protocol::Launch;
@@ -16,7 +16,7 @@ use crate::protocol::Launch;
 pub struct Worker {
     pub guard: Guard,
     requests: Writer,
-    urgent: Writer,
+    link: Link,
     frames: Reader,
     decoder: Decoder,
     may_have_frames: bool,
@@ -35,12 +35,12 @@ impl Worker {
         };
         let (requests, requests_end) = platform::to_child(registry, PIPES)?;
         let (frames, frames_end) = platform::from_child(registry, PIPES)?;
-        let (urgent, urgent_end) = platform::to_child(registry, PIPES)?;
+        let (link, link_end) = platform::link(registry, PIPES)?;
         platform::widen(&requests_end);
         platform::widen(&frames_end);
-        let ends = [stdin, stdout, stderr, requests_end, frames_end, urgent_end];
+        let ends = [stdin, stdout, stderr, requests_end, frames_end, link_end];
         let guard = Guard::spawn(guard, launch, &ends, registry)?;
-        Ok(Self { guard, requests, urgent, frames, decoder: Decoder::default(), may_have_frames: true, early_output })
+        Ok(Self { guard, requests, link, frames, decoder: Decoder::default(), may_have_frames: true, early_output })
     }
 
     /// Returns how many bytes the pipe took.
@@ -50,7 +50,7 @@ impl Worker {
 
     /// Sends a short message whole or, to a child that has stopped reading them, not at all.
     pub fn send_urgent(&mut self, kind: u8, payload: &[u8]) {
-        let _ = self.urgent.write(&[&frame::header(kind, payload.len()), payload].concat());
+        let _ = self.link.write(&[&frame::header(kind, payload.len()), payload].concat());
     }
 
     /// Call when the poll has had events.

@@ -12,20 +12,8 @@ use super::sys::*;
 use super::{Object, logical, send_object, string, uninterrupted};
 use crate::messages::Kind;
 
-const SOURCE: &str = concat!(
-    include_str!("../../R/conditions.R"),
-    include_str!("../../R/console.R"),
-    include_str!("../../R/data.R"),
-    include_str!("../../R/headless.R"),
-    include_str!("../../R/history.R"),
-    include_str!("../../R/plots.R"),
-    include_str!("../../R/request.R"),
-    include_str!("../../R/screen.R"),
-    include_str!("../../R/session.R"),
-    include_str!("../../R/startup.R"),
-    include_str!("../../R/tasks.R"),
-    include_str!("../../R/viewers.R"),
-);
+/// `build.rs` joins the files of the folder `R`.
+const SOURCE: &str = include_str!(concat!(env!("OUT_DIR"), "/helpers.R"));
 
 /// A function that the R code can reach with `.Call`.
 #[derive(Clone, Copy)]

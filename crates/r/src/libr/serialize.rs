@@ -9,8 +9,8 @@ use std::{ptr, slice};
 
 use super::Object;
 use super::sys::*;
+use crate::connection;
 use crate::messages::Kind;
-use crate::{channel, output};
 
 /// The last version in which a compact vector such as `1:10` is written out like any other.
 const FORMAT_VERSION: c_int = 2;
@@ -40,7 +40,7 @@ pub fn send_object(mut kind: Kind, object: Object) {
 unsafe extern "C" fn write(stream: *mut R_outpstream_st, bytes: *mut c_void, length: c_int) {
     // SAFETY: `data` is the kind given above, and R passes `length` readable bytes.
     let (kind, bytes) = unsafe { (*(*stream).data.cast(), slice::from_raw_parts(bytes.cast(), length as usize)) };
-    output::data(kind, bytes);
+    connection::current().output.write_object(kind, bytes);
 }
 
 /// R asks this about environments and pointers. They aren't data, and an environment can reach the whole session.
@@ -63,6 +63,6 @@ pub fn receive_object() -> Object {
 unsafe extern "C" fn read(_stream: *mut R_inpstream_st, bytes: *mut c_void, length: c_int) {
     if length > 0 {
         // SAFETY: R passes room for `length` bytes.
-        channel::read_data(unsafe { slice::from_raw_parts_mut(bytes.cast(), length as usize) });
+        connection::current().requests.read_object(unsafe { slice::from_raw_parts_mut(bytes.cast(), length as usize) });
     }
 }

@@ -13,7 +13,7 @@ use super::sys::*;
 /// Deeper than the owner accepts, and shallow enough for the stack.
 const DEEPEST_NESTING: usize = 1000;
 
-/// The fields are those of `Sizes` in `src/session/data/capacity.ts`, in the same order.
+/// The fields are those of `Sizes` in `src/data/capacity.ts`, in the same order.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 struct Sizes {

@@ -10,8 +10,10 @@ use nix::unistd::{dup2_stderr, dup2_stdout};
 
 use crate::messages::Kind;
 
-/// A pipe's usual capacity, so one read takes all that was written before it. Reading on could last for ever.
+/// A pipe's usual capacity.
 const READ_SIZE: usize = 64 << 10;
+/// Enough to empty a pipe that a child has widened to Linux's limit. Reading until it is empty could last for ever.
+const MOST_READS: usize = 16;
 
 pub struct Capture {
     streams: [(Kind, PipeReader); 2],
@@ -43,8 +45,12 @@ impl Capture {
         }
         let mut bytes = vec![0; READ_SIZE];
         for (kind, pipe) in &self.streams {
-            if let Ok(count) = (&*pipe).read(&mut bytes) {
+            for _ in 0..MOST_READS {
+                let Ok(count) = (&*pipe).read(&mut bytes) else { break };
                 take(*kind, &bytes[..count]);
+                if count < READ_SIZE {
+                    break;
+                }
             }
         }
     }

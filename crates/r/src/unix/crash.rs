@@ -16,10 +16,10 @@ use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, killpg, s
 use nix::unistd::getpgrp;
 
 use super::process::{is_forked, leads_group};
-use crate::{lifeline, output};
+use crate::connection;
 
 const CAUGHT_BY_R: [Signal; 3] = [Signal::SIGSEGV, Signal::SIGILL, Signal::SIGBUS];
-/// Ample for the thread that forwards output.
+/// How long an abort waits, so that the thread which forwards output can send the reason for it.
 const LAST_WORDS: Duration = Duration::from_millis(30);
 
 static R_HANDLER: OnceLock<extern "C" fn(c_int, *mut siginfo_t, *mut c_void)> = OnceLock::new();
@@ -39,7 +39,7 @@ pub fn install_handlers() {
             }
         }
         let _ = sigaction(Signal::SIGABRT, &linger);
-        libc::atexit(tidy_up);
+        libc::atexit(end_group);
         libc::atexit(flush_output);
     }
 }
@@ -74,19 +74,15 @@ extern "C" fn linger(_: c_int) {
 }
 
 /// The guard does this too, and more strictly, but it may be killed just as R leaves.
-extern "C" fn tidy_up() {
-    if is_forked() {
-        return;
-    }
-    lifeline::remove_temp_folder();
+extern "C" fn end_group() {
     // SAFETY: ignoring a signal runs no code.
-    if leads_group() && unsafe { signal(Signal::SIGTERM, SigHandler::SigIgn) }.is_ok() {
+    if !is_forked() && leads_group() && unsafe { signal(Signal::SIGTERM, SigHandler::SigIgn) }.is_ok() {
         let _ = killpg(getpgrp(), Signal::SIGTERM);
     }
 }
 
 extern "C" fn flush_output() {
     if !is_forked() {
-        output::flush();
+        connection::current().output.flush();
     }
 }

@@ -6,7 +6,6 @@
 use std::fs::File;
 use std::io;
 use std::os::fd::{FromRawFd, RawFd};
-use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
@@ -14,32 +13,24 @@ use std::time::Duration;
 use nix::libc;
 use nix::sys::pthread::{Pthread, pthread_kill, pthread_self};
 use nix::sys::signal::{SigSet, SigmaskHow, Signal, kill, killpg};
-use nix::unistd::{getpgrp, getpid, mkdtemp, write};
+use nix::unistd::{getpgrp, getpid, write};
 
 use super::descendants::signal_newest_child;
+use crate::connection::{Descriptors, Link};
 
 static R_THREAD: OnceLock<usize> = OnceLock::new();
 static FORKED: AtomicBool = AtomicBool::new(false);
 
-pub struct Pipes {
-    pub requests: File,
-    pub frames: File,
-    pub urgent: File,
-    pub lifeline: File,
-}
-
-impl Pipes {
-    /// Call first, on the thread that will run R.
-    pub fn inherit() -> io::Result<Self> {
-        extern "C" fn mark_forked() {
-            FORKED.store(true, Relaxed);
-            super::fonts::forget_font_thread();
-        }
-        R_THREAD.get_or_init(|| pthread_self() as usize);
-        // SAFETY: the handler stores a flag, and calls only what the C library keeps usable after a fork.
-        unsafe { libc::pthread_atfork(None, None, Some(mark_forked)) };
-        Ok(Self { requests: claim(3)?, frames: claim(4)?, urgent: claim(5)?, lifeline: claim(6)? })
+/// Call first, on the thread that will run R.
+pub fn inherit_descriptors() -> io::Result<Descriptors> {
+    extern "C" fn mark_forked() {
+        FORKED.store(true, Relaxed);
+        super::fonts::forget_font_thread();
     }
+    R_THREAD.get_or_init(|| pthread_self() as usize);
+    // SAFETY: the handler stores a flag, and calls only what the C library keeps usable after a fork.
+    unsafe { libc::pthread_atfork(None, None, Some(mark_forked)) };
+    Ok(Descriptors { requests: claim(3)?, frames: claim(4)?, link: Link(claim(5)?), lifeline: claim(6)? })
 }
 
 /// Takes a descriptor over, and keeps it from the programs that R runs.
@@ -63,13 +54,6 @@ pub fn spawn_thread(work: impl FnOnce() + Send + 'static) -> io::Result<()> {
     let spawned = std::thread::Builder::new().spawn(work);
     before.thread_set_mask()?;
     spawned.map(drop)
-}
-
-/// Looks where R would.
-pub fn make_temp_folder() -> io::Result<PathBuf> {
-    let parents = ["TMPDIR", "TMP", "TEMP"].into_iter().filter_map(std::env::var_os).filter(|path| !path.is_empty());
-    let create = |parent: PathBuf| Ok(mkdtemp(&std::path::absolute(parent)?.join("RtmpXXXXXX"))?);
-    parents.map(PathBuf::from).find_map(|parent| create(parent).ok()).map_or_else(|| create("/tmp".into()), Ok)
 }
 
 pub fn ignores_interrupts() -> bool {

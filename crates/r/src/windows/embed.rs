@@ -9,7 +9,7 @@ use std::ptr::null_mut;
 
 use crate::libr::sys::*;
 use crate::mode::{self, Mode};
-use crate::{console, output};
+use crate::{connection, console};
 
 const START_VERSION: c_int = 1;
 /// R's `UImode` for a program that embeds it.
@@ -67,7 +67,7 @@ pub fn initialize_r() {
 /// Runs the profiles, then R's main loop.
 pub fn run_r() -> ! {
     extern "C" fn flush_output() {
-        output::flush();
+        connection::current().output.flush();
     }
     // SAFETY: R is initialized, and this is its thread.
     unsafe {

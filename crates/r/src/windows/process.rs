@@ -4,11 +4,9 @@
 #![allow(unsafe_code)]
 
 use std::env;
-use std::fs::{self, File};
-use std::hash::{BuildHasher, RandomState};
+use std::fs::File;
 use std::io::{self, Write};
 use std::os::windows::io::FromRawHandle;
-use std::path::PathBuf;
 use std::time::Duration;
 
 use arf_process::pipe::HANDLES_VARIABLE;
@@ -16,51 +14,36 @@ use windows_sys::Win32::Foundation::{HANDLE_FLAG_INHERIT, SetHandleInformation};
 use windows_sys::Win32::System::Console::{CTRL_C_EVENT, GenerateConsoleCtrlEvent, SetConsoleCtrlHandler};
 use windows_sys::Win32::System::Threading::{GetCurrentProcess, TerminateProcess};
 
+use crate::connection::{Descriptors, Link};
 use crate::libr;
 use crate::mode::{self, Mode};
 
-pub struct Pipes {
-    pub requests: File,
-    pub frames: File,
-    pub urgent: File,
-    pub lifeline: File,
-}
-
-impl Pipes {
-    /// Call first.
-    pub fn inherit() -> io::Result<Self> {
-        extern "system" fn on_control(event: u32) -> i32 {
-            // Headless, the only Ctrl+C is the worker's own, which is meant for its children and may come late.
-            if event == CTRL_C_EVENT && mode::current() != Mode::Headless {
-                interrupt_r();
-            }
-            (event == CTRL_C_EVENT).into()
+/// Call first.
+pub fn inherit_descriptors() -> io::Result<Descriptors> {
+    extern "system" fn on_control(event: u32) -> i32 {
+        // Headless, the only Ctrl+C is the worker's own, which is meant for its children and may come late.
+        if event == CTRL_C_EVENT && mode::current() != Mode::Headless {
+            interrupt_r();
         }
-        let listed =
-            env::var(HANDLES_VARIABLE).map_err(|_| io::Error::other("this program is started by arf, not by hand"))?;
-        let values: [usize; 4] = serde_json::from_str(&listed)?;
-        // SAFETY: the guard opened these for this process, and each is taken once. There is one thread.
-        unsafe {
-            env::remove_var(HANDLES_VARIABLE);
-            SetConsoleCtrlHandler(Some(on_control), 1);
-            let [requests, frames, urgent, lifeline] = values.map(|value| {
-                SetHandleInformation(value as _, HANDLE_FLAG_INHERIT, 0);
-                File::from_raw_handle(value as _)
-            });
-            Ok(Self { requests, frames, urgent, lifeline })
-        }
+        (event == CTRL_C_EVENT).into()
+    }
+    let listed =
+        env::var(HANDLES_VARIABLE).map_err(|_| io::Error::other("this program is started by arf, not by hand"))?;
+    let values: [usize; 4] = serde_json::from_str(&listed)?;
+    // SAFETY: the guard opened these for this process, and each is taken once. There is one thread.
+    unsafe {
+        env::remove_var(HANDLES_VARIABLE);
+        SetConsoleCtrlHandler(Some(on_control), 1);
+        let [requests, frames, link, lifeline] = values.map(|value| {
+            SetHandleInformation(value as _, HANDLE_FLAG_INHERIT, 0);
+            File::from_raw_handle(value as _)
+        });
+        Ok(Descriptors { requests, frames, link: Link(link), lifeline })
     }
 }
 
 pub fn spawn_thread(work: impl FnOnce() + Send + 'static) -> io::Result<()> {
     std::thread::Builder::new().spawn(work).map(drop)
-}
-
-/// Looks where R would. The user's temp folder is private already.
-pub fn make_temp_folder() -> io::Result<PathBuf> {
-    let parent = env::var_os("TMPDIR").map(PathBuf::from).filter(|path| path.is_dir()).unwrap_or_else(env::temp_dir);
-    let folder = parent.join(format!("Rtmp{:08x}", RandomState::new().hash_one(()) as u32));
-    fs::create_dir(&folder).map(|()| folder)
 }
 
 /// R for Windows keeps checking for interrupts while it waits for a program.

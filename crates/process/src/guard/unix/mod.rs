@@ -6,14 +6,13 @@ mod descriptors;
 mod relatives;
 mod signals;
 
-use std::ffi::OsStr;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io;
 use std::os::fd::AsFd;
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 
-use arf_process::protocol::{Launch, Report};
+use arf_process::protocol::{Launch, Order, Report};
 
+use crate::orders::Orders;
 use crate::report;
 use child::Child;
 use signals::{Signals, Wake};
@@ -21,13 +20,12 @@ use signals::{Signals, Wake};
 pub fn supervise() -> io::Result<()> {
     let inherited = descriptors::Inherited::from_arguments()?;
     let mut signals = Signals::watch()?;
-    let mut line = String::new();
-    BufReader::new(&inherited.control).read_line(&mut line)?;
-    let launch: Launch = serde_json::from_str(&line)?;
+    let mut orders = Orders::new(inherited.control.try_clone()?);
+    let launch: Launch = orders.next().ok_or(io::ErrorKind::UnexpectedEof)?;
 
     relatives::adopt_orphans()?;
     let lifeline = launch.lifeline.then(UnixStream::pair).transpose()?;
-    let (lifeline, child_end) = lifeline.unzip();
+    let (_lifeline, child_end) = lifeline.unzip();
     let spawned = Child::spawn(&launch, child_end.map(|end| (end.into(), inherited.child_count())));
     let control = inherited.release()?;
 
@@ -41,24 +39,25 @@ pub fn supervise() -> io::Result<()> {
     };
     report(&control, &Report::Started { pid: child.pid().as_raw() as u32 });
 
-    while child.observe().is_none() && signals.wait(Some(control.as_fd()), None) == Wake::Look {}
+    let mut folders = Vec::new();
+    while child.observe().is_none() {
+        match if orders.has_unread() { Wake::Order } else { signals.wait(Some(control.as_fd()), None) } {
+            Wake::Look => {}
+            Wake::Stop => break,
+            Wake::Order => match orders.next() {
+                Some(Order::RemoveAtEnd(folder)) => folders.push(folder),
+                None => break,
+            },
+        }
+    }
 
     let (status, receipt) = cleanup::run(child, &launch, &mut signals);
-    if let Some(lifeline) = lifeline {
-        remove_named_folders(lifeline);
+    for folder in folders {
+        let _ = std::fs::remove_dir_all(folder);
     }
     if let Some(status) = status {
         report(&control, &Report::Exited(status));
     }
     report(&control, &Report::Cleaned(receipt));
     Ok(())
-}
-
-fn remove_named_folders(mut lifeline: UnixStream) {
-    let mut names = Vec::new();
-    // A survivor may hold the other end open, so take what is there and don't wait for the end.
-    let _ = lifeline.set_nonblocking(true).and_then(|()| lifeline.read_to_end(&mut names));
-    for name in names.split_inclusive(|byte| *byte == 0).filter_map(|name| name.strip_suffix(&[0])) {
-        let _ = std::fs::remove_dir_all(OsStr::from_bytes(name));
-    }
 }

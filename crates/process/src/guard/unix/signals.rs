@@ -13,7 +13,9 @@ use signal_hook::low_level::pipe;
 pub enum Wake {
     /// A child may have changed.
     Look,
-    /// The owner is done, or someone asked the guard to end.
+    /// The owner has sent something, or is done.
+    Order,
+    /// Someone asked the guard to end.
     Stop,
 }
 
@@ -32,14 +34,14 @@ impl Signals {
         let mut watched: Vec<_> = watched.map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
         let timeout = limit.map_or(PollTimeout::NONE, |limit| limit.try_into().unwrap_or(PollTimeout::MAX));
         let _ = poll(&mut watched, timeout);
-        let stop = watched[1..].iter().any(|fd| fd.any() == Some(true));
+        let [stop, order] = [1, 2].map(|index| watched.get(index).and_then(PollFd::any) == Some(true));
 
         let _ = self.child_changed.read(&mut [0; 256]);
         if stop {
             let _ = self.stop_asked.read(&mut [0; 256]);
             return Wake::Stop;
         }
-        Wake::Look
+        if order { Wake::Order } else { Wake::Look }
     }
 }
 

@@ -1,15 +1,15 @@
 mod job;
 mod spawn;
 
-use std::fs::File;
-use std::io::{self, BufRead, Read};
+use std::io;
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use arf_process::pipe;
-use arf_process::protocol::{Launch, Receipt, Report, Status};
+use arf_process::protocol::{Launch, Order, Receipt, Report, Status};
 
+use crate::orders::Orders;
 use crate::report;
 use job::Job;
 
@@ -18,9 +18,10 @@ const LOOK_AGAIN: Duration = Duration::from_millis(5);
 
 pub fn supervise() -> io::Result<()> {
     spawn::shield_guard();
-    let handles: Vec<usize> = serde_json::from_str(&read_line()?)?;
-    let launch: Launch = serde_json::from_str(&read_line()?)?;
-    let (lifeline, child_end) = launch.lifeline.then(|| pipe::pair(false)).transpose()?.unzip();
+    let mut orders = Orders::new(io::stdin());
+    let handles: Vec<usize> = orders.next().ok_or(io::ErrorKind::UnexpectedEof)?;
+    let launch: Launch = orders.next().ok_or(io::ErrorKind::UnexpectedEof)?;
+    let (_lifeline, child_end) = launch.lifeline.then(|| pipe::pair(false)).transpose()?.unzip();
     let job = launch.own_group.then(Job::new).transpose()?;
 
     let mut child = match spawn::spawn(&launch, &handles, child_end, job.as_ref()) {
@@ -38,8 +39,11 @@ pub fn supervise() -> io::Result<()> {
     spawn::on_exit(&child, move || {
         let _ = child_gone.send(());
     })?;
+    let (note_folder, folders) = mpsc::channel();
     thread::spawn(move || {
-        let _ = io::copy(&mut io::stdin(), &mut io::sink());
+        while let Some(Order::RemoveAtEnd(folder)) = orders.next() {
+            let _ = note_folder.send(folder);
+        }
         owner_gone.send(())
     });
     let _ = over.recv();
@@ -59,8 +63,8 @@ pub fn supervise() -> io::Result<()> {
     job.as_ref().inspect(|job| job.terminate());
     wait_until_gone(launch.budget_ms, &mut child);
 
-    if let Some(lifeline) = lifeline {
-        remove_named_folders(lifeline.into());
+    for folder in folders.try_iter() {
+        let _ = fs::remove_dir_all(folder);
     }
     let code = child.try_wait()?.and_then(|exit| exit.code());
     if let Some(code) = code {
@@ -69,19 +73,4 @@ pub fn supervise() -> io::Result<()> {
     let receipt = Receipt { child_reaped: code.is_some(), group_absent: job.as_ref().map(Job::is_empty) };
     report(io::stdout(), &Report::Cleaned(receipt));
     Ok(())
-}
-
-fn read_line() -> io::Result<String> {
-    let mut line = String::new();
-    io::stdin().lock().read_line(&mut line).map(|_| line)
-}
-
-fn remove_named_folders(mut lifeline: File) {
-    // A survivor may hold the other end open, so take what is there and don't wait for the end.
-    let mut names = vec![0; pipe::waiting(&lifeline).unwrap_or(0)];
-    if lifeline.read_exact(&mut names).is_ok() {
-        for name in String::from_utf8_lossy(&names).split_inclusive('\0').filter_map(|name| name.strip_suffix('\0')) {
-            let _ = fs::remove_dir_all(name);
-        }
-    }
 }

@@ -1,0 +1,251 @@
+//! The one ordered stream to the owner: R's console text, what C code and children write to descriptors 1 and 2, and
+//! the worker's events.
+
+mod error_text;
+mod frames;
+
+use std::fs::File;
+use std::sync::{Mutex, MutexGuard};
+use std::time::{Duration, Instant};
+use std::{io, mem};
+
+pub use error_text::Announcement;
+use error_text::{Destination, ErrorText};
+use frames::Frames;
+
+use crate::messages::{Event, Kind, Manner};
+use crate::mode::{self, Mode};
+use crate::platform::Capture;
+
+/// The longest that text waits for more to join it.
+const TICK: Duration = Duration::from_millis(5);
+/// The first writes of each tick are flushed at once, so that a crash loses no output unless it comes in a flood.
+const UNBUFFERED_WRITES_PER_TICK: u32 = 16;
+
+pub struct Output {
+    stream: Mutex<Stream>,
+    capture: Capture,
+    /// Events from a thread that must not wait for the stream, which is locked for as long as the owner doesn't read.
+    posted: Mutex<Vec<Event>>,
+}
+
+struct Stream {
+    frames: Frames,
+    error_text: ErrorText,
+    /// Text goes to the descriptors that the worker started with, and not to the owner.
+    is_direct: bool,
+    hides_errors: bool,
+    has_ever_unwound: bool,
+    is_printing_value: bool,
+    writes_this_tick: u32,
+    next_tick: Option<Instant>,
+    drained_at: Instant,
+    quickest_drain: Option<Duration>,
+}
+
+impl Output {
+    pub fn new(pipe: File) -> io::Result<Self> {
+        // A profile may prompt, or run a program that does.
+        let is_direct = mode::current() != Mode::Headless;
+        let stream = Stream {
+            frames: Frames::new(pipe),
+            error_text: ErrorText::new(),
+            is_direct,
+            hides_errors: false,
+            has_ever_unwound: false,
+            is_printing_value: false,
+            writes_this_tick: 0,
+            next_tick: None,
+            drained_at: Instant::now(),
+            quickest_drain: None,
+        };
+        let capture = Capture::new()?;
+        capture.set_direct(is_direct);
+        Ok(Self { stream: Mutex::new(stream), capture, posted: Mutex::default() })
+    }
+
+    /// For R's console text. `is_last_error` says that it equals R's own record of the last error. Returns false if
+    /// the text is not for the owner, and the caller must write it to the descriptor.
+    pub fn write(&self, to_stderr: bool, text: &[u8], is_last_error: bool) -> bool {
+        let stream = &mut *self.drained_for_write();
+        let kind = match (to_stderr, stream.is_printing_value) {
+            (true, _) => Kind::Stderr,
+            (false, true) => Kind::Value,
+            (false, false) => Kind::Stdout,
+        };
+        if stream.is_direct {
+            return false;
+        }
+        if stream.hides_errors {
+            stream.error_text.filter(kind, text, is_last_error, &mut stream.frames);
+        } else {
+            stream.frames.push(kind, text);
+        }
+
+        // A value's text comes in many small writes, and the end of the request is close behind.
+        if kind != Kind::Value && stream.writes_this_tick < UNBUFFERED_WRITES_PER_TICK {
+            stream.writes_this_tick += 1;
+            stream.frames.flush();
+        }
+        self.flush_soon(stream);
+        true
+    }
+
+    pub fn write_object(&self, kind: Kind, bytes: &[u8]) {
+        self.lock().frames.push(kind, bytes);
+    }
+
+    pub fn begin_request(&self, manner: Manner) {
+        let stream = &mut *self.drained();
+        self.set_direct(stream, manner == Manner::Direct);
+        stream.hides_errors = !manner.is_as_typed();
+        stream.frames.push_event(&Event::Begun);
+        self.flush_soon(stream);
+    }
+
+    pub fn begin_value(&self, is_last: bool) {
+        // A value is a stream of its own, so what the descriptors hold can wait for its first text.
+        let stream = &mut *self.lock();
+        stream.error_text.release(&mut stream.frames);
+        stream.is_printing_value = true;
+        stream.frames.push_event(&Event::Printing { is_last });
+    }
+
+    pub fn end_expression(&self) {
+        let stream = &mut *self.lock();
+        stream.is_printing_value = false;
+        stream.error_text.release(&mut stream.frames);
+    }
+
+    pub fn announce(&self, announcement: Announcement) {
+        let stream = &mut *self.drained();
+        if stream.hides_errors {
+            stream.error_text.announce(announcement, &mut stream.frames);
+        }
+    }
+
+    pub fn set_words_before_warnings(&self, words: Vec<u8>) {
+        self.lock().error_text.set_words_before_warnings(words);
+    }
+
+    pub fn begin_unwinding(&self) {
+        let mut stream = self.lock();
+        stream.has_ever_unwound = true;
+        stream.error_text.begin_unwinding();
+    }
+
+    /// At the first prompt, this says whether a profile failed.
+    pub fn has_ever_unwound(&self) -> bool {
+        self.lock().has_ever_unwound
+    }
+
+    /// Drops the text that R printed for the error that ended the request.
+    pub fn drop_error_text(&self) {
+        let stream = &mut *self.lock();
+        stream.error_text.discard(&mut stream.frames);
+    }
+
+    /// Sends an event from the middle of an expression, which may be unwinding from an error.
+    pub fn send_while_running(&self, event: &Event) {
+        let stream = &mut *self.drained();
+        stream.error_text.release_if_caught(&mut stream.frames);
+        stream.frames.push_event(event);
+        stream.frames.flush();
+    }
+
+    /// Sends an event once R has stopped, after all that was written before it.
+    pub fn send(&self, event: &Event) {
+        let stream = &mut *self.drained();
+        stream.error_text.release(&mut stream.frames);
+        if matches!(event, Event::Ready | Event::Done { .. }) {
+            // While R is idle the owner has the terminal, and a prompt on it.
+            self.set_direct(stream, false);
+            stream.hides_errors = false;
+        }
+        stream.frames.push_event(event);
+        stream.frames.flush();
+    }
+
+    /// Has the event sent as soon as the stream is free, and never waits for that.
+    pub fn post(&self, event: Event) {
+        self.posted.lock().expect("a panic aborts").push(event);
+        self.capture.wake();
+    }
+
+    /// For the moment before the process ends.
+    pub fn flush(&self) {
+        let stream = &mut *self.drained();
+        stream.error_text.release(&mut stream.frames);
+        stream.frames.flush();
+    }
+
+    /// Forwards the descriptors' text while R is busy, and sends what has waited for a tick. While there is nothing to
+    /// send it sleeps without a limit, so an idle session uses no CPU.
+    pub(super) fn pump(&self) {
+        let mut next_tick: Option<Instant> = None;
+        loop {
+            let has_text = self.capture.wait(next_tick.map(|tick| tick.saturating_duration_since(Instant::now())));
+            let stream = &mut *self.lock();
+            if has_text {
+                self.drain(stream);
+            }
+            let posted = mem::take(&mut *self.posted.lock().expect("a panic aborts"));
+            posted.iter().for_each(|event| stream.frames.push_event(event));
+            let is_due = stream.next_tick.is_some_and(|tick| tick <= Instant::now());
+            if is_due {
+                stream.error_text.release_if_overdue(Instant::now(), &mut stream.frames);
+                stream.writes_this_tick = 0;
+                stream.next_tick = stream.error_text.is_in_doubt().then(|| Instant::now() + TICK);
+            }
+            if (is_due || has_text || !posted.is_empty()) && !stream.frames.is_empty() {
+                stream.frames.flush();
+            }
+            next_tick = stream.next_tick;
+        }
+    }
+
+    fn set_direct(&self, stream: &mut Stream, is_direct: bool) {
+        if mem::replace(&mut stream.is_direct, is_direct) != is_direct {
+            self.capture.set_direct(is_direct);
+        }
+    }
+
+    fn flush_soon(&self, stream: &mut Stream) {
+        if stream.next_tick.is_none() {
+            stream.next_tick = Some(Instant::now() + TICK);
+            self.capture.wake();
+        }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Stream> {
+        self.stream.lock().expect("a panic aborts")
+    }
+
+    /// Locks, and takes in what has been written to the descriptors, which came before whatever the caller adds.
+    fn drained(&self) -> MutexGuard<'_, Stream> {
+        let mut stream = self.lock();
+        self.drain(&mut stream);
+        stream
+    }
+
+    /// Like [`Output::drained`], but it skips the system call between the words that `cat()` writes one by one. Writing
+    /// to a pipe takes longer than finding one empty, so nothing can have been written in a much shorter gap. If that
+    /// is ever wrong, two texts swap places and neither is lost.
+    fn drained_for_write(&self) -> MutexGuard<'_, Stream> {
+        let mut stream = self.lock();
+        let start = Instant::now();
+        if stream.quickest_drain.is_some_and(|quickest| start - stream.drained_at < quickest / 2) {
+            stream.drained_at = start;
+            return stream;
+        }
+        self.drain(&mut stream);
+        stream.drained_at = Instant::now();
+        let taken = stream.drained_at - start;
+        stream.quickest_drain = Some(stream.quickest_drain.map_or(taken, |quickest| quickest.min(taken)));
+        stream
+    }
+
+    fn drain(&self, stream: &mut Stream) {
+        self.capture.drain(|kind, bytes| stream.error_text.pass(kind, bytes, &mut stream.frames));
+    }
+}

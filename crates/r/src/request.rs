@@ -1,0 +1,251 @@
+//! One request, from its arrival to its `Done`.
+//!
+//! Each expression is evaluated with no context around it, as at the prompt, so a failure jumps straight back to R's
+//! main loop. The request is therefore kept outside the stack: finding it in the middle of a step means that it failed.
+
+use std::cell::{Cell, RefCell};
+
+use crate::connection::{self, Announcement};
+use crate::libr::{self, Object, Parsed, helpers};
+use crate::messages::{Event, Kind, Manner, Message, Operation, Outcome, Request};
+use crate::{notices, plots, prompt};
+
+#[derive(PartialEq)]
+pub enum Next {
+    GiveRATurn,
+    GoOn,
+}
+
+#[derive(Clone, Copy)]
+enum Stage {
+    Arrived,
+    Parsing,
+    /// The expression with this index is next.
+    Before(usize),
+    Running,
+    Ended(Outcome),
+}
+
+#[derive(Clone, Copy)]
+struct Progress {
+    request: Request,
+    stage: Stage,
+    /// Kept from the garbage collector until the request ends.
+    expressions: Option<Object>,
+    /// The expression that has just been evaluated and whether its value was visible, for the length of R's turn.
+    finished_task: Option<(Object, bool)>,
+    /// Kept from the garbage collector, so that no later traceback can have its address.
+    traceback_before: Object,
+    /// The console is on top of the user's sinks, and has to be taken off again.
+    is_above_sink: bool,
+}
+
+thread_local! {
+    static PROGRESS: Cell<Option<Progress>> = const { Cell::new(None) };
+    /// The request's code, or its helper's name.
+    static TEXT: RefCell<String> = const { RefCell::new(String::new()) };
+}
+
+pub fn is_active() -> bool {
+    PROGRESS.get().is_some()
+}
+
+pub fn is_traceless() -> bool {
+    PROGRESS.get().is_some_and(|progress| progress.request.manner == Manner::Traceless)
+}
+
+/// What task callbacks are to be told, if R's turn follows an expression.
+pub fn finished_task() -> Option<(Object, bool)> {
+    PROGRESS.get()?.finished_task
+}
+
+/// Reads the request that is waiting.
+pub fn begin() {
+    let connection = connection::current();
+    // Anything else is an answer whose request was interrupted first.
+    let Some(Message::Request { request, text }) = connection.requests.receive() else { return };
+    let is_quit = request.operation == Operation::Quit;
+    if is_quit {
+        // An interrupt sent along with it is for whatever was in its way, not for `.Last`.
+        connection.interrupts.finish(request.id);
+    }
+    let is_wanted = connection.interrupts.begin(request.id) || is_quit;
+    if is_wanted {
+        connection.output.begin_request(request.manner);
+    }
+    if request.has_answerer {
+        prompt::start_asking(request.id);
+    }
+    PROGRESS.set(Some(Progress {
+        request,
+        stage: if is_wanted { Stage::Arrived } else { Stage::Ended(Outcome::Interrupted) },
+        expressions: None,
+        finished_task: None,
+        traceback_before: libr::traceback().keep(),
+        is_above_sink: false,
+    }));
+    TEXT.set(text);
+}
+
+/// May jump.
+pub fn advance() -> Next {
+    update(|progress| progress.finished_task = None);
+    let Progress { request, stage, expressions, .. } = current();
+    match stage {
+        // An error in `.Last` cancels the exit, so the second attempt goes without it.
+        Stage::Arrived | Stage::Running if request.operation == Operation::Quit => {
+            enter(Stage::Running);
+            libr::quit(matches!(stage, Stage::Arrived))
+        }
+        Stage::Arrived if request.operation == Operation::Helper => return run_helper(request),
+        Stage::Arrived => return parse(request),
+        Stage::Parsing => fail(Outcome::SyntaxError),
+        Stage::Running => fail(Outcome::Error),
+        Stage::Before(_) if is_interrupted() => enter(Stage::Ended(Outcome::Interrupted)),
+        Stage::Before(index) => match expressions.and_then(|all| Some((all.element(index)?, all.length()))) {
+            Some((expression, count)) => {
+                evaluate(expression, index + 1 == count, request.manner);
+                enter(Stage::Before(index + 1));
+                return Next::GiveRATurn;
+            }
+            None => enter(Stage::Ended(Outcome::Success)),
+        },
+        Stage::Ended(outcome) => finish(outcome),
+    }
+    Next::GoOn
+}
+
+/// Returns the request's text as an R string, and the source file to parse it with. May jump.
+fn prepare(request: Request, stage: Stage) -> (Object, Object) {
+    enter(stage);
+    notices::forget_failure();
+    if is_traceless() {
+        helpers::call(c"hide_traces", &[]);
+    }
+    plots::begin_request(request.details);
+    let text = helpers::define(c"text", &TEXT);
+    let may_define_function = TEXT.with_borrow(|code| code.contains("function") || code.contains(['{', '\\']));
+    (text, helpers::call_unprotected(c"begin_request", &[may_define_function.into(), request.details.is_some().into()]))
+}
+
+/// May jump.
+fn parse(request: Request) -> Next {
+    let (code, source_file) = prepare(request, Stage::Parsing);
+    let outcome = match libr::parse(code, source_file) {
+        Parsed::Complete(_) if request.operation == Operation::Check => Outcome::Success,
+        Parsed::Complete(expressions) => {
+            update(|progress| (progress.expressions, progress.stage) = (Some(expressions.keep()), Stage::Before(0)));
+            return Next::GoOn;
+        }
+        Parsed::Incomplete => Outcome::Incomplete,
+        Parsed::Invalid => Outcome::SyntaxError,
+    };
+    if outcome != Outcome::Success {
+        let is_printed = outcome == Outcome::SyntaxError && request.manner.is_as_typed();
+        helpers::call(c"note_syntax_error", &[is_printed.into()]);
+    }
+    enter(Stage::Ended(outcome));
+    // The parser can warn.
+    Next::GiveRATurn
+}
+
+/// May jump.
+fn evaluate(expression: Object, is_last: bool, manner: Manner) {
+    enter(Stage::Running);
+    notices::forget_failure();
+    let (value, is_visible) = libr::evaluate(expression);
+    libr::set_last_value(value);
+    if is_visible {
+        if is_last && !manner.is_as_typed() && libr::has_sink() {
+            update(|progress| progress.is_above_sink = true);
+            helpers::call(c"divert_to_console", &[]);
+        }
+        connection::current().output.begin_value(is_last);
+        libr::print(value);
+    }
+    end_expression();
+    update(|progress| progress.finished_task = Some((expression, is_visible)));
+}
+
+/// May jump.
+fn run_helper(request: Request) -> Next {
+    prepare(request, Stage::Running);
+    let (value, _) = libr::evaluate(helpers::call_unprotected(c"run_helper", &[libr::receive_object().into()]));
+    libr::send_object(Kind::Data, value);
+    end_expression();
+    // Code that was waiting in `system()` carries on after an interrupt as if all were well.
+    enter(Stage::Ended(if is_interrupted() { Outcome::Interrupted } else { Outcome::Success }));
+    // Only an operation that runs the user's code asks for details, and only that can leave warnings for R to print.
+    if request.details.is_some() { Next::GiveRATurn } else { Next::GoOn }
+}
+
+fn end_expression() {
+    connection::current().output.end_expression();
+    if current().is_above_sink {
+        update(|progress| progress.is_above_sink = false);
+        helpers::call(c"end_diversion", &[]);
+    }
+}
+
+/// R has jumped back to top level. `outcome` is what that means if it was for an error.
+fn fail(mut outcome: Outcome) {
+    let was_interrupted = notices::failure() == Some(Announcement::Interrupt) || is_interrupted();
+    let is_announced = notices::failure().is_some();
+    // An abort, or the browser's `Q`, leaves the traceback as it was. Any error text before it was `try()`'s.
+    let was_error = is_announced || libr::traceback() != current().traceback_before;
+    if was_error {
+        connection::current().output.drop_error_text();
+    }
+    if !was_error && prompt::has_browsed() {
+        // `Q` stops the rest, as asked.
+        outcome = Outcome::Success;
+    } else if !is_announced {
+        helpers::call(c"note_unhandled_error", &[was_error.into()]);
+    }
+    end_expression();
+    enter(Stage::Ended(if was_interrupted { Outcome::Interrupted } else { outcome }));
+}
+
+fn finish(mut outcome: Outcome) {
+    let Progress { request, expressions, traceback_before, .. } = current();
+    let connection = connection::current();
+    if outcome == Outcome::Interrupted {
+        connection.interrupts.allow_cleanup();
+    }
+    if !plots::end_request() {
+        outcome = Outcome::Interrupted;
+    }
+    connection.interrupts.finish(request.id);
+
+    let has_failed = !matches!(outcome, Outcome::Success | Outcome::Interrupted);
+    if notices::take_has_warnings() || has_failed {
+        helpers::send_report(&[has_failed.into()]);
+    }
+    if is_traceless() {
+        helpers::call(c"restore_traces", &[]);
+    }
+    expressions.into_iter().chain([traceback_before]).for_each(Object::release);
+    PROGRESS.take();
+    TEXT.take();
+    prompt::stop_asking();
+    let cwd = std::env::current_dir().ok().map(|path| path.to_string_lossy().into_owned());
+    connection.output.send(&Event::Done { outcome, cwd });
+}
+
+fn is_interrupted() -> bool {
+    connection::current().interrupts.was_asked(current().request.id)
+}
+
+fn current() -> Progress {
+    PROGRESS.get().expect("a request is active")
+}
+
+fn update(change: impl FnOnce(&mut Progress)) {
+    let mut progress = current();
+    change(&mut progress);
+    PROGRESS.set(Some(progress));
+}
+
+fn enter(stage: Stage) {
+    update(|progress| progress.stage = stage);
+}

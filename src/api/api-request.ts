@@ -1,0 +1,124 @@
+import { ArfError } from '../protocol/errors.js'
+import type { Prompt, Stall } from '../worker/listeners.js'
+import type { PublicOperation } from '../workspace/operations/operation.js'
+import type { Reply, Request, RequestOptions } from '../workspace/request.js'
+import { asRError, RError } from './r-error.js'
+import type { EvalOptions } from './types.js'
+
+const LONGEST_TIMEOUT_MS = 2 ** 31 - 1
+
+/** What the API needs of a workspace, whether that is its own or is behind a socket. */
+export interface Reachable {
+  readonly pid: number | undefined
+  run<Params, Value>(
+    operation: PublicOperation<Params, Value>,
+    params: Params,
+    options: RequestOptions,
+  ): Pick<Request<Value>, 'result' | 'cancel'>
+  interrupt(): Promise<boolean> | boolean
+  restart(): Promise<unknown>
+  close(reason: string): Promise<void>
+}
+
+/** A request with the API's signal and callbacks. Its timeout is the workspace's to judge. */
+export class ApiRequest<Value> {
+  readonly #options: EvalOptions
+  readonly #request: Pick<Request<Value>, 'result' | 'cancel'>
+  readonly #startedTick = performance.now()
+  #stop: { by: 'signal' | 'close' | 'callback'; reason?: unknown } | undefined
+  #onStop: (() => void) | undefined
+  /** Settles when `onOutput` and `onPlot` have dealt with all that they were given. */
+  #delivery: Promise<unknown> | undefined
+
+  constructor(workspace: Reachable, operation: PublicOperation<unknown, Value>, params: unknown, options: EvalOptions) {
+    const { timeout = Infinity, signal, plot = {}, visible, keepRedraws, onOutput, onPlot, onInput } = options
+    if (timeout !== Infinity && !(timeout >= 0 && timeout <= LONGEST_TIMEOUT_MS))
+      throw new ArfError('INVALID_PARAMS', `timeout must be from 0 to ${LONGEST_TIMEOUT_MS} ms, not ${timeout}`)
+    if (signal !== undefined && !(signal instanceof AbortSignal))
+      throw new ArfError('INVALID_PARAMS', 'signal must be an AbortSignal')
+    if (signal?.aborted) {
+      const error = new RError('R_INTERRUPTED', 'The call was aborted before it began', {}, { started: false })
+      throw Object.assign(error, { cause: signal.reason })
+    }
+
+    this.#options = options
+    this.#request = workspace.run(operation, params, {
+      timeoutMs: timeout === Infinity ? undefined : timeout,
+      interruptOnTimeout: true,
+      isVisible: visible,
+      details: operation.access === 'look' ? undefined : plot,
+      keepRedraws,
+      isStreamed: onOutput !== undefined,
+      onText: onOutput && ((type, text) => this.#deliver(() => onOutput({ type, text }))),
+      onPlot: onPlot && ((image) => this.#deliver(() => onPlot(image))),
+      onPrompt: onInput && ((prompt) => this.#ask(prompt)),
+    })
+  }
+
+  async finish(): Promise<Reply<Value>> {
+    const { signal } = this.#options
+    const onAbort = () => this.stop('signal', signal?.reason)
+    signal?.addEventListener('abort', onAbort)
+    try {
+      const reply = await this.#request.result.finally(() => this.#waitForDelivery())
+      if (this.#stop?.by === 'callback') throw this.#stop.reason
+      return reply
+    } catch (thrown) {
+      if (this.#stop?.by === 'callback') throw this.#stop.reason
+      const error = asRError(thrown)
+      if (this.#stop && error instanceof RError && error.code === 'R_INTERRUPTED') error.cause = this.#stop.reason
+      throw error
+    } finally {
+      signal?.removeEventListener('abort', onAbort)
+    }
+  }
+
+  stop(by: 'signal' | 'close' | 'callback', reason?: unknown): void {
+    if (this.#stop) return
+    this.#stop = { by, reason }
+    this.#request.cancel()
+    this.#onStop?.()
+  }
+
+  /** A callback that never settles can't hold the call past a stop or its timeout. */
+  #waitForDelivery(): Promise<void> | undefined {
+    const delivery = this.#delivery
+    if (!delivery || this.#stop) return undefined
+    const leftMs = (this.#options.timeout ?? Infinity) - (performance.now() - this.#startedTick)
+    let timer: NodeJS.Timeout | undefined
+    return new Promise<void>((resolve) => {
+      this.#onStop = resolve
+      if (leftMs !== Infinity) timer = setTimeout(resolve, Math.max(0, leftMs))
+      void delivery.then(() => resolve())
+    }).finally(() => clearTimeout(timer))
+  }
+
+  /** Runs one callback at a time, however slow they are. */
+  #deliver(callback: () => unknown): Stall {
+    const fail = (reason: unknown) => this.stop('callback', reason)
+    const call = () => (this.#stop?.by === 'callback' ? undefined : callback())
+    try {
+      const result = this.#delivery ? this.#delivery.then(call) : call()
+      if (!(result instanceof Promise)) return undefined
+      const delivery: Promise<unknown> = result
+        .catch(fail)
+        .then(() => this.#delivery === delivery && (this.#delivery = undefined))
+      return (this.#delivery = delivery)
+    } catch (reason) {
+      return fail(reason)
+    }
+  }
+
+  async #ask(prompt: Prompt): Promise<string | null> {
+    try {
+      await this.#delivery
+      const answer = (await this.#options.onInput?.(prompt)) ?? null
+      if (answer !== null && typeof answer !== 'string')
+        throw new TypeError(`onInput must return a string, not a ${typeof answer}`)
+      return answer
+    } catch (reason) {
+      this.stop('callback', reason)
+      return null
+    }
+  }
+}

@@ -1,0 +1,119 @@
+import type { Address } from '../client/address.js'
+import { exchange, exchangeJson } from '../client/exchange.js'
+import { type Deferred, deferred } from '../deferred.js'
+import { limits } from '../protocol/limits.js'
+import type { Notice, Results } from '../protocol/results.js'
+import { fromWireDetails, fromWirePlot, withPlotsFromWire } from '../protocol/wire-details.js'
+import type { Stall } from '../worker/listeners.js'
+import { interruptedError } from '../workspace/failures.js'
+import type { PublicOperation } from '../workspace/operations/operation.js'
+import type { Reply, RequestOptions } from '../workspace/request.js'
+
+/** A server answers within `obedienceMs` of an interrupt. One that hasn't after this long has stopped working. */
+const SERVER_SILENCE_MS = 1.5 * limits.obedienceMs
+const SILENCE_TICKS = 12
+
+export interface Destination {
+  address: string | Address
+  /** The R that the request is meant for. */
+  startedAt: string
+  /** Settles when the request before this one is in the server's queue. */
+  turn: Promise<unknown>
+}
+
+/** A request to a workspace behind a socket. The server judges its timeout, as it does for any client. */
+export class RemoteRequest<Value> {
+  readonly result: Promise<Reply<Value>>
+  readonly #address: string | Address
+  readonly #options: RequestOptions
+  readonly #token = deferred<string>()
+  readonly #hangUp = new AbortController()
+  readonly #stalls = new Set<Deferred<void>>()
+  #isCancelled = false
+  /** The server has been asked to stop the request, or has reached its timeout, so its reply is due. */
+  #isReplyDue = false
+  #timer: NodeJS.Timeout | undefined
+
+  constructor(to: Destination, operation: PublicOperation<unknown, Value>, params: unknown, options: RequestOptions) {
+    this.#address = to.address
+    this.#options = options
+    if (options.timeoutMs !== undefined) this.#timer = setTimeout(() => this.#expectReply(), options.timeoutMs)
+    this.result = to.turn
+      .then(() => this.#send(operation, params, to.startedAt))
+      .catch((error: unknown) => Promise.reject(withPlotsFromWire(error)))
+      .finally(() => {
+        this.#isReplyDue = true
+        clearTimeout(this.#timer)
+      })
+  }
+
+  /** Resolves once the server has the request in its queue. */
+  get accepted(): Promise<unknown> {
+    return this.#token.promise
+  }
+
+  cancel(): void {
+    this.#isCancelled = true
+    this.#expectReply()
+    // If this fails, so does the request itself.
+    this.#token.promise
+      .then((token) => exchange(this.#address, 'interrupt', { token }, { waitMs: limits.quickReplyMs }))
+      .catch(() => {})
+  }
+
+  /** Reads on to the reply, however slow the listener is, and hangs up if the server doesn't send one. */
+  #expectReply(): void {
+    if (this.#isReplyDue) return
+    this.#isReplyDue = true
+    for (const stall of this.#stalls) stall.resolve()
+    // Counting ticks leaves out any time for which this process was itself too busy to write or read.
+    let ticks = 0
+    clearTimeout(this.#timer)
+    this.#timer = setInterval(
+      () => ++ticks === SILENCE_TICKS && this.#hangUp.abort(),
+      SERVER_SILENCE_MS / SILENCE_TICKS,
+    )
+  }
+
+  async #send(operation: PublicOperation<unknown, Value>, params: unknown, startedAt: string): Promise<Reply<Value>> {
+    if (this.#isCancelled) throw interruptedError({ started: false })
+    const { timeoutMs = Infinity, details: plot, isVisible, keepRedraws, onText, onPlot, onPrompt } = this.#options
+    const json = {
+      ...(operation.paramsToJson?.(params) ?? (params as object)),
+      stream: ['accepted', onText && 'output', onPlot && 'plot', onPrompt && 'prompt'].filter(Boolean),
+      timeout_ms: Math.min(Math.ceil(timeoutMs), limits.longestTimeoutMs),
+      interrupt_on_timeout: timeoutMs <= limits.longestTimeoutMs,
+      if_started_at: startedAt,
+      visible: isVisible,
+      details: true,
+      plot,
+      keep_redraws: keepRedraws,
+    }
+    const listening = { signal: this.#hangUp.signal, onNotice: (notice: Notice) => this.#onNotice(notice) }
+    const result = await exchangeJson(this.#address, operation.name, json, listening)
+    const details = fromWireDetails(result as Results['evaluate'])
+    if (details.condition) return { outcome: 'error', details, value: undefined }
+    const value = operation.valueFromJson ? operation.valueFromJson(result as Record<string, unknown>) : result
+    return { outcome: 'success', details, value: value as Value }
+  }
+
+  #onNotice(notice: Notice): Stall {
+    const { onText, onPlot, onPrompt } = this.#options
+    if (notice.method === 'accepted') return this.#token.resolve(notice.params.token)
+    if (notice.method === 'prompt') {
+      const { token, text, is_code } = notice.params
+      return void onPrompt?.({ text, isCode: is_code })
+        .then((answer) => exchange(this.#address, 'answer', { token, text: answer }, { waitMs: limits.quickReplyMs }))
+        .catch(() => this.cancel())
+    }
+    const stall =
+      notice.method === 'plot'
+        ? onPlot?.(fromWirePlot(notice.params))
+        : onText?.(notice.params.type, notice.params.text)
+    if (!stall || this.#isReplyDue) return
+    const end = deferred()
+    this.#stalls.add(end)
+    void stall.then(() => this.#stalls.delete(end) && end.resolve())
+    return end.promise
+  }
+}

@@ -1,0 +1,109 @@
+// What JavaScript can hold. Past some of these limits V8 throws an obscure error after long work, and past others it
+// aborts the process, so each is checked before the memory is asked for.
+import { constants } from 'node:buffer'
+import { totalmem } from 'node:os'
+import { getHeapStatistics } from 'node:v8'
+
+import { ArfError, tooLargeError } from '../protocol/errors.js'
+import { type RObject, vectorOf } from './r-object.js'
+
+/** V8 fails to grow an array past about 112 million items. */
+const ARRAY_ITEMS = 100_000_000
+/** The rest of the heap is for the program's own data, and for the copies that V8 makes as an array grows. */
+const HEAP_BYTES = Math.floor((getHeapStatistics().heap_size_limit * 2) / 3)
+/** A value is in R's memory and in Node's at once. */
+const MEMORY_BYTES = Math.floor(totalmem() / 2)
+
+/** The bytes of heap that each thing takes, as measured on Node 20. A typed array's contents are outside the heap. */
+export const heapCosts = { vector: 400, item: 8, number: 16, string: 16 } as const
+
+/** `crates/r/src/libr/size.rs` measures these, in this order. */
+type Sizes = [bytes: number, longestArray: number, largestBuffer: number, vectors: number]
+
+/** The attribute by which the worker's measurements are told from a value. */
+const SIZES_MARK = 'arf_sizes'
+
+/** Adds up the heap that one value takes. */
+export class HeapBudget {
+  #spent = 0
+
+  /** `boxBytes` is what each item takes outside the array itself. */
+  spendOnArray(length: number, boxBytes = 0): void {
+    assertArrayFits(length)
+    this.spend(length * (heapCosts.item + boxBytes))
+  }
+
+  spend(bytes: number): void {
+    if ((this.#spent += bytes) <= HEAP_BYTES) return
+    const what = `its value needs more than ${HEAP_BYTES} bytes of Node's heap, a limit that --max-old-space-size raises`
+    throw pastLimit(what, this.#spent, HEAP_BYTES)
+  }
+}
+
+function assertArrayFits(length: number): void {
+  if (length <= ARRAY_ITEMS) return
+  const what = `its value has a vector of ${length} items, and the limit for a JavaScript array is ${ARRAY_ITEMS}`
+  throw pastLimit(what, length, ARRAY_ITEMS)
+}
+
+export function assertStringFits(bytes: number): void {
+  const limit = constants.MAX_STRING_LENGTH
+  if (bytes <= limit) return
+  throw pastLimit(
+    `its value has a string of ${bytes} bytes, and the limit for a JavaScript string is ${limit}`,
+    bytes,
+    limit,
+  )
+}
+
+/** Makes a typed array, or throws if it is too large for Node or the system refuses the memory. */
+export function allocate<T>(ArrayType: { new (length: number): T; BYTES_PER_ELEMENT: number }, length: number): T {
+  const bytes = length * ArrayType.BYTES_PER_ELEMENT
+  assertBufferFits(bytes)
+  try {
+    return new ArrayType(length)
+  } catch {
+    const message = `The code ran, but its value has a vector of ${bytes} bytes, which is past the memory that Node can get`
+    throw new ArfError('OUTPUT_TOO_LARGE', message, { size: bytes })
+  }
+}
+
+/** The limits that the worker checks a value against. Past one, it sends this vector back with the value's sizes. */
+export function limitsForWorker(objectLimit: number): RObject {
+  const limits: Sizes = [
+    Math.min(objectLimit, MEMORY_BYTES),
+    ARRAY_ITEMS,
+    constants.MAX_LENGTH,
+    HEAP_BYTES / heapCosts.vector,
+  ]
+  const attributes = new Map([[SIZES_MARK, vectorOf('logical', [true]) ?? null]])
+  return { type: 'double', values: Float64Array.from(limits), attributes }
+}
+
+/** Throws if the worker sent a value's sizes in place of the value. */
+export function assertWasSent(object: RObject, objectLimit: number): void {
+  if (object?.type !== 'double' || !object.attributes.has(SIZES_MARK)) return
+  const [bytes, longestArray, largestBuffer, vectors] = [...object.values] as Sizes
+  if (bytes > objectLimit) throw tooLargeError('its value', { size: bytes, limit: objectLimit })
+  assertArrayFits(longestArray)
+  assertBufferFits(largestBuffer)
+  new HeapBudget().spend(vectors * heapCosts.vector)
+  if (bytes > MEMORY_BYTES) {
+    const what = `its value takes ${bytes} bytes or more, and the limit is ${MEMORY_BYTES}, half of this machine's memory`
+    throw pastLimit(what, bytes, MEMORY_BYTES)
+  }
+}
+
+function assertBufferFits(bytes: number): void {
+  const limit = constants.MAX_LENGTH
+  if (bytes <= limit) return
+  throw pastLimit(
+    `its value has a vector of ${bytes} bytes, and the limit for a JavaScript buffer is ${limit}`,
+    bytes,
+    limit,
+  )
+}
+
+function pastLimit(what: string, size: number, limit: number): ArfError {
+  return new ArfError('OUTPUT_TOO_LARGE', `The code ran, but ${what}`, { size, limit })
+}

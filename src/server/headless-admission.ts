@@ -1,0 +1,44 @@
+import { limits } from '../protocol/limits.js'
+import type { Prompt, Stall, Stream } from '../worker/listeners.js'
+import { evaluate } from '../workspace/operations/evaluate.js'
+import type { Access } from '../workspace/operations/operation.js'
+import { stripEscapes } from '../workspace/output/text.js'
+import type { RequestOptions } from '../workspace/request.js'
+import type { Workspace } from '../workspace/workspace.js'
+import type { Admission } from './admission.js'
+import type { SessionOutput } from './session-output.js'
+
+/** With no one to ask, every request joins the queue, and a visible one shows in the session's own output. */
+export function headlessAdmission(workspace: Workspace, output: SessionOutput): Admission {
+  const show = (stream: Stream, text: string) => output.onText(stream, stripEscapes(text))
+
+  /** An answer to the browser is code, so it is shown and recorded. Any other may be a password. */
+  const noteAnswer = async (command: string | null, { isCode }: Prompt) => {
+    if (command === null || !isCode) return command
+    void show('stdout', `Browse> ${JSON.stringify(command)}\n`)
+    await workspace.history.record({ command, startedAt: Date.now(), cwd: null, durationMs: null, exitStatus: 0 })
+    return command
+  }
+
+  return {
+    visibleMode: 'approval_not_required',
+    admit(_: Access, options: RequestOptions) {
+      const { isVisible, onText, onPrompt } = options
+      const showToo = (stream: Stream, text: string): Stall => {
+        const stalls = [onText?.(stream, text), stream === 'value' ? undefined : show(stream, text)]
+        return stalls.some(Boolean) ? Promise.all(stalls) : undefined
+      }
+      return {
+        ...options,
+        onText: isVisible ? showToo : onText,
+        onPrompt: onPrompt && ((prompt) => onPrompt(prompt).then((answer) => noteAnswer(answer, prompt))),
+      }
+    },
+    // The code runs even if its client leaves, as typed input would.
+    async send(code) {
+      const options = { timeoutMs: limits.defaultTimeoutMs, isVisible: true, onText: show, keepsOutput: false }
+      return (await workspace.run(evaluate, { code }, { ...options, manner: 'typed' }).result).outcome === 'success'
+    },
+    interrupt: () => workspace.interrupt(),
+  }
+}

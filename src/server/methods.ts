@@ -1,0 +1,90 @@
+import * as z from 'zod'
+
+import type { History } from '../history/history.js'
+import type { SilentPolicy } from '../policy/policy.js'
+import { ArfError } from '../protocol/errors.js'
+import { checkParams, controlParams } from '../protocol/params.js'
+import type { IpcPolicy, Results, SessionEntry } from '../protocol/results.js'
+import { evaluate } from '../workspace/operations/evaluate.js'
+import type { PublicOperation } from '../workspace/operations/operation.js'
+import * as operations from '../workspace/operations/public.js'
+import type { Workspace } from '../workspace/workspace.js'
+import type { Admission } from './admission.js'
+import type { Method, Methods } from './dispatch.js'
+import { operationMethod } from './operation-method.js'
+import { SessionStatus } from './session-status.js'
+import { Streams } from './streams.js'
+
+const DEFAULT_HISTORY_ENTRIES = 50
+
+/** What a server serves. */
+export interface Served {
+  workspace: Workspace
+  admission: Admission
+  policy: SilentPolicy
+}
+
+export function describePolicy({ policy, admission }: Served): IpcPolicy {
+  return { silent: policy.describe(), visible: { mode: admission.visibleMode } }
+}
+
+/** The socket's methods, for headless and the console alike. `entry` gives the session as it is advertised. */
+export function createMethods(served: Served, entry: () => SessionEntry): Methods {
+  const { workspace, admission } = served
+  const streams = new Streams()
+  const status = new SessionStatus(workspace)
+  const codeParams = evaluate.schema(z)
+  const control: { [Name in Exclude<keyof Results, 'evaluate'>]: Method<Results[Name]> } = {
+    user_input: async (json, peer) => ({ accepted: await admission.send(checkParams(codeParams, json).code, peer) }),
+    interrupt(json) {
+      const { token } = checkParams(controlParams.interrupt, json)
+      return { interrupted: token ? streams.cancel(token) : admission.interrupt() }
+    },
+    answer(json) {
+      const { token, text } = checkParams(controlParams.answer, json)
+      return { accepted: streams.answer(token, text ?? null) }
+    },
+    session: () => status.describe(entry(), describePolicy(served)),
+    history: (json) => queryHistory(workspace.history, checkParams(controlParams.history, json)),
+    async restart() {
+      await (admission.restart ?? refuse)()
+      return { accepted: true, started_at: workspace.startedAt }
+    },
+    shutdown(json) {
+      const shutdown = admission.shutdown ?? refuse
+      shutdown(checkParams(controlParams.shutdown, json).force === true)
+      return { accepted: true }
+    },
+  }
+  const methods = new Map<string, Method>(Object.entries(control))
+  for (const operation of Object.values(operations) as PublicOperation<unknown, unknown>[])
+    methods.set(operation.name, operationMethod(operation, served, streams))
+  return methods
+}
+
+function refuse(): never {
+  throw new ArfError('METHOD_NOT_FOUND', 'Only the person at the console can restart or end this session')
+}
+
+async function queryHistory(
+  history: History,
+  params: z.output<typeof controlParams.history>,
+): Promise<Results['history']> {
+  const commands = await history.query({
+    limit: params.limit ?? DEFAULT_HISTORY_ENTRIES,
+    allSessions: params.all_sessions ?? false,
+    cwd: params.cwd ?? undefined,
+    grep: params.grep ?? undefined,
+    since: params.since ?? undefined,
+  })
+  const entries = commands.map(({ command, startedAt, cwd, exitStatus, sessionId }) => ({
+    command,
+    // A time that no `Date` can hold gives null.
+    timestamp:
+      (startedAt === null ? null : (new Date(startedAt).toJSON() as string | null))?.replace('Z', '+00:00') ?? null,
+    cwd,
+    exit_status: exitStatus,
+    session_id: sessionId,
+  }))
+  return { entries, session_id: history.sessionId }
+}

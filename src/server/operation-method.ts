@@ -1,0 +1,79 @@
+import * as z from 'zod'
+
+import { syntaxRefusal } from '../policy/policy.js'
+import { ArfError } from '../protocol/errors.js'
+import { limits } from '../protocol/limits.js'
+import { checkParams, requestParams } from '../protocol/params.js'
+import type { Details, EvaluateResult } from '../protocol/results.js'
+import { toWireDetails, withWirePlots } from '../protocol/wire-details.js'
+import { normalizeCode } from '../workspace/code.js'
+import { notRunError } from '../workspace/failures.js'
+import { check } from '../workspace/operations/check.js'
+import type { PublicOperation } from '../workspace/operations/operation.js'
+import type { Method } from './dispatch.js'
+import type { Served } from './methods.js'
+import type { Streams } from './streams.js'
+
+/** Makes the socket's method for an operation. What differs between operations follows from their `access`. */
+export function operationMethod<Params, Value>(
+  operation: PublicOperation<Params, Value>,
+  served: Served,
+  streams: Streams,
+): Method {
+  const { workspace, admission } = served
+  const { access } = operation
+  const schema = operation.schema(z)
+  return async (json, peer) => {
+    const common = checkParams(requestParams, json)
+    const params = checkParams(schema, json)
+    const timeoutMs = common.timeout_ms ?? limits.defaultTimeoutMs
+    const isVisible = access === 'code' ? common.visible === true : access === 'change'
+    const hasDetails = access === 'code' ? common.details === true : access !== 'look'
+
+    const isUnderPolicy = access === 'code' && !isVisible
+    const refusal = isUnderPolicy ? findRefusal((params as { code: string }).code, timeoutMs, served) : undefined
+    if (refusal) throw await refusal
+    const startedAt = workspace.isRestarting ? undefined : workspace.startedAt
+    if (common.if_started_at && common.if_started_at !== startedAt)
+      throw notRunError('R has been restarted and its workspace is gone', { started_at: startedAt })
+
+    let isAsTyped = false
+    const { outcome, details, value } = await streams
+      .follow(common.stream, peer, (notifications) => {
+        const options = admission.admit(access, {
+          timeoutMs,
+          interruptOnTimeout: common.interrupt_on_timeout ?? false,
+          keepRedraws: common.keep_redraws ?? false,
+          isVisible,
+          details: hasDetails ? (common.plot ?? {}) : undefined,
+          ...notifications,
+        })
+        isAsTyped = options.manner === 'typed'
+        return workspace.run(operation, params, options)
+      })
+      .catch((error: unknown) => Promise.reject(withWirePlots(error)))
+
+    if (isUnderPolicy && outcome === 'syntaxError') throw syntaxRefusal(details.error ?? '')
+    if (access === 'look' && outcome !== 'success')
+      throw new ArfError('INTERNAL_ERROR', `R failed to answer ${operation.name}: ${details.error}`)
+    const fields = operation.valueToJson?.((value ?? null) as Value) ?? value
+    if (access === 'look') return fields
+    if (hasDetails) return { ...toWireDetails(details), ...fields }
+    return { ...toPlainResult(details, isAsTyped), ...(common.stream && { truncated: details.truncated }), ...fields }
+  }
+}
+
+/** Code that is allowed gets no promise, so that it keeps its place among the requests that arrived with it. */
+function findRefusal(code: string, timeoutMs: number, served: Served): Promise<ArfError> | ArfError | undefined {
+  const refusal = served.policy.check(normalizeCode(code))
+  if (!refusal?.askR) return refusal?.error
+  const { result } = served.workspace.run(check, { code }, served.admission.admit('own', { timeoutMs }))
+  return result.then(({ details: { error } }) => (error === null ? refusal.error : syntaxRefusal(error)))
+}
+
+/** Code that ran as if typed has its values and its error only where the screen has them. */
+function toPlainResult({ stdout, stderr, value, error, outputs }: Details, isAsTyped: boolean): EvaluateResult {
+  if (!isAsTyped) return { stdout, stderr, value, error }
+  const printed = outputs.map((output) => (output.type === 'stdout' || output.type === 'value' ? output.text : ''))
+  return { stdout: printed.join(''), stderr, value: null, error: null }
+}

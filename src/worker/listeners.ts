@@ -1,0 +1,62 @@
+// What a worker tells those who use it.
+import type { RObject } from '../data/r-object.js'
+import type { Plot, TextOutput } from '../protocol/results.js'
+import type { ExitStatus } from '../subprocess/supervision.js'
+import type { Outcome } from './messages.js'
+
+export type Stream = TextOutput['type']
+
+/** A listener returns a promise to hold R back until it has dealt with what it was given. */
+export type Stall = Promise<unknown> | void
+
+export interface Prompt {
+  text: string
+  /** True at the prompt of `browser()`, where the answer is R code or one of the browser's commands. */
+  isCode: boolean
+}
+
+/** Bytes that are passed to a listener are overwritten once it returns. */
+export interface OutputListener {
+  onBytes(stream: Stream, bytes: Buffer): Stall
+  /** No later bytes continue those so far. */
+  onEndOfText(): void
+  /** Resolves with the answer, or with null to decline. It must not reject. */
+  onPrompt?(prompt: Prompt): Promise<string | null>
+}
+
+/** Hears of what belongs to no request, the output of start-up included. */
+export interface IdleListener extends OutputListener {
+  /** Adds lines to the history, and resolves with its last `wanted` commands as one text. It must not reject. */
+  onHistory(added: string[], wanted: number): Promise<string>
+}
+
+export interface RequestOutputListener extends OutputListener {
+  /** The `value` text that follows is a new value's. */
+  onValue(isLast: boolean): void
+  /** The request began to draw on this page here. */
+  onDrawing(page: number): void
+  /** A page that changes after a prompt comes again. */
+  onPlot(plot: Plot, page: number): Stall
+  /** Part of the serialized object that the request returns. */
+  onData(bytes: Buffer): void
+}
+
+export interface RequestListener {
+  output: RequestOutputListener
+  onBegun(): void
+  /** The request had not begun, and never will. */
+  onWithdrawn(): void
+  /** `output` threw this. R and the channel are sound, but some of the request's output is lost. */
+  onFault(error: unknown): void
+  onEnd(ending: RequestEnding): void
+}
+
+export type RequestEnding =
+  { outcome: Outcome; cwd: string | null; report: RObject } | { outcome: 'exited'; exit: Exit }
+
+export interface Exit {
+  /** Null means that the guard was lost, and R's status with it. */
+  status: ExitStatus | null
+  /** A sentence that says how R ended, with no full stop. */
+  cause: string
+}

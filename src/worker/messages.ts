@@ -1,0 +1,42 @@
+// The channel's vocabulary. `crates/r/src/messages.rs` is its other half, and explains each part.
+import type { PlotOptions } from '../protocol/results.js'
+
+export const kinds = { message: 0, stdout: 1, stderr: 2, value: 3, data: 4, attachment: 5 } as const
+
+/** An operation as the worker takes it. */
+export interface EncodedOperation {
+  operation: 'evaluate' | 'check' | 'helper' | 'quit'
+  /** The code, or the name of a function in `crates/r/R`. */
+  text: string
+  /** A helper's argument, serialized. */
+  argument?: Uint8Array[]
+}
+
+/**
+ * How a request shows in the session.
+ * - `captured`: an error is reported and not printed, and the last value is kept from the user's sinks.
+ * - `traceless`: captured, and `.Last.value`, `traceback()` and the like are put back afterwards.
+ * - `typed`: R prints errors itself and a sink takes every value, as for code typed at the prompt.
+ * - `direct`: typed, and its output goes straight to the terminal that R shares.
+ */
+export type Manner = 'captured' | 'traceless' | 'typed' | 'direct'
+
+export interface RequestSettings {
+  manner: Manner
+  hasAnswerer: boolean
+  details?: Required<PlotOptions>
+}
+
+export type Urgent =
+  { type: 'tempFolder'; path: string } | { type: 'interrupt' | 'withdraw'; id: number } | { type: 'interruptCallback' }
+
+export type Outcome = 'success' | 'error' | 'incomplete' | 'syntaxError' | 'interrupted'
+
+export type WorkerEvent =
+  | { type: 'tempVariables'; variables: NodeJS.ProcessEnv }
+  | { type: 'ready' | 'begun' | 'plot' | 'history' }
+  | { type: 'withdrawn'; id: number }
+  | { type: 'printing'; isLast: boolean }
+  | { type: 'drawing'; page: number }
+  | { type: 'prompt'; text: string; isCode: boolean }
+  | { type: 'done'; outcome: Outcome; cwd: string | null }

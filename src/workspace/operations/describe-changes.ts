@@ -1,0 +1,13 @@
+import { field, items, stringField, strings } from '../../data/r-object.js'
+import { callHelper, type Operation } from './operation.js'
+
+/** What a console's restart carries over: the working folder, and the variables that the person has set or unset. */
+export const describeChanges: Operation<null, { cwd: string | undefined; env: NodeJS.ProcessEnv }> = {
+  access: 'own',
+  encode: () => callHelper('describe_changes'),
+  decode(changes) {
+    const values = items(field(changes, 'values'))
+    const changed = strings(field(changes, 'names')).map((name, index) => [name, strings(values[index] ?? null)[0]])
+    return { cwd: stringField(changes, 'cwd') || undefined, env: Object.fromEntries(changed) as NodeJS.ProcessEnv }
+  },
+}

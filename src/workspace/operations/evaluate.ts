@@ -1,0 +1,11 @@
+import { normalizeCode } from '../code.js'
+import type { PublicOperation } from './operation.js'
+
+export const evaluate: PublicOperation<{ code: string }, object> = {
+  name: 'evaluate',
+  access: 'code',
+  schema: (z) => z.object({ code: z.string().refine((text) => text.isWellFormed(), 'holds half of a surrogate pair') }),
+  encode: ({ code }) => ({ operation: 'evaluate', text: normalizeCode(code) }),
+  decode: () => ({}),
+  describe: ({ code }) => code,
+}

@@ -1,0 +1,48 @@
+import type * as Zod from 'zod'
+
+import { namedList, type RObject, vectorOf } from '../../data/r-object.js'
+import { serialize } from '../../data/serialize.js'
+import type { EncodedOperation } from '../../worker/messages.js'
+import type { OutputLimits } from '../output/collector.js'
+
+/**
+ * What an operation can do, from which follows who may ask for it and how it shows.
+ * - `own`: only arf itself asks for it, and it leaves no trace.
+ * - `look`: it runs none of the user's code, so it is always allowed. Its reply is only its value.
+ * - `read`: it is silent, though reading a variable can run a promise.
+ * - `change`: it counts as visible. It can't be shown as code, so a console takes it only without approval.
+ * - `code`: it runs its parameter `code`, either silently under the policy or visibly.
+ */
+export type Access = 'own' | 'look' | 'read' | 'change' | 'code'
+
+/** One thing that R can be asked. */
+export interface Operation<Params, Value> {
+  access: Access
+  /** It throws for parameters that R can't take. */
+  encode(params: Params, limits: OutputLimits): EncodedOperation
+  decode(object: RObject): Value
+  /** How a request reads in history and on a screen. Without this it is not recorded. */
+  describe?(params: Params): string
+}
+
+/** An operation that clients can ask for. */
+export interface PublicOperation<Params, Value> extends Operation<Params, Value> {
+  /** The socket's method. */
+  name: string
+  /** Checks the socket's parameters and turns them into the operation's. It is given zod, which only a server loads. */
+  schema(z: typeof Zod): Zod.ZodType<Params>
+  /** The reverse, for parameters that aren't their own JSON. */
+  paramsToJson?(params: Params): object
+  /** The fields that the value adds to the socket's result, and the reverse. Without these, they are the value's own. */
+  valueToJson?(value: Value): object
+  valueFromJson?(result: Record<string, unknown>): Value
+}
+
+/** Has the worker call one of the functions in `crates/r/R`, with these fields as its one argument. */
+export function callHelper(name: string, fields: Record<string, RObject | string> = {}): EncodedOperation {
+  const entries = Object.entries(fields).map(([key, value]): [string, RObject] => [
+    key,
+    typeof value === 'string' ? (vectorOf('character', [value]) ?? null) : value,
+  ])
+  return { operation: 'helper', text: name, argument: serialize(namedList(entries)) }
+}

@@ -1,0 +1,49 @@
+import type { OutputListener, Prompt, Stall, Stream } from '../../worker/listeners.js'
+import { normalizeCode } from '../code.js'
+import { TextCleaner } from './text.js'
+
+export interface TextOptions {
+  /** Gets text as it appears. R is held back until a returned promise settles. */
+  onText?(stream: Stream, text: string): Stall
+  /** Resolves with the answer, or with null to decline. It must not reject. */
+  onPrompt?(prompt: Prompt): Promise<string | null>
+  /** Leave in the text the escapes that redraw a line, for a reader that applies them. */
+  keepRedraws?: boolean
+}
+
+/** Passes a worker's bytes on as text without terminal escapes. */
+export class CleanText implements OutputListener {
+  readonly #options: TextOptions
+  /** A stream has a cleaner from its first bytes until its text is ended. */
+  readonly #cleaners = new Map<Stream, TextCleaner>()
+
+  constructor(options: TextOptions) {
+    this.#options = options
+  }
+
+  onBytes(stream: Stream, bytes: Buffer): Stall {
+    let cleaner = this.#cleaners.get(stream)
+    if (!cleaner) this.#cleaners.set(stream, (cleaner = new TextCleaner()))
+    const text = cleaner.write(bytes, this.#options.keepRedraws)
+    if (text) return this.onText(stream, text)
+  }
+
+  onEndOfText(): void {
+    for (const stream of this.#cleaners.keys()) this.endStream(stream)
+  }
+
+  async onPrompt(prompt: Prompt): Promise<string | null> {
+    const answer = (await this.#options.onPrompt?.(prompt)) ?? null
+    return answer && normalizeCode(answer)
+  }
+
+  protected endStream(stream: Stream): void {
+    const text = this.#cleaners.get(stream)?.end()
+    this.#cleaners.delete(stream)
+    if (text) void this.onText(stream, text)
+  }
+
+  protected onText(stream: Stream, text: string): Stall {
+    return this.#options.onText?.(stream, text)
+  }
+}

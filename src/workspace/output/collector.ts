@@ -1,0 +1,114 @@
+import { assertWasSent } from '../../data/capacity.js'
+import type { RObject } from '../../data/r-object.js'
+import { Unserializer } from '../../data/unserialize.js'
+import { tooLargeError } from '../../protocol/errors.js'
+import type { Details, Plot, PlotOptions } from '../../protocol/results.js'
+import type { RequestOutputListener, Stall, Stream } from '../../worker/listeners.js'
+import type { Manner } from '../../worker/messages.js'
+import { CleanText, type TextOptions } from './clean-text.js'
+import { readCondition, readWarnings } from './report.js'
+import { Transcript } from './transcript.js'
+
+export interface OutputLimits {
+  /** For a request's text, for its plots, and for its error's message. */
+  outputBytes: number
+  valueBytes: number
+}
+
+export interface OutputOptions extends TextOptions {
+  /** Asks for warnings, a traceback, earlier values' text, and plots in this style. */
+  details?: PlotOptions
+  /** Gets each plot as it is handed over, so that plots passing the limit lose nothing and are no error. */
+  onPlot?(plot: Plot): Stall
+  /** The caller gets all text through `onText`, so passing the limit loses nothing and is no error. */
+  isStreamed?: boolean
+  /** If this is false, the reply has no text. */
+  keepsOutput?: boolean
+}
+
+/** Gathers all that one request puts out, within the limits. */
+export class Collector extends CleanText implements RequestOutputListener {
+  readonly #options: OutputOptions
+  readonly #limits: OutputLimits
+  readonly #transcript: Transcript
+  readonly #keepsEveryValue: boolean
+  #keepsThisValue = true
+  #object: Unserializer | undefined
+  #objectBytes = 0
+
+  constructor(options: OutputOptions, manner: Manner, limits: OutputLimits) {
+    super(options)
+    this.#options = options
+    this.#limits = limits
+    this.#transcript = new Transcript(limits.outputBytes)
+    this.#keepsEveryValue = options.details !== undefined || manner === 'typed'
+  }
+
+  /** For the `data` of an error that cut the request short. */
+  get soFar(): Record<string, unknown> {
+    const transcript = this.#transcript
+    if (!this.#options.details) return transcript.soFar
+    return { ...transcript.soFar, plots: transcript.plots, outputs: transcript.outputs }
+  }
+
+  onValue(isLast: boolean): void {
+    this.endStream('value')
+    this.#keepsThisValue = isLast || this.#keepsEveryValue
+    this.#transcript.beginValue(isLast)
+  }
+
+  onDrawing(page: number): void {
+    this.#transcript.markDrawing(page)
+  }
+
+  onPlot(plot: Plot, page: number): Stall {
+    this.#transcript.addPlot(plot, page)
+    return this.#options.onPlot?.(plot)
+  }
+
+  onData(bytes: Buffer): void {
+    if ((this.#objectBytes += bytes.length) <= this.#limits.valueBytes)
+      (this.#object ??= new Unserializer()).push(bytes)
+  }
+
+  /** It throws if output was lost to a limit, since cut output must never pass for a success. */
+  details(hasFailed: boolean, report: RObject, durationMs: number): Details {
+    const { isStreamed, onPlot } = this.#options
+    const limit = this.#limits.outputBytes
+    const transcript = this.#transcript
+    const { isCut, excessPlotBytes } = transcript
+    const condition = hasFailed ? readCondition(report) : null
+    const error = condition?.message ?? null
+    if (error !== null && error.length > limit)
+      throw tooLargeError("its error's message", { size: error.length, limit, error: error.slice(0, 1000) })
+    if (isCut && !isStreamed) throw tooLargeError('its output', { ...transcript.soFar, error })
+    if (excessPlotBytes && !onPlot) throw tooLargeError('its plots', { size: excessPlotBytes, limit })
+    return {
+      stdout: transcript.stdout,
+      stderr: transcript.stderr,
+      value: hasFailed ? null : transcript.value,
+      error,
+      condition,
+      warnings: readWarnings(report),
+      plots: transcript.plots,
+      outputs: transcript.outputs,
+      duration_ms: durationMs,
+      truncated: isCut || excessPlotBytes !== undefined,
+    }
+  }
+
+  /** The object that a successful request returned. */
+  object(): RObject {
+    const limit = this.#limits.valueBytes
+    if (this.#objectBytes > limit) throw tooLargeError('its value', { size: this.#objectBytes, limit })
+    const object = this.#object?.end() ?? null
+    assertWasSent(object, limit)
+    return object
+  }
+
+  protected override onText(stream: Stream, text: string): Stall {
+    if (stream === 'value' && !this.#keepsThisValue) return
+    if (this.#options.keepsOutput !== false) this.#transcript.add(stream, text)
+    return super.onText(stream, text)
+  }
+}

@@ -1,0 +1,34 @@
+import { ArfError } from '../protocol/errors.js'
+import { limits } from '../protocol/limits.js'
+import type { Request } from './request.js'
+
+/** The requests that are waiting for R, in order, and up to a limit. */
+export class Queue {
+  /** Each request, with the bytes that it holds. */
+  readonly #requests = new Map<Request<unknown>, number>()
+  #bytes = 0
+
+  get first(): Request<unknown> | undefined {
+    return this.#requests.keys().next().value
+  }
+
+  add(request: Request<unknown>): void {
+    const { text, argument = [] } = request.encoded
+    const bytes = argument.reduce((size, piece) => size + piece.length, text.length)
+    const { size } = this.#requests
+    if (size >= limits.queuedRequests || (size > 0 && this.#bytes + bytes > limits.queuedBytes))
+      throw new ArfError('QUEUE_FULL', `The queue is full: ${size} requests are waiting for R`)
+    this.#requests.set(request, bytes)
+    this.#bytes += bytes
+    request.state = 'queued'
+  }
+
+  remove(request: Request<unknown>): void {
+    this.#bytes -= this.#requests.get(request) ?? 0
+    this.#requests.delete(request)
+  }
+
+  refuseAll(error: () => ArfError): void {
+    for (const request of this.#requests.keys()) request.refuse(error())
+  }
+}

@@ -1,0 +1,223 @@
+import { deferred } from '../deferred.js'
+import { ArfError } from '../protocol/errors.js'
+import { limits } from '../protocol/limits.js'
+import type { Details } from '../protocol/results.js'
+import type { RequestEnding, RequestListener } from '../worker/listeners.js'
+import type { EncodedOperation, Manner, RequestSettings } from '../worker/messages.js'
+import type { Worker } from '../worker/worker.js'
+import { exitedError, interruptedError, type Progress, timeoutError } from './failures.js'
+import type { Operation } from './operations/operation.js'
+import { Collector, type OutputLimits, type OutputOptions } from './output/collector.js'
+import { plotStyle } from './plot-style.js'
+
+export interface RequestOptions extends OutputOptions {
+  /** It counts from now, so it includes the time at the gate and in the queue. */
+  timeoutMs?: number
+  /** Without this, a request that has begun runs on after its timeout. */
+  interruptOnTimeout?: boolean
+  /** The default is `captured`, or `traceless` for arf's own operations. */
+  manner?: Manner
+  /** Whether it shows in the session. History keeps a syntax error only if it does. */
+  isVisible?: boolean
+  /** Called at once. If it returns a promise, the request joins the queue when that resolves, or fails if it rejects. */
+  gate?(request: Request<unknown>): Promise<void> | void
+}
+
+/** What came of a request that R saw through, well or badly. */
+export interface Reply<Value> {
+  outcome: 'success' | 'error' | 'syntaxError'
+  details: Details
+  /** It is undefined after an error. */
+  value: Value | undefined
+}
+
+/** What a request needs from its workspace. */
+export interface RequestHost {
+  limits: OutputLimits
+  dequeue(request: Request<unknown>): void
+  /** R is done with the request. The caller hears once a returned promise has resolved. */
+  onEnd(request: Request<unknown>, ending: RequestEnding): Promise<void> | void
+}
+
+/**
+ * One request, from the queue to its result. It has the only timeout, and the only cancellation.
+ *
+ * What it says of a request that was cut short is what the worker said. In particular `started: false` means that the
+ * request was never sent or that the worker has promised to skip it, so that sending it again is safe.
+ */
+export class Request<Value> implements RequestListener {
+  readonly encoded: EncodedOperation
+  readonly settings: RequestSettings
+  readonly options: RequestOptions
+  readonly output: Collector
+  /** How it reads in history or on a screen, if it belongs there. */
+  readonly description: string | undefined
+  state: 'gated' | 'queued' | 'sent' | 'begun' | 'over' = 'gated'
+  hasBegun = false
+  /** Unix milliseconds, when it was sent. */
+  startedAt = 0
+  durationMs = 0
+  readonly #operation: Operation<unknown, Value>
+  readonly #host: RequestHost
+  readonly #result = deferred<Reply<Value>>()
+  readonly #settled = deferred<RequestEnding | undefined>()
+  #worker: Worker | undefined
+  #startedTick = 0
+  #timer: NodeJS.Timeout | undefined
+  #hasTimedOut = false
+  #isInterrupted = false
+  #fault: { error: unknown } | undefined
+
+  /** `params` must be what the operation takes. */
+  constructor(operation: Operation<unknown, Value>, params: unknown, options: RequestOptions, host: RequestHost) {
+    const { manner = operation.access === 'own' ? 'traceless' : 'captured', details, onPrompt, timeoutMs } = options
+    this.#operation = operation
+    this.#host = host
+    this.options = options
+    this.encoded = operation.encode(params, host.limits)
+    this.description = operation.describe?.(params)
+    this.settings = { manner, hasAnswerer: onPrompt !== undefined, details: details && plotStyle(details) }
+    this.output = new Collector(options, manner, host.limits)
+    // Some callers don't wait for the result, and its failure must not end their process.
+    this.result.catch(() => {})
+    if (timeoutMs !== undefined) this.#judgeAfter(timeoutMs, () => this.#onTimeout())
+  }
+
+  /** An R error is a reply. This rejects if the request was refused or cut short. */
+  get result(): Promise<Reply<Value>> {
+    return this.#result.promise
+  }
+
+  /** For a caller that wants only the value. This rejects for an R error too. */
+  get value(): Promise<Value> {
+    return this.result.then(({ details: { error }, value }) => {
+      if (error !== null) throw new ArfError('R_ERROR', error)
+      return value as Value
+    })
+  }
+
+  /** Resolves when R is done with the request, which may be long after `result`, or with nothing if it was never sent. */
+  get settled(): Promise<RequestEnding | undefined> {
+    return this.#settled.promise
+  }
+
+  /** For a caller that has gone: the request is dropped unless it has begun. */
+  abandon(): void {
+    if (this.state === 'sent') this.#worker?.withdraw()
+    else this.refuse(this.#cutShort({ started: false }))
+  }
+
+  /** Drops the request if it is waiting, and interrupts it if R has it. `result` then settles within a bound. */
+  cancel(): void {
+    if (this.state === 'sent' || this.state === 'begun') this.#worker?.catchUp()
+    if (this.state !== 'sent' && this.state !== 'begun') return this.abandon()
+    if (this.#isInterrupted) return
+    this.#isInterrupted = true
+    this.#worker?.interrupt()
+    this.#judgeAfter(limits.obedienceMs, () => this.#giveUp())
+  }
+
+  /** Fails the request, unless it has been sent. */
+  refuse(error: unknown): void {
+    if (this.state !== 'gated' && this.state !== 'queued') return
+    this.#host.dequeue(this)
+    this.state = 'over'
+    this.#fail(error)
+    this.#settled.resolve(undefined)
+  }
+
+  send(worker: Worker): void {
+    this.state = 'sent'
+    this.#worker = worker
+    this.startedAt = Date.now()
+    this.#startedTick = performance.now()
+    worker.run(this.encoded, this.settings, this)
+  }
+
+  onBegun(): void {
+    this.state = 'begun'
+    this.hasBegun = true
+    // The request's end may have arrived together with this, and is the better answer.
+    if (this.#hasTimedOut && !this.#isInterrupted) queueMicrotask(() => this.state === 'begun' && this.#giveUp())
+  }
+
+  onWithdrawn(): void {
+    this.#fail(this.#cutShort({ started: false }))
+  }
+
+  onFault(error: unknown): void {
+    this.#fault ??= { error }
+    this.cancel()
+  }
+
+  onEnd(ending: RequestEnding): void {
+    clearTimeout(this.#timer)
+    this.state = 'over'
+    this.durationMs = performance.now() - this.#startedTick
+    const conclude = () => {
+      try {
+        this.#result.resolve(this.#toReply(ending))
+      } catch (error) {
+        this.#fail(error)
+      }
+      this.#settled.resolve(ending)
+    }
+    const recording = this.#host.onEnd(this, ending)
+    if (recording) void recording.then(conclude)
+    else conclude()
+  }
+
+  #toReply(ending: RequestEnding): Reply<Value> {
+    const { outcome } = ending
+    if (outcome === 'exited') throw exitedError(ending.exit, this.output.soFar)
+    if (this.#fault) throw this.#fault.error
+    // Whoever interrupted has been told that the request was stopped, even if R got to its end first.
+    if (outcome === 'interrupted' || (this.#isInterrupted && !this.#hasTimedOut))
+ throw this.#cutShort(this.hasBegun ? this.#progress(false) : { started: false })
+    // Incomplete code is the caller's mistake, and not an R error.
+    if (outcome === 'incomplete') throw new ArfError('INCOMPLETE_INPUT', 'R code is syntactically incomplete')
+    const details = this.output.details(outcome !== 'success', ending.report, this.durationMs)
+    return { outcome, details, value: outcome === 'success' ? this.#operation.decode(this.output.object()) : undefined }
+  }
+
+  #onTimeout(): void {
+    this.#hasTimedOut = true
+    if (this.options.interruptOnTimeout) return this.cancel()
+    if (this.state === 'begun') return this.#giveUp()
+    this.abandon()
+    // The worker's answer to the withdrawal settles it. No one will ask whether an operation of arf's own began.
+    if (this.state === 'sent')
+      this.#judgeAfter(this.#operation.access === 'own' ? 0 : limits.obedienceMs, () => this.#giveUp())
+  }
+
+  /** Stops waiting for a request that R still has. If the worker has not said that it began, it still may. */
+  #giveUp(): void {
+    this.#fail(this.#fault ? this.#fault.error : this.#cutShort(this.#progress(true)))
+  }
+
+  #progress(running: boolean): Progress {
+    return { started: true, running, ...this.output.soFar }
+  }
+
+  #cutShort(progress: Progress): ArfError {
+    if (!this.#hasTimedOut) return interruptedError(progress)
+    const isUnheard = progress.started && !this.hasBegun
+    const sequel = isUnheard ? 'R does not answer, so it may still run' : undefined
+    return timeoutError(this.options.timeoutMs, progress, this.state === 'gated' ? 'was not approved or run' : sequel)
+  }
+
+  #fail(error: unknown): void {
+    clearTimeout(this.#timer)
+    this.#result.reject(error)
+  }
+
+  /** The answer may have been waiting while Node was busy, so it is read before `judge` is called. */
+  #judgeAfter(ms: number, judge: () => void): void {
+    clearTimeout(this.#timer)
+    const timer = setTimeout(() => {
+      this.#worker?.catchUp()
+      if (this.state !== 'over' && this.#timer === timer) judge()
+    }, ms)
+    this.#timer = timer
+  }
+}
