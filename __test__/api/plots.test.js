@@ -184,6 +184,12 @@ forBothWays('a finished page survives the loss of its file', async (t, r) => {
   t.deepEqual([plots.length, plots[0].data], [2, expected])
 })
 
+forBothWays('an open page survives dev.control()', async (t, r) => {
+  const expected = await imageOf(r, 'plot(1); abline(h = 1)')
+  for (const setting of ['enable', 'inhibit'])
+    t.deepEqual(await imageOf(r, `plot(1); dev.control("${setting}"); abline(h = 1)`), expected)
+})
+
 forBothWays('handing a page over takes no random numbers', async (t, r) => {
   await r.eval('set.seed(1); plot(1); recordGraphics(points(1, runif(1)), list(), globalenv())')
   t.is((await r.eval('second <- runif(1); set.seed(1); second == runif(2)[2]')).value, '[1] TRUE')

@@ -82,7 +82,12 @@ test("what a listener throws is the caller's own exception, and R lives on", asy
     process.on('uncaughtException', ({ message }) => console.log(message))
     const r = await startSession({ rHome: process.argv[1] || undefined, onIdleOutput() { throw new Error('mine') } })
     console.log((await r.eval('1')).value)`
-  const child = sandbox.spawn(process.execPath, ['--input-type=module', '-e', script, process.env.ARF_TEST_R_HOME ?? ''])
+  const child = sandbox.spawn(process.execPath, [
+    '--input-type=module',
+    '-e',
+    script,
+    process.env.ARF_TEST_R_HOME ?? '',
+  ])
   await once(child, 'close')
   t.is(child.out, 'mine\n[1] 1\n')
 })

@@ -205,3 +205,10 @@ test('a view behaves as an array does', (t) => {
   fc.assert(property, { seed: 5, numRuns: 200 })
   t.true(Object.isFrozen(Object.freeze(Factor.from(labels).labels)))
 })
+
+test("a named list column's keys are listed once, however often rows is read", (t) => {
+  let listings = 0
+  const column = new Proxy({ a: [1], b: [2] }, { ownKeys: (target) => (listings++, Reflect.ownKeys(target)) })
+  const d = new DataFrame([column], { names: ['l'], class: ['data.frame'] })
+  t.deepEqual([d.rows[0].l, d.rows[1].l, listings], [[1], [2], 1])
+})

@@ -18,5 +18,13 @@ test("an agent gets the pages that it draws on the person's device, and no other
   t.deepEqual(await images('grid::pushViewport(grid::viewport()); grid::popViewport()'), [])
   t.deepEqual(await images('plot(2)'), [second])
   t.notDeepEqual(third, second)
+  t.deepEqual(await images('p <- recordPlot(); plot(1:3); abline(h = 1.5); replayPlot(p)'), [first, second])
+  for (const opening of ['graphics.off()', 'dev.new()'])
+    t.deepEqual(await images(`${opening}; grid::grid.circle()`), [third], opening)
+  t.is(await person.enter('identical(getOption("device"), pdf)'), '[1] TRUE')
+
+  const abort = new AbortController()
+  const running = r.eval('{ plot(1); plot(2); Sys.sleep(60) }', { signal: abort.signal, onPlot: () => abort.abort() })
+  t.like(await t.throwsAsync(running), { code: 'R_INTERRUPTED', plots: { length: 2 } })
   t.deepEqual(await images('png("mine.png"); plot(1); dev.off()'), [])
 })

@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs'
 
+import { DataFrame } from 'arf'
 import test from 'ava'
 
 import { rHomeArgs, startUnrestricted } from '../helpers/headless.js'
@@ -16,6 +17,9 @@ test('in the C locale, code keeps its bytes', async (t) => {
   await c.set('ü', 1)
   await c.eval('`ö` <- `ü` + 1')
   t.deepEqual([await c.get('ö', { unbox: true }), (await c.objects()).at(-1).name], [2, 'ü'])
+  await c.set('d', DataFrame.from({ größe: ['Zürich', 'Bern'] }))
+  t.is((await c.eval('c(sum(d$`größe` == "Zürich"), dim(d))')).value, '[1] 1 2 1')
+  t.deepEqual((await c.get('d')).rows[0], { größe: 'Zürich' })
   t.is((await r.eval('c(nchar("Zü"), Encoding("Zü"))')).value, '[1] "2"     "UTF-8"')
 })
 
@@ -133,6 +137,8 @@ test('View() with no display shows the size and the first rows', async (t) => {
     ['utils::View(matrix(0, 1, 2000), "Wide")', 'Wide (1 row, 2,000 columns; the first 50 columns)\n'],
     ['View(letters[1:2])', 'Data: letters[1:2] (2 rows, 1 column)\n'],
     ['View(iris[0, ])', 'Data: iris[0, ] (0 rows, 5 columns)\n'],
+    ['View(dist(1:3), "d")', 'd\n'],
+    ['View(structure(1:3, class = "foo"), "foo")', 'foo\n'],
     ['View(lm(mpg ~ wt, mtcars), "fit")', 'fit\nList of 12\n'],
   ])
     t.is((await r.eval(code)).stdout.slice(0, start.length), start)
@@ -146,4 +152,9 @@ test('file.show() says what a binary file is', async (t) => {
     (await r.eval('file.show("a.png", "a.pdf", "a.rds", "a.gz", "empty")')).stdout,
     /^a.png is a PNG image of [\d,]+ bytes, not text.\na.pdf is a PDF document .*\na.rds is a binary file .*\ntext\n$/,
   )
+})
+
+test('so it does in a script', async (t) => {
+  const { stdout } = await new Sandbox(t).arf([...rHomeArgs, '-e', 'saveRDS(1, "a.rds"); file.show("a.rds")'])
+  t.regex(stdout, /^a.rds is a binary file/)
 })

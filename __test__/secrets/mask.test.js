@@ -113,6 +113,7 @@ const ordinary = cases`
   setkey(dt, "id"); f(key = "id", keys = c("a", "b"), sort_key = "customer_id_2020", primaryKey = "orderLineNumber")
   unnest_tokens(d, word, text, token = "words"); f(tokenize = "regex", token = "character_shingles", max_tokens = 100000)
   d[d$token == "SYMBOL_FUNCTION_CALL", ]; eos_token <- "</s>"; PRIMARY_KEY <- "id"; f(auth = "oauth2")
+  c(pass = "green4", fail = "red3"); c(pass = "#00FF00"); f(token = "word2vec"); Sys.setenv(MAX_TOKENS = "100", SORT_KEY = "id")
   Sys.getenv("API_KEY"); f(password = Sys.getenv("X"), token = getOption("token"), pwd = cfg[["password"]])
   f(password = pw, api_key = cfg$"api_key", secret = NULL, password = "", passwd = NA, low_pass = 100000)
   password <- askpass::askpass("Password: "); password <- keyring::key_get("db", "me"); get_password("server1")

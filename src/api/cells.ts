@@ -20,6 +20,8 @@ export interface Cells<Item = Cell> {
 }
 
 const RECORD_CLASSES = ['POSIXlt', 'vctrs_rcrd']
+/** Listing an object's keys takes a pass over them, which a loop over `rows` must not repeat for every row. */
+const listKeys = new WeakMap<object, string[]>()
 
 export function rowsOf(frame: RVector<RValue[]>): Cells<Record<string, Cell>> {
   const columns = columnsOf(frame)
@@ -40,9 +42,9 @@ export function rowsOf(frame: RVector<RValue[]>): Cells<Record<string, Cell>> {
 
 export function cellsOf(column: RValue, name: string): Cells {
   if (!(column instanceof RVector)) {
-    const items = hasOnlyFields(column) ? Object.values(column) : column
-    if (!isArray(items)) throw noCellsError(column, name)
-    return { height: items.length, at: (row) => items[row] ?? null }
+    if (hasOnlyFields(column)) return namedListCells(column as Record<string, RValue>)
+    if (!isArray(column)) throw noCellsError(column, name)
+    return { height: column.length, at: (row) => column[row] ?? null }
   }
 
   const { values, classes } = column
@@ -61,6 +63,12 @@ export function cellsOf(column: RValue, name: string): Cells {
   if (mayBeRecord(column)) throw noCellsError(column, name)
   const attributes = cellAttributes(column)
   return { height, at: (row) => (values[row] === null ? null : new RVector(pick(values, [row]), attributes)) }
+}
+
+function namedListCells(column: Record<string, RValue>): Cells {
+  const keys = listKeys.get(column) ?? Object.keys(column)
+  listKeys.set(column, keys)
+  return { height: keys.length, at: (row) => column[keys[row] ?? ''] ?? null }
 }
 
 /** R writes the row names 1 to n as NA and -n, or NA and n. */

@@ -7,8 +7,10 @@ export const Suspicion = {
   possible: 1,
   /** As for `token`. The value is a secret unless it reads as an ordinary word or name. */
   likely: 2,
+  /** As for the environment variable `SORT_KEY` or `MAPS_KEY`. The value is a secret unless it is too short to be one. */
+  probable: 3,
   /** As for `password`. The value is a secret unless it only says where the secret is. */
-  certain: 3,
+  certain: 4,
 } as const
 export type Suspicion = (typeof Suspicion)[keyof typeof Suspicion]
 
@@ -49,6 +51,9 @@ const FILLER = /^(?:(?:[\s:;,=_./-]|%s)*|\W|\*+|true|false|yes|no|none|oauth\d)$
 const SCHEME = /^(?:bearer|basic|token|key)(?: +|$)/i
 const PATH =
   /^(?:~|\.\.?|[A-Z]:|\/(?:home|Users|root|tmp|var|etc|usr|opt|mnt|run|srv))(?:[/\\]|$)|^[\w./-]+\.(?:json|rds|pem|txt|ya?ml|csv)$/
+/** What `pass` names in a chart of passes and failures. */
+const COLOUR =
+  /^(?:#[\dA-Fa-f]{6,8}|[a-z]*(?:green|blue|red|gr[ae]y|orange|yellow|gold|cyan|purple|chartreuse)\d{1,3})$/
 const WORD_PART = /[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+/g
 /** Only the start of a longer value is looked at. */
 const LONGEST_VALUE = 200
@@ -68,7 +73,7 @@ export function suspicionOf(name: string, isEnvironment = false): Suspicion {
     if (!anywhere.test(words)) continue
     // A name such as `password_prod` says less than `prod_password` does.
     if (!atEnd.test(words)) return suspicion === Suspicion.certain ? Suspicion.likely : Suspicion.possible
-    if (isEnvironment) return Suspicion.certain
+    if (isEnvironment) return suspicion === Suspicion.possible ? Suspicion.probable : Suspicion.certain
     return suspicion === Suspicion.possible && /^[A-Z\d_]+_KEY$/.test(end) ? Suspicion.likely : suspicion
   }
   return Suspicion.none
@@ -84,6 +89,7 @@ export function isSecret(text: string, suspicion: Suspicion): boolean {
   const value = text.slice(0, LONGEST_VALUE).replace(SCHEME, '')
   if (FILLER.test(value) || REFERENCE.test(value) || PATH.test(value)) return false
   if (suspicion === Suspicion.certain || /^(?:sk-|[sr]k_live_|gh[pousr]_|xox[abp]-)[\w-]{3}/.test(value)) return true
+  if (suspicion === Suspicion.probable) return !/^(?:[a-z]{1,5}|\d{1,6})$/.test(value)
   return looksGenerated(value) || (suspicion === Suspicion.likely && looksLikePassword(value))
 }
 
@@ -107,7 +113,8 @@ function looksLikePassword(text: string): boolean {
   // A header may hold several cookies.
   const [value = ''] = text.split('; ', 1)
   if (value.length < 6 || /[\s\\[\](){}<>|,]|:\/\//.test(value)) return false
-  // A short number after a separator is how names are counted, as in `ngram_2`.
+  // A short number after a separator is how names are counted, as in `ngram_2`, and a 2 between words stands for "to".
   if (/^[A-Za-z_.-]+[_.-]\d{1,2}$/.test(value)) return false
+  if (COLOUR.test(value) || /^[a-z]{3,}2[a-z]{3,}$/.test(value)) return false
   return /\d|[A-Za-z][!@#]|secret/.test(value) || /^[a-z-]{16,}$/.test(value)
 }

@@ -173,7 +173,7 @@ export class Request<Value> implements RequestListener {
     if (this.#fault) throw this.#fault.error
     // Whoever interrupted has been told that the request was stopped, even if R got to its end first.
     if (outcome === 'interrupted' || (this.#isInterrupted && !this.#hasTimedOut))
- throw this.#cutShort(this.hasBegun ? this.#progress(false) : { started: false })
+      throw this.#cutShort(this.hasBegun ? this.#progress(false) : { started: false })
     // Incomplete code is the caller's mistake, and not an R error.
     if (outcome === 'incomplete') throw new ArfError('INCOMPLETE_INPUT', 'R code is syntactically incomplete')
     const details = this.output.details(outcome !== 'success', ending.report, this.durationMs)

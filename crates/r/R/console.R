@@ -1,4 +1,4 @@
-# R beside a person: their pager, their terminal's width, and what a restart carries over. Each helper that the owner calls
+# R beside a person: their terminal's width, and what a restart carries over. Each helper that the owner calls
 # returns a list, which evaluates to itself.
 
 is_console <- FALSE
@@ -8,12 +8,7 @@ set_up_console <- function() {
   is_console <<- TRUE
   variables_at_start <<- as.list(Sys.getenv())
   watch_new_screens()
-  pager <- getOption("pager")
-  options(pager = function(files, header, title, delete.file) {
-    # While a client's request is captured there is no terminal to page on.
-    if (!isatty(stdout()) || length(unlist(lapply(files, binary_kind)))) return(print_files(files, header, title, delete.file))
-    file.show(files, header = header, title = title, delete.file = delete.file, pager = pager)
-  })
+  guard_pager()
 }
 
 set_width <- function(request) options(width = request$width)

@@ -1,21 +1,18 @@
 # Moving data. Each of these returns what the worker then evaluates at top level, so no frame of ours is in a
 # traceback, and no text is ever parsed.
 
-# Code reaches R untranslated in any locale, so a name has to as well, or the two would spell it differently.
-as_symbol <- function(name) as.name(`Encoding<-`(name, "unknown"))
-
-get_object <- function(request) unless_too_large(as_symbol(request$name), request$limits)
+get_object <- function(request) unless_too_large(as.name(request$name), request$limits)
 
 set_object <- function(request) {
   if (request$has_integer64) load_bit64()
-  assign(as.character(as_symbol(request$name)), request$value, envir = globalenv())
+  assign(request$name, request$value, envir = globalenv())
   NULL
 }
 
 call_function <- function(request) {
   if (request$has_integer64) load_bit64()
   parts <- regmatches(request$name, regexec("^([[:alnum:].]+)::([^:].*)$", request$name))[[1L]]
-  callee <- if (length(parts)) call("::", as.name(parts[2L]), as.name(parts[3L])) else as_symbol(request$name)
+  callee <- if (length(parts)) call("::", as.name(parts[2L]), as.name(parts[3L])) else as.name(request$name)
   unless_too_large(as.call(c(list(callee), request$value)), request$limits)
 }
 

@@ -9,4 +9,5 @@ set_up_headless <- function() {
     device = open_default_device,
     menu.graphics = FALSE
   )
+  adapt_package("grDevices", list(dev.control = control_device))
 }

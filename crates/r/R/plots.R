@@ -35,15 +35,19 @@ open_device <- function(image, pattern) {
 # A device takes a percent sign in a file's name for the place of the page number.
 as_file_pattern <- function(path) gsub("%", "%%", path, fixed = TRUE)
 
-# Runs before a request that wants plots. `files` describes the current device, if that is one of ours.
+# Runs before a request that wants plots. `files` describes the current device.
 prepare_device <- function(files) {
-  if (is.null(files)) return(if (is_console) watch_screen())
   if (identical(files$opened_in, plot_style)) return()
   # The figure in progress moves to a device in the style that is now wanted.
   figure <- grDevices::recordPlot()
   grDevices::dev.off()
   open_default_device()
   replay(figure)
+}
+
+# An open page is had from its display list, so our devices keep theirs whatever they are told.
+control_device <- function(displaylist = c("inhibit", "enable")) {
+  if (isTRUE(grepl("arf-headless-plot-", attr(.Device, "filepath"), fixed = TRUE))) invisible() else originals$dev.control(displaylist)
 }
 
 is_page_prompt <- function(prompt) prompt == gettext("Hit <Return> to see next plot: ", domain = "R", trim = FALSE)

@@ -17,7 +17,17 @@ begin_request <- function(may_define_function, with_details) {
 # `sink.number()` spends ten times as long checking its argument.
 count_sinks <- function() .Internal(sink.number(TRUE))
 
-run_helper <- function(argument) get(text)(argument)
+run_helper <- function(argument) get(text)(if (l10n_info()$`UTF-8`) argument else untranslated(argument))
+
+# Code keeps its UTF-8 bytes in any locale. Data has to as well, or a name or a text would differ between the two.
+untranslated <- function(x) {
+  if (is.character(x)) Encoding(x) <- "unknown"
+  if (is.list(x)) x <- `attributes<-`(lapply(unclass(x), untranslated), attributes(x))
+  for (name in names(Filter(function(held) is.character(held) || is.list(held), attributes(x)))) {
+    attr(x, name) <- untranslated(attr(x, name, exact = TRUE))
+  }
+  x
+}
 
 # `stdout()` would be the sink itself.
 divert_to_console <- function() sink(getConnection(1L))

@@ -6,12 +6,44 @@ watch_screen <- function() {
   if (is_screen) .Call(C_watch_device, NULL)
 }
 
+# The person's own pages are recorded too, since a client may add to them.
 watch_new_screens <- function() {
   before_new_page <- function() {
     # This opens the default device if none is open. The plot is about to do that, and to report any failure.
     tryCatch(grDevices::dev.size(), error = function(condition) NULL)
     watch_screen()
   }
+  after_new_page <- function() .Call(C_hand_over_finished_pages)
   setHook("before.plot.new", before_new_page)
   setHook("before.grid.newpage", before_new_page)
+  setHook("plot.new", after_new_page)
+  setHook("grid.newpage", after_new_page)
+
+  # To the device, playing a recorded plot looks just like redrawing a window, which is no new page.
+  adapt_package("grDevices", list(replayPlot = function(x, ...) {
+    .Call(C_end_screen_page)
+    originals$replayPlot(x, ...)
+  }))
+}
+
+# grid can draw without starting a page, and then no hook runs. So for the length of a request that wants plots, the
+# default device is opened through here.
+persons_device <- NULL
+
+open_watched_screen <- function(...) {
+  options(device = persons_device)
+  on.exit(options(device = open_watched_screen))
+  # Unlike `dev.new()`, which takes care not to overwrite a file, this is what R does when it needs a first device.
+  if (grDevices::dev.cur() == 1L && !...length()) grDevices::dev.size() else grDevices::dev.new(...)
+  .Call(C_watch_device, NULL)
+  invisible()
+}
+
+begin_screen_request <- function() {
+  watch_screen()
+  persons_device <<- options(device = open_watched_screen)$device
+}
+
+end_screen_request <- function() {
+  if (identical(getOption("device"), open_watched_screen)) options(device = persons_device)
 }

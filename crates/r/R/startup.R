@@ -3,19 +3,19 @@
 # `site_profile` is what R_PROFILE held before `src/startup.rs` borrowed it.
 set_up_before_profiles <- function(site_profile, has_history) {
   if (is.null(site_profile)) Sys.unsetenv("R_PROFILE") else Sys.setenv(R_PROFILE = site_profile)
-  replace_function("base", "addTaskCallback", add_task_callback)
-  adapt_utils <- function(...) {
-    replace_function("utils", "View", view)
-    if (!has_history) return()
-    replace_function("utils", "savehistory", save_history)
-    replace_function("utils", "loadhistory", load_history)
-    replace_function("utils", "timestamp", add_timestamp)
-  }
-  if (isNamespaceLoaded("utils")) adapt_utils() else setHook(packageEvent("utils", "onLoad"), adapt_utils)
+  adapt_package("base", list(addTaskCallback = add_task_callback))
+  history_functions <- list(savehistory = save_history, loadhistory = load_history, timestamp = add_timestamp)
+  adapt_package("utils", c(list(View = view), if (has_history) history_functions))
 }
 
 # R's own versions of the functions that the worker replaces, by name.
 originals <- new.env()
+
+# Replaces some of a package's functions, now or when it is loaded.
+adapt_package <- function(package, replacements) {
+  adapt <- function(...) for (name in names(replacements)) replace_function(package, name, replacements[[name]])
+  if (isNamespaceLoaded(package)) adapt() else setHook(packageEvent(package, "onLoad"), adapt)
+}
 
 replace_function <- function(package, name, replacement) {
   original <- originals[[name]] <- asNamespace(package)[[name]]

@@ -17,18 +17,28 @@ view <- function(x, title) {
   has_display <- is_console && (.Platform$OS.type == "windows" || capabilities("X11"))
   if (has_display) return(originals$View(x, title))
 
-  if (!is.atomic(x) && length(dim(x)) != 2L) {
+  table <- if (length(dim(x)) == 2L && !is.table(x)) x else if (is.atomic(x)) tryCatch(as.data.frame(x), error = function(condition) NULL)
+  top <- if (!is.null(table)) tryCatch(as.data.frame(utils::head(table, VIEWED_ROWS)), error = function(condition) NULL)
+  if (is.null(top)) {
     cat(title, "\n", sep = "")
     return(utils::str(x, max.level = 1L, list.len = VIEWED_COLUMNS, give.attr = FALSE))
   }
-  if (length(dim(x)) != 2L || is.table(x)) x <- as.data.frame(x)
-  size <- dim(x)
+  size <- dim(table)
   shown <- pmin(size, c(VIEWED_ROWS, VIEWED_COLUMNS))
   counted <- function(counts) paste(big_number(counts), ifelse(counts %in% 1, c("row", "column"), c("rows", "columns")))
   first <- if (any(shown < size, na.rm = TRUE)) paste0("; the first ", paste(counted(shown)[which(shown < size)], collapse = " and "))
   cat(title, " (", paste(counted(size), collapse = ", "), first, ")\n", sep = "")
-  print(as.data.frame(utils::head(x, VIEWED_ROWS))[seq_len(shown[2L])])
+  print(top[seq_len(shown[2L])])
   invisible()
+}
+
+# The user's pager keeps text, as long as there is a terminal to page on. There is none while a client's request is captured.
+guard_pager <- function() {
+  pager <- getOption("pager")
+  options(pager = function(files, header, title, delete.file) {
+    if (!isatty(stdout()) || length(unlist(lapply(files, binary_kind)))) return(print_files(files, header, title, delete.file))
+    file.show(files, header = header, title = title, delete.file = delete.file, pager = pager)
+  })
 }
 
 # A pager for `options()`.

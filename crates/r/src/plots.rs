@@ -10,6 +10,7 @@ use crate::libr::device::{Device, Observer, PageEnd};
 use crate::libr::helpers::{self, Argument};
 use crate::libr::{self, Object};
 use crate::messages::{Event, PlotStyle};
+use crate::mode::{self, Mode};
 use crate::{connection, platform};
 
 #[derive(Clone, Copy)]
@@ -63,11 +64,10 @@ pub fn begin_request(style: Option<PlotStyle>) {
             None => helpers::call(c"set_plot_style", &[]),
         };
     }
-    if style.is_some()
-        && let Some(device) = Device::current()
-    {
-        let files = find(device).and_then(|watched| watched.files);
-        helpers::call(c"prepare_device", &[files.unwrap_or(libr::null()).into()]);
+    if style.is_some() && mode::current() == Mode::Console {
+        helpers::call(c"begin_screen_request", &[]);
+    } else if let Some(files) = style.and(Device::current()).and_then(find).and_then(|watched| watched.files) {
+        helpers::call(c"prepare_device", &[files.into()]);
     }
     ARE_WANTED.set(style.is_some());
 }
@@ -75,7 +75,9 @@ pub fn begin_request(style: Option<PlotStyle>) {
 /// Returns false if an interrupt kept a page from being handed over.
 pub fn end_request() -> bool {
     let is_complete = hand_over_pages();
-    ARE_WANTED.set(false);
+    if ARE_WANTED.take() && mode::current() == Mode::Console {
+        helpers::call(c"end_screen_request", &[]);
+    }
     is_complete
 }
 
@@ -86,6 +88,26 @@ pub fn hand_over_pages() -> bool {
         update(watched.device, |watched| watched.is_changed = false);
         draw_later(watched, watched.device.snapshot());
     }
+    draw_finished_pages()
+}
+
+/// For a moment in running code at which drawing is safe. An interrupt is passed on to that code.
+pub fn hand_over_finished_pages() {
+    if !platform::is_forked() && !draw_finished_pages() {
+        libr::set_interrupt_pending(true);
+    }
+}
+
+/// The current screen's page is about to be replaced, in a way that the device won't report.
+pub fn end_screen_page() {
+    let Some(watched) = Device::current().and_then(find).filter(|_| !platform::is_forked()) else { return };
+    if watched.is_changed {
+        draw_later(watched, watched.device.snapshot());
+    }
+    update(watched.device, |open| (open.page, open.is_changed) = (next_page(), false));
+}
+
+fn draw_finished_pages() -> bool {
     let mut is_interrupted = false;
     while let Some(Undrawn { page, files, snapshot }) = UNDRAWN.with_borrow_mut(VecDeque::pop_front) {
         if !is_interrupted {

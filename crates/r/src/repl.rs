@@ -17,7 +17,7 @@ pub fn start() {
     match mode::current() {
         Mode::Headless => helpers::call(c"set_up_headless", &[]),
         Mode::Console => helpers::call(c"set_up_console", &[]),
-        Mode::Script => None,
+        Mode::Script => helpers::call(c"guard_pager", &[]),
     };
     prompt::stop_asking();
     let output = &connection::current().output;

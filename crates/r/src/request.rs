@@ -164,6 +164,7 @@ fn evaluate(expression: Object, is_last: bool, manner: Manner) {
         libr::print(value);
     }
     end_expression();
+    plots::hand_over_finished_pages();
     update(|progress| progress.finished_task = Some((expression, is_visible)));
 }
 

@@ -7,9 +7,11 @@ use crate::libr::{self, Object};
 use crate::messages::{Event, Kind};
 use crate::{connection, history, notices, plots, request};
 
-pub const ALL: [(&CStr, Routine); 8] = [
+pub const ALL: [(&CStr, Routine); 10] = [
+    (c"C_end_screen_page", Routine::Nullary(end_screen_page)),
     (c"C_exchange_history", Routine::Unary(exchange_history)),
     (c"C_finished_task", Routine::Nullary(finished_task)),
+    (c"C_hand_over_finished_pages", Routine::Nullary(hand_over_finished_pages)),
     (c"C_is_unforced", Routine::Unary(is_unforced)),
     (c"C_notify", Routine::Unary(notify)),
     (c"C_restore_temp_folder", Routine::Nullary(restore_temp_folder)),
@@ -18,6 +20,11 @@ pub const ALL: [(&CStr, Routine); 8] = [
     (c"C_watch_device", Routine::Unary(watch_device)),
 ];
 
+extern "C-unwind" fn end_screen_page() -> Object {
+    plots::end_screen_page();
+    libr::null()
+}
+
 extern "C-unwind" fn exchange_history(question: Object) -> Object {
     history::exchange(question).map_or(libr::null(), |text| libr::string(&text))
 }
@@ -25,6 +32,11 @@ extern "C-unwind" fn exchange_history(question: Object) -> Object {
 extern "C-unwind" fn finished_task() -> Object {
     request::finished_task()
         .map_or(libr::null(), |(expression, is_visible)| libr::pair(expression, libr::logical(is_visible)))
+}
+
+extern "C-unwind" fn hand_over_finished_pages() -> Object {
+    plots::hand_over_finished_pages();
+    libr::null()
 }
 
 extern "C-unwind" fn is_unforced(name: Object) -> Object {
