@@ -1,0 +1,65 @@
+import {
+  connect,
+  createPool,
+  type EvalResult,
+  listSessions,
+  type ObjectSummary,
+  type Pool,
+  type RunOptions,
+  type RValue,
+  type Session,
+  type SessionEntry,
+  startSession,
+  type Unboxed,
+} from 'arf'
+
+import { type, typeOf } from './exact.js'
+
+typeOf(startSession()).is<Promise<Session>>()
+typeOf(connect()).is<Promise<Session>>()
+typeOf(listSessions()).is<Promise<SessionEntry[]>>()
+
+await using r = await startSession()
+
+type<keyof Session>().is<
+  'pid' | 'eval' | 'get' | 'set' | 'call' | 'objects' | 'interrupt' | 'restart' | 'close' | typeof Symbol.asyncDispose
+>()
+type<Pick<Session, 'pid'>>().is<{ readonly pid: number | undefined }>()
+typeOf(r.interrupt()).is<Promise<boolean>>()
+typeOf(r.restart()).is<Promise<void>>()
+typeOf(r.close()).is<Promise<void>>()
+
+typeOf(r.eval('1')).is<Promise<EvalResult>>()
+// @ts-expect-error Code is a string.
+void r.eval(1)
+
+typeOf(r.get('x')).is<Promise<RValue>>()
+typeOf(r.get('x', { unbox: false })).is<Promise<RValue>>()
+typeOf(r.get('x', { unbox: true })).is<Promise<Unboxed>>()
+
+typeOf(r.set('x', 1)).is<Promise<void>>()
+// @ts-expect-error A value is required.
+void r.set('x')
+
+typeOf(r.call('Sys.time')).is<Promise<RValue>>()
+typeOf(r.call('mean', [[1, null]], { named: { 'na.rm': true } })).is<Promise<RValue>>()
+typeOf(r.call('rnorm', { n: 1, sd: undefined }, { unbox: true })).is<Promise<Unboxed>>()
+// @ts-expect-error Arguments come in an array or an object.
+void r.call('sqrt', 4)
+
+// The type of this method is derived from the list of operations.
+typeOf(r.objects()).is<Promise<ObjectSummary[]>>()
+type<Parameters<Session['objects']>>().is<[options?: RunOptions]>()
+void r.objects({ timeout: 100 })
+// @ts-expect-error The operation has no parameters.
+void r.objects('x')
+// @ts-expect-error Only `eval` can be made visible.
+void r.objects({ visible: true })
+
+await using pool = createPool({ size: 2, args: ['--vanilla'] })
+
+typeOf(pool).is<Pool>()
+type<keyof Pool>().is<'ready' | 'acquire' | 'close' | typeof Symbol.asyncDispose>()
+typeOf(pool.ready()).is<Promise<void>>()
+typeOf(pool.acquire()).is<Promise<Session>>()
+typeOf(pool.close()).is<Promise<void>>()
