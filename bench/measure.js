@@ -6,8 +6,8 @@ export async function time(action) {
 }
 
 /**
- * Samples the contenders in turn, so that whatever else the machine does falls on all of them. Each is a function
- * that returns one measurement. The first round only warms up.
+ * Samples the contenders in turn, so that other load on the machine affects them all alike. Each is a function that
+ * returns one measurement. The first round only warms up.
  */
 export async function alternate(contenders, { rounds, batch = 1 }) {
   const samples = contenders.map(() => [])

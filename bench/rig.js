@@ -13,10 +13,11 @@ export const arfBin = fileURLToPath(new URL('../bin/arf.cjs', import.meta.url))
 /** Thrown when a peer isn't installed, so that its row is skipped. */
 export class Absent extends Error {}
 
-/** The home folder and the processes of one row. */
+/** Owns the temporary home folder and the processes of one benchmark row, and removes them at its end. */
 export class Rig {
   folder = mkdtempSync(join(tmpdir(), 'arf-bench-'))
-  // With extra certificates Node takes two or three times as long to start, which would flatter every ratio to it.
+  // With extra certificates Node takes two or three times as long to start, which would make every row that is compared
+  // with a bare Node look better than it is.
   env = {
     ...process.env,
     HOME: this.folder,
@@ -31,7 +32,7 @@ export class Rig {
     this.#endings.push(action)
   }
 
-  /** The child has `nextLine()`. */
+  /** Returns the child process, with the added methods `nextLine()` and `stop()`. */
   spawn(command, args, options) {
     const child = spawn(command, args, {
       cwd: this.folder,
@@ -71,7 +72,7 @@ export class Rig {
     return r
   }
 
-  /** arf with its defaults: history on, and the policy checked. */
+  /** Starts `arf headless` with history on and the policy checked, as they are by default. */
   async headless(command = [process.execPath, arfBin]) {
     const child = this.spawn(command[0], [...command.slice(1), 'headless', '--json', '--ipc-eval-allow-function', '+'])
     return { child, socket: JSON.parse(await child.nextLine()).socket_path }

@@ -9,13 +9,14 @@ import { root, runNpm } from './setup/run.js'
 const release = join(root, 'release')
 const readManifest = (folder) => JSON.parse(readFileSync(join(root, folder, 'package.json'), 'utf8'))
 const { scripts, devDependencies, allowScripts, ava, prettier, napi, ...main } = readManifest('.')
-// Provenance needs a package to name the repository that built it.
+// npm publishes with provenance only if the package names the repository that built it.
 if (process.env.GITHUB_REPOSITORY) main.repository = `github:${process.env.GITHUB_REPOSITORY}`
 const { version, license, engines, repository } = main
 
 rmSync(release, { recursive: true, force: true })
 mkdirSync(release)
-// In the checkout these would be dependencies that no registry has.
+// The platform packages are listed only here. In the checkout's own package.json, npm would look for them in a registry
+// that may not have this version yet.
 const optionalDependencies = Object.fromEntries(platforms.map((name) => [`arf-${name}`, version]))
 pack('.', { ...main, files: main.files.filter((name) => !name.startsWith('npm/')), optionalDependencies })
 pack(`npm/${platform}`, { ...readManifest(`npm/${platform}`), version, license, engines, repository })

@@ -18,12 +18,12 @@ export class Ledger {
     return { id, code, body: JSON.stringify({ jsonrpc: '2.0', id, method: 'evaluate', params: { code, ...params } }) }
   }
 
-  /** With an `agent` the connection is kept alive, and a second reply would show as the next request's. */
+  /** With an `agent` the connection is kept alive, so a duplicate reply would be caught by the next request's check. */
   async ask(r, work, params, agent) {
     const request = this.request(work, params)
     this.unanswered++
     try {
-      // Parsing all that comes before the connection closes fails on no reply, and on two.
+      // Everything up to the close is parsed as one JSON value, so both a missing reply and a second one fail.
       const reply = agent
         ? JSON.parse(await post(r.socket, request.body, { agent }))
         : bodyOf(await sendRaw(r.socket, request.body))
@@ -48,7 +48,7 @@ export class Ledger {
     return reply
   }
 
-  /** For a scenario whose history can't be in the usual file. */
+  /** Returns the answered commands and forgets them, for a scenario whose history is not in the usual file. */
   takeAnswered() {
     return this.#answered.splice(0)
   }

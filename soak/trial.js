@@ -12,7 +12,7 @@ import { Ledger } from './ledger.js'
 
 const MINUTE = 60_000
 
-/** One scenario's folders, dice and ledger. */
+/** One scenario's folders, its seeded random numbers and its record of requests. */
 export class Trial {
   ledger = new Ledger()
   #generator
@@ -37,7 +37,7 @@ export class Trial {
     return startUnrestricted(undefined, args, { sandbox: this.sandbox, ...options })
   }
 
-  /** Runs the scenario and the closing checks. A request that never gets its reply ends in the time limit. */
+  /** Runs the scenario and the closing checks. The time limit catches a request that never gets its reply. */
   async bound(scenario) {
     const limit = setTimeout((this.isShort ? 2 : 15) * MINUTE).then(() => {
       throw new Error(`Out of time, with ${this.ledger.unanswered} requests unanswered`)

@@ -1,4 +1,4 @@
-// The plainest clients that work, the same for arf and for its peers.
+// Minimal clients, shared by arf and the programs that it is compared with, so that a client's cost favours neither.
 import assert from 'node:assert/strict'
 import { once } from 'node:events'
 import { connect } from 'node:net'

@@ -3,7 +3,7 @@ import { setTimeout } from 'node:timers/promises'
 import { Absent, arfBin } from '../rig.js'
 import { cpuMilliseconds, mebibytes, parentOf } from '../proc.js'
 
-/** Long enough for Node to have collected the garbage of its start. */
+/** How long to wait before measuring, so that Node has collected the garbage from its start-up. */
 const SETTLE_MS = 15_000
 const WATCH_MS = 5000
 

@@ -60,7 +60,8 @@ export default [
       const original = process.env.BENCH_ORIGINAL_ARF ?? 'original-arf'
       await rig.need('The original arf', original, ['--version'])
       const servers = [await rig.headless(), await rig.headless([original])]
-      // The pause varies by a timer period of the original's, or every request would meet it at the same phase.
+      // The original arf looks for requests on a timer. The pause varies over one period of that timer, or every
+      // request would arrive at the same point in it.
       let count = 0
       const sample = (socket) => setTimeout(75 + ((count++ * 17) % 50)).then(() => time(() => evaluateOnce(socket)))
       return alternate(

@@ -7,7 +7,7 @@ import { alternate, time } from '../measure.js'
 import { evaluateOnce } from '../peers/clients.js'
 import { startRserve } from '../peers/rserve.js'
 
-/** Times up to a first result. Ending what was started isn't counted, for anyone. */
+/** Times `start` up to its first result. It returns a function that ends what it started, which is not timed. */
 async function timeThenEnd(start) {
   let end
   const ms = await time(async () => (end = await start()))

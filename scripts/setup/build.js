@@ -56,7 +56,7 @@ export function buildTypeScript() {
   })
 }
 
-/** By its script, since on Windows the command is a batch file. */
+/** Runs a package's command by giving its script to Node, since on Windows the command itself is a batch file. */
 function runTool(owner, name, args) {
   const folder = join(root, 'node_modules', owner)
   run(process.execPath, [
@@ -65,7 +65,7 @@ function runTool(owner, name, args) {
   ])
 }
 
-/** A file that a running session has open can be unlinked but not overwritten. */
+/** Deletes the old file before copying, since a binary that a running session has open can't be overwritten. */
 function replace(from, to) {
   const destination = join(root, to)
   mkdirSync(dirname(destination), { recursive: true })

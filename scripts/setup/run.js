@@ -19,7 +19,7 @@ export function outputOf(command, args) {
   return status === 0 ? stdout.trim() : undefined
 }
 
-/** Under `npm run`, npm says where its script is, which spares Windows a batch file. */
+/** Under `npm run`, Node runs npm's script directly, since on Windows the `npm` command is a batch file. */
 export function runNpm(args, env) {
   const script = process.env.npm_execpath
   if (script?.endsWith('npm-cli.js')) run(process.execPath, [script, ...args], env)

@@ -1,4 +1,4 @@
-// Clients that behave badly, beside one that must not notice.
+// Clients that behave badly, while a well-behaved client must go on getting its replies.
 import assert from 'node:assert/strict'
 import { connect } from 'node:net'
 import { text } from 'node:stream/consumers'
@@ -57,7 +57,7 @@ export async function fullQueue(trial) {
   const replies = []
   while (replies.length < queueLength + extra) {
     replies.push(trial.ledger.ask(r))
-    // The kernel has a queue of its own, for connections that haven't been accepted.
+    // The kernel limits how many connections wait to be accepted, so this pauses until the server has taken them.
     if (replies.length % 100 === 0) await r.result('session')
   }
   assert.equal((await replies.at(-1)).error.code, -32013)

@@ -9,7 +9,7 @@ import { mebibytes, parentOf } from '../../bench/proc.js'
 
 const CLIENTS = 64
 const ROUNDS = 10
-/** The heaps of Node and R grow in steps before they settle. */
+/** How much memory may grow in the second half. The heaps of Node and R grow in steps before they settle. */
 const MEMORY_SLACK_MIB = 24
 
 export async function crowd(trial) {
@@ -80,7 +80,7 @@ async function measure(r) {
   const rPid = await r.rPid()
   const pids = { arf: r.child.pid, guard: parentOf(rPid), R: rPid }
   const countDescriptors = (pid) => readdirSync(`/proc/${pid}/fd`).length
-  // The server may not have seen the last connection close.
+  // The server may not have seen the last connection close yet, so this waits until its count is steady.
   let previous
   await waitFor(() => previous === (previous = countDescriptors(pids.arf)))
   return Object.fromEntries(

@@ -1,4 +1,4 @@
-// A machine that runs out of things, or takes them away.
+// The machine runs out of disk, descriptors or memory, or someone deletes or tampers with a session's files.
 import assert from 'node:assert/strict'
 import { existsSync, mkdirSync, readdirSync, rmSync, symlinkSync } from 'node:fs'
 
@@ -87,7 +87,7 @@ export async function plantedLinks(trial) {
   mkdirSync(sandbox.path('history'))
   symlinkSync(bait, sandbox.path('run/arf'))
   for (const name of ['log', 'history/r.db']) symlinkSync(`${bait}/${name.replace('/', '-')}`, sandbox.path(name))
-  // The shell's pid becomes arf's.
+  // The shell execs arf, so `$$` is the pid in the name of arf's session file.
   const wrapper = after(`for end in json json.draft; do ln -s ${bait}/$end ${sandbox.path('sessions')}/$$.$end; done`)
   const r = await trial.start(['--log-file', sandbox.path('log'), '--history-dir', sandbox.path('history')], {
     wrapper,
@@ -102,7 +102,7 @@ export async function plantedLinks(trial) {
 export async function anotherUser(trial) {
   assert.equal(process.getuid(), 0, 'only root can act as another user')
   const { sandbox } = trial
-  // Nothing but arf's own modes may stand in the way.
+  // The sandbox is opened to everyone, so that only the permissions that arf sets can keep the other user out.
   const wrapper = after(`umask 0; chmod -R 777 ${sandbox.folder}`)
   const r = await trial.start(['--log-file', sandbox.path('log'), '--ipc-bind', sandbox.path('socket')], { wrapper })
   const { plots } = (await trial.ledger.ask(r, 'plot(1)', { details: true, visible: true })).result

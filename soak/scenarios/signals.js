@@ -18,7 +18,7 @@ export async function signals(trial) {
   )
   const repeats = trial.isShort ? 1 : 8
   for (const blow of Array.from({ length: repeats }, () => cases).flat()) {
-    // A frozen server can't be asked to stop, so it always thaws.
+    // A stopped server can't act on the closing SIGTERM, so it always gets SIGCONT.
     const thaws = blow.victim === 'arf' || trial.random(4) > 0
     try {
       await strike(trial, { ...blow, thaws })

@@ -30,7 +30,7 @@ export function exitCodeFor({ code }: ArfError): number {
 }
 
 export function errorReport(error: ArfError): object {
-  // Scripts know a timeout by the code that it has on the wire.
+  // On the wire a timeout is `INTERNAL_ERROR`, and scripts match on that, so the CLI prints the same code.
   const code = error.code === 'TIMEOUT' ? 'INTERNAL_ERROR' : error.code
   return { error: { code, message: error.message, hint: hintFor(error) ?? null, data: error.data ?? null } }
 }

@@ -67,7 +67,7 @@ async function run(args: string[]): Promise<number> {
     binaryName: 'arf',
     enableColors: isatty(1) && !process.env.NO_COLOR,
   })
-  // As in R, all that follows `--args` is the R code's.
+  // As in R, the arguments after `--args` are for the R code, so arf doesn't parse them.
   const end = subcommand || !args.includes('--args') ? args.length : args.indexOf('--args')
   if (
     args.slice(0, end).some((arg, index) => (arg === '-h' || arg === '--help') && !args.slice(0, index).includes('--'))

@@ -10,9 +10,9 @@ export function printJson(value: unknown, stream: NodeJS.WriteStream = process.s
   return print(`${formatJson(value, stream)}\n`, stream)
 }
 
-/** Settles once the text is with the system, so that the process can exit. */
+/** Settles once the operating system has taken the text, so that exiting afterwards loses none of it. */
 export function print(text: string, stream: NodeJS.WritableStream = process.stdout): Promise<void> {
-  // The callback gets the same error.
+  // The write's callback reports any error. Without a listener, the same error would also crash the process.
   if (stream.listenerCount('error') === 0) stream.on('error', () => {})
   return new Promise((resolve, reject) => {
     stream.write(text, (error) => {

@@ -4,7 +4,7 @@ import { findSession, isSocketMissing } from './find-session.js'
 /** Gives the path of a session's socket, for a client that stays attached. */
 export type Address = () => Promise<string>
 
-/** A session that was found by its session file is followed by that file, since its socket may be deleted and move. */
+/** Returns an address that rereads the session's file at each use, since a socket that is deleted may move. */
 export async function findAddress(wantedPid?: number): Promise<Address> {
   const { pid, socket_path } = await findSession(wantedPid)
   let path = socket_path

@@ -62,7 +62,7 @@ export async function exchangeJson(
     readLines(socket, (line) => {
       const parsed = line && parseMessage(line)
       if (parsed?.type === 'notification') return onNotice?.(parsed.message as object as Notice)
-      // A server that refused a request for its size doesn't need the rest of it.
+      // This also drops any unsent part of the request, which a server that refused it for its size doesn't need.
       socket.destroy()
       const failure = failureIn(parsed)
       if (failure) fail(failure)
@@ -108,7 +108,7 @@ function belongsToAnotherUser(path: string): boolean {
   try {
     return process.geteuid !== undefined && statSync(path).uid !== process.geteuid()
   } catch {
-    // Connecting reports this better.
+    // If the path can't be examined, connecting fails too, and gives a clearer error.
     return false
   }
 }

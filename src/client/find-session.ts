@@ -7,8 +7,8 @@ import { ArfError } from '../protocol/errors.js'
 import type { SessionEntry } from '../protocol/results.js'
 
 /**
- * After `arf headless &` the next command can get here first, so a session gets this long to appear. It gets as long to
- * make a deleted socket again.
+ * How long to wait for a session to appear, since the command after `arf headless &` can run before it is ready. A
+ * session whose socket was deleted gets the same time to make it again.
  */
 const APPEARANCE_MS = 1000
 const LOOK_AGAIN_MS = 20
@@ -23,7 +23,7 @@ export async function findSession(pid?: number): Promise<SessionEntry> {
     const [match] = matches
     const isLate = Date.now() >= deadline
     if (match && (isLate || !isSocketMissing(match.socket_path))) return match
-    // The system doesn't tell a session when a mount hides its socket.
+    // A session gets no event when a mount hides its socket. Touching its file makes it check, and make a new one.
     if (match) touchSessionFile(match.pid)
     else if (isLate || (pid !== undefined && !isRunning(pid))) {
       const message = pid === undefined ? 'No active arf sessions found' : `No active arf session with PID ${pid}`
@@ -33,7 +33,9 @@ export async function findSession(pid?: number): Promise<SessionEntry> {
   }
 }
 
-/** On Windows it is a named pipe, which can't be deleted, and which looking for would connect to. */
+/**
+ * Always false on Windows. There the socket is a named pipe, which can't be deleted, and a check would connect to it.
+ */
 export function isSocketMissing(path: string): boolean {
   return process.platform !== 'win32' && !existsSync(path)
 }

@@ -20,7 +20,7 @@ export function defaultConfigPath(): string {
   return join(userFolder('config'), 'arf.toml')
 }
 
-/** Only a file that was named and is missing throws. */
+/** Throws only if the user named a file that is missing. Any other problem is returned in `errors`. */
 export async function loadConfig(named: string | undefined): Promise<LoadedConfig> {
   const path = named ?? defaultConfigPath()
   const defaults: LoadedConfig = { path, exists: true, config: {}, errors: [], warnings: [], historyInDoubt: false }

@@ -57,7 +57,7 @@ export const configSchema = z.object({
 export type Config = z.output<typeof configSchema>
 export type Provider = z.output<typeof provider>
 
-/** The tables in which a typing mistake would matter, with every key that either arf knows there. */
+/** The tables in which a misspelled key would matter, with every key that this arf or the original accepts there. */
 const knownKeys = {
   history: [...Object.keys(historySchema.shape), 'menu_max_height'],
   ipc: ['eval'],

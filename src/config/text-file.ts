@@ -12,7 +12,7 @@ export function readTextFile(path: string): string | undefined {
   return new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(path))
 }
 
-/** No shell has seen a path in a config file, so its `~` is still there. */
+/** Makes a path from the config absolute, and expands a leading `~`, since no shell has done so. */
 export function resolveConfigPath(path: string): string {
   return resolve(path.replace(/^~(?=$|[/\\])/, () => homedir()))
 }

@@ -5,7 +5,9 @@ import type { Workspace } from '../workspace/workspace.js'
 import type { Assistant } from './line-editor.js'
 import { isMetaCommand, metaCommandNames } from './meta-commands.js'
 
-/** Completing can run R code, such as a package's start-up, and the next line has to wait for it. */
+/**
+ * The time limit for a completion. It can run R code, such as loading a package, and the next line has to wait for it.
+ */
 const COMPLETION_MS = 3000
 const MOST_CANDIDATES = 2000
 const NOTHING = { token: '', candidates: [] }
@@ -16,7 +18,7 @@ export function createAssistant(workspace: () => Workspace, isAtPrompt: () => bo
   let latest = ''
   return {
     async isComplete(code) {
-      // The browser asks for more by itself.
+      // At a prompt inside R, such as `browser()`'s, R itself asks for the rest of incomplete code.
       if (!isAtPrompt() || isMetaCommand(code)) return true
       try {
         await workspace().run(check, { code }).result
@@ -31,7 +33,7 @@ export function createAssistant(workspace: () => Workspace, isAtPrompt: () => bo
       const answer = completing.then(() => {
         if (isMetaCommand(code))
           return { token: code, candidates: metaCommandNames.filter((name) => name.startsWith(code)) }
-        // While R thought, the person may have typed on.
+        // If the person typed on while the last completion was running, this one is out of date and is skipped.
         return completes && isAtPrompt() && code === latest ? completeInR(workspace(), code) : NOTHING
       })
       completing = answer

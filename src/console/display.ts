@@ -8,7 +8,7 @@ export const hasColor = !process.env.NO_COLOR && process.env.TERM !== 'dumb'
 
 export function approvalRequest(code: string): string {
   const prefix = paint('36', '# [arf]')
-  // Anything outside ASCII could pass for a letter that it isn't.
+  // All but printable ASCII is escaped, since a look-alike letter could disguise what the person is approving.
   const shown = escape(code, /[^ -~]/gu)
   const question = paint('1;33', 'Press y to approve, any other key declines:')
   return `${paint('36', '# [arf] IPC send request:')}\n  ${paint('33', shown)}\n${prefix} ${question} `
@@ -22,7 +22,7 @@ export function agentEcho(code: string): string {
   return `${paint('36', 'agent>')} ${lines.join('\n       ')}`
 }
 
-/** Inverse video tells an escape from the same characters in the code itself. */
+/** Escapes are shown in inverse video, so that they can't be confused with a literal `\n` in the code. */
 function escape(text: string, unsafe: RegExp): string {
   return text.replace(
     unsafe,

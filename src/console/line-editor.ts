@@ -16,14 +16,15 @@ export interface Assistant {
   complete(code: string): Promise<{ token: string; candidates: string[] }>
 }
 
-/** The terminal: one read at a time, and output that never lands in the middle of one. */
+/** The console's use of the terminal. It allows one read at a time, and prints output above a prompt that is open. */
 export class LineEditor {
   readonly #native: Editor
   #reading: Deferred<Input> | undefined
   #unfinishedLine = ''
 
   constructor(options: { vi: boolean; color: boolean }, assistant: Assistant) {
-    // Node must claim the resize signal first: the editor passes it on to an earlier handler, and Node doesn't.
+    // Using these streams makes Node install its SIGWINCH handler, which has to come before the editor's. The editor
+    // passes the signal on to an earlier handler, but Node would replace the editor's.
     process.stdout.on('error', () => {})
     process.stderr.on('error', () => {})
     this.#native = new (addon().Editor)(options.vi, options.color, (event) => {
@@ -80,7 +81,7 @@ export class LineEditor {
     this.#native.insert(text)
   }
 
-  /** Lines that an editor sent must not run on after the first of them was interrupted. */
+  /** Drops unread input, so that when a text editor has sent several lines, the rest don't run after an interrupt. */
   discardInput(): void {
     if (!this.#reading) this.#native.discardInput()
   }
@@ -92,7 +93,7 @@ export class LineEditor {
   onText(stream: Stream, text: string): Promise<unknown> | void {
     if (!this.#reading) return void (stream === 'stderr' ? process.stderr : process.stdout).write(text)
 
-    // Above a prompt only whole lines can be printed, so the rest of one gets a moment to arrive.
+    // Only whole lines can be printed above a prompt, so an unfinished line is held briefly in case the rest follows.
     const lines = (this.#unfinishedLine + text).split('\n')
     const wasUnfinished = this.#unfinishedLine !== ''
     this.#unfinishedLine = lines.pop() ?? ''
@@ -101,7 +102,7 @@ export class LineEditor {
     return unprinted > MOST_UNPRINTED ? setTimeout(PRINT_PAUSE_MS) : undefined
   }
 
-  /** A line from arf itself. */
+  /** Prints a message of arf's own. */
   say(line: string): void {
     void this.onText('stdout', `${line}\n`)
   }

@@ -9,9 +9,12 @@ import { type RObject, vectorOf } from './r-object.js'
 
 /** V8 fails to grow an array past about 112 million items. */
 const ARRAY_ITEMS = 100_000_000
-/** The rest of the heap is for the program's own data, and for the copies that V8 makes as an array grows. */
+/**
+ * One value may take two thirds of the heap. The rest is for the program's own data, and for the copies that V8 makes
+ * as an array grows.
+ */
 const HEAP_BYTES = Math.floor((getHeapStatistics().heap_size_limit * 2) / 3)
-/** A value is in R's memory and in Node's at once. */
+/** One value may take half of the machine's memory, since R and Node each hold a copy of it. */
 const MEMORY_BYTES = Math.floor(totalmem() / 2)
 
 /** The bytes of heap that each thing takes, as measured on Node 20. A typed array's contents are outside the heap. */
@@ -20,14 +23,14 @@ export const heapCosts = { vector: 400, item: 8, number: 16, string: 16 } as con
 /** `crates/r/src/libr/size.rs` measures these, in this order. */
 type Sizes = [bytes: number, longestArray: number, largestBuffer: number, vectors: number]
 
-/** The attribute by which the worker's measurements are told from a value. */
+/** The attribute that marks a reply as the worker's measurements of a value, and not the value itself. */
 const SIZES_MARK = 'arf_sizes'
 
 /** Adds up the heap that one value takes. */
 export class HeapBudget {
   #spent = 0
 
-  /** `boxBytes` is what each item takes outside the array itself. */
+  /** `boxBytes` is the heap that each item takes besides its slot in the array, as a boxed number does. */
   spendOnArray(length: number, boxBytes = 0): void {
     assertArrayFits(length)
     this.spend(length * (heapCosts.item + boxBytes))

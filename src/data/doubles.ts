@@ -6,8 +6,8 @@ const NA_BITS = [1954, 0x7ff0_0000] as const
 const NAN_BITS = [0, 0x7ff8_0000] as const
 
 /**
- * The doubles behind each array from `withNulls` whose NaNs have other bits than those. Arithmetic makes such NaNs,
- * and haven keeps the reason why a value is missing in them.
+ * For each array from `withNulls` that had NaNs with other bits than the two above, the doubles that it came from.
+ * Arithmetic makes such NaNs, and the haven package uses their bits to record why a value is missing.
  */
 const originals = new WeakMap<readonly unknown[], Float64Array>()
 
@@ -44,7 +44,7 @@ export function toDoubles(items: readonly (number | null)[]): Float64Array {
     const at = 2 * index
     const isUnchanged =
       originalWords && Number.isNaN(original[index]) && (originalWords[at] === NA_BITS[0]) === (item === null)
-    // A NaN that was read from an NA can keep its payload, so its bits are always written out.
+    // A JavaScript NaN that was read from an NA can still have the NA's bits, so the right bits are always written.
     words.set(isUnchanged ? originalWords.subarray(at, at + 2) : item === null ? NA_BITS : NAN_BITS, at)
   })
   return values

@@ -16,7 +16,7 @@ export const types = {
   reference: 255,
 } as const
 
-/** What the other types are to a user. */
+/** How an error message names each type that has no mapping to JavaScript. */
 export const unmappedTypes: Record<number, string> = {
   1: 'a symbol', 2: 'a pairlist', 3: 'a function', 6: 'a call or formula', 7: 'a function', 8: 'a function',
   15: 'a complex vector', 20: 'an expression', 25: 'an S4 object', 247: 'an environment or pointer',

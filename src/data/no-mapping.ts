@@ -1,6 +1,6 @@
 import { ArfError } from '../protocol/errors.js'
 
-/** R's own limit is its C stack. A cycle also ends here. */
+/** R unserializes by recursion, so deeper nesting could overflow its C stack. This limit also catches a cycle. */
 export const DEEPEST_NESTING = 500
 
 /** Where a value is inside another: an index, a name, or an attribute. */
@@ -13,7 +13,7 @@ export function noMapping(what: string, path: Step[]): ArfError {
   return new ArfError('NO_MAPPING', `There is no mapping for ${what}${where && `, found at ${where}`}`)
 }
 
-/** Runs `convert` one step further down. */
+/** Runs `convert` with `step` added to the path, and throws if that is too deep. */
 export function within<T>(path: Step[], step: Step, convert: () => T): T {
   if (path.push(step) > DEEPEST_NESTING) throw noMapping(`a cycle, or nesting more than ${DEEPEST_NESTING} deep`, path)
   const result = convert()

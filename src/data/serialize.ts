@@ -1,7 +1,7 @@
 import { flags, types } from './format.js'
 import type { RObject, RVector } from './r-object.js'
 
-/** An array at least this long is referred to and not copied. */
+/** An array of at least this many bytes is returned as a view of itself, and is not copied. */
 const LARGE_BYTES = 64 * 1024
 /** Node 20 can't view more than 4 GiB as bytes, though an array of doubles may be larger. */
 const PIECE_BYTES = 2 ** 30

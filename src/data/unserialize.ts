@@ -20,7 +20,7 @@ const arrayTypes = {
 
 /** Reads what R's serializer writes, as it arrives. No chunk is kept, and numbers go straight to their final array. */
 export class Unserializer {
-  /** What a later reference can point to. */
+  /** The symbols read so far. R writes a repeated symbol as an index into this list. */
   readonly #symbols: string[] = []
   readonly #path: Step[] = []
   readonly #heap = new HeapBudget()
@@ -65,7 +65,8 @@ export class Unserializer {
     while (head & flags.attributes && ((yield* this.#integer()) & 0xff) === types.pairlist) {
       const attribute = yield* this.#symbol()
       const next = yield* this.#integer()
-      // A pointer or environment on the side, as data.table and readr attach, means nothing outside its process.
+      // An attribute that holds a pointer or an environment, as data.table and readr add, is dropped. It means nothing
+      // outside R's process.
       if ((next & 0xff) === types.leftOut) yield* this.#skipLeftOut()
       else vector.attributes.set(attribute, yield* this.#within({ attribute }, next))
     }
@@ -111,7 +112,10 @@ export class Unserializer {
     } as RVector
   }
 
-  /** Nearly every string lies whole in its chunk, and a generator for each would take several times as long. */
+  /**
+   * The fast path for a string that lies whole in the current chunk, as nearly all do. Reading each through a generator
+   * would take several times as long.
+   */
   #stringAtHand(): string | undefined {
     const [chunk, start] = [this.#chunk, this.#offset + 8]
     const end = start <= chunk.length ? start + chunk.readInt32LE(start - 4) : Infinity
@@ -128,7 +132,7 @@ export class Unserializer {
   }
 
   #decode(head: number, bytes: Buffer, start: number, end: number): string {
-    // V8 shares the strings of one character.
+    // A string of one character costs no heap, since V8 shares those.
     if (end - start > 1) this.#heap.spend(heapCosts.string + end - start)
     const text = bytes.toString(head & flags.latin1 ? 'latin1' : 'utf8', start, end)
     if (text.includes('\uFFFD') && !isUtf8(bytes.subarray(start, end)))

@@ -15,7 +15,7 @@ export function assertFitsReply(object: RObject): void {
   if (size) throw tooLargeError('its value, as JSON,', { size, limit: REPLY_BYTES })
 }
 
-/** A server's own limit may be lower, and it then refuses the request itself. */
+/** Throws for a value that no server could accept. A server whose own limit is lower refuses the request itself. */
 export function assertFitsRequest(object: RObject): void {
   const limit = limits.settableBytes
   const size = sizePast(object, limit)

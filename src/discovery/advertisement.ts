@@ -49,7 +49,8 @@ export class Advertisement implements KeptFile {
   remove(): void {
     const [path] = this.paths
     this.#state = 'removed'
-    // Containers that share a home folder can have sessions with the same pid, and so with the same file name.
+    // The file is removed only if it is still ours. Containers that share a home folder can have sessions with the same
+    // pid, and so with the same file name.
     if (readFileSync(path, 'utf8') === this.#writtenText) rmSync(path)
   }
 }

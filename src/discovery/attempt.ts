@@ -1,4 +1,7 @@
-/** Other processes write and remove arf's files at any moment, so a failure only means "not there". */
+/**
+ * Returns undefined if the action throws. Other processes write and remove arf's files at any moment, so a failure
+ * usually only means that the file is not there.
+ */
 export function attempt<T>(action: () => T): T | undefined {
   try {
     return action()

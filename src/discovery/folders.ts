@@ -19,7 +19,7 @@ export function sessionsFolder(): string {
   return process.env.ARF_IPC_SESSIONS_DIR || join(userFolder('cache'), 'sessions')
 }
 
-/** The XDG specification has a relative path ignored. */
+/** Returns the variable only if it is an absolute path. The XDG specification says to ignore a relative one. */
 export function absoluteFromEnv(name: string): string | undefined {
   const path = process.env[name]
   return path && isAbsolute(path) ? path : undefined

@@ -2,18 +2,21 @@ import { existsSync, type FSWatcher, watch } from 'node:fs'
 import { dirname, resolve } from 'node:path'
 
 /**
- * The keeper waits this long after a change before it looks, so a busy folder such as /tmp costs it few looks. It waits
- * as long again before it restores a file, since `rm -r` fails if a folder fills up while it is being emptied.
+ * After a change the keeper waits this long before it checks its files, so a busy folder such as /tmp causes few
+ * checks. It waits as long again before it restores a file, since `rm -r` fails if a file appears in a folder that it
+ * is emptying.
  */
 const PAUSE_MS = 50
-/** These only mean that a folder is gone or is closed to us. The watch on the folder above it reports its return. */
+/**
+ * These errors only mean that a folder is gone or is closed to us. The watch on its parent reports when that changes.
+ */
 const OUT_OF_REACH = ['ENOENT', 'ENOTDIR', 'EACCES', 'EPERM']
 
 /** A file that a session needs for as long as it serves. */
 export interface KeptFile {
   /** What to call it in a warning. */
   readonly name: string
-  /** Where it is, and anywhere else that it is waiting to be. */
+  /** The file's path, and any other path that it should move back to when it can. */
   readonly paths: string[]
   isInPlace(): boolean
   restore(): void
@@ -65,7 +68,9 @@ export class Keeper {
     if (this.#folders().join() !== before) this.#onChange()
   }
 
-  /** The look that follows finds all that has changed by then, so the reports until then would only cost time. */
+  /**
+   * Watching stops until the next check. That check finds all that has changed, so more events would only cost time.
+   */
   #onChange(): void {
     this.#unwatch()
     this.#afterPause(() => this.#look())

@@ -35,7 +35,7 @@ export class PidFile implements KeptFile {
   }
 
   restore(): void {
-    // The slot has been given to another session, and is not ours again when that one ends.
+    // If another file is there, the path now belongs to another session. We give it up for good, even after that ends.
     this.#isGivenUp = attempt(() => lstatSync(this.#path)) !== undefined
     if (this.#isGivenUp) throw new Error(`another file is now at ${this.#path}`)
     mkdirSync(dirname(this.#path), { recursive: true, mode: 0o700 })
@@ -66,7 +66,8 @@ function removeIfStale(path: string): void {
   if (text === undefined || !/^\d*$/.test(text)) throw new Error('something that is not a PID file is already there')
 
   const owner = Number(text)
-  // A process that began after the file was written has only inherited the number, as this one may have.
+  // A process that started after the file was written is not its owner, and has only been given the same pid. That can
+  // be true of this process too.
   const isOwned =
     owner > 0 && owner !== process.pid && isRunning(owner) && (startTime(owner) ?? 0) <= file.mtimeMs + CLOCK_SLACK_MS
   if (isOwned) throw new Error(`it belongs to the running process ${owner}`)

@@ -26,7 +26,7 @@ export function startTime(pid: number): number | undefined {
 
 function readStat(pid: number): { state: string | undefined; startTicks: number } | undefined {
   const stat = readProc(`${pid}/stat`)
-  // The fields follow the command's name, which can hold anything.
+  // The command's name may itself hold spaces and brackets, so the fields are counted from the last `)`.
   const fields = stat?.slice(stat.lastIndexOf(')') + 2).split(' ')
   return fields && { state: fields[0], startTicks: Number(fields[19]) }
 }

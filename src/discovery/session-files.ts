@@ -101,12 +101,13 @@ function readSessionFile(path: string): SessionFile | null | undefined {
 
 async function isLive(pid: number, file: SessionFile): Promise<boolean> {
   if (!isRunning(pid)) return false
-  // The pid may have been reused. Where the file can't settle that, a socket with no listener does.
+  // The pid may have been reused by another process. If the file has no identity to compare, the session counts as dead
+  // when nothing listens on its socket.
   if (file.process_identity !== undefined) return file.process_identity === processIdentity(pid)
   return typeof file.socket_path !== 'string' || isListening(file.socket_path)
 }
 
-/** The kernel answers this, so it takes no time however busy the server is. */
+/** The kernel completes the connection without the server's help, so this is quick however busy the server is. */
 async function isListening(path: string): Promise<boolean> {
   if (!isAbsolute(path)) return false
   return new Promise((resolve) => {

@@ -47,7 +47,7 @@ export function sharedSocketFolder(): string | undefined {
 /** Makes the folder of a default socket again, with the same checks as the first time. */
 export function remakeSocketFolder(socketPath: string): void {
   const folder = dirname(socketPath)
-  // If the runtime folder is gone and can't be made, the next step says so.
+  // The runtime folder may be gone too. If it can't be made again, `makePrivateFolder` reports the failure.
   if (folder === sharedSocketFolder()) attempt(() => mkdirSync(dirname(folder), { mode: 0o700 }))
   makePrivateFolder(folder)
 }

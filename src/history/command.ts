@@ -7,7 +7,7 @@ export interface Command {
   sessionId: bigint | null
   cwd: string | null
   durationMs: number | null
-  /** 0, or 1 if it failed. A console's meta command has none. */
+  /** 0 for success and 1 for failure. It is null for a console's meta command. */
   exitStatus: number | null
 }
 

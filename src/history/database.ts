@@ -72,7 +72,7 @@ export class Database {
   }
 
   async close(): Promise<void> {
-    // By a second call, the connection may belong to another session.
+    // A second call must do nothing, since the connection may belong to another session by then.
     if (this.#isClosed) return
     this.#isClosed = true
     await this.#reader.close()
@@ -90,7 +90,7 @@ function giveBack(connection: Connection): void {
   spareConnections.push(connection)
 }
 
-/** SQLite gives its side files the main file's mode. */
+/** Makes the file private before SQLite opens it, since SQLite gives its `-wal` and `-shm` files the same mode. */
 function makePrivate(path: string): void {
   mkdirSync(dirname(path), { recursive: true, mode: 0o700 })
   try {
@@ -122,7 +122,7 @@ function prepareFile(connection: Connection): void {
   })
 
   connection.exec('pragma file.journal_mode = wal; pragma file.synchronous = normal')
-  // Writing the id every time shows up a read-only file now, and not at the first command.
+  // The application id is written every time, so that a read-only file fails now and not at the first command.
   connection.transaction('immediate', () =>
     connection.exec(`${CREATE_SCHEMA} pragma file.application_id = ${APPLICATION_ID}`),
   )

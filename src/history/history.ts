@@ -8,12 +8,15 @@ import type { Command, Filter } from './command.js'
 import type { Database } from './database.js'
 import { Memory } from './memory.js'
 
-/** Where history goes. `because` marks a volatile history that wasn't asked for. */
+/**
+ * Where history goes: a file, or memory if there is no path. `because` gives the reason if the user didn't ask for
+ * memory.
+ */
 export type HistoryPlace = { path: string; because?: undefined } | { path?: undefined; because?: string }
 
 /** How long a reply waits for another process's lock. */
 const LOCK_WAIT_MS = 1000
-/** While commands are unsaved, the file is tried again after this long, and then ever more seldom. */
+/** While commands are unsaved, saving is retried after this long, and the delay then doubles up to the last value. */
 const FIRST_RETRY_MS = 250
 const LAST_RETRY_MS = 60_000
 /** How long closing waits for a huge command to be masked. That command has not been answered, so it may be left out. */
@@ -34,7 +37,9 @@ export class History {
   #database: Database | undefined
   #failure: { isLock: boolean; retryMs: number } | undefined
   #retry: NodeJS.Timeout | undefined
-  /** Settles once every command so far is in memory. A long one takes time to mask, and must not be overtaken. */
+  /**
+   * Settles once every command so far is in memory. They are masked in turn, so a short one can't overtake a long one.
+   */
   #masking: Promise<void> = Promise.resolve()
 
   constructor({ path, because }: HistoryPlace, warn: (message: string) => void) {
@@ -62,7 +67,8 @@ export class History {
       this.#memory.add({ ...command, command: await maskWithoutBlocking(command.command), sessionId: this.#id })
     })
     await this.#masking
-    // Meeting a lock costs next to nothing, but any other failure may come only after writing the whole backlog.
+    // A locked file fails at once, so it is tried for every command. Any other failure may come only after all the
+    // unsaved commands have been written, so that is retried on a timer.
     if (!this.#failure || this.#failure.isLock) await this.#save(this.#failure ? 0 : LOCK_WAIT_MS)
     else this.#retryLater()
   }

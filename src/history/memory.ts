@@ -10,7 +10,7 @@ export class Memory {
     this.commands.push(command)
     this.#bytes += sizeOf(command)
     if (this.#bytes <= limits.volatileHistoryBytes) return
-    // A tenth goes at once, so that the array is seldom moved.
+    // A tenth of the limit is freed at once, since removing from the front moves the whole array.
     const keptFrom = this.commands.findIndex(
       (oldest) => (this.#bytes -= sizeOf(oldest)) <= limits.volatileHistoryBytes * 0.9,
     )

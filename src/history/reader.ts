@@ -17,7 +17,10 @@ export interface OwnRows {
   lastId: number
 }
 
-/** Up to this many recent rows are best found by their time. More than that, and a scan meets them soon enough. */
+/**
+ * If `since` matches at most this many rows, the time index finds them fastest. With more, a scan from the newest id
+ * soon finds enough of them.
+ */
 const FEW_ROWS = 5000
 /** The thread's memory is given back after this long without a query. */
 const IDLE_MS = 60_000
@@ -112,7 +115,10 @@ export class Reader {
   }
 }
 
-/** A search must not match inside a secret, or it could spell one out. The first test only saves time. */
+/**
+ * Searches the masked command, since matches inside a secret would let a client guess it letter by letter. The first
+ * test, on the stored text, only saves masking every row.
+ */
 function contains(text: string): SQL {
   return sql`instr(${history.command}, ${text}) > 0 and instr(masked(${history.command}), ${text}) > 0`
 }

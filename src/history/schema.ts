@@ -24,7 +24,7 @@ export const CREATE_SCHEMA = `
   create index if not exists file.idx_history_cmd on history(command_line);
 `
 
-// The driver returns every integer as a bigint, for the sake of session ids.
+// The driver is set to return every integer as a bigint, since session ids pass 2^53. `int53` converts the others back.
 const int64 = customType<{ data: bigint; driverData: bigint }>({ dataType: () => 'integer' })
 const int53 = customType<{ data: number; driverData: bigint }>({ dataType: () => 'integer', fromDriver: Number })
 

@@ -79,7 +79,7 @@ export class FrameDecoder {
   }
 }
 
-/** The native search is far faster by the byte, but calling it takes as long as looking through a short line. */
+/** `indexOf` is far faster per byte, but a call of it costs as much as scanning a short line, so a loop tries first. */
 function findNewline(bytes: Buffer, from: number): number {
   const near = Math.min(bytes.length, from + SHORT_LINE)
   for (let index = from; index < near; index++) if (bytes[index] === NEWLINE) return index

@@ -27,7 +27,10 @@ export function executable(name: 'arf-guard' | 'arf-r'): string {
   return join((folder ??= findBinaries()), programName(name))
 }
 
-/** A build from source keeps them in this package. Otherwise they are in the platform's own. */
+/**
+ * Finds the folder of the native binaries. A build from source has them in this package, and an installed copy has them
+ * in the package for its platform.
+ */
 function findBinaries(): string {
   const built = fileURLToPath(new URL(`../../npm/${platform}`, import.meta.url))
   if (existsSync(join(built, 'arf.node'))) return built
@@ -45,7 +48,7 @@ function findBinaries(): string {
   return dirname(manifest)
 }
 
-/** On a platform that has no package, that is the only cause worth telling. */
+/** On an unsupported platform the error says so in place of `cause`, since nothing else would help. */
 function unusable(cause: string): Error {
   const { header } = process.report.getReport() as { header: { glibcVersionRuntime?: string } }
   const actual =

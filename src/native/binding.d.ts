@@ -29,7 +29,7 @@ export declare class Editor {
   stopReading(): void
   answerIsComplete(id: number, isComplete: boolean): void
   answerCompletions(id: number, token: string, candidates: Array<string>): void
-  /** Prints a line above the prompt, and returns how many are waiting for that. */
+  /** Queues a line to print above the prompt, and returns how many lines are now queued. */
   print(line: string): number
   typed(): string
   restoreTerminal(): void
@@ -42,7 +42,7 @@ export declare class Server {
   /** Sends a line ahead of the reply. If it returns false, a `drained` or `left` event follows. */
   sendLine(connection: number, line: string): boolean
   reply(connection: number, body: string): void
-  /** Whether the socket's path still leads to it. */
+  /** Whether clients can still connect, which they can't once the socket's file is deleted or replaced. */
   isReachable(): boolean
   /** Replaces the socket with a new one. Open connections go on. */
   listenAt(path: string): void

@@ -2,7 +2,7 @@ import type { Tree } from './tree.js'
 
 /** What a piece of code needs in order to run silently. */
 export type Needs =
-  /** These names on the allowlist. */
+  /** The code may run if all of these names are on the allowlist. */
   | { type: 'functions'; names: Set<string> }
   /** No allowlist permits this construct. */
   | { type: 'forbidden'; construct: string }
@@ -41,7 +41,7 @@ export function inspect(tree: Tree): Needs {
     const need = FREE.has(kind) || kind.startsWith("'") ? undefined : inspectNode(tree, node, kind)
     if (typeof need === 'object') return need
     if (need !== undefined) names.add(need)
-    // A string's parts are text, and a call's first child is the name that has just been checked.
+    // Skip the parts of a string, which are only text, and a call's function name, which has just been checked.
     if (kind === 'string') node = tree.after(node) - 1
     else if (kind === 'call') node = tree.after(node + 1) - 1
   }
@@ -81,7 +81,9 @@ function inspectNamespace(tree: Tree, node: number): Needs | undefined {
   return operator === '::' ? undefined : forbidden(`\`${operator}\``)
 }
 
-/** The two parsers disagree on which characters are blank, so only those on which they agree may lie between tokens. */
+/**
+ * R and tree-sitter disagree on which characters are whitespace, so only those that both accept may lie between tokens.
+ */
 function inspectLayout(tree: Tree): Needs | undefined {
   let checked = 0
   for (let node = 1; node <= tree.size; node++) {

@@ -13,7 +13,9 @@ const unparsed = {
 
 export interface Refusal {
   error: ArfError
-  /** The code may be incomplete or invalid, which only R's parser can say, and which is the better answer. */
+  /**
+   * The code may be incomplete or invalid. R's parser should be asked, since its error would help more than this one.
+   */
   askR: boolean
 }
 

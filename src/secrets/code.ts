@@ -4,7 +4,7 @@ import type { Lexer, TokenKind } from './lexer.js'
 import { isSecret, looksGenerated, Suspicion, suspicionOf } from './suspicion.js'
 import { endsBeforeSecret, type Found } from './text.js'
 
-/** R refuses code that nests half as deep. Deeper brackets count as operators, so that they take no memory. */
+/** R refuses code that nests even half this deep. Deeper brackets are treated as operators, so they take no memory. */
 const DEEPEST = 100
 /** The words that R allows next to another word or a string. */
 const JOINING_WORDS = new Set(['else', 'in', 'repeat'])
@@ -24,11 +24,14 @@ class Group {
   target: Suspicion | undefined
   /** The `target` of the statement before, for an `else` on a new line. */
   lastTarget: Suspicion | undefined
-  /** Whether `else` has come since the last assignment, so that another is not in a chain with it. */
+  /**
+   * Whether `else` has come since the last assignment. If so, the next assignment is not chained to it as in `a <- b <-
+   * x`.
+   */
   hasElse = false
   /** Whether an argument has named a user, after which `pass` and `pw` can only mean a password. */
   hasUser = false
-  /** Whether the argument before was a string that this one completes with a secret. */
+  /** Whether the previous argument was a string that ends where a secret begins, as in `paste0("Pwd=", x)`. */
   completesSecret = false
   isFirst = true
   isNamedArgument = false
@@ -163,7 +166,7 @@ export class LiteralFinder {
       case '%||%':
         return
       case ':':
-        // A console's meta command begins with a colon, and a URL has a slash after one.
+        // A leading colon marks a console's meta command, and `:/` (below) marks a URL. Neither is R code.
         if (last === 'start') this.hasSyntaxError = true
         this.#last = 'colon'
         return this.#endValue()
@@ -179,7 +182,7 @@ export class LiteralFinder {
     let suspicion = suspicionOf(name, callee.isEnvironment)
     const isSecretParameter = group.parameters?.includes(name) || (group.hasUser && /^(?:pass|pw)$/i.test(name))
     if (isArgument && suspicion !== Suspicion.none && isSecretParameter) suspicion = Suspicion.certain
-    // A string to the left is a name, and no value.
+    // A string to the left of an assignment is a name and not a value, so it is taken off the pending literals.
     if (group.isNameString && this.#literals.length > group.firstLiteral && this.#isLastLiteral(name))
       this.#literals.length -= 2
     this.#judgeLiterals(group.target ?? Suspicion.none)
@@ -223,7 +226,7 @@ export class LiteralFinder {
     return true
   }
 
-  /** An operator has come, so what follows is not itself the value of the target. */
+  /** Call at an operator. What follows it is not itself the target's value, so the target's suspicion ends here. */
   #endValue(): void {
     this.#judgeLiterals(this.#group.target ?? Suspicion.none)
     this.#group.target &&= Suspicion.none

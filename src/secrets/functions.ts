@@ -13,7 +13,7 @@ export interface Callee {
   takesName?: true
   /** Like `x[["name"]]`, a call stands for the part that its last string names. */
   selects?: true
-  /** Its names are those of environment variables. */
+  /** The names that it is given are those of environment variables. */
   isEnvironment?: true
   /** The expression goes on after the bracket, even on a new line. */
   isCondition?: true
@@ -45,7 +45,7 @@ const KNOWN = new Map<string, Callee>([
     keyring_create: 'keyring password',
     keyring_unlock: 'keyring password',
     odbcConnect: 'dsn uid pwd',
-    // This is the order of RJDBC and RMySQL. The generic has only `drv`.
+    // This is the order of the parameters in RJDBC and RMySQL. DBI's generic names only `drv`.
     dbConnect: 'drv url user password',
     setAccountInfo: 'name token secret',
     register_google: 'key',
@@ -71,7 +71,7 @@ export function mentionsSecretTaker(code: string): boolean {
   return WITH_PARAMETERS.test(code)
 }
 
-/** A bracket that is not a call goes by its own sign. */
+/** `name` is a function's name or, for a bracket that is not a call, the bracket itself. */
 export function describeCallee(name: string): Callee {
   const known = KNOWN.get(name)
   if (known) return known

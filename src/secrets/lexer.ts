@@ -75,7 +75,7 @@ export class Lexer {
     if (!opening) return false
     const closer = CLOSERS[bracket] ?? ''
     let end = code.indexOf(closer, start + opening.length)
-    // A search for the whole delimiter could compare its dashes afresh at every position.
+    // This finds the bracket and then counts the dashes. Searching for the whole delimiter could take quadratic time.
     for (; end >= 0; end = code.indexOf(closer, end + 1)) {
       let after = end + 1
       while (code[after] === '-') after++

@@ -11,7 +11,8 @@ export function maskSecrets(code: string): string {
   return mask(code, (found) => {
     if (!mayHoldSecret(code)) return
     const isValid = findInCode(code, found, true)
-    // This may be a shell command, or a stray quote may have turned the strings inside out.
+    // Invalid code may be a shell command, or have a stray quote that makes its strings look like code. So it is also
+    // searched as plain text.
     if (!isValid) findInText(code, found)
   })
 }
@@ -21,7 +22,7 @@ export function maskSecretsInText(text: string): string {
   return mask(text, (found) => findInText(text, found))
 }
 
-/** This spares most code the lexer. */
+/** A quick test that lets most code skip the lexer. */
 function mayHoldSecret(text: string): boolean {
   return hasSignOfSecret(text) || mentionsSecretTaker(text)
 }
@@ -74,7 +75,9 @@ function isEscaped(text: string, position: number): boolean {
   return (position - start) % 2 === 1
 }
 
-/** The finders report in no order, and their secrets may overlap, so each character gets a flag. */
+/**
+ * Masks what `find` reports. The ranges come in no order and may overlap, so they are merged with a flag per character.
+ */
 function mask(text: string, find: (found: Found) => void): string {
   let flags: Uint8Array | undefined
   const found: Found = (start, end) => void (flags ??= new Uint8Array(text.length + 1)).fill(1, start, end)

@@ -1,4 +1,5 @@
-// Whether a value is a secret depends on its name and on its look. The more the name says, the less the look has to.
+// Whether a value is a secret depends on its name and on how it looks. The more suspect the name is, the less the value
+// has to look like a secret.
 
 /** What a name says of its value. A greater number is a stronger suspicion. */
 export const Suspicion = {
@@ -17,7 +18,7 @@ export type Suspicion = (typeof Suspicion)[keyof typeof Suspicion]
 /** Only the end of a longer name is looked at. */
 export const LONGEST_NAME = 80
 
-/** Most names hold none of these, and need no closer look. Each of `NAMES` holds one. */
+/** A quick first test, which most names fail. Every pattern in `NAMES` must contain one of these. */
 const HINT = /pass|pw|secret|key|token|auth|bearer|cred|cookie|sig|pat(?!h|te|ch)/i
 
 /** The words of a name, as `wordsOf` gives them, from the strongest suspicion to the weakest. */
@@ -51,7 +52,7 @@ const FILLER = /^(?:(?:[\s:;,=_./-]|%s)*|\W|\*+|true|false|yes|no|none|oauth\d)$
 const SCHEME = /^(?:bearer|basic|token|key)(?: +|$)/i
 const PATH =
   /^(?:~|\.\.?|[A-Z]:|\/(?:home|Users|root|tmp|var|etc|usr|opt|mnt|run|srv))(?:[/\\]|$)|^[\w./-]+\.(?:json|rds|pem|txt|ya?ml|csv)$/
-/** What `pass` names in a chart of passes and failures. */
+/** A colour is no secret, as in `c(pass = "#00AA00", fail = "red")` for a chart. */
 const COLOUR =
   /^(?:#[\dA-Fa-f]{6,8}|[a-z]*(?:green|blue|red|gr[ae]y|orange|yellow|gold|cyan|purple|chartreuse)\d{1,3})$/
 const WORD_PART = /[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+/g
@@ -113,7 +114,7 @@ function looksLikePassword(text: string): boolean {
   // A header may hold several cookies.
   const [value = ''] = text.split('; ', 1)
   if (value.length < 6 || /[\s\\[\](){}<>|,]|:\/\//.test(value)) return false
-  // A short number after a separator is how names are counted, as in `ngram_2`, and a 2 between words stands for "to".
+  // Ordinary names can hold digits too: a counter at the end, as in `ngram_2`, or a 2 for "to", as in `word2vec`.
   if (/^[A-Za-z_.-]+[_.-]\d{1,2}$/.test(value)) return false
   if (COLOUR.test(value) || /^[a-z]{3,}2[a-z]{3,}$/.test(value)) return false
   return /\d|[A-Za-z][!@#]|secret/.test(value) || /^[a-z-]{16,}$/.test(value)

@@ -11,7 +11,7 @@ export type Found = (start: number, end: number) => void
 const KEY_PREFIXES = [
   /sk-|xai-|pplx-|[sr]k_(?:live|test)_|whsec_|shpat_|dop_v1_|xox[abeprs]-|xapp-/,
   /gh[pousr]_|github_pat_|glpat-|pypi-|AIza|ya29\.|GOCSPX-|(?:[ps]k\.)?eyJ/,
-  // Ordinary names begin with these too.
+  // Ordinary names begin with these too, so they count only before a long run of a key's characters.
   /(?:hf_|npm_|gsk_|r8_|dapi|hvs\.)(?=[A-Za-z\d]{20})|SG\.(?=[\w-]{22}\.)/,
 ].map(({ source }) => source)
 const KEY = new RegExp(
@@ -82,7 +82,7 @@ export function hasSignOfSecret(text: string): boolean {
   return hasSuspectWord(text) || PATTERN_HINT.test(text)
 }
 
-/** Finds the secrets that the text around them gives away. */
+/** Finds the secrets that can be recognised by the text around them, such as a name or a URL. */
 export function findInText(text: string, found: Found): void {
   if (hasSuspectWord(text)) findNamedValues(text, found)
   if (!PATTERN_HINT.test(text)) return

@@ -5,7 +5,7 @@ import type { Notice } from '../protocol/results.js'
 
 /** The client of one request. */
 export interface Peer {
-  /** It has left, or has had its reply. */
+  /** True once the client has left, or has been sent its reply. */
   readonly isGone: boolean
   /** Sends a line ahead of the reply. A returned promise settles once the client has caught up, or is gone. */
   notify(notice: Notice): Promise<void> | undefined

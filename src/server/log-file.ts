@@ -15,7 +15,7 @@ export function openLogFile(path: string): Writable {
       try {
         writeSync(descriptor, bytes)
       } catch {
-        // A full disk costs this text, and the log goes on when there is room again.
+        // On a full disk this text is lost, and logging resumes when there is room again.
       }
       done()
     },

@@ -2,14 +2,19 @@ import type { Writable } from 'node:stream'
 
 import type { Stall, Stream } from '../worker/listeners.js'
 
-/** How far R may get ahead of whoever reads the session's output. */
+/** How much of the session's output may wait unread before R is held back. */
 const BACKLOG_BYTES = 8 * 1024 * 1024
 
-/** A headless session's own stdout and stderr. Losing their reader costs the text, never the session. */
+/**
+ * A headless session's own stdout and stderr. If their reader goes away, the text is dropped and the session goes on.
+ */
 export class SessionOutput {
   readonly #stdout: Writable
   readonly #stderr: Writable
-  /** Until then all goes to stderr, so that a profile's output can't precede the line that scripts wait for. */
+  /**
+   * Until `announce` is called, all text goes to stderr. Scripts wait for the first line of stdout, so a profile's
+   * output must not come before it.
+   */
   #announced = false
 
   constructor(stdout: Writable, stderr: Writable) {
@@ -24,7 +29,7 @@ export class SessionOutput {
     return new Promise((resolve) => target.write(text, resolve))
   }
 
-  /** A line from arf itself. */
+  /** Writes a message of arf's own to stderr. */
   log(line: string): void {
     void this.onText('stderr', `${line}\n`)
   }

@@ -41,7 +41,7 @@ export class SocketFile implements KeptFile {
   }
 
   get paths(): string[] {
-    // There the socket is a named pipe, which is in no folder and can't be deleted.
+    // On Windows the socket is a named pipe, which is in no folder and can't be deleted.
     if (process.platform === 'win32') return []
     return this.#chosenPath === undefined ? [this.#path] : [this.#path, this.#chosenPath]
   }
@@ -63,7 +63,7 @@ export class SocketFile implements KeptFile {
     this.#move(cause)
   }
 
-  /** Connections that are open go on. */
+  /** Removes the socket. Connections that are open go on. */
   remove(): void {
     this.listener.stopListening()
     this.#leaveDefaultPath()
@@ -76,7 +76,8 @@ export class SocketFile implements KeptFile {
       mkdirSync(dirname(path), { recursive: true, mode: 0o700 })
       this.listener.listenAt(path)
     } catch (error) {
-      // The path is someone else's now. Taking it after they leave would bring their clients into this workspace.
+      // If another file is at the path, we give the path up for good. Taking it back after another server has left
+      // would send that server's clients to this workspace.
       if (attempt(() => lstatSync(path))) this.#chosenPath = undefined
       throw error
     }

@@ -13,7 +13,7 @@ export interface CaptureOptions extends SpawnOptions, WaitOptions {
 export interface Captured {
   /** Exactly what the child wrote. */
   output: Buffer
-  /** The exit code, or 128 plus the number of the signal. A failing one is yours to interpret. */
+  /** The exit code, or 128 plus the number of the signal. `capture` doesn't throw for a status other than 0. */
   status: number
   signal: NodeJS.Signals | null
 }

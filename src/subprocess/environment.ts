@@ -1,9 +1,11 @@
 import { invalid } from './error.js'
 
-/** What a program needs to find its way about, and nothing that could be a secret or change what code it loads. */
+/**
+ * The variables that `isolated` keeps: those that most programs need, and none that could be a secret or inject code.
+ */
 const HARMLESS = /^(HOME|LANG|LC_.*|LOGNAME|PATH|SHELL|SSL_CERT_.*|TMPDIR|TMP|TEMP|TZ|USER)$/
 
-/** Names have no case there, and little runs without these. */
+/** Few programs run on Windows without these. Names there ignore case, so they are matched in upper case. */
 const HARMLESS_ON_WINDOWS =
   /^(APPDATA|COMSPEC|LOCALAPPDATA|PATH|PATHEXT|SYSTEMDRIVE|SYSTEMROOT|USERNAME|USERPROFILE|WINDIR)$/
 

@@ -36,7 +36,7 @@ export class FrameQueue {
     return this.#frames.length === 0 ? this.#end : undefined
   }
 
-  /** No frame can come until one is released. */
+  /** Whether unacknowledged frames take up the whole limit, so that no more can be read until one is released. */
   get isFullOfUnreleased(): boolean {
     return this.#frames.length === 0 && !this.#end && this.#isFull
   }
@@ -73,7 +73,7 @@ export class FrameQueue {
     } catch (error) {
       if (!(error instanceof FrameTooLargeError)) throw error
       this.#end = { error: new SubprocessError('frame_too_large', error.message) }
-      // The rest of the output has no meaning, and a child that can't be heard has no use.
+      // No frame after an oversized one is delivered, so the child is closed and not left blocked on its output.
       void this.#process.close()
     }
   }

@@ -5,7 +5,10 @@ import type { SubprocessError } from './error.js'
 import type { FrameQueue } from './frame-queue.js'
 import { deadlineOf, limitWait, timedOut, type WaitOptions } from './wait.js'
 
-/** Promises alone never yield to the event loop, so a fast child could keep timers, and `close`, from ever running. */
+/**
+ * The most to deliver before yielding to the event loop. Resolved promises don't yield to it, so a fast child could
+ * otherwise keep timers, and `close`, from ever running.
+ */
 const FRAMES_PER_TURN = 4096
 const BYTES_PER_TURN = 4 * 1024 * 1024
 
@@ -13,7 +16,7 @@ const BYTES_PER_TURN = 4 * 1024 * 1024
 export class FrameReader {
   readonly #queue: FrameQueue
   readonly #waiting = new Set<Deferred<Buffer | null>>()
-  /** The share of a turn that has been used since anyone last had to wait. */
+  /** The fraction of those limits that has been used since the last yield. At 1, the next read yields. */
   #turn = 0
 
   constructor(queue: FrameQueue) {
@@ -24,7 +27,7 @@ export class FrameReader {
     return this.#waiting.size > 0
   }
 
-  /** Returns a frame only if there is no need to wait, for it or for the event loop. */
+  /** Returns a frame only if one is ready, no earlier reader is waiting, and no yield to the event loop is due. */
   nextAtHand(): Buffer | undefined {
     const frame = this.isAwaited || this.#turn >= 1 ? undefined : this.#queue.take()
     if (frame) this.#turn += 1 / FRAMES_PER_TURN + frame.length / BYTES_PER_TURN

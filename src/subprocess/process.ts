@@ -9,7 +9,9 @@ import { type CleanupReceipt, receiptFor } from './receipt.js'
 import { type Ending, statusNumber, Supervision } from './supervision.js'
 import { aborted } from './wait.js'
 
-/** Enough reads to empty any pipe, yet finite in case a survivor goes on writing. */
+/**
+ * The most reads after the child has ended. They empty any pipe, yet stop if a surviving descendant goes on writing.
+ */
 const READS_AT_END = 128
 
 export interface SpawnOptions {
@@ -36,7 +38,7 @@ export interface Exit {
   signal: NodeJS.Signals | null
 }
 
-/** A guarded child as bytes in and bytes out. Nothing here waits or buffers without bound. */
+/** A guarded child, read and written as plain bytes. Nothing here waits or buffers without bound. */
 export class GuardedProcess {
   readonly guardPid: number
   /** Resolves with the child's pid once it runs. */
@@ -112,7 +114,10 @@ export class GuardedProcess {
     this.onReady()
   }
 
-  /** Unless the child was closed, a survivor that holds the pipe can still be read. */
+  /**
+   * Moves what is in the pipe to `#leftover`, and frees the native object if the output is over. Unless the child was
+   * closed, a descendant that outlived it may still write to the pipe, which then stays open.
+   */
   #release(): void {
     for (let count = 0, bytes; count < READS_AT_END && (bytes = this.#readPipe()); count++) this.#leftover.push(bytes)
     this.#outputEnded ||= this.#closing
@@ -142,7 +147,7 @@ function toLaunch(argv: readonly string[], options: SpawnOptions): LaunchOptions
   const isText = (value: unknown) => typeof value === 'string' && !value.includes('\0')
   if (!Array.isArray(argv) || !argv[0] || !argv.every(isText))
     throw invalid('argv', 'an array of a command and its arguments, without NUL', argv)
-  // Otherwise it would be reported as a missing command.
+  // The system gives the same error for a missing folder as for a missing command, so the folder is checked here.
   if (cwd !== undefined && !(isText(cwd) && existsSync(cwd))) throw invalid('cwd', 'an existing folder', cwd)
   if (signal?.aborted) throw aborted(signal)
 

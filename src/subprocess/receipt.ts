@@ -3,7 +3,7 @@ import { type Ending, statusNumber } from './supervision.js'
 /** What is known of a child's cleanup. Only `confirmed` is success. */
 export interface CleanupReceipt {
   outcome: 'pending' | 'confirmed' | 'unconfirmed' | 'unavailable'
-  /** Why the child ended or, unless the outcome is `confirmed`, what stands in the way of that. */
+  /** With the outcome `confirmed`, why the child ended. Otherwise, why the cleanup is not confirmed. */
   reason: 'exited' | 'closed' | 'running' | 'guard_lost' | 'child_not_reaped' | 'group_not_absent' | 'expired'
   childReaped: boolean
   /** `none` if the child had no group of its own. */

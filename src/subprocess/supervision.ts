@@ -23,7 +23,9 @@ interface GuardControls {
   killGuard(): void
 }
 
-/** On top of its own budget, the time that a guard gets for being scheduled on a busy machine. */
+/**
+ * The time that a guard gets beyond its cleanup budget before it is killed, in case a busy machine is slow to run it.
+ */
 const GUARD_ALLOWANCE_MS = 1000
 
 /** Follows one guard from its events, and bounds the time that closing it takes. */

@@ -1,6 +1,6 @@
 import { invalid, SubprocessError } from './error.js'
 
-/** What `setTimeout` can count to. */
+/** The longest delay that `setTimeout` accepts. */
 const LONGEST_MS = 2 ** 31 - 1
 
 /** Limits on one wait. Whichever comes first ends it. */

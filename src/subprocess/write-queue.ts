@@ -18,7 +18,10 @@ interface Write {
   settle(error?: SubprocessError): void
 }
 
-/** Writes that the child's stdin hasn't taken yet. One that has started is always finished, or frames would tear. */
+/**
+ * Writes that the child's stdin hasn't taken yet. One that has started is always finished, even after its timeout, or
+ * the child would get half a frame.
+ */
 export class WriteQueue {
   readonly #process: GuardedProcess
   readonly #limits: WriteLimits
@@ -71,7 +74,8 @@ export class WriteQueue {
   flush(): void {
     for (const write of this.#pending) {
       try {
-        // The timer may be late, as when the event loop was blocked.
+        // A write that is past its deadline must not start, even if its timer is late because the event loop was
+        // blocked.
         if (!hasStarted(write) && performance.now() >= write.deadline) throw timedOut()
         write.unsent = write.unsent.subarray(this.#send(write.unsent))
         if (write.unsent.length > 0) return
@@ -103,7 +107,9 @@ export class WriteQueue {
     return typeof data === 'string' ? Buffer.from(data) : data
   }
 
-  /** Writes until the pipe is full, since only a full pipe reports when it has room. */
+  /**
+   * Writes until all is sent or the pipe is full. The poll reports new room only after a write has found the pipe full.
+   */
   #send(bytes: Uint8Array): number {
     try {
       let sent = this.#process.write(bytes)

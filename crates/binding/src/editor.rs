@@ -85,7 +85,7 @@ impl Editor {
         self.editor.answer(id, Answer::Completions { token, candidates });
     }
 
-    /// Prints a line above the prompt, and returns how many are waiting for that.
+    /// Queues a line to print above the prompt, and returns how many lines are now queued.
     #[napi]
     pub fn print(&self, line: String) -> u32 {
         self.editor.print(line) as u32

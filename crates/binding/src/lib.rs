@@ -1,6 +1,6 @@
 //! The Node addon: the other crates as JavaScript classes, and nothing of its own.
 //!
-//! No method blocks. A class that takes an `onReady` callback needs it to call `poll()`.
+//! No method blocks. Where a class takes an `onReady` callback, that callback must call the object's `poll()`.
 
 pub mod child;
 pub mod editor;

@@ -68,7 +68,7 @@ impl Server {
         }
     }
 
-    /// Whether the socket's path still leads to it.
+    /// Whether clients can still connect, which they can't once the socket's file is deleted or replaced.
     #[napi]
     pub fn is_reachable(&mut self) -> bool {
         self.server().is_some_and(|server| server.is_reachable())

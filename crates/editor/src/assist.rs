@@ -11,15 +11,16 @@ use reedline::{
 use crate::shared::Shared;
 use crate::{Answer, Event};
 
-/// If R is too busy to say, the code is entered, and the host hands it back should it prove incomplete.
-const PATIENCE: Duration = Duration::from_millis(500);
+/// How long to wait for R to say whether the code is complete. After that the code is entered anyway, and the host puts
+/// it back in the editor if it proves incomplete.
+const IS_COMPLETE_WAIT: Duration = Duration::from_millis(500);
 
 pub struct AskHost(pub Arc<Shared>);
 
 impl Validator for AskHost {
     fn validate(&self, code: &str) -> ValidationResult {
         self.0.ask(|id| Event::IsComplete { id, code: code.to_owned() });
-        match self.0.take_answer(PATIENCE) {
+        match self.0.take_answer(IS_COMPLETE_WAIT) {
             Some(Answer::IsComplete(false)) => ValidationResult::Incomplete,
             _ => ValidationResult::Complete,
         }
@@ -32,14 +33,14 @@ impl ExternalOutput for AskHost {
     }
 }
 
-/// It never waits, so typing goes on however long R takes.
+/// Asks the host for completions without waiting for the answer, so typing goes on however long R takes.
 pub struct Completions {
     shared: Arc<Shared>,
     /// The code that was last asked about.
     code: Option<String>,
     /// `None` while the answer is awaited.
     suggestions: Option<Vec<Suggestion>>,
-    /// The count of questions when this asked, which shows whether a line has been entered since.
+    /// The id of our question. A later id means that the validator has asked since, so Enter has been pressed.
     question: u32,
 }
 

@@ -1,4 +1,4 @@
-//! Reading keys without reedline, as a question does, and as a line that must not be shown does.
+//! Reading keys without reedline, for a yes-or-no question and for a password that must not be shown.
 
 use std::io::{self, Write};
 use std::time::Instant;
@@ -54,7 +54,7 @@ pub fn next_event(shared: &Shared, deadline: Option<Instant>) -> io::Result<Opti
     }
 }
 
-/// Shows the text, and then reads.
+/// Shows the text and runs `read`, with the terminal in raw mode and bracketed paste on.
 pub fn in_raw_mode<T>(text: &str, read: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
     let mut screen = io::stdout();
     terminal::enable_raw_mode()?;

@@ -40,7 +40,7 @@ impl Highlighter for NoColors {
     }
 }
 
-/// The terminal's own palette, so that they suit its background.
+/// The colours come from the terminal's own palette, so that they suit its background.
 fn style_of(class: Class) -> Style {
     match class {
         Class::Comment => Color::DarkGray.normal(),

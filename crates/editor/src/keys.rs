@@ -1,7 +1,7 @@
 //! Key bindings, and telling typing from text that another program sends.
 //!
-//! Sent text comes in a burst: each key has another right behind it. There a tab is a tab, CRLF is one line end, and
-//! the screen is painted once a line and not once a character.
+//! Sent text comes in a burst, in which each key has another right behind it. Within a burst, a tab is inserted and
+//! doesn't complete, CRLF is one line end, and the screen is painted once for each line and not for each character.
 
 use std::mem;
 use std::sync::Arc;
@@ -18,11 +18,11 @@ use crate::shared::Shared;
 
 pub const COMPLETION_MENU: &str = "completions";
 
-/// crossterm doesn't look at all when given no time.
-const GLANCE: Duration = Duration::from_micros(200);
+/// With a timeout of zero crossterm's poll doesn't check the terminal at all, so it gets this tiny one.
+const SHORTEST_POLL: Duration = Duration::from_micros(200);
 
 pub fn is_input_waiting() -> bool {
-    event::poll(GLANCE).unwrap_or(false)
+    event::poll(SHORTEST_POLL).unwrap_or(false)
 }
 
 /// The text that a key or a paste would insert.
@@ -91,7 +91,7 @@ impl EditMode for Keys {
         if keys.is_empty() {
             return self.gather(event, is_input_waiting());
         }
-        // If the event isn't the person's, it is the one that `wake_reader` caused.
+        // An event that is neither a key nor a paste, such as the one from `wake_reader`, only gets us called.
         if event.is_key() || event.is_paste() {
             keys.push(event);
         }
@@ -116,7 +116,7 @@ fn bind(mut bindings: Keybindings) -> Keybindings {
     bindings.add_binding(KeyModifiers::SHIFT, KeyCode::BackTab, ReedlineEvent::MenuPrevious);
     bindings.add_binding(KeyModifiers::CONTROL, KeyCode::Char('j'), ReedlineEvent::Enter);
     bindings.add_binding(KeyModifiers::ALT, KeyCode::Enter, ReedlineEvent::Edit(vec![EditCommand::InsertNewline]));
-    // Suspending is the only host command.
+    // Ctrl+Z is the only key that sends a host command, so the command needs no name. It means "suspend".
     bindings.add_binding(KeyModifiers::CONTROL, KeyCode::Char('z'), ReedlineEvent::ExecuteHostCommand(String::new()));
     bindings
 }

@@ -31,7 +31,7 @@ pub enum Command {
     ReadText { prompt: String },
     /// Shows the text and reads a yes or a no.
     Confirm { text: String },
-    /// Takes a stopped read's prompt off the screen, so that others can write there.
+    /// Erases the prompt that a stopped read left on the screen, so that other output can take its place.
     ErasePrompt,
     /// Drops input that has been read from the terminal and not used, as the terminal does with its own on Ctrl+C.
     DiscardInput,
@@ -95,7 +95,7 @@ impl Editor {
         if !matches!(command, Command::AddHistory(_) | Command::Insert(_) | Command::DiscardInput) {
             self.shared.set_stop(false);
         }
-        // The thread lives as long as this sender.
+        // This can't fail, since the editor's thread runs for as long as this sender exists.
         let _ = self.commands.send(command);
     }
 
@@ -107,7 +107,7 @@ impl Editor {
         self.shared.answer(id, answer);
     }
 
-    /// Prints a line above the prompt, and returns how many are waiting for that.
+    /// Queues a line to print above the prompt, and returns how many lines are now queued.
     pub fn print(&self, line: String) -> usize {
         let mut view = self.shared.view();
         view.unprinted.push(line);

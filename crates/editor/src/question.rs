@@ -20,7 +20,7 @@ use crate::terminal::wake_reader;
 
 /// No one types two keys this close together, so a letter with another key right behind it is text that an editor sent.
 const BURST: Duration = Duration::from_millis(15);
-/// How long a letter must stand alone to be the answer. Someone who hunts for each key takes about a second over one.
+/// How long a letter must go without another key to count as the answer. A slow typist takes about a second per key.
 const PAUSE: Duration = Duration::from_secs(2);
 
 enum Key {
@@ -37,10 +37,11 @@ enum Key {
 
 pub fn confirm(text: &str, shared: &Shared) -> io::Result<Input> {
     in_raw_mode(text, || {
-        // The terminal answers this only once it has shown the text, so what is waiting by then was typed ahead.
+        // The terminal reports the cursor's position only after it has shown the question. Any key that is waiting by
+        // then was typed before the person could read it, and is no answer.
         let _ = cursor::position();
         let is_typed_ahead = is_input_waiting() || !shared.view().unread.is_empty();
-        // From here on a key counts. A program that R ran may have left the cursor hidden.
+        // From here on a key can answer the question. A program that R ran may have left the cursor hidden.
         execute!(io::stdout(), cursor::Show)?;
         let first = if is_typed_ahead { None } else { next_key(shared, None)? };
         execute!(io::stdout(), Print("\r\n"))?;
@@ -61,7 +62,7 @@ pub fn confirm(text: &str, shared: &Shared) -> io::Result<Input> {
         if matches!(input, Input::Confirmed(_)) {
             shared.view().unread.clear();
         }
-        // reedline takes the unread keys along with its next event, so there has to be one.
+        // The unread keys reach reedline only along with its next event, so one is caused if none is waiting.
         if !is_input_waiting() && !shared.view().unread.is_empty() {
             wake_reader();
         }
@@ -69,7 +70,7 @@ pub fn confirm(text: &str, shared: &Shared) -> io::Result<Input> {
     })
 }
 
-/// Waits to see whether the letter stands alone, and meanwhile says what it is about to do.
+/// Waits to see whether another key follows the letter, and meanwhile shows which answer the letter will give.
 fn hold(letter: char, shared: &Shared) -> io::Result<Input> {
     // An editor that sends the line `y` wants to see the variable, so here even Enter is part of the text.
     if event::poll(BURST)? {

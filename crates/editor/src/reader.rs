@@ -22,18 +22,19 @@ use crate::shared::Shared;
 use crate::terminal::Terminal;
 use crate::{Command, Event, Input, Options, direct, question};
 
-/// reedline can't be woken, so this is how often it looks for a stop, completions or lines to print. crossterm
-/// sleeps for whole milliseconds and spins through the rest, so the odd fraction is what keeps it from spinning.
+/// reedline can't be woken, so this is how often it looks for a stop, completions or lines to print. crossterm sleeps
+/// for whole milliseconds and spins through the remainder. The extra 0.1 ms keeps that remainder near zero.
 pub const TICK: Duration = Duration::from_micros(40_100);
-/// How long line mode stays off for more sent text, at the start and after a line. Code that runs for longer may
-/// start a program that needs it.
-const FIRST_HOLD: Duration = Duration::from_secs(1);
-const HOLD: Duration = Duration::from_millis(150);
+/// How long the terminal's line mode stays off while more sent text may be coming. It is then turned on, since code
+/// that runs for longer may start a program that needs it. The longer delay is for start-up, and after history is
+/// added.
+const LINE_MODE_DELAY_AT_START: Duration = Duration::from_secs(1);
+const LINE_MODE_DELAY: Duration = Duration::from_millis(150);
 const HISTORY_CAPACITY: usize = 50_000;
 
 pub fn serve(options: &Options, shared: &Arc<Shared>, terminal: &Terminal, inbox: mpsc::Receiver<Command>) {
     let (mut code, mut text) = (code_editor(options, shared), plain_editor(options, shared, 0));
-    let mut patience = Some(FIRST_HOLD);
+    let mut patience = Some(LINE_MODE_DELAY_AT_START);
     loop {
         let command = match patience.take().map_or_else(|| Ok(inbox.recv()?), |patience| inbox.recv_timeout(patience)) {
             Ok(command) => command,
@@ -43,7 +44,8 @@ pub fn serve(options: &Options, shared: &Arc<Shared>, terminal: &Terminal, inbox
                 continue;
             }
         };
-        patience = Some(if matches!(command, Command::AddHistory(_)) { FIRST_HOLD } else { HOLD });
+        patience =
+            Some(if matches!(command, Command::AddHistory(_)) { LINE_MODE_DELAY_AT_START } else { LINE_MODE_DELAY });
         let input = match command {
             Command::DiscardInput => {
                 shared.view().unread.clear();
@@ -69,7 +71,8 @@ pub fn serve(options: &Options, shared: &Arc<Shared>, terminal: &Terminal, inbox
             Command::ReadText { prompt } => {
                 reading(terminal, || read_line(&mut text, &Prompt { text: &prompt, continuation: "", shared }))
             }
-            // A stopped read would later paint over what others wrote, unless it is finished off first.
+            // reedline would resume a stopped read by painting over what has been written since. So the read is ended
+            // here with an empty line, and the typed text is put back for the next one.
             Command::ErasePrompt => {
                 let typed = code.current_buffer_contents().to_owned();
                 code.run_edit_commands(&[EditCommand::Clear]);
@@ -89,7 +92,8 @@ pub fn serve(options: &Options, shared: &Arc<Shared>, terminal: &Terminal, inbox
     }
 }
 
-/// The terminal's line mode cuts a long line and turns CRLF into two, so it stays off while sent text is arriving.
+/// Runs a read with the terminal's line mode off. That mode truncates a long line and turns CRLF into two line ends, so
+/// it also stays off afterwards if more sent text is waiting.
 fn reading(terminal: &Terminal, read: impl FnOnce() -> io::Result<Input>) -> Input {
     terminal.set_line_mode(false);
     let input = read().unwrap_or_else(|error| Input::Failed(error.to_string()));

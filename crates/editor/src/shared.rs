@@ -1,4 +1,4 @@
-//! What the editor's thread and its host both reach.
+//! The state that the editor's thread shares with its host.
 
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crate::{Answer, Event};
 
-/// What is on the screen, or about to be. reedline doesn't tell while it reads, so its hooks note it here.
+/// What is on the screen, or about to be. reedline can't be queried during a read, so its hooks copy it here.
 #[derive(Default)]
 pub struct View {
     pub buffer: String,
@@ -49,7 +49,7 @@ impl Shared {
         self.stop.load(Relaxed)
     }
 
-    /// Only the latest question's answer counts.
+    /// Sends the host a question under a new id. An answer to any earlier question is then ignored.
     pub fn ask(&self, question: impl FnOnce(u32) -> Event) {
         let id = {
             let mut slot = self.slot();

@@ -34,7 +34,7 @@ impl Terminal {
     }
 }
 
-/// Gives crossterm an event that is not a key. It takes this signal as a change of size.
+/// Wakes crossterm's reader with an event that is not a key: it reports SIGWINCH as a resize.
 pub fn wake_reader() {
     let _ = raise(Signal::SIGWINCH);
 }

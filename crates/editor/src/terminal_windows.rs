@@ -32,7 +32,7 @@ impl Terminal {
     }
 }
 
-/// Gives crossterm an event that is not a key.
+/// Wakes crossterm's reader with an event that is not a key.
 pub fn wake_reader() {
     let record = INPUT_RECORD { EventType: FOCUS_EVENT as u16, ..Default::default() };
     // SAFETY: the handle is this process's stdin, and there is one record.

@@ -1,4 +1,5 @@
-# Learning why a request failed, and what it warned of, without standing between the code and R's top level.
+# Learning why a request failed, and what it warned of. Global calling handlers do this, since a `tryCatch()` around the
+# code would add frames, and the code would no longer run as at R's prompt.
 
 # What the handlers have seen of the running request, and which handlers are installed.
 seen <- new.env()
@@ -14,10 +15,11 @@ on_error <- function(condition) {
   depth <- sys.nframe()
   signaller <- if (depth > 1L) sys.function(-1L)
   what <- "error"
-  # The frames of signalling, this one included, are not the code's.
+  # The last frames are this handler's and those that signalled the error, and are left out of the traceback.
   own_frames <- if (identical(signaller, .handleSimpleError)) 2L else 1L
   if (identical(signaller, signalCondition)) {
-    # rlang signals its error, prints it, and then stops with a blank one. For anyone else a signal is not fatal.
+    # rlang signals its error, prints it, and then stops with a blank one, so its signal is the real error. Any other
+    # call of `signalCondition()` lets the code carry on, and is ignored.
     if (depth < 3L || environmentName(topenv(sys.frame(-2L))) != "rlang") return()
     what <- "rlang_error"
     own_frames <- 3L
@@ -29,7 +31,7 @@ on_error <- function(condition) {
   notify(what)
 }
 
-# As in `warning(simpleError("x"))`.
+# Whether an error object is only being raised as a warning or a message, as in `warning(simpleError("x"))`.
 is_raised_as_warning_or_message <- function(signalling_call) {
   identical(signalling_call[[1L]], quote(doWithOneRestart)) &&
     computeRestarts()[[1L]]$name %in% c("muffleWarning", "muffleMessage")
@@ -38,7 +40,8 @@ is_raised_as_warning_or_message <- function(signalling_call) {
 on_interrupt <- function(condition) notify("interrupt")
 
 on_warning <- function(condition) {
-  # At other levels R ignores a warning, or makes it an error. Without the restart it is only being signalled.
+  # With `warn` below 0 R ignores a warning, and above 1 it makes it an error. A warning that has no `muffleWarning`
+  # restart came from `signalCondition()`, and R doesn't show it.
   is_shown <- getOption("warn") %in% 0:1 && !is.null(findRestart("muffleWarning"))
   if (is_shown && length(seen$warnings) < MOST_WARNINGS) {
     seen$warnings <- c(seen$warnings, message_of(condition))
@@ -50,7 +53,7 @@ on_warning <- function(condition) {
 plain_handlers <- list(error = on_error, interrupt = on_interrupt)
 detailed_handlers <- c(plain_handlers, warning = on_warning)
 
-# Ours go underneath, so that they see only what the user's handlers let through.
+# Our handlers are registered first, so that they run last and see only what the user's handlers let through.
 install_handlers <- function(ours) {
   theirs <- Filter(function(handler) !identical(environment(handler), environment(on_error)), globalCallingHandlers())
   globalCallingHandlers(NULL)
@@ -66,7 +69,8 @@ note_syntax_error <- function(is_printed) {
   if (is_printed) cat("Error: ", conditionMessage(seen$error), "\n", sep = "", file = stderr())
 }
 
-# A C stack overflow skips every handler, and so does a condition that is no error. R still keeps their text.
+# A C stack overflow skips every handler, and `stop()` with a condition that is no error skips ours. The message is then
+# taken from R's record of the last error.
 note_unhandled_error <- function(was_error) {
   without_prefix <- function(text) trimws(sub("^[^:(]*(\\(.*?\\) ?)?:\\s+", "", text, perl = TRUE))
   seen$calls <- NULL
@@ -91,7 +95,7 @@ message_of <- function(condition) {
   as_utf8(paste(tryCatch(conditionMessage(condition), error = function(e) condition$message), collapse = "\n"))
 }
 
-# A call can hold a whole data set.
+# Deparses only the start of a call, since one made by `do.call()` can hold a whole data set.
 one_line <- function(call) {
   lines <- deparse(call, width.cutoff = 100L, nlines = 3L)
   as_utf8(strtrim(paste(c(trimws(lines[seq_len(min(2L, length(lines)))]), if (length(lines) > 2L) "..."), collapse = " "), 300L))

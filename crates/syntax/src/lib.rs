@@ -25,13 +25,14 @@ fn with_parser<T>(work: impl FnOnce(&mut Parser) -> T) -> T {
         RefCell::new(parser)
     });
     PARSER.with_borrow_mut(|parser| {
-        // After a parse that was stopped, it would otherwise resume.
+        // Without a reset, tree-sitter would resume an earlier parse that was stopped halfway.
         parser.reset();
         work(parser)
     })
 }
 
-/// The name of each kind of node, by its number. A token's name is its text in quotes, apart from a node's.
+/// The name of each kind of node, by its number. A plain token's name is its text in single quotes, so that it can't be
+/// confused with a named node.
 pub fn kind_names() -> Vec<String> {
     let language = language();
     let name = |id| {
@@ -54,8 +55,8 @@ pub enum Failure {
     TooComplex,
 }
 
-/// tree-sitter reports progress every 100 steps. This many reports is some 50,000 tokens and a tenth of a second,
-/// which is all that an event loop should spend, and the tree costs hundreds of bytes a token.
+/// Parsing gives up after this many progress reports, which tree-sitter makes every 100 steps. That is some 50,000
+/// tokens and a tenth of a second. More would block Node's event loop, and the tree costs hundreds of bytes a token.
 const MOST_REPORTS: usize = 5000;
 
 pub fn parse(code: &[u16]) -> Result<Vec<u32>, Failure> {

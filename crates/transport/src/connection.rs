@@ -1,5 +1,5 @@
-//! One client. It has one request in hand at a time, so replies keep their order and a client that never reads stops
-//! being read.
+//! One client's connection. Its next request is read only once the last reply has been sent, so replies keep their
+//! order, and a client that never reads can't make them pile up.
 
 use std::io::{self, Read};
 use std::mem;
@@ -9,7 +9,7 @@ use crate::framing::{Decoder, Refusal, Step};
 use crate::platform::{self, Stream};
 use crate::response::Outbox;
 
-/// Reads in one turn, so that a fast sender can't starve the others.
+/// The most reads from one connection in one turn, so that a fast sender can't starve the others.
 const READS_PER_TURN: usize = 16;
 
 #[derive(PartialEq)]
@@ -19,17 +19,18 @@ enum Phase {
     Answering,
     /// The last reply is queued.
     Finishing,
-    /// The last reply is sent. Closing on unread input would make the client lose it, so input is thrown away first.
+    /// The last reply is sent. Closing a socket with unread input resets it, and the client could lose the reply, so
+    /// the remaining input is read and discarded first.
     Lingering,
 }
 
 pub enum Turn {
     Waiting,
-    /// There is more to read, and no event will say so.
+    /// There may be more to read. The poll reports only new input, so the server must schedule another turn.
     Unfinished,
     Request(Vec<u8>),
     Refused(Refusal),
-    /// A reply in several parts had a backlog, and has none now.
+    /// The client had fallen behind a streamed reply, and has now caught up.
     Drained,
     Closed,
 }
@@ -88,7 +89,8 @@ impl Connection {
         self.backlogged = self.outbox.len() > 0;
     }
 
-    /// Returns whether the connection needs a turn, for which no event may come.
+    /// Queues the reply. Returns whether the server must schedule a turn, for input or a hang-up that the poll has
+    /// reported already and won't report again.
     pub fn send_last(&mut self, body: &[u8]) -> bool {
         self.outbox.queue_last(body, self.keep_alive);
         self.phase = if self.keep_alive { Phase::Reading } else { Phase::Finishing };
@@ -155,7 +157,7 @@ impl Connection {
         Turn::Unfinished
     }
 
-    /// Whether the client left before its request was handed over, so that no further event will tell of it.
+    /// Whether the client has left. If it left before its request was handed over, the poll won't report that again.
     pub fn has_hung_up(&self) -> bool {
         self.hung_up
     }
@@ -178,7 +180,8 @@ impl Connection {
         }
         match self.stream.read(scratch) {
             Ok(count) => {
-                // A short read has emptied the socket, which saves asking again.
+                // A read that doesn't fill the buffer has emptied the socket, so no further call is needed to learn
+                // that.
                 self.readable = count == scratch.len() || count == 0 || self.input_ending;
                 self.last_active = Instant::now();
                 Some(count)

@@ -19,7 +19,7 @@ impl Outbox {
         self.unsent.extend(b"HTTP/1.1 100 Continue\r\n\r\n");
     }
 
-    /// Queues one line of a response that goes on. Without keep-alive, closing marks the end and chunks aren't needed.
+    /// Queues one line of a streamed response. Without keep-alive, closing marks the end, so chunks aren't needed.
     pub fn queue_line(&mut self, line: &[u8], keep_alive: bool) {
         if !self.streaming {
             self.streaming = true;

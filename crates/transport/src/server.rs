@@ -1,5 +1,5 @@
-//! The listener and its connections. When room runs out, the client that has been still for longest is dropped; that
-//! bounds what idle, trickling and never-reading clients can hold, with no timer.
+//! The listener and its connections. When connections or memory run out, the connection that has been idle longest is
+//! closed. That bounds what idle, trickling and never-reading clients can hold, with no timer.
 
 use std::collections::HashMap;
 use std::io;
@@ -16,13 +16,13 @@ const LISTENER: Token = Token(0);
 const WAKER: Token = Token(1);
 const FIRST_CONNECTION: u32 = 2;
 const READ_SIZE: usize = 64 << 10;
-/// What idle clients must leave for the rest of the process, such as its history and a restart of R.
+/// How many descriptors idle connections must leave free for the rest of the process, such as history and restarting R.
 const SPARE_DESCRIPTORS: usize = 96;
 
 pub struct Limits {
     pub request_bytes: usize,
     pub connections: usize,
-    /// For unfinished requests and unread replies together.
+    /// The most memory that all connections together may hold, in unfinished requests and unread replies.
     pub held_bytes: usize,
 }
 
@@ -46,7 +46,7 @@ pub struct Server {
     crowded_at: usize,
     connections: HashMap<u32, Connection>,
     next_id: u32,
-    /// Connections that need a turn though no event will name them.
+    /// Connections that get a turn in the next `advance`, whether or not the poll reports them.
     due: Vec<u32>,
     /// Clients may be waiting in the listener's backlog.
     accept_due: bool,
@@ -113,7 +113,7 @@ impl Server {
     /// Replaces the socket with a new one, or changes nothing if that fails. Open connections go on.
     pub fn listen_at(&mut self, path: &Path) -> io::Result<()> {
         let listener = Listener::bind(path, &self.registry, LISTENER)?;
-        // Clients in the old socket's backlog would be cut off with it.
+        // Clients that are waiting in the old socket's backlog are accepted first, or closing it would drop them.
         self.accept_due = true;
         self.accept_waiting();
         self.listener = Some(listener);
@@ -138,7 +138,7 @@ impl Server {
                 Ok(Some(stream)) => self.admit(stream),
                 Ok(None) => {}
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => self.accept_due = false,
-                // Out of descriptors. If none can be freed, the next reply tries again.
+                // The process is out of descriptors. If no idle connection can be closed, the next reply tries again.
                 Err(_) if listener.has_waiting() => {
                     if !self.evict_idle() {
                         return;
@@ -193,7 +193,8 @@ impl Server {
         self.evict(|_, connection| !connection.is_answering() && connection.unsent() == 0)
     }
 
-    /// The connection that has just grown is spared, so any one request or reply always gets through.
+    /// Closes connections that hold much memory until the total is within the limit. The one that has just grown is
+    /// spared, so that any single request or reply gets through.
     fn keep_within_budget(&mut self, grown: u32) {
         if self.connections.get(&grown).is_none_or(|connection| connection.held() < READ_SIZE) {
             return;
@@ -206,8 +207,8 @@ impl Server {
 
     fn evict(&mut self, eligible: impl Fn(u32, &Connection) -> bool) -> bool {
         let candidates = self.connections.iter().filter(|(id, connection)| eligible(**id, connection));
-        let stillest = candidates.min_by_key(|(_, connection)| connection.last_active).map(|(id, _)| *id);
-        stillest.inspect(|id| self.close(*id)).is_some()
+        let longest_idle = candidates.min_by_key(|(_, connection)| connection.last_active).map(|(id, _)| *id);
+        longest_idle.inspect(|id| self.close(*id)).is_some()
     }
 
     fn close(&mut self, id: u32) {

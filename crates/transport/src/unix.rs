@@ -58,7 +58,8 @@ impl Listener {
         identity_of(&self.path).is_ok_and(|identity| identity == self.identity)
     }
 
-    /// With no descriptor to spare, `accept` fails whether or not anyone is waiting.
+    /// Whether a client is waiting. `accept` can't tell us when descriptors have run out, since it then fails either
+    /// way.
     pub fn has_waiting(&self) -> bool {
         poll(&mut [PollFd::new(self.socket.as_fd(), PollFlags::POLLIN)], PollTimeout::ZERO) == Ok(1)
     }
@@ -115,7 +116,7 @@ fn remove_dead_socket(path: &Path) -> io::Result<()> {
     }
 }
 
-/// Linux gives the file the socket's own mode, which spares changing the umask of the whole process.
+/// On Linux the file takes the mode that the socket had before `bind`, so the process-wide umask needn't change.
 #[cfg(target_os = "linux")]
 fn bind_privately(address: &UnixAddr) -> nix::Result<OwnedFd> {
     let socket = socket::socket(AddressFamily::Unix, SockType::Stream, SockFlag::SOCK_CLOEXEC, None)?;

@@ -30,7 +30,7 @@ const CAPACITY: u32 = 64 << 10;
 
 pub type Stream = NamedPipe;
 
-/// A pipe can't be half closed. What was written stays readable after it is closed.
+/// A named pipe can't be half closed. It needn't be, since the client can still read a reply after the pipe is closed.
 pub const CAN_END_OUTPUT: bool = false;
 
 /// Each client takes the instance that is waiting, and a new one is made for the next.
@@ -93,7 +93,8 @@ pub fn watch(registry: &Registry, stream: &mut Stream, token: Token, interest: I
 
 pub fn end_output(_: &mut Stream) {}
 
-/// No event says so, but the read that a client's leaving ends does cause one.
+/// mio has no hang-up event for a pipe. A client's leaving ends the pending read, which does cause an event, and
+/// peeking at the pipe then fails.
 pub fn has_hung_up(stream: &Stream, _: &Event) -> bool {
     // SAFETY: the handle is open, and nothing is asked for.
     unsafe { PeekNamedPipe(stream.as_raw_handle(), null_mut(), 0, null_mut(), null_mut(), null_mut()) == 0 }
@@ -114,7 +115,7 @@ fn instance(name: &[u16], access: &Local, flags: u32, registry: &Registry, token
     Ok(pipe)
 }
 
-/// By default everyone may read a pipe.
+/// Makes a security descriptor that admits only this user. With the default one, everyone may read a pipe.
 fn this_user_only() -> io::Result<Local> {
     // SAFETY: the buffer is aligned and larger than any user's record, and the SID's text is read up to its end.
     unsafe {

@@ -10,7 +10,7 @@ export function findOnPath(name: string): string | undefined {
 
 /** Returns what a program prints, or undefined if it is missing, fails or hangs. */
 export async function ask(program: string, args: string[]): Promise<string | undefined> {
-  // Most starts run no program, and are spared loading this.
+  // This is imported late because most starts of arf run no other program.
   const { execFile } = await import('node:child_process')
   // With another R's home in the environment, R's script prints a warning where the answer should be.
   const options = { env: { ...process.env, R_HOME: undefined }, timeout: 10_000 }

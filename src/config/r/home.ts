@@ -12,7 +12,10 @@ export interface FoundHome {
   source: 'R_HOME' | 'PATH' | 'usual_folder'
 }
 
-/** The R that the environment points to. One on PATH is returned even if it can't be embedded, so as to say why. */
+/**
+ * Finds the R that the environment points to. One on PATH is returned even if it can't be embedded, so that the caller
+ * can report why.
+ */
 export async function discoverHome(usualHomes = layout.usualHomes): Promise<FoundHome | undefined> {
   const { R_HOME } = process.env
   if (R_HOME && hasLibrary(R_HOME)) return { home: R_HOME, source: 'R_HOME' }
@@ -54,7 +57,10 @@ export function assertEmbeddable(home: string, version: string | undefined): voi
   }
 }
 
-/** R's usual script names its home and has a twin there, which tells the same as running it, and sooner. */
+/**
+ * Reads R_HOME from the text of R's launcher script, which is quicker than running `R RHOME`. The answer is trusted
+ * only if that home holds an identical script, which rules out a wrapper.
+ */
 function homeNamedIn(script: string): string | undefined {
   try {
     const text = readFileSync(script, 'utf8')

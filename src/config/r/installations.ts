@@ -10,7 +10,7 @@ export interface Installation {
   version: string
   aliases: string[]
   isDefault: boolean
-  /** It may take running the installation's script, so it is asked only of the one that is chosen. */
+  /** This may have to run the installation's script, so it is called only for the one that is chosen. */
   findHome(): Promise<string>
 }
 
@@ -41,7 +41,7 @@ export async function listWithRig(): Promise<Installation[] | undefined> {
   }
 }
 
-/** What can be found without rig. The R that would run anyway is the default. */
+/** Lists the installations in the usual folders. The default is the R that arf would use if none were chosen. */
 export async function listWithoutRig(versionFolders = layout.versionFolders): Promise<Installation[]> {
   const describe = (name: string, home: string): Installation[] => {
     const version = versionAt(home)

@@ -2,13 +2,13 @@ import { join } from 'node:path'
 
 /** Where a platform keeps R. */
 interface Layout {
-  /** These two are inside an R_HOME. */
+  /** `library` and `script` are relative to an R_HOME. */
   library: string
   script: string
   usualHomes: string[]
-  /** Folders with one subfolder to a version. */
+  /** Folders that have a subfolder for each installed version. */
   versionFolders: string[]
-  /** The ways from such a subfolder to its R_HOME. */
+  /** The relative paths at which such a subfolder may have its R_HOME. */
   homesWithin: string[]
 }
 

@@ -51,7 +51,7 @@ function readRequirement(provider: Match['provider']): string | undefined {
 
 function stringAt(document: unknown, key: string): string {
   const value = valueAt(document, key.split('.'))
-  // A bare 4.10 would be the number 4.1.
+  // A number is refused, since TOML reads an unquoted 4.10 as 4.1.
   if (typeof value !== 'string') throw new Error(`${key} is ${value === undefined ? 'missing' : 'not a quoted string'}`)
   return value
 }

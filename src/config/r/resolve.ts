@@ -6,7 +6,7 @@ import { resolveConfigPath } from '../text-file.js'
 import { assertEmbeddable, discoverHome, type FoundHome, homeAt, versionAt } from './home.js'
 import { listInstallations, listWithoutRig, listWithRig } from './installations.js'
 
-/** The flags, and the variables that stand in for them. */
+/** How the user chose an R, by flags or by the matching environment variables. */
 export interface RChoice {
   rHome?: string
   rVersion?: string
@@ -25,7 +25,7 @@ export interface OverrideReport {
 
 export interface ResolvedR {
   r_home: string
-  /** A prediction, from the installation's files. */
+  /** The version that the installation's files state. R has not been started to confirm it. */
   resolved_version: string | null
   source: 'r_home' | 'r_version' | 'override' | 'config' | 'rig_default' | FoundHome['source']
   reason: string

@@ -67,7 +67,7 @@ impl Watcher {
             let data = Rc::into_raw(shared.clone());
             uv_handle_set_data(shared.handle(), data.cast());
             uv_poll_start(shared.handle(), UV_READABLE, on_ready);
-            // A worker thread's loop can't end while a handle is open.
+            // A Node worker thread can't end while a libuv handle is open, so this hook closes ours at teardown.
             sys::napi_add_async_cleanup_hook(env.raw(), Some(on_teardown), data as _, shared.teardown_hook.as_ptr());
             Ok(Self { shared, poll, events: Events::with_capacity(256) })
         }
@@ -75,7 +75,7 @@ impl Watcher {
 
     /// Takes the events that are waiting.
     pub fn ready(&mut self) -> &Events {
-        // After a failure the events are empty, and the event loop calls again.
+        // A failed poll can be ignored: it leaves the events empty, and the event loop calls again.
         let _ = self.poll.poll(&mut self.events, Some(Duration::ZERO));
         &self.events
     }

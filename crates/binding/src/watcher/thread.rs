@@ -14,8 +14,9 @@ use napi::threadsafe_function::{ThreadsafeFunction, ThreadsafeFunctionCallMode};
 use napi::{Env, Result, Status, sys};
 
 const CAPACITY: usize = 256;
-/// The poll's one waker is its owner's, so this is how soon the thread notices that the watcher is gone.
-const PARTING: Duration = Duration::from_secs(1);
+/// How often the thread checks whether the watcher has been dropped. It can't be woken for that, since a poll may have
+/// only one waker and the watched object may be using it.
+const DROP_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
 type Callback = ThreadsafeFunction<(), (), (), Status, false>;
 
@@ -23,7 +24,7 @@ pub struct Watcher {
     env: sys::napi_env,
     callback: Arc<Callback>,
     filled: Receiver<Events>,
-    /// Two buffers take turns, so the thread is never more than one batch ahead.
+    /// Returns used buffers to the thread. There are only two, so the thread is never more than one batch ahead.
     emptied: SyncSender<Events>,
     events: Events,
 }
@@ -70,7 +71,7 @@ impl Drop for Watcher {
 fn watch(mut poll: Poll, callback: &Callback, fill: &SyncSender<Events>, empty: &Receiver<Events>) -> io::Result<()> {
     let mut events = Events::with_capacity(CAPACITY);
     while !matches!(empty.try_recv(), Err(TryRecvError::Disconnected)) {
-        poll.poll(&mut events, Some(PARTING))?;
+        poll.poll(&mut events, Some(DROP_CHECK_INTERVAL))?;
         if !events.is_empty() {
             fill.send(events).map_err(|_| io::ErrorKind::BrokenPipe)?;
             callback.call((), ThreadsafeFunctionCallMode::NonBlocking);

@@ -16,7 +16,7 @@ use windows_sys::Win32::System::Console::{STD_ERROR_HANDLE, STD_OUTPUT_HANDLE, S
 
 use crate::messages::Kind;
 
-/// A blocked read would hold up every other use of its handle, so the pipes are looked at instead.
+/// How often the pipes are checked for text. A blocking read would hold up every other use of the same handle.
 const LOOK_AGAIN: Duration = Duration::from_millis(15);
 
 unsafe extern "C" {
@@ -27,7 +27,7 @@ unsafe extern "C" {
 
 pub struct Capture {
     streams: [(Kind, File); 2],
-    /// These and the originals are descriptors of the C runtime, and stay open for good.
+    /// The pipes' write ends. These and `originals` are descriptors of the C runtime, and are never closed.
     writers: [c_int; 2],
     originals: [c_int; 2],
     woken: Mutex<bool>,

@@ -20,7 +20,8 @@ use crate::libr::sys::R_ProcessEvents;
 // SAFETY: this makes an unnamed event, which is never closed.
 static EVENT: LazyLock<usize> = LazyLock::new(|| unsafe { CreateEventW(null(), 0, 0, null()) } as usize);
 static WATCHER: OnceLock<Thread> = OnceLock::new();
-/// From when the watcher is asked to look until its answer is taken. R may jump away in between.
+/// True from when the watcher thread is asked to wait on the pipe until its result is taken. It is static because R may
+/// jump out of the wait in between, and the next wait must not ask again.
 static IS_WATCHING: AtomicBool = AtomicBool::new(false);
 static IS_READABLE: AtomicBool = AtomicBool::new(false);
 

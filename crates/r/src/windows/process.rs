@@ -18,10 +18,11 @@ use crate::connection::{Descriptors, Link};
 use crate::libr;
 use crate::mode::{self, Mode};
 
-/// Call first.
+/// Call before any thread starts, since this changes the environment.
 pub fn inherit_descriptors() -> io::Result<Descriptors> {
     extern "system" fn on_control(event: u32) -> i32 {
-        // Headless, the only Ctrl+C is the worker's own, which is meant for its children and may come late.
+        // When headless, the only Ctrl+C is the one that `interrupt_children` sends. It may arrive after its request
+        // has ended, so it must not interrupt R.
         if event == CTRL_C_EVENT && mode::current() != Mode::Headless {
             interrupt_r();
         }
@@ -71,7 +72,7 @@ pub fn write_to_descriptor(to_stderr: bool, text: &[u8]) {
     let _ = if to_stderr { io::stderr().write_all(text) } else { stdout.write_all(text).and_then(|()| stdout.flush()) };
 }
 
-/// The guard's job takes care of the children, even if the guard is killed.
+/// Ends only this process. The guard's Job Object ends the children, even if the guard is killed.
 pub fn kill_own_group() -> ! {
     // SAFETY: ending this process is safe in any state.
     unsafe { TerminateProcess(GetCurrentProcess(), 1) };

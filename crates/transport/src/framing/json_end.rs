@@ -1,4 +1,5 @@
-//! Finds where a JSON value ends, in one pass over bytes that arrive in pieces. Validity is the reader's business.
+//! Finds where a JSON value ends, in one pass over bytes that arrive in pieces. It doesn't check that the JSON is
+//! valid.
 
 #[derive(Default)]
 pub struct JsonEnd {
@@ -14,13 +15,14 @@ impl JsonEnd {
         for byte in &bytes[self.scanned..] {
             self.scanned += 1;
             match byte {
-                // No valid string holds a line break, and a client with an unclosed quote deserves an answer.
+                // No valid string holds a line break. Ending the value here gets a client with an unclosed quote a
+                // parse error, where it would otherwise wait for ever.
                 b'\n' if self.in_string => return Some(self.scanned),
                 _ if self.escaped => self.escaped = false,
                 b'\\' if self.in_string => self.escaped = true,
                 _ if self.in_string => self.in_string = *byte != b'"',
                 b'{' | b'[' => self.depth += 1,
-                // Bytes past ASCII are let by for the sake of a byte order mark.
+                // Bytes past ASCII are skipped like whitespace, so that a byte order mark doesn't end the value.
                 b' ' | b'\t' | b'\r' | b'\n' | 0x80.. => {}
                 _ if self.depth == 0 => return Some(bytes.len()),
                 b'"' => self.in_string = true,

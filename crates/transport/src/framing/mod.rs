@@ -44,7 +44,8 @@ enum Expecting {
 pub struct Decoder {
     max_body: usize,
     input: Vec<u8>,
-    /// How much of `input` is used up. It is dropped once a read, which keeps many small chunks linear.
+    /// How much of `input` has been decoded. That part is removed at the next `push`, since removing it after each of
+    /// many small chunks would take quadratic time.
     consumed: usize,
     expecting: Expecting,
     body: Vec<u8>,
@@ -149,7 +150,7 @@ impl Decoder {
         }
     }
 
-    /// Says what the bytes left over amount to, now that the client will send no more.
+    /// Call when the client will send no more. Unfinished JSON is handed over as it is, and unfinished HTTP is refused.
     pub fn end(&mut self) -> Result<Option<Step>, Refusal> {
         match self.expecting {
             Expecting::Start if self.held() == 0 => Ok(None),

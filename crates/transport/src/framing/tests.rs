@@ -115,7 +115,7 @@ fn damaged_requests_decode_alike_however_they_are_split() {
     }
 }
 
-/// Gives `None` for a refusal, and for a body that can't be JSON. Either may depend on how much had come.
+/// Returns `None` for a refusal, and for a body that can't be JSON, since both may depend on how the input was split.
 fn first_step(input: &[u8], size: usize) -> Option<Option<Step>> {
     let mut decoder = Decoder::new(LIMIT);
     for piece in input.chunks(size) {
