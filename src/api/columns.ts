@@ -6,7 +6,10 @@ interface Known {
   columns: Readonly<Record<string, RValue>>
 }
 
-/** Comparing a frame with what it was takes far less time than making its names unique again. */
+/**
+ * Caches each frame's columns. Checking that a frame is unchanged is far quicker than making its names unique
+ * again.
+ */
 const known = new WeakMap<RVector, Known>()
 
 /** A frame's columns by their unique names. The object is frozen, since a column added to it would never reach R. */

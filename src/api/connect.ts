@@ -34,7 +34,7 @@ class RemoteWorkspace implements Reachable {
   readonly #address: string | Address
   /** Each request has a connection of its own, so to keep their order it waits until the last has been accepted. */
   #lastAccepted: Promise<unknown> = Promise.resolve()
-  /** Identifies the R that the caller knows of, so that no call lands in another unawares. */
+  /** The start time of the R that the caller knows of. The server refuses a call if R has been restarted since. */
   #startedAt: string
   readonly #unfinished = new Set<Promise<unknown>>()
 
@@ -74,7 +74,7 @@ class RemoteWorkspace implements Reachable {
     await Promise.all(this.#unfinished)
   }
 
-  /** The caller is being told, so its later calls may go to the new R. */
+  /** This error tells the caller that R was restarted, so its later calls may go to the new R. */
   #noteRestart(error: unknown): void {
     if (error instanceof ArfError && typeof error.data?.started_at === 'string') this.#startedAt = error.data.started_at
   }

@@ -5,7 +5,7 @@ import { asRError } from './r-error.js'
 import type { Session } from './session.js'
 import { sessionOn, type StartOptions, startWorkspace } from './start.js'
 
-/** Starting R takes CPU that the session just handed out should have first. */
+/** How long to wait before starting a replacement, so that its start doesn't slow the session just handed out. */
 const REFILL_DELAY_MS = 10
 
 const CLOSED = 'The pool is closed'
@@ -70,7 +70,7 @@ export class Pool implements AsyncDisposable {
     this.#refill = undefined
     while (!this.#isClosed && this.#warm.length < this.#size) {
       const starting = startWorkspace(this.#options)
-      // A failure is for whoever acquires this one.
+      // A failure to start is reported by the `acquire` that takes this session.
       starting.catch(() => {})
       this.#warm.push(starting)
     }

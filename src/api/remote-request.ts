@@ -9,8 +9,8 @@ import { interruptedError } from '../workspace/failures.js'
 import type { PublicOperation } from '../workspace/operations/operation.js'
 import type { Reply, RequestOptions } from '../workspace/request.js'
 
-/** A server answers within `obedienceMs` of an interrupt. One that hasn't after this long has stopped working. */
-const SERVER_SILENCE_MS = 1.5 * limits.obedienceMs
+/** A server answers within `interruptWaitMs` of an interrupt. One that hasn't after this long has stopped working. */
+const SERVER_SILENCE_MS = 1.5 * limits.interruptWaitMs
 const SILENCE_TICKS = 12
 
 export interface Destination {

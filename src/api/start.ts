@@ -13,7 +13,7 @@ import { Session } from './session.js'
 import type { PlotOptions, TextOutput } from './types.js'
 
 /** How much of what R printed goes into the error if it fails to start. */
-const LAST_WORDS = 2000
+const STARTUP_OUTPUT_CHARACTERS = 2000
 
 export interface StartOptions {
   /** An R_HOME, or a folder that holds `bin/R`. */
@@ -44,7 +44,7 @@ export async function startSession(options: StartOptions = {}): Promise<Session>
   return sessionOn(await startWorkspace(options), options)
 }
 
-/** With no one else to watch, every call of a session's owner counts as visible. */
+/** Every call counts as visible in a session of one's own, since there is no one else to hide it from. */
 export function sessionOn(workspace: Workspace, { plot }: StartOptions): Session {
   return new Session(workspace, { plot, visible: true })
 }
@@ -74,7 +74,7 @@ export async function startWorkspace(options: StartOptions): Promise<Workspace> 
     outputBytes: maxOutputBytes,
     keepRedraws: options.keepRedraws,
     onText(type, text) {
-      printed = (printed + stripEscapes(text)).slice(-LAST_WORDS)
+      printed = (printed + stripEscapes(text)).slice(-STARTUP_OUTPUT_CHARACTERS)
       onIdleOutput?.({ type, text })
     },
   })

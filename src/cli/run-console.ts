@@ -22,12 +22,12 @@ export async function runConsole(flags: ConsoleCommand): Promise<number> {
     ...flags.rArgs,
     ...(flags.save ? ['--save'] : []),
     ...(flags.restore ? ['--restore'] : []),
-    // This is how a script finds itself.
+    // A script finds its own path by looking for `--file=` in `commandArgs()`, as under Rscript.
     ...(flags.file === undefined ? [] : [`--file=${flags.file}`]),
     ...flags.trailing,
   ]
   const launch = { home: r.r_home, args, env: process.env }
-  // The terminal sends these to R as well, whose business they are.
+  // The terminal sends these signals to R as well. R handles them, so arf must not exit on them.
   for (const signal of ['SIGINT', 'SIGQUIT']) process.on(signal, () => {})
 
   if (script) {
@@ -51,7 +51,7 @@ export async function runConsole(flags: ConsoleCommand): Promise<number> {
   return console.run()
 }
 
-/** Returns nothing if there is a person to edit for. */
+/** Returns the code to run as a script, or undefined if the console should be interactive. */
 function scriptOf({ expressions, file }: ConsoleCommand): (() => Iterable<string> | AsyncIterable<string>) | undefined {
   if (expressions && file !== undefined) throw new UsageError('Give -e or -f, not both.')
   if (expressions) return () => expressions

@@ -93,7 +93,7 @@ export class Console implements MetaContext {
         this.say(`\n${cause}, and its workspace is gone.`)
         // Lines that were sent to the old workspace must not run in a new one.
         this.#editor.discardInput()
-        // Someone who types code wants an R for it. If arf left, the rest of their line would go to the shell.
+        // Typing code counts as a yes. If arf exited instead, the rest of that line would go to the shell.
         if ((await this.#editor.ask('Start a fresh R? [y/N] ')) === 'no') return status ? statusNumber(status) : 1
         const { launch } = this.#workspace
         await this.#replaceR({ ...launch, cwd: launch.cwd && existsSync(launch.cwd) ? launch.cwd : undefined })
@@ -109,7 +109,7 @@ export class Console implements MetaContext {
   quit(force = false): void {
     this.#isLeaving = true
     this.ipc.stopRestoring()
-    // R's last words go straight to the terminal, so the editor has to let go of it first.
+    // What R prints as it exits goes straight to the terminal, so the editor has to stop reading first.
     void this.#editor.stopReading().then(() => this.#workspace.stop('The console is closing', force))
   }
 
@@ -137,7 +137,7 @@ export class Console implements MetaContext {
     const { withIpc, showBanner, rVersion, launch } = this.#options
     if (showBanner) this.say(`arf ${version} with R ${rVersion}. Type :help for help, and q() to leave.`)
     if (withIpc) this.ipc.start({ r_version: rVersion, r_home: launch.home })
-    // Without its past the console still works, and a failing file has been reported already.
+    // The console works without earlier history, and a failure of the file has been reported already.
     const past = this.history.query({ limit: RECALLED_COMMANDS, allSessions: true }).catch(() => [])
     this.#editor.remember((await past).map(({ command }) => command).reverse())
     this.#adopt(await this.#workspace.ready)
@@ -162,7 +162,7 @@ export class Console implements MetaContext {
     if (this.sharing.isAgentRunning && (input.type === 'line' || input.type === 'end'))
       this.say("# [arf] R is busy with a client's request. Ctrl+C interrupts it.")
     if (input.type === 'end') this.quit()
-    // With nothing to clear, it is meant for whatever holds R: a silent request, or a callback.
+    // Ctrl+C on an empty line is meant for whatever is keeping R busy: a silent request, or a callback.
     else if (input.type === 'interrupt' && input.wasBlank) this.#workspace.interrupt()
     else if (input.type === 'suspend') suspend()
     else if (input.type === 'failed') {

@@ -85,7 +85,7 @@ export class Repl {
     const request = this.#workspace.run(evaluate, { code }, { manner: 'direct', isVisible: true, onPrompt })
     request.result.catch((error: unknown) => {
       if (error instanceof ArfError && error.code === 'R_INTERRUPTED') this.#editor.discardInput()
-      // R was too busy to tell the editor that more was needed.
+      // R was too busy to tell the editor that the code was incomplete, so it goes back in the editor to be finished.
       if (error instanceof ArfError && error.code === 'INCOMPLETE_INPUT') this.#editor.insert(`${code}\n`)
     })
     await this.finish(request)

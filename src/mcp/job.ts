@@ -53,7 +53,7 @@ export class Job {
     if (this.ending.dropCause) return 'dropped'
     if (this.ending.error === undefined) return 'done'
     const status = statusOf(describe(this.ending.error).code)
-    // The end of an R that was being replaced must not pass for the death of the new one.
+    // The old R's exit during a restart is reported as an interrupt, or the model would think that the new R had died.
     return status === 'exited' && this.stoppedBy === 'restart' ? 'interrupted' : status
   }
 

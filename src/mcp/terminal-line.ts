@@ -22,11 +22,11 @@ export class TerminalLine {
   #cells: string[] = []
   #column = 0
   /** The cells before this one are known to be blank, so erasing them over and over costs nothing. */
-  #firstInk = 0
+  #firstNonBlank = 0
   /** Text that follows the cells, with the cursor after it. Most lines are never redrawn, so it is split only on need. */
   #appended = ''
   #isRedrawn = false
-  /** How much of `text` has been taken as news, and hasn't changed since. */
+  /** How much of `text` `takeNews` has returned, and hasn't been redrawn since. */
   #taken = 0
 
   /** Without the spaces that a progress bar writes to wipe its last frame. */
@@ -61,7 +61,7 @@ export class TerminalLine {
     const news = this.takeNews()
     this.#cells = []
     this.#appended = ''
-    this.#column = this.#firstInk = this.#taken = 0
+    this.#column = this.#firstNonBlank = this.#taken = 0
     this.#isRedrawn = false
     return news
   }
@@ -97,7 +97,7 @@ export class TerminalLine {
       const column = this.#column
       if (column < cells.length) this.#blank(column, column + (width || 1))
       while (cells.length < column) cells.push(' ')
-      this.#firstInk = Math.min(this.#firstInk, column)
+      this.#firstNonBlank = Math.min(this.#firstNonBlank, column)
       cells[this.#column++] = character
       if (width === 2) cells[this.#column++] = SECOND_HALF
     }
@@ -110,7 +110,7 @@ export class TerminalLine {
     const cell = this.#cells[column]
     if (cell === undefined || cell.length >= LONGEST_CELL) return false
     this.#cells[column] = cell + mark
-    this.#firstInk = Math.min(this.#firstInk, column)
+    this.#firstNonBlank = Math.min(this.#firstNonBlank, column)
     if (this.#column < this.#cells.length) this.#noteRedraw()
     return true
   }
@@ -137,9 +137,9 @@ export class TerminalLine {
   }
 
   #eraseThrough(column: number): void {
-    if (column < this.#firstInk) return
-    this.#blank(this.#firstInk, column + 1)
-    this.#firstInk = column + 1
+    if (column < this.#firstNonBlank) return
+    this.#blank(this.#firstNonBlank, column + 1)
+    this.#firstNonBlank = column + 1
   }
 
   /** A wide character that loses one half loses the other too. */

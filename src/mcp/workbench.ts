@@ -141,7 +141,7 @@ export class Workbench {
     })
   }
 
-  /** Ends the call's attendance on `mine`, and reports on them and on the earlier jobs that no call is waiting for. */
+  /** Marks `mine` as no longer awaited, and reports on them and on the earlier jobs that no call is waiting for. */
   #report(mine: Job[], { signal }: Caller, own?: Job): Report {
     for (const job of mine) job.isAttended = false
     // Another call may be waiting behind one of these jobs, which it is now that call's turn to watch.

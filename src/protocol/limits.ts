@@ -16,7 +16,7 @@ export const limits = {
   /** How long a client waits for a method that never waits for R. */
   quickReplyMs: 15_000,
   /** How long R gets to obey an interrupt, before the caller hears that it hasn't. */
-  obedienceMs: 4000,
+  interruptWaitMs: 4000,
   defaultTimeoutMs: 300_000,
   longestTimeoutMs: 86_400_000,
 }

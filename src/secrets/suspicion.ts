@@ -8,10 +8,8 @@ export const Suspicion = {
   possible: 1,
   /** As for `token`. The value is a secret unless it reads as an ordinary word or name. */
   likely: 2,
-  /** As for the environment variable `SORT_KEY` or `MAPS_KEY`. The value is a secret unless it is too short to be one. */
-  probable: 3,
   /** As for `password`. The value is a secret unless it only says where the secret is. */
-  certain: 4,
+  certain: 3,
 } as const
 export type Suspicion = (typeof Suspicion)[keyof typeof Suspicion]
 
@@ -55,6 +53,8 @@ const PATH =
 /** A colour is no secret, as in `c(pass = "#00AA00", fail = "red")` for a chart. */
 const COLOUR =
   /^(?:#[\dA-Fa-f]{6,8}|[a-z]*(?:green|blue|red|gr[ae]y|orange|yellow|gold|cyan|purple|chartreuse)\d{1,3})$/
+/** Keys of tables and counts of tokens, which are no secrets even in the environment. */
+const NO_CREDENTIAL = /_(?:(?:sort|primary|foreign|partition|join|group|index)_keys?|(?:max|min|n|num)_tokens)_$/
 const WORD_PART = /[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+/g
 /** Only the start of a longer value is looked at. */
 const LONGEST_VALUE = 200
@@ -74,7 +74,8 @@ export function suspicionOf(name: string, isEnvironment = false): Suspicion {
     if (!anywhere.test(words)) continue
     // A name such as `password_prod` says less than `prod_password` does.
     if (!atEnd.test(words)) return suspicion === Suspicion.certain ? Suspicion.likely : Suspicion.possible
-    if (isEnvironment) return suspicion === Suspicion.possible ? Suspicion.probable : Suspicion.certain
+    if (NO_CREDENTIAL.test(words)) return Suspicion.possible
+    if (isEnvironment) return Suspicion.certain
     return suspicion === Suspicion.possible && /^[A-Z\d_]+_KEY$/.test(end) ? Suspicion.likely : suspicion
   }
   return Suspicion.none
@@ -90,7 +91,6 @@ export function isSecret(text: string, suspicion: Suspicion): boolean {
   const value = text.slice(0, LONGEST_VALUE).replace(SCHEME, '')
   if (FILLER.test(value) || REFERENCE.test(value) || PATH.test(value)) return false
   if (suspicion === Suspicion.certain || /^(?:sk-|[sr]k_live_|gh[pousr]_|xox[abp]-)[\w-]{3}/.test(value)) return true
-  if (suspicion === Suspicion.probable) return !/^(?:[a-z]{1,5}|\d{1,6})$/.test(value)
   return looksGenerated(value) || (suspicion === Suspicion.likely && looksLikePassword(value))
 }
 

@@ -17,7 +17,7 @@ import { Streams } from './streams.js'
 
 const DEFAULT_HISTORY_ENTRIES = 50
 
-/** What a server serves. */
+/** The parts of a session that the socket's methods use. */
 export interface Served {
   workspace: Workspace
   admission: Admission

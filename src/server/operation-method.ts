@@ -63,7 +63,7 @@ export function operationMethod<Params, Value>(
   }
 }
 
-/** Code that is allowed gets no promise, so that it keeps its place among the requests that arrived with it. */
+/** This is synchronous for allowed code. Awaiting a promise would let requests that arrived with it overtake it. */
 function findRefusal(code: string, timeoutMs: number, served: Served): Promise<ArfError> | ArfError | undefined {
   const refusal = served.policy.check(normalizeCode(code))
   if (!refusal?.askR) return refusal?.error
@@ -71,7 +71,10 @@ function findRefusal(code: string, timeoutMs: number, served: Served): Promise<A
   return result.then(({ details: { error } }) => (error === null ? refusal.error : syntaxRefusal(error)))
 }
 
-/** Code that ran as if typed has its values and its error only where the screen has them. */
+/**
+ * Code that ran as if typed printed its values and its error itself, so they are in the output and not in their own
+ * fields.
+ */
 function toPlainResult({ stdout, stderr, value, error, outputs }: Details, isAsTyped: boolean): EvaluateResult {
   if (!isAsTyped) return { stdout, stderr, value, error }
   const printed = outputs.map((output) => (output.type === 'stdout' || output.type === 'value' ? output.text : ''))

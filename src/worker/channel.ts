@@ -145,7 +145,7 @@ export class Channel {
       }
       return length !== null
     } catch (error) {
-      // Only code in R that scribbles on the channel gets here, and nothing after that can be trusted.
+      // This happens only if code in R writes to the channel's descriptor, and no later frame can be trusted.
       this.#corruption = (error as Error).message
       this.kill()
       return false

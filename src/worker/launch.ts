@@ -3,7 +3,10 @@ import { delimiter, join } from 'node:path'
 import { executable } from '../native/addon.js'
 import type { LaunchOptions } from '../native/binding.js'
 
-/** With these, R's children would take themselves for part of a check, and R would take its paper size for the user's. */
+/**
+ * `R CMD` sets these, and plain R doesn't. Left in place, they would make R's children act as if under `R CMD
+ * check`, and would override the user's paper size.
+ */
 const SET_BY_R_CMD = [
   'R_CMD',
   'R_VERSION',

@@ -18,7 +18,7 @@ export interface Prompt {
 /** Bytes that are passed to a listener are overwritten once it returns. */
 export interface OutputListener {
   onBytes(stream: Stream, bytes: Buffer): Stall
-  /** No later bytes continue those so far. */
+  /** The text so far is complete, so an unfinished character or escape can be flushed. */
   onEndOfText(): void
   /** Resolves with the answer, or with null to decline. It must not reject. */
   onPrompt?(prompt: Prompt): Promise<string | null>

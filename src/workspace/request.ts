@@ -114,7 +114,7 @@ export class Request<Value> implements RequestListener {
     if (this.#isInterrupted) return
     this.#isInterrupted = true
     this.#worker?.interrupt()
-    this.#judgeAfter(limits.obedienceMs, () => this.#giveUp())
+    this.#judgeAfter(limits.interruptWaitMs, () => this.#giveUp())
   }
 
   /** Fails the request, unless it has been sent. */
@@ -185,9 +185,10 @@ export class Request<Value> implements RequestListener {
     if (this.options.interruptOnTimeout) return this.cancel()
     if (this.state === 'begun') return this.#giveUp()
     this.abandon()
-    // The worker's answer to the withdrawal settles it. No one will ask whether an operation of arf's own began.
+    // The worker's answer to the withdrawal says whether the request began. For arf's own operations no one needs to
+    // know.
     if (this.state === 'sent')
-      this.#judgeAfter(this.#operation.access === 'own' ? 0 : limits.obedienceMs, () => this.#giveUp())
+      this.#judgeAfter(this.#operation.access === 'own' ? 0 : limits.interruptWaitMs, () => this.#giveUp())
   }
 
   /** Stops waiting for a request that R still has. If the worker has not said that it began, it still may. */

@@ -44,7 +44,7 @@ export class Workspace {
   readonly history: History
   /** Identifies the R that is there now, so that a client can tell when it has been replaced. */
   startedAt = localTimestamp()
-  /** Whether a forced stop ran out of patience. */
+  /** Whether a forced stop had to kill R, because it didn't exit in time. */
   wasKilled = false
   readonly #options: WorkspaceOptions
   readonly #queue = new Queue()
@@ -162,7 +162,7 @@ export class Workspace {
     const { worker, closedBecause } = tenure
     if (tenure.state !== 'serving' || this.#running || worker.exit) return
     const request = this.#queue.first
-    // An idle R is no reason for Node to stay, and the guard cleans up after it.
+    // An idle R doesn't keep Node running. If Node exits, the guard ends R.
     worker.keepProcessAlive(request !== undefined || closedBecause !== undefined)
     if (request) {
       this.#queue.remove(request)
