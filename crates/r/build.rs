@@ -6,6 +6,10 @@ fn main() {
     println!("cargo:rerun-if-changed=src/libr/sys.rs");
     println!("cargo:rerun-if-changed=R");
     join_r_code();
+    // `src/copy/threads.rs` stands in for this function, also for the libraries that R loads.
+    if var("CARGO_CFG_TARGET_OS").unwrap() == "linux" {
+        println!("cargo:rustc-link-arg-bins=-Wl,--export-dynamic-symbol=pthread_create");
+    }
     #[cfg(windows)]
     link_for_windows();
 }
@@ -28,7 +32,8 @@ fn link_for_windows() {
         println!("cargo:rustc-link-arg-bins={argument}");
     }
 
-    // libR-sys asks for an R.lib, which R doesn't ship. One that names every word of `sys.rs` names all that is used.
+    // libR-sys links against R.lib, which R doesn't ship. This makes one from the `R_` and `Rf_` names in `sys.rs`, and
+    // the others that are listed here.
     let source = fs::read_to_string("src/libr/sys.rs").unwrap();
     let words = source.split(|character: char| !character.is_ascii_alphanumeric() && character != '_');
     let mut names: Vec<_> = words.filter(|word| word.starts_with("R_") || word.starts_with("Rf_")).collect();

@@ -1,6 +1,19 @@
 import { outputOf, run } from './run.js'
 
-const TEST_R_PACKAGES = ['bit64', 'data.table', 'dplyr', 'ggplot2', 'later', 'rlang']
+const TEST_R_PACKAGES = [
+  'processx',
+  'Rcpp',
+  'readr',
+  'reticulate',
+  'rJava',
+  'RSQLite',
+  'bit64',
+  'data.table',
+  'dplyr',
+  'ggplot2',
+  'later',
+  'rlang',
+]
 /** Each command that the tests run, with a harmless argument and its Debian package. */
 const TEST_COMMANDS = [
   ['curl', '--version', 'curl'],

@@ -1,6 +1,6 @@
 import { ArfError } from '../protocol/errors.js'
 import type { Prompt, Stall } from '../worker/listeners.js'
-import type { PublicOperation } from '../workspace/operations/operation.js'
+import type { Operation } from '../workspace/operations/operation.js'
 import type { Reply, Request, RequestOptions } from '../workspace/request.js'
 import { asRError, RError } from './r-error.js'
 import type { EvalOptions } from './types.js'
@@ -11,11 +11,12 @@ const LONGEST_TIMEOUT_MS = 2 ** 31 - 1
 export interface Reachable {
   readonly pid: number | undefined
   run<Params, Value>(
-    operation: PublicOperation<Params, Value>,
+    operation: Operation<Params, Value>,
     params: Params,
     options: RequestOptions,
   ): Pick<Request<Value>, 'result' | 'cancel'>
   interrupt(): Promise<boolean> | boolean
+  releaseCheckpoint(id: string): Promise<unknown>
   restart(): Promise<unknown>
   close(reason: string): Promise<void>
 }
@@ -30,8 +31,8 @@ export class ApiRequest<Value> {
   /** Settles when `onOutput` and `onPlot` have dealt with all that they were given. */
   #delivery: Promise<unknown> | undefined
 
-  constructor(workspace: Reachable, operation: PublicOperation<unknown, Value>, params: unknown, options: EvalOptions) {
-    const { timeout = Infinity, signal, plot = {}, visible, keepRedraws, onOutput, onPlot, onInput } = options
+  constructor(workspace: Reachable, operation: Operation<unknown, Value>, params: unknown, options: EvalOptions) {
+    const { timeout = Infinity, signal, plot = {}, visible, atomic, keepRedraws, onOutput, onPlot, onInput } = options
     if (timeout !== Infinity && !(timeout >= 0 && timeout <= LONGEST_TIMEOUT_MS))
       throw new ArfError('INVALID_PARAMS', `timeout must be from 0 to ${LONGEST_TIMEOUT_MS} ms, not ${timeout}`)
     if (signal !== undefined && !(signal instanceof AbortSignal))
@@ -41,12 +42,14 @@ export class ApiRequest<Value> {
       throw Object.assign(error, { cause: signal.reason })
     }
 
+    const runsCode = ['read', 'change', 'code'].includes(operation.access)
     this.#options = options
     this.#request = workspace.run(operation, params, {
       timeoutMs: timeout === Infinity ? undefined : timeout,
       interruptOnTimeout: true,
       isVisible: visible,
-      details: operation.access === 'look' ? undefined : plot,
+      isAtomic: runsCode && atomic === true,
+      details: runsCode ? plot : undefined,
       keepRedraws,
       isStreamed: onOutput !== undefined,
       onText: onOutput && ((type, text) => this.#deliver(() => onOutput({ type, text }))),

@@ -35,11 +35,14 @@ class RemoteWorkspace implements Reachable {
   /** Each request has a connection of its own, so to keep their order it waits until the last has been accepted. */
   #lastAccepted: Promise<unknown> = Promise.resolve()
   /** The start time of the R that the caller knows of. The server refuses a call if R has been restarted since. */
-  #startedAt: string
+  #known: { startedAt: string }
+  #interruptible: Promise<unknown> = Promise.resolve()
+  /** How many requests that may change `#known` are unfinished. Later ones are sent only after those. */
+  #held = 0
   readonly #unfinished = new Set<Promise<unknown>>()
 
   constructor(path: string | Address, pid: number, startedAt: string) {
-    this.#startedAt = startedAt
+    this.#known = { startedAt }
     this.#address = path
     this.pid = pid
   }
@@ -50,24 +53,43 @@ class RemoteWorkspace implements Reachable {
     options: RequestOptions,
   ): RemoteRequest<Value> {
     plotStyle(options.details)
-    const destination = { address: this.#address, startedAt: this.#startedAt, turn: this.#lastAccepted }
+    const destination = { address: this.#address, known: this.#known, turn: this.#lastAccepted }
     const request = new RemoteRequest(destination, operation, params, options)
     const finished: Promise<unknown> = request.result
-      .catch((error: unknown) => this.#noteRestart(error))
+      .then(({ details, value }) => {
+        // The caller asked for this change, so the calls that it has already made are meant for the outcome.
+        const startedAt = operation.replacesR ? (value as { started_at: string }).started_at : details.started_at
+        if (startedAt) destination.known.startedAt = startedAt
+      })
+      .catch((error: unknown) => this.#noteChange(error))
       .then(() => this.#unfinished.delete(finished))
     this.#unfinished.add(finished)
-    this.#lastAccepted = Promise.race([request.accepted, finished])
+    const mayGoBack = operation.replacesR || options.isAtomic
+    const accepted = Promise.race([request.accepted, finished])
+    this.#lastAccepted = mayGoBack ? finished : accepted
+    // Calls behind one that may go back are held here, and an interrupt must not wait for them.
+    if (this.#held === 0) this.#interruptible = accepted
+    if (mayGoBack) {
+      this.#held++
+      void finished.then(() => this.#held--)
+    }
     return request
   }
 
-  async interrupt(): Promise<boolean> {
+  async releaseCheckpoint(checkpoint: string): Promise<void> {
     await this.#lastAccepted
+    await exchange(this.#address, 'release', { checkpoint }, { waitMs: limits.quickReplyMs })
+  }
+
+  async interrupt(): Promise<boolean> {
+    await this.#interruptible
     return (await exchange(this.#address, 'interrupt', {}, { waitMs: limits.quickReplyMs })).interrupted
   }
 
   async restart(): Promise<void> {
-    await this.#lastAccepted
-    this.#startedAt = (await exchange(this.#address, 'restart', {}, { waitMs: limits.defaultTimeoutMs })).started_at
+    await this.#interruptible
+    const { started_at } = await exchange(this.#address, 'restart', {}, { waitMs: limits.defaultTimeoutMs })
+    this.#known = { startedAt: started_at }
   }
 
   async close(): Promise<void> {
@@ -75,7 +97,8 @@ class RemoteWorkspace implements Reachable {
   }
 
   /** This error tells the caller that R was restarted, so its later calls may go to the new R. */
-  #noteRestart(error: unknown): void {
-    if (error instanceof ArfError && typeof error.data?.started_at === 'string') this.#startedAt = error.data.started_at
+  #noteChange(error: unknown): void {
+    if (error instanceof ArfError && typeof error.data?.started_at === 'string')
+      this.#known = { startedAt: error.data.started_at }
   }
 }

@@ -4,6 +4,7 @@ import type { Workspace } from '../workspace/workspace.js'
 import { asRError } from './r-error.js'
 import type { Session } from './session.js'
 import { sessionOn, type StartOptions, startWorkspace } from './start.js'
+import { type Setup, Template } from './template.js'
 
 /** How long to wait before starting a replacement, so that its start doesn't slow the session just handed out. */
 const REFILL_DELAY_MS = 10
@@ -13,6 +14,8 @@ const CLOSED = 'The pool is closed'
 export interface PoolOptions extends StartOptions {
   /** How many sessions to keep warm. Default 1. */
   size?: number
+  /** It runs once, and every session is a fork of the result, with a random stream of its own. */
+  setup?: Setup
 }
 
 /** Keeps sessions warm, so that a task gets a clean R at once. */
@@ -24,14 +27,18 @@ export class Pool implements AsyncDisposable {
   readonly #options: PoolOptions
   readonly #size: number
   readonly #warm: Promise<Workspace>[] = []
+  readonly #template: Promise<Template> | undefined
   #refill: NodeJS.Timeout | undefined
   #isClosed = false
 
   /** @internal */
   constructor(options: PoolOptions) {
-    const { size = 1 } = options
+    const { size = 1, setup } = options
     if (!Number.isInteger(size) || size < 1)
       throw new ArfError('INVALID_PARAMS', `size must be a positive integer, not ${size}`)
+    if (setup !== undefined && typeof setup !== 'string' && typeof setup !== 'function')
+      throw new ArfError('INVALID_PARAMS', `setup must be R code or a function, not ${typeof setup}`)
+    this.#template = setup === undefined ? undefined : Template.start(options, setup)
     this.#options = options
     this.#size = size
     this.#fill()
@@ -47,7 +54,7 @@ export class Pool implements AsyncDisposable {
   async acquire(): Promise<Session> {
     for (;;) {
       if (this.#isClosed) throw asRError(notRunError(CLOSED))
-      const starting = this.#warm.shift() ?? startWorkspace(this.#options)
+      const starting = this.#warm.shift() ?? this.#start()
       this.#refill ??= setTimeout(() => this.#fill(), REFILL_DELAY_MS).unref()
       const workspace = await starting
       if (workspace.activity !== 'stopping') return sessionOn(workspace, this.#options)
@@ -59,17 +66,22 @@ export class Pool implements AsyncDisposable {
   async close(): Promise<void> {
     this.#isClosed = true
     await Promise.allSettled(this.#warm.splice(0).map(async (starting) => (await starting).close(CLOSED)))
+    await (await this.#template?.catch(() => undefined))?.close(CLOSED)
   }
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.close()
   }
 
+  #start(): Promise<Workspace> {
+    return this.#template?.then((template) => template.fork()) ?? startWorkspace(this.#options)
+  }
+
   #fill(): void {
     clearTimeout(this.#refill)
     this.#refill = undefined
     while (!this.#isClosed && this.#warm.length < this.#size) {
-      const starting = startWorkspace(this.#options)
+      const starting = this.#start()
       // A failure to start is reported by the `acquire` that takes this session.
       starting.catch(() => {})
       this.#warm.push(starting)

@@ -1,5 +1,5 @@
 import { ArfError, type ErrorCode } from '../protocol/errors.js'
-import type { Condition, Output, Plot } from '../protocol/results.js'
+import type { Condition, Output, Plot, SetbackFields } from '../protocol/results.js'
 import type { EvalResult } from './types.js'
 
 /** A call that R didn't complete. `code` says why: `R_ERROR`, `R_INTERRUPTED`, `TIMEOUT` or `R_EXITED`. */
@@ -17,12 +17,16 @@ export class RError extends ArfError {
   readonly warnings: string[]
   readonly plots: Plot[]
   readonly outputs: Output[]
+  /** Whether the workspace went back to how it was before the call, by `atomic` or `recover`. */
+  readonly rolledBack: boolean
+  /** If it did, what did not survive. */
+  readonly lost: string[]
 
   /** @internal */
   constructor(
     code: ErrorCode,
     message: string,
-    known: Partial<Condition & EvalResult>,
+    known: Partial<Condition & EvalResult & SetbackFields>,
     data?: Record<string, unknown>,
   ) {
     super(code, message, data)
@@ -34,6 +38,8 @@ export class RError extends ArfError {
     this.warnings = known.warnings ?? []
     this.plots = known.plots ?? []
     this.outputs = known.outputs ?? []
+    this.rolledBack = known.rolled_back ?? false
+    this.lost = known.lost ?? []
   }
 }
 

@@ -9,14 +9,14 @@ import { interruptedError } from '../workspace/failures.js'
 import type { PublicOperation } from '../workspace/operations/operation.js'
 import type { Reply, RequestOptions } from '../workspace/request.js'
 
-/** A server answers within `interruptWaitMs` of an interrupt. One that hasn't after this long has stopped working. */
-const SERVER_SILENCE_MS = 1.5 * limits.interruptWaitMs
+/** A server answers soon after an interrupt, whatever R does. One that hasn't after this long has stopped working. */
+const SERVER_SILENCE_MS = limits.quickReplyMs
 const SILENCE_TICKS = 12
 
 export interface Destination {
   address: string | Address
-  /** The R that the request is meant for. */
-  startedAt: string
+  /** The workspace that the request is meant for. It is read once the request's turn has come. */
+  known: { startedAt: string }
   /** Settles when the request before this one is in the server's queue. */
   turn: Promise<unknown>
 }
@@ -39,7 +39,7 @@ export class RemoteRequest<Value> {
     this.#options = options
     if (options.timeoutMs !== undefined) this.#timer = setTimeout(() => this.#expectReply(), options.timeoutMs)
     this.result = to.turn
-      .then(() => this.#send(operation, params, to.startedAt))
+      .then(() => this.#send(operation, params, to.known.startedAt))
       .catch((error: unknown) => Promise.reject(withPlotsFromWire(error)))
       .finally(() => {
         this.#isReplyDue = true
@@ -77,7 +77,16 @@ export class RemoteRequest<Value> {
 
   async #send(operation: PublicOperation<unknown, Value>, params: unknown, startedAt: string): Promise<Reply<Value>> {
     if (this.#isCancelled) throw interruptedError({ started: false })
-    const { timeoutMs = Infinity, details: plot, isVisible, keepRedraws, onText, onPlot, onPrompt } = this.#options
+    const {
+      timeoutMs = Infinity,
+      details: plot,
+      isVisible,
+      isAtomic,
+      keepRedraws,
+      onText,
+      onPlot,
+      onPrompt,
+    } = this.#options
     const json = {
       ...(operation.paramsToJson?.(params) ?? (params as object)),
       stream: ['accepted', onText && 'output', onPlot && 'plot', onPrompt && 'prompt'].filter(Boolean),
@@ -85,6 +94,7 @@ export class RemoteRequest<Value> {
       interrupt_on_timeout: timeoutMs <= limits.longestTimeoutMs,
       if_started_at: startedAt,
       visible: isVisible,
+      atomic: isAtomic,
       details: true,
       plot,
       keep_redraws: keepRedraws,

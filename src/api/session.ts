@@ -1,16 +1,21 @@
+import { resolve } from 'node:path'
+
 import { ArfError } from '../protocol/errors.js'
 import type { Details } from '../protocol/results.js'
 import { namedList, type RObject } from '../data/r-object.js'
 import { notRunError } from '../workspace/failures.js'
-import type { PublicOperation } from '../workspace/operations/operation.js'
+import { takeCheckpoint } from '../workspace/operations/checkpoint.js'
+import type { Operation } from '../workspace/operations/operation.js'
 import * as operations from '../workspace/operations/public.js'
 import type { Reply } from '../workspace/request.js'
+import { Workspace } from '../workspace/workspace.js'
 import { ApiRequest, type Reachable } from './api-request.js'
 import { fromR, unbox } from './from-r.js'
 import { MadeMethods } from './made-methods.js'
+import { branch } from './branch.js'
 import { asRError, RError } from './r-error.js'
 import { toR } from './to-r.js'
-import type { EvalOptions, EvalResult, RunOptions } from './types.js'
+import type { Checkpoint, EvalOptions, EvalResult, ForkOptions, RunOptions, Survival } from './types.js'
 import { hasOnlyFields, type RInput, type RValue, type Unboxed } from './values.js'
 
 const CLOSED = 'The session is closed'
@@ -41,7 +46,7 @@ export class Session extends MadeMethods implements AsyncDisposable {
 
   /** @internal */
   constructor(workspace: Reachable, defaults: EvalOptions) {
-    super(async (operation, params, options) => (await this.#run(operation, params, options)).value)
+    super((operation, params, options) => this.#ask(operation, params, options))
     this.#workspace = workspace
     this.#defaults = defaults
   }
@@ -49,6 +54,11 @@ export class Session extends MadeMethods implements AsyncDisposable {
   /** R's pid for a session of your own, and arf's for a connected one. */
   get pid(): number | undefined {
     return this.#workspace.pid
+  }
+
+  /** What did not survive in the fork or image that this session began from. */
+  get lost(): string[] {
+    return this.#workspace instanceof Workspace ? [...this.#workspace.lost] : []
   }
 
   /**
@@ -90,7 +100,7 @@ export class Session extends MadeMethods implements AsyncDisposable {
   }
 
   async #moveData<Params>(
-    operation: PublicOperation<Params, RObject>,
+    operation: Operation<Params, RObject>,
     params: Params,
     options: SetOptions,
   ): Promise<RObject> {
@@ -105,6 +115,45 @@ export class Session extends MadeMethods implements AsyncDisposable {
     })
     await report(details.warnings)
     return value ?? null
+  }
+
+  /** Notes the workspace as it is now, for `rollback`. */
+  async checkpoint(options: RunOptions = {}): Promise<Checkpoint> {
+    const { id, kind } = await this.#ask(operations.checkpoint, {}, options)
+    const release = async () => void (await this.#workspace.releaseCheckpoint(id))
+    return { id, kind, release, [Symbol.asyncDispose]: release }
+  }
+
+  /** Puts the workspace back as it was at a checkpoint, even if R has exited since. Files that R wrote stay as they are. */
+  async rollback(checkpoint: Pick<Checkpoint, 'id'> | string, options: RunOptions = {}): Promise<Survival> {
+    const id = typeof checkpoint === 'string' ? checkpoint : checkpoint?.id
+    if (typeof id !== 'string') throw new ArfError('INVALID_PARAMS', 'checkpoint must be a checkpoint, or its id')
+    return { lost: (await this.#ask(operations.rollback, { checkpoint: id }, options)).lost }
+  }
+
+  /** In a session with `recover`, goes back to before the last `steps` calls, and names them, latest first. */
+  async undo(options: RunOptions & { steps?: number } = {}): Promise<Survival & { undone: string[] }> {
+    const { undone, lost } = await this.#ask(operations.undo, { steps: options.steps }, options)
+    return { undone, lost }
+  }
+
+  /** Starts an independent session with the same workspace. It is yours to close, and can outlive this one. */
+  async fork(options: ForkOptions = {}): Promise<Session> {
+    const workspace = this.#workspace
+    if (!(workspace instanceof Workspace))
+      throw new ArfError('INVALID_PARAMS', 'Only a session of your own can be forked')
+    const checkpoint = await this.#ask(takeCheckpoint, null, options)
+    try {
+      return new Session(await branch(workspace, checkpoint, options.keepSeed === true), this.#defaults)
+    } finally {
+      await checkpoint.release()
+    }
+  }
+
+  /** Writes an image of the workspace, for `startSession({ restore })`. */
+  async save(path: string, options: RunOptions = {}): Promise<Survival> {
+    if (typeof path !== 'string' || !path) throw new ArfError('INVALID_PARAMS', 'path must be the name of a file')
+    return { lost: (await this.#ask(operations.save, { path: resolve(path) }, options)).lost }
   }
 
   /** Interrupts the running call, and resolves with whether there was one. */
@@ -132,8 +181,12 @@ export class Session extends MadeMethods implements AsyncDisposable {
     return this.close()
   }
 
+  async #ask<Params, Value>(operation: Operation<Params, Value>, params: Params, options: RunOptions): Promise<Value> {
+    return (await this.#run(operation, params, options)).value as Value
+  }
+
   async #run<Params, Value>(
-    operation: PublicOperation<Params, Value>,
+    operation: Operation<Params, Value>,
     params: Params,
     options: EvalOptions,
   ): Promise<Reply<Value>> {
@@ -148,8 +201,9 @@ export class Session extends MadeMethods implements AsyncDisposable {
       })
       this.#pending.add(request)
       const reply = await request.finish()
-      const { condition } = reply.details
-      if (condition) throw new RError('R_ERROR', condition.message, { ...condition, ...toResult(reply.details) })
+      const { condition, rolled_back, lost } = reply.details
+      if (condition)
+        throw new RError('R_ERROR', condition.message, { ...condition, ...toResult(reply.details), rolled_back, lost })
       return reply
     } catch (error) {
       throw asRError(error)

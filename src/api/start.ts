@@ -33,6 +33,10 @@ export interface StartOptions {
   maxOutputBytes?: number
   /** At the end, spare processes that left R's process group. */
   keepChildren?: boolean
+  /** Keep a checkpoint from before each call, for `undo()` and to come back from a crash or an ignored interrupt. */
+  recover?: boolean
+  /** Start from an image that `save()` wrote. */
+  restore?: string
   /** Gets the text that belongs to no call: that of start-up, and of callbacks that run while R is idle. */
   onIdleOutput?(output: TextOutput): void
   /** @internal The text for `onIdleOutput` keeps the escapes that redraw a line. */
@@ -72,6 +76,8 @@ export async function startWorkspace(options: StartOptions): Promise<Workspace> 
     launch: { home: r_home, args, env, cwd: cwd && resolve(cwd), keepChildren },
     history: historyDir === undefined ? undefined : { place: placeIn(historyDir), warn },
     outputBytes: maxOutputBytes,
+    recover: options.recover === true,
+    restore: options.restore === undefined ? undefined : resolve(options.restore),
     keepRedraws: options.keepRedraws,
     onText(type, text) {
       printed = (printed + stripEscapes(text)).slice(-STARTUP_OUTPUT_CHARACTERS)

@@ -20,6 +20,8 @@ export interface RunOptions {
 
 export interface EvalOptions extends RunOptions {
   plot?: PlotOptions
+  /** If the code fails, times out or is interrupted, the workspace goes back to how it was before. Files do not. */
+  atomic?: boolean
   /** For a connected session: show the code and its output there. The allowlist then gives way to approval. */
   visible?: boolean
   /** @internal The text keeps the escapes that redraw a line, for a front end that applies them. */
@@ -43,4 +45,23 @@ export interface EvalResult {
   durationMs: number
   /** True if text that went to `onOutput`, or plots that went to `onPlot`, were too much to keep here as well. */
   truncated: boolean
+}
+
+/** A moment that the workspace can go back to, any number of times. */
+export interface Checkpoint extends AsyncDisposable {
+  readonly id: string
+  /** A `fork` has all of R's state. An `image` has the variables, attached packages, options, working folder and seed. */
+  readonly kind: 'fork' | 'image'
+  /** Frees the memory or the file that it holds. Closing a session of your own does that too. */
+  release(): Promise<void>
+}
+
+export interface Survival {
+  /** What did not survive, such as a socket or a file that was open for writing, in words. */
+  lost: string[]
+}
+
+export interface ForkOptions extends Pick<RunOptions, 'signal' | 'timeout'> {
+  /** Go on with the same random numbers as this session. By default the fork gets a stream of its own. */
+  keepSeed?: boolean
 }

@@ -8,6 +8,7 @@ import { version } from '../native/version.js'
 import { ConfigCheckCommand, ConfigInitCommand } from './commands/config.js'
 import { ConsoleCommand } from './commands/console.js'
 import { HeadlessCommand } from './commands/headless.js'
+import { CheckpointCommand, RollbackCommand, SaveCommand } from './commands/ipc-checkpoints.js'
 import { EvalCommand, SendCommand } from './commands/ipc-code.js'
 import {
   InterruptCommand,
@@ -29,6 +30,9 @@ const subcommands = [
   SendCommand,
   SessionInfoCommand,
   HistoryCommand,
+  CheckpointCommand,
+  RollbackCommand,
+  SaveCommand,
   InterruptCommand,
   RestartCommand,
   ShutdownCommand,

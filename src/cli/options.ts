@@ -20,3 +20,15 @@ export function pidOption(description: string): number | undefined {
 export function vanillaOption(): boolean {
   return Option.Boolean('--vanilla', false, { description: 'Start R without its profiles and environment files' })
 }
+
+/** `isOn` is the default, which the flag's `--no-` form turns off. */
+export function recoverOption(isOn: boolean): boolean {
+  const description = 'Keep a checkpoint from before each request, to undo it or survive a crash'
+  return Option.Boolean('--recover', isOn, {
+    description: isOn ? `${description}. --no-recover turns that off` : description,
+  })
+}
+
+export function restoreOption(): string | undefined {
+  return Option.String('--restore-from', { description: 'Start from an image that `arf ipc save` or `save()` wrote' })
+}

@@ -32,7 +32,7 @@ export async function runConsole(flags: ConsoleCommand): Promise<number> {
 
   if (script) {
     for (const warning of r.warnings) process.stderr.write(`Warning: ${warning}\n`)
-    return (await import('../console/script.js')).runScript({ ...launch, mode: 'script' }, script)
+    return (await import('../console/script.js')).runScript({ ...launch, mode: 'script' }, flags.image, script)
   }
 
   const { Console } = await import('../console/console.js')
@@ -42,6 +42,8 @@ export async function runConsole(flags: ConsoleCommand): Promise<number> {
     loaded,
     historyPlace: chooseHistoryPlace(flags, loaded),
     server: serverOptions(flags, loaded.config),
+    recover: flags.recover,
+    restore: flags.image,
     withIpc: flags.withIpc,
     completes: !flags.noCompletion,
     showBanner: !flags.noBanner && (loaded.config.startup?.show_banner ?? true),

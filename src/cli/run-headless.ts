@@ -44,6 +44,9 @@ async function serve(flags: HeadlessCommand, log: Log | undefined, warnings: str
     history: { place: chooseHistoryPlace(flags, loaded), warn },
     outputBytes: options.outputBytes,
     valueBytes: options.outputBytes,
+    recover: flags.recover,
+    restore: flags.image,
+    onRecovery: (news) => output.log(news),
     onText: (stream, text) => output.onText(stream, text),
   })
   let server: HeadlessServer

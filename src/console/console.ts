@@ -10,9 +10,10 @@ import type { RLaunch } from '../worker/launch.js'
 import type { RIdentity } from '../worker/worker.js'
 import { changeFolder } from '../workspace/operations/change-folder.js'
 import { describeChanges } from '../workspace/operations/describe-changes.js'
+import { undo } from '../workspace/operations/undo.js'
 import { Workspace } from '../workspace/workspace.js'
 import { createAssistant } from './assistant.js'
-import { hasColor } from './display.js'
+import { hasColor, printable } from './display.js'
 import { IpcServer } from './ipc-server.js'
 import { LineEditor } from './line-editor.js'
 import { isMetaCommand, type MetaContext, runMetaCommand } from './meta-commands.js'
@@ -30,6 +31,8 @@ export interface ConsoleOptions {
   loaded: LoadedConfig
   historyPlace: HistoryPlace
   server: ServerOptions
+  recover: boolean
+  restore: string | undefined
   withIpc: boolean
   completes: boolean
   showBanner: boolean
@@ -69,6 +72,14 @@ export class Console implements MetaContext {
       valueBytes: server.outputBytes,
       onText: (stream, text) => this.#editor.onText(stream, text),
       onPrompt: (prompt) => this.#repl.answer(prompt),
+      recover: options.recover,
+      restore: options.restore,
+      onRecovery: (news, wasIdle) => {
+        if (!wasIdle) this.#editor.restoreTerminal()
+        // Lines that were sent behind the one that crashed counted on it.
+        this.#editor.discardInput()
+        this.say(`${wasIdle ? '' : '\n'}${news.split('\n').map(printable).join('\n')}`)
+      },
       onHistoryLoaded: (lines) => this.#editor.remember(lines),
     })
     this.history = this.#workspace.history
@@ -123,6 +134,13 @@ export class Console implements MetaContext {
     return this.#workspace.run(changeFolder, { path }).value
   }
 
+  async undo(steps: number): Promise<{ undone: string[]; lost: string[] }> {
+    // The command itself is in history already.
+    const undone = await this.#workspace.run(undo, { steps }, { manner: 'traceless' }).value
+    this.#repl.reset(this.r.version)
+    return undone
+  }
+
   /** The working folder and the person's changes to the environment carry over. */
   async restart(rVersion?: string): Promise<void> {
     const { launch } = this.#workspace
@@ -141,6 +159,7 @@ export class Console implements MetaContext {
     const past = this.history.query({ limit: RECALLED_COMMANDS, allSessions: true }).catch(() => [])
     this.#editor.remember((await past).map(({ command }) => command).reverse())
     this.#adopt(await this.#workspace.ready)
+    for (const lost of this.#workspace.lost) this.say(`Warning: the image has lost ${lost}`)
   }
 
   async #replaceR(launch: RLaunch): Promise<void> {

@@ -15,14 +15,22 @@ export function approvalRequest(code: string): string {
 }
 
 export function agentEcho(code: string): string {
-  const lines = normalizeCode(code)
-    .trimEnd()
-    .split('\n')
-    .map((line) => escape(line, /(?!\t)[\p{C}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu))
-  return `${paint('36', 'agent>')} ${lines.join('\n       ')}`
+  return echo('agent>', code)
 }
 
-/** Escapes are shown in inverse video, so that they can't be confused with a literal `\n` in the code. */
+export function undoneEcho(code: string): string {
+  return echo('Undone:', code)
+}
+
+export function printable(line: string): string {
+  return escape(line, /(?!\t)[\p{C}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu)
+}
+
+function echo(label: string, code: string): string {
+  const lines = normalizeCode(code).trimEnd().split('\n').map(printable)
+  return `${paint('36', label)} ${lines.join(`\n${' '.repeat(label.length + 1)}`)}`
+}
+
 function escape(text: string, unsafe: RegExp): string {
   return text.replace(
     unsafe,

@@ -1,6 +1,7 @@
 import type { History } from '../history/history.js'
 import { version } from '../native/version.js'
 import type { RIdentity } from '../worker/worker.js'
+import { printable, undoneEcho } from './display.js'
 import type { IpcServer } from './ipc-server.js'
 import type { Sharing } from './sharing.js'
 
@@ -14,6 +15,7 @@ export interface MetaContext {
   say(line: string): void
   confirm(question: string): Promise<boolean>
   changeFolder(path: string): Promise<string>
+  undo(steps: number): Promise<{ undone: string[]; lost: string[] }>
   restart(rVersion?: string): Promise<void>
   quit(): void
 }
@@ -64,6 +66,18 @@ const commands: MetaCommand[] = [
     summary: 'Change the working folder',
     run: async (context, folder) =>
       context.say(await context.changeFolder(folder.replace(/^(["'])(.*)\1$/, '$2') || '~')),
+  },
+  {
+    names: ['undo'],
+    usage: ':undo [STEPS]',
+    summary: 'Put the workspace back as it was before the last command',
+    async run(context, steps) {
+      if (!/^\d*$/.test(steps)) throw new Error('give a number of commands, as in :undo 2')
+      const { undone, lost } = await context.undo(Number(steps || 1))
+      for (const code of undone) context.say(undoneEcho(code))
+      for (const thing of lost) context.say(`Lost: ${printable(thing)}`)
+      context.say('Files that R wrote stay as they are.')
+    },
   },
   {
     names: ['restart'],

@@ -12,14 +12,17 @@ const INTERRUPTED = 130
  */
 export async function runScript(
   launch: RLaunch,
+  restore: string | undefined,
   pieces: () => Iterable<string> | AsyncIterable<string>,
 ): Promise<number> {
   const workspace = new Workspace({
     launch,
+    restore,
     onText: (stream, text) => void process[stream === 'stderr' ? 'stderr' : 'stdout'].write(text),
   })
   for (const signal of ['SIGTERM', 'SIGHUP']) process.on(signal, () => void workspace.stop('arf was stopped', true))
   await workspace.ready
+  for (const lost of workspace.lost) process.stderr.write(`Warning: the image has lost ${lost}\n`)
 
   // R may end while a pipe is silent.
   const failure = await Promise.race([feed(workspace, pieces()), workspace.exited.then(() => 0)])

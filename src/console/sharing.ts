@@ -43,10 +43,13 @@ export class Sharing implements Admission {
   admit(access: Access, options: RequestOptions): RequestOptions {
     this.#assertFree('R_BUSY')
     if (access !== 'look' && access !== 'own') this.#assertNotTyping()
+    // Going back costs the person their open connections, so it is not for a silent request to decide.
+    if (options.isAtomic && !options.isVisible)
+      throw new ArfError('INPUT_NOT_APPROVED', 'At a console, an atomic request must be visible')
     if (!options.isVisible)
       return { ...options, manner: 'traceless', onPrompt: undefined, gate: (request) => this.#track(request) }
 
-    if (access !== 'code' && this.sendPolicy !== 'allow')
+    if (access === 'change' && this.sendPolicy !== 'allow')
       throw new ArfError(
         'INPUT_NOT_APPROVED',
         "Data can't be shown for approval, so this needs ':ipc send-policy allow'",

@@ -21,7 +21,9 @@ export function describe(error: unknown): Failure {
   }
 }
 
-export function statusOf(code: string): 'error' | 'interrupted' | 'exited' {
+export function statusOf(error: unknown): 'error' | 'interrupted' | 'exited' | 'recovered' {
+  const { code } = describe(error)
+  if (code === 'R_EXITED' && error instanceof RError && error.rolledBack) return 'recovered'
   if (code === 'R_EXITED' || code === 'TRANSPORT_ERROR') return 'exited'
   return code === 'R_INTERRUPTED' ? 'interrupted' : 'error'
 }

@@ -2,7 +2,7 @@ import type { Session } from '../api/session.js'
 import type { Plot, Prompt } from '../api/types.js'
 import { type Deferred, deferred } from '../deferred.js'
 import { stripEscapes } from '../workspace/output/text.js'
-import { describe, statusOf } from './failure.js'
+import { statusOf } from './failure.js'
 import type { Spool } from './spool.js'
 
 /** Each image costs the model hundreds of tokens, so a reply shows the last few and gives the rest by path. */
@@ -11,11 +11,12 @@ export const MOST_IMAGES = 8
 const NAME_START = 60
 const NAME_END = 30
 
-export type JobStatus = 'queued' | 'running' | 'prompt' | 'done' | 'error' | 'interrupted' | 'exited' | 'dropped'
+export type JobStatus =
+  'queued' | 'running' | 'prompt' | 'done' | 'error' | 'interrupted' | 'exited' | 'recovered' | 'dropped'
 /** How the client itself asked for code to stop. */
 export type Stop = 'interrupt' | 'cancellation' | 'restart'
 /** Why queued code was never run. */
-export type DropCause = Stop | 'error' | 'exit' | 'debugger'
+export type DropCause = Stop | 'error' | 'exit' | 'crash' | 'debugger'
 /** A plot that can no longer be among the images of a reply has no `data`. */
 export type ReportedPlot = Pick<Plot, 'path'> & Partial<Pick<Plot, 'data'>>
 
@@ -52,7 +53,7 @@ export class Job {
     if (!this.ending) return this.prompt ? 'prompt' : this.#hasStarted ? 'running' : 'queued'
     if (this.ending.dropCause) return 'dropped'
     if (this.ending.error === undefined) return 'done'
-    const status = statusOf(describe(this.ending.error).code)
+    const status = statusOf(this.ending.error)
     // The old R's exit during a restart is reported as an interrupt, or the model would think that the new R had died.
     return status === 'exited' && this.stoppedBy === 'restart' ? 'interrupted' : status
   }
@@ -61,6 +62,7 @@ export class Job {
   get obstacle(): DropCause | undefined {
     const { status } = this
     if (status === 'exited') return 'exit'
+    if (status === 'recovered') return 'crash'
     if (this.stoppedBy) return undefined
     // Code that is left through the debugger, as by `Q`, ends without an error though not all of it ran.
     if (this.prompt?.isCode) return 'debugger'
@@ -134,7 +136,7 @@ export class Job {
 }
 
 /** Both ends are kept, since many pieces of code open alike, with a comment or a call of `library()`. */
-function nameOf(code: string): string {
+export function nameOf(code: string): string {
   const line = code.trim().replace(/\s+/g, (space) => (space.includes('\n') ? ' \\n ' : ' '))
   if (line.length <= NAME_START + NAME_END) return line.toWellFormed()
   return `${line.slice(0, NAME_START)} ... ${line.slice(-NAME_END)}`.toWellFormed()

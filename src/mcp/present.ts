@@ -5,12 +5,13 @@ import { joinLines, type Part, type Report, type Status } from './report.js'
 
 const META_KEY = 'arf/result'
 
-const failures: Status[] = ['error', 'interrupted', 'exited', 'dropped']
+const failures: Status[] = ['error', 'interrupted', 'exited', 'recovered', 'dropped']
 const dropCauses: Record<DropCause, string> = {
   error: 'the code before it failed',
   interrupt: 'the code before it was interrupted',
   cancellation: 'a call was cancelled',
   exit: 'R exited',
+  crash: 'R crashed',
   restart: 'r_restart was called',
   debugger: 'the code before it stopped in the debugger',
 }

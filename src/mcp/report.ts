@@ -70,6 +70,7 @@ export function joinLines(texts: string[]): string {
 function overallStatus(jobs: Job[], own: Job | undefined): Status {
   const statuses = jobs.map(({ status }) => status)
   if (statuses.includes('exited')) return 'exited'
+  if (statuses.includes('recovered')) return 'recovered'
   if (statuses.includes('prompt')) return 'prompt'
   if (own?.status === 'dropped') return 'dropped'
   if (statuses.includes('running') || statuses.includes('queued')) return 'running'

@@ -5,16 +5,16 @@ import { listSessions } from '../discovery/session-files.js'
 import { ArfError } from '../protocol/errors.js'
 import { connect } from '../api/connect.js'
 import type { Session } from '../api/session.js'
-import { startSession } from '../api/start.js'
+import { type StartOptions, startSession } from '../api/start.js'
 import type { TextOutput } from '../api/types.js'
 
-export type Choice =
-  { findR(): Promise<{ rHome: string; args: string[] }> } | { pid: number } | { socket: string } | { folder: string }
+export type Choice = { findR(): Promise<StartOptions> } | { pid: number } | { socket: string } | { folder: string }
 
 /** The R behind the tools. It is sought again after a failure, so a mistake needs no restart of the MCP client. */
 export class Target {
   readonly #onIdleOutput: (output: TextOutput) => void
   readonly #choice: Choice
+  #hasStarted = false
   #session: Promise<Session> | undefined
 
   /** An R of our own starts at once, and `onIdleOutput` gets what it prints between calls. */
@@ -43,9 +43,17 @@ export class Target {
 
   async #open(): Promise<Session> {
     const choice = this.#choice
-    if ('findR' in choice)
-      return startSession({ ...(await choice.findR()), onIdleOutput: this.#onIdleOutput, keepRedraws: true })
-    return connect({ ...('folder' in choice ? await findInFolder(choice.folder) : choice), visible: true })
+    if (!('findR' in choice))
+      return connect({ ...('folder' in choice ? await findInFolder(choice.folder) : choice), visible: true })
+
+    const options = await choice.findR()
+    // The model is told that any later R is empty.
+    const restore = this.#hasStarted ? undefined : options.restore
+    const session = await startSession({ ...options, restore, onIdleOutput: this.#onIdleOutput, keepRedraws: true })
+    this.#hasStarted = true
+    for (const lost of session.lost)
+      this.#onIdleOutput({ type: 'stderr', text: `Warning: the image has lost ${lost}\n` })
+    return session
   }
 }
 

@@ -3,6 +3,7 @@ import * as z from 'zod'
 
 import { listSessions } from '../discovery/session-files.js'
 import { describe, statusOf } from './failure.js'
+import { nameOf } from './job.js'
 import { present, toResult } from './present.js'
 import type { Caller, Workbench } from './workbench.js'
 
@@ -44,6 +45,27 @@ export function registerTools(server: McpServer, bench: Workbench): void {
         )
         if (all.length > objects.length) lines.push(`... and ${all.length - objects.length} more`)
         return toResult(lines.join('\n') || 'The workspace is empty.', { objects, count: all.length })
+      }),
+  )
+
+  server.registerTool(
+    'r_undo',
+    {
+      title: 'Undo R code',
+      description:
+        'Put the R workspace back as it was before the last r_eval, or the last few: variables, packages, options, seed and plot. Code that failed counts as a step too. Files that R wrote are not restored.',
+      inputSchema: z.object({ steps: z.int().min(1).optional().describe('How many calls to undo. Default 1') }),
+      annotations: { readOnlyHint: false, destructiveHint: true, idempotentHint: false, openWorldHint: false },
+    },
+    ({ steps }, context) =>
+      answer(async () => {
+        const { undone, lost } = await bench.undo(steps, callerOf(context))
+        const lines = [
+          ...undone.map((code) => `Undone: \`${nameOf(code)}\``),
+          'The workspace is back as it was before that. Files that R wrote are not.',
+          ...lost.map((thing) => `Lost: ${thing}`),
+        ]
+        return toResult(lines.join('\n'), { status: 'done', undone, lost })
       }),
   )
 
@@ -98,7 +120,7 @@ async function answer(work: () => Promise<CallToolResult>): Promise<CallToolResu
     return await work()
   } catch (thrown) {
     const error = describe(thrown)
-    return { ...toResult(`${error.code}: ${error.message}`, { status: statusOf(error.code), error }), isError: true }
+    return { ...toResult(`${error.code}: ${error.message}`, { status: statusOf(thrown), error }), isError: true }
   }
 }
 

@@ -1,5 +1,6 @@
 import { ArfError } from '../protocol/errors.js'
 import { limits } from '../protocol/limits.js'
+import type { Session } from '../api/session.js'
 import type { ObjectSummary } from '../api/types.js'
 import { describe, statusOf } from './failure.js'
 import type { Job } from './job.js'
@@ -90,13 +91,21 @@ export class Workbench {
     return { ...report(), status: 'done', error: undefined, note: 'R was restarted, and the workspace is empty.' }
   }
 
-  async objects(): Promise<ObjectSummary[]> {
+  objects(): Promise<ObjectSummary[]> {
+    return this.#whileIdle((session) => session.objects({ timeout: this.#options.waitMs }))
+  }
+
+  undo(steps: number | undefined, { signal }: Caller): Promise<{ undone: string[]; lost: string[] }> {
+    return this.#whileIdle((session) => session.undo({ steps, signal }))
+  }
+
+  async #whileIdle<Result>(ask: (session: Session) => Promise<Result>): Promise<Result> {
     if (this.#queue.jobs.some((job) => !job.ending))
       throw new ArfError('R_BUSY', 'R is busy. Wait for it with r_eval, or use r_interrupt')
     try {
-      return await (await this.#target.session()).objects({ timeout: this.#options.waitMs })
+      return await ask(await this.#target.session())
     } catch (error) {
-      if (statusOf(describe(error).code) === 'exited') void this.#target.release()
+      if (statusOf(error) === 'exited') void this.#target.release()
       throw error
     }
   }

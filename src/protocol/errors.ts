@@ -15,6 +15,7 @@ const wireCodes = {
   OUTPUT_TOO_LARGE: -32012,
   QUEUE_FULL: -32013,
   NO_MAPPING: -32014,
+  NO_CHECKPOINT: -32015,
 } as const
 
 type WireCode = keyof typeof wireCodes

@@ -12,6 +12,11 @@ export const limits = {
   connections: 2048,
   heldBytes: 256 * MiB,
   volatileHistoryBytes: 64 * MiB,
+  checkpoints: 64,
+  /** How many of the last requests have an automatic checkpoint. */
+  undoSteps: 8,
+  /** How long a fork gets to wake, which includes drawing its open plot again. */
+  wakeMs: 60_000,
   plotPixels: 10_000,
   /** How long a client waits for a method that never waits for R. */
   quickReplyMs: 15_000,

@@ -22,6 +22,7 @@ export const requestParams = z.object({
   if_started_at: z.string().nullish(),
   keep_redraws: flag,
   stream: z.union([z.boolean(), z.array(z.enum(['accepted', 'output', 'plot', 'prompt']))]).nullish(),
+  atomic: flag,
   visible: flag,
   details: flag,
   plot: plot.nullish(),
@@ -38,6 +39,7 @@ export const controlParams = {
     since: time.nullish(),
   }),
   interrupt: z.object({ token: z.string().nullish() }),
+  release: z.object({ checkpoint: z.string() }),
   shutdown: z.object({ force: flag }),
 }
 

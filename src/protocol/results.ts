@@ -1,6 +1,7 @@
 /** What the methods return, for those that arf's own clients call by name. */
 export interface Results {
   evaluate: EvaluateResult & Partial<WireDetails>
+  release: { released: boolean }
   answer: { accepted: boolean }
   user_input: { accepted: boolean }
   session: SessionResult
@@ -24,7 +25,10 @@ export type Notice =
   | { method: 'plot'; params: WirePlot }
   | { method: 'prompt'; params: { token: string; text: string; is_code: boolean } }
 
-export interface Details extends EvaluateResult {
+/** What a result or an error's data gains when the workspace went back because of the request. */
+export type SetbackFields = { rolled_back: true; undone: string[]; lost: string[]; started_at?: string }
+
+export interface Details extends EvaluateResult, Partial<SetbackFields> {
   condition: Condition | null
   warnings: string[]
   plots: Plot[]

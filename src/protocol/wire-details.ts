@@ -23,7 +23,20 @@ export function fromWireDetails(wire: Partial<WireDetails>): Details {
   // The original arf knows nothing of details, and its errors must not pass for success.
   const condition =
     wire.condition ?? (typeof error === 'string' ? { message: error, classes: [], call: null, traceback: [] } : null)
-  return { stdout, stderr, value, error, condition, warnings, ...fromWireOutputs(wire), duration_ms, truncated }
+  const { rolled_back, undone, lost, started_at } = wire
+  const setback = rolled_back && { rolled_back, undone, lost, started_at }
+  return {
+    stdout,
+    stderr,
+    value,
+    error,
+    condition,
+    warnings,
+    ...setback,
+    ...fromWireOutputs(wire),
+    duration_ms,
+    truncated,
+  }
 }
 
 /** A request that was cut short has its plots so far in its error's data. */

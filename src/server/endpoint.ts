@@ -67,6 +67,7 @@ export class Endpoint {
       this.#removeFiles()
       throw error
     }
+    served.workspace.onRenewal = () => this.advertisement.update({ started_at: served.workspace.startedAt })
     this.#keeper = new Keeper([...this.#files], warn)
   }
 

@@ -52,6 +52,7 @@ export class HeadlessServer {
       const [r] = await Promise.all([workspace.ready, history.opened])
       this.#endpoint.advertise(r)
       if (r.error) this.#options.warn(`R's start-up printed an error: ${r.error}`)
+      for (const lost of workspace.lost) this.#options.warn(`the image has lost ${lost}`)
       onReady(this.#endpoint.advertisement.entry)
       return this.#exitCode(await workspace.exited)
     } catch (error) {
@@ -63,7 +64,7 @@ export class HeadlessServer {
         this.#hurry.promise.then(() => setTimeout(HURRIED_LAST_READ_MS)),
       ])
       await this.#endpoint.close(deadline)
-      await Promise.all([history.close(), Promise.race([output.flush(), deadline])])
+      await Promise.all([workspace.close(SHUTTING_DOWN), Promise.race([output.flush(), deadline])])
     }
   }
 

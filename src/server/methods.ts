@@ -44,6 +44,9 @@ export function createMethods(served: Served, entry: () => SessionEntry): Method
       const { token, text } = checkParams(controlParams.answer, json)
       return { accepted: streams.answer(token, text ?? null) }
     },
+    release: async (json) => ({
+      released: await workspace.releaseCheckpoint(checkParams(controlParams.release, json).checkpoint),
+    }),
     session: () => status.describe(entry(), describePolicy(served)),
     history: (json) => queryHistory(workspace.history, checkParams(controlParams.history, json)),
     async restart() {

@@ -7,7 +7,6 @@ import { checkParams, requestParams } from '../protocol/params.js'
 import type { Details, EvaluateResult } from '../protocol/results.js'
 import { toWireDetails, withWirePlots } from '../protocol/wire-details.js'
 import { normalizeCode } from '../workspace/code.js'
-import { notRunError } from '../workspace/failures.js'
 import { check } from '../workspace/operations/check.js'
 import type { PublicOperation } from '../workspace/operations/operation.js'
 import type { Method } from './dispatch.js'
@@ -27,15 +26,13 @@ export function operationMethod<Params, Value>(
     const common = checkParams(requestParams, json)
     const params = checkParams(schema, json)
     const timeoutMs = common.timeout_ms ?? limits.defaultTimeoutMs
-    const isVisible = access === 'code' ? common.visible === true : access === 'change'
-    const hasDetails = access === 'code' ? common.details === true : access !== 'look'
+    const isVisible = access === 'code' ? common.visible === true : access === 'change' || access === 'steer'
+    const isOnlyValue = access === 'look' || access === 'steer'
+    const hasDetails = access === 'code' ? common.details === true : !isOnlyValue
 
     const isUnderPolicy = access === 'code' && !isVisible
     const refusal = isUnderPolicy ? findRefusal((params as { code: string }).code, timeoutMs, served) : undefined
     if (refusal) throw await refusal
-    const startedAt = workspace.isRestarting ? undefined : workspace.startedAt
-    if (common.if_started_at && common.if_started_at !== startedAt)
-      throw notRunError('R has been restarted and its workspace is gone', { started_at: startedAt })
 
     let isAsTyped = false
     const { outcome, details, value } = await streams
@@ -45,6 +42,8 @@ export function operationMethod<Params, Value>(
           interruptOnTimeout: common.interrupt_on_timeout ?? false,
           keepRedraws: common.keep_redraws ?? false,
           isVisible,
+          isAtomic: !isOnlyValue && common.atomic === true,
+          ifStartedAt: common.if_started_at ?? undefined,
           details: hasDetails ? (common.plot ?? {}) : undefined,
           ...notifications,
         })
@@ -54,10 +53,10 @@ export function operationMethod<Params, Value>(
       .catch((error: unknown) => Promise.reject(withWirePlots(error)))
 
     if (isUnderPolicy && outcome === 'syntaxError') throw syntaxRefusal(details.error ?? '')
-    if (access === 'look' && outcome !== 'success')
+    if (isOnlyValue && outcome !== 'success')
       throw new ArfError('INTERNAL_ERROR', `R failed to answer ${operation.name}: ${details.error}`)
     const fields = operation.valueToJson?.((value ?? null) as Value) ?? value
-    if (access === 'look') return fields
+    if (isOnlyValue) return fields
     if (hasDetails) return { ...toWireDetails(details), ...fields }
     return { ...toPlainResult(details, isAsTyped), ...(common.stream && { truncated: details.truncated }), ...fields }
   }
@@ -75,8 +74,10 @@ function findRefusal(code: string, timeoutMs: number, served: Served): Promise<A
  * Code that ran as if typed printed its values and its error itself, so they are in the output and not in their own
  * fields.
  */
-function toPlainResult({ stdout, stderr, value, error, outputs }: Details, isAsTyped: boolean): EvaluateResult {
-  if (!isAsTyped) return { stdout, stderr, value, error }
+function toPlainResult(details: Details, isAsTyped: boolean): EvaluateResult {
+  const { stdout, stderr, value, error, outputs, rolled_back, undone, lost, started_at } = details
+  const setback = rolled_back && { rolled_back, undone, lost, started_at }
+  if (!isAsTyped) return { stdout, stderr, value, error, ...setback }
   const printed = outputs.map((output) => (output.type === 'stdout' || output.type === 'value' ? output.text : ''))
-  return { stdout: printed.join(''), stderr, value: null, error: null }
+  return { stdout: printed.join(''), stderr, value: null, error: null, ...setback }
 }

@@ -28,7 +28,7 @@ export class SessionStatus {
   async describe(entry: SessionEntry, policy: IpcPolicy): Promise<SessionResult> {
     const { activity } = this.#workspace
     if (activity === 'idle') {
-      this.#asking = this.#ask()
+      this.#asking ??= this.#ask()
         .catch(() => null)
         .finally(() => (this.#asking = undefined))
     }

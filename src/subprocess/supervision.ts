@@ -57,7 +57,7 @@ export class Supervision {
       else if (event.type === 'spawnFailed') this.#known.spawnFailure = event
       else if (event.type === 'exited') this.#known.status = toStatus(event)
       else if (event.type === 'cleaned') this.#known.cleanup = event
-      else {
+      else if (event.type === 'gone') {
         clearTimeout(this.#overrun)
         this.ending = { ...this.#known, guardStatus: toStatus(event) }
         this.#ended.resolve(this.ending)
@@ -79,7 +79,7 @@ export function statusNumber({ code, signal }: ExitStatus): number {
   return code ?? 128 + (signal ? (constants.signals[signal] ?? Number(signal.slice('SIG'.length))) : 0)
 }
 
-function toStatus({ code, signal }: { code?: number; signal?: number }): ExitStatus | null {
+export function toStatus({ code, signal }: { code?: number; signal?: number }): ExitStatus | null {
   if (typeof code === 'number') return { code, signal: null }
   if (typeof signal !== 'number') return null
   const name = Object.entries(constants.signals).find(([, number]) => number === signal)?.[0]

@@ -1,6 +1,5 @@
 import { addon } from '../native/addon.js'
-import type { LaunchOptions, Worker } from '../native/binding.js'
-import { type Ending, Supervision } from '../subprocess/supervision.js'
+import type { Link, Channel as NativeChannel } from '../native/binding.js'
 import { kinds, type Urgent } from './messages.js'
 
 const HEADER_LENGTH = 5
@@ -13,35 +12,29 @@ const READS_TO_CATCH_UP = 4
 const READS_AT_END = 1024
 
 export interface ChannelListener {
-  /** The payload is overwritten once this returns. It throws if the frame makes no sense, which ends the process. */
+  /** The payload is overwritten once this returns. It throws if the frame makes no sense. */
   onFrame(kind: number, payload: Buffer): void
-  /**
-   * Follows the last frame. `earlyOutput` is what the process printed before it took over its own output, and
-   * `corruption` is what was wrong with its frames, if it was ended for that.
-   */
-  onEnd(ending: Ending, earlyOutput: string, corruption: string | undefined): void
+  /** This happens only if code in R writes to the channel's descriptor. No later frame can be trusted, so none follows. */
+  onCorruption(cause: string): void
+  /** Every process that had the other end has closed it. */
+  onHangUp(): void
 }
 
-/** Frames to and from a guarded worker process. */
+/** Frames to and from a worker process. */
 export class Channel {
-  readonly #native: Worker
-  readonly #supervision: Supervision
+  readonly native: NativeChannel
+  /** Whether a frame is being passed to the listener, and so the buffer is in use. */
+  isDelivering = false
   readonly #listener: ChannelListener
   readonly #unsent: Uint8Array[] = []
   readonly #buffer = Buffer.alloc(addon().FRAME_BUFFER_LENGTH)
-  #paused = false
+  #state: 'open' | 'corrupt' | 'closed' = 'open'
+  #isPaused = false
   #keepsAlive = true
-  #corruption: string | undefined
-  #isDelivering = false
 
-  constructor(options: LaunchOptions, listener: ChannelListener) {
+  constructor(listener: ChannelListener) {
     this.#listener = listener
-    this.#native = new (addon().Worker)(options, !options.ownGroup, () => this.#onReady())
-    this.#supervision = new Supervision(this.#native, options.budgetMs)
-  }
-
-  get pid(): number | undefined {
-    return this.#supervision.pid
+    this.native = new (addon().Channel)(() => this.#onReady())
   }
 
   /** `data` is sent from where it lies, so it must not change until the worker has replied. */
@@ -63,58 +56,54 @@ export class Channel {
   }
 
   sendUrgent(message: Urgent): void {
-    if (!this.#supervision.ending) this.#native.sendUrgent(kinds.message, JSON.stringify(message))
+    if (this.#state !== 'closed') this.native.sendUrgent(JSON.stringify(message))
   }
 
-  removeAtEnd(folder: string): void {
-    if (!this.#supervision.ending) this.#native.removeAtEnd(folder)
+  /** Sends the far end of a new link with the message, and returns the near end. */
+  sendLink(message: Urgent): Link {
+    return this.native.sendLink(JSON.stringify(message))
   }
 
-  /** Takes in what has arrived, even while paused. From inside a listener it does nothing, since the buffer is in use. */
+  /** Takes in what has arrived, even while paused. */
   catchUp(): void {
-    if (this.#supervision.ending || this.#isDelivering) return
     this.#onReady()
-    for (let count = 0; count < READS_TO_CATCH_UP && !this.#supervision.ending && this.#readOnce(); count++);
+    for (let count = 0; count < READS_TO_CATCH_UP && this.#readOnce(); count++);
   }
 
   /** While paused the pipe fills up, and then R waits. */
   pause(): void {
-    this.#paused = true
+    this.#isPaused = true
   }
 
   resume(): void {
-    if (!this.#paused) return
-    this.#paused = false
+    if (!this.#isPaused) return
+    this.#isPaused = false
     queueMicrotask(() => this.#read())
   }
 
   keepProcessAlive(keep: boolean): void {
-    if (keep !== this.#keepsAlive) this.#native.keepProcessAlive((this.#keepsAlive = keep))
+    if (keep !== this.#keepsAlive) this.native.keepProcessAlive((this.#keepsAlive = keep))
   }
 
-  /** Has the guard end the process, whatever it is doing. */
-  kill(): void {
-    void this.#supervision.close()
+  /** Delivers the last frames of a process that has ended. */
+  close(): void {
+    this.native.poll()
+    for (let count = 0; count < READS_AT_END && this.#readOnce(); count++);
+    this.#state = 'closed'
+    this.native.dispose()
   }
 
   #onReady(): void {
-    this.#supervision.note(this.#native.poll())
-    const { ending } = this.#supervision
-    if (!ending) {
-      this.#write()
-      this.#read()
-      return
-    }
-    for (let count = 0; count < READS_AT_END && this.#readOnce(); count++);
-    const earlyOutput = this.#native.earlyOutput().toString()
-    this.#native.dispose()
-    this.#listener.onEnd(ending, earlyOutput, this.#corruption)
+    const hasHungUp = this.native.poll()
+    this.#write()
+    this.#read()
+    if (hasHungUp && this.#state === 'open') this.#listener.onHangUp()
   }
 
   #write(): void {
     try {
       for (let bytes = this.#unsent[0]; bytes; bytes = this.#unsent[0]) {
-        const taken = this.#native.write(bytes)
+        const taken = this.native.write(bytes)
         if (taken === 0) return
         if (taken < bytes.length) this.#unsent[0] = bytes.subarray(taken)
         else this.#unsent.shift()
@@ -126,18 +115,16 @@ export class Channel {
   }
 
   #read(): void {
-    for (let count = 0; count < READS_PER_TURN; count++) {
-      if (this.#paused || this.#supervision.ending || !this.#readOnce()) return
-    }
+    for (let count = 0; count < READS_PER_TURN; count++) if (this.#isPaused || !this.#readOnce()) return
     setImmediate(() => this.#read())
   }
 
   #readOnce(): boolean {
-    if (this.#corruption !== undefined) return false
-    this.#isDelivering = true
+    if (this.#state !== 'open' || this.isDelivering) return false
+    this.isDelivering = true
     try {
       const buffer = this.#buffer
-      const length = this.#native.read(buffer)
+      const length = this.native.read(buffer)
       for (let start = 0; start < (length ?? 0);) {
         const end = start + HEADER_LENGTH + buffer.readUInt32LE(start)
         this.#listener.onFrame(buffer[start + HEADER_LENGTH - 1] ?? 0, buffer.subarray(start + HEADER_LENGTH, end))
@@ -145,12 +132,11 @@ export class Channel {
       }
       return length !== null
     } catch (error) {
-      // This happens only if code in R writes to the channel's descriptor, and no later frame can be trusted.
-      this.#corruption = (error as Error).message
-      this.kill()
+      this.#state = 'corrupt'
+      this.#listener.onCorruption((error as Error).message)
       return false
     } finally {
-      this.#isDelivering = false
+      this.isDelivering = false
     }
   }
 }

@@ -3,6 +3,7 @@ import type { RObject } from '../data/r-object.js'
 import type { Plot, TextOutput } from '../protocol/results.js'
 import type { ExitStatus } from '../subprocess/supervision.js'
 import type { Outcome } from './messages.js'
+import type { Sleeper } from './sleeper.js'
 
 export type Stream = TextOutput['type']
 
@@ -52,11 +53,27 @@ export interface RequestListener {
 }
 
 export type RequestEnding =
-  { outcome: Outcome; cwd: string | null; report: RObject } | { outcome: 'exited'; exit: Exit }
+  | {
+      outcome: Outcome
+      cwd: string | null
+      report: RObject
+      /** For a checkpoint: its sleeper, which is the listener's to release, or the obstacle to one. */
+      forked?: Sleeper | string
+    }
+  | { outcome: 'exited'; exit: Exit }
 
 export interface Exit {
   /** Null means that the guard was lost, and R's status with it. */
   status: ExitStatus | null
   /** A sentence that says how R ended, with no full stop. */
   cause: string
+  /** False if R left by its normal exit, as after `quit()`. */
+  isCrash: boolean
+}
+
+export interface RIdentity {
+  version: string
+  home: string
+  /** The last error that a profile printed. */
+  error: string | undefined
 }

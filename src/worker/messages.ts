@@ -5,7 +5,7 @@ export const kinds = { message: 0, stdout: 1, stderr: 2, value: 3, data: 4, atta
 
 /** An operation as the worker takes it. */
 export interface EncodedOperation {
-  operation: 'evaluate' | 'check' | 'helper' | 'quit'
+  operation: 'evaluate' | 'check' | 'helper' | 'checkpoint' | 'quit'
   /** The code, or the name of a function in `crates/r/R`. */
   text: string
   /** A helper's argument, serialized. */
@@ -28,13 +28,17 @@ export interface RequestSettings {
 }
 
 export type Urgent =
-  { type: 'tempFolder'; path: string } | { type: 'interrupt' | 'withdraw'; id: number } | { type: 'interruptCallback' }
+  | { type: 'tempFolder'; path: string }
+  | { type: 'interrupt' | 'withdraw' | 'link'; id: number }
+  | { type: 'interruptCallback' }
 
 export type Outcome = 'success' | 'error' | 'incomplete' | 'syntaxError' | 'interrupted'
 
 export type WorkerEvent =
   | { type: 'tempVariables'; variables: NodeJS.ProcessEnv }
-  | { type: 'ready' | 'begun' | 'plot' | 'history' }
+  | { type: 'ready' | 'begun' | 'plot' | 'history' | 'quitting' }
+  | { type: 'woken' | 'forked'; pid: number }
+  | { type: 'notForked'; obstacle: string }
   | { type: 'withdrawn'; id: number }
   | { type: 'printing'; isLast: boolean }
   | { type: 'drawing'; page: number }

@@ -3,74 +3,105 @@ import { basename, join } from 'node:path'
 import { field, numbers, type RObject, stringField, strings } from '../data/r-object.js'
 import { Unserializer } from '../data/unserialize.js'
 import { deferred } from '../deferred.js'
-import { ArfError } from '../protocol/errors.js'
 import type { Plot } from '../protocol/results.js'
-import type { Ending, ExitStatus } from '../subprocess/supervision.js'
+import type { Link } from '../native/binding.js'
 import { Backpressure } from './backpressure.js'
-import { Channel } from './channel.js'
-import { launchOptions, type RLaunch } from './launch.js'
-import type { Exit, IdleListener, OutputListener, RequestEnding, RequestListener, Stall } from './listeners.js'
+import type { Channel } from './channel.js'
+import type {
+  Exit,
+  IdleListener,
+  OutputListener,
+  RequestEnding,
+  RequestListener,
+  RIdentity,
+  Stall,
+} from './listeners.js'
 import { type EncodedOperation, kinds, type RequestSettings, type WorkerEvent } from './messages.js'
-import { makeTempFolder, removeTempFolder } from './temp-folder.js'
+import { type Origin, WorkerProcess } from './process.js'
+import { Sleeper } from './sleeper.js'
+import type { TempFolder } from './temp-folder.js'
 
-export interface RIdentity {
-  version: string
-  home: string
-  /** The last error that a profile printed. */
-  error: string | undefined
-}
+export type { RIdentity }
 
 const streams = { [kinds.stdout]: 'stdout', [kinds.stderr]: 'stderr', [kinds.value]: 'value' } as const
+
+interface Running {
+  id: number
+  listener: RequestListener
+  hasBegun: boolean
+  /** For a checkpoint: the link that its sleeper is to have, and then the sleeper or the obstacle to one. */
+  link?: Link
+  forked?: Sleeper | string
+}
 
 /** One R process, which takes one request at a time. */
 export class Worker {
   /** It is set before the running request hears of the exit. */
   exit: Exit | undefined
+  /** Called soon after a request has ended, or the process has. */
+  onFree: (() => void) | undefined
+  readonly #process: WorkerProcess
   readonly #channel: Channel
   readonly #backpressure: Backpressure
   readonly #idleListener: IdleListener
-  readonly #cwd: string
   readonly #ready = deferred<RIdentity>()
-  readonly #exited = deferred<Exit>()
-  #tempFolder = ''
+  #r: RIdentity | undefined
   #hasSpoken = false
   #attachment: Unserializer | undefined
-  #request: { id: number; listener: RequestListener; hasBegun: boolean } | undefined
+  #request: Running | undefined
   #lastId = 0
 
-  constructor(launch: RLaunch, idleListener: IdleListener) {
+  constructor(origin: Origin, idleListener: IdleListener) {
     this.#idleListener = idleListener
-    this.#cwd = launch.cwd ?? '.'
-    let channel: Channel | undefined
-    try {
-      this.#channel = channel = new Channel(launchOptions(launch), {
-        onFrame: (kind, payload) => this.#onFrame(kind, payload),
-        onEnd: (ending, earlyOutput, corruption) => this.#onEnd(ending, earlyOutput, corruption),
-      })
-      this.#giveTempFolder(launch.env)
-    } catch (error) {
-      channel?.kill()
-      throw new ArfError('STARTUP_FAILED', (error as Error).message)
-    }
-    this.#backpressure = new Backpressure(channel)
+    this.#r = 'sleeper' in origin ? origin.sleeper.r : undefined
+    this.#process = new WorkerProcess(origin, {
+      onFrame: (kind, payload) => this.#onFrame(kind, payload),
+      onExit: (exit, startupFailure) => {
+        this.exit = exit
+        this.#ready.reject(startupFailure)
+        this.#endRequest({ outcome: 'exited', exit })
+      },
+    })
+    this.#channel = this.#process.channel
+    this.#backpressure = new Backpressure(this.#channel)
+    // A copy's first request reports its failure to start.
+    this.ready.catch(() => {})
   }
 
   get pid(): number | undefined {
-    return this.#channel.pid
+    return this.#process.pid
+  }
+
+  get folder(): TempFolder {
+    return this.#process.folder
+  }
+
+  get isBusy(): boolean {
+    return this.#request !== undefined
   }
 
   get ready(): Promise<RIdentity> {
     return this.#ready.promise
   }
 
-  /** Settles once R and its children are gone. */
+  /** Resolves once R and its children are gone, and its temp folder too unless something else holds that. */
   get exited(): Promise<Exit> {
-    return this.#exited.promise
+    return this.#process.gone
   }
 
   run({ operation, text, argument }: EncodedOperation, settings: RequestSettings, listener: RequestListener): void {
+    if (this.exit) return listener.onEnd({ outcome: 'exited', exit: this.exit })
     const id = ++this.#lastId
-    this.#request = { id, listener, hasBegun: false }
+    const request: Running = (this.#request = { id, listener, hasBegun: false })
+    if (operation === 'checkpoint') {
+      try {
+        this.#process.family.stay(this.folder.path)
+        request.link = this.#channel.sendLink({ type: 'link', id })
+      } catch (error) {
+        request.forked = (error as Error).message
+        return this.#endRequest({ outcome: 'success', cwd: null, report: null })
+      }
+    }
     this.#channel.send({ type: 'request', request: { id, operation, ...settings }, text }, argument)
   }
 
@@ -91,11 +122,11 @@ export class Worker {
 
   /** Tells the listeners of all that has arrived. A timer runs before Node reads, so it calls this before it judges. */
   catchUp(): void {
-    this.#channel.catchUp()
+    this.#process.catchUp()
   }
 
   kill(): void {
-    this.#channel.kill()
+    this.#process.kill()
   }
 
   keepProcessAlive(keep: boolean): void {
@@ -106,12 +137,6 @@ export class Worker {
     if (!this.#request) return
     this.#channel.sendUrgent({ type, id: this.#request.id })
     this.#backpressure.readAhead()
-  }
-
-  #giveTempFolder(variables: NodeJS.ProcessEnv): void {
-    if (this.#tempFolder) removeTempFolder(this.#tempFolder)
-    this.#tempFolder = makeTempFolder(variables, this.#cwd, (path) => this.#channel.removeAtEnd(path))
-    this.#channel.sendUrgent({ type: 'tempFolder', path: this.#tempFolder })
   }
 
   /** It throws if the frame makes no sense, and for nothing else. */
@@ -136,13 +161,28 @@ export class Worker {
       case 'tempVariables':
         // The worker says this before any R code has run. Later it could only be that code's doing.
         if (this.#hasSpoken) throw new Error('the temp folder can be chosen only at the start')
-        return this.#giveTempFolder(event.variables)
+        return this.#process.chooseFolderAgain(event.variables)
       case 'ready': {
         this.#tell((output) => output.onEndOfText())
         const r = this.#takeAttachment()
         const error = stringField(r, 'error') || undefined
-        return this.#ready.resolve({ version: stringField(r, 'version'), home: stringField(r, 'home'), error })
+        this.#r = { version: stringField(r, 'version'), home: stringField(r, 'home'), error }
+        return this.#ready.resolve(this.#r)
       }
+      case 'woken':
+        this.#process.noteCopy(event.pid)
+        return this.#ready.resolve(this.#r as RIdentity)
+      case 'forked':
+        if (!request?.link || !Number.isInteger(event.pid)) throw new Error('no checkpoint was asked for')
+        request.forked = new Sleeper(event.pid, request.link, this.#process.family, this.#r as RIdentity)
+        request.link = undefined
+        return
+      case 'notForked':
+        if (request) request.forked = String(event.obstacle)
+        return
+      case 'quitting':
+        this.#process.isQuitting = true
+        return
       case 'begun':
         this.#tell((output) => output.onEndOfText())
         if (request) request.hasBegun = true
@@ -211,7 +251,7 @@ export class Worker {
       format: stringField(image, 'format') === 'svg' ? 'svg' : 'png',
       width: number('width'),
       height: number('height'),
-      path: join(this.#tempFolder, basename(stringField(image, 'name')).replace(/^\.+/, '')),
+      path: join(this.folder.path, basename(stringField(image, 'name')).replace(/^\.+/, '')),
       data: Buffer.from(bytes?.type === 'raw' ? bytes.values : []),
     }
     return { plot, page: number('page') }
@@ -225,25 +265,14 @@ export class Worker {
 
   #endRequest(ending: RequestEnding): void {
     this.#tell((output) => output.onEndOfText())
-    const request = this.#request
+    const { listener, link, forked } = this.#request ?? {}
     this.#request = undefined
     this.#backpressure.reset()
-    request?.listener.onEnd(ending)
+    link?.dispose()
+    if (ending.outcome !== 'exited') ending.forked = forked
+    else if (forked instanceof Sleeper) void forked.release()
+    listener?.onEnd(ending)
+    // R's death may have arrived together with this reply, and the next request must then not be sent.
+    if (this.onFree) queueMicrotask(this.onFree)
   }
-
-  #onEnd({ status, spawnFailure }: Ending, earlyOutput: string, corruption: string | undefined): void {
-    // The guard has done this, unless it was killed or R ended before the guard had heard of the folder.
-    if (this.#tempFolder) removeTempFolder(this.#tempFolder)
-    const cause = corruption ? `R was ended for corrupting its channel to arf (${corruption})` : describeStatus(status)
-    const exit = (this.exit = { status, cause })
-    const startupCause = spawnFailure?.message ?? `${cause}${earlyOutput && `:\n${earlyOutput.trim()}`}`
-    this.#ready.reject(new ArfError('STARTUP_FAILED', `R failed to start: ${startupCause}`))
-    this.#endRequest({ outcome: 'exited', exit })
-    this.#exited.resolve(exit)
-  }
-}
-
-function describeStatus(status: ExitStatus | null): string {
-  if (!status) return 'R ended because its guard process was killed'
-  return status.signal ? `R was killed by ${status.signal}` : `R exited with status ${status.code}`
 }

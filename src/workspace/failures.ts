@@ -1,5 +1,6 @@
 // The errors for a request that R didn't see through.
-import { ArfError } from '../protocol/errors.js'
+import { ArfError, type ErrorCode } from '../protocol/errors.js'
+import type { SetbackFields } from '../protocol/results.js'
 import type { Exit } from '../worker/listeners.js'
 
 /** How far a request got, and its output so far. docs/protocol.md explains the fields. */
@@ -29,4 +30,37 @@ export function timeoutError(timeoutMs: number | undefined, progress: Progress, 
   sequel ??= !progress.started ? 'was not run' : progress.running ? 'R is still running it' : 'was interrupted'
   const message = `The request timed out after ${timeoutMs} ms, and ${sequel}`
   return new ArfError('TIMEOUT', message, { timeout_ms: timeoutMs, ...progress })
+}
+
+/** The workspace has gone back. */
+export interface Setback {
+  /** The earlier requests that were undone as well, latest first. */
+  undone: string[]
+  lost: string[]
+  /** The workspace's new identity, if other clients have reason to know. */
+  startedAt?: string
+}
+
+/** The fields that a reply or an error's data gains. */
+export function setbackFields({ undone, lost, startedAt }: Setback): SetbackFields {
+  return { rolled_back: true, undone, lost, ...(startedAt && { started_at: startedAt }) }
+}
+
+/** `cause` is a sentence with no full stop. Without `data`, the error concerns no request. */
+export function setbackError(
+  code: ErrorCode,
+  cause: string,
+  setback: Setback,
+  data?: Record<string, unknown>,
+): ArfError {
+  const { undone, lost } = setback
+  const hasRun = data !== undefined && data.started !== false
+  const moment = undone.length > 0 ? `before \`${undone.at(-1)}\`` : hasRun ? 'before this request' : 'just before that'
+  const sentences = [
+    cause,
+    `The workspace is back as it was ${moment}, but files that R wrote are not`,
+    lost.length > 0 && `Lost: ${lost.join('; ')}`,
+    data?.started === false && 'This request was not run',
+  ]
+  return new ArfError(code, `${sentences.filter(Boolean).join('. ')}.`, { ...data, ...setbackFields(setback) })
 }

@@ -13,7 +13,7 @@ export class Queue {
   }
 
   add(request: Request<unknown>): void {
-    const { text, argument = [] } = request.encoded
+    const { text = '', argument = [] } = request.encoded ?? {}
     const bytes = argument.reduce((size, piece) => size + piece.length, text.length)
     const { size } = this.#requests
     if (size >= limits.queuedRequests || (size > 0 && this.#bytes + bytes > limits.queuedBytes))
@@ -28,7 +28,10 @@ export class Queue {
     this.#requests.delete(request)
   }
 
-  refuseAll(error: () => ArfError): void {
-    for (const request of this.#requests.keys()) request.refuse(error())
+  takeAll(): Request<unknown>[] {
+    const requests = [...this.#requests.keys()]
+    this.#requests.clear()
+    this.#bytes = 0
+    return requests
   }
 }

@@ -36,14 +36,17 @@ export class Recall {
     })
   }
 
+  /** Records a line that was not a request. */
+  async note(command: string): Promise<void> {
+    if (!this.#history) this.#keep(command)
+    await this.#history?.record({ command, startedAt: Date.now(), cwd: null, durationMs: null, exitStatus: null })
+  }
+
   /** Adds the lines that are new, and returns the last `wanted` commands as one text. */
   async exchange(added: string[], wanted: number): Promise<string> {
     const searched = await this.#last(added.length > 0 ? SEARCHED_COMMANDS : 0)
     const known = new Set(searched.flatMap((command) => command.split('\n')))
-    for (const command of added.filter((line) => line.trim() !== '' && !known.has(line))) {
-      if (!this.#history) this.#keep(command)
-      await this.#history?.record({ command, startedAt: Date.now(), cwd: null, durationMs: null, exitStatus: null })
-    }
+    for (const command of added.filter((line) => line.trim() !== '' && !known.has(line))) await this.note(command)
     return (await this.#last(wanted)).map((command) => `${normalizeCode(command).trimEnd()}\n`).join('')
   }
 

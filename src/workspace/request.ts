@@ -1,3 +1,4 @@
+import type { RObject } from '../data/r-object.js'
 import { deferred } from '../deferred.js'
 import { ArfError } from '../protocol/errors.js'
 import { limits } from '../protocol/limits.js'
@@ -5,7 +6,16 @@ import type { Details } from '../protocol/results.js'
 import type { RequestEnding, RequestListener } from '../worker/listeners.js'
 import type { EncodedOperation, Manner, RequestSettings } from '../worker/messages.js'
 import type { Worker } from '../worker/worker.js'
-import { exitedError, interruptedError, type Progress, timeoutError } from './failures.js'
+import type { Timeline } from './checkpoints/timeline.js'
+import {
+  exitedError,
+  interruptedError,
+  type Progress,
+  type Setback,
+  setbackError,
+  setbackFields,
+  timeoutError,
+} from './failures.js'
 import type { Operation } from './operations/operation.js'
 import { Collector, type OutputLimits, type OutputOptions } from './output/collector.js'
 import { plotStyle } from './plot-style.js'
@@ -19,6 +29,10 @@ export interface RequestOptions extends OutputOptions {
   manner?: Manner
   /** Whether it shows in the session. History keeps a syntax error only if it does. */
   isVisible?: boolean
+  /** The workspace goes back if the request fails in any way. */
+  isAtomic?: boolean
+  /** The request is refused unless the workspace still has this `startedAt` when its turn comes. */
+  ifStartedAt?: string
   /** Called at once. If it returns a promise, the request joins the queue when that resolves, or fails if it rejects. */
   gate?(request: Request<unknown>): Promise<void> | void
 }
@@ -35,8 +49,10 @@ export interface Reply<Value> {
 export interface RequestHost {
   limits: OutputLimits
   dequeue(request: Request<unknown>): void
-  /** R is done with the request. The caller hears once a returned promise has resolved. */
-  onEnd(request: Request<unknown>, ending: RequestEnding): Promise<void> | void
+  /** R has ignored an interrupt. Returns whether it has been killed, for the workspace to come back without it. */
+  killDisobedientR(): boolean
+  /** Whether the next request would put another R in this one's place. */
+  isRescueWaiting(): boolean
 }
 
 /**
@@ -46,7 +62,9 @@ export interface RequestHost {
  * request was never sent or that the worker has promised to skip it, so that sending it again is safe.
  */
 export class Request<Value> implements RequestListener {
-  readonly encoded: EncodedOperation
+  readonly operation: Operation<unknown, Value>
+  /** A procedure has none. */
+  readonly encoded: EncodedOperation | undefined
   readonly settings: RequestSettings
   readonly options: RequestOptions
   readonly output: Collector
@@ -57,7 +75,10 @@ export class Request<Value> implements RequestListener {
   /** Unix milliseconds, when it was sent. */
   startedAt = 0
   durationMs = 0
-  readonly #operation: Operation<unknown, Value>
+  /** The latest step that has been taken on this request's behalf. */
+  delegate: Request<unknown> | undefined
+  readonly #params: unknown
+  readonly #ended = deferred<RequestEnding | undefined>()
   readonly #host: RequestHost
   readonly #result = deferred<Reply<Value>>()
   readonly #settled = deferred<RequestEnding | undefined>()
@@ -66,15 +87,19 @@ export class Request<Value> implements RequestListener {
   #timer: NodeJS.Timeout | undefined
   #hasTimedOut = false
   #isInterrupted = false
+  #isDisobeyed = false
+  #ending: RequestEnding | undefined
+  #verdict: { reply: Reply<Value> } | { error: unknown } | undefined
   #fault: { error: unknown } | undefined
 
   /** `params` must be what the operation takes. */
   constructor(operation: Operation<unknown, Value>, params: unknown, options: RequestOptions, host: RequestHost) {
     const { manner = operation.access === 'own' ? 'traceless' : 'captured', details, onPrompt, timeoutMs } = options
-    this.#operation = operation
+    this.operation = operation
+    this.#params = params
     this.#host = host
     this.options = options
-    this.encoded = operation.encode(params, host.limits)
+    this.encoded = 'encode' in operation ? operation.encode(params, host.limits) : undefined
     this.description = operation.describe?.(params)
     this.settings = { manner, hasAnswerer: onPrompt !== undefined, details: details && plotStyle(details) }
     this.output = new Collector(options, manner, host.limits)
@@ -101,20 +126,38 @@ export class Request<Value> implements RequestListener {
     return this.#settled.promise
   }
 
+  /** Whether R has begun to run it, as opposed to only parsing it. */
+  get hasRun(): boolean {
+    return this.hasBegun && this.#ending?.outcome !== 'incomplete' && this.#ending?.outcome !== 'syntaxError'
+  }
+
+  get hasFailed(): boolean {
+    return !this.#verdict || 'error' in this.#verdict || this.#verdict.reply.outcome !== 'success'
+  }
+
   /** For a caller that has gone: the request is dropped unless it has begun. */
   abandon(): void {
-    if (this.state === 'sent') this.#worker?.withdraw()
-    else this.refuse(this.#cutShort({ started: false }))
+    if (this.state === 'sent') return this.#worker?.withdraw()
+    if (this.state === 'queued') this.delegate?.abandon()
+    this.refuse(this.#cutShort({ started: false }))
   }
 
   /** Drops the request if it is waiting, and interrupts it if R has it. `result` then settles within a bound. */
   cancel(): void {
     if (this.state === 'sent' || this.state === 'begun') this.#worker?.catchUp()
+    if (this.state !== 'over') this.delegate?.cancel()
     if (this.state !== 'sent' && this.state !== 'begun') return this.abandon()
     if (this.#isInterrupted) return
     this.#isInterrupted = true
     this.#worker?.interrupt()
-    this.#judgeAfter(limits.interruptWaitMs, () => this.#giveUp())
+    this.#judgeAfter(limits.interruptWaitMs, () => this.#onDisobedience())
+  }
+
+  /** Lets the workspace go on to the next request, though R still has this one, if R has ignored its interrupt. */
+  stopWaitingIfDisobeyed(): void {
+    if (!this.#isDisobeyed) return
+    this.#ended.resolve(undefined)
+    this.#settled.resolve(undefined)
   }
 
   /** Fails the request, unless it has been sent. */
@@ -126,12 +169,33 @@ export class Request<Value> implements RequestListener {
     this.#settled.resolve(undefined)
   }
 
-  send(worker: Worker): void {
-    this.state = 'sent'
-    this.#worker = worker
+  /** Resolves when R is done with the request. Its caller hears nothing until `conclude` is called. */
+  start(worker: Worker, timeline?: Timeline): Promise<RequestEnding | undefined> {
     this.startedAt = Date.now()
     this.#startedTick = performance.now()
-    worker.run(this.encoded, this.settings, this)
+    this.delegate = undefined
+    if (this.encoded) {
+      this.state = 'sent'
+      this.#worker = worker
+      worker.run(this.encoded, this.settings, this)
+    } else if ('perform' in this.operation && timeline) {
+      this.onBegun()
+      this.operation.perform(timeline, this.#params).then(
+        (value) => this.#end('success', { reply: { outcome: 'success', details: this.#details(false, null), value } }),
+        (error: unknown) => this.#end('error', { error: this.#explainStep(error) }),
+      )
+    }
+    return this.#ended.promise
+  }
+
+  /** Tells the caller how it went, and of the setback if the workspace has gone back because of it. */
+  conclude(setback?: Setback): void {
+    const verdict = this.#verdict
+    if (!verdict) return
+    if ('error' in verdict) this.#fail(setback ? this.#withSetback(verdict.error, setback) : verdict.error)
+    else if (!setback) this.#result.resolve(verdict.reply)
+    else this.#result.resolve({ ...verdict.reply, details: { ...verdict.reply.details, ...setbackFields(setback) } })
+    this.#settled.resolve(this.#ending)
   }
 
   onBegun(): void {
@@ -142,7 +206,9 @@ export class Request<Value> implements RequestListener {
   }
 
   onWithdrawn(): void {
-    this.#fail(this.#cutShort({ started: false }))
+    // An interrupt's timer runs on, for the idle callback that was in the way.
+    if (!this.#isInterrupted) clearTimeout(this.#timer)
+    this.#result.reject(this.#cutShort({ started: false }))
   }
 
   onFault(error: unknown): void {
@@ -151,20 +217,48 @@ export class Request<Value> implements RequestListener {
   }
 
   onEnd(ending: RequestEnding): void {
+    this.durationMs = performance.now() - this.#startedTick
+    try {
+      this.#end(ending, { reply: this.#toReply(ending) })
+    } catch (error) {
+      this.#end(ending, { error })
+    }
+  }
+
+  #end(ending: RequestEnding | 'success' | 'error', verdict: { reply: Reply<Value> } | { error: unknown }): void {
     clearTimeout(this.#timer)
     this.state = 'over'
-    this.durationMs = performance.now() - this.#startedTick
-    const conclude = () => {
-      try {
-        this.#result.resolve(this.#toReply(ending))
-      } catch (error) {
-        this.#fail(error)
-      }
-      this.#settled.resolve(ending)
-    }
-    const recording = this.#host.onEnd(this, ending)
-    if (recording) void recording.then(conclude)
-    else conclude()
+    this.durationMs ||= performance.now() - this.#startedTick
+    this.#ending = typeof ending === 'string' ? { outcome: ending, cwd: null, report: null } : ending
+    this.#verdict = verdict
+    this.#ended.resolve(this.#ending)
+  }
+
+  /** A procedure that was stopped fails as any request would, whatever its step made of that. */
+  #explainStep(error: unknown): unknown {
+    return this.#isInterrupted ? this.#cutShort(this.#progress(false)) : error
+  }
+
+  #withSetback(error: unknown, setback: Setback): unknown {
+    const ending = this.#ending
+    if (!(error instanceof ArfError)) return error
+    if (ending?.outcome !== 'exited') return setbackError(error.code, error.message, setback, error.data ?? {})
+    if (!this.#isDisobeyed)
+      return setbackError('R_EXITED', ending.exit.cause, setback, { ...error.data, started: this.hasBegun })
+    const { code, data = {} } = this.#cutShort(this.#progress(false))
+    const cause = this.#hasTimedOut ? `The request timed out after ${this.options.timeoutMs} ms, and R` : 'R'
+    return setbackError(code, `${cause} ignored the interrupt, so it was killed`, setback, data)
+  }
+
+  #details(hasFailed: boolean, report: RObject): Details {
+    return this.output.details(hasFailed, report, this.durationMs)
+  }
+
+  #onDisobedience(): void {
+    this.#isDisobeyed = this.#worker !== undefined
+    if (this.#isDisobeyed && this.#host.killDisobedientR()) return
+    this.#giveUp()
+    if (this.#host.isRescueWaiting()) this.stopWaitingIfDisobeyed()
   }
 
   #toReply(ending: RequestEnding): Reply<Value> {
@@ -176,19 +270,20 @@ export class Request<Value> implements RequestListener {
       throw this.#cutShort(this.hasBegun ? this.#progress(false) : { started: false })
     // Incomplete code is the caller's mistake, and not an R error.
     if (outcome === 'incomplete') throw new ArfError('INCOMPLETE_INPUT', 'R code is syntactically incomplete')
-    const details = this.output.details(outcome !== 'success', ending.report, this.durationMs)
-    return { outcome, details, value: outcome === 'success' ? this.#operation.decode(this.output.object()) : undefined }
+    const details = this.#details(outcome !== 'success', ending.report)
+    const hasValue = outcome === 'success' && 'decode' in this.operation
+    return { outcome, details, value: hasValue ? this.operation.decode(this.output.object()) : undefined }
   }
 
   #onTimeout(): void {
     this.#hasTimedOut = true
-    if (this.options.interruptOnTimeout) return this.cancel()
+    if (this.options.interruptOnTimeout || this.options.isAtomic) return this.cancel()
     if (this.state === 'begun') return this.#giveUp()
     this.abandon()
     // The worker's answer to the withdrawal says whether the request began. For arf's own operations no one needs to
     // know.
     if (this.state === 'sent')
-      this.#judgeAfter(this.#operation.access === 'own' ? 0 : limits.interruptWaitMs, () => this.#giveUp())
+      this.#judgeAfter(this.operation.access === 'own' ? 0 : limits.interruptWaitMs, () => this.#giveUp())
   }
 
   /** Stops waiting for a request that R still has. If the worker has not said that it began, it still may. */

@@ -1,20 +1,25 @@
-import { deferred } from '../deferred.js'
+import { randomInt } from 'node:crypto'
+
 import { History, type HistoryPlace } from '../history/history.js'
 import { limits } from '../protocol/limits.js'
 import { localTimestamp } from '../protocol/timestamp.js'
 import type { RLaunch } from '../worker/launch.js'
 import type { Exit, IdleListener, RequestEnding } from '../worker/listeners.js'
-import { type RIdentity, Worker } from '../worker/worker.js'
-import { notRunError } from './failures.js'
+import type { RIdentity } from '../worker/worker.js'
+import type { Checkpoint, Source } from './checkpoints/checkpoint.js'
+import { assertImage, IMAGE_HEADER_BYTES } from './checkpoints/image-file.js'
+import { Timeline } from './checkpoints/timeline.js'
+import { notRunError, type Setback, setbackError } from './failures.js'
+import { restoreImage } from './operations/copying.js'
 import type { Operation } from './operations/operation.js'
-import { quit } from './operations/quit.js'
 import { CleanText, type TextOptions } from './output/clean-text.js'
 import { Queue } from './queue.js'
 import { Recall } from './recall.js'
 import { Request, type RequestHost, type RequestOptions } from './request.js'
+import { type Beginning, Succession } from './succession.js'
 
-/** In a forced stop, how long R gets to obey the interrupt and run `.Last`, before the guard ends it. */
-const FORCED_EXIT_MS = 3000
+/** How long R must have been idle before a checkpoint of it at rest is made, so that quick requests don't wait for one. */
+const REST_MS = 200
 
 /** The text and prompts are those that belong to no request: of start-up, of idle callbacks and of R's exit. */
 export interface WorkspaceOptions extends TextOptions {
@@ -27,77 +32,101 @@ export interface WorkspaceOptions extends TextOptions {
   outputBytes?: number
   /** The most that a returned value may take. By default only memory limits it. */
   valueBytes?: number
+  /** Keep a checkpoint from before each request, to undo it or to come back from a crash. */
+  recover?: boolean
+  /** Hears that R died and the workspace came back, with a sentence that says so. */
+  onRecovery?(news: string, wasIdle: boolean): void
+  /** The absolute path of an image to start from. */
+  restore?: string
 }
 
-/** One worker's time in the workspace, from its launch to its exit. */
-interface Tenure {
-  worker: Worker
-  state: 'starting' | 'serving' | 'quitting' | 'exited'
-  /** Why new requests are refused. */
-  closedBecause?: string
-  forcedExit?: NodeJS.Timeout
-  isReplaced?: boolean
-}
+const noteRest: Operation<null, void> = { access: 'own', perform: (timeline) => timeline.notePresent() }
 
-/** One R workspace over time, and the only way to reach R. Its worker is replaced only on request. */
+/** One R workspace over time, and the only way to reach R. It carries out one request at a time. */
 export class Workspace {
   readonly history: History
-  /** Identifies the R that is there now, so that a client can tell when it has been replaced. */
+  /** Identifies the workspace as clients know it. It changes at a restart, and when the workspace goes back. */
   startedAt = localTimestamp()
-  /** Whether a forced stop had to kill R, because it didn't exit in time. */
-  wasKilled = false
+  /** Called when `startedAt` has changed because the workspace went back. */
+  onRenewal: (() => void) | undefined
   readonly #options: WorkspaceOptions
   readonly #queue = new Queue()
   readonly #recall: Recall
   readonly #host: RequestHost
-  #launch: RLaunch
-  #tenure: Tenure
+  readonly #r: Succession
+  readonly #timeline: Timeline
+  /** Whether a request or a recovery has the worker, so that the queue must wait. */
+  #isOccupied = false
   #running: Request<unknown> | undefined
-  #exited = deferred<Exit>()
   #restarting: Promise<RIdentity> | undefined
   #stoppedBecause: string | undefined
+  /** What a client that knew an earlier `startedAt` is told. */
+  #lastChange = ''
+  /** R died between requests, and no client has heard that the workspace went back. */
+  #untold: { cause: string; setback: Setback } | undefined
+  #rest: NodeJS.Timeout | undefined
 
-  constructor(options: WorkspaceOptions) {
+  constructor(options: WorkspaceOptions, beginning: Beginning = beginningOf(options)) {
     const { launch, history, outputBytes = limits.outputBytes, valueBytes = Infinity } = options
     this.#options = options
-    this.#launch = launch
-    // R takes longest to start, so it goes first.
-    this.#tenure = this.#startWorker()
-    this.history = new History(history?.place ?? {}, history?.warn ?? (() => {}))
-    this.#recall = new Recall(history && this.history, launch.mode === 'console')
     this.#host = {
       limits: { outputBytes, valueBytes },
       dequeue: (request) => this.#queue.remove(request),
-      onEnd: (request, ending) => this.#onEnd(request, ending),
+      killDisobedientR: () => this.#killDisobedientR(),
+      isRescueWaiting: () => this.#queue.first?.operation.replacesR === true,
     }
+    // R takes longest to start, so it goes first.
+    this.#r = new Succession(launch, beginning, {
+      host: this.#host,
+      textOptions: options,
+      idleListener: () => this.#idleListener(),
+      onChange: () => this.#advance(),
+      onRenewal: () => this.#renew('The workspace has gone back to an earlier state'),
+    })
+    this.#timeline = new Timeline(this.#r, options.recover ?? false)
+    this.history = new History(history?.place ?? {}, history?.warn ?? (() => {}))
+    this.#recall = new Recall(history && this.history, launch.mode === 'console')
   }
 
   get pid(): number | undefined {
-    return this.#tenure.worker.pid
+    return this.#r.worker.pid
   }
 
   get launch(): RLaunch {
-    return this.#launch
+    return this.#r.launch
+  }
+
+  /** What did not survive in the checkpoint or image that this workspace began from. */
+  get lost(): string[] {
+    return this.#r.lostAtStart
+  }
+
+  /** Whether a forced stop had to kill R, because it didn't exit in time. */
+  get wasKilled(): boolean {
+    return this.#r.wasKilled
   }
 
   get activity(): 'starting' | 'idle' | 'busy' | 'stopping' {
-    const { state } = this.#tenure
-    if (state === 'serving') return this.#running ? 'busy' : 'idle'
+    const { state } = this.#r
+    // arf's own operations are brief, and a client should no more see them than it sees R's garbage collection.
+    if (state === 'serving') return this.#isOccupied && this.#running?.operation.access !== 'own' ? 'busy' : 'idle'
     return state === 'starting' ? 'starting' : 'stopping'
-  }
-
-  get isRestarting(): boolean {
-    return this.#restarting !== undefined
   }
 
   /** Settles when R is ready or, if it is restarted before that, when its replacement is. */
   get ready(): Promise<RIdentity> {
-    return this.#tenure.worker.ready.catch((error: unknown) => this.#restarting ?? Promise.reject(error))
+    return this.#r.ready.catch((error: unknown) => this.#restarting ?? Promise.reject(error))
   }
 
-  /** Resolves when R exits for any reason but a restart, once its children are gone and every request has its answer. */
+  /** Resolves when R has gone and was not replaced, once its children are gone and every request has its answer. */
   get exited(): Promise<Exit> {
-    return this.#exited.promise
+    return this.#r.exited.then(
+      (exit) =>
+        this.#restarting?.then(
+          () => this.exited,
+          () => exit,
+        ) ?? exit,
+    )
   }
 
   /** It throws if the parameters are wrong, the queue is full or R is gone. */
@@ -108,6 +137,7 @@ export class Workspace {
   ): Request<Value> {
     const request = new Request(operation, params, options, this.#host)
     try {
+      this.#assertInformed(request)
       const opening = options.gate?.(request)
       if (opening) opening.then(() => this.#enqueue(request)).catch((error: unknown) => request.refuse(error))
       else this.#enqueue(request)
@@ -118,30 +148,49 @@ export class Workspace {
     }
   }
 
+  /** Starts a workspace of its own from a checkpoint of this one, with the same settings. */
+  branchFrom(checkpoint: Checkpoint, keepSeed: boolean): Workspace {
+    const seed = keepSeed ? undefined : randomInt(2 ** 31 - 1)
+    const folder = checkpoint.folder.branch()
+    // If no worker comes to hold the folder, this removes it.
+    const release = folder.hold()
+    try {
+      return new Workspace({ ...this.#options, launch: this.launch }, { source: checkpoint, folder, seed })
+    } finally {
+      void release()
+    }
+  }
+
+  /** Returns whether there was such a checkpoint. It doesn't wait for R. */
+  releaseCheckpoint(id: string): Promise<boolean> {
+    return this.#timeline.releaseNamed(id)
+  }
+
   /** Interrupts the running request, and returns whether there was one. A runaway idle callback stops too. */
   interrupt(): boolean {
-    this.#tenure.worker.catchUp()
-    const running = this.#running
+    this.#r.worker.catchUp()
+    const running = this.#running?.state === 'over' ? undefined : this.#running
     if (running) running.cancel()
-    else this.#tenure.worker.interruptCallback()
-    return running !== undefined
+    else this.#r.worker.interruptCallback()
+    return running !== undefined && running.operation.access !== 'own'
   }
 
   /** Acts as Ctrl+C does at a prompt inside R, where the browser forgets an unfinished line and stays open. */
   interruptPrompt(): void {
-    this.#tenure.worker.interruptCallback()
+    this.#r.worker.interruptCallback()
   }
 
   /** Interrupts the running request and refuses the queued ones, which were meant for the old R. */
-  restart(launch = this.#launch): Promise<RIdentity> {
-    this.#launch = launch
-    return (this.#restarting ??= this.#replaceWorker().finally(() => (this.#restarting = undefined)))
+  restart(launch = this.launch): Promise<RIdentity> {
+    return (this.#restarting ??= this.#replaceR(launch).finally(() => (this.#restarting = undefined)))
   }
 
   /** Refuses new requests and has R leave by its normal exit. With `force` it drops accepted ones, and ends in bounded time. */
-  stop(reason: string, force: boolean): Promise<Exit> {
+  async stop(reason: string, force: boolean): Promise<Exit> {
     this.#stoppedBecause = reason
-    return this.#stopWorker(reason, force)
+    const exit = await this.#stopR(reason, force)
+    await this.#timeline.clear()
+    return exit
   }
 
   /** Stops R by force, and saves the history. */
@@ -150,57 +199,130 @@ export class Workspace {
     await this.history.close()
   }
 
+  /** No request may land in a workspace other than the one that its client had in mind. */
+  #assertInformed({ operation, options: { ifStartedAt } }: Request<unknown>): void {
+    const untold = operation.access === 'own' ? undefined : this.#untold
+    if (untold) {
+      this.#untold = undefined
+      throw setbackError('R_EXITED', untold.cause, untold.setback, { started: false })
+    }
+    if (ifStartedAt && this.#restarting) throw notRunError('R is restarting')
+    if (ifStartedAt && ifStartedAt !== this.startedAt)
+      throw notRunError(this.#lastChange || 'This is another R', { started_at: this.startedAt })
+  }
+
   #enqueue(request: Request<unknown>): void {
     if (request.state !== 'gated') return
-    if (this.#tenure.closedBecause) throw notRunError(this.#tenure.closedBecause)
+    const { closedBecause, state } = this.#r
+    const revives = request.operation.replacesR && state === 'exited' && !this.#stoppedBecause && !this.#restarting
+    if (closedBecause && !revives) throw notRunError(closedBecause)
     this.#queue.add(request)
-    this.#sendNext()
+    // Going back is the way out of an R that ignores interrupts, so it must not wait for that R.
+    if (request === this.#queue.first && request.operation.replacesR) this.#running?.stopWaitingIfDisobeyed()
+    this.#advance()
   }
 
-  #sendNext(): void {
-    const tenure = this.#tenure
-    const { worker, closedBecause } = tenure
-    if (tenure.state !== 'serving' || this.#running || worker.exit) return
+  #advance(): void {
+    const { worker, state, closedBecause } = this.#r
+    if (this.#isOccupied) return
+    if (worker.exit && state !== 'exited') return void this.#occupy(() => this.#afterExit())
     const request = this.#queue.first
+    // An R that is still stuck in an earlier request can only be replaced.
+    if (worker.isBusy && !request?.operation.replacesR) return
+    if (state !== 'serving' && !(state === 'exited' && request)) return
     // An idle R doesn't keep Node running. If Node exits, the guard ends R.
     worker.keepProcessAlive(request !== undefined || closedBecause !== undefined)
-    if (request) {
-      this.#queue.remove(request)
-      this.#running = request
-      request.send(worker)
-    } else if (closedBecause) {
-      tenure.state = 'quitting'
-      const { onText, keepRedraws } = this.#options
-      const manner = this.#launch.mode ? 'direct' : 'typed'
-      new Request(quit, null, { manner, onText, keepRedraws, keepsOutput: false }, this.#host).send(worker)
-    }
+    if (request) void this.#occupy(() => this.#carryOut(request))
+    else if (closedBecause) this.#r.quit()
   }
 
-  #onEnd(request: Request<unknown>, ending: RequestEnding): Promise<void> | void {
-    this.#running = undefined
-    const recording = this.#recall.record(request, ending)
-    // R's death may have arrived together with this reply, and then the next request must be refused and not sent.
-    queueMicrotask(() => this.#sendNext())
-    return recording
+  async #occupy(work: () => Promise<unknown>): Promise<void> {
+    this.#isOccupied = true
+    await work()
+    this.#isOccupied = false
+    this.#running = this.#r.onBehalfOf = undefined
+    this.#advance()
   }
 
-  #startWorker(): Tenure {
-    const worker = new Worker(this.#launch, this.#idleListener())
-    const tenure: Tenure = { worker, state: 'starting' }
-    const serve = () => {
-      tenure.state = 'serving'
-      this.#sendNext()
+  async #carryOut(request: Request<unknown>): Promise<void> {
+    this.#queue.remove(request)
+    this.#running = this.#r.onBehalfOf = request
+    const isGuarded = this.#timeline.guards(request)
+    try {
+      // The workspace may have gone back while the request was in the queue.
+      this.#assertInformed(request)
+      if (isGuarded) await this.#timeline.before(request)
+    } catch (error) {
+      // If R has died, the request waits to be refused with the news of what became of the workspace.
+      if (this.#r.worker.exit) return void (await this.#afterExit(undefined, request))
+      request.refuse(error)
     }
-    worker.ready.then(serve, () => {})
-    void worker.exited.then((exit) => {
-      clearTimeout(tenure.forcedExit)
-      const cause = `${exit.cause} and its workspace is gone`
-      tenure.state = 'exited'
-      tenure.closedBecause = cause
-      this.#queue.refuseAll(() => notRunError(cause))
-      if (!tenure.isReplaced) this.#exited.resolve(exit)
-    })
-    return tenure
+
+    const ending = request.state === 'over' ? undefined : await request.start(this.#r.worker, this.#timeline)
+    this.#r.onBehalfOf = undefined
+    if (request.delegate) await request.delegate.settled
+    const recording = ending && this.#recall.record(request, ending)
+    const setback = isGuarded || ending?.outcome === 'exited' ? await this.#afterRequest(request, ending) : undefined
+    if (recording) void recording.then(() => request.conclude(setback))
+    else request.conclude(setback)
+    if (request.operation.access !== 'own') this.#planRest()
+  }
+
+  async #afterRequest(request: Request<unknown>, ending: RequestEnding | undefined): Promise<Setback | undefined> {
+    if (ending?.outcome === 'exited') return this.#afterExit(request)
+    const setback = await this.#timeline.after(request, request.hasFailed)
+    if (setback) await this.#recall.note('# rollback of the last command, which was atomic and failed')
+    return setback
+  }
+
+  /** `victim` is the request that R died in, and `unsent` one that was about to be sent. */
+  async #afterExit(victim?: Request<unknown>, unsent?: Request<unknown>): Promise<Setback | undefined> {
+    const { cause, isCrash } = this.#r.worker.exit as Exit
+    const wasIdle = !victim?.hasBegun || victim.operation.access === 'own'
+    const setback = isCrash && this.#r.mayBeReplaced ? await this.#timeline.recover(wasIdle) : undefined
+    const refused = [...(unsent ? [unsent] : []), ...this.#queue.takeAll()]
+    if (!setback) {
+      const closedBecause = `${cause} and its workspace is gone`
+      await this.#r.end(closedBecause, this.#timeline.clearSteps())
+      for (const request of refused) request.refuse(notRunError(closedBecause))
+      return undefined
+    }
+
+    const news = setbackError('R_EXITED', cause, setback, { started: false })
+    const isTold = !wasIdle || refused.some(({ operation }) => operation.access !== 'own')
+    for (const request of refused) request.refuse(news)
+    // The person at a console hears of it at once, and its clients by the change of `startedAt`.
+    if (!isTold && this.launch.mode !== 'console') this.#untold = { cause, setback }
+    await this.#recall.note(`# rollback, since ${cause}`)
+    this.#options.onRecovery?.(
+      setbackError('R_EXITED', cause, setback, wasIdle ? undefined : { started: true }).message,
+      wasIdle,
+    )
+    return setback
+  }
+
+  /** Returns whether it has, which it does only if the workspace can then come back. */
+  #killDisobedientR(): boolean {
+    const { canRecover } = this.#timeline
+    if (canRecover) this.#r.worker.kill()
+    return canRecover
+  }
+
+  /** Without a checkpoint at rest, a crash between requests would undo one that had been answered. */
+  #planRest(): void {
+    if (!this.#timeline.wantsRest) return
+    const rest = () => {
+      const isFree = !this.#isOccupied && !this.#r.closedBecause && this.#timeline.wantsRest
+      if (isFree) this.run(noteRest, null)
+    }
+    this.#rest = this.#rest?.refresh() ?? setTimeout(rest, REST_MS).unref()
+  }
+
+  #renew(change: string): string {
+    this.#lastChange = change
+    this.startedAt = localTimestamp()
+    this.onRenewal?.()
+    return this.startedAt
   }
 
   #idleListener(): IdleListener {
@@ -212,40 +334,29 @@ export class Workspace {
     })
   }
 
-  #stopWorker(reason: string, force: boolean): Promise<Exit> {
-    const tenure = this.#tenure
-    const { worker, state } = tenure
-    if (state === 'exited' || tenure.forcedExit) return worker.exited
-    tenure.closedBecause ??= reason
-    if (force) this.#queue.refuseAll(() => notRunError(reason))
-    this.#sendNext()
-    if (!force) return worker.exited
-
-    const kill = () => {
-      this.wasKilled = true
-      worker.kill()
-    }
-    tenure.forcedExit = setTimeout(kill, state === 'starting' ? 0 : FORCED_EXIT_MS)
+  #stopR(reason: string, force: boolean): Promise<Exit> {
+    const exited = this.#r.close(reason, force)
+    if (force) for (const request of this.#queue.takeAll()) request.refuse(notRunError(reason))
+    this.#advance()
+    if (force) this.#running?.cancel()
     // With no request running, this reaches an idle callback that is in the way of the exit, but never `.Last`.
-    this.#running?.cancel()
-    if (!this.#running) worker.interrupt()
-    return worker.exited
+    if (force && !this.#running) this.#r.worker.interrupt()
+    return exited
   }
 
-  async #replaceWorker(): Promise<RIdentity> {
+  async #replaceR(launch: RLaunch): Promise<RIdentity> {
+    if (!this.#stoppedBecause) await this.#stopR('R is restarting', true)
     if (this.#stoppedBecause) throw notRunError(this.#stoppedBecause)
-    if (this.#tenure.state === 'exited') this.#exited = deferred()
-    this.#tenure.isReplaced = true
-    const exit = await this.#stopWorker('R is restarting', true)
-    try {
-      if (this.#stoppedBecause) throw notRunError(this.#stoppedBecause)
-      this.#tenure = this.#startWorker()
-    } catch (error) {
-      this.#exited.resolve(exit)
-      throw error
-    }
-    this.wasKilled = false
-    this.startedAt = localTimestamp()
-    return this.#tenure.worker.ready
+    this.#untold = undefined
+    this.#r.startAfresh(launch)
+    this.#renew('R has been restarted and its workspace is gone')
+    return this.#r.ready
   }
+}
+
+function beginningOf({ launch, restore }: WorkspaceOptions): Beginning {
+  if (restore === undefined) return {}
+  assertImage(restore)
+  const source: Source = { origin: () => ({ launch }), setUp: restoreImage(restore, IMAGE_HEADER_BYTES) }
+  return { source }
 }

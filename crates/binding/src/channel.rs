@@ -11,7 +11,7 @@ use crate::watcher::Watcher;
 #[napi]
 pub const FRAME_BUFFER_LENGTH: u32 = BUFFER_LENGTH as u32;
 
-/// For a large array that is about to be filled.
+/// Asks the kernel to back a large array with huge pages, which makes filling it faster. Call before filling it.
 #[napi]
 pub fn prefer_huge_pages(bytes: &[u8]) {
     memory::prefer_huge_pages(bytes.as_ptr(), bytes.len());

@@ -41,6 +41,7 @@ pub enum GuardEvent {
     Started { pid: u32 },
     SpawnFailed { message: String, not_found: bool },
     Exited { code: Option<i32>, signal: Option<i32> },
+    ChildEnded { pid: u32, code: Option<i32>, signal: Option<i32> },
     Cleaned { child_reaped: bool, group_absent: Option<bool> },
     Gone { code: Option<i32>, signal: Option<i32> },
 }
@@ -66,6 +67,10 @@ fn convert(event: owner::GuardEvent) -> GuardEvent {
         owner::GuardEvent::Report(Report::Exited(status)) => {
             let (code, signal) = split(Some(status));
             GuardEvent::Exited { code, signal }
+        }
+        owner::GuardEvent::Report(Report::ChildEnded { pid, status }) => {
+            let (code, signal) = split(status);
+            GuardEvent::ChildEnded { pid, code, signal }
         }
         owner::GuardEvent::Report(Report::Cleaned(receipt)) => {
             GuardEvent::Cleaned { child_reaped: receipt.child_reaped, group_absent: receipt.group_absent }

@@ -2,13 +2,14 @@
 //!
 //! No method blocks. Where a class takes an `onReady` callback, that callback must call the object's `poll()`.
 
+pub mod channel;
 pub mod child;
 pub mod editor;
 pub mod guard;
 pub mod server;
 pub mod syntax;
 mod watcher;
-pub mod worker;
+pub mod worker_guard;
 
 fn disposed() -> napi::Error {
     napi::Error::from_reason("the object has been disposed of")

@@ -3,8 +3,8 @@
 //! `unsafe`: `madvise` takes a bare address.
 #![allow(unsafe_code)]
 
-/// Filling fresh memory costs more in page faults than in copying. Only Linux has a remedy, and only for a range that
-/// holds whole huge pages. The advice changes no byte, so any range is safe.
+/// Asks Linux for huge pages, since page faults take longer than the copy when fresh memory is filled. It helps only a
+/// range that holds whole huge pages. The advice changes no byte, so any range is safe.
 pub fn prefer_huge_pages(start: *const u8, length: usize) {
     const HUGE_PAGE: usize = 2 << 20;
     let (first, end) = (start.addr().next_multiple_of(HUGE_PAGE), (start.addr() + length) / HUGE_PAGE * HUGE_PAGE);

@@ -24,8 +24,15 @@ pub struct Launch {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Order {
-    /// The owner is about to make this folder, which the guard is to remove at the end.
+    /// The owner is about to make this folder or file, which the guard is to remove at the end.
     RemoveAtEnd(String),
+    /// From here on the guard outlives its children, and reports each one's end, until the owner is done. `mark` is a
+    /// `NAME=value` in the environment of all that the first child starts, by which its strays are told from other children's.
+    Stay { mark: String },
+    /// Watches a copy of the first child. It must have become the guard's own child, so no other process can be named.
+    Adopt { pid: u32, mark: String },
+    /// Ends one of the guard's children, with its group and its strays.
+    End { pid: u32 },
 }
 
 /// What cleanup ends, besides the child and the group that it leads.
@@ -38,9 +45,19 @@ pub enum Scope {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Report {
-    Started { pid: u32 },
-    SpawnFailed { message: String, not_found: bool },
+    Started {
+        pid: u32,
+    },
+    SpawnFailed {
+        message: String,
+        not_found: bool,
+    },
     Exited(Status),
+    /// After [`Order::Stay`]: this child is gone and cleaned up after. Its status is unknown if it could not be adopted.
+    ChildEnded {
+        pid: u32,
+        status: Option<Status>,
+    },
     Cleaned(Receipt),
 }
 

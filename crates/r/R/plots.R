@@ -20,9 +20,14 @@ open_default_device <- function(width = NULL, height = NULL, units = "in", ...) 
   image <- plot_style
   if (!is.null(width)) image$width <- round(width * pixels_per_unit)
   if (!is.null(height)) image$height <- round(height * pixels_per_unit)
+  open_own_device(image, plot_style)
+}
+
+# `style` is the one that was wanted, which differs from the image's if `dev.new()` gave a size.
+open_own_device <- function(image, style) {
   pattern <- paste0(as_file_pattern(tempfile("arf-headless-plot-")), "-%03d.", image$format)
   open_device(image, pattern)
-  .Call(C_watch_device, list2env(list(image = image, pattern = pattern, opened_in = plot_style)))
+  .Call(C_watch_device, list2env(list(image = image, pattern = pattern, opened_in = style)))
   invisible()
 }
 
@@ -45,9 +50,9 @@ prepare_device <- function(files) {
   replay(figure)
 }
 
-# An open page is had from its display list, so our devices keep theirs whatever they are told.
+# The image of an open page is drawn from its display list, so our devices keep that list even if told not to.
 control_device <- function(displaylist = c("inhibit", "enable")) {
-  if (isTRUE(grepl("arf-headless-plot-", attr(.Device, "filepath"), fixed = TRUE))) invisible() else originals$dev.control(displaylist)
+  if (is.environment(.Call(C_describe_device))) invisible() else originals$dev.control(displaylist)
 }
 
 is_page_prompt <- function(prompt) prompt == gettext("Hit <Return> to see next plot: ", domain = "R", trim = FALSE)
@@ -70,7 +75,8 @@ hand_over_snapshot <- function(page, files, snapshot) {
   is_whole
 }
 
-# Drawing can run R code, such as ggrepel's. The request has heard its warnings already, and must not lose random numbers to it.
+# Drawing a plot again can run R code, such as ggrepel's. Its warnings were reported the first time, and it must not
+# advance the user's random seed.
 replay <- function(figure) {
   if (!length(figure) || !length(figure[[1L]])) return()
   seed <- get0(".Random.seed", globalenv(), inherits = FALSE)

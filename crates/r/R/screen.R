@@ -47,3 +47,9 @@ begin_screen_request <- function() {
 end_screen_request <- function() {
   if (identical(getOption("device"), open_watched_screen)) options(device = persons_device)
 }
+
+# For a copy, which can't go on with the original's Rplots.pdf.
+reopen_screen <- function() {
+  suppressMessages(grDevices::dev.new())
+  .Call(C_watch_device, NULL)
+}

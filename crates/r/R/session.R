@@ -1,5 +1,11 @@
 # What the owner may ask about the session.
 
+note_start <- function() {
+  options_at_start <<- options()
+  # Finalizers run at R's normal exit, once `.Last` has let it go ahead, and never at a crash.
+  reg.finalizer(environment(note_start), function(helpers) notify("quit"), onexit = TRUE)
+}
+
 describe_r <- function(has_failed) {
   list(version = r_version(), home = as_utf8(R.home()), error = if (has_failed) as_utf8(trimws(geterrmessage())))
 }

@@ -9,7 +9,7 @@ hidden <- NULL
 hide_traces <- function() {
   hidden <<- list(values = mget(TRACES, baseenv(), ifnotfound = list(NULL)), text = geterrmessage(), option = getOption("error"))
   options(error = NULL)
-  # The person's sink is no place for a client's output.
+  # A client's output must not go into a sink that the person has opened.
   if (sink.number() > 0L) {
     divert_to_console()
     hidden$sinks <<- sink.number()

@@ -32,7 +32,8 @@ view <- function(x, title) {
   invisible()
 }
 
-# The user's pager keeps text, as long as there is a terminal to page on. There is none while a client's request is captured.
+# Text still goes to the user's pager if there is a terminal to page on. There is none while a client's request is
+# captured.
 guard_pager <- function() {
   pager <- getOption("pager")
   options(pager = function(files, header, title, delete.file) {

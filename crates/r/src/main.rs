@@ -3,13 +3,19 @@
 //! R leaves a failed evaluation by `longjmp`. Every function here that calls R unprotected says "May jump", and
 //! neither it nor its callers may hold a lock, a borrow or a value with a destructor at that moment.
 
+// Only Linux has copies, and much elsewhere is there for them.
+#![cfg_attr(not(target_os = "linux"), allow(dead_code))]
+
 #[cfg_attr(unix, path = "unix/mod.rs")]
 #[cfg_attr(windows, path = "windows/mod.rs")]
 mod platform;
 
 mod connection;
 mod console;
+#[cfg(target_os = "linux")]
+mod copy;
 mod history;
+mod later;
 mod libr;
 mod messages;
 mod mode;

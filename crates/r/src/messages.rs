@@ -58,6 +58,8 @@ pub enum Operation {
     /// Passes the object that follows to one of the worker's own R functions, evaluates what that returns at top
     /// level, and returns the value.
     Helper,
+    /// Forks a copy that sleeps on the link which [`Urgent::Link`] has brought.
+    Checkpoint,
     Quit,
 }
 
@@ -111,8 +113,11 @@ impl PlotFormat {
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "camelCase")]
 pub enum Urgent {
-    /// The first message, and the reply to an [`Event::TempVariables`].
+    /// The first message, and the reply to an [`Event::TempVariables`]. To a checkpoint it comes with the descriptors of a
+    /// channel, and wakes a copy.
     TempFolder { path: PathBuf },
+    /// Comes with a descriptor: the link for the checkpoint that the request with this id asks for.
+    Link { id: u64 },
     /// Withdraws the request, and interrupts R until it is done.
     Interrupt { id: u64 },
     /// Signals R once if it is in an idle callback or at a prompt, and ends no request by itself.
@@ -130,6 +135,19 @@ pub enum Event {
     },
     /// Its attachment describes this R.
     Ready,
+    /// A copy says this first, in place of `Ready`.
+    Woken {
+        pid: u32,
+    },
+    /// The running request has made a checkpoint.
+    Forked {
+        pid: u32,
+    },
+    NotForked {
+        obstacle: String,
+    },
+    /// R is leaving by its normal exit, so its end is no crash.
+    Quitting,
     /// Output from here to `Done` belongs to the request. One that is skipped never begins.
     Begun,
     /// The request will never begin. Its `Done` follows once R is free.

@@ -4,6 +4,7 @@ use std::cell::Cell;
 
 use crate::connection::{self, Announcement};
 use crate::libr::helpers;
+use crate::messages::Event;
 use crate::platform;
 
 thread_local! {
@@ -11,7 +12,7 @@ thread_local! {
     static HAS_WARNINGS: Cell<bool> = const { Cell::new(false) };
 }
 
-/// `what` is the kind of condition that a handler in `R/conditions.R` has seen.
+/// `what` is the kind of condition that a handler in `R/conditions.R` has seen, or says that R is quitting.
 pub fn take_note(what: &[u8]) {
     if platform::is_forked() {
         return;
@@ -26,6 +27,7 @@ pub fn take_note(what: &[u8]) {
         }
         b"rlang_error" => announce(Announcement::RlangError),
         b"interrupt" => announce(Announcement::Interrupt),
+        b"quit" => connection::current().output.send_while_running(&Event::Quitting),
         b"warning" => HAS_WARNINGS.set(true),
         _ => unreachable!("the R code names no other kind"),
     }

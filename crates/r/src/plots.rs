@@ -24,6 +24,8 @@ struct Watched {
     page: u32,
     /// The request has drawn on the open page since it was last handed over.
     is_changed: bool,
+    /// It was opened by the process that this one is a copy of, and its file is not ours to write.
+    is_inherited: bool,
 }
 
 /// A page that can only be had by drawing it again, which isn't safe from inside a device's callback.
@@ -44,13 +46,38 @@ thread_local! {
 
 /// Starts watching the current device, unless that is done already. `files` is NULL for a console's screen.
 pub fn watch_current_device(files: Object) {
-    let Some(device) = Device::current().filter(|device| find(*device).is_none() && !platform::is_forked()) else {
+    let Some(device) = Device::current().filter(|device| !device.is_observed() && !platform::is_forked()) else {
         return;
     };
     let files = (!files.is_null()).then(|| files.keep());
-    let watched = Watched { device, files, pages_begun: 0, page: next_page(), is_changed: false };
+    let watched = Watched { device, files, pages_begun: 0, page: next_page(), is_changed: false, is_inherited: false };
     WATCHED.with_borrow_mut(|all| all.push(watched));
     device.observe(Observer { on_drawing, on_page_end });
+}
+
+/// For a woken copy, which is about to move each figure to a new device.
+pub fn disown_devices() {
+    WATCHED.with_borrow_mut(|all| all.iter_mut().for_each(|watched| watched.is_inherited = true));
+}
+
+/// The R code's description of the current device, TRUE if it is a console's screen, or NULL if it is the user's own.
+pub fn describe_current_device() -> Object {
+    Device::current().and_then(find).map_or(libr::null(), |watched| watched.files.unwrap_or(libr::logical(true)))
+}
+
+/// Makes it an error to draw on the current device, whose file a copy has lost. It can still be closed.
+pub fn lose_current_device() {
+    fn refuse(_: Device) {
+        libr::raise(c"%s", c"this device's file was lost when the workspace went back or was copied; use dev.off(), and open a new one")
+    }
+    fn on_page_end(device: Device, end: PageEnd, _: &dyn Fn()) {
+        if end != PageEnd::Close {
+            refuse(device);
+        }
+    }
+    if let Some(device) = Device::current().filter(|device| !device.is_observed()) {
+        device.observe(Observer { on_drawing: refuse, on_page_end });
+    }
 }
 
 /// A request without a style doesn't want its plots.
@@ -139,6 +166,9 @@ fn on_page_end(device: Device, end: PageEnd, end_page: &dyn Fn()) {
         return if watched.files.is_none() {
             end_page()
         };
+    }
+    if watched.is_inherited {
+        return;
     }
     if watched.files.is_none() && end == PageEnd::Replay {
         // A window that redraws itself is still showing the same page.

@@ -22,7 +22,7 @@ pub fn start_asking(id: u64) {
     ANSWERED.set(Some(id));
 }
 
-/// An answer's spare lines are dropped too, since they were meant for their own request.
+/// Any unread lines of the last answer are dropped too, so that they can't answer a later request's prompt.
 pub fn stop_asking() {
     ANSWERED.take();
     UNREAD.take();
@@ -80,10 +80,14 @@ fn ask_owner(prompt: &CStr, is_code: bool) -> bool {
     connection.interrupts.set_in_callbacks(true);
     connection.output.send(&Event::Prompt { text: prompt.to_string_lossy().into_owned(), is_code });
     loop {
-        platform::wait_for_owner(connection.requests.pipe(), |run_callbacks| {
-            libr::check_for_interrupt();
-            run_callbacks();
-        });
+        platform::wait_for_owner(
+            connection.requests.pipe(),
+            || None,
+            |run_callbacks| {
+                libr::check_for_interrupt();
+                run_callbacks();
+            },
+        );
         if let Some(Message::Answer { id: answered, text }) = connection.requests.receive()
             && answered == id
         {

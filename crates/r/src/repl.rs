@@ -5,7 +5,7 @@ use std::cell::Cell;
 use crate::libr::{self, helpers};
 use crate::messages::{Event, Kind};
 use crate::mode::{self, Mode};
-use crate::{connection, platform, prompt, request, startup};
+use crate::{connection, later, platform, prompt, request, startup};
 
 thread_local! {
     static HAVE_CALLBACKS_RUN: Cell<bool> = const { Cell::new(false) };
@@ -19,6 +19,7 @@ pub fn start() {
         Mode::Console => helpers::call(c"set_up_console", &[]),
         Mode::Script => helpers::call(c"guard_pager", &[]),
     };
+    helpers::call(c"note_start", &[]);
     prompt::stop_asking();
     let output = &connection::current().output;
     let description = helpers::call(c"describe_r", &[output.has_ever_unwound().into()]);
@@ -44,11 +45,12 @@ fn step() -> bool {
     let connection = connection::current();
     // A callback that fails jumps here, and skips the end of the closure below.
     connection.interrupts.set_in_callbacks(false);
-    platform::wait_for_owner(connection.requests.pipe(), |run_callbacks| {
+    platform::wait_for_owner(connection.requests.pipe(), later::time_until_due, |run_callbacks| {
         let interrupts = &connection::current().interrupts;
         HAVE_CALLBACKS_RUN.set(true);
         interrupts.enter_idle_callbacks();
         run_callbacks();
+        later::run_if_due();
         interrupts.set_in_callbacks(false);
     });
     // R gets a turn first to print the callbacks' warnings, which are not the next request's.

@@ -66,7 +66,7 @@ pub fn begin() {
     let Some(Message::Request { request, text }) = connection.requests.receive() else { return };
     let is_quit = request.operation == Operation::Quit;
     if is_quit {
-        // An interrupt sent along with it is for whatever was in its way, not for `.Last`.
+        // An interrupt that came with the request to quit was meant for the code before it, and must not stop `.Last`.
         connection.interrupts.finish(request.id);
     }
     let is_wanted = connection.interrupts.begin(request.id) || is_quit;
@@ -97,6 +97,8 @@ pub fn advance() -> Next {
             enter(Stage::Running);
             libr::quit(matches!(stage, Stage::Arrived))
         }
+        #[cfg(target_os = "linux")]
+        Stage::Arrived if request.operation == Operation::Checkpoint => make_checkpoint(request),
         Stage::Arrived if request.operation == Operation::Helper => return run_helper(request),
         Stage::Arrived => return parse(request),
         Stage::Parsing => fail(Outcome::SyntaxError),
@@ -145,7 +147,7 @@ fn parse(request: Request) -> Next {
         helpers::call(c"note_syntax_error", &[is_printed.into()]);
     }
     enter(Stage::Ended(outcome));
-    // The parser can warn.
+    // Parsing can raise warnings, which R prints in its turn.
     Next::GiveRATurn
 }
 
@@ -180,6 +182,20 @@ fn run_helper(request: Request) -> Next {
     if request.details.is_some() { Next::GiveRATurn } else { Next::GoOn }
 }
 
+#[cfg(target_os = "linux")]
+fn make_checkpoint(request: Request) {
+    use crate::copy::{self, Side};
+
+    match copy::make_checkpoint(connection::current().take_checkpoint_link(request.id)) {
+        Side::Original => enter(Stage::Ended(Outcome::Success)),
+        Side::WokenCopy => {
+            // The request was the original's, which has long since answered it.
+            forget();
+            connection::current().output.send(&Event::Woken { pid: std::process::id() });
+        }
+    }
+}
+
 fn end_expression() {
     connection::current().output.end_expression();
     if current().is_above_sink {
@@ -198,7 +214,7 @@ fn fail(mut outcome: Outcome) {
         connection::current().output.drop_error_text();
     }
     if !was_error && prompt::has_browsed() {
-        // `Q` stops the rest, as asked.
+        // The browser's `Q` skips the remaining expressions. The user asked for that, so it is no failure.
         outcome = Outcome::Success;
     } else if !is_announced {
         helpers::call(c"note_unhandled_error", &[was_error.into()]);
@@ -208,7 +224,7 @@ fn fail(mut outcome: Outcome) {
 }
 
 fn finish(mut outcome: Outcome) {
-    let Progress { request, expressions, traceback_before, .. } = current();
+    let request = current().request;
     let connection = connection::current();
     if outcome == Outcome::Interrupted {
         connection.interrupts.allow_cleanup();
@@ -225,12 +241,17 @@ fn finish(mut outcome: Outcome) {
     if is_traceless() {
         helpers::call(c"restore_traces", &[]);
     }
+    forget();
+    let cwd = std::env::current_dir().ok().map(|path| path.to_string_lossy().into_owned());
+    connection.output.send(&Event::Done { outcome, cwd });
+}
+
+fn forget() {
+    let Progress { expressions, traceback_before, .. } = current();
     expressions.into_iter().chain([traceback_before]).for_each(Object::release);
     PROGRESS.take();
     TEXT.take();
     prompt::stop_asking();
-    let cwd = std::env::current_dir().ok().map(|path| path.to_string_lossy().into_owned());
-    connection.output.send(&Event::Done { outcome, cwd });
 }
 
 fn is_interrupted() -> bool {

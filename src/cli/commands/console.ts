@@ -1,5 +1,6 @@
 import { Command, Option } from 'clipanion'
 
+import { recoverOption } from '../options.js'
 import { StartingCommand } from './start-base.js'
 
 /** R's own flags, which editors pass, and which mean nothing here. */
@@ -26,6 +27,7 @@ export class ConsoleCommand extends StartingCommand {
   file = Option.String('-f,--file', { description: 'Run this file and exit' })
   noBanner = Option.Boolean('--no-banner', false, { description: 'Print no greeting' })
   noCompletion = Option.Boolean('--no-completion', false, { description: 'Turn Tab completion off' })
+  recover = recoverOption(true)
   save = Option.Boolean('--save', false, { description: 'Save the workspace at exit' })
   restore = Option.Boolean('--restore,--restore-data', false, { description: 'Load a saved workspace at start' })
   ignored = Option.Boolean(IGNORED, { hidden: true })

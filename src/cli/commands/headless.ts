@@ -1,5 +1,6 @@
 import { Command, Option } from 'clipanion'
 
+import { recoverOption } from '../options.js'
 import { StartingCommand } from './start-base.js'
 
 export class HeadlessCommand extends StartingCommand {
@@ -17,6 +18,7 @@ export class HeadlessCommand extends StartingCommand {
   json = Option.Boolean('--json', false, { description: 'Print the session as JSON once it is ready; implies --quiet' })
   quiet = Option.Boolean('--quiet', false, { description: 'Print no status messages' })
   logFile = Option.String('--log-file', { description: "Append arf's messages and R's stderr to this file" })
+  recover = recoverOption(false)
   keepChildren = Option.Boolean('--keep-children', false, {
     description: "At exit, spare processes that left R's process group",
   })

@@ -57,6 +57,7 @@ export class EvalCommand extends CodeCommand {
   )
   failOnError = Option.Boolean('--fail-on-error', false, { description: 'Exit with 1 if the code raises an R error' })
   interruptOnTimeout = Option.Boolean('--interrupt-on-timeout', false, { description: 'At the timeout, interrupt R' })
+  atomic = Option.Boolean('--atomic', false, { description: 'Put the workspace back if the code fails or times out' })
   details = Option.Boolean('--details', false, {
     description: 'Add warnings, plots, the traceback and all outputs in order',
   })
@@ -70,6 +71,7 @@ export class EvalCommand extends CodeCommand {
       code: await this.readCode(),
       visible,
       details,
+      atomic: this.atomic || undefined,
       stream,
       timeout_ms: timeout,
       interrupt_on_timeout: interruptOnTimeout,

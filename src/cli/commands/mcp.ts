@@ -1,6 +1,7 @@
 import { Command, Option, UsageError } from 'clipanion'
 
-import { integerOption, pidOption, vanillaOption } from '../options.js'
+import type { StartOptions } from '../../api/start.js'
+import { integerOption, pidOption, recoverOption, restoreOption, vanillaOption } from '../options.js'
 import { ChoosingCommand } from './start-base.js'
 
 /** Clients commonly give up on a call after 60 s. */
@@ -23,6 +24,8 @@ export class McpCommand extends ChoosingCommand {
   pid = pidOption('Use the session with this pid')
   socket = Option.String('--socket', { description: 'Use the session at this socket' })
   vanilla = vanillaOption()
+  recover = recoverOption(true)
+  restoreFrom = restoreOption()
   waitMs = integerOption(
     '--wait',
     `Milliseconds before a call reports on unfinished code (default ${DEFAULT_WAIT_MS})`,
@@ -44,6 +47,8 @@ export class McpCommand extends ChoosingCommand {
       attach && { folder: process.cwd() },
     ].filter((choice) => choice !== false)
     if (chosen.length > 1) throw new UsageError('Give only one of --pid, --socket and --attach.')
+    if (chosen.length > 0 && this.restoreFrom !== undefined)
+      throw new UsageError('--restore-from is for an R that arf mcp starts itself.')
 
     const { Workbench } = await import('../../mcp/workbench.js')
     // R starts while the SDK loads.
@@ -51,9 +56,14 @@ export class McpCommand extends ChoosingCommand {
     await (await import('../../mcp/serve.js')).serve(bench)
   }
 
-  async #findR(): Promise<{ rHome: string; args: string[] }> {
+  async #findR(): Promise<StartOptions> {
     const { r } = await (await import('../settings.js')).readSettings(this)
     for (const warning of r.warnings) process.stderr.write(`Warning: ${warning}\n`)
-    return { rHome: r.r_home, args: this.vanilla ? ['--vanilla'] : [] }
+    return {
+      rHome: r.r_home,
+      args: this.vanilla ? ['--vanilla'] : [],
+      recover: this.recover,
+      restore: this.restoreFrom,
+    }
   }
 }

@@ -1,8 +1,10 @@
+import { resolve } from 'node:path'
+
 import { Command, Option, UsageError } from 'clipanion'
 
 import type { RChoice } from '../../config/r/resolve.js'
 import { limits } from '../../protocol/limits.js'
-import { integerOption, vanillaOption } from '../options.js'
+import { integerOption, restoreOption, vanillaOption } from '../options.js'
 
 /** A command that reads the config and chooses an R. */
 export abstract class ChoosingCommand extends Command {
@@ -31,6 +33,8 @@ export abstract class StartingCommand extends ChoosingCommand {
   historyDir = Option.String('--history-dir', { description: 'The folder of the history database' })
   noHistory = Option.Boolean('--no-history', false, { description: 'Keep history in memory only' })
 
+  restoreFrom = restoreOption()
+
   bind = Option.String('--ipc-bind', { description: 'The path of the socket' })
   pidFile = Option.String('--ipc-pid-file', { description: 'Write the pid here, and remove it at exit' })
   allowedFunctions = Option.Array('--ipc-eval-allow-function', [], {
@@ -58,6 +62,10 @@ export abstract class StartingCommand extends ChoosingCommand {
   maxPpsize = Option.String('--max-ppsize', { description: 'Passed to R' })
   minNsize = Option.String('--min-nsize', { description: 'Passed to R' })
   minVsize = Option.String('--min-vsize', { description: 'Passed to R' })
+
+  get image(): string | undefined {
+    return this.restoreFrom === undefined ? undefined : resolve(this.restoreFrom)
+  }
 
   get rArgs(): string[] {
     const given = {

@@ -3,6 +3,7 @@ import type * as Zod from 'zod'
 import { namedList, type RObject, vectorOf } from '../../data/r-object.js'
 import { serialize } from '../../data/serialize.js'
 import type { EncodedOperation } from '../../worker/messages.js'
+import type { Timeline } from '../checkpoints/timeline.js'
 import type { OutputLimits } from '../output/collector.js'
 
 /**
@@ -11,22 +12,29 @@ import type { OutputLimits } from '../output/collector.js'
  * - `look`: it runs none of the user's code, so it is always allowed. Its reply is only its value.
  * - `read`: it is silent, though reading a variable can run a promise.
  * - `change`: it counts as visible. It can't be shown as code, so a console takes it only without approval.
+ * - `steer`: it acts on the workspace as a whole, visibly, and a person can approve it. Its reply is only its value.
  * - `code`: it runs its parameter `code`, either silently under the policy or visibly.
  */
-export type Access = 'own' | 'look' | 'read' | 'change' | 'code'
+export type Access = 'own' | 'look' | 'read' | 'change' | 'steer' | 'code'
 
-/** One thing that R can be asked. */
-export interface Operation<Params, Value> {
+/** One thing that R can be asked. It is one request to the worker, or a procedure of several steps. */
+export type Operation<Params, Value> = {
   access: Access
-  /** It throws for parameters that R can't take. */
-  encode(params: Params, limits: OutputLimits): EncodedOperation
-  decode(object: RObject): Value
   /** How a request reads in history and on a screen. Without this it is not recorded. */
   describe?(params: Params): string
-}
+  /** It puts another R in this one's place, so it works even if this one has exited or is stuck. */
+  replacesR?: true
+} & (
+  | {
+      /** It throws for parameters that R can't take. */
+      encode(params: Params, limits: OutputLimits): EncodedOperation
+      decode(object: RObject): Value
+    }
+  | { perform(timeline: Timeline, params: Params): Promise<Value> }
+)
 
 /** An operation that clients can ask for. */
-export interface PublicOperation<Params, Value> extends Operation<Params, Value> {
+export type PublicOperation<Params, Value> = Operation<Params, Value> & {
   /** The socket's method. */
   name: string
   /** Checks the socket's parameters and turns them into the operation's. It is given zod, which only a server loads. */

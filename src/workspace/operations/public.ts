@@ -1,6 +1,10 @@
 // The operations that clients can ask for. The socket's methods and the API's are made from this list.
 export { call } from './call.js'
+export { checkpoint } from './checkpoint.js'
 export { evaluate } from './evaluate.js'
 export { get } from './get.js'
 export { objects } from './objects.js'
+export { rollback } from './rollback.js'
+export { save } from './save.js'
 export { set } from './set.js'
+export { undo } from './undo.js'

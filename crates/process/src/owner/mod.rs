@@ -4,15 +4,15 @@
 #[cfg_attr(windows, path = "windows.rs")]
 mod platform;
 
+mod channel;
 mod child;
 mod guard;
-mod worker;
 
 use std::io;
 
+pub use channel::{Channel, Link, WorkerGuard};
 pub use child::Child;
 pub use guard::{Guard, GuardEvent};
-pub use worker::Worker;
 
 /// The owner tries all of a child's pipes when any is ready, so they share a token.
 const PIPES: mio::Token = mio::Token(1);

@@ -2,7 +2,7 @@
 
 use std::ffi::CString;
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, IoSlice, Read, Write};
 use std::net::Shutdown;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
@@ -14,6 +14,7 @@ use mio::{Interest, Registry, Token};
 use nix::errno::Errno;
 use nix::spawn::{PosixSpawnAttr, PosixSpawnFileActions, PosixSpawnFlags, posix_spawn};
 use nix::sys::signal::{SigSet, Signal, kill};
+use nix::sys::socket::{ControlMessage, MsgFlags, sendmsg};
 use nix::sys::wait::{WaitStatus, waitpid};
 use nix::unistd::Pid;
 
@@ -41,11 +42,22 @@ pub fn to_child(registry: &Registry, token: Token) -> io::Result<(Writer, ChildE
     Ok((writer, theirs.into()))
 }
 
-/// Unlike a pipe, a socket can carry descriptors. Nothing is read from it, and nothing waits to write to it.
+/// Unlike a pipe, a socket can carry descriptors. Nothing waits to read from it or to write to it.
 pub fn link(_: &Registry, _: Token) -> io::Result<(Link, ChildEnd)> {
+    socket_pair()
+}
+
+pub fn socket_pair() -> io::Result<(Link, ChildEnd)> {
     let (ours, theirs) = UnixStream::pair()?;
     ours.set_nonblocking(true)?;
     Ok((ours, theirs.into()))
+}
+
+pub fn send_descriptors(link: &Link, message: &[u8], descriptors: &[ChildEnd]) -> io::Result<()> {
+    let numbers: Vec<_> = descriptors.iter().map(AsRawFd::as_raw_fd).collect();
+    let rights = [ControlMessage::ScmRights(&numbers)];
+    sendmsg::<()>(link.as_raw_fd(), &[IoSlice::new(message)], &rights, MsgFlags::empty(), None)?;
+    Ok(())
 }
 
 /// Lets bulk data move with fewer switches between processes. A user's pipes share a quota, so it may be refused.

@@ -1,6 +1,6 @@
 //! All that ties this process to its owner: the channel, the threads that serve it, and the temp folder.
 //!
-//! It is one value, and its threads own nothing. So a forked copy of R, in which those threads don't exist, can drop it
+//! It is one value, and its threads own nothing. So a forked copy of R, in which those threads don't exist, can close it
 //! and open another.
 //!
 //! `unsafe`: the current connection is reached through a pointer, since R's hooks and signal handlers take no argument.
@@ -14,8 +14,11 @@ mod temp_folder;
 
 use std::fs::File;
 use std::io::{self, Read};
+#[cfg(unix)]
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicPtr, Ordering::SeqCst};
+use std::sync::{Condvar, Mutex};
 
 pub use link::Link;
 pub use output::Announcement;
@@ -45,6 +48,8 @@ pub struct Connection {
     pub temp_folder: TempFolder,
     link: Link,
     lifeline: File,
+    /// The link for a checkpoint, with its request's id, on its way from the thread that received it to R's.
+    checkpoint_link: (Mutex<Option<(u64, Link)>>, Condvar),
 }
 
 pub fn current() -> &'static Connection {
@@ -57,7 +62,15 @@ pub fn open(descriptors: Descriptors, temp_folder: TempFolder) -> io::Result<()>
     let Descriptors { requests, frames, link, lifeline } = descriptors;
     let (requests, output, interrupts) = (Requests::new(requests)?, Output::new(frames)?, Interrupts::default());
     CURRENT.store(
-        Box::into_raw(Box::new(Connection { requests, output, interrupts, temp_folder, link, lifeline })),
+        Box::into_raw(Box::new(Connection {
+            requests,
+            output,
+            interrupts,
+            temp_folder,
+            link,
+            lifeline,
+            checkpoint_link: Default::default(),
+        })),
         SeqCst,
     );
 
@@ -67,10 +80,53 @@ pub fn open(descriptors: Descriptors, temp_folder: TempFolder) -> io::Result<()>
     platform::spawn_thread(|| connection.follow_guard())
 }
 
+/// Closes the current connection's descriptors, bar the lifeline, and puts descriptors 1 and 2 back as they were. Its memory
+/// is left alone, since another thread may have been changing it at the moment of the fork.
+///
+/// # Safety
+/// This process must be a fork, and must open another connection before it asks for the current one.
+#[cfg(unix)]
+pub unsafe fn close_in_fork() -> (File, TempFolder) {
+    let connection = current();
+    CURRENT.store(null_mut(), SeqCst);
+    connection.output.capture.set_direct(true);
+    let lifeline = connection.lifeline.as_raw_fd();
+    // SAFETY: no thread is left to use the descriptors, and the connection is never dropped.
+    unsafe {
+        connection
+            .descriptors()
+            .into_iter()
+            .filter(|number| *number != lifeline)
+            .for_each(|number| drop(OwnedFd::from_raw_fd(number)));
+        (File::from_raw_fd(lifeline), connection.temp_folder.clone())
+    }
+}
+
 impl Connection {
+    #[cfg(unix)]
+    pub fn descriptors(&self) -> Vec<RawFd> {
+        let own = [&self.link.0, &self.lifeline].map(AsRawFd::as_raw_fd);
+        [&own[..], &self.requests.descriptors, &self.output.descriptors].concat()
+    }
+
+    /// Blocks until the link for this request has arrived.
+    pub fn take_checkpoint_link(&self, id: u64) -> Link {
+        let (slot, arrived) = &self.checkpoint_link;
+        let is_missing = |held: &mut Option<(u64, Link)>| held.as_ref().is_none_or(|(held_id, _)| *held_id != id);
+        let mut held = arrived.wait_while(slot.lock().expect("a panic aborts"), is_missing).expect("a panic aborts");
+        held.take().expect("it has arrived").1
+    }
+
     fn obey_urgent_messages(&self) {
         loop {
-            match self.link.receive() {
+            let (message, descriptors) = self.link.receive();
+            match message {
+                Urgent::Link { id } => {
+                    let (slot, arrived) = &self.checkpoint_link;
+                    let link = or_leave(descriptors.into_iter().next().ok_or(io::ErrorKind::InvalidData.into()));
+                    *slot.lock().expect("a panic aborts") = Some((id, Link(link)));
+                    arrived.notify_one();
+                }
                 Urgent::Interrupt { id } => {
                     self.withdraw(id);
                     self.interrupts.insist(id);
@@ -96,7 +152,7 @@ impl Connection {
     }
 }
 
-/// Without an owner there is nothing to live for, so a failure to read from it ends this process and its group.
+/// A failure to read from the owner means that it is gone, so this ends the process and its group.
 fn or_leave<T>(result: io::Result<T>) -> T {
     result.unwrap_or_else(|_| platform::kill_own_group())
 }

@@ -13,6 +13,8 @@ use crate::messages::{Kind, Message};
 const BUFFER: usize = 16 << 10;
 
 pub struct Requests {
+    #[cfg(unix)]
+    pub(super) descriptors: [std::os::fd::RawFd; 2],
     pipe: File,
     /// What is left of the frame of an object that is being read. It never reads past that frame.
     object: Mutex<BufReader<Take<File>>>,
@@ -20,7 +22,13 @@ pub struct Requests {
 
 impl Requests {
     pub fn new(pipe: File) -> io::Result<Self> {
-        Ok(Self { object: Mutex::new(BufReader::with_capacity(BUFFER, pipe.try_clone()?.take(0))), pipe })
+        let twin = pipe.try_clone()?;
+        Ok(Self {
+            #[cfg(unix)]
+            descriptors: [&pipe, &twin].map(std::os::fd::AsRawFd::as_raw_fd),
+            object: Mutex::new(BufReader::with_capacity(BUFFER, twin.take(0))),
+            pipe,
+        })
     }
 
     pub fn pipe(&self) -> &File {

@@ -20,14 +20,19 @@ impl TempVariables {
     }
 }
 
-pub struct TempFolder(PathBuf);
+#[derive(Clone)]
+pub struct TempFolder {
+    path: PathBuf,
+    /// The folders of the workspaces that this one was branched from, whose files its variables may name.
+    inherited: Vec<PathBuf>,
+}
 
 impl TempFolder {
     /// Call after R has read `.Renviron`. If that changed the variables since `at_start`, the owner is asked to choose again.
     pub fn receive(descriptors: &Descriptors, at_start: &TempVariables) -> io::Result<Self> {
         let next = || loop {
-            if let Urgent::TempFolder { path } = descriptors.link.receive() {
-                return Self(path);
+            if let (Urgent::TempFolder { path }, _) = descriptors.link.receive() {
+                return Self { path, inherited: Vec::new() };
             }
         };
         let first = next();
@@ -40,19 +45,30 @@ impl TempFolder {
         Ok(next())
     }
 
-    pub fn path(&self) -> &Path {
-        &self.0
+    /// For a copy, which has the same folder if it took the original's place.
+    pub fn succeeded_by(mut self, path: PathBuf) -> Self {
+        if path != self.path {
+            self.inherited.push(std::mem::replace(&mut self.path, path));
+        }
+        self
     }
 
-    /// Cleaners of the system's temp folder don't spare a session that runs for weeks.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Makes the folder again if it is gone. The system's clean-up of temp files deletes it in a session that runs for
+    /// weeks.
     pub fn restore(&self) {
         let mut builder = fs::DirBuilder::new();
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-        let _ = builder.recursive(true).create(&self.0);
+        let _ = builder.recursive(true).create(&self.path);
     }
 
     pub fn remove(&self) {
-        let _ = fs::remove_dir_all(&self.0);
+        for folder in self.inherited.iter().chain([&self.path]) {
+            let _ = fs::remove_dir_all(folder);
+        }
     }
 }

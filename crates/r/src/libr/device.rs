@@ -32,7 +32,7 @@ pub enum PageEnd {
 
 #[derive(Clone, Copy)]
 pub struct Observer {
-    /// It must not allocate R objects, since the code that is drawing doesn't expect that here.
+    /// Unless it jumps, it must not allocate R objects, since the code that is drawing doesn't expect that here.
     pub on_drawing: fn(Device),
     /// The last argument runs the device's own callback, which may jump.
     pub on_page_end: fn(Device, PageEnd, &dyn Fn()),
@@ -56,6 +56,10 @@ impl Device {
     pub fn current() -> Option<Self> {
         // SAFETY: this is R's thread. While a device is open, asking for the current one opens none and can't fail.
         unsafe { (Rf_NoDevices() == 0).then(|| Self(GEcurrentDevice())) }
+    }
+
+    pub fn is_observed(self) -> bool {
+        OBSERVED.with_borrow(|all| all.iter().any(|observed| observed.device == self))
     }
 
     /// Call once for a device. From here on the engine also records what is drawn on it.

@@ -1,10 +1,11 @@
-//! The calls into R that the worker makes. Bar the interrupt flag, they are for R's own thread.
+//! The calls into R that the worker makes. Except for the interrupt flag, they may be used only on R's own thread.
 //!
 //! `unsafe`: R's C API.
 #![allow(unsafe_code)]
 
 pub mod device;
 pub mod helpers;
+pub mod lost_connection;
 mod serialize;
 pub mod size;
 pub mod sys;
@@ -41,6 +42,11 @@ impl Object {
     pub fn is_true(self) -> bool {
         // SAFETY: R checks the type. NA is negative.
         unsafe { Rf_asInteger(self.0) > 0 }
+    }
+
+    pub fn number(self) -> f64 {
+        // SAFETY: R checks the type.
+        unsafe { Rf_asReal(self.0) }
     }
 
     /// The bytes of a character vector's first string.
@@ -97,6 +103,15 @@ pub fn is_unforced(name: Object) -> bool {
     unsafe {
         let value = Rf_findVarInFrame(R_GlobalEnv, name.0);
         TYPEOF(value) == SEXPTYPE::PROMSXP && PRVALUE(value) == R_UnboundValue
+    }
+}
+
+/// What an external pointer keeps alive, if it points at nothing. `pointer` must be one.
+pub fn held_by_empty_pointer(pointer: Object) -> Option<Object> {
+    // SAFETY: these only read the object's fields.
+    unsafe {
+        let address = R_ExternalPtrAddr(pointer.0);
+        (address.is_null() || address == R_NilValue.cast()).then(|| Object(R_ExternalPtrProtected(pointer.0)))
     }
 }
 
@@ -188,7 +203,7 @@ pub fn last_error_text() -> &'static [u8] {
     unsafe { CStr::from_ptr(R_curErrorBuf()) }.to_bytes()
 }
 
-/// Call before R's main loop is set up, and before any thread starts.
+/// Call while there is no other thread.
 pub fn use_temp_folder(folder: &Path) {
     let path = CString::new(folder.as_os_str().as_encoded_bytes()).expect("a path has no NUL");
     // SAFETY: there is one thread. R keeps the string, which is never freed.

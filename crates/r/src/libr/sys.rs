@@ -9,12 +9,12 @@ use std::ffi::{c_char, c_int, c_void};
 
 pub use libR_sys::{
     CADDR, CADR, GEcreateSnapshot, GEcurrentDevice, ParseStatus, R_CHAR, R_CheckUserInterrupt, R_ExpandFileName,
-    R_InitInPStream, R_InitOutPStream, R_LockBinding, R_MakeExternalPtrFn, R_NewEnv, R_ParseVector, R_PreserveObject,
-    R_ReleaseObject, R_Serialize, R_Unserialize, R_inpstream_st, R_outpstream_st, R_pstream_format_t, R_tryEvalSilent,
-    R_unLockBinding, REAL, Rf_NoDevices, Rf_PrintValue, Rf_ScalarLogical, Rf_ScalarReal, Rf_ScalarString, Rf_asInteger,
-    Rf_cons, Rf_defineVar, Rf_errorcall, Rf_eval, Rf_install, Rf_lcons, Rf_list2, Rf_mkCharLenCE, Rf_mkString,
-    Rf_protect, Rf_unprotect, Rf_xlength, SEXP, SEXPTYPE, STRING_ELT, TYPEOF, VECTOR_ELT, cetype_t, pDevDesc,
-    pGEDevDesc, pGEcontext,
+    R_ExternalPtrAddr, R_ExternalPtrProtected, R_InitInPStream, R_InitOutPStream, R_LockBinding, R_MakeExternalPtrFn,
+    R_NewEnv, R_ParseVector, R_PreserveObject, R_ReleaseObject, R_Serialize, R_Unserialize, R_inpstream_st,
+    R_outpstream_st, R_pstream_format_t, R_tryEvalSilent, R_unLockBinding, REAL, Rf_NoDevices, Rf_PrintValue,
+    Rf_ScalarLogical, Rf_ScalarReal, Rf_ScalarString, Rf_asInteger, Rf_asReal, Rf_cons, Rf_defineVar, Rf_errorcall,
+    Rf_eval, Rf_install, Rf_lcons, Rf_list2, Rf_mkCharLenCE, Rf_mkString, Rf_protect, Rf_unprotect, Rf_xlength, SEXP,
+    SEXPTYPE, STRING_ELT, TYPEOF, VECTOR_ELT, cetype_t, pDevDesc, pGEDevDesc, pGEcontext,
 };
 #[cfg(unix)]
 pub use libR_sys::{R_BaseEnv, R_GlobalEnv, R_NilValue, R_UnboundValue};
@@ -39,6 +39,7 @@ unsafe extern "C" {
 // 4.6. A `SEXP` is a plain pointer, whatever the lint makes of its target.
 #[allow(improper_ctypes)]
 unsafe extern "C" {
+    pub fn R_GetConnection(connection: SEXP) -> *mut c_void;
     pub fn PRVALUE(promise: SEXP) -> SEXP;
     pub fn Rf_findVarInFrame(environment: SEXP, name: SEXP) -> SEXP;
 }
@@ -68,6 +69,7 @@ unsafe extern "C" {
     pub static mut R_wait_usec: c_int;
 
     pub fn Rf_initialize_R(argc: c_int, argv: *mut *mut c_char) -> c_int;
+    pub fn removeInputHandler(handlers: *mut *mut InputHandler, handler: *mut InputHandler) -> c_int;
     pub fn R_runHandlers(handlers: *mut InputHandler, readable: *mut nix::libc::fd_set);
 }
 

@@ -1,7 +1,7 @@
 //! Descriptors 1 and 2, replaced by pipes that the worker reads itself.
 
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
 use std::time::Duration;
 
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
@@ -29,6 +29,12 @@ impl Capture {
         let originals = [io::stdout().as_fd().try_clone_to_owned()?, io::stderr().as_fd().try_clone_to_owned()?];
         let streams = [(Kind::Stdout, stdout.0), (Kind::Stderr, stderr.0)];
         Ok(Self { streams, writers: [stdout.1.into(), stderr.1.into()], originals, wake })
+    }
+
+    pub fn descriptors(&self) -> Vec<RawFd> {
+        let readers = [&self.streams[0].1, &self.streams[1].1, &self.wake.0].map(AsRawFd::as_raw_fd);
+        let others = self.writers.iter().chain(&self.originals).map(AsRawFd::as_raw_fd);
+        readers.into_iter().chain(others).chain([self.wake.1.as_raw_fd()]).collect()
     }
 
     /// Points the descriptors at the pipes, or back at what they were.

@@ -1,4 +1,4 @@
-//! Dying promptly, with the last words delivered.
+//! After a crash, ending the process promptly, but only once its last output has been sent.
 //!
 //! R's own handler prints a traceback and recovers from a C stack overflow, which is worth keeping. But it then offers
 //! an interactive session a menu, which the worker answers.
@@ -20,7 +20,7 @@ use crate::connection;
 
 const CAUGHT_BY_R: [Signal; 3] = [Signal::SIGSEGV, Signal::SIGILL, Signal::SIGBUS];
 /// How long an abort waits, so that the thread which forwards output can send the reason for it.
-const LAST_WORDS: Duration = Duration::from_millis(30);
+const ABORT_DELAY: Duration = Duration::from_millis(30);
 
 static R_HANDLER: OnceLock<extern "C" fn(c_int, *mut siginfo_t, *mut c_void)> = OnceLock::new();
 static CRASHING: AtomicBool = AtomicBool::new(false);
@@ -39,8 +39,7 @@ pub fn install_handlers() {
             }
         }
         let _ = sigaction(Signal::SIGABRT, &linger);
-        libc::atexit(end_group);
-        libc::atexit(flush_output);
+        libc::atexit(finish_exit);
     }
 }
 
@@ -69,19 +68,25 @@ extern "C" fn note_crash(signal: c_int, info: *mut siginfo_t, context: *mut c_vo
 
 /// The heap may be corrupt, so this thread only waits while the other forwards the reason for the abort.
 extern "C" fn linger(_: c_int) {
-    std::thread::sleep(LAST_WORDS);
+    std::thread::sleep(ABORT_DELAY);
     let _ = nix::sys::signal::raise(Signal::SIGABRT);
 }
 
+/// The last thing that the worker does when R exits.
+pub extern "C" fn finish_exit() {
+    flush_output();
+    end_group();
+}
+
 /// The guard does this too, and more strictly, but it may be killed just as R leaves.
-extern "C" fn end_group() {
+fn end_group() {
     // SAFETY: ignoring a signal runs no code.
     if !is_forked() && leads_group() && unsafe { signal(Signal::SIGTERM, SigHandler::SigIgn) }.is_ok() {
         let _ = killpg(getpgrp(), Signal::SIGTERM);
     }
 }
 
-extern "C" fn flush_output() {
+fn flush_output() {
     if !is_forked() {
         connection::current().output.flush();
     }

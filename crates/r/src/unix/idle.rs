@@ -5,6 +5,7 @@
 
 use std::fs::File;
 use std::os::fd::AsRawFd;
+use std::time::Duration;
 use std::{mem, ptr};
 
 use nix::libc::{self, fd_set, timeval};
@@ -12,10 +13,15 @@ use nix::libc::{self, fd_set, timeval};
 use crate::libr::sys::{R_InputHandlers, R_runHandlers, R_wait_usec};
 
 /// Returns once the pipe can be read. Whenever the wait is broken for another reason, `on_wake` gets a function that
-/// runs R's callbacks. May jump.
-pub fn wait_for_owner(pipe: &File, on_wake: fn(&dyn Fn())) {
+/// runs R's callbacks. The wait is also broken after whatever time `longest_wait` returns. May jump.
+pub fn wait_for_owner(pipe: &File, longest_wait: fn() -> Option<Duration>, on_wake: fn(&dyn Fn())) {
     let owner = pipe.as_raw_fd();
     loop {
+        // A package that has to be polled, as tcltk does, says how often.
+        // SAFETY: this is R's thread.
+        let polling =
+            u64::try_from(unsafe { R_wait_usec }).ok().filter(|period| *period > 0).map(Duration::from_micros);
+        let wait = polling.into_iter().chain(longest_wait()).min();
         // SAFETY: this is R's thread, so the list is stable while it is read. R's handlers are all below FD_SETSIZE,
         // as R itself selects on them, and a zeroed `fd_set` is empty.
         unsafe {
@@ -34,10 +40,9 @@ pub fn wait_for_owner(pipe: &File, on_wake: fn(&dyn Fn())) {
                 next = input.next;
             }
 
-            // A package that has to be polled, as tcltk does, says how often.
             let mut period =
-                timeval { tv_sec: (R_wait_usec / 1_000_000).into(), tv_usec: (R_wait_usec % 1_000_000) as _ };
-            let limit = if R_wait_usec > 0 { &raw mut period } else { ptr::null_mut() };
+                wait.map(|wait| timeval { tv_sec: wait.as_secs() as _, tv_usec: wait.subsec_micros() as _ });
+            let limit = period.as_mut().map_or(ptr::null_mut(), ptr::from_mut);
             let count = libc::select(highest + 1, &mut readable, ptr::null_mut(), ptr::null_mut(), limit);
 
             // A handler whose descriptor was closed fails every `select`, and would make this loop spin.

@@ -9,6 +9,8 @@ mod idle;
 mod process;
 
 pub use capture::Capture;
+#[cfg(target_os = "linux")]
+pub use crash::finish_exit;
 pub use crash::{crash_menu_choice, is_crash_menu};
 pub use embed::{initialize_r, run_r};
 pub use idle::wait_for_owner;
@@ -17,7 +19,7 @@ pub use process::*;
 /// R has come back to its main loop, perhaps by a jump.
 pub fn back_at_top_level() {
     if is_forked() {
-        // A fork that escaped its own code must not become a second server.
+        // A forked child that jumps back to R's main loop would serve the parent's requests, so it exits.
         exit_at_once(1);
     }
     crash::survived();

@@ -4,8 +4,8 @@
 #![allow(unsafe_code)]
 
 use std::fs::File;
-use std::io;
-use std::os::fd::{FromRawFd, RawFd};
+use std::io::{self, IoSliceMut};
+use std::os::fd::{AsRawFd, FromRawFd, RawFd};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
@@ -13,6 +13,7 @@ use std::time::Duration;
 use nix::libc;
 use nix::sys::pthread::{Pthread, pthread_kill, pthread_self};
 use nix::sys::signal::{SigSet, SigmaskHow, Signal, kill, killpg};
+use nix::sys::socket::{ControlMessageOwned, MsgFlags, recvmsg};
 use nix::unistd::{getpgrp, getpid, write};
 
 use super::descendants::signal_newest_child;
@@ -44,6 +45,24 @@ fn claim(number: RawFd) -> io::Result<File> {
     }
 }
 
+/// Reads one byte from a socket, and returns the descriptors that came with it.
+pub fn read_with_descriptors(socket: &File, byte: &mut u8) -> io::Result<Vec<File>> {
+    let (mut target, mut space) = ([IoSliceMut::new(std::slice::from_mut(byte))], nix::cmsg_space!([RawFd; 3]));
+    let received = recvmsg::<()>(socket.as_raw_fd(), &mut target, Some(&mut space), MsgFlags::empty())?;
+    if received.bytes == 0 {
+        return Err(io::ErrorKind::UnexpectedEof.into());
+    }
+    let numbers = received
+        .cmsgs()?
+        .flat_map(|message| if let ControlMessageOwned::ScmRights(numbers) = message { numbers } else { Vec::new() });
+    numbers.map(claim).collect()
+}
+
+/// For a fork that has become a worker of its own.
+pub fn stop_counting_as_fork() {
+    FORKED.store(false, Relaxed);
+}
+
 pub fn is_forked() -> bool {
     FORKED.load(Relaxed)
 }
@@ -71,7 +90,7 @@ pub fn interrupt_r() {
     }
 }
 
-/// `age` is the request's.
+/// `age` is how long the request has been running.
 pub fn interrupt_children(age: Duration) {
     if leads_group() {
         let _ = killpg(getpgrp(), Signal::SIGINT);

@@ -27,7 +27,7 @@ static IS_READABLE: AtomicBool = AtomicBool::new(false);
 
 /// Returns once the pipe can be read. Whenever the wait is broken for another reason, `on_wake` gets a function that
 /// runs R's callbacks. May jump.
-pub fn wait_for_owner(pipe: &'static File, on_wake: fn(&dyn Fn())) {
+pub fn wait_for_owner(pipe: &'static File, _longest_wait: fn() -> Option<std::time::Duration>, on_wake: fn(&dyn Fn())) {
     if !IS_WATCHING.swap(true, SeqCst) {
         WATCHER.get_or_init(|| thread::spawn(move || watch(pipe)).thread().clone()).unpark();
     }

@@ -43,6 +43,11 @@ pub fn inherit_descriptors() -> io::Result<Descriptors> {
     }
 }
 
+/// A pipe carries no descriptors.
+pub fn read_with_descriptors(mut pipe: &File, byte: &mut u8) -> io::Result<Vec<File>> {
+    io::Read::read_exact(&mut pipe, std::slice::from_mut(byte)).map(|()| Vec::new())
+}
+
 pub fn spawn_thread(work: impl FnOnce() + Send + 'static) -> io::Result<()> {
     std::thread::Builder::new().spawn(work).map(drop)
 }

@@ -1,4 +1,4 @@
-//! The guard's child. Until it is reaped its pid, and so its group's id, can't be reused; reaping consumes the
+//! A child of the guard. Until it is reaped its pid, and so its group's id, can't be reused; reaping consumes the
 //! [`Child`], so the compiler rules out a signal after that.
 //!
 //! `unsafe`: set-up between fork and exec, and `waitid`, which nix doesn't offer on macOS.
@@ -10,15 +10,18 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use arf_process::protocol::{Launch, Status};
+use nix::errno::Errno;
 use nix::libc;
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::sys::wait::waitpid;
-use nix::unistd::{Pid, getpgid, getppid, setpgid, setsid};
+use nix::unistd::{Pid, getpgid, getppid, getsid, setpgid, setsid};
 
 pub struct Child {
     pid: Pid,
     leads_group: bool,
     status: Option<Status>,
+    /// A `NAME=value` in the environment of the programs that it starts.
+    pub mark: Option<String>,
 }
 
 impl Child {
@@ -59,7 +62,14 @@ impl Child {
         }
 
         // A session's leader can't change its group, so the `setsid` that succeeded above verifies the group for good.
-        Ok(Self { pid: Pid::from_raw(spawned.id() as i32), leads_group: own_group, status: None })
+        Ok(Self { pid: Pid::from_raw(spawned.id() as i32), leads_group: own_group, status: None, mark: None })
+    }
+
+    /// Returns `None` unless the process is an unreaped child of the guard.
+    pub fn adopt(pid: u32, mark: String) -> Option<Self> {
+        let pid = Pid::from_raw(pid.try_into().ok().filter(|pid| *pid > 0)?);
+        peek_exit(Some(pid)).ok()?;
+        Some(Self { pid, leads_group: getsid(Some(pid)) == Ok(pid), status: None, mark: Some(mark) })
     }
 
     pub fn pid(&self) -> Pid {
@@ -70,16 +80,9 @@ impl Child {
         self.leads_group.then_some(self.pid)
     }
 
-    /// Returns the child's status once it has exited, without reaping it. Orphans met on the way are reaped.
+    /// Returns the child's status once it has exited, without reaping it.
     pub fn observe(&mut self) -> Option<Status> {
-        while self.status.is_none() {
-            let (pid, status) = peek_any_exit()?;
-            if pid == self.pid {
-                self.status = Some(status);
-            } else {
-                let _ = waitpid(pid, None);
-            }
-        }
+        self.status = self.status.or_else(|| Some(peek_exit(Some(self.pid)).ok()??.1));
         self.status
     }
 
@@ -95,13 +98,25 @@ impl Child {
     }
 }
 
-fn peek_any_exit() -> Option<(Pid, Status)> {
+/// Reaps the orphans that have exited, up to the first of `spared` that has. Returns whether the guard has no child left.
+pub fn reap_orphans(spared: &[Pid]) -> bool {
+    loop {
+        match peek_exit(None) {
+            Ok(Some((pid, _))) if !spared.contains(&pid) => drop(waitpid(pid, None)),
+            outcome => return outcome == Err(Errno::ECHILD),
+        }
+    }
+}
+
+/// Finds a child that has exited, this one or any, and leaves it unreaped. It fails if there is no such child.
+fn peek_exit(child: Option<Pid>) -> nix::Result<Option<(Pid, Status)>> {
+    let (kind, id) = child.map_or((libc::P_ALL, 0), |pid| (libc::P_PID, pid.as_raw() as libc::id_t));
     // SAFETY: `siginfo_t` is plain data that `waitid` fills in; left zeroed, it reads as pid 0.
     let (pid, code, value) = unsafe {
         let mut info: libc::siginfo_t = std::mem::zeroed();
-        libc::waitid(libc::P_ALL, 0, &mut info, libc::WEXITED | libc::WNOHANG | libc::WNOWAIT);
+        Errno::result(libc::waitid(kind, id, &mut info, libc::WEXITED | libc::WNOHANG | libc::WNOWAIT))?;
         (info.si_pid(), info.si_code, info.si_status())
     };
     let status = if code == libc::CLD_EXITED { Status::Code(value) } else { Status::Signal(value) };
-    (pid != 0).then_some((Pid::from_raw(pid), status))
+    Ok((pid != 0).then_some((Pid::from_raw(pid), status)))
 }

@@ -1,25 +1,26 @@
 mod child;
 mod cleanup;
 mod descriptors;
+mod family;
 #[cfg_attr(target_os = "linux", path = "relatives_linux.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "relatives_other.rs")]
 mod relatives;
 mod signals;
 
 use std::io;
-use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 
-use arf_process::protocol::{Launch, Order, Report};
+use arf_process::protocol::{Launch, Report};
 
 use crate::orders::Orders;
 use crate::report;
 use child::Child;
-use signals::{Signals, Wake};
+use family::Family;
+use signals::Signals;
 
 pub fn supervise() -> io::Result<()> {
     let inherited = descriptors::Inherited::from_arguments()?;
-    let mut signals = Signals::watch()?;
+    let signals = Signals::watch()?;
     let mut orders = Orders::new(inherited.control.try_clone()?);
     let launch: Launch = orders.next().ok_or(io::ErrorKind::UnexpectedEof)?;
 
@@ -29,7 +30,7 @@ pub fn supervise() -> io::Result<()> {
     let spawned = Child::spawn(&launch, child_end.map(|end| (end.into(), inherited.child_count())));
     let control = inherited.release()?;
 
-    let mut child = match spawned {
+    let child = match spawned {
         Ok(child) => child,
         Err(error) => {
             let not_found = error.kind() == io::ErrorKind::NotFound;
@@ -39,25 +40,8 @@ pub fn supervise() -> io::Result<()> {
     };
     report(&control, &Report::Started { pid: child.pid().as_raw() as u32 });
 
-    let mut folders = Vec::new();
-    while child.observe().is_none() {
-        match if orders.has_unread() { Wake::Order } else { signals.wait(Some(control.as_fd()), None) } {
-            Wake::Look => {}
-            Wake::Stop => break,
-            Wake::Order => match orders.next() {
-                Some(Order::RemoveAtEnd(folder)) => folders.push(folder),
-                None => break,
-            },
-        }
-    }
-
-    let (status, receipt) = cleanup::run(child, &launch, &mut signals);
-    for folder in folders {
-        let _ = std::fs::remove_dir_all(folder);
-    }
-    if let Some(status) = status {
-        report(&control, &Report::Exited(status));
-    }
-    report(&control, &Report::Cleaned(receipt));
+    let mut family = Family { children: vec![child], stays: false, folders: Vec::new(), launch, signals, control };
+    family.watch(&mut orders);
+    family.end();
     Ok(())
 }

@@ -24,3 +24,9 @@ pub fn live_children() -> Vec<Pid> {
 pub fn group_has_live_member(group: Pid) -> bool {
     live_processes().iter().any(|process| process.group == group.as_raw())
 }
+
+/// Whether the process was started with this `NAME=value` in its environment.
+pub fn has_variable(pid: Pid, variable: &str) -> bool {
+    let environment = std::fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
+    environment.split(|byte| *byte == 0).any(|entry| entry == variable.as_bytes())
+}

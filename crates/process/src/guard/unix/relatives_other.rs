@@ -21,3 +21,7 @@ pub fn live_children() -> Vec<Pid> {
 pub fn group_has_live_member(group: Pid) -> bool {
     killpg(group, None).is_ok()
 }
+
+pub fn has_variable(_: Pid, _: &str) -> bool {
+    false
+}

@@ -1,4 +1,4 @@
-//! The one place where the guard sleeps.
+//! Waiting for a signal or an order from the owner. The guard sleeps nowhere else.
 
 use std::io::{self, Read};
 use std::os::fd::{AsFd, BorrowedFd};
@@ -11,7 +11,7 @@ use signal_hook::low_level::pipe;
 
 #[derive(PartialEq)]
 pub enum Wake {
-    /// A child may have changed.
+    /// SIGCHLD arrived or the wait timed out, so a child may have exited.
     Look,
     /// The owner has sent something, or is done.
     Order,

@@ -13,7 +13,7 @@ use crate::orders::Orders;
 use crate::report;
 use job::Job;
 
-/// A job reports no event when it becomes empty that can be relied on, so it has to be looked at.
+/// How often to check whether the job is empty. Windows doesn't reliably send an event for that.
 const LOOK_AGAIN: Duration = Duration::from_millis(5);
 
 pub fn supervise() -> io::Result<()> {
@@ -40,9 +40,16 @@ pub fn supervise() -> io::Result<()> {
         let _ = child_gone.send(());
     })?;
     let (note_folder, folders) = mpsc::channel();
-    thread::spawn(move || {
-        while let Some(Order::RemoveAtEnd(folder)) = orders.next() {
-            let _ = note_folder.send(folder);
+    let (note_stay, stay) = mpsc::channel();
+    let reader = thread::spawn(move || {
+        while let Some(order) = orders.next() {
+            match order {
+                Order::RemoveAtEnd(folder) => drop(note_folder.send(folder)),
+                Order::Stay { .. } => drop(note_stay.send(())),
+                // Windows has no forks, so the one child is all that there is to end.
+                Order::End { .. } => drop(owner_gone.send(())),
+                Order::Adopt { .. } => {}
+            }
         }
         owner_gone.send(())
     });
@@ -63,10 +70,14 @@ pub fn supervise() -> io::Result<()> {
     job.as_ref().inspect(|job| job.terminate());
     wait_until_gone(launch.budget_ms, &mut child);
 
-    for folder in folders.try_iter() {
-        let _ = fs::remove_dir_all(folder);
-    }
     let code = child.try_wait()?.and_then(|exit| exit.code());
+    if stay.try_recv().is_ok() {
+        report(io::stdout(), &Report::ChildEnded { pid: child.id(), status: code.map(Status::Code) });
+        let _ = reader.join();
+    }
+    for folder in folders.try_iter() {
+        let _ = fs::remove_dir_all(&folder).or_else(|_| fs::remove_file(&folder));
+    }
     if let Some(code) = code {
         report(io::stdout(), &Report::Exited(Status::Code(code)));
     }

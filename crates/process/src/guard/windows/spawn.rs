@@ -19,7 +19,7 @@ use super::job::{Job, check};
 
 /// Has the guard outlive Ctrl+C, and keeps its control pipes from the child.
 pub fn shield_guard() {
-    // Unlike plain ignoring, a handler isn't inherited.
+    // A handler that does nothing is used because ignoring Ctrl+C outright would be inherited by the child.
     extern "system" fn handled(_: u32) -> i32 {
         1
     }

@@ -34,7 +34,7 @@ impl Frames {
 
     /// Blocks while the owner isn't reading, which is what holds R back.
     pub fn flush(&mut self) {
-        // An owner that is gone is noticed on the other pipes.
+        // A failed write means that the owner is gone. The readers of the other pipes notice that, and end the process.
         let _ = self.pipe.write_all(&self.unsent);
         self.unsent.clear();
         self.open = None;

@@ -17,14 +17,17 @@ use crate::messages::{Event, Kind, Manner};
 use crate::mode::{self, Mode};
 use crate::platform::Capture;
 
-/// The longest that text waits for more to join it.
+/// The longest that text is buffered, in case more follows that can share its frame.
 const TICK: Duration = Duration::from_millis(5);
 /// The first writes of each tick are flushed at once, so that a crash loses no output unless it comes in a flood.
 const UNBUFFERED_WRITES_PER_TICK: u32 = 16;
 
 pub struct Output {
     stream: Mutex<Stream>,
-    capture: Capture,
+    pub(super) capture: Capture,
+    /// They are listed apart from the stream, which a fork can't lock.
+    #[cfg(unix)]
+    pub(super) descriptors: Vec<std::os::fd::RawFd>,
     /// Events from a thread that must not wait for the stream, which is locked for as long as the owner doesn't read.
     posted: Mutex<Vec<Event>>,
 }
@@ -47,6 +50,9 @@ impl Output {
     pub fn new(pipe: File) -> io::Result<Self> {
         // A profile may prompt, or run a program that does.
         let is_direct = mode::current() != Mode::Headless;
+        let capture = Capture::new()?;
+        #[cfg(unix)]
+        let descriptors = [capture.descriptors(), vec![std::os::fd::AsRawFd::as_raw_fd(&pipe)]].concat();
         let stream = Stream {
             frames: Frames::new(pipe),
             error_text: ErrorText::new(),
@@ -59,9 +65,14 @@ impl Output {
             drained_at: Instant::now(),
             quickest_drain: None,
         };
-        let capture = Capture::new()?;
         capture.set_direct(is_direct);
-        Ok(Self { stream: Mutex::new(stream), capture, posted: Mutex::default() })
+        Ok(Self {
+            stream: Mutex::new(stream),
+            capture,
+            #[cfg(unix)]
+            descriptors,
+            posted: Mutex::default(),
+        })
     }
 
     /// For R's console text. `is_last_error` says that it equals R's own record of the last error. Returns false if
@@ -157,7 +168,7 @@ impl Output {
     pub fn send(&self, event: &Event) {
         let stream = &mut *self.drained();
         stream.error_text.release(&mut stream.frames);
-        if matches!(event, Event::Ready | Event::Done { .. }) {
+        if matches!(event, Event::Ready | Event::Woken { .. } | Event::Done { .. }) {
             // While R is idle the owner has the terminal, and a prompt on it.
             self.set_direct(stream, false);
             stream.hides_errors = false;

@@ -1,0 +1,129 @@
+import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs'
+
+import { startSession } from 'arf'
+import test from 'ava'
+
+import { loadNative, text } from '../helpers/checkpoints.js'
+import { rHomeArgs, startUnrestricted } from '../helpers/headless.js'
+import { startMcp } from '../helpers/mcp.js'
+import { root, Sandbox } from '../helpers/sandbox.js'
+import { sandboxed, startOwn } from '../helpers/sessions.js'
+
+const WORKSPACE = `x <- "é"; .hidden <- 1; shared <- new.env(); alias <- shared; add <- local({ n <- 1; function(m) n + m })
+  fit <- lm(mpg ~ wt, mtcars); print.mine <- function(x) cat("mine"); constant <- 1; lockBinding("constant", globalenv())
+  setClass("Point", representation(x = "numeric")); setGeneric("size", function(p) 0); setMethod("size", "Point", function(p) p@x)
+  delayedAssign("lazy", stop("forced")); makeActiveBinding("active", function() x, globalenv())
+  library(tools); options(digits = 4, mine = TRUE); set.seed(1)`
+const CHECK = `x, .hidden, identical(shared, alias), add(1), coef(fit)[[2]], size(new("Point", x = 3)), active, file_ext("a.b"),
+  bindingIsLocked("constant", globalenv()), getOption("mine"), runif(1), tryCatch(lazy, error = conditionMessage)`
+const EXPECTED = 'é 1 TRUE 2 -5.344 3 é b TRUE TRUE 0.2655 forced'
+
+async function startWithThread(t, options) {
+  const { r, sandbox } = await startOwn(t, options)
+  await loadNative(r, sandbox)
+  await r.eval('.Call("start_thread")')
+  return { r, sandbox }
+}
+
+test('an image is private and whole, and a session starts from it', async (t) => {
+  const { r, sandbox } = await startOwn(t)
+  await r.eval(`${WORKSPACE}; dir.create("sub"); setwd("sub")`)
+  const path = sandbox.path('home/work.arf')
+  t.deepEqual(await r.save(path), { lost: [] })
+  t.deepEqual([statSync(path).mode & 0o777, readdirSync(sandbox.path('home'))], [0o600, ['work.arf']])
+
+  const { r: restored } = await startOwn(t, { restore: path })
+  t.deepEqual(
+    [await text(restored, CHECK), await text(restored, 'basename(getwd())'), restored.lost],
+    [EXPECTED, 'sub', []],
+  )
+  await restored.restart()
+  t.is(await text(restored, 'exists("x")'), 'FALSE')
+
+  t.is(await (await startUnrestricted(t, ['--restore-from', path])).text(CHECK), EXPECTED)
+  t.is((await sandbox.arf([...rHomeArgs, '--restore-from', path, '-e', 'cat(x)'])).stdout, 'é')
+  t.is((await (await startMcp(t, ['--restore-from', path])).run('cat(x)')).text, 'é')
+})
+
+for (const writer of ['4.2', '4.6']) {
+  test(`an image of format 1 that R ${writer} wrote opens whole`, async (t) => {
+    const { r } = await startOwn(t, { restore: `${root}__test__/fixtures/image-1-r${writer}.arf` })
+    t.deepEqual([await text(r, CHECK), r.lost], [EXPECTED, []])
+  })
+}
+
+test('a cut or foreign file gets an error that says so', async (t) => {
+  const sandbox = new Sandbox(t)
+  const whole = readFileSync(`${root}__test__/fixtures/image-1-r4.2.arf`)
+  const newer = Buffer.from(whole).fill(9, 12, 13)
+  const damaged = Buffer.from(whole).fill(0xff, 24, 60)
+  for (const [content, message] of [
+    [whole.subarray(0, -1), /cut short/],
+    [whole.subarray(0, 5), /cut short/],
+    ['', /empty/],
+    ['RDX3\nX\n', /not an arf image/],
+    [newer, /version 9, and this arf reads version 1/],
+    [damaged, /could not take up the workspace/],
+  ]) {
+    const restore = sandbox.write('image', content)
+    await t.throwsAsync(startSession({ ...sandboxed(sandbox), restore }), { code: 'STARTUP_FAILED', message })
+  }
+  const { code, stderr } = await sandbox.arf(['headless', ...rHomeArgs, '--restore-from', 'missing'])
+  t.regex(`${code} ${stderr}`, /^1 arf: cannot restore from .*missing: ENOENT/)
+  t.deepEqual(readdirSync(sandbox.path('tmp')), [])
+})
+
+test('a save that fails leaves the path as it was', async (t) => {
+  const server = await startUnrestricted(t)
+  const { sandbox } = server
+  const save = (name) => sandbox.arf(['ipc', 'save', name])
+  t.regex((await save('no/such/folder')).error.message, /could not be saved to .*ENOENT/)
+  mkdirSync(sandbox.path('work/folder'))
+  t.is((await save('folder')).error.code, 'NO_CHECKPOINT')
+
+  // R is killed while it writes, by the first thing that it asks of its variables.
+  writeFileSync(sandbox.path('work/old'), 'old')
+  await server.evaluate(
+    'assign("describe_setup", function(...) tools::pskill(Sys.getpid(), 9), environment(getOption("device")))',
+  )
+  t.is((await save('old')).error.code, 'R_EXITED')
+  t.deepEqual(
+    [readFileSync(sandbox.path('work/old'), 'utf8'), readdirSync(sandbox.cwd).sort()],
+    ['old', ['folder', 'old']],
+  )
+})
+
+test("with a thread that arf doesn't know, a checkpoint is an image", async (t) => {
+  const { r, sandbox } = await startWithThread(t)
+  await r.eval(
+    `${WORKSPACE}; held <- list(.Call("make_pointer")); log <- file("log", "w"); cat("kept", file = path <- tempfile())`,
+  )
+  const checkpoint = await r.checkpoint()
+  t.is(checkpoint.kind, 'image')
+  const fork = await r.fork({ keepSeed: true })
+  await r.eval('rm(x, add); y <- 1')
+
+  const lost = ['held', 'log'].map((name) => `the external pointer or connection in \`${name}\``)
+  t.deepEqual([await r.rollback(checkpoint), fork.lost], [{ lost }, lost])
+  await r.eval('other <- file("other", "w")')
+  await t.throwsAsync(r.eval('writeLines("x", log)'), { message: /invalid connection/ })
+  t.is(await text(r, `${CHECK}, exists("y"), readLines(path, warn = FALSE)`), `${EXPECTED} FALSE kept`)
+  await r.close()
+  t.is(await text(fork, `${CHECK}, readLines(path, warn = FALSE)`), `${EXPECTED} kept`)
+  await fork.close()
+  t.deepEqual(readdirSync(sandbox.path('tmp')), [])
+})
+
+test('automatic images undo and recover, and are skipped for a large workspace', async (t) => {
+  const { r } = await startWithThread(t, { recover: true })
+  await r.eval('x <- 1')
+  t.like(await t.throwsAsync(r.eval('x <- 2; .Call("segfault")')), { rolledBack: true })
+  t.is(await text(r, 'x'), '1')
+
+  const { r: large } = await startWithThread(t, { recover: true })
+  await large.eval('x <- numeric(2e7)')
+  await large.eval('x[1] <- 1')
+  await t.throwsAsync(large.undo(), { code: 'NO_CHECKPOINT', message: /thread.*native\.so.*too large to save quickly/ })
+  t.is((await large.undo({ steps: 2 })).undone.length, 2)
+  t.is(await text(large, 'exists("x")'), 'FALSE')
+})

@@ -1,0 +1,111 @@
+import test from 'ava'
+
+import { text } from '../helpers/checkpoints.js'
+import { startOwn } from '../helpers/sessions.js'
+import { waitFor } from '../helpers/wait.js'
+
+/** Declares a test that uses a package, and then checks it in a fork, after a rollback, and in a copy of that copy. */
+function inCopies(title, setUp, check) {
+  test(title, async (t) => {
+    const { r, sandbox } = await startOwn(t)
+    await r.eval(setUp)
+    const checkpoint = await r.checkpoint()
+    t.is(checkpoint.kind, 'fork')
+    const fork = await r.fork()
+    t.teardown(() => fork.close())
+    await check(t, fork, sandbox)
+    await check(t, r, sandbox)
+    t.deepEqual(await r.rollback(checkpoint), { lost: [] })
+    const again = await r.checkpoint()
+    await check(t, r, sandbox)
+    await r.rollback(again)
+    await check(t, r, sandbox)
+    // An exit that hangs would be ended by a signal.
+    for (const session of [fork, r]) t.like(await t.throwsAsync(session.eval('quit()')), { data: { status: 0 } })
+  })
+}
+
+inCopies(
+  'data.table keeps its threads, and what it changed in place goes back',
+  'library(data.table); setDTthreads(2); threads <- getDTthreads(); dt <- data.table(a = rep(1:1000, 1000)); setorder(dt, a)',
+  async (t, r) => {
+    t.is(await text(r, 'getDTthreads() == threads, names(dt), dt[, .N, by = a][1, N]'), 'TRUE a 1000')
+    await r.eval('dt[, b := a]')
+  },
+)
+
+inCopies(
+  'later runs its callbacks while R is idle',
+  'later::later(function() NULL, 0); later::later(function() NULL, 600)',
+  async (t, r, sandbox) => {
+    const name = `called-${r.pid}`
+    await r.eval(`later::later(function() later::later(function() file.create("${name}"), 0.05), 0.05)`)
+    t.true(await waitFor(() => sandbox.has('work', name)))
+  },
+)
+
+inCopies("cli's progress bars move", 'library(cli); options(cli.progress_show_after = 0)', async (t, r) => {
+  const ticks =
+    'count <- 0; while (count < 2) { if (`__cli_update_due`) { count <- count + 1; cli_tick_reset() }; Sys.sleep(0.01) }'
+  t.is((await r.eval(`${ticks}; count`)).value, '[1] 2')
+})
+
+inCopies(
+  'readr reads, lazily too',
+  'library(readr); write_csv(data.frame(a = 1:1e5), "a.csv"); lazy <- read_csv("a.csv", lazy = TRUE, show_col_types = FALSE)',
+  async (t, r) =>
+    t.is(
+      await text(r, 'max(lazy$a), nrow(read_csv("a.csv", num_threads = 2, show_col_types = FALSE))'),
+      '1e+05 100000',
+    ),
+)
+
+inCopies(
+  'compiled code goes back, with its state',
+  'Rcpp::cppFunction("int count() { static int n = 0; return ++n; }"); count()',
+  async (t, r) => t.is(await text(r, 'count()'), '2'),
+)
+
+inCopies(
+  'Python goes back, with its state',
+  'reticulate::use_python("/usr/bin/python3", required = TRUE); reticulate::py_run_string("n = 1")',
+  async (t, r) => t.is(await text(r, 'reticulate::py_run_string("n += 1")$n'), '2'),
+)
+
+inCopies('ggplot2 draws', 'library(ggplot2); p <- ggplot(mtcars, aes(wt, mpg)) + geom_point(); p', async (t, r) =>
+  t.is((await r.eval('p + theme_bw(base_family = "serif")')).plots.length, 1),
+)
+
+test("a database on disk and processx's child are lost, and a database in memory goes back", async (t) => {
+  const { r } = await startOwn(t)
+  await r.eval(`library(DBI); disk <- dbConnect(RSQLite::SQLite(), "a.db")
+    memory <- dbConnect(RSQLite::SQLite(), ":memory:")
+    for (db in list(memory, disk)) dbWriteTable(db, "t", data.frame(a = 1))
+    child <- processx::process$new("sleep", "300", stdout = "|")`)
+  const checkpoint = await r.checkpoint()
+  const fork = await r.fork()
+  await t.throwsAsync(fork.eval('dbExecute(disk, "insert into t values (9)")'), { message: /disk I\/O error/ })
+  await fork.close()
+  t.is(await text(r, 'child$is_alive()'), 'TRUE')
+  await r.eval('for (db in list(memory, disk)) dbExecute(db, "insert into t values (2)")')
+
+  t.regex((await r.rollback(checkpoint)).lost.join('\n'), /a\.db, which was open.*socket.*child process sleep/s)
+  await t.throwsAsync(r.eval('dbReadTable(disk, "t")'), { message: /disk I\/O error/ })
+  t.is(await text(r, 'child$is_alive(), dbReadTable(memory, "t")$a'), 'FALSE 1')
+  t.is(await text(r, 'dbReadTable(dbConnect(RSQLite::SQLite(), "a.db"), "t")$a'), '1 2')
+})
+
+test('with a JVM, a checkpoint is an image', async (t) => {
+  const { r } = await startOwn(t)
+  await r.eval(
+    'library(rJava); .jinit(); s <- .jnew("java/lang/String", "abc"); dt <- data.table::data.table(a = 1); x <- 1',
+  )
+  const checkpoint = await r.checkpoint()
+  t.is(checkpoint.kind, 'image')
+  await r.eval('x <- 2')
+  t.deepEqual(await r.rollback(checkpoint), { lost: ['the external pointer or connection in `s`'] })
+  const { stdout, warnings } = await r.eval(
+    '.jinit(); data.table::set(dt, j = "b", value = 2); cat(x, .jnew("java/lang/String", "abc")$length(), dt$b)',
+  )
+  t.deepEqual([stdout, warnings], ['1 3 2', []])
+})

@@ -1,0 +1,26 @@
+import { execFileSync } from 'node:child_process'
+
+import { parentOf } from './processes.js'
+
+/** Loads the routines of `fixtures/native.c` into a session of the API. */
+export function loadNative(r, sandbox) {
+  return r.eval(`dyn.load("${sandbox.compileNative()}")`)
+}
+
+/** What `cat()` prints for the expression. */
+export async function text(r, expression) {
+  return (await r.eval(`cat(${expression})`)).stdout
+}
+
+/** The pids of the checkpoints under the same guard as this R, oldest first. */
+export function checkpointsBeside(rPid) {
+  const listing = execFileSync('ps', ['-A', '-o', 'pid=,ppid=,stat=,comm='], { encoding: 'utf8' })
+  const parents = [rPid, parentOf(rPid)]
+  return listing
+    .split('\n')
+    .map((line) => line.trim().split(/\s+/))
+    .filter(
+      ([, parent, state, name]) => name === 'arf-checkpoint' && parents.includes(Number(parent)) && state[0] !== 'Z',
+    )
+    .map(([pid]) => Number(pid))
+}

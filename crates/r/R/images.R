@@ -1,0 +1,136 @@
+# Images: the workspace in R's own serialization, for a fresh R to take up. The owner writes an image's header, and R the
+# three objects that follow it: a list that says how to set R up, an environment with the variables, and the names of those
+# that held pointers.
+
+options_at_start <- NULL
+
+# An automatic image is made before every request, so it has to be quick.
+QUICK_IMAGE_MEGABYTES <- 128
+QUICK_IMAGE_OBJECTS <- 5e6
+
+# Appends to `request$path`. Returns NULL if the image was to be quick and can't be.
+save_image <- function(request) {
+  if (request$is_quick && !is_small()) return(NULL)
+  names <- ls(globalenv(), all.names = TRUE)
+  variables <- new.env(parent = emptyenv())
+  copy_bindings(names, globalenv(), variables)
+  pointers <- new.env()
+
+  connection <- file(request$path, "ab")
+  on.exit(suppressWarnings(close(connection)))
+  serialize(describe_setup(names), connection, xdr = FALSE)
+  suppressWarnings(serialize(variables, connection, xdr = FALSE, refhook = pointer_watch(function() pointers$seen <- TRUE)))
+  with_pointers <- if (isTRUE(pointers$seen)) Filter(function(name) holds_pointer(name, variables), names)
+  serialize(as.character(with_pointers), connection, xdr = FALSE)
+  flush(connection)
+  # R doesn't report a write that fails as a buffer is flushed, so the owner compares this with the file's size.
+  list(end = seek(connection, rw = "write"), lost = as_utf8(describe_pointers(with_pointers)))
+}
+
+# Reads from `request$path`, past `request$start` bytes. Returns what was lost, in words.
+restore_image <- function(request) {
+  connection <- file(request$path, "rb", raw = TRUE)
+  on.exit(close(connection))
+  readBin(connection, "raw", request$start)
+  setup <- unserialize(connection)
+  lost <- restore_setup(setup)
+  variables <- suppressWarnings(unserialize(connection))
+  with_pointers <- unserialize(connection)
+
+  names <- ls(variables, all.names = TRUE)
+  # A profile may have made variables that the image's workspace had changed or removed.
+  rm(list = ls(globalenv(), all.names = TRUE), envir = globalenv())
+  copy_bindings(names, variables, globalenv())
+  for (name in Filter(is_plain_variable, names)) repair_variable(name)
+  for (name in setup$locked) lockBinding(name, globalenv())
+  if (any(startsWith(names, ".__"))) methods::cacheMetaData(globalenv())
+  if (!is.null(request$seed)) start_new_streams(request$seed)
+  as_utf8(c(lost, describe_pointers(with_pointers)))
+}
+
+# Unlike any function of R's, this neither forces a promise nor runs an active binding.
+copy_bindings <- function(names, from, to) .Internal(importIntoEnv(to, names, from, names))
+
+is_plain_variable <- function(name) !bindingIsActive(name, globalenv()) && !.Call(C_is_unforced, as.name(name))
+
+is_small <- function() {
+  fits <- function(used, factor = 1) used["Vcells", 2L] <= factor * QUICK_IMAGE_MEGABYTES && used["Ncells", 1L] <= factor * QUICK_IMAGE_OBJECTS
+  used <- gc(verbose = FALSE, full = FALSE)
+  # The quick count includes garbage. A full collection is worth its time only if that could be the whole excess.
+  fits(used) || fits(used, 8) && fits(gc(verbose = FALSE))
+}
+
+describe_setup <- function(names) {
+  changed <- Filter(function(name) !identical(getOption(name), options_at_start[[name]]), union(names(options()), names(options_at_start)))
+  values <- lapply(structure(changed, names = changed), getOption)
+  list(
+    version = R.version[c("major", "minor")],
+    libraries = .libPaths(),
+    namespaces = loadedNamespaces(),
+    packages = rev(.packages()),
+    attached = setdiff(grep("^package:", search(), value = TRUE, invert = TRUE), c(".GlobalEnv", "Autoloads")),
+    # A package makes such an option again when it is loaded.
+    options = Filter(function(value) !has_pointer(value), values),
+    folder = getwd(),
+    has_plot = isNamespaceLoaded("grDevices") && grDevices::dev.cur() > 1L,
+    locked = Filter(function(name) bindingIsLocked(name, globalenv()), names)
+  )
+}
+
+restore_setup <- function(setup) {
+  succeeds <- function(action) !inherits(try(suppressWarnings(suppressPackageStartupMessages(action)), silent = TRUE), "try-error")
+  # Packages are built for one version of R.
+  if (identical(setup$version, R.version[c("major", "minor")])) .libPaths(setup$libraries)
+  missing <- Filter(function(name) !succeeds(loadNamespace(name)), setup$namespaces)
+  for (name in setdiff(setup$packages, missing)) {
+    if (!succeeds(library(name, character.only = TRUE, warn.conflicts = FALSE))) missing <- c(missing, name)
+  }
+  refused <- Filter(function(name) !succeeds(options(setup$options[name])), names(setup$options))
+  c(
+    sprintf("the package %s, which could not be loaded", missing),
+    sprintf("%s, which was attached to the search path", setdiff(setup$attached, search())),
+    sprintf("the option %s", refused),
+    if (setup$has_plot) "the open plot",
+    if (!succeeds(setwd(setup$folder))) sprintf("the working folder %s", setup$folder)
+  )
+}
+
+repair_variable <- function(name) {
+  held <- mget(name, globalenv())
+  if (inherits(held[[1L]], "connection") && held[[1L]] > 2L) {
+    # Its number could belong to some other connection in this R.
+    assign(name, structure(-1L, class = class(held[[1L]])), globalenv())
+  } else if (inherits(held[[1L]], "data.table") && isNamespaceLoaded("data.table")) {
+    assign(name, data.table::setalloccol(held[[1L]]), globalenv())
+  }
+}
+
+# Returns a hook for `serialize()` that calls `on_pointer` for each pointer into this process, and changes nothing.
+pointer_watch <- function(on_pointer) {
+  harmless <- NULL
+  function(reference) {
+    if (typeof(reference) != "externalptr" || identical(reference, harmless)) return(NULL)
+    # S4 classes and data.tables have pointers that lead nowhere. A table's holds another, to the table, which comes next.
+    held <- .Call(C_held_by_empty_pointer, reference)
+    if (isFALSE(held)) on_pointer() else harmless <<- held
+    NULL
+  }
+}
+
+has_pointer <- function(value) {
+  if (is.atomic(value) && is.null(attributes(value))) return(FALSE)
+  nowhere <- file(nullfile(), "wb", raw = TRUE)
+  on.exit(close(nowhere))
+  callCC(function(leave) {
+    suppressWarnings(serialize(value, nowhere, xdr = FALSE, refhook = pointer_watch(function() leave(TRUE))))
+    FALSE
+  })
+}
+
+holds_pointer <- function(name, variables) {
+  alone <- new.env(parent = emptyenv())
+  copy_bindings(name, variables, alone)
+  has_pointer(alone)
+}
+
+describe_pointers <- function(names) sprintf("the external pointer or connection in `%s`", as.character(names))

@@ -1,0 +1,43 @@
+//! This process's children: its checkpoints, and the programs that R has started, which a copy is not the parent of.
+
+use std::ffi::CStr;
+use std::fs;
+
+use nix::sys::wait::waitpid;
+use nix::unistd::{Pid, getpgid, getpgrp, getpid, getppid};
+
+use crate::platform;
+
+/// What `ps` shows for a checkpoint.
+pub const CHECKPOINT_NAME: &CStr = c"arf-checkpoint";
+
+pub fn is_checkpoint(pid: i32) -> bool {
+    name_of(pid).is_some_and(|name| name.as_bytes() == CHECKPOINT_NAME.to_bytes())
+}
+
+/// A released checkpoint would otherwise stay a zombie for as long as this process lives.
+pub fn reap_when_it_ends(checkpoint: Pid) {
+    let _ = platform::spawn_thread(move || {
+        let _ = waitpid(checkpoint, None);
+    });
+}
+
+/// The name and pid of each program that R has running. One that was put in the background is the guard's child by now.
+pub fn describe() -> Vec<String> {
+    let is_in_group = |pid: &i32| *pid != getpid().as_raw() && getpgid(Some(Pid::from_raw(*pid))) == Ok(getpgrp());
+    let programs = children_of(getpid()).into_iter().chain(children_of(getppid()).into_iter().filter(is_in_group));
+    // A process that has ended has no command line, though it is listed until it is reaped.
+    let is_running =
+        |pid: &i32| !is_checkpoint(*pid) && fs::read(format!("/proc/{pid}/cmdline")).is_ok_and(|line| !line.is_empty());
+    programs.filter(is_running).filter_map(|pid| Some(format!("{} (pid {pid})", name_of(pid)?))).collect()
+}
+
+/// R starts its programs from its main thread, whose id is the process's.
+fn children_of(parent: Pid) -> Vec<i32> {
+    let listed = fs::read_to_string(format!("/proc/{parent}/task/{parent}/children")).unwrap_or_default();
+    listed.split_whitespace().filter_map(|pid| pid.parse().ok()).collect()
+}
+
+fn name_of(pid: i32) -> Option<String> {
+    fs::read(format!("/proc/{pid}/comm")).ok().map(|name| String::from_utf8_lossy(&name).trim_end().to_owned())
+}

@@ -1,0 +1,139 @@
+import { deferred } from '../deferred.js'
+import { ArfError } from '../protocol/errors.js'
+import type { ExitStatus } from '../subprocess/supervision.js'
+import { Channel, type ChannelListener } from './channel.js'
+import { Family, type OnEnd } from './family.js'
+import type { Release } from './holds.js'
+import { launchOptions, type RLaunch } from './launch.js'
+import type { Exit } from './listeners.js'
+import type { Sleeper } from './sleeper.js'
+import { TempFolder } from './temp-folder.js'
+
+/** A fresh R, which gets a new temp folder unless it is given one, or a copy of a sleeper. */
+export type Origin = { launch: RLaunch; folder?: TempFolder } | { sleeper: Sleeper; folder: TempFolder }
+
+export interface ProcessListener extends Pick<ChannelListener, 'onFrame'> {
+  /** Follows the last frame. `startupFailure` is the error for a process that never became ready. */
+  onExit(exit: Exit, startupFailure: ArfError): void
+}
+
+/** A worker's process, from its start to its exit: its channel, its guard and its temp folder. */
+export class WorkerProcess {
+  readonly channel: Channel
+  readonly family: Family
+  /** Set this when the worker says that R is leaving by its normal exit. */
+  isQuitting = false
+  readonly #origin: Origin
+  readonly #listener: ProcessListener
+  readonly #gone = deferred<Exit>()
+  readonly #releaseFamily: Release
+  #folder: { held: TempFolder; release: Release }
+  #copyPid: number | undefined
+  #corruption: string | undefined
+  #hasExited = false
+
+  constructor(origin: Origin, listener: ProcessListener) {
+    this.#origin = origin
+    this.#listener = listener
+    const undo: (() => unknown)[] = []
+    try {
+      const channel = (this.channel = new Channel({
+        onFrame: (kind, payload) => listener.onFrame(kind, payload),
+        onCorruption: (cause) => {
+          this.#corruption = cause
+          this.kill()
+        },
+        // The guard reports the end of any process that it knows of.
+        onHangUp: () => this.#isUnknownToGuard && this.#onEnd(null),
+      }))
+      undo.push(() => channel.close())
+      const isCopy = 'sleeper' in origin
+      this.family = isCopy
+        ? origin.sleeper.family
+        : new Family(launchOptions(origin.launch), channel.native, this.#onEnd)
+      undo.push((this.#releaseFamily = this.family.holds.take()))
+      const held = isCopy ? origin.folder : (origin.folder ?? this.#makeFolder(origin.launch.env))
+      this.#folder = { held, release: held.hold() }
+      undo.push(this.#folder.release)
+      if (isCopy) origin.sleeper.wake(channel.native, held.path)
+      else channel.sendUrgent({ type: 'tempFolder', path: held.path })
+    } catch (error) {
+      this.#hasExited = true
+      for (const step of undo) void step()
+      throw new ArfError('STARTUP_FAILED', (error as Error).message)
+    }
+  }
+
+  get pid(): number | undefined {
+    return 'sleeper' in this.#origin ? this.#copyPid : this.family.firstPid
+  }
+
+  get folder(): TempFolder {
+    return this.#folder.held
+  }
+
+  /** Resolves once the process is gone, and with it all that only it held. */
+  get gone(): Promise<Exit> {
+    return this.#gone.promise
+  }
+
+  /** A copy says its pid itself. The guard takes it only if that is one of its own children. */
+  noteCopy(pid: number): void {
+    if (!this.#isUnknownToGuard || !Number.isInteger(pid) || pid < 1) throw new Error('only a copy names itself, once')
+    this.#copyPid = pid
+    this.family.adopt(pid, this.folder.path, this.#onEnd)
+  }
+
+  /** For an R whose `.Renviron` has changed where temp folders go. */
+  chooseFolderAgain(variables: NodeJS.ProcessEnv): void {
+    if (!this.#origin.folder) {
+      const held = this.#makeFolder(variables)
+      void this.#folder.release()
+      this.#folder = { held, release: held.hold() }
+    }
+    this.channel.sendUrgent({ type: 'tempFolder', path: this.folder.path })
+  }
+
+  catchUp(): void {
+    if (this.#hasExited || this.channel.isDelivering) return
+    this.channel.catchUp()
+    this.family.catchUp()
+  }
+
+  kill(): void {
+    if (this.#hasExited) return
+    this.channel.keepProcessAlive(true)
+    // A copy ends itself when its channel closes.
+    if (this.#isUnknownToGuard) queueMicrotask(() => this.#onEnd(null))
+    else this.family.end(this.pid)
+  }
+
+  get #isUnknownToGuard(): boolean {
+    return 'sleeper' in this.#origin && this.#copyPid === undefined
+  }
+
+  #makeFolder(variables: NodeJS.ProcessEnv): TempFolder {
+    return TempFolder.make(this.family, variables, ('launch' in this.#origin && this.#origin.launch.cwd) || '.')
+  }
+
+  readonly #onEnd: OnEnd = (status, startup) => {
+    if (this.#hasExited) return
+    this.#hasExited = true
+    const wasKnown = !this.#isUnknownToGuard
+    this.channel.close()
+    const cause = this.#corruption
+      ? `R was ended for corrupting its channel to arf (${this.#corruption})`
+      : wasKnown
+        ? describeStatus(status)
+        : 'The copy of R ended before it was ready'
+    const exit = { status, cause, isCrash: !this.isQuitting }
+    const explanation = startup?.message ?? (startup?.output ? `${cause}:\n${startup.output.trim()}` : cause)
+    this.#listener.onExit(exit, new ArfError('STARTUP_FAILED', `R failed to start: ${explanation}`))
+    void Promise.all([this.#folder.release(), this.#releaseFamily()]).then(() => this.#gone.resolve(exit))
+  }
+}
+
+function describeStatus(status: ExitStatus | null): string {
+  if (!status) return 'R ended because its guard process was killed'
+  return status.signal ? `R was killed by ${status.signal}` : `R exited with status ${status.code}`
+}

@@ -1,0 +1,38 @@
+import type { Channel, Link } from '../native/binding.js'
+import type { Family } from './family.js'
+import type { Release } from './holds.js'
+import type { RIdentity } from './listeners.js'
+import type { Urgent } from './messages.js'
+
+/** A fork of a worker that does nothing but make copies of itself when it is asked. */
+export class Sleeper {
+  readonly pid: number
+  readonly family: Family
+  /** The R that it is a fork of. */
+  readonly r: RIdentity
+  readonly #link: Link
+  readonly #releaseFamily: Release
+
+  constructor(pid: number, link: Link, family: Family, r: RIdentity) {
+    this.r = r
+    this.pid = pid
+    this.family = family
+    this.#link = link
+    this.#releaseFamily = family.holds.take()
+  }
+
+  /** The kernel kills a sleeper first when memory runs out. */
+  get isAlive(): boolean {
+    return this.#link.isOpen()
+  }
+
+  /** Has a copy take up the channel. It throws if the sleeper is gone. */
+  wake(channel: Channel, tempFolder: string): void {
+    this.#link.sendChannel(JSON.stringify({ type: 'tempFolder', path: tempFolder } satisfies Urgent), channel)
+  }
+
+  release(): Promise<void> {
+    this.#link.dispose()
+    return this.#releaseFamily()
+  }
+}

@@ -1,0 +1,88 @@
+// An image is a header, which the owner writes and checks, and then R's serialization of the workspace, which
+// `crates/r/R/images.R` writes and reads. docs/checkpoints.md gives the format.
+import { randomBytes } from 'node:crypto'
+import { closeSync, fstatSync, openSync, readSync } from 'node:fs'
+import { open, rename, rm } from 'node:fs/promises'
+import { basename, dirname, join } from 'node:path'
+
+import { ArfError } from '../../protocol/errors.js'
+import { saveImage } from '../operations/copying.js'
+import type { Stage } from './stage.js'
+
+const SIGNATURE = 'arf image\r\n\0'
+const FORMAT_VERSION = 1
+const VERSION_AT = SIGNATURE.length
+const SIZE_AT = VERSION_AT + 4
+export const IMAGE_HEADER_BYTES = SIZE_AT + 8
+
+/**
+ * Writes the whole image or, if anything fails, leaves the path as it was. Returns what the image can't hold, or nothing
+ * if it was to be quick and can't be.
+ */
+export async function writeImage(
+  stage: Stage,
+  path: string,
+  { isQuick, isDurable }: { isQuick: boolean; isDurable: boolean },
+): Promise<{ lost: string[] } | undefined> {
+  const partial = join(dirname(path), `.${basename(path).slice(0, 50)}.${randomBytes(6).toString('hex')}.partial`)
+  if (isDurable) stage.worker.folder.removeAtEnd(partial)
+  try {
+    const file = await open(partial, 'wx', 0o600)
+    try {
+      await file.write(Buffer.alloc(IMAGE_HEADER_BYTES))
+      const saved = await stage.step(saveImage, { path: partial, isQuick }).value
+      if (!saved) return undefined
+      const { size } = await file.stat()
+      if (size !== saved.size) throw new Error(`only ${size} of its ${saved.size} bytes were written`)
+      await file.write(header(size), 0, IMAGE_HEADER_BYTES, 0)
+      if (isDurable) await file.sync()
+      await file.close()
+      await rename(partial, path)
+      return { lost: saved.lost }
+    } finally {
+      await file.close()
+      await rm(partial, { force: true })
+    }
+  } catch (error) {
+    if (error instanceof ArfError && error.code !== 'R_ERROR') throw error
+    throw new ArfError('NO_CHECKPOINT', `The workspace could not be saved to ${path}: ${(error as Error).message}`)
+  }
+}
+
+/** Throws unless the file is a whole image that this version can read. */
+export function assertImage(path: string): void {
+  let fault: string | undefined
+  try {
+    const descriptor = openSync(path, 'r')
+    try {
+      const start = Buffer.alloc(IMAGE_HEADER_BYTES)
+      fault = findFault(start.subarray(0, readSync(descriptor, start)), fstatSync(descriptor).size)
+    } finally {
+      closeSync(descriptor)
+    }
+  } catch (error) {
+    fault = (error as Error).message
+  }
+  if (fault) throw new ArfError('STARTUP_FAILED', `cannot restore from ${path}: ${fault}`)
+}
+
+function findFault(start: Buffer, size: number): string | undefined {
+  if (size === 0) return 'it is empty'
+  if (!SIGNATURE.startsWith(start.toString('latin1', 0, VERSION_AT)))
+    return "it is not an arf image. For a file from R's save(), use load()"
+  if (start.length < IMAGE_HEADER_BYTES) return 'it has been cut short'
+  const version = start.readUInt32LE(VERSION_AT)
+  if (version !== FORMAT_VERSION)
+    return `its format is version ${version}, and this arf reads version ${FORMAT_VERSION}`
+  const whole = Number(start.readBigUInt64LE(SIZE_AT))
+  if (size === whole) return undefined
+  return `it has been ${size < whole ? 'cut short' : 'added to'}, and has ${size} bytes in place of ${whole}`
+}
+
+function header(size: number): Buffer {
+  const bytes = Buffer.alloc(IMAGE_HEADER_BYTES)
+  bytes.write(SIGNATURE, 'latin1')
+  bytes.writeUInt32LE(FORMAT_VERSION, VERSION_AT)
+  bytes.writeBigUInt64LE(BigInt(size), SIZE_AT)
+  return bytes
+}
