@@ -3,6 +3,7 @@
 import { parseArgs } from 'node:util'
 
 import * as clients from './scenarios/clients.js'
+import * as copies from './scenarios/copies.js'
 import * as crowd from './scenarios/crowd.js'
 import * as resources from './scenarios/resources.js'
 import * as signals from './scenarios/signals.js'
@@ -12,7 +13,7 @@ const { values, positionals } = parseArgs({
   options: { short: { type: 'boolean', default: false }, seed: { type: 'string', default: '1' } },
   allowPositionals: true,
 })
-const scenarios = { ...crowd, ...signals, ...clients, ...resources }
+const scenarios = { ...crowd, ...signals, ...copies, ...clients, ...resources }
 const unknown = positionals.find((name) => !(name in scenarios))
 if (unknown) throw new Error(`There is no scenario ${unknown}. There are: ${Object.keys(scenarios).join(', ')}`)
 

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict'
-import { existsSync, readdirSync, readFileSync } from 'node:fs'
+import { existsSync, readdirSync, readFileSync, rmSync } from 'node:fs'
 import { setTimeout } from 'node:timers/promises'
 
 import { xoroshiro128plus } from 'pure-rand/generator/xoroshiro128plus'
@@ -68,12 +68,15 @@ export class Trial {
     return readdirSync('/proc').map(Number).filter(Boolean).filter(isOurs)
   }
 
-  async checkNothingIsLeft() {
+  /** `spareFolders` is for when every process that could remove a temp folder may have been killed. */
+  async checkNothingIsLeft({ spareFolders = false } = {}) {
     await waitFor(
       () => this.processes().length === 0,
       () => `the end of ${this.processes().map((pid) => readFileSync(`/proc/${pid}/cmdline`, 'latin1'))}`,
     )
     assert.deepEqual((await this.sandbox.arf(['ipc', 'list'], { cwd: this.sandbox.folder })).json, { sessions: [] })
+    for (const name of spareFolders ? readdirSync(this.sandbox.path('tmp')) : [])
+      rmSync(this.sandbox.path('tmp', name), { recursive: true })
     const folders = ['tmp', 'sessions', 'run/arf'].map((name) => this.sandbox.path(name)).filter(existsSync)
     assert.deepEqual(
       folders.flatMap((folder) => readdirSync(folder)),

@@ -195,7 +195,7 @@ test('typing at the question of :restart keeps the workspace and the keys', asyn
 })
 
 test('after a crash, typing goes to a fresh R, and lines sent to the old one do not', async (t) => {
-  const person = await openConsole(t)
+  const person = await openConsole(t, ['--no-recover'])
   person.type('tools::pskill(Sys.getpid(), 9L)\rran <- TRUE\r')
   await person.sees(/Start a fresh R\? \[y\/N\]$/)
   person.type('exists("ran")\r')

@@ -11,12 +11,12 @@ import { waitFor } from '../helpers/wait.js'
 const rPidOf = async (person) => Number((await person.enter('Sys.getpid()')).slice(4))
 
 /** A console started from a shell with job control, which then says whether the terminal's modes were put back. */
-async function openFromShell(t) {
+async function openFromShell(t, args = []) {
   const sandbox = new Sandbox(t)
   const shell = new Terminal(t, sandbox, ['bash', '--norc', '--noediting', '-i'], { PS1: 'shell$ ', HISTFILE: '' })
   sandbox.write(
     'work/run',
-    `before=$(stty -g)\n'${arfCommand([]).join("' '")}'\necho "status $? modes $([ "$before" = "$(stty -g)" ] && echo kept)"\n`,
+    `before=$(stty -g)\n'${arfCommand(args).join("' '")}'\necho "status $? modes $([ "$before" = "$(stty -g)" ] && echo kept)"\n`,
   )
   shell.type('bash run\r')
   await shell.atPrompt()
@@ -146,7 +146,7 @@ for (const [name, [status, leave]] of Object.entries(exits)) {
 }
 
 test('after a crash the person is told, and offered a fresh R', async (t) => {
-  const shell = await openFromShell(t)
+  const shell = await openFromShell(t, ['--no-recover'])
   shell.type('x <- 1; system("stty raw -echo"); tools::pskill(Sys.getpid(), 11L)\r')
   await shell.sees(/killed by SIGSEGV.*\nStart a fresh R\? \[y\/N\]$/)
   shell.type('y')

@@ -16,6 +16,7 @@ test('the tools say what they can do', async (t) => {
     [
       ['r_eval', false],
       ['r_objects', true],
+      ['r_undo', false],
       ['r_interrupt', false],
       ['r_restart', false],
       ['r_sessions', true],

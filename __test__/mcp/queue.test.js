@@ -92,7 +92,7 @@ test('code is dropped if it arrives after a failure that the model has not heard
 })
 
 test('an answer is not run as code when R has died at the prompt', async (t) => {
-  const mcp = await startMcp(t)
+  const mcp = await startMcp(t, ['--no-recover'])
   const pid = Number((await mcp.run('cat(Sys.getpid(), "\\n"); readline()')).output)
   process.kill(pid, 'SIGKILL')
   await waitUntilGone(pid)

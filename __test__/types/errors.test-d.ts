@@ -24,6 +24,8 @@ type<Omit<RError, keyof ArfError>>().is<{
   readonly warnings: string[]
   readonly plots: Plot[]
   readonly outputs: Output[]
+  readonly rolledBack: boolean
+  readonly lost: string[]
 }>()
 
 type<ErrorCode>().is<
@@ -44,6 +46,7 @@ type<ErrorCode>().is<
   | 'OUTPUT_TOO_LARGE'
   | 'QUEUE_FULL'
   | 'NO_MAPPING'
+  | 'NO_CHECKPOINT'
   | 'TIMEOUT'
   | 'R_ERROR'
   | 'TRANSPORT_ERROR'

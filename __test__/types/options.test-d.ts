@@ -23,11 +23,11 @@ import { type, typeOf } from './exact.js'
 declare const r: Session
 
 type<keyof RunOptions>().is<'signal' | 'timeout' | 'onOutput' | 'onPlot' | 'onInput'>()
-type<keyof EvalOptions>().is<keyof RunOptions | 'plot' | 'visible'>()
+type<keyof EvalOptions>().is<keyof RunOptions | 'plot' | 'visible' | 'atomic'>()
 type<keyof SetOptions>().is<keyof RunOptions | 'onWarning'>()
 type<keyof GetOptions>().is<keyof SetOptions | 'unbox'>()
 type<keyof CallOptions>().is<keyof GetOptions | 'named'>()
-type<keyof PoolOptions>().is<keyof StartOptions | 'size'>()
+type<keyof PoolOptions>().is<keyof StartOptions | 'size' | 'setup'>()
 type<StartOptions>().is<{
   rHome?: string
   rVersion?: string
@@ -38,6 +38,8 @@ type<StartOptions>().is<{
   historyDir?: string
   maxOutputBytes?: number
   keepChildren?: boolean
+  recover?: boolean
+  restore?: string
   onIdleOutput?(output: TextOutput): void
 }>()
 type<ConnectOptions>().is<{ pid?: number; socket?: string; visible?: boolean; plot?: PlotOptions }>()

@@ -1,4 +1,6 @@
 import {
+  type Checkpoint,
+  type Survival,
   connect,
   createPool,
   type EvalResult,
@@ -22,7 +24,22 @@ typeOf(listSessions()).is<Promise<SessionEntry[]>>()
 await using r = await startSession()
 
 type<keyof Session>().is<
-  'pid' | 'eval' | 'get' | 'set' | 'call' | 'objects' | 'interrupt' | 'restart' | 'close' | typeof Symbol.asyncDispose
+  | 'pid'
+  | 'lost'
+  | 'checkpoint'
+  | 'rollback'
+  | 'undo'
+  | 'fork'
+  | 'save'
+  | 'eval'
+  | 'get'
+  | 'set'
+  | 'call'
+  | 'objects'
+  | 'interrupt'
+  | 'restart'
+  | 'close'
+  | typeof Symbol.asyncDispose
 >()
 type<Pick<Session, 'pid'>>().is<{ readonly pid: number | undefined }>()
 typeOf(r.interrupt()).is<Promise<boolean>>()
@@ -55,6 +72,14 @@ void r.objects({ timeout: 100 })
 void r.objects('x')
 // @ts-expect-error Only `eval` can be made visible.
 void r.objects({ visible: true })
+
+const checkpoint = await r.checkpoint()
+typeOf(checkpoint).is<Checkpoint>()
+typeOf(checkpoint.kind).is<'fork' | 'image'>()
+typeOf(r.rollback(checkpoint)).is<Promise<Survival>>()
+typeOf(r.save('work.arf')).is<Promise<Survival>>()
+typeOf(r.undo({ steps: 2 })).is<Promise<Survival & { undone: string[] }>>()
+typeOf(r.fork({ keepSeed: true })).is<Promise<Session>>()
 
 await using pool = createPool({ size: 2, args: ['--vanilla'] })
 

@@ -92,9 +92,9 @@ export default [
   },
   {
     id: 'mcp',
-    work: '`r_eval` over MCP',
+    work: '`r_eval` over MCP, with automatic checkpoints',
     peer: 'mcp-repl',
-    reach: 1 / 2,
+    reach: 0.2,
     async run(rig) {
       await rig.need('mcp-repl', 'mcp-repl', ['--help'])
       const ours = await openMcp(rig, process.execPath, [arfBin, 'mcp'])

@@ -1,19 +1,21 @@
 import { outputOf, run } from './run.js'
 
 const TEST_R_PACKAGES = [
-  'processx',
-  'Rcpp',
-  'readr',
-  'reticulate',
-  'rJava',
-  'RSQLite',
   'bit64',
   'data.table',
   'dplyr',
   'ggplot2',
   'later',
+  'processx',
+  'Rcpp',
+  'readr',
+  'reticulate',
+  'rJava',
   'rlang',
+  'RSQLite',
 ]
+/** Debian's R works without these, but the tests of checkpoints need a BLAS with threads and a Python to embed. */
+const TEST_DEBIAN_LIBRARIES = ['libopenblas0-pthread', 'libpython3-dev']
 /** Each command that the tests run, with a harmless argument and its Debian package. */
 const TEST_COMMANDS = [
   ['curl', '--version', 'curl'],
@@ -40,6 +42,10 @@ export function ensureTestTools() {
       elsewhere,
     )
   }
+
+  const isDebian = outputOf('dpkg', ['--version']) !== undefined
+  if (isDebian && outputOf('dpkg', ['--status', ...TEST_DEBIAN_LIBRARIES]) === undefined)
+    install(TEST_DEBIAN_LIBRARIES, 'libraries for the tests', 'install OpenBLAS and a shared libpython')
 
   const commands = TEST_COMMANDS.filter(([command, argument]) => outputOf(command, [argument]) === undefined)
   if (commands.length > 0) {

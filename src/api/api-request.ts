@@ -10,21 +10,19 @@ const LONGEST_TIMEOUT_MS = 2 ** 31 - 1
 /** What the API needs of a workspace, whether that is its own or is behind a socket. */
 export interface Reachable {
   readonly pid: number | undefined
-  run<Params, Value>(
-    operation: Operation<Params, Value>,
-    params: Params,
-    options: RequestOptions,
-  ): Pick<Request<Value>, 'result' | 'cancel'>
+  run<Params, Value>(operation: Operation<Params, Value>, params: Params, options: RequestOptions): Cancellable<Value>
   interrupt(): Promise<boolean> | boolean
   releaseCheckpoint(id: string): Promise<unknown>
   restart(): Promise<unknown>
   close(reason: string): Promise<void>
 }
 
+type Cancellable<Value> = Pick<Request<Value>, 'result'> & { cancel(): void }
+
 /** A request with the API's signal and callbacks. Its timeout is the workspace's to judge. */
 export class ApiRequest<Value> {
   readonly #options: EvalOptions
-  readonly #request: Pick<Request<Value>, 'result' | 'cancel'>
+  readonly #request: Cancellable<Value>
   readonly #startedTick = performance.now()
   #stop: { by: 'signal' | 'close' | 'callback'; reason?: unknown } | undefined
   #onStop: (() => void) | undefined

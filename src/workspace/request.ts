@@ -10,6 +10,7 @@ import type { Timeline } from './checkpoints/timeline.js'
 import {
   exitedError,
   interruptedError,
+  notRunError,
   type Progress,
   type Setback,
   setbackError,
@@ -142,15 +143,21 @@ export class Request<Value> implements RequestListener {
     this.refuse(this.#cutShort({ started: false }))
   }
 
-  /** Drops the request if it is waiting, and interrupts it if R has it. `result` then settles within a bound. */
-  cancel(): void {
+  /**
+   * Drops the request if it is waiting, and interrupts it if R has it. `result` then settles within a bound. Returns
+   * false if the request was already over.
+   */
+  cancel(): boolean {
     if (this.state === 'sent' || this.state === 'begun') this.#worker?.catchUp()
-    if (this.state !== 'over') this.delegate?.cancel()
-    if (this.state !== 'sent' && this.state !== 'begun') return this.abandon()
-    if (this.#isInterrupted) return
-    this.#isInterrupted = true
-    this.#worker?.interrupt()
-    this.#judgeAfter(limits.interruptWaitMs, () => this.#onDisobedience())
+    if (this.state === 'over') return false
+    this.delegate?.cancel()
+    if (this.state === 'gated' || this.state === 'queued') this.abandon()
+    else if (!this.#isInterrupted) {
+      this.#isInterrupted = true
+      this.#worker?.interrupt()
+      this.#judgeAfter(limits.interruptWaitMs, () => this.#onDisobedience())
+    }
+    return true
   }
 
   /** Lets the workspace go on to the next request, though R still has this one, if R has ignored its interrupt. */
@@ -263,7 +270,10 @@ export class Request<Value> implements RequestListener {
 
   #toReply(ending: RequestEnding): Reply<Value> {
     const { outcome } = ending
-    if (outcome === 'exited') throw exitedError(ending.exit, this.output.soFar)
+    if (outcome === 'exited')
+      throw this.hasBegun
+        ? exitedError(ending.exit, this.output.soFar)
+        : notRunError(`${ending.exit.cause} and its workspace is gone`)
     if (this.#fault) throw this.#fault.error
     // Whoever interrupted has been told that the request was stopped, even if R got to its end first.
     if (outcome === 'interrupted' || (this.#isInterrupted && !this.#hasTimedOut))
@@ -277,7 +287,7 @@ export class Request<Value> implements RequestListener {
 
   #onTimeout(): void {
     this.#hasTimedOut = true
-    if (this.options.interruptOnTimeout || this.options.isAtomic) return this.cancel()
+    if (this.options.interruptOnTimeout || this.options.isAtomic) return void this.cancel()
     if (this.state === 'begun') return this.#giveUp()
     this.abandon()
     // The worker's answer to the withdrawal says whether the request began. For arf's own operations no one needs to

@@ -168,11 +168,10 @@ export class Workspace {
 
   /** Interrupts the running request, and returns whether there was one. A runaway idle callback stops too. */
   interrupt(): boolean {
-    this.#r.worker.catchUp()
-    const running = this.#running?.state === 'over' ? undefined : this.#running
-    if (running) running.cancel()
-    else this.#r.worker.interruptCallback()
-    return running !== undefined && running.operation.access !== 'own'
+    const running = this.#running
+    if (running?.cancel()) return running.operation.access !== 'own'
+    this.#r.worker.interruptCallback()
+    return false
   }
 
   /** Acts as Ctrl+C does at a prompt inside R, where the browser forgets an unfinished line and stays open. */

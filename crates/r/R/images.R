@@ -108,9 +108,11 @@ repair_variable <- function(name) {
 # Returns a hook for `serialize()` that calls `on_pointer` for each pointer into this process, and changes nothing.
 pointer_watch <- function(on_pointer) {
   harmless <- NULL
+  # Every S4 class has this placeholder.
+  placeholder <- if (isNamespaceLoaded("methods")) asNamespace("methods")$.newExternalptr()
   function(reference) {
-    if (typeof(reference) != "externalptr" || identical(reference, harmless)) return(NULL)
-    # S4 classes and data.tables have pointers that lead nowhere. A table's holds another, to the table, which comes next.
+    if (typeof(reference) != "externalptr" || identical(reference, harmless) || identical(reference, placeholder)) return(NULL)
+    # A data.table has a pointer that leads nowhere. It holds another, to the table, which comes next.
     held <- .Call(C_held_by_empty_pointer, reference)
     if (isFALSE(held)) on_pointer() else harmless <<- held
     NULL

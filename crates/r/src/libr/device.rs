@@ -5,7 +5,7 @@
 
 use std::cell::RefCell;
 use std::ffi::c_int;
-use std::mem::{replace, transmute};
+use std::mem::transmute;
 
 use super::Object;
 use super::sys::*;
@@ -71,9 +71,9 @@ impl Device {
                 device: self,
                 driver,
                 observer,
-                mode: replace(transmute::<&mut _, &mut Mode>(&mut (*driver).mode), Some(on_mode)),
-                new_page: replace(transmute::<&mut _, &mut NewPage>(&mut (*driver).newPage), Some(on_new_page)),
-                close: replace(transmute::<&mut _, &mut Close>(&mut (*driver).close), Some(on_close)),
+                mode: transmute::<&mut _, &mut Mode>(&mut (*driver).mode).replace(on_mode),
+                new_page: transmute::<&mut _, &mut NewPage>(&mut (*driver).newPage).replace(on_new_page),
+                close: transmute::<&mut _, &mut Close>(&mut (*driver).close).replace(on_close),
             }
         };
         OBSERVED.with_borrow_mut(|all| all.push(observed));
