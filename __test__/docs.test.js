@@ -4,7 +4,7 @@ import { dirname, join } from 'node:path'
 import test from 'ava'
 
 import { startUnrestricted } from './helpers/headless.js'
-import { root, Sandbox } from './helpers/sandbox.js'
+import { root, Scratch } from './helpers/scratch.js'
 
 const pages = ['README.md', 'CONTRIBUTING.md', ...readdirSync(join(root, 'docs')).map((name) => `docs/${name}`)]
 const read = (page) => readFileSync(join(root, page), 'utf8')
@@ -14,10 +14,10 @@ const blocks = (page, language) =>
 for (const page of pages) {
   for (const [index, code] of blocks(page, 'js').entries()) {
     test(`JavaScript example ${index + 1} of ${page} runs`, async (t) => {
-      const sandbox = new Sandbox(t)
-      mkdirSync(sandbox.path('work/node_modules'))
-      symlinkSync(root, sandbox.path('work/node_modules/arf'))
-      t.like(await sandbox.run(process.execPath, [sandbox.write('work/example.mjs', code)]), { code: 0, stderr: '' })
+      const scratch = new Scratch(t)
+      mkdirSync(scratch.path('work/node_modules'))
+      symlinkSync(root, scratch.path('work/node_modules/arf'))
+      t.like(await scratch.run(process.execPath, [scratch.write('work/example.mjs', code)]), { code: 0, stderr: '' })
     })
   }
 }
@@ -29,8 +29,8 @@ for (const [page, needsSession, expected] of [
   ['docs/history.md', true, /"entries":\[\]/],
 ]) {
   test(`the commands of ${page} run`, async (t) => {
-    const sandbox = needsSession ? (await startUnrestricted(t)).sandbox : new Sandbox(t)
-    const { code, stdout } = await sandbox.shell(blocks(page, 'sh').join(''))
+    const scratch = needsSession ? (await startUnrestricted(t)).scratch : new Scratch(t)
+    const { code, stdout } = await scratch.shell(blocks(page, 'sh').join(''))
     t.is(code, 0)
     t.regex(stdout, expected)
   })
@@ -38,9 +38,9 @@ for (const [page, needsSession, expected] of [
 
 for (const page of ['docs/config.md', 'docs/choosing-r.md']) {
   test(`the config in ${page} is valid`, async (t) => {
-    const sandbox = new Sandbox(t)
-    const path = sandbox.write('arf.toml', blocks(page, 'toml').join(''))
-    t.like(await sandbox.arf(['config', 'check', '--config', path]), { code: 0, stderr: '' })
+    const scratch = new Scratch(t)
+    const path = scratch.write('arf.toml', blocks(page, 'toml').join(''))
+    t.like(await scratch.arf(['config', 'check', '--config', path]), { code: 0, stderr: '' })
   })
 }
 

@@ -6,7 +6,7 @@ import { xoroshiro128plus } from 'pure-rand/generator/xoroshiro128plus'
 import { uniformInt } from 'pure-rand/distribution/uniformInt'
 
 import { startUnrestricted } from '../__test__/helpers/headless.js'
-import { Sandbox } from '../__test__/helpers/sandbox.js'
+import { Scratch } from '../__test__/helpers/scratch.js'
 import { waitFor } from '../__test__/helpers/wait.js'
 import { Ledger } from './ledger.js'
 
@@ -16,12 +16,12 @@ const MINUTE = 60_000
 export class Trial {
   ledger = new Ledger()
   #generator
-  #removeSandbox
+  #removeScratch
 
   constructor(seed, isShort) {
     this.isShort = isShort
     this.#generator = xoroshiro128plus(seed)
-    this.sandbox = new Sandbox({ teardown: (remove) => (this.#removeSandbox = remove) })
+    this.scratch = new Scratch({ teardown: (remove) => (this.#removeScratch = remove) })
   }
 
   /** From 0 up to, but not including, `count`. */
@@ -34,7 +34,7 @@ export class Trial {
   }
 
   start(args = [], options = {}) {
-    return startUnrestricted(undefined, args, { sandbox: this.sandbox, ...options })
+    return startUnrestricted(undefined, args, { scratch: this.scratch, ...options })
   }
 
   /** Runs the scenario and the closing checks. The time limit catches a request that never gets its reply. */
@@ -44,7 +44,7 @@ export class Trial {
     })
     const summary = await Promise.race([scenario(this), limit])
     await this.checkNothingIsLeft()
-    this.ledger.checkHistory(this.sandbox.path('home/.local/share/arf/history/r.db'))
+    this.ledger.checkHistory(this.scratch.path('home/.local/share/arf/history/r.db'))
     return summary
   }
 
@@ -55,9 +55,9 @@ export class Trial {
     assert.equal((await r.child.done).code, 0)
   }
 
-  /** Every live process that began in the sandbox, wherever it has moved in the tree since. */
+  /** Every live process that began in the scratch folder, wherever it has moved in the tree since. */
   processes() {
-    const mark = `HOME=${this.sandbox.env.HOME}\0`
+    const mark = `HOME=${this.scratch.env.HOME}\0`
     const isOurs = (pid) => {
       try {
         return readFileSync(`/proc/${pid}/environ`, 'latin1').includes(mark)
@@ -74,10 +74,10 @@ export class Trial {
       () => this.processes().length === 0,
       () => `the end of ${this.processes().map((pid) => readFileSync(`/proc/${pid}/cmdline`, 'latin1'))}`,
     )
-    assert.deepEqual((await this.sandbox.arf(['ipc', 'list'], { cwd: this.sandbox.folder })).json, { sessions: [] })
-    for (const name of spareFolders ? readdirSync(this.sandbox.path('tmp')) : [])
-      rmSync(this.sandbox.path('tmp', name), { recursive: true })
-    const folders = ['tmp', 'sessions', 'run/arf'].map((name) => this.sandbox.path(name)).filter(existsSync)
+    assert.deepEqual((await this.scratch.arf(['ipc', 'list'], { cwd: this.scratch.folder })).json, { sessions: [] })
+    for (const name of spareFolders ? readdirSync(this.scratch.path('tmp')) : [])
+      rmSync(this.scratch.path('tmp', name), { recursive: true })
+    const folders = ['tmp', 'sessions', 'run/arf'].map((name) => this.scratch.path(name)).filter(existsSync)
     assert.deepEqual(
       folders.flatMap((folder) => readdirSync(folder)),
       [],
@@ -86,7 +86,7 @@ export class Trial {
 
   async dispose() {
     for (const pid of this.processes()) this.signal(pid, 'SIGKILL')
-    await this.#removeSandbox()
+    await this.#removeScratch()
   }
 
   signal(pid, signal) {

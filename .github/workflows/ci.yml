@@ -102,7 +102,7 @@ jobs:
         run: cargo test --package arf-process --package arf-syntax --package arf-transport
       - if: runner.os != 'Windows'
         run: |
-          Rscript -e 'install.packages(c("bit64", "data.table", "dplyr", "ggplot2", "later", "processx", "Rcpp", "readr", "reticulate", "rJava", "rlang", "RSQLite"))'
+          Rscript -e 'install.packages(c("bit64", "data.table", "dplyr", "ggplot2", "knitr", "later", "processx", "Rcpp", "readr", "reticulate", "rJava", "rlang", "RSQLite", "testthat"))'
           npm test
 
   publish:

@@ -10,8 +10,8 @@ import { Unserializer } from '../../dist/data/unserialize.js'
 import { toWireObject } from '../../dist/data/wire.js'
 import { assertFitsReply } from '../../dist/data/wire-size.js'
 import { startUnrestricted } from '../helpers/headless.js'
-import { root, Sandbox } from '../helpers/sandbox.js'
-import { forBothWays, sandboxed, startOwn } from '../helpers/sessions.js'
+import { root, Scratch } from '../helpers/scratch.js'
+import { forBothWays, placedIn, startOwn } from '../helpers/sessions.js'
 
 const vector = (type, values) => ({ type, values, attributes: new Map() })
 
@@ -45,12 +45,12 @@ test('a string or an attribute that is too long is refused from its length alone
 })
 
 test("a value that would overflow Node's heap is refused, and Node lives on", async (t) => {
-  const sandbox = new Sandbox(t)
-  mkdirSync(sandbox.path('work/node_modules'))
-  symlinkSync(root, sandbox.path('work/node_modules/arf'))
+  const scratch = new Scratch(t)
+  mkdirSync(scratch.path('work/node_modules'))
+  symlinkSync(root, scratch.path('work/node_modules/arf'))
   const script = `
     import { startSession } from 'arf'
-    const r = await startSession(${JSON.stringify(sandboxed(sandbox))})
+    const r = await startSession(${JSON.stringify(placedIn(scratch))})
     for (const code of ['rep(list(1), 1e6)', 'rep(strrep("x", 1e6), 400)', 'logical(4e7)', 'c(NA, numeric(1.5e7))']) {
       await r.eval('x <- ' + code)
       await r.get('x').catch((error) => console.log(error.code, /max-old-space-size/.test(error.message)))
@@ -58,7 +58,7 @@ test("a value that would overflow Node's heap is refused, and Node lives on", as
     console.log(await r.call('sum', [1, 2], { unbox: true }))
     await r.close()`
   const flags = ['--max-old-space-size=128', '--max-semi-space-size=1']
-  const result = await sandbox.run(process.execPath, [...flags, sandbox.write('work/main.mjs', script)])
+  const result = await scratch.run(process.execPath, [...flags, scratch.write('work/main.mjs', script)])
   t.like(result, { code: 0, stdout: `${'OUTPUT_TOO_LARGE true\n'.repeat(4)}3\n`, stderr: '' })
 })
 

@@ -24,12 +24,12 @@ forBothWays('a signal, a timeout and interrupt() each stop R and keep the worksp
   t.is((await r.eval('x')).value, '[1] 1')
 })
 
-forBothWays('a queued call is dropped, and the running one goes on', async (t, r, { sandbox }) => {
+forBothWays('a queued call is dropped, and the running one goes on', async (t, r, { scratch }) => {
   const running = r.eval('while (!file.exists("go")) Sys.sleep(0.01); "done"')
   await t.throwsAsync(r.eval('a <- 1', { timeout: 20 }), { code: 'TIMEOUT' })
   await t.throwsAsync(r.set('b', 1, { signal: AbortSignal.timeout(20) }), { code: 'R_INTERRUPTED' })
   await t.throwsAsync(r.eval('c <- 1', { signal: AbortSignal.abort() }), { code: 'R_INTERRUPTED' })
-  sandbox.write('work/go', '')
+  scratch.write('work/go', '')
   t.deepEqual([(await running).value, await r.objects()], ['[1] "done"', []])
 })
 
@@ -57,9 +57,9 @@ forBothWays('close stops pending calls, and refuses later ones', async (t, r) =>
   await t.throwsAsync(r.eval('1'), { code: 'R_EXITED', message: /closed/ })
 })
 
-forBothWays('output streams while the code runs', async (t, r, { sandbox }) => {
+forBothWays('output streams while the code runs', async (t, r, { scratch }) => {
   const seen = []
-  const onOutput = (output) => seen.push(output) && sandbox.write('work/seen', '')
+  const onOutput = (output) => seen.push(output) && scratch.write('work/seen', '')
   await r.eval('cat("first"); while (!file.exists("seen")) Sys.sleep(0.01); message("second")', { onOutput })
   t.deepEqual(seen, [
     { type: 'stdout', text: 'first' },
@@ -67,7 +67,7 @@ forBothWays('output streams while the code runs', async (t, r, { sandbox }) => {
   ])
 })
 
-forBothWays('a slow listener holds R back, and gets one piece at a time', async (t, r, { sandbox }) => {
+forBothWays('a slow listener holds R back, and gets one piece at a time', async (t, r, { scratch }) => {
   const code = 'for (i in 1:400) { cat(strrep("x", 1e5)); file.create(paste0("wrote-", i)) }'
   let [open, received, busy] = [false, 0, false]
   const onOutput = async ({ text }) => {
@@ -78,7 +78,7 @@ forBothWays('a slow listener holds R back, and gets one piece at a time', async 
     busy = false
   }
   await t.throwsAsync(r.eval(code, { onOutput: () => new Promise(() => {}), timeout: 1000 }), { code: 'TIMEOUT' })
-  t.false(sandbox.has('work/wrote-200'))
+  t.false(scratch.has('work/wrote-200'))
 
   const result = r.eval(code, { onOutput })
   await waitFor(() => busy)

@@ -112,7 +112,7 @@ forBothWays('each JavaScript value is the R object that the table says', async (
   )
 })
 
-forBothWays('data and names are never code', async (t, r, { sandbox }) => {
+forBothWays('data and names are never code', async (t, r, { scratch }) => {
   const sly = '"); system("touch ran"); ("`'
   await r.set(sly, sly)
   t.deepEqual(
@@ -121,7 +121,7 @@ forBothWays('data and names are never code', async (t, r, { sandbox }) => {
   )
   await t.throwsAsync(r.get('file.create("ran")'), { code: 'R_ERROR', message: /not found/ })
   await t.throwsAsync(r.call('file.create("ran"); c'), { code: 'R_ERROR', message: /could not find function/ })
-  t.false(sandbox.has('work/ran'))
+  t.false(scratch.has('work/ran'))
 })
 
 forBothWays('call takes positional and named arguments', async (t, r) => {

@@ -6,8 +6,8 @@ import Sqlite from 'better-sqlite3'
 
 import { startHeadless } from '../helpers/headless.js'
 import { isAlive, parentOf, waitUntilGone, waitUntilReaped } from '../helpers/processes.js'
-import { root, Sandbox } from '../helpers/sandbox.js'
-import { sandboxed, startOwn } from '../helpers/sessions.js'
+import { root, Scratch } from '../helpers/scratch.js'
+import { placedIn, startOwn } from '../helpers/sessions.js'
 import { waitFor } from '../helpers/wait.js'
 
 test('16 sessions work at once, and killing one leaves the rest', async (t) => {
@@ -28,27 +28,27 @@ test('16 sessions work at once, and killing one leaves the rest', async (t) => {
 })
 
 test('a script that forgets close() exits, and leaves nothing', async (t) => {
-  const sandbox = new Sandbox(t)
+  const scratch = new Scratch(t)
   const script = `import { createPool, startSession } from 'arf'
-    const options = ${JSON.stringify(sandboxed(sandbox))}
+    const options = ${JSON.stringify(placedIn(scratch))}
     const [r, pooled] = [await startSession(options), await createPool({ ...options, size: 2 }).acquire()]
     const { stdout } = await r.eval('Sys.sleep(0.2); cat(parallel::mcparallel(Sys.sleep(300))$pid)')
     console.log(JSON.stringify([r.pid, pooled.pid, Number(stdout)]))`
-  const { code, stdout } = await sandbox.run(process.execPath, ['--input-type=module', '-e', script], { cwd: root })
+  const { code, stdout } = await scratch.run(process.execPath, ['--input-type=module', '-e', script], { cwd: root })
   t.is(code, 0)
   await waitUntilGone(...JSON.parse(stdout))
-  await waitFor(() => readdirSync(sandbox.path('tmp')).length === 0)
-  t.deepEqual(readdirSync(sandbox.path('home')), [])
+  await waitFor(() => readdirSync(scratch.path('tmp')).length === 0)
+  t.deepEqual(readdirSync(scratch.path('home')), [])
 })
 
 test('close runs .Last, and ends an R that is stuck', async (t) => {
-  const [{ r, sandbox }, { r: stuck }] = [await startOwn(t), await startOwn(t)]
+  const [{ r, scratch }, { r: stuck }] = [await startOwn(t), await startOwn(t)]
   await r.eval('.Last <- function() file.create("last")')
   await new Promise((onOutput) =>
     stuck.eval('suspendInterrupts({ cat("stuck"); repeat {} })', { onOutput }).catch(() => {}),
   )
   await Promise.all([r.close(), stuck.close()])
-  t.deepEqual([sandbox.has('work/last'), isAlive(r.pid), isAlive(stuck.pid)], [true, false, false])
+  t.deepEqual([scratch.has('work/last'), isAlive(r.pid), isAlive(stuck.pid)], [true, false, false])
 })
 
 test('data larger than any request limit moves both ways', async (t) => {
@@ -65,14 +65,14 @@ test('data larger than any request limit moves both ways', async (t) => {
 })
 
 test('options reach R, and a failure to start says what R printed', async (t) => {
-  const sandbox = new Sandbox(t)
-  sandbox.write('work/.Rprofile', 'cat("hello"); if (nzchar(Sys.getenv("LEAVE"))) quit("no", 3)\n')
-  await t.throwsAsync(startSession({ ...sandboxed(sandbox), env: { ...sandbox.env, LEAVE: '1' } }), {
+  const scratch = new Scratch(t)
+  scratch.write('work/.Rprofile', 'cat("hello"); if (nzchar(Sys.getenv("LEAVE"))) quit("no", 3)\n')
+  await t.throwsAsync(startSession({ ...placedIn(scratch), env: { ...scratch.env, LEAVE: '1' } }), {
     code: 'STARTUP_FAILED',
     message: /status 3\nhello/,
   })
-  await t.throwsAsync(startSession({ rHome: sandbox.cwd }), { code: 'STARTUP_FAILED', message: /no R at/ })
-  await t.throwsAsync(startSession({ rHome: sandbox.cwd, rVersion: '4' }), {
+  await t.throwsAsync(startSession({ rHome: scratch.cwd }), { code: 'STARTUP_FAILED', message: /no R at/ })
+  await t.throwsAsync(startSession({ rHome: scratch.cwd, rVersion: '4' }), {
     code: 'INVALID_PARAMS',
     message: /not both/,
   })
@@ -80,8 +80,8 @@ test('options reach R, and a failure to start says what R printed', async (t) =>
 
   const idle = []
   const r = await startSession({
-    ...sandboxed(sandbox),
-    historyDir: sandbox.path('history'),
+    ...placedIn(scratch),
+    historyDir: scratch.path('history'),
     plot: { format: 'svg' },
     onIdleOutput: (output) => idle.push(output),
   })
@@ -90,19 +90,19 @@ test('options reach R, and a failure to start says what R printed', async (t) =>
   await r.close()
   t.deepEqual(idle, [{ type: 'stdout', text: 'hello' }])
   t.deepEqual(
-    new Sqlite(sandbox.path('history/r.db')).prepare('select command_line from history order by id').pluck().all(),
+    new Sqlite(scratch.path('history/r.db')).prepare('select command_line from history order by id').pluck().all(),
     ['plot(1)', '# set "x"'],
   )
 })
 
 test('a pool hands out each session once, and replaces the dead', async (t) => {
-  const sandbox = new Sandbox(t)
-  sandbox.write('work/.Rprofile', 'invisible(file.create(Sys.getpid() |> paste0(".pid")))\n')
+  const scratch = new Scratch(t)
+  scratch.write('work/.Rprofile', 'invisible(file.create(Sys.getpid() |> paste0(".pid")))\n')
   const started = () =>
-    readdirSync(sandbox.cwd)
+    readdirSync(scratch.cwd)
       .filter((name) => name.endsWith('.pid'))
       .map((name) => Number.parseInt(name))
-  const pool = createPool({ ...sandboxed(sandbox), size: 2 })
+  const pool = createPool({ ...placedIn(scratch), size: 2 })
   await pool.ready()
   const dead = started()
   const guards = dead.map(parentOf)
@@ -120,7 +120,7 @@ test('a pool hands out each session once, and replaces the dead', async (t) => {
 
 test("a connected session obeys the server's policy and limits, and leaves it running", async (t) => {
   const server = await startHeadless(t, ['--max-request-bytes', '10000', '--max-output-bytes', '10000'])
-  process.env.ARF_IPC_SESSIONS_DIR = server.sandbox.env.ARF_IPC_SESSIONS_DIR
+  process.env.ARF_IPC_SESSIONS_DIR = server.scratch.env.ARF_IPC_SESSIONS_DIR
   t.like(await listSessions(), [{ pid: server.child.pid }])
   const r = await connect()
   await t.throwsAsync(r.eval('sum(1)'), { code: 'R_EVAL_NOT_ALLOWED' })

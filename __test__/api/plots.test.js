@@ -70,11 +70,11 @@ forBothWays('format and size are options, and a figure survives a change of them
   await t.throwsAsync(r.eval('1', { plot: { width: 0 } }), { code: 'INVALID_PARAMS', message: /plot\.width/ })
 })
 
-forBothWays("the user's own device is left alone", async (t, r, { sandbox }) => {
+forBothWays("the user's own device is left alone", async (t, r, { scratch }) => {
   t.is((await r.eval('plot(1); pdf("mine.pdf"); plot(2)')).plots.length, 1)
   t.like(await r.eval('abline(h = 2); names(dev.cur())'), { value: '[1] "pdf"', plots: [] })
   t.deepEqual((await r.eval('dev.off()')).plots, [])
-  t.regex(readFileSync(sandbox.path('work/mine.pdf'), 'latin1'), /\/Count 1/)
+  t.regex(readFileSync(scratch.path('work/mine.pdf'), 'latin1'), /\/Count 1/)
 })
 
 /** The image that the code gives on a fresh device. */

@@ -6,7 +6,7 @@ import { capture } from 'arf/subprocess'
 import test from 'ava'
 
 import { Client, rHomeArgs, startUnrestricted } from '../helpers/headless.js'
-import { arfBin, Sandbox } from '../helpers/sandbox.js'
+import { arfBin, Scratch } from '../helpers/scratch.js'
 import { forBothWays, startOwn } from '../helpers/sessions.js'
 import { waitFor } from '../helpers/wait.js'
 
@@ -18,29 +18,29 @@ function block(ms, path) {
 }
 
 test('a result that arrived while Node was busy is no timeout', async (t) => {
-  const { r, sandbox } = await startOwn(t)
-  await r.eval(`dyn.load("${sandbox.compileNative()}")`)
+  const { r, scratch } = await startOwn(t)
+  await r.eval(`dyn.load("${scratch.compileNative()}")`)
   const running = r.eval('x <- 1; .Call("when_idle", quote(file.create("answered"))); x', { timeout: 20 })
-  block(40, sandbox.path('work/answered'))
+  block(40, scratch.path('work/answered'))
   t.is((await running).value, '[1] 1')
 })
 
 test("nor is a subprocess's", async (t) => {
-  const sandbox = new Sandbox(t)
+  const scratch = new Scratch(t)
   const running = capture(['sh', '-c', 'echo $PPID > guard.tmp; mv guard.tmp guard; echo out'], {
     timeout: 20,
-    cwd: sandbox.cwd,
+    cwd: scratch.cwd,
   })
-  block(40, sandbox.path('work/guard'))
+  block(40, scratch.path('work/guard'))
   // The guard stays a zombie until this process has read its last report.
-  execSync('until ps -o stat= -p $(cat guard) | grep -q Z; do sleep 0.01; done', { cwd: sandbox.cwd })
+  execSync('until ps -o stat= -p $(cat guard) | grep -q Z; do sleep 0.01; done', { cwd: scratch.cwd })
   t.is((await running).output.toString(), 'out\n')
 })
 
-forBothWays('an interrupt that R obeyed while Node was busy is reported as obeyed', async (t, r, { sandbox }) => {
+forBothWays('an interrupt that R obeyed while Node was busy is reported as obeyed', async (t, r, { scratch }) => {
   const abort = new AbortController()
   const running = r.eval('{ file.create("asleep"); Sys.sleep(100) }', { signal: abort.signal })
-  await waitFor(() => sandbox.has('work/asleep'))
+  await waitFor(() => scratch.has('work/asleep'))
   abort.abort()
   // This is longer than R gets to obey, and than a server gets to answer.
   block(6500)
@@ -49,15 +49,15 @@ forBothWays('an interrupt that R obeyed while Node was busy is reported as obeye
 
 for (const mebibytes of [8.1, 8.3, 20]) {
   test(`"not run" is true when ${mebibytes} MiB of idle output are unread`, async (t) => {
-    const sandbox = new Sandbox(t)
+    const scratch = new Scratch(t)
     const args = [arfBin, 'headless', '--json', '--ipc-eval-unrestricted', ...rHomeArgs]
-    const child = sandbox.spawn(process.execPath, args)
-    const r = new Client(sandbox, JSON.parse(await waitFor(() => child.out.includes('\n') && child.out)), child)
+    const child = scratch.spawn(process.execPath, args)
+    const r = new Client(scratch, JSON.parse(await waitFor(() => child.out.includes('\n') && child.out)), child)
     child.stdout.pause()
     await r.loadNative()
     const flood = `file.create("flooding"); for (i in 1:${Math.round(mebibytes * 1024)}) cat(strrep("x", 1024))`
     await r.evaluate(`.Call("when_idle", quote({ ${flood} }))`)
-    await waitFor(() => sandbox.has('work/flooding'))
+    await waitFor(() => scratch.has('work/flooding'))
 
     const { error } = await r.rpc('evaluate', { code: 'file.create("f")', timeout_ms: 700 })
     child.stdout.resume()
@@ -75,14 +75,14 @@ test('a request that a stopped R has not answered for is not said to be unrun', 
 })
 
 test("what a listener throws is the caller's own exception, and R lives on", async (t) => {
-  const sandbox = new Sandbox(t)
-  sandbox.write('work/.Rprofile', 'cat("hello")\n')
+  const scratch = new Scratch(t)
+  scratch.write('work/.Rprofile', 'cat("hello")\n')
   const script = `
     import { startSession } from '${import.meta.resolve('arf')}'
     process.on('uncaughtException', ({ message }) => console.log(message))
     const r = await startSession({ rHome: process.argv[1] || undefined, onIdleOutput() { throw new Error('mine') } })
     console.log((await r.eval('1')).value)`
-  const child = sandbox.spawn(process.execPath, [
+  const child = scratch.spawn(process.execPath, [
     '--input-type=module',
     '-e',
     script,
@@ -93,8 +93,8 @@ test("what a listener throws is the caller's own exception, and R lives on", asy
 })
 
 test('R that scribbles on its channel is ended, with the cause', async (t) => {
-  const { r, sandbox } = await startOwn(t)
-  await r.eval(`dyn.load("${sandbox.compileNative()}")`)
+  const { r, scratch } = await startOwn(t)
+  await r.eval(`dyn.load("${scratch.compileNative()}")`)
   await t.throwsAsync(r.eval('.Call("write_to", 4L, as.raw(c(0, 0, 0, 0, 99))); Sys.sleep(60)'), {
     code: 'R_EXITED',
     message: /corrupting its channel.*unknown kind 99/,
@@ -104,7 +104,7 @@ test('R that scribbles on its channel is ended, with the cause', async (t) => {
 test('no path that R names is removed or read', async (t) => {
   const r = await startUnrestricted(t)
   await r.loadNative()
-  const kept = r.sandbox.write('home/kept/file', 'secret')
+  const kept = r.scratch.write('home/kept/file', 'secret')
   await r.evaluate(`.Call("write_to", 6L, c(charToRaw(dirname("${kept}")), as.raw(0)))`)
 
   // The helper's own name for the image's file is forged.

@@ -6,8 +6,8 @@ import test from 'ava'
 
 import { text } from '../helpers/checkpoints.js'
 import { isAlive } from '../helpers/processes.js'
-import { root, Sandbox } from '../helpers/sandbox.js'
-import { sandboxed, startOwn } from '../helpers/sessions.js'
+import { root, Scratch } from '../helpers/scratch.js'
+import { placedIn, startOwn } from '../helpers/sessions.js'
 
 async function forkOf(t, r, options) {
   const fork = await r.fork(options)
@@ -37,7 +37,7 @@ test('a fork has the workspace, and is independent and parallel', async (t) => {
 })
 
 test("a fork outlives its parent, and can read the parent's temp files until it is closed", async (t) => {
-  const { r, sandbox } = await startOwn(t)
+  const { r, scratch } = await startOwn(t)
   await r.eval('writeLines("kept", path <- tempfile())')
   const child = await r.fork()
   const grandchild = await child.fork()
@@ -49,7 +49,7 @@ test("a fork outlives its parent, and can read the parent's temp files until it 
   t.true(existsSync((await grandchild.eval('plot(1)')).plots[0].path))
   await grandchild.rollback(await grandchild.checkpoint())
   await grandchild.close()
-  t.deepEqual(readdirSync(sandbox.path('tmp')), [])
+  t.deepEqual(readdirSync(scratch.path('tmp')), [])
 })
 
 test('each fork has a random stream of its own, unless it keeps the seed', async (t) => {
@@ -64,9 +64,9 @@ test('each fork has a random stream of its own, unless it keeps the seed', async
 })
 
 test('a pool runs its setup once, and hands out forks with their own streams', async (t) => {
-  const sandbox = new Sandbox(t)
+  const scratch = new Scratch(t)
   for (const setup of ['set.seed(1); x <- 42; cat(1, file = "ran", append = TRUE)', (r) => r.set('x', 42)]) {
-    const pool = createPool({ ...sandboxed(sandbox), size: 2, setup })
+    const pool = createPool({ ...placedIn(scratch), size: 2, setup })
     const sessions = await Promise.all([1, 2, 3, 4].map(() => pool.acquire()))
     await pool.close()
     const seen = await Promise.all(sessions.map((r) => text(r, '(x <- x + 1), runif(1)')))
@@ -74,16 +74,16 @@ test('a pool runs its setup once, and hands out forks with their own streams', a
     t.is(await text(sessions[0], 'readLines("ran", warn = FALSE)'), '1')
     await Promise.all(sessions.map((r) => r.close()))
   }
-  t.deepEqual(readdirSync(sandbox.path('tmp')), [])
+  t.deepEqual(readdirSync(scratch.path('tmp')), [])
 
-  const broken = createPool({ ...sandboxed(sandbox), setup: 'stop("no data")' })
+  const broken = createPool({ ...placedIn(scratch), setup: 'stop("no data")' })
   await t.throwsAsync(broken.acquire(), { code: 'R_ERROR', message: 'no data' })
   await broken.close()
 })
 
 test('OpenMP and BLAS work in a copy, with all their threads', async (t) => {
-  const { r, sandbox } = await startOwn(t)
-  const library = sandbox.path('openmp.so')
+  const { r, scratch } = await startOwn(t)
+  const library = scratch.path('openmp.so')
   execFileSync('cc', ['-shared', '-fPIC', '-fopenmp', '-o', library, `${root}__test__/fixtures/openmp.c`])
   await r.eval(
     `dyn.load("${library}"); work <- function() c(.C("count_threads", 0L)[[1]], sum(crossprod(matrix(1, 400, 400))))`,

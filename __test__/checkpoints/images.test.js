@@ -6,8 +6,8 @@ import test from 'ava'
 import { loadNative, text } from '../helpers/checkpoints.js'
 import { rHomeArgs, startUnrestricted } from '../helpers/headless.js'
 import { startMcp } from '../helpers/mcp.js'
-import { root, Sandbox } from '../helpers/sandbox.js'
-import { sandboxed, startOwn } from '../helpers/sessions.js'
+import { root, Scratch } from '../helpers/scratch.js'
+import { placedIn, startOwn } from '../helpers/sessions.js'
 
 const WORKSPACE = `x <- "é"; .hidden <- 1; shared <- new.env(); alias <- shared; add <- local({ n <- 1; function(m) n + m })
   fit <- lm(mpg ~ wt, mtcars); print.mine <- function(x) cat("mine"); constant <- 1; lockBinding("constant", globalenv())
@@ -19,18 +19,18 @@ const CHECK = `x, .hidden, identical(shared, alias), add(1), coef(fit)[[2]], siz
 const EXPECTED = 'é 1 TRUE 2 -5.344 3 é b TRUE TRUE 0.2655 forced'
 
 async function startWithThread(t, options) {
-  const { r, sandbox } = await startOwn(t, options)
-  await loadNative(r, sandbox)
+  const { r, scratch } = await startOwn(t, options)
+  await loadNative(r, scratch)
   await r.eval('.Call("start_thread")')
-  return { r, sandbox }
+  return { r, scratch }
 }
 
 test('an image is private and whole, and a session starts from it', async (t) => {
-  const { r, sandbox } = await startOwn(t)
+  const { r, scratch } = await startOwn(t)
   await r.eval(`${WORKSPACE}; dir.create("sub"); setwd("sub")`)
-  const path = sandbox.path('home/work.arf')
+  const path = scratch.path('home/work.arf')
   t.deepEqual(await r.save(path), { lost: [] })
-  t.deepEqual([statSync(path).mode & 0o777, readdirSync(sandbox.path('home'))], [0o600, ['work.arf']])
+  t.deepEqual([statSync(path).mode & 0o777, readdirSync(scratch.path('home'))], [0o600, ['work.arf']])
 
   const { r: restored } = await startOwn(t, { restore: path })
   t.deepEqual(
@@ -41,7 +41,7 @@ test('an image is private and whole, and a session starts from it', async (t) =>
   t.is(await text(restored, 'exists("x")'), 'FALSE')
 
   t.is(await (await startUnrestricted(t, ['--restore-from', path])).text(CHECK), EXPECTED)
-  t.is((await sandbox.arf([...rHomeArgs, '--restore-from', path, '-e', 'cat(x)'])).stdout, 'é')
+  t.is((await scratch.arf([...rHomeArgs, '--restore-from', path, '-e', 'cat(x)'])).stdout, 'é')
   t.is((await (await startMcp(t, ['--restore-from', path])).run('cat(x)')).text, 'é')
 })
 
@@ -53,7 +53,7 @@ for (const writer of ['4.2', '4.6']) {
 }
 
 test('a cut or foreign file gets an error that says so', async (t) => {
-  const sandbox = new Sandbox(t)
+  const scratch = new Scratch(t)
   const whole = readFileSync(`${root}__test__/fixtures/image-1-r4.2.arf`)
   const newer = Buffer.from(whole).fill(9, 12, 13)
   const damaged = Buffer.from(whole).fill(0xff, 24, 60)
@@ -65,36 +65,36 @@ test('a cut or foreign file gets an error that says so', async (t) => {
     [newer, /version 9, and this arf reads version 1/],
     [damaged, /could not take up the workspace/],
   ]) {
-    const restore = sandbox.write('image', content)
-    await t.throwsAsync(startSession({ ...sandboxed(sandbox), restore }), { code: 'STARTUP_FAILED', message })
+    const restore = scratch.write('image', content)
+    await t.throwsAsync(startSession({ ...placedIn(scratch), restore }), { code: 'STARTUP_FAILED', message })
   }
-  const { code, stderr } = await sandbox.arf(['headless', ...rHomeArgs, '--restore-from', 'missing'])
+  const { code, stderr } = await scratch.arf(['headless', ...rHomeArgs, '--restore-from', 'missing'])
   t.regex(`${code} ${stderr}`, /^1 arf: cannot restore from .*missing: ENOENT/)
-  t.deepEqual(readdirSync(sandbox.path('tmp')), [])
+  t.deepEqual(readdirSync(scratch.path('tmp')), [])
 })
 
 test('a save that fails leaves the path as it was', async (t) => {
   const server = await startUnrestricted(t)
-  const { sandbox } = server
-  const save = (name) => sandbox.arf(['ipc', 'save', name])
+  const { scratch } = server
+  const save = (name) => scratch.arf(['ipc', 'save', name])
   t.regex((await save('no/such/folder')).error.message, /could not be saved to .*ENOENT/)
-  mkdirSync(sandbox.path('work/folder'))
+  mkdirSync(scratch.path('work/folder'))
   t.is((await save('folder')).error.code, 'NO_CHECKPOINT')
 
   // R is killed while it writes, by the first thing that it asks of its variables.
-  writeFileSync(sandbox.path('work/old'), 'old')
+  writeFileSync(scratch.path('work/old'), 'old')
   await server.evaluate(
     'assign("describe_setup", function(...) tools::pskill(Sys.getpid(), 9), environment(getOption("device")))',
   )
   t.is((await save('old')).error.code, 'R_EXITED')
   t.deepEqual(
-    [readFileSync(sandbox.path('work/old'), 'utf8'), readdirSync(sandbox.cwd).sort()],
+    [readFileSync(scratch.path('work/old'), 'utf8'), readdirSync(scratch.cwd).sort()],
     ['old', ['folder', 'old']],
   )
 })
 
 test("with a thread that arf doesn't know, a checkpoint is an image", async (t) => {
-  const { r, sandbox } = await startWithThread(t)
+  const { r, scratch } = await startWithThread(t)
   await r.eval(
     `${WORKSPACE}; held <- list(.Call("make_pointer")); log <- file("log", "w"); cat("kept", file = path <- tempfile())`,
   )
@@ -111,7 +111,7 @@ test("with a thread that arf doesn't know, a checkpoint is an image", async (t) 
   await r.close()
   t.is(await text(fork, `${CHECK}, readLines(path, warn = FALSE)`), `${EXPECTED} kept`)
   await fork.close()
-  t.deepEqual(readdirSync(sandbox.path('tmp')), [])
+  t.deepEqual(readdirSync(scratch.path('tmp')), [])
 })
 
 test('automatic images undo and recover, and are skipped for a large workspace', async (t) => {

@@ -27,7 +27,7 @@ test('a file that is being read goes on from its place, in every branch', async 
 })
 
 test('a file that is being written is lost, loudly, and keeps what was written', async (t) => {
-  const { r, sandbox } = await startOwn(t)
+  const { r, scratch } = await startOwn(t)
   await r.eval('log <- file("log", "w"); z <- gzfile("z.gz", "w"); writeLines("before", log); writeLines("before", z)')
   const checkpoint = await r.checkpoint()
   const fork = await r.fork()
@@ -35,24 +35,24 @@ test('a file that is being written is lost, loudly, and keeps what was written',
   await fork.close()
   await r.eval('writeLines("after", log); writeLines("after", z)')
 
-  const expected = ['log', 'z.gz'].map((name) => `the file ${sandbox.path('work', name)}, which was open for writing`)
+  const expected = ['log', 'z.gz'].map((name) => `the file ${scratch.path('work', name)}, which was open for writing`)
   t.deepEqual([(await r.rollback(checkpoint)).lost, fork.lost], [expected, expected])
   for (const use of ['cat("x", file = log)', 'writeLines("x", z)', 'flush(log)']) await t.throwsAsync(r.eval(use), LOST)
   await r.eval('close(log); close(z); other <- file("other", "w"); writeLines("new", other); close(other)')
   await r.close()
-  t.is(readFileSync(sandbox.path('work/log'), 'utf8'), 'before\nafter\n')
-  t.is(gunzipSync(readFileSync(sandbox.path('work/z.gz'))).toString(), 'before\nafter\n')
+  t.is(readFileSync(scratch.path('work/log'), 'utf8'), 'before\nafter\n')
+  t.is(gunzipSync(readFileSync(scratch.path('work/z.gz'))).toString(), 'before\nafter\n')
 })
 
 test("a sink and a device of the user's are lost, and printing goes on", async (t) => {
-  const { r, sandbox } = await startOwn(t)
+  const { r, scratch } = await startOwn(t)
   await r.eval('pdf("mine.pdf"); plot(1); sink("sunk")')
   const { lost } = await r.rollback(await r.checkpoint())
   t.regex(lost.join(), /mine\.pdf.*sunk/)
   t.is(await text(r, '"printed"'), 'printed')
   for (const use of ['abline(h = 1)', 'plot(2)']) await t.throwsAsync(r.eval(use), LOST)
   t.is((await r.eval('dev.off(); plot(3)')).plots.length, 1)
-  t.regex(readFileSync(sandbox.path('work/mine.pdf'), 'latin1'), /%%EOF/)
+  t.regex(readFileSync(scratch.path('work/mine.pdf'), 'latin1'), /%%EOF/)
 })
 
 test('a socket is never shared, and a checkpoint does not keep it open', async (t) => {

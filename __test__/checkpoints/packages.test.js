@@ -7,19 +7,19 @@ import { waitFor } from '../helpers/wait.js'
 /** Declares a test that uses a package, and then checks it in a fork, after a rollback, and in a copy of that copy. */
 function inCopies(title, setUp, check) {
   test(title, async (t) => {
-    const { r, sandbox } = await startOwn(t)
+    const { r, scratch } = await startOwn(t)
     await r.eval(setUp)
     const checkpoint = await r.checkpoint()
     t.is(checkpoint.kind, 'fork')
     const fork = await r.fork()
     t.teardown(() => fork.close())
-    await check(t, fork, sandbox)
-    await check(t, r, sandbox)
+    await check(t, fork, scratch)
+    await check(t, r, scratch)
     t.deepEqual(await r.rollback(checkpoint), { lost: [] })
     const again = await r.checkpoint()
-    await check(t, r, sandbox)
+    await check(t, r, scratch)
     await r.rollback(again)
-    await check(t, r, sandbox)
+    await check(t, r, scratch)
     // An exit that hangs would be ended by a signal.
     for (const session of [fork, r]) t.like(await t.throwsAsync(session.eval('quit()')), { data: { status: 0 } })
   })
@@ -37,10 +37,10 @@ inCopies(
 inCopies(
   'later runs its callbacks while R is idle',
   'later::later(function() NULL, 0); later::later(function() NULL, 600)',
-  async (t, r, sandbox) => {
+  async (t, r, scratch) => {
     const name = `called-${r.pid}`
     await r.eval(`later::later(function() later::later(function() file.create("${name}"), 0.05), 0.05)`)
-    t.true(await waitFor(() => sandbox.has('work', name)))
+    t.true(await waitFor(() => scratch.has('work', name)))
   },
 )
 

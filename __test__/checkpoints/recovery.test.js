@@ -36,8 +36,8 @@ for (const [code, cause] of [
   ['.Call("exit_from_c")', 'R exited with status 7'],
 ]) {
   test(`the workspace comes back after ${code}, and queued calls are refused`, async (t) => {
-    const { r, sandbox } = await startOwn(t, { recover: true })
-    await loadNative(r, sandbox)
+    const { r, scratch } = await startOwn(t, { recover: true })
+    await loadNative(r, scratch)
     await r.eval('x <- 1')
     const [fatal, queued] = await Promise.all([
       t.throwsAsync(r.eval(`x <- 2; ${code}`)),
@@ -54,8 +54,8 @@ for (const [code, cause] of [
 }
 
 test('R that ignores an interrupt is killed, and the workspace comes back', async (t) => {
-  const { r, sandbox } = await startOwn(t, { recover: true })
-  await loadNative(r, sandbox)
+  const { r, scratch } = await startOwn(t, { recover: true })
+  await loadNative(r, scratch)
   const stuck = r.pid
   const abort = new AbortController()
   const spinning = r.eval('x <- 1; { cat("spinning"); .Call("spin") }', {

@@ -11,7 +11,7 @@ import { waitFor } from '../helpers/wait.js'
 
 const STATE = `x, e$n, getOption("mine"), Sys.getenv("MINE"), basename(getwd()), "tools" %in% .packages(), tempdir(), runif(1)`
 
-forBothWays('everything in R goes back, as often as is wanted, and files do not', async (t, r, { sandbox }) => {
+forBothWays('everything in R goes back, as often as is wanted, and files do not', async (t, r, { scratch }) => {
   await r.eval('x <- 1; e <- new.env(); e$n <- 1; options(mine = 1); Sys.setenv(MINE = 1); set.seed(1)')
   const checkpoint = await r.checkpoint()
   t.is(checkpoint.kind, 'fork')
@@ -22,7 +22,7 @@ forBothWays('everything in R goes back, as often as is wanted, and files do not'
     t.deepEqual(await r.rollback(checkpoint), { lost: [] })
     t.is(await text(r, STATE), before)
     t.is(await text(r, 'ls()'), 'e x')
-    t.is(readFileSync(sandbox.path('work/written'), 'utf8'), `${round}`)
+    t.is(readFileSync(scratch.path('work/written'), 'utf8'), `${round}`)
   }
 })
 
@@ -51,18 +51,18 @@ forBothWays('the open plot goes back, and earlier plots keep their files', async
   for (const { path, data } of plots) t.deepEqual(readFileSync(path), data)
 })
 
-forBothWays('a copy takes interrupts, prompts and forks, and runs .Last', async (t, r, { sandbox }) => {
+forBothWays('a copy takes interrupts, prompts and forks, and runs .Last', async (t, r, { scratch }) => {
   await r.eval('.Last <- function() cat("once", file = "last", append = TRUE)')
   await r.rollback(await r.checkpoint())
-  t.false(sandbox.has('work/last'))
+  t.false(scratch.has('work/last'))
   await t.throwsAsync(r.eval('system("sleep 60")', { timeout: 100 }), { code: 'TIMEOUT' })
   t.is((await r.eval('readline()', { onInput: () => 'yes' })).value, '[1] "yes"')
   t.is(await text(r, 'unlist(parallel::mclapply(1:2, sqrt, mc.cores = 2))[1]'), '1')
   await t.throwsAsync(r.eval('quit(status = 3)'), { code: 'R_EXITED', message: /status 3/ })
-  t.is(readFileSync(sandbox.path('work/last'), 'utf8'), 'once')
+  t.is(readFileSync(scratch.path('work/last'), 'utf8'), 'once')
 })
 
-forBothWays('an atomic call goes back if it fails, times out or is interrupted', async (t, r, { sandbox }) => {
+forBothWays('an atomic call goes back if it fails, times out or is interrupted', async (t, r, { scratch }) => {
   const atomic = true
   await r.eval('x <- 1', { atomic })
   t.like(await t.throwsAsync(r.eval('x <- 2; cat("ran"); stop("no")', { atomic })), {
@@ -79,7 +79,7 @@ forBothWays('an atomic call goes back if it fails, times out or is interrupted',
   })
   t.like(await t.throwsAsync(interrupted), { code: 'R_INTERRUPTED', rolledBack: true })
   await t.throwsAsync(r.eval('x <- 4; Sys.sleep(60)', { atomic, timeout: 200 }), { code: 'TIMEOUT' })
-  await loadNative(r, sandbox)
+  await loadNative(r, scratch)
   t.like(await t.throwsAsync(r.eval('x <- 5; .Call("segfault")', { atomic })), { code: 'R_EXITED', rolledBack: true })
   t.like(await t.throwsAsync(r.eval('x <- )', { atomic })), { rolledBack: false })
 
@@ -90,8 +90,8 @@ forBothWays('an atomic call goes back if it fails, times out or is interrupted',
 })
 
 test('a checkpoint brings back an R that has crashed, or that ignores interrupts', async (t) => {
-  const { r, sandbox } = await startOwn(t)
-  await loadNative(r, sandbox)
+  const { r, scratch } = await startOwn(t)
+  await loadNative(r, scratch)
   await r.eval('x <- 1; cat("kept", file = path <- tempfile())')
   const checkpoint = await r.checkpoint()
   t.like(await t.throwsAsync(r.eval('.Call("segfault")')), { code: 'R_EXITED', rolledBack: false })
@@ -108,7 +108,7 @@ test('a checkpoint brings back an R that has crashed, or that ignores interrupts
 })
 
 test('checkpoints are bounded, go with their session, and are killed ahead of R', async (t) => {
-  const { r, sandbox } = await startOwn(t)
+  const { r, scratch } = await startOwn(t)
   const all = []
   while (all.length < 64) all.push(await r.checkpoint())
   await t.throwsAsync(r.checkpoint(), { code: 'NO_CHECKPOINT', message: /at most 64/ })
@@ -126,21 +126,21 @@ test('checkpoints are bounded, go with their session, and are killed ahead of R'
   await r.checkpoint()
   const last = [r.pid, ...checkpointsBeside(r.pid)]
   await r.close()
-  t.deepEqual([last.filter(isAlive), readdirSync(sandbox.path('tmp'))], [[], []])
+  t.deepEqual([last.filter(isAlive), readdirSync(scratch.path('tmp'))], [[], []])
 })
 
 test('over the socket a rollback is in history, and other clients can tell', async (t) => {
   const server = await startUnrestricted(t)
-  const { sandbox } = server
+  const { scratch } = server
   const other = await connect({ socket: server.socket })
   await server.evaluate('x <- 1')
-  const { id, kind } = (await sandbox.arf(['ipc', 'checkpoint'])).json
+  const { id, kind } = (await scratch.arf(['ipc', 'checkpoint'])).json
   await other.eval('x <- 2')
-  const { json } = await sandbox.arf(['ipc', 'rollback', id])
+  const { json } = await scratch.arf(['ipc', 'rollback', id])
   t.deepEqual([kind, json.lost], ['fork', []])
   t.not(json.started_at, server.info.started_at)
   t.is((await server.result('session')).started_at, json.started_at)
-  t.is((await sandbox.arf(['ipc', 'list'])).json.sessions[0].started_at, json.started_at)
+  t.is((await scratch.arf(['ipc', 'list'])).json.sessions[0].started_at, json.started_at)
 
   await t.throwsAsync(other.eval('x <- 3'), { code: 'R_EXITED', message: /gone back.*not run/ })
   t.is(await text(other, 'x'), '1')
@@ -154,12 +154,12 @@ test('over the socket a rollback is in history, and other clients can tell', asy
   await rollback.reply
   t.like((await behind.reply).error, { code: -32010, data: { started: false } })
 
-  t.like((await sandbox.arf(['ipc', 'eval', '--atomic', 'x <- 5; stop("no")'])).json, {
+  t.like((await scratch.arf(['ipc', 'eval', '--atomic', 'x <- 5; stop("no")'])).json, {
     error: 'no',
     rolled_back: true,
   })
-  t.deepEqual((await sandbox.arf(['ipc', 'checkpoint', '--release', id])).json, { released: true })
-  t.is((await sandbox.arf(['ipc', 'rollback'])).error.code, 'NO_CHECKPOINT')
+  t.deepEqual((await scratch.arf(['ipc', 'checkpoint', '--release', id])).json, { released: true })
+  t.is((await scratch.arf(['ipc', 'rollback'])).error.code, 'NO_CHECKPOINT')
   await t.throwsAsync(other.fork(), { code: 'INVALID_PARAMS', message: /your own/ })
 })
 

@@ -3,12 +3,12 @@ import { existsSync, readFileSync } from 'node:fs'
 import test from 'ava'
 
 import { fakeRig } from '../helpers/installations.js'
-import { Sandbox } from '../helpers/sandbox.js'
+import { Scratch } from '../helpers/scratch.js'
 import { openConsole, openShared } from '../helpers/terminal.js'
 
 test('the server can be started and stopped, and :info shows the live policy', async (t) => {
   const person = await openConsole(t, ['--ipc-eval-allow-function', 'mean', '--ipc-eval-allow-function', '+'])
-  const sessions = async () => (await person.sandbox.arf(['ipc', 'list'])).json.sessions
+  const sessions = async () => (await person.scratch.arf(['ipc', 'list'])).json.sessions
   t.regex(await person.enter(':info'), /IPC server: not running$/)
   const [, socket] = /listening on: (.*)/.exec(await person.enter(':ipc start'))
   t.like(await sessions(), [{ socket_path: socket, session_type: 'interactive' }])
@@ -30,9 +30,9 @@ test('help lists the commands, mistakes are explained, and commands are recorded
   t.regex(await person.enter(':nope'), /no command :nope/)
   t.regex(await person.enter(':ipc send-policy'), /^Error: use :ipc/)
   t.regex(await person.enter(':cd missing'), /^Error: cannot change/)
-  person.sandbox.write('work/a "b"); q(/file', '')
-  t.is(await person.enter(':cd a "b"); q('), person.sandbox.path('work/a "b"); q('))
-  t.is(await person.enter(':cd'), person.sandbox.path('home'))
+  person.scratch.write('work/a "b"); q(/file', '')
+  t.is(await person.enter(':cd a "b"); q('), person.scratch.path('work/a "b"); q('))
+  t.is(await person.enter(':cd'), person.scratch.path('home'))
   t.like((await agent.result('history')).entries, [{ command: ':cd', exit_status: null }])
 })
 
@@ -55,22 +55,22 @@ test('a restart keeps the pid, the socket, the folder and the environment, and c
 
   t.is(
     await person.enter('cat(exists("x"), getwd(), Sys.getenv(c("ADDED", "DROPPED"), "no"), getOption("width"))'),
-    `FALSE ${person.sandbox.folder} yes no 100`,
+    `FALSE ${person.scratch.folder} yes no 100`,
   )
   const session = await agent.result('session')
   t.like(session, { pid: agent.info.pid, ipc_policy: { visible: { mode: 'approval_required' } } })
   t.true(session.started_at > agent.info.started_at)
-  t.is(readFileSync(person.sandbox.path('work/pid'), 'utf8'), String(agent.info.pid))
+  t.is(readFileSync(person.scratch.path('work/pid'), 'utf8'), String(agent.info.pid))
   person.type(':quit\r')
   await person.exited
-  t.false(person.sandbox.has('work/pid') || person.sandbox.has('work/r.sock'))
+  t.false(person.scratch.has('work/pid') || person.scratch.has('work/r.sock'))
 })
 
 test(':switch starts the version named, and a bad one costs nothing', async (t) => {
-  const sandbox = new Sandbox(t)
-  const { r_home, resolved_version } = (await sandbox.arf(['r', 'resolve'])).json
-  fakeRig(sandbox, [{ version: resolved_version, path: r_home, aliases: ['other'] }])
-  const { person, agent } = await openShared(t, [], { sandbox })
+  const scratch = new Scratch(t)
+  const { r_home, resolved_version } = (await scratch.arf(['r', 'resolve'])).json
+  fakeRig(scratch, [{ version: resolved_version, path: r_home, aliases: ['other'] }])
+  const { person, agent } = await openShared(t, [], { scratch })
   await person.enter('x <- 1; setwd(tempdir())')
   t.regex(await person.enter(':switch! 3.1'), /no installed R matches/)
   t.is(await person.enter('x'), '[1] 1')

@@ -1,6 +1,6 @@
 import test from 'ava'
 
-import { Sandbox } from '../helpers/sandbox.js'
+import { Scratch } from '../helpers/scratch.js'
 import { arfCommand, keys, openConsole, paste, Terminal } from '../helpers/terminal.js'
 import { waitFor } from '../helpers/wait.js'
 
@@ -35,7 +35,7 @@ test('code is coloured by its syntax, unless NO_COLOR is set', async (t) => {
 
 test('Tab completes objects, members, packages, arguments, paths and commands', async (t) => {
   const person = await openConsole(t)
-  person.sandbox.write('work/measurements.csv', '')
+  person.scratch.write('work/measurements.csv', '')
   await person.enter('zebra_count <- 1')
   for (const [typed, completed] of [
     ['é <- zeb', 'zebra_count'],
@@ -65,7 +65,7 @@ test('a completion that never ends freezes nothing', async (t) => {
     'x <- structure(list(), class = "slow"); .S3method(".DollarNames", "slow", function(...) { file.create("asked"); repeat {} })',
   )
   person.type('x$\t')
-  await waitFor(() => person.sandbox.has('work/asked'))
+  await waitFor(() => person.scratch.has('work/asked'))
   person.type('typed')
   await person.sees(/x\$typed/)
   person.type(keys.ctrl('c'))
@@ -82,7 +82,7 @@ test('history lasts between sessions, for the arrow, the hint and the search', a
   first.type(keys.ctrl('d'))
   t.is((await first.exited).exitCode, 0)
 
-  const person = await openConsole(t, [], { sandbox: first.sandbox })
+  const person = await openConsole(t, [], { scratch: first.scratch })
   t.is(await person.enter(keys.up), '[1] 9')
   person.type('nch')
   await person.sees(/> nchar\("remembered"\)$/)
@@ -93,10 +93,10 @@ test('history lasts between sessions, for the arrow, the hint and the search', a
 })
 
 test('the config sets the prompt, the banner and vi mode', async (t) => {
-  const sandbox = new Sandbox(t)
+  const scratch = new Scratch(t)
   const config =
     'startup.show_banner = false\neditor.mode = "vi"\n[prompt]\nformat = "{status}mine> "\ncontinuation = "... "\nstatus.symbol.error = "!"'
-  const person = await openConsole(t, ['-c', sandbox.write('arf.toml', config)], { sandbox, ready: /^mine>$/ })
+  const person = await openConsole(t, ['-c', scratch.write('arf.toml', config)], { scratch, ready: /^mine>$/ })
   person.type('stop(\r')
   await person.sees(/\n\.\.\.$/)
   person.type(')\r')
@@ -149,7 +149,7 @@ test("code sent before the first prompt runs, with an editor's flags", async (t)
     '--args',
     'mine',
   ]
-  const person = new Terminal(t, new Sandbox(t), arfCommand(flags))
+  const person = new Terminal(t, new Scratch(t), arfCommand(flags))
   person.type('x <- "a\tb"\nwho <- readline()\nearly\ncat(nchar(x), who, commandArgs(TRUE), "\\n")\n')
   t.truthy(await person.sees(/\n3 early mine\n/))
 })

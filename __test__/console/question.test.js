@@ -1,6 +1,6 @@
 import test from 'ava'
 
-import { Sandbox } from '../helpers/sandbox.js'
+import { Scratch } from '../helpers/scratch.js'
 import { keys, openConsole, openShared, paste } from '../helpers/terminal.js'
 import { waitFor } from '../helpers/wait.js'
 
@@ -167,14 +167,14 @@ test('keys from before the question and from while the code runs are kept, in or
   await person.sees(/begun$/)
   person.type('y <- "é語"')
   await person.sees(/語"$/)
-  person.sandbox.write('work/go', '')
+  person.scratch.write('work/go', '')
   await person.sees(/> {3}y <- "é語"$/)
   t.is((await agent.rpc('evaluate', { code: '1' })).error.data.buffer, '  y <- "é語"')
 })
 
 test("in vi's insert mode a kept Esc changes the mode", async (t) => {
-  const sandbox = new Sandbox(t)
-  const shared = await openShared(t, ['-c', sandbox.write('arf.toml', 'editor.mode = "vi"')], { sandbox })
+  const scratch = new Scratch(t)
+  const shared = await openShared(t, ['-c', scratch.write('arf.toml', 'editor.mode = "vi"')], { scratch })
   const { reply } = await ask(shared)
   await press(shared.person, 'y')
   shared.person.type(keys.escape)

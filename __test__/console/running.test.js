@@ -4,7 +4,7 @@ import test from 'ava'
 
 import { rHomeArgs } from '../helpers/headless.js'
 import { waitUntilGone } from '../helpers/processes.js'
-import { Sandbox } from '../helpers/sandbox.js'
+import { Scratch } from '../helpers/scratch.js'
 import { arfCommand, keys, openConsole, Terminal } from '../helpers/terminal.js'
 import { waitFor } from '../helpers/wait.js'
 
@@ -12,9 +12,9 @@ const rPidOf = async (person) => Number((await person.enter('Sys.getpid()')).sli
 
 /** A console started from a shell with job control, which then says whether the terminal's modes were put back. */
 async function openFromShell(t, args = []) {
-  const sandbox = new Sandbox(t)
-  const shell = new Terminal(t, sandbox, ['bash', '--norc', '--noediting', '-i'], { PS1: 'shell$ ', HISTFILE: '' })
-  sandbox.write(
+  const scratch = new Scratch(t)
+  const shell = new Terminal(t, scratch, ['bash', '--norc', '--noediting', '-i'], { PS1: 'shell$ ', HISTFILE: '' })
+  scratch.write(
     'work/run',
     `before=$(stty -g)\n'${arfCommand(args).join("' '")}'\necho "status $? modes $([ "$before" = "$(stty -g)" ] && echo kept)"\n`,
   )
@@ -86,20 +86,20 @@ test('a pager and an editor have the real terminal', async (t) => {
 
 test('idle callbacks run, and print above what is being typed', async (t) => {
   const person = await openConsole(t)
-  const library = person.sandbox.compileNative()
+  const library = person.scratch.compileNative()
   await person.enter(
     `dyn.load("${library}"); invisible(.Call("when_idle", quote({ while (!file.exists("go")) Sys.sleep(0.01); cat("ti", "ck", sep = "") })))`,
   )
   person.type('typing')
   await person.sees(/typing$/)
-  person.sandbox.write('work/go', '')
+  person.scratch.write('work/go', '')
   t.truthy(await person.sees(/\ntick\nR [\d.]+> typing$/))
 })
 
 test('a profile can prompt', async (t) => {
-  const sandbox = new Sandbox(t)
-  sandbox.write('work/.Rprofile', 'agreed <- readline("agree? ")\n')
-  const person = await openConsole(t, [], { sandbox, ready: /agree\?$/ })
+  const scratch = new Scratch(t)
+  scratch.write('work/.Rprofile', 'agreed <- readline("agree? ")\n')
+  const person = await openConsole(t, [], { scratch, ready: /agree\?$/ })
   person.type('yes\r')
   t.is(await person.enter('agreed'), '[1] "yes"')
 })
@@ -141,7 +141,7 @@ for (const [name, [status, leave]] of Object.entries(exits)) {
     await leave(shell)
     await shell.sees(new RegExp(`goodbye\\s+status ${status} modes kept`))
     t.false(shell.emulator.modes.bracketedPasteMode)
-    t.deepEqual(readdirSync(shell.sandbox.path('tmp')), [])
+    t.deepEqual(readdirSync(shell.scratch.path('tmp')), [])
   })
 }
 
@@ -163,23 +163,23 @@ test('closing the terminal ends R', async (t) => {
   const pid = await rPidOf(person)
   person.pty.destroy()
   await waitUntilGone(pid, person.pty.pid)
-  t.deepEqual(readdirSync(person.sandbox.path('tmp')), [])
+  t.deepEqual(readdirSync(person.scratch.path('tmp')), [])
 })
 
 test('--save and --restore carry the workspace over', async (t) => {
   const first = await openConsole(t, ['--save'])
   first.type('kept <- 3\r:quit\r')
   await first.exited
-  t.is(await (await openConsole(t, ['--restore'], { sandbox: first.sandbox })).enter('kept'), '[1] 3')
+  t.is(await (await openConsole(t, ['--restore'], { scratch: first.scratch })).enter('kept'), '[1] 3')
 })
 
 test('-e, -f and a pipe run without the editor, and fail on an R error', async (t) => {
-  const sandbox = new Sandbox(t)
-  const run = (args, input) => sandbox.arf([...rHomeArgs, ...args], { input })
+  const scratch = new Scratch(t)
+  const run = (args, input) => scratch.arf([...rHomeArgs, ...args], { input })
   const script = '\uFEFFf <- function() {\r\n  interactive()\r\n}\r\nf()\r\nstop("halt")\r\ncat("after")\r\n'
   for (const result of [
     await run(['-e', script]),
-    await run(['-f', sandbox.write('s.R', script)]),
+    await run(['-f', scratch.write('s.R', script)]),
     await run([], script),
   ]) {
     t.like(result, { code: 1, stdout: '[1] FALSE\n' })
@@ -228,9 +228,9 @@ test("Ctrl+C drops the browser's unfinished code, and stays in the browser", asy
 })
 
 test('a script stops when its reader goes, reads its own lines, and finds its file', async (t) => {
-  const sandbox = new Sandbox(t)
-  sandbox.write('work/s.R', 'cat(grep("^--file", commandArgs(), value = TRUE))')
-  const { stdout } = await sandbox.shell(
+  const scratch = new Scratch(t)
+  scratch.write('work/s.R', 'cat(grep("^--file", commandArgs(), value = TRUE))')
+  const { stdout } = await scratch.shell(
     `(arf -e 'repeat cat(1, "\\n")' || true) | head -1; printf 'x <- scan(quiet = TRUE)\\n1 2\\n\\nsum(x)\\n' | arf; arf -f s.R`,
   )
   t.is(stdout, '1 \n[1] 3\n--file=s.R')
@@ -250,7 +250,7 @@ test("R's history functions reach the arrow keys, and a task callback sees what 
   await person.enter('done <- removeTaskCallback(id)')
   t.regex(await person.enter('savehistory("h"); writeLines(readLines("h"))'), /\n1 \+ 1\ndone <- /)
 
-  person.sandbox.write('work/old', 'from_file <- 1\n')
+  person.scratch.write('work/old', 'from_file <- 1\n')
   await person.enter('loadhistory("old")')
   person.type(keys.up)
   await person.sees(/> from_file <- 1$/)

@@ -150,7 +150,7 @@ test("while the person's code runs or prompts, requests are refused at once and 
     t.like(await agent.result('session'), { r: null })
     t.deepEqual([await commandsOf(agent), await agent.result('interrupt')], [[], { interrupted: false }])
     for (const method of ['shutdown', 'restart']) t.is(await codeOf(agent.rpc(method)), -32601)
-    person.sandbox.write('work/go', '')
+    person.scratch.write('work/go', '')
   }
   person.type('c\r')
   await person.sees(/\[1\] "finished"/)
@@ -217,6 +217,6 @@ test("an agent's interrupt spares the person's programs, and Ctrl+C frees R from
   const runaway = await agent.begin('repeat {}')
   person.type(keys.ctrl('c'))
   t.is(await codeOf(runaway.reply), -32011)
-  person.sandbox.write('work/go', '')
+  person.scratch.write('work/go', '')
   t.is(await agent.value('readLines(job)'), '[1] "alive"')
 })

@@ -3,7 +3,7 @@ import test from 'ava'
 import { listWithoutRig } from '../../dist/config/r/installations.js'
 import { startUnrestricted } from '../helpers/headless.js'
 import { fakeR, fakeRig } from '../helpers/installations.js'
-import { Sandbox } from '../helpers/sandbox.js'
+import { Scratch } from '../helpers/scratch.js'
 
 const PROVIDERS = `experimental.r_source_overrides = [
   { type = "version-file", file = ".r-version" },
@@ -11,21 +11,21 @@ const PROVIDERS = `experimental.r_source_overrides = [
 ]`
 
 function withRig(t, config = '') {
-  const sandbox = new Sandbox(t)
+  const scratch = new Scratch(t)
   const versions = [
     { version: '4.3.1', isDefault: true },
     { version: '4.4.0' },
     { version: '4.4.2', aliases: ['release'] },
     { version: '4.10.0', name: 'devel' },
   ]
-  for (const { version } of versions) fakeR(sandbox, version)
-  fakeRig(sandbox, versions)
-  const file = sandbox.write('arf.toml', config)
-  return { sandbox, resolve: (args = [], env = {}) => sandbox.arf(['r', 'resolve', '-c', file, ...args], { env }) }
+  for (const { version } of versions) fakeR(scratch, version)
+  fakeRig(scratch, versions)
+  const file = scratch.write('arf.toml', config)
+  return { scratch, resolve: (args = [], env = {}) => scratch.arf(['r', 'resolve', '-c', file, ...args], { env }) }
 }
 
 test('a version is a default, an alias, a name, a number or a range', async (t) => {
-  const { sandbox, resolve } = withRig(t)
+  const { scratch, resolve } = withRig(t)
   const expected = {
     default: '4.3.1',
     release: '4.4.2',
@@ -39,7 +39,7 @@ test('a version is a default, an alias, a name, a number or a range', async (t) 
   for (const [selector, version] of Object.entries(expected)) {
     t.like((await resolve(['--with-r-version', selector])).json, {
       resolved_version: version,
-      r_home: sandbox.path(`R/${version}/lib/R`),
+      r_home: scratch.path(`R/${version}/lib/R`),
       source: 'r_version',
     })
   }
@@ -55,17 +55,17 @@ test('flags beat variables, which beat the config, which beats rig', async (t) =
     source: 'rig_default',
     r_source_override: { state: 'not_configured' },
   })
-  const { sandbox, resolve } = withRig(t, 'startup.r_source = { path = "../R/4.4.0" }')
+  const { scratch, resolve } = withRig(t, 'startup.r_source = { path = "../R/4.4.0" }')
   t.like((await resolve()).json, { resolved_version: '4.4.0', source: 'config' })
   t.like((await resolve([], { ARF_R_VERSION: 'release' })).json, { resolved_version: '4.4.2' })
-  const ARF_R_HOME = sandbox.path('R/4.10.0')
+  const ARF_R_HOME = scratch.path('R/4.10.0')
   t.like((await resolve([], { ARF_R_HOME })).json, { resolved_version: '4.10.0', source: 'r_home' })
   t.like((await resolve(['--r-home', '../R/4.3.1/lib/R'], { ARF_R_HOME })).json, { resolved_version: '4.3.1' })
   t.like(await resolve(['--with-r-version', '4'], { ARF_R_HOME }), { code: 2 })
 })
 
 test("a folder's override reports each of its states", async (t) => {
-  const { sandbox, resolve } = withRig(t, PROVIDERS)
+  const { scratch, resolve } = withRig(t, PROVIDERS)
   const unapplied = (state) => ({
     state,
     provider: null,
@@ -81,15 +81,15 @@ test("a folder's override reports each of its states", async (t) => {
     ['devel', /not a version/],
     ['', /not a version/],
   ]) {
-    sandbox.write('work/.r-version', text)
+    scratch.write('work/.r-version', text)
     const { json } = await resolve()
     t.like(json, { resolved_version: '4.3.1', r_source_override: unapplied('failed') })
     t.regex(json.warnings[0], warning)
   }
 
-  sandbox.write('work/rproject.toml', '[project]\nr_version = 4.10')
+  scratch.write('work/rproject.toml', '[project]\nr_version = 4.10')
   t.regex((await resolve()).json.warnings[1], /not a quoted string/)
-  sandbox.write('work/rproject.toml', '\uFEFF[project]\r\nr_version = "4.4"\r\n')
+  scratch.write('work/rproject.toml', '\uFEFF[project]\r\nr_version = "4.4"\r\n')
   const applied = {
     state: 'applied',
     provider: 'toml-key',
@@ -100,7 +100,7 @@ test("a folder's override reports each of its states", async (t) => {
   }
   t.like((await resolve()).json, { source: 'override', r_source_override: applied })
 
-  sandbox.write('work/.r-version', '\uFEFF\r\n  4.4.0 \r\nignored')
+  scratch.write('work/.r-version', '\uFEFF\r\n  4.4.0 \r\nignored')
   t.like((await resolve()).json, {
     resolved_version: '4.4.0',
     r_source_override: { provider: 'version-file', key: null },
@@ -114,24 +114,24 @@ test("a folder's override reports each of its states", async (t) => {
 })
 
 test('without rig, versions are found in the install folders', async (t) => {
-  const sandbox = new Sandbox(t)
-  const home = fakeR(sandbox, '4.5.1')
-  const found = (await listWithoutRig([sandbox.path('R'), sandbox.path('none')])).find(({ name }) => name === '4.5.1')
+  const scratch = new Scratch(t)
+  const home = fakeR(scratch, '4.5.1')
+  const found = (await listWithoutRig([scratch.path('R'), scratch.path('none')])).find(({ name }) => name === '4.5.1')
   t.deepEqual([found.version, await found.findHome()], ['4.5.1', home])
 })
 
 test('a missing or unfit R gets a message that says what to do', async (t) => {
-  const sandbox = new Sandbox(t)
-  const nowhere = { env: { PATH: sandbox.path('home') } }
+  const scratch = new Scratch(t)
+  const nowhere = { env: { PATH: scratch.path('home') } }
   for (const [args, message, options] of [
     [['--no-r-auto-discovery'], /R was not found\. Install it/, nowhere],
-    [['-c', sandbox.write('rig.toml', 'startup.r_source = "rig"')], /rig is missing/, nowhere],
-    [['--r-home', fakeR(sandbox, '4.4.0', { shared: false })], /no shared library.*--enable-R-shlib/],
-    [['--r-home', fakeR(sandbox, '4.1.3')], /4\.1\.3, and arf needs 4\.2/],
+    [['-c', scratch.write('rig.toml', 'startup.r_source = "rig"')], /rig is missing/, nowhere],
+    [['--r-home', fakeR(scratch, '4.4.0', { shared: false })], /no shared library.*--enable-R-shlib/],
+    [['--r-home', fakeR(scratch, '4.1.3')], /4\.1\.3, and arf needs 4\.2/],
     [['--r-home', 'nothing'], /no R at .*nothing/],
-    [['--r-home', fakeR(sandbox, '4.4.1')], /R failed to start/],
+    [['--r-home', fakeR(scratch, '4.4.1')], /R failed to start/],
   ]) {
-    const { code, stderr } = await sandbox.arf(['headless', ...args], options)
+    const { code, stderr } = await scratch.arf(['headless', ...args], options)
     t.is(code, 1)
     t.regex(stderr, message)
   }
@@ -139,15 +139,15 @@ test('a missing or unfit R gets a message that says what to do', async (t) => {
 
 test('the R that runs is the one that was predicted, with its own library', async (t) => {
   const r = await startUnrestricted(t)
-  const { json } = await r.sandbox.arf(['r', 'resolve', '--r-home', r.info.r_home])
+  const { json } = await r.scratch.arf(['r', 'resolve', '--r-home', r.info.r_home])
   t.is(await r.text('format(getRversion())'), json.resolved_version)
 
-  const sandbox = new Sandbox(t)
-  fakeRig(sandbox, [{ version: json.resolved_version, path: json.r_home }])
-  sandbox.write('work/.r-version', json.resolved_version)
-  const env = { R_HOME: fakeR(sandbox, '4.9.9') }
-  const overridden = await startUnrestricted(t, ['-c', sandbox.write('arf.toml', PROVIDERS)], {
-    sandbox,
+  const scratch = new Scratch(t)
+  fakeRig(scratch, [{ version: json.resolved_version, path: json.r_home }])
+  scratch.write('work/.r-version', json.resolved_version)
+  const env = { R_HOME: fakeR(scratch, '4.9.9') }
+  const overridden = await startUnrestricted(t, ['-c', scratch.write('arf.toml', PROVIDERS)], {
+    scratch,
     env,
     chooseR: false,
   })

@@ -3,30 +3,30 @@ import { readFileSync } from 'node:fs'
 import test from 'ava'
 
 import { startHeadless } from '../helpers/headless.js'
-import { Sandbox } from '../helpers/sandbox.js'
+import { Scratch } from '../helpers/scratch.js'
 
 async function startWith(t, config, args = [], env = {}) {
-  const sandbox = new Sandbox(t)
-  const { info } = await startHeadless(t, ['--config', sandbox.write('arf.toml', config), ...args], { sandbox, env })
-  return { ...info, sandbox }
+  const scratch = new Scratch(t)
+  const { info } = await startHeadless(t, ['--config', scratch.write('arf.toml', config), ...args], { scratch, env })
+  return { ...info, scratch }
 }
 
 test('init writes a valid file, once', async (t) => {
-  const sandbox = new Sandbox(t)
-  t.regex((await sandbox.arf(['config', 'check'])).stdout, /defaults apply/)
-  const path = (await sandbox.arf(['config', 'init'])).stdout.replace('Wrote ', '').trim()
-  t.true(path.startsWith(sandbox.path('home')) && path.endsWith('/arf/arf.toml'))
-  t.like(await sandbox.arf(['config', 'check']), { code: 0, stderr: '', stdout: `${path} is valid\n` })
+  const scratch = new Scratch(t)
+  t.regex((await scratch.arf(['config', 'check'])).stdout, /defaults apply/)
+  const path = (await scratch.arf(['config', 'init'])).stdout.replace('Wrote ', '').trim()
+  t.true(path.startsWith(scratch.path('home')) && path.endsWith('/arf/arf.toml'))
+  t.like(await scratch.arf(['config', 'check']), { code: 0, stderr: '', stdout: `${path} is valid\n` })
 
-  sandbox.write(path.slice(sandbox.folder.length), 'ipc.eval.allowed_functions = ["mine"]')
-  t.like(await sandbox.arf(['config', 'init']), { code: 1 })
-  t.deepEqual((await startHeadless(t, [], { sandbox })).info.ipc_policy.silent.allowed_functions, ['mine'])
-  await sandbox.arf(['config', 'init', '--force'])
+  scratch.write(path.slice(scratch.folder.length), 'ipc.eval.allowed_functions = ["mine"]')
+  t.like(await scratch.arf(['config', 'init']), { code: 1 })
+  t.deepEqual((await startHeadless(t, [], { scratch })).info.ipc_policy.silent.allowed_functions, ['mine'])
+  await scratch.arf(['config', 'init', '--force'])
   t.notRegex(readFileSync(path, 'utf8'), /mine/)
 })
 
 test('check names the file, the line and the key', async (t) => {
-  const sandbox = new Sandbox(t)
+  const scratch = new Scratch(t)
   for (const [config, message] of [
     ['[ipc.eval]\nallowed_functions = [\n  "a",\n  2,\n]', /bad\.toml:4: ipc\.eval\.allowed_functions\.1: .*string/],
     ['# note\r\n[history]\r\nmode = "off"', /bad\.toml:3: history\.mode: expected "persistent"/],
@@ -38,7 +38,7 @@ test('check names the file, the line and the key', async (t) => {
     ['\n\nstartup.r_source = auto', /bad\.toml:3: .*r_source/],
     [Buffer.from('\uFEFF[history]', 'utf16le'), /bad\.toml: .*utf-8/],
   ]) {
-    const { code, stderr } = await sandbox.arf(['config', 'check', '-c', sandbox.write('bad.toml', config)])
+    const { code, stderr } = await scratch.arf(['config', 'check', '-c', scratch.write('bad.toml', config)])
     t.is(code, 1)
     t.regex(stderr, message)
   }
@@ -47,13 +47,13 @@ test('check names the file, the line and the key', async (t) => {
 test("a file from a Windows editor, with the original's other keys, is read like any other", async (t) => {
   const config =
     '\uFEFF[ipc.eval]\r\nallowed_functions = ["mean"]\r\n[history]\r\nmode = { dir = "~/past" }\r\nmenu_max_height = 9\r\n[colors.r]\r\ncomment = "Green"\r\n'
-  const { ipc_policy, history_runtime, warnings, sandbox } = await startWith(t, config, [
+  const { ipc_policy, history_runtime, warnings, scratch } = await startWith(t, config, [
     '--ipc-eval-allow-function',
     '+',
   ])
   t.deepEqual(
     [ipc_policy.silent.allowed_functions, history_runtime.path, warnings],
-    [['+', 'mean'], sandbox.path('home/past/r.db'), []],
+    [['+', 'mean'], scratch.path('home/past/r.db'), []],
   )
 })
 

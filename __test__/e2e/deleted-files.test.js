@@ -15,7 +15,7 @@ import { connect } from 'arf'
 import test from 'ava'
 
 import { startUnrestricted } from '../helpers/headless.js'
-import { Sandbox } from '../helpers/sandbox.js'
+import { Scratch } from '../helpers/scratch.js'
 import { openShared } from '../helpers/terminal.js'
 import { waitFor } from '../helpers/wait.js'
 
@@ -24,14 +24,14 @@ const CUSTOM = ['--ipc-bind', 'deep/slot/r.sock', '--ipc-pid-file', 'deep/slot/p
 const modeOf = (path) => (statSync(path).mode & 0o777).toString(8)
 const remove = (path) => rmSync(path, { recursive: true })
 const appears = (...paths) => waitFor(() => paths.every((path) => existsSync(path)))
-const sessionFileOf = (r) => r.sandbox.path(`sessions/${r.info.pid}.json`)
+const sessionFileOf = (r) => r.scratch.path(`sessions/${r.info.pid}.json`)
 const advertised = (r) => JSON.parse(readFileSync(sessionFileOf(r))).socket_path
 const movesFrom = (r, path) => waitFor(() => advertised(r) !== path && advertised(r))
-const found = async (r, code) => (await r.sandbox.arf(['ipc', 'eval', '--pid', `${r.info.pid}`, code])).json.value
+const found = async (r, code) => (await r.scratch.arf(['ipc', 'eval', '--pid', `${r.info.pid}`, code])).json.value
 
-async function startCustom(t, sandbox = new Sandbox(t)) {
-  mkdirSync(sandbox.path('work/deep/slot'), { recursive: true })
-  return startUnrestricted(t, CUSTOM, { sandbox })
+async function startCustom(t, scratch = new Scratch(t)) {
+  mkdirSync(scratch.path('work/deep/slot'), { recursive: true })
+  return startUnrestricted(t, CUSTOM, { scratch })
 }
 
 /** Lets others act before the session can. */
@@ -53,7 +53,7 @@ async function hasLooked(r) {
 }
 
 async function shutDown(r) {
-  await r.sandbox.arf(['ipc', 'shutdown', '--pid', `${r.info.pid}`])
+  await r.scratch.arf(['ipc', 'shutdown', '--pid', `${r.info.pid}`])
   return r.child.done
 }
 
@@ -61,7 +61,7 @@ test('the socket is made again in place, as private as before, each time that it
   const umask = process.umask(0)
   t.teardown(() => process.umask(umask))
   const r = await startUnrestricted(t)
-  const run = r.sandbox.path('run')
+  const run = r.scratch.path('run')
   await r.evaluate('x <- 42')
   for (const lose of [
     () => remove(r.socket),
@@ -85,16 +85,16 @@ test('so is a socket in the temp folder', async (t) => {
   await appears(r.socket)
   t.deepEqual([await r.value('1'), modeOf(dirname(r.socket))], ['[1] 1', '700'])
   await shutDown(r)
-  t.deepEqual(readdirSync(r.sandbox.path('tmp')), [])
+  t.deepEqual(readdirSync(r.scratch.path('tmp')), [])
 })
 
 test('a custom socket, the session file and the PID file come back with their folders', async (t) => {
   const r = await startCustom(t)
-  const pidFile = r.sandbox.path('work/deep/slot/pid')
+  const pidFile = r.scratch.path('work/deep/slot/pid')
   const files = [r.socket, sessionFileOf(r), pidFile]
   await r.result('restart')
   const entry = readFileSync(sessionFileOf(r), 'utf8')
-  for (const lost of [...files, r.sandbox.path('work/deep'), r.sandbox.path('sessions')]) {
+  for (const lost of [...files, r.scratch.path('work/deep'), r.scratch.path('sessions')]) {
     remove(lost)
     await appears(...files)
     t.is(await r.value('1'), '[1] 1')
@@ -106,51 +106,51 @@ test('a custom socket, the session file and the PID file come back with their fo
 })
 
 const spoiledFolders = {
-  'cannot be made': (sandbox) => sandbox.write('run', ''),
-  'is open to others': (sandbox) => {
-    mkdirSync(sandbox.path('run/arf'), { recursive: true })
-    chmodSync(sandbox.path('run/arf'), 0o777)
+  'cannot be made': (scratch) => scratch.write('run', ''),
+  'is open to others': (scratch) => {
+    mkdirSync(scratch.path('run/arf'), { recursive: true })
+    chmodSync(scratch.path('run/arf'), 0o777)
   },
-  'is a link': (sandbox) => {
-    mkdirSync(sandbox.path('run'))
-    symlinkSync(sandbox.path('home'), sandbox.path('run/arf'))
+  'is a link': (scratch) => {
+    mkdirSync(scratch.path('run'))
+    symlinkSync(scratch.path('home'), scratch.path('run/arf'))
   },
 }
 
 for (const [name, spoil] of Object.entries(spoiledFolders)) {
   test(`if the socket's folder ${name}, the socket moves, and clients follow`, async (t) => {
     const r = await startUnrestricted(t)
-    const { sandbox } = r
-    process.env.ARF_IPC_SESSIONS_DIR = sandbox.env.ARF_IPC_SESSIONS_DIR
+    const { scratch } = r
+    process.env.ARF_IPC_SESSIONS_DIR = scratch.env.ARF_IPC_SESSIONS_DIR
     const attached = await connect({ pid: r.info.pid })
     await attached.eval('x <- 42')
     const busy = await r.occupy()
     await whileStopped(r, () => {
-      remove(sandbox.path('run'))
-      spoil(sandbox)
+      remove(scratch.path('run'))
+      spoil(scratch)
     })
 
     const path = await movesFrom(r, r.socket)
     t.like(await busy.release(), { result: { error: null } })
     t.deepEqual([await found(r, 'x'), (await attached.eval('x')).value], ['[1] 42', '[1] 42'])
-    t.is((await sandbox.arf(['ipc', 'session'])).json.socket_path, path)
-    t.deepEqual([dirname(dirname(path)), modeOf(path), modeOf(dirname(path))], [sandbox.path('tmp'), '600', '700'])
+    t.is((await scratch.arf(['ipc', 'session'])).json.socket_path, path)
+    t.deepEqual([dirname(dirname(path)), modeOf(path), modeOf(dirname(path))], [scratch.path('tmp'), '600', '700'])
 
     remove(dirname(path))
     await appears(path)
     t.is((await attached.eval('x')).value, '[1] 42')
     t.regex((await shutDown(r)).stderr, /^Warning: the socket has moved to .* cannot be made again: .+\n$/)
-    t.deepEqual(readdirSync(sandbox.path('tmp')), [])
+    t.deepEqual(readdirSync(scratch.path('tmp')), [])
     await t.throwsAsync(attached.eval('x'), { code: 'TRANSPORT_ERROR' })
   })
 }
 
 test('a custom socket that had to move returns when its folder can be made', async (t) => {
   const r = await startCustom(t)
-  const deep = r.sandbox.path('work/deep')
+  const deep = r.scratch.path('work/deep')
   await whileStopped(r, () => {
     remove(deep)
-    r.sandbox.write('work/deep', '')
+    r.scratch.write('work/deep', '')
   })
   const refuge = await movesFrom(r, r.socket)
   t.is(await found(r, '1'), '[1] 1')
@@ -165,14 +165,14 @@ test('a custom socket that had to move returns when its folder can be made', asy
 
 test("a path that another session has taken stays that session's", async (t) => {
   const first = await startCustom(t)
-  const { sandbox } = first
-  const pidFile = sandbox.path('work/deep/slot/pid')
-  process.env.ARF_IPC_SESSIONS_DIR = sandbox.env.ARF_IPC_SESSIONS_DIR
+  const { scratch } = first
+  const pidFile = scratch.path('work/deep/slot/pid')
+  process.env.ARF_IPC_SESSIONS_DIR = scratch.env.ARF_IPC_SESSIONS_DIR
   const attached = await connect()
   await attached.eval('who <- "first"')
   const second = await whileStopped(first, () => {
     remove(dirname(pidFile))
-    return startCustom(t, sandbox)
+    return startCustom(t, scratch)
   })
   await movesFrom(first, first.socket)
   t.is((await attached.eval('who')).value, '[1] "first"')
@@ -182,18 +182,18 @@ test("a path that another session has taken stays that session's", async (t) => 
   await hasLooked(first)
   t.deepEqual(readdirSync(dirname(pidFile)), [])
 
-  const third = await startCustom(t, sandbox)
+  const third = await startCustom(t, scratch)
   await shutDown(first)
   t.deepEqual([(await third.result('session')).pid, Number(readFileSync(pidFile))], [third.info.pid, third.info.pid])
 })
 
 test("a session that ends leaves another's files at its own default paths", async (t) => {
   const first = await startUnrestricted(t)
-  const { sandbox } = first
+  const { scratch } = first
   const second = await whileStopped(first, async () => {
     remove(first.socket)
-    const started = await startUnrestricted(t, ['--ipc-bind', first.socket], { sandbox })
-    sandbox.write(`sessions/${first.info.pid}.json`, 'from another container')
+    const started = await startUnrestricted(t, ['--ipc-bind', first.socket], { scratch })
+    scratch.write(`sessions/${first.info.pid}.json`, 'from another container')
     first.child.kill('SIGTERM')
     return started
   })
@@ -204,23 +204,23 @@ test("a session that ends leaves another's files at its own default paths", asyn
 
 test('nothing is made again once shutdown has begun', async (t) => {
   const r = await startCustom(t)
-  const witness = await startUnrestricted(t, [], { sandbox: r.sandbox })
+  const witness = await startUnrestricted(t, [], { scratch: r.scratch })
   const busy = await r.occupy()
   await r.result('shutdown')
-  remove(r.sandbox.path('work/deep'))
+  remove(r.scratch.path('work/deep'))
   remove(sessionFileOf(r))
   await hasLooked(witness)
   t.like(await busy.release(), { result: { error: null } })
   t.is((await r.child.done).code, 0)
-  t.deepEqual([r.sandbox.has('work/deep'), existsSync(sessionFileOf(r))], [false, false])
+  t.deepEqual([r.scratch.has('work/deep'), existsSync(sessionFileOf(r))], [false, false])
 })
 
 test("a console's server does the same, until it is stopped", async (t) => {
   const { person, agent } = await openShared(t, ['--ipc-pid-file', 'pid'])
-  const { sandbox } = person
+  const { scratch } = person
   await person.enter('x <- 42')
-  for (const name of ['run', 'sessions', 'work/pid']) remove(sandbox.path(name))
-  await appears(agent.socket, sessionFileOf(agent), sandbox.path('work/pid'))
+  for (const name of ['run', 'sessions', 'work/pid']) remove(scratch.path(name))
+  await appears(agent.socket, sessionFileOf(agent), scratch.path('work/pid'))
   t.is(await found(agent, 'x'), '[1] 42')
 
   chmodSync(dirname(agent.socket), 0o777)
@@ -230,6 +230,6 @@ test("a console's server does the same, until it is stopped", async (t) => {
   t.is(await person.enter(':ipc status'), `IPC server listening on: ${path}`)
 
   await person.enter(':ipc stop')
-  await hasLooked(await startUnrestricted(t, [], { sandbox }))
-  t.deepEqual([dirname(path), sessionFileOf(agent), sandbox.path('work/pid')].filter(existsSync), [])
+  await hasLooked(await startUnrestricted(t, [], { scratch }))
+  t.deepEqual([dirname(path), sessionFileOf(agent), scratch.path('work/pid')].filter(existsSync), [])
 })

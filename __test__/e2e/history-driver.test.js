@@ -6,21 +6,21 @@ import { pathToFileURL } from 'node:url'
 import test from 'ava'
 
 import { startUnrestricted } from '../helpers/headless.js'
-import { root, Sandbox } from '../helpers/sandbox.js'
+import { root, Scratch } from '../helpers/scratch.js'
 import { waitFor } from '../helpers/wait.js'
 
-function watchedSandbox(t) {
-  const sandbox = new Sandbox(t)
-  mkdirSync(sandbox.path('reports'))
-  sandbox.env.DRIVER_REPORTS = sandbox.path('reports')
-  sandbox.env.NODE_OPTIONS = `--require "${root}/__test__/fixtures/watch-driver.cjs"`
-  return sandbox
+function watchedScratch(t) {
+  const scratch = new Scratch(t)
+  mkdirSync(scratch.path('reports'))
+  scratch.env.DRIVER_REPORTS = scratch.path('reports')
+  scratch.env.NODE_OPTIONS = `--require "${root}/__test__/fixtures/watch-driver.cjs"`
+  return scratch
 }
 
 /** What has become of a thread's objects, after a collection that began later than this call. */
-async function inspect(sandbox, file) {
-  await waitFor(() => sandbox.has('reports', file))
-  const read = () => JSON.parse(readFileSync(sandbox.path('reports', file), 'utf8'))
+async function inspect(scratch, file) {
+  await waitFor(() => scratch.has('reports', file))
+  const read = () => JSON.parse(readFileSync(scratch.path('reports', file), 'utf8'))
   const { rounds } = read()
   await waitFor(() => read().rounds >= rounds + 2)
   const { made, collected } = read()
@@ -28,8 +28,8 @@ async function inspect(sandbox, file) {
 }
 
 test('a server leaves nothing to the collector, and makes nothing more for further commands and queries', async (t) => {
-  const sandbox = watchedSandbox(t)
-  const r = await startUnrestricted(t, ['--history-dir', sandbox.path('history')], { sandbox })
+  const scratch = watchedScratch(t)
+  const r = await startUnrestricted(t, ['--history-dir', scratch.path('history')], { scratch })
   const use = async (round) => {
     await r.evaluate(`${round}`)
     const filters = [{ all_sessions: true }, { cwd: `/${round}` }, { grep: `${round}` }, { since: `200${round}-01-01` }]
@@ -40,27 +40,27 @@ test('a server leaves nothing to the collector, and makes nothing more for furth
   }
   await use(1)
   const threads = await waitFor(() => {
-    const files = readdirSync(sandbox.path('reports')).filter((name) => name.endsWith('.json'))
+    const files = readdirSync(scratch.path('reports')).filter((name) => name.endsWith('.json'))
     return files.length === 2 && files
   })
-  const first = await Promise.all(threads.map((file) => inspect(sandbox, file)))
+  const first = await Promise.all(threads.map((file) => inspect(scratch, file)))
   for (const { made, collected } of first) {
     t.true(made > 1)
     t.deepEqual(collected, [])
   }
 
   for (const round of [2, 3, 4]) await use(round)
-  t.deepEqual(await Promise.all(threads.map((file) => inspect(sandbox, file))), first)
+  t.deepEqual(await Promise.all(threads.map((file) => inspect(scratch, file))), first)
 
-  rmSync(sandbox.path('history'), { recursive: true })
+  rmSync(scratch.path('history'), { recursive: true })
   await use(5)
-  t.like(await inspect(sandbox, '0.json'), { collected: [] })
+  t.like(await inspect(scratch, '0.json'), { collected: [] })
 })
 
 test('sessions that close, or fail to open their file, leave nothing to the collector and use no more', async (t) => {
-  const sandbox = watchedSandbox(t)
-  sandbox.write('work/corrupt.db', 'not a database '.repeat(100))
-  sandbox.write('work/read-only.db', readFileSync(`${root}/__test__/fixtures/history-0.1.0.db`).fill(3, 18, 19))
+  const scratch = watchedScratch(t)
+  scratch.write('work/corrupt.db', 'not a database '.repeat(100))
+  scratch.write('work/read-only.db', readFileSync(`${root}/__test__/fixtures/history-0.1.0.db`).fill(3, 18, 19))
   const script = `
     import { History } from '${pathToFileURL(`${root}/dist/history/history.js`)}'
     let count = 0
@@ -77,20 +77,20 @@ test('sessions that close, or fail to open their file, leave nothing to the coll
       }
       process.send([...states])
     })`
-  const child = sandbox.spawn(process.execPath, [sandbox.write('sessions.mjs', script)], {
+  const child = scratch.spawn(process.execPath, [scratch.write('sessions.mjs', script)], {
     stdio: ['ignore', 'pipe', 'inherit', 'ipc'],
   })
   const run = async (rounds) => {
     child.send(rounds)
     const states = await new Promise((resolve) => child.once('message', resolve))
     t.deepEqual(states, ['persistent,persistent,volatile,volatile'])
-    return inspect(sandbox, '0.json')
+    return inspect(scratch, '0.json')
   }
   const first = await run(5)
   t.deepEqual(first.collected, [])
   t.deepEqual(await run(30), first)
   t.deepEqual(
-    readdirSync(sandbox.cwd).filter((name) => /^(shared|new).*-wal$/.test(name)),
+    readdirSync(scratch.cwd).filter((name) => /^(shared|new).*-wal$/.test(name)),
     [],
     'SQLite removes the log of a file that it has closed',
   )

@@ -4,26 +4,26 @@ import { connect, startSession } from 'arf'
 import test from 'ava'
 
 import { startUnrestricted } from '../helpers/headless.js'
-import { Sandbox } from '../helpers/sandbox.js'
-import { sandboxed } from '../helpers/sessions.js'
+import { Scratch } from '../helpers/scratch.js'
+import { placedIn } from '../helpers/sessions.js'
 import { keys, openConsole, openShared } from '../helpers/terminal.js'
 
 const commandsOf = async (r, params) => (await r.result('history', params)).entries.map(({ command }) => command)
 
 function withHistory(t) {
-  const sandbox = new Sandbox(t)
-  const folder = (sandbox.env.ARF_HISTORY_DIR = sandbox.path('history'))
+  const scratch = new Scratch(t)
+  const folder = (scratch.env.ARF_HISTORY_DIR = scratch.path('history'))
   /** Every byte of the database and of its side files. */
   const stored = () =>
     readdirSync(folder)
       .map((name) => readFileSync(`${folder}/${name}`, 'latin1'))
       .join('')
-  return { sandbox, folder, stored }
+  return { scratch, folder, stored }
 }
 
 test('a secret reaches R and never the file, however it came to a headless session', async (t) => {
-  const { sandbox, stored } = withHistory(t)
-  const r = await startUnrestricted(t, [], { sandbox })
+  const { scratch, stored } = withHistory(t)
+  const r = await startUnrestricted(t, [], { scratch })
   await r.evaluate('Sys.setenv(API_KEY = "hunter1")')
   await r.evaluate('stop(list(password = "hunter2"))', { visible: true })
   await r.result('user_input', { code: 'f(password = "hunter3"))' })
@@ -51,21 +51,21 @@ test('a history in memory is masked too', async (t) => {
 })
 
 test("the API's history is masked, and a long command keeps its place in it", async (t) => {
-  const { sandbox, folder, stored } = withHistory(t)
-  const own = await startSession({ ...sandboxed(sandbox), historyDir: folder })
+  const { scratch, folder, stored } = withHistory(t)
+  const own = await startSession({ ...placedIn(scratch), historyDir: folder })
   const long = (secret) => `password <- "${secret}" # ${'x'.repeat(200_000)}`
   await Promise.all([own.eval(long('hunter1')), own.eval('secret <- "hunter2"')])
   await own.close()
 
-  const r = await startUnrestricted(t, [], { sandbox })
+  const r = await startUnrestricted(t, [], { scratch })
   await r.evaluate(long('hunter3'))
   t.deepEqual(await commandsOf(r, { all_sessions: true }), [long('REDACTED'), 'secret <- "REDACTED"', long('REDACTED')])
   t.false(stored().includes('hunter'))
 })
 
 test('a console recalls a secret until it ends, and a later one recalls the mask', async (t) => {
-  const { sandbox, stored } = withHistory(t)
-  const { person, agent } = await openShared(t, undefined, { sandbox })
+  const { scratch, stored } = withHistory(t)
+  const { person, agent } = await openShared(t, undefined, { scratch })
   await person.enter(':ipc send-policy allow')
   await person.enter(':system export API_KEY=hunter1')
   await agent.evaluate('secret <- "hunter2"', { visible: true })
@@ -76,7 +76,7 @@ test('a console recalls a secret until it ends, and a later one recalls the mask
   await person.exited
   t.false(stored().includes('hunter'))
 
-  const later = await openConsole(t, [], { sandbox })
+  const later = await openConsole(t, [], { scratch })
   for (const line of [/:quit$/, /password <- "REDACTED"$/, /secret <- "REDACTED"$/, /API_KEY=REDACTED$/]) {
     later.type(keys.up)
     await later.sees(line)

@@ -4,7 +4,7 @@ import test from 'ava'
 import Sqlite from 'better-sqlite3'
 
 import { startHeadless, startUnrestricted } from '../helpers/headless.js'
-import { root, Sandbox } from '../helpers/sandbox.js'
+import { root, Scratch } from '../helpers/scratch.js'
 import { waitFor } from '../helpers/wait.js'
 
 const FIXTURE = `${root}/__test__/fixtures/original-history.db`
@@ -12,19 +12,19 @@ const FIXTURE = `${root}/__test__/fixtures/original-history.db`
 const RELEASED_FIXTURE = `${root}/__test__/fixtures/history-0.1.0.db`
 const commandsOf = async (r, params) => (await r.result('history', params)).entries.map(({ command }) => command)
 
-/** A sandbox whose sessions keep their history in `file`. */
+/** A scratch folder whose sessions keep their history in `file`. */
 function withHistory(t, { seeded = false } = {}) {
-  const sandbox = new Sandbox(t)
-  sandbox.env.ARF_HISTORY_DIR = sandbox.path('history')
-  mkdirSync(sandbox.env.ARF_HISTORY_DIR)
-  const file = sandbox.path('history/r.db')
+  const scratch = new Scratch(t)
+  scratch.env.ARF_HISTORY_DIR = scratch.path('history')
+  mkdirSync(scratch.env.ARF_HISTORY_DIR)
+  const file = scratch.path('history/r.db')
   if (seeded) copyFileSync(FIXTURE, file)
   const open = () => {
     const connection = new Sqlite(file)
     t.teardown(() => connection.close())
     return connection
   }
-  return { sandbox, file, open }
+  return { scratch, file, open }
 }
 
 test('what ran is recorded, and what was turned away is not', async (t) => {
@@ -40,10 +40,10 @@ test('what ran is recorded, and what was turned away is not', async (t) => {
   t.deepEqual(
     entries.slice(1).map(({ command, exit_status, cwd }) => [command, exit_status, cwd]),
     [
-      ['3 4', 1, r.sandbox.folder],
-      ['setwd("..")', 0, r.sandbox.folder],
-      ['stop("x")', 1, r.sandbox.cwd],
-      ['1', 0, r.sandbox.cwd],
+      ['3 4', 1, r.scratch.folder],
+      ['setwd("..")', 0, r.scratch.folder],
+      ['stop("x")', 1, r.scratch.cwd],
+      ['1', 0, r.scratch.cwd],
     ],
   )
   t.like(entries[0], { exit_status: 1, session_id })
@@ -51,7 +51,7 @@ test('what ran is recorded, and what was turned away is not', async (t) => {
   t.regex(entries[0].timestamp, /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}\+00:00$/)
   t.like(r.info.history_runtime, { state: 'persistent', reason: null, detail: null })
   t.true(
-    r.info.history_runtime.path.startsWith(r.sandbox.path('home')) &&
+    r.info.history_runtime.path.startsWith(r.scratch.path('home')) &&
       r.info.history_runtime.path.endsWith('/arf/history/r.db'),
   )
 })
@@ -65,7 +65,7 @@ for (const flags of [[], ['--no-history']]) {
     t.deepEqual(await commandsOf(r, { grep: "'" }), [`"it's"`])
     t.deepEqual(await commandsOf(r, { grep: 'AXB' }), [])
     t.deepEqual(await commandsOf(r, { limit: 2 }), ['aXb <- 2', 'setwd("..")'])
-    t.deepEqual(await commandsOf(r, { grep: '<-', cwd: r.sandbox.cwd, since: '2000-01-01' }), ['a_b <- 1'])
+    t.deepEqual(await commandsOf(r, { grep: '<-', cwd: r.scratch.cwd, since: '2000-01-01' }), ['a_b <- 1'])
     t.deepEqual(await commandsOf(r, { since: '2999-01-01' }), [])
     for (const params of [
       { limit: 0 },
@@ -79,15 +79,15 @@ for (const flags of [[], ['--no-history']]) {
 }
 
 test('--no-history touches no file', async (t) => {
-  const { sandbox } = withHistory(t)
-  const r = await startUnrestricted(t, ['--no-history', '--history-dir', 'here'], { sandbox })
+  const { scratch } = withHistory(t)
+  const r = await startUnrestricted(t, ['--no-history', '--history-dir', 'here'], { scratch })
   await r.evaluate('1')
   t.deepEqual(r.info.history_runtime, { state: 'volatile', path: null, reason: 'configured', detail: null })
-  t.deepEqual([...readdirSync(sandbox.path('history')), ...readdirSync(sandbox.cwd)], [])
+  t.deepEqual([...readdirSync(scratch.path('history')), ...readdirSync(scratch.cwd)], [])
 })
 
 test("the original arf's database is read, appended to, and keeps its shape", async (t) => {
-  const { sandbox, file, open } = withHistory(t, { seeded: true })
+  const { scratch, file, open } = withHistory(t, { seeded: true })
   const describe = (db) => [
     db.prepare('select sql from sqlite_schema').all(),
     db.pragma('application_id'),
@@ -95,10 +95,10 @@ test("the original arf's database is read, appended to, and keeps its shape", as
     db.prepare('select * from history limit 4').safeIntegers().all(),
   ]
   const before = describe(open())
-  const r = await startUnrestricted(t, [], { sandbox })
+  const r = await startUnrestricted(t, [], { scratch })
   await r.evaluate('Sys.sleep(0.02)')
 
-  const { stdout, json } = await sandbox.arf(['ipc', 'history', '--all-sessions'])
+  const { stdout, json } = await scratch.arf(['ipc', 'history', '--all-sessions'])
   t.true(
     stdout.includes(
       '{"command":"stop(\\"é\\")","timestamp":"2025-03-22T00:01:01.000+00:00","cwd":"/project","exit_status":1,"session_id":1742601600123456789}',
@@ -131,11 +131,11 @@ test("the original arf's database is read, appended to, and keeps its shape", as
 })
 
 test('the database of arf 0.1.0 opens whole, and its secrets are neither served nor erased', async (t) => {
-  const { sandbox, file, open } = withHistory(t)
+  const { scratch, file, open } = withHistory(t)
   copyFileSync(RELEASED_FIXTURE, file)
   const rows = () => open().prepare('select * from history order by id').safeIntegers().all()
   const before = rows()
-  const r = await startUnrestricted(t, [], { sandbox })
+  const r = await startUnrestricted(t, [], { scratch })
   t.is(r.info.history_runtime.state, 'persistent')
 
   const { entries } = await r.result('history', { all_sessions: true })
@@ -167,14 +167,14 @@ test('the database of arf 0.1.0 opens whole, and its secrets are neither served 
 test('a new database has the same schema as that of arf 0.1.0, to the letter', async (t) => {
   const [fresh, released] = [withHistory(t), withHistory(t)]
   copyFileSync(RELEASED_FIXTURE, released.file)
-  await startHeadless(t, [], { sandbox: fresh.sandbox })
+  await startHeadless(t, [], { scratch: fresh.scratch })
   const schema = ({ open }) => open().prepare('select sql from sqlite_schema order by name').all()
   t.deepEqual(schema(fresh), schema(released))
 })
 
 test('a new database has the same schema as the original one', async (t) => {
   const [fresh, original] = [withHistory(t), withHistory(t, { seeded: true })]
-  await startHeadless(t, [], { sandbox: fresh.sandbox })
+  await startHeadless(t, [], { scratch: fresh.scratch })
   const shape = (db) => [
     ...['table_info(history)', 'table_list(history)', 'application_id', 'user_version', 'journal_mode'].map((name) =>
       db.pragma(name),
@@ -185,10 +185,10 @@ test('a new database has the same schema as the original one', async (t) => {
 })
 
 test('eight sessions share one file, and SIGKILL loses no answered command', async (t) => {
-  const { sandbox, open } = withHistory(t)
+  const { scratch, open } = withHistory(t)
   await Promise.all(
     Array.from({ length: 8 }, async (_, session) => {
-      const r = await startHeadless(t, [], { sandbox })
+      const r = await startHeadless(t, [], { scratch })
       for (let count = 0; count < 500; count++) await r.evaluate(`"${session} ${count}"`)
       r.child.kill('SIGKILL')
       await r.child.done
@@ -200,15 +200,15 @@ test('eight sessions share one file, and SIGKILL loses no answered command', asy
 })
 
 test('a locked file holds up nothing, and gets the commands once it is free', async (t) => {
-  const { sandbox, open } = withHistory(t)
-  const r = await startUnrestricted(t, [], { sandbox })
+  const { scratch, open } = withHistory(t)
+  const r = await startUnrestricted(t, [], { scratch })
   await r.evaluate('"before"')
   const locker = open().exec('begin immediate')
   t.is(await r.value('"during"'), '[1] "during"')
   await waitFor(() => /history is kept in memory.*locked/.test(r.child.err))
   t.deepEqual(await commandsOf(r), ['"during"', '"before"'])
 
-  const late = await startUnrestricted(t, [], { sandbox })
+  const late = await startUnrestricted(t, [], { scratch })
   t.like(late.info.history_runtime, { state: 'volatile', reason: 'fallback', detail: 'database is locked' })
 
   locker.exec('rollback')
@@ -219,9 +219,9 @@ test('a locked file holds up nothing, and gets the commands once it is free', as
 })
 
 test('a file that is locked even against reading is opened once it is free', async (t) => {
-  const { sandbox, open } = withHistory(t)
+  const { scratch, open } = withHistory(t)
   const locker = open().exec('begin exclusive')
-  const r = await startUnrestricted(t, [], { sandbox })
+  const r = await startUnrestricted(t, [], { scratch })
   t.like(r.info.history_runtime, { state: 'volatile', detail: 'database is locked' })
   await r.evaluate('1')
   locker.exec('rollback')
@@ -230,10 +230,10 @@ test('a file that is locked even against reading is opened once it is free', asy
 })
 
 test('a deleted folder is made again', async (t) => {
-  const { sandbox, open } = withHistory(t)
-  const r = await startUnrestricted(t, [], { sandbox })
+  const { scratch, open } = withHistory(t)
+  const r = await startUnrestricted(t, [], { scratch })
   await r.evaluate('1')
-  rmSync(sandbox.path('history'), { recursive: true })
+  rmSync(scratch.path('history'), { recursive: true })
   t.deepEqual(await commandsOf(r), [])
   await r.evaluate('2')
   t.deepEqual(
@@ -243,14 +243,14 @@ test('a deleted folder is made again', async (t) => {
 })
 
 const spoilers = {
-  corrupt: ({ sandbox }) => sandbox.write('history/r.db', 'not a database '.repeat(100)),
-  'corrupt past its first page': ({ sandbox }) => sandbox.write('history/r.db', readFileSync(FIXTURE).fill(7, 1024)),
+  corrupt: ({ scratch }) => scratch.write('history/r.db', 'not a database '.repeat(100)),
+  'corrupt past its first page': ({ scratch }) => scratch.write('history/r.db', readFileSync(FIXTURE).fill(7, 1024)),
   // This header byte makes SQLite treat a file as read-only, even for root.
-  'read-only': ({ sandbox }) => sandbox.write('history/r.db', readFileSync(FIXTURE).fill(3, 18, 19), 0o400),
+  'read-only': ({ scratch }) => scratch.write('history/r.db', readFileSync(FIXTURE).fill(3, 18, 19), 0o400),
   "another program's": ({ open }) => open().exec('create table accounts (id)').close(),
   'of a newer format': ({ open }) =>
     open().exec('create table history (command_line); pragma user_version = 1').close(),
-  'a link': ({ sandbox, file }) => symlinkSync(sandbox.write('target', ''), file),
+  'a link': ({ scratch, file }) => symlinkSync(scratch.write('target', ''), file),
 }
 
 for (const [name, spoil] of Object.entries(spoilers)) {
@@ -258,7 +258,7 @@ for (const [name, spoil] of Object.entries(spoilers)) {
     const place = withHistory(t)
     spoil(place)
     const before = readFileSync(place.file)
-    const r = await startUnrestricted(t, [], { sandbox: place.sandbox })
+    const r = await startUnrestricted(t, [], { scratch: place.scratch })
     t.like(r.info.history_runtime, { state: 'volatile', reason: 'fallback', path: place.file })
     t.true(r.info.warnings[0].includes(r.info.history_runtime.detail))
     await r.evaluate('1')
@@ -270,9 +270,9 @@ for (const [name, spoil] of Object.entries(spoilers)) {
 }
 
 test('a full disk stops no evaluation', async (t) => {
-  const { sandbox, open } = withHistory(t)
+  const { scratch, open } = withHistory(t)
   const r = await startUnrestricted(t, [], {
-    sandbox,
+    scratch,
     wrapper: ['bash', '--norc', '-c', 'ulimit -f 300; exec "$@"', '-'],
   })
   const large = `nchar("${'x'.repeat(400_000)}")`
@@ -284,13 +284,13 @@ test('a full disk stops no evaluation', async (t) => {
 })
 
 test('without its driver there is no history, and R still runs', async (t) => {
-  const sandbox = new Sandbox(t)
-  const preload = sandbox.write(
+  const scratch = new Scratch(t)
+  const preload = scratch.write(
     'no-driver.cjs',
     `const { dlopen } = process
     process.dlopen = (module, path, ...rest) => { if (path.includes('better_sqlite3')) throw new Error('no binary'); return dlopen(module, path, ...rest) }`,
   )
-  const r = await startHeadless(t, [], { sandbox, env: { NODE_OPTIONS: `--require ${preload}` } })
+  const r = await startHeadless(t, [], { scratch, env: { NODE_OPTIONS: `--require ${preload}` } })
   t.like(r.info, {
     history_session_id: null,
     history_runtime: { state: 'unavailable', reason: 'initialization_failed' },
@@ -301,10 +301,10 @@ test('without its driver there is no history, and R still runs', async (t) => {
 })
 
 test('a long search holds up no interrupt', async (t) => {
-  const { sandbox, open } = withHistory(t, { seeded: true })
+  const { scratch, open } = withHistory(t, { seeded: true })
   open().exec(`with recursive n(i) as (select 1 union all select i + 1 from n where i < 300000)
     insert into history (command_line, start_timestamp, cwd) select printf('%07d %.200c', i, 'x'), 1750000000000 + i, '/many' from n`)
-  const r = await startUnrestricted(t, [], { sandbox })
+  const r = await startUnrestricted(t, [], { scratch })
   const since = (offset) => new Date(1750000000000 + offset).toISOString()
   t.is((await commandsOf(r, { all_sessions: true, since: since(299_999) })).length, 2)
   t.regex((await commandsOf(r, { all_sessions: true, since: since(0) }))[49], /^0299951 /)

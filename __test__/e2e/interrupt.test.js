@@ -33,7 +33,7 @@ test('an interrupted request reports its output, and cleans up', async (t) => {
   const r = await startUnrestricted(t)
   await r.evaluate('f <- function() { on.exit(cat("cleaned")); cat("so far;"); file.create("in"); Sys.sleep(600) }')
   const reply = r.rpc('evaluate', { code: 'f()' })
-  await waitFor(() => r.sandbox.has('work/in'))
+  await waitFor(() => r.scratch.has('work/in'))
   await r.result('interrupt')
   t.deepEqual((await reply).error.data, { started: true, running: false, stdout: 'so far;cleaned', stderr: '' })
 })
@@ -78,7 +78,7 @@ test('a request behind a stuck idle callback times out unrun, and can be freed',
   const r = await startUnrestricted(t)
   await r.loadNative()
   await r.evaluate('.Call("when_idle", quote({ file.create("stuck"); repeat {} }))')
-  await waitFor(() => r.sandbox.has('work/stuck'))
+  await waitFor(() => r.scratch.has('work/stuck'))
   t.like((await r.rpc('evaluate', { code: 'ran <- TRUE', timeout_ms: 50 })).error, {
     code: -32603,
     data: { started: false },
@@ -92,19 +92,19 @@ test('a runaway idle callback can be interrupted by itself', async (t) => {
   const r = await startUnrestricted(t)
   await r.loadNative()
   await r.evaluate('.Call("when_idle", quote({ file.create("stuck"); repeat {} }))')
-  await waitFor(() => r.sandbox.has('work/stuck'))
+  await waitFor(() => r.scratch.has('work/stuck'))
   await r.result('interrupt')
   t.is(await r.value('1'), '[1] 1')
 })
 
 test('a timeout interrupts on request', async (t) => {
-  const { sandbox } = await startUnrestricted(t)
+  const { scratch } = await startUnrestricted(t)
   const args = ['ipc', 'eval', '--timeout', '50', '--interrupt-on-timeout', 'cat("begun"); repeat {}']
   // On a slow machine the timeout can come before the output.
   const error = await waitFor(async () => {
-    const reply = await sandbox.arf(args)
+    const reply = await scratch.arf(args)
     return reply.error.data.stdout && reply.error
   })
   t.like(error, { code: 'INTERNAL_ERROR', data: { timeout_ms: 50, running: false, stdout: 'begun' } })
-  t.is((await sandbox.arf(['ipc', 'eval', '1'])).json.value, '[1] 1')
+  t.is((await scratch.arf(['ipc', 'eval', '1'])).json.value, '[1] 1')
 })

@@ -3,10 +3,10 @@ import { createServer } from 'node:net'
 import test from 'ava'
 
 import { rHomeArgs, startHeadless, startUnrestricted } from '../helpers/headless.js'
-import { root, Sandbox } from '../helpers/sandbox.js'
+import { root, Scratch } from '../helpers/scratch.js'
 
 test('a script can start a session in the background and use it', async (t) => {
-  const { stdout, stderr, code } = await new Sandbox(t).shell(`
+  const { stdout, stderr, code } = await new Scratch(t).shell(`
     arf headless ${rHomeArgs.join(' ')} --ipc-eval-allow-function length --ipc-eval-allow-function '$' >shown &
     until arf ipc session >/dev/null 2>&1; do :; done
     arf ipc eval 'length("abc")' | jq -r .value
@@ -23,25 +23,25 @@ test('a script can start a session in the background and use it', async (t) => {
 })
 
 test('an R error exits with 0, unless --fail-on-error', async (t) => {
-  const { sandbox } = await startUnrestricted(t)
+  const { scratch } = await startUnrestricted(t)
   const result = { stdout: '', stderr: '', value: null, error: 'no' }
-  t.like(await sandbox.arf(['ipc', 'eval', 'stop("no")']), { code: 0, json: result })
-  t.like(await sandbox.arf(['ipc', 'eval', '--fail-on-error', 'stop("no")']), { code: 1, json: result })
-  t.like(await sandbox.arf(['ipc', 'eval', '--fail-on-error', '--', '-1']), { code: 0, json: { value: '[1] -1' } })
-  t.like(await sandbox.arf(['ipc', 'send', 'stop("no")']), { code: 0, json: { accepted: false } })
+  t.like(await scratch.arf(['ipc', 'eval', 'stop("no")']), { code: 0, json: result })
+  t.like(await scratch.arf(['ipc', 'eval', '--fail-on-error', 'stop("no")']), { code: 1, json: result })
+  t.like(await scratch.arf(['ipc', 'eval', '--fail-on-error', '--', '-1']), { code: 0, json: { value: '[1] -1' } })
+  t.like(await scratch.arf(['ipc', 'send', 'stop("no")']), { code: 0, json: { accepted: false } })
 })
 
 test('a refusal names the construct, and its hint the way round it', async (t) => {
-  const { sandbox } = await startHeadless(t)
-  const call = await sandbox.arf(['ipc', 'eval', 'mean(x$y)'])
+  const { scratch } = await startHeadless(t)
+  const call = await scratch.arf(['ipc', 'eval', 'mean(x$y)'])
   t.like(call, { code: 4, stdout: '', error: { code: 'R_EVAL_NOT_ALLOWED', data: { functions: ['mean', '$'] } } })
   t.regex(call.error.hint, /--ipc-eval-allow-function mean --ipc-eval-allow-function '\$'.*--visible/)
 
-  const { error } = await sandbox.arf(['ipc', 'eval', 'x <- 1'])
+  const { error } = await scratch.arf(['ipc', 'eval', 'x <- 1'])
   t.regex(error.message, /assignment with `<-`/)
   t.regex(error.hint, /--ipc-eval-unrestricted.*--visible/)
   for (const code of ['mean(', 'x$'])
-    t.like(await sandbox.arf(['ipc', 'eval', code]), { code: 4, error: { code: 'INCOMPLETE_INPUT' } })
+    t.like(await scratch.arf(['ipc', 'eval', code]), { code: 4, error: { code: 'INCOMPLETE_INPUT' } })
 })
 
 test('the policy is advertised, sorted', async (t) => {
@@ -59,45 +59,45 @@ test('the policy is advertised, sorted', async (t) => {
 })
 
 test('a timeout, an interrupt and an oversized request exit with 4', async (t) => {
-  const { sandbox } = await startUnrestricted(t, ['--max-request-bytes', '2000'])
-  const timedOut = await sandbox.arf(['ipc', 'eval', '--timeout', '100', 'repeat {}'])
+  const { scratch } = await startUnrestricted(t, ['--max-request-bytes', '2000'])
+  const timedOut = await scratch.arf(['ipc', 'eval', '--timeout', '100', 'repeat {}'])
   t.like(timedOut, { code: 4, error: { code: 'INTERNAL_ERROR' } })
   t.deepEqual(Object.keys(timedOut.error), ['code', 'message', 'hint', 'data'])
-  t.like(await sandbox.arf(['ipc', 'interrupt']), { code: 0, json: { interrupted: true } })
-  t.like(await sandbox.arf(['ipc', 'eval'], { input: '1;'.repeat(2e6) }), {
+  t.like(await scratch.arf(['ipc', 'interrupt']), { code: 0, json: { interrupted: true } })
+  t.like(await scratch.arf(['ipc', 'eval'], { input: '1;'.repeat(2e6) }), {
     code: 4,
     error: { code: 'INVALID_REQUEST' },
   })
-  t.like(await sandbox.arf(['ipc', 'eval'], { input: Buffer.from([0xff]) }), {
+  t.like(await scratch.arf(['ipc', 'eval'], { input: Buffer.from([0xff]) }), {
     code: 2,
     error: { code: 'STDIN_READ_ERROR' },
   })
 })
 
 test('with several sessions, one has to be chosen', async (t) => {
-  const sandbox = new Sandbox(t)
-  t.like(await sandbox.arf(['ipc', 'session']), { code: 3, error: { code: 'SESSION_NOT_FOUND', data: null } })
-  const first = await startHeadless(t, [], { sandbox })
-  const second = await startHeadless(t, [], { sandbox, cwd: sandbox.path('home') })
+  const scratch = new Scratch(t)
+  t.like(await scratch.arf(['ipc', 'session']), { code: 3, error: { code: 'SESSION_NOT_FOUND', data: null } })
+  const first = await startHeadless(t, [], { scratch })
+  const second = await startHeadless(t, [], { scratch, cwd: scratch.path('home') })
 
-  const { code, error } = await sandbox.arf(['ipc', 'eval', '1'])
+  const { code, error } = await scratch.arf(['ipc', 'eval', '1'])
   t.deepEqual([code, error.code], [3, 'SESSION_AMBIGUOUS'])
   t.like(error.data.sessions, [
-    { pid: first.child.pid, cwd: sandbox.cwd },
-    { pid: second.child.pid, cwd: sandbox.path('home') },
+    { pid: first.child.pid, cwd: scratch.cwd },
+    { pid: second.child.pid, cwd: scratch.path('home') },
   ])
-  t.is((await sandbox.arf(['ipc', 'session', '--pid', `${second.child.pid}`])).json.pid, second.child.pid)
-  t.is((await sandbox.arf(['ipc', 'session', '--socket', first.socket])).json.pid, first.child.pid)
-  t.like(await sandbox.arf(['ipc', 'session', '--pid', '2147483647']), {
+  t.is((await scratch.arf(['ipc', 'session', '--pid', `${second.child.pid}`])).json.pid, second.child.pid)
+  t.is((await scratch.arf(['ipc', 'session', '--socket', first.socket])).json.pid, first.child.pid)
+  t.like(await scratch.arf(['ipc', 'session', '--pid', '2147483647']), {
     code: 3,
     error: { code: 'SESSION_NOT_FOUND' },
   })
 })
 
 test('a missing or confused server is told apart', async (t) => {
-  const sandbox = new Sandbox(t)
-  const path = sandbox.path('fake.sock')
-  const ask = () => sandbox.arf(['ipc', 'session', '--socket', path])
+  const scratch = new Scratch(t)
+  const path = scratch.path('fake.sock')
+  const ask = () => scratch.arf(['ipc', 'session', '--socket', path])
   t.like(await ask(), { code: 2, error: { code: 'TRANSPORT_ERROR' } })
 
   let body
@@ -117,7 +117,7 @@ test('a missing or confused server is told apart', async (t) => {
 })
 
 test('usage errors exit with 2, and help has examples', async (t) => {
-  const sandbox = new Sandbox(t)
+  const scratch = new Scratch(t)
   for (const args of [
     ['ipc', 'nope'],
     ['ipc', 'eval', '--timeout', 'soon', '1'],
@@ -125,18 +125,18 @@ test('usage errors exit with 2, and help has examples', async (t) => {
     ['ipc', 'session', '--socket', ''],
     ['ipc', 'session', '--pid', '1', '--socket', 's'],
   ]) {
-    const { code, stdout, stderr } = await sandbox.arf(args)
+    const { code, stdout, stderr } = await scratch.arf(args)
     t.deepEqual([code, stdout], [2, ''])
     t.regex(stderr, /^arf: /)
   }
-  t.regex((await sandbox.arf(['ipc', '--help'])).stdout, /arf ipc eval/)
-  const { stdout } = await sandbox.arf(['ipc', 'eval', '--help'])
+  t.regex((await scratch.arf(['ipc', '--help'])).stdout, /arf ipc eval/)
+  const { stdout } = await scratch.arf(['ipc', 'eval', '--help'])
   t.regex(stdout, /Examples/)
   t.false(stdout.includes('\x1b'))
 })
 
 test('the demo runs', async (t) => {
-  const { stdout, code } = await new Sandbox(t).run(process.execPath, [`${root}/scripts/demo.js`])
+  const { stdout, code } = await new Scratch(t).run(process.execPath, [`${root}/scripts/demo.js`])
   t.regex(stdout, /-5\.344.*arf-headless-plot-.*\.png.*object 'no_such_object' not found/s)
   t.is(code, 0)
 })

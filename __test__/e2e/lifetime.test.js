@@ -14,8 +14,8 @@ async function startFamily(r) {
     await r.evaluate(
       `system(r"(${starter} sh -c 'echo $$ > ${index}.tmp; mv ${index}.tmp ${index}.pid; exec sleep 300' &)")`,
     )
-    await waitFor(() => r.sandbox.has(`work/${index}.pid`))
-    pids.push(Number(readFileSync(r.sandbox.path(`work/${index}.pid`))))
+    await waitFor(() => r.scratch.has(`work/${index}.pid`))
+    pids.push(Number(readFileSync(r.scratch.path(`work/${index}.pid`))))
   }
   const rPid = await r.rPid()
   return [rPid, parentOf(rPid), ...pids]
@@ -24,7 +24,7 @@ async function startFamily(r) {
 function assertNothingLeft(t, r, pids) {
   t.deepEqual(pids.filter(isAlive), [])
   t.deepEqual(
-    ['tmp', 'sessions', 'run/arf'].flatMap((name) => readdirSync(r.sandbox.path(name))),
+    ['tmp', 'sessions', 'run/arf'].flatMap((name) => readdirSync(r.scratch.path(name))),
     [],
   )
 }
@@ -70,7 +70,7 @@ for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP', 'force']) {
     t.like((await reply).error, { code: -32011 })
     t.like((await queued.reply).error, { code: -32010 })
     t.is((await r.child.done).code, 0)
-    t.true(r.sandbox.has('work/last') && r.sandbox.has('work/final'))
+    t.true(r.scratch.has('work/last') && r.scratch.has('work/final'))
     assertNothingLeft(t, r, pids)
   })
 }
@@ -106,7 +106,7 @@ test('when arf is killed the guard clears the processes, and the next list the f
   await r.begin('repeat {}')
   r.child.kill('SIGKILL')
   await waitUntilGone(...pids)
-  t.deepEqual((await r.sandbox.arf(['ipc', 'list'])).json, { sessions: [] })
+  t.deepEqual((await r.scratch.arf(['ipc', 'list'])).json, { sessions: [] })
   assertNothingLeft(t, r, pids)
 })
 
@@ -147,7 +147,7 @@ test("when a reply and R's death arrive together, the queued request is still re
   )
   const queued = await r.enqueue('evaluate', { code: '1' })
   r.child.kill('SIGSTOP')
-  r.sandbox.write('work/go', '')
+  r.scratch.write('work/go', '')
   await waitUntilGone(rPid, guard)
   r.child.kill('SIGCONT')
   t.like((await busy.reply).result, { error: null })
@@ -159,8 +159,8 @@ test('--keep-children spares what left the group', async (t) => {
   await r.evaluate(
     `system(r"(perl -MPOSIX -e 'setsid; open F, ">pid.tmp"; print F $$; close F; rename "pid.tmp", "pid"; sleep 300' &)")`,
   )
-  await waitFor(() => r.sandbox.has('work/pid'))
-  const daemon = Number(readFileSync(r.sandbox.path('work/pid')))
+  await waitFor(() => r.scratch.has('work/pid'))
+  const daemon = Number(readFileSync(r.scratch.path('work/pid')))
   await r.result('shutdown')
   await r.child.done
   t.true(isAlive(daemon))

@@ -4,12 +4,12 @@ import { DataFrame } from 'arf'
 import test from 'ava'
 
 import { rHomeArgs, startUnrestricted } from '../helpers/headless.js'
-import { Sandbox } from '../helpers/sandbox.js'
+import { Scratch } from '../helpers/scratch.js'
 import { forBothWays, startOwn } from '../helpers/sessions.js'
 
 test('in the C locale, code keeps its bytes', async (t) => {
-  const { r, sandbox } = await startOwn(t)
-  const { r: c } = await startOwn(t, { env: { ...sandbox.env, LC_ALL: 'C' } })
+  const { r, scratch } = await startOwn(t)
+  const { r: c } = await startOwn(t, { env: { ...scratch.env, LC_ALL: 'C' } })
   t.is((await c.eval('charToRaw("Zü")')).value, '[1] 5a c3 bc')
   t.is((await c.eval('f <- function() "日本"; cat(f())')).stdout, '日本')
   t.deepEqual((await c.eval('warning("Zü")')).warnings, ['Zü'])
@@ -46,9 +46,9 @@ test('an abort is not taken for an error that was caught', async (t) => {
 })
 
 test('a carriage return ends a line, unless they are all inside strings', async (t) => {
-  const sandbox = new Sandbox(t)
-  const file = sandbox.write('old.R', `# it's a comment\rx <- "a\rb"\rcat(x)\r`)
-  t.like(await sandbox.arf([...rHomeArgs, '-f', file]), { code: 0, stdout: 'a\nb' })
+  const scratch = new Scratch(t)
+  const file = scratch.write('old.R', `# it's a comment\rx <- "a\rb"\rcat(x)\r`)
+  t.like(await scratch.arf([...rHomeArgs, '-f', file]), { code: 0, stdout: 'a\nb' })
 
   const r = await startUnrestricted(t)
   t.is(await r.value('# comment\r1 + 1'), '[1] 2')
@@ -57,9 +57,9 @@ test('a carriage return ends a line, unless they are all inside strings', async 
 })
 
 test('a syntax error is printed once, whichever way the parser reports it', async (t) => {
-  const sandbox = new Sandbox(t)
+  const scratch = new Scratch(t)
   for (const code of ['x <- "\\d"', 'x <- )', 'x |> 1']) {
-    const { stderr, code: status } = await sandbox.arf([...rHomeArgs, '-e', code])
+    const { stderr, code: status } = await scratch.arf([...rHomeArgs, '-e', code])
     t.deepEqual([status, stderr.match(/Error/g).length], [1, 1], code)
   }
 })
@@ -85,9 +85,9 @@ forBothWays('task callbacks see each expression, and nothing else', async (t, r)
 })
 
 test("a profile's task callback sees them too, and the start-up is otherwise R's own", async (t) => {
-  const sandbox = new Sandbox(t)
-  sandbox.write('home/site.R', 'from_site <- c(Sys.getenv("R_PROFILE"), isNamespaceLoaded("utils"))')
-  const env = { ...sandbox.env, R_PROFILE: '~/site.R', R_PROFILE_USER: sandbox.write('profile.R', RECORD_TASKS) }
+  const scratch = new Scratch(t)
+  scratch.write('home/site.R', 'from_site <- c(Sys.getenv("R_PROFILE"), isNamespaceLoaded("utils"))')
+  const env = { ...scratch.env, R_PROFILE: '~/site.R', R_PROFILE_USER: scratch.write('profile.R', RECORD_TASKS) }
   const { r } = await startOwn(t, { env })
   await r.eval('from_site')
   t.deepEqual(await r.get('tasks'), ['saw from_site ~/site.R, FALSE TRUE TRUE'])
@@ -99,15 +99,15 @@ test("a profile's task callback sees them too, and the start-up is otherwise R's
   }
 })
 
-forBothWays("R's history functions work on the session's history", async (t, r, { sandbox }) => {
+forBothWays("R's history functions work on the session's history", async (t, r, { scratch }) => {
   await r.eval('x <- "é"')
   await r.eval('f <- function() {\n  1\n}')
   t.is((await r.eval('history()')).stdout, 'x <- "é"\nf <- function() {\n  1\n}\n')
 
-  sandbox.write('work/old', '\uFEFFy <- 2\r\n\r\nx <- "é"\r\n')
+  scratch.write('work/old', '\uFEFFy <- 2\r\n\r\nx <- "é"\r\n')
   await r.eval('loadhistory("old"); loadhistory("old"); timestamp("now", "# ", "", quiet = TRUE)')
   await r.eval('Sys.setenv(R_HISTSIZE = 4); savehistory()')
-  t.deepEqual(readFileSync(sandbox.path('work/.Rhistory'), 'utf8').split('\n').slice(0, 3), [
+  t.deepEqual(readFileSync(scratch.path('work/.Rhistory'), 'utf8').split('\n').slice(0, 3), [
     'history()',
     'y <- 2',
     '# now',
@@ -116,10 +116,10 @@ forBothWays("R's history functions work on the session's history", async (t, r, 
 })
 
 test('a profile can load a history, and save it at the end', async (t) => {
-  const sandbox = new Sandbox(t)
-  const file = sandbox.write('kept', 'earlier\n')
+  const scratch = new Scratch(t)
+  const file = scratch.write('kept', 'earlier\n')
   const profile = `utils::loadhistory("${file}"); .Last <- function() utils::savehistory("${file}")\n`
-  const { r } = await startOwn(t, { env: { ...sandbox.env, R_PROFILE_USER: sandbox.write('profile.R', profile) } })
+  const { r } = await startOwn(t, { env: { ...scratch.env, R_PROFILE_USER: scratch.write('profile.R', profile) } })
   await r.eval('1 + 1')
   await r.close()
   t.is(readFileSync(file, 'utf8'), 'earlier\n1 + 1\n')
@@ -155,6 +155,6 @@ test('file.show() says what a binary file is', async (t) => {
 })
 
 test('so it does in a script', async (t) => {
-  const { stdout } = await new Sandbox(t).arf([...rHomeArgs, '-e', 'saveRDS(1, "a.rds"); file.show("a.rds")'])
+  const { stdout } = await new Scratch(t).arf([...rHomeArgs, '-e', 'saveRDS(1, "a.rds"); file.show("a.rds")'])
   t.regex(stdout, /^a.rds is a binary file/)
 })

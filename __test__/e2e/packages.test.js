@@ -26,12 +26,12 @@ test('an rlang error is reported once, without colour', async (t) => {
 test('later runs its callbacks while the session is idle', async (t) => {
   const r = await startUnrestricted(t)
   await r.evaluate('later::later(function() { ran <<- TRUE; file.create("ran") }, 0.05)')
-  await waitFor(() => r.sandbox.has('work/ran'))
+  await waitFor(() => r.scratch.has('work/ran'))
   t.is(await r.value('ran'), '[1] TRUE')
 })
 
-forBothWays('a real analysis, with its plot, its error and its aborted loop', async (t, r, { sandbox }) => {
-  sandbox.write('work/doses.csv', 'group,dose,response\na,1,2.1\na,2,3.9\nb,3,6.2\nb,4,7.8\n')
+forBothWays('a real analysis, with its plot, its error and its aborted loop', async (t, r, { scratch }) => {
+  scratch.write('work/doses.csv', 'group,dose,response\na,1,2.1\na,2,3.9\nb,3,6.2\nb,4,7.8\n')
   await r.eval(
     'library(dplyr); library(ggplot2); d <- read.csv("doses.csv"); means <- d %>% group_by(group) %>% summarise(mean = mean(response))',
   )

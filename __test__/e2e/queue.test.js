@@ -27,7 +27,7 @@ test('after a timeout the running code goes on, and its output goes to no one el
   })
   t.like(error, { code: -32603, data: { timeout_ms: 50, running: true } })
   t.regex(error.message, /timed out/)
-  r.sandbox.write('work/go', '')
+  r.scratch.write('work/go', '')
   t.like(await r.evaluate('finished'), { stdout: '', value: '[1] TRUE' })
 })
 
@@ -53,7 +53,7 @@ test('a queued evaluation never runs once it has timed out or its client has lef
 test('session answers while R is busy, with the same keys', async (t) => {
   const r = await startUnrestricted(t)
   const [idle, alsoIdle] = await Promise.all([r.result('session'), r.result('session')])
-  t.like(idle, { pid: r.child.pid, r_unavailable_reason: null, r: { version: r.info.r_version, cwd: r.sandbox.cwd } })
+  t.like(idle, { pid: r.child.pid, r_unavailable_reason: null, r: { version: r.info.r_version, cwd: r.scratch.cwd } })
   t.true(idle.r.attached_packages.includes('stats') && idle.r.loaded_namespaces.includes('base'))
   t.deepEqual(alsoIdle, idle)
 

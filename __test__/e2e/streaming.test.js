@@ -4,7 +4,7 @@ import test from 'ava'
 
 import { startUnrestricted } from '../helpers/headless.js'
 import { post } from '../helpers/rpc.js'
-import { arfBin, root, Sandbox } from '../helpers/sandbox.js'
+import { arfBin, root, Scratch } from '../helpers/scratch.js'
 import { waitFor } from '../helpers/wait.js'
 
 const linesOf = (text) =>
@@ -14,8 +14,8 @@ const linesOf = (text) =>
     .map((line) => JSON.parse(line))
 
 test('--stream prints lines as they come, and the result last', async (t) => {
-  const { sandbox } = await startUnrestricted(t)
-  const client = sandbox.spawn(process.execPath, [
+  const { scratch } = await startUnrestricted(t)
+  const client = scratch.spawn(process.execPath, [
     arfBin,
     'ipc',
     'eval',
@@ -23,7 +23,7 @@ test('--stream prints lines as they come, and the result last', async (t) => {
     'message("a"); while (!file.exists("go")) Sys.sleep(0.01); 1',
   ])
   await waitFor(() => client.out.includes('\n'))
-  sandbox.write('work/go', '')
+  scratch.write('work/go', '')
   const lines = linesOf((await client.done).stdout)
   t.deepEqual(
     [lines[0], lines.at(-1)],
@@ -35,8 +35,8 @@ test('--stream prints lines as they come, and the result last', async (t) => {
 })
 
 test('--details adds plots, warnings and the condition', async (t) => {
-  const { sandbox } = await startUnrestricted(t)
-  const { json } = await sandbox.arf([
+  const { scratch } = await startUnrestricted(t)
+  const { json } = await scratch.arf([
     'ipc',
     'eval',
     '--details',
@@ -89,22 +89,22 @@ test('objects on the wire can be plain JSON, and bad ones are refused', async (t
 
 test('the Python example runs', async (t) => {
   const r = await startUnrestricted(t)
-  const { stdout, stderr } = await r.sandbox.run('python3', [`${root}/examples/client.py`, r.socket])
+  const { stdout, stderr } = await r.scratch.run('python3', [`${root}/examples/client.py`, r.socket])
   t.deepEqual([stdout, stderr], ['step 1\nstep 2\nstep 3\nsquares: [1.0, 4.0, 9.0]\n', ''])
 })
 
 test('the CI example passes on good data, and fails on bad', async (t) => {
-  const sandbox = new Sandbox(t)
-  const run = (csv) => sandbox.run(process.execPath, [`${root}/examples/ci-job.js`, sandbox.write('data.csv', csv)])
+  const scratch = new Scratch(t)
+  const run = (csv) => scratch.run(process.execPath, [`${root}/examples/ci-job.js`, scratch.write('data.csv', csv)])
   t.like(await run('x,y\n1,2.1\n2,3.9\n3,6.2\n'), { code: 0, stdout: 'R squared: 0.995\nWrote fit.png\n' })
-  t.true(sandbox.has('work/fit.png'))
+  t.true(scratch.has('work/fit.png'))
   const failed = await run('x\n1\n')
   t.is(failed.code, 1)
   t.regex(failed.stderr, /'y' not found.*lm\(/s)
 })
 
 test('the agent example runs', async (t) => {
-  const { stdout, code } = await new Sandbox(t).run(process.execPath, [`${root}/examples/agent-tool.js`])
+  const { stdout, code } = await new Scratch(t).run(process.execPath, [`${root}/examples/agent-tool.js`])
   t.regex(stdout, /R said: .*20\.09062/)
   t.is(code, 0)
 })

@@ -94,7 +94,7 @@ test('each page of a plot is a PNG in the temp folder', async (t) => {
   const signatures =
     'sapply(dir(tempdir(), "^arf-headless-plot-.*png$", full.names = TRUE), function(f) rawToChar(readBin(f, "raw", 4)[-1]))'
   t.is(await r.text(signatures), 'PNG PNG')
-  t.false(r.sandbox.has('work/Rplots.pdf'))
+  t.false(r.scratch.has('work/Rplots.pdf'))
 })
 
 test('a prompt is an error that quotes it, and takes no code for its answer', async (t) => {

@@ -62,7 +62,7 @@ test('curl can send a large body', async (t) => {
     '@-',
     'http://localhost/',
   ]
-  const { stdout, stderr } = await r.sandbox.run('curl', args, { input })
+  const { stdout, stderr } = await r.scratch.run('curl', args, { input })
   t.regex(stderr, /100 Continue/)
   t.is(JSON.parse(stdout).result.value, '[1] 3000000')
 })

@@ -3,8 +3,8 @@ import { execFileSync } from 'node:child_process'
 import { parentOf } from './processes.js'
 
 /** Loads the routines of `fixtures/native.c` into a session of the API. */
-export function loadNative(r, sandbox) {
-  return r.eval(`dyn.load("${sandbox.compileNative()}")`)
+export function loadNative(r, scratch) {
+  return r.eval(`dyn.load("${scratch.compileNative()}")`)
 }
 
 /** What `cat()` prints for the expression. */

@@ -3,7 +3,7 @@ import { connect } from 'node:net'
 import { text } from 'node:stream/consumers'
 
 import { bodyOf, rpc } from './rpc.js'
-import { arfBin, Sandbox } from './sandbox.js'
+import { arfBin, Scratch } from './scratch.js'
 import { waitFor } from './wait.js'
 
 /** Set this to run the tests against an R other than the one on PATH. */
@@ -18,7 +18,7 @@ export function startUnrestricted(t, args = [], options) {
 export async function startHeadless(
   t,
   args = [],
-  { sandbox = new Sandbox(t), chooseR = true, wrapper = [], ...options } = {},
+  { scratch = new Scratch(t), chooseR = true, wrapper = [], ...options } = {},
 ) {
   const [command, ...rest] = [
     ...wrapper,
@@ -29,18 +29,18 @@ export async function startHeadless(
     ...(chooseR ? rHomeArgs : []),
     ...args,
   ]
-  const child = sandbox.spawn(command, rest, options)
+  const child = scratch.spawn(command, rest, options)
   await waitFor(
     () => child.out.includes('\n') || child.exitCode !== null,
     () => `readiness; stderr has: ${child.err}`,
   )
   if (!child.out) throw new Error(`arf headless failed: ${(await child.done).stderr}`)
-  return new Client(sandbox, JSON.parse(child.out.split('\n')[0]), child)
+  return new Client(scratch, JSON.parse(child.out.split('\n')[0]), child)
 }
 
 export class Client {
-  constructor(sandbox, info, child) {
-    Object.assign(this, { sandbox, info, child, socket: info.socket_path })
+  constructor(scratch, info, child) {
+    Object.assign(this, { scratch, info, child, socket: info.socket_path })
   }
 
   rpc(method, params) {
@@ -73,24 +73,24 @@ export class Client {
   }
 
   async loadNative() {
-    await this.value(`dyn.load("${this.sandbox.compileNative()}")`)
+    await this.value(`dyn.load("${this.scratch.compileNative()}")`)
   }
 
   /** Starts the code, and returns `{ reply }` once R has reached it. */
   async begin(code, params) {
     const flag = `begun-${randomUUID()}`
-    const reply = this.rpc('evaluate', { code: `{ file.create("${this.sandbox.path(flag)}"); ${code} }`, ...params })
+    const reply = this.rpc('evaluate', { code: `{ file.create("${this.scratch.path(flag)}"); ${code} }`, ...params })
     // A test that kills the server has no use for the reply.
     reply.catch(() => {})
-    await waitFor(() => this.sandbox.has(flag))
+    await waitFor(() => this.scratch.has(flag))
     return { reply }
   }
 
   /** Keeps R busy until `release()`. */
   async occupy() {
     const gate = `gate-${randomUUID()}`
-    const { reply } = await this.begin(`while (!file.exists("${this.sandbox.path(gate)}")) Sys.sleep(0.01)`)
-    return { reply, release: () => this.sandbox.write(gate, '') && reply }
+    const { reply } = await this.begin(`while (!file.exists("${this.scratch.path(gate)}")) Sys.sleep(0.01)`)
+    return { reply, release: () => this.scratch.write(gate, '') && reply }
   }
 
   /** Returns `{ reply }` once the server has accepted the request. */

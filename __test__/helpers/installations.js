@@ -1,19 +1,19 @@
 import { dirname } from 'node:path'
 
 /** Lays out what arf reads of an R installation before starting it. Returns its R_HOME. */
-export function fakeR(sandbox, version, { shared = true } = {}) {
-  const home = sandbox.path(`R/${version}/lib/R`)
+export function fakeR(scratch, version, { shared = true } = {}) {
+  const home = scratch.path(`R/${version}/lib/R`)
   for (const folder of ['', 'lib/R/'])
-    sandbox.write(`R/${version}/${folder}bin/R`, `#!/bin/sh\necho '${home}'\n`, 0o755)
-  sandbox.write(`R/${version}/lib/R/library/base/DESCRIPTION`, `Package: base\nVersion: ${version}\n`)
-  if (shared) for (const name of ['libR.so', 'libR.dylib']) sandbox.write(`R/${version}/lib/R/lib/${name}`, '')
+    scratch.write(`R/${version}/${folder}bin/R`, `#!/bin/sh\necho '${home}'\n`, 0o755)
+  scratch.write(`R/${version}/lib/R/library/base/DESCRIPTION`, `Package: base\nVersion: ${version}\n`)
+  if (shared) for (const name of ['libR.so', 'libR.dylib']) scratch.write(`R/${version}/lib/R/lib/${name}`, '')
   return home
 }
 
-/** Puts on the sandbox's PATH a `rig` whose `list --json` prints these versions, in rig's documented form. */
-export function fakeRig(sandbox, versions) {
+/** Puts on the scratch folder's PATH a `rig` whose `list --json` prints these versions, in rig's documented form. */
+export function fakeRig(scratch, versions) {
   const list = versions.map(
-    ({ version, name = version, aliases = [], isDefault = false, path = sandbox.path(`R/${version}`) }) => ({
+    ({ version, name = version, aliases = [], isDefault = false, path = scratch.path(`R/${version}`) }) => ({
       name,
       default: isDefault,
       version,
@@ -23,5 +23,5 @@ export function fakeRig(sandbox, versions) {
     }),
   )
   const script = `#!/bin/sh\n[ "$*" = 'list --json' ] && echo '${JSON.stringify(list)}'\n`
-  sandbox.env.PATH = `${dirname(sandbox.write('rig/rig', script, 0o755))}:${sandbox.env.PATH}`
+  scratch.env.PATH = `${dirname(scratch.write('rig/rig', script, 0o755))}:${scratch.env.PATH}`
 }

@@ -2,15 +2,17 @@ import { Client } from '@modelcontextprotocol/sdk/client/index.js'
 import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js'
 
 import { rHomeArgs } from './headless.js'
-import { arfBin, Sandbox } from './sandbox.js'
+import { arfBin, Scratch } from './scratch.js'
 
-/** The SDK's own client, talking to `arf mcp`. */
-export async function startMcp(t, args = [], sandbox = new Sandbox(t)) {
+/** The SDK's own client, talking to `arf mcp`, which is run `through` another command if one is given. */
+export async function startMcp(t, args = [], scratch = new Scratch(t), through = []) {
+  const [command, ...rest] = [...through, process.execPath, arfBin, 'mcp', ...rHomeArgs, ...args]
   const transport = new StdioClientTransport({
-    command: process.execPath,
-    args: [arfBin, 'mcp', ...rHomeArgs, ...args],
-    cwd: sandbox.cwd,
-    env: sandbox.env,
+    command,
+    args: rest,
+    stderr: 'pipe',
+    cwd: scratch.cwd,
+    env: scratch.env,
   })
   const client = new Client({ name: 'test', version: '1' })
   // This is where anything on stdout that isn't protocol shows up.
@@ -21,15 +23,15 @@ export async function startMcp(t, args = [], sandbox = new Sandbox(t)) {
   const { tools } = await client.listTools()
 
   const call = async (name, input = {}, options) => {
-    const { content, _meta, isError, ...rest } = await client.callTool({ name, arguments: input }, undefined, options)
+    const { content, _meta, isError, ...others } = await client.callTool({ name, arguments: input }, undefined, options)
     // A client that finds `structuredContent` shows its model nothing else.
-    t.deepEqual(rest, {})
+    t.deepEqual(others, {})
     return { ..._meta['arf/result'], text: content[0].text, images: content.slice(1), isError: isError ?? false }
   }
   return {
     client,
     transport,
-    sandbox,
+    scratch,
     tools,
     protocolErrors,
     call,

@@ -1,108 +1,66 @@
-import { execFileSync, spawn } from 'node:child_process'
+import { execFileSync } from 'node:child_process'
 import { once } from 'node:events'
-import { existsSync, mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs'
-import { tmpdir } from 'node:os'
-import { dirname, join } from 'node:path'
-import { fileURLToPath } from 'node:url'
+import { createServer } from 'node:http'
 
-export const root = fileURLToPath(new URL('../..', import.meta.url))
-export const arfBin = join(root, 'bin/arf.cjs')
+import test from 'ava'
 
-/** A home, temp and working folder of its own, and the processes started in it. All go when the test ends. */
-export class Sandbox {
-  #children = []
+import { runToEnd, startMcp } from './mcp.js'
+import { root, Scratch } from './scratch.js'
 
-  constructor(t) {
-    // A short name, since a socket's whole path has to fit in about 100 bytes.
-    this.folder = realpathSync(mkdtempSync(join(tmpdir(), 'at-')))
-    for (const name of ['home', 'tmp', 'work', 'run']) mkdirSync(this.path(name), { mode: 0o700 })
-    this.cwd = this.path('work')
-    this.env = {
-      PATH: process.env.PATH,
-      LANG: process.platform === 'darwin' ? 'en_US.UTF-8' : 'C.UTF-8',
-      HOME: this.path('home'),
-      TMPDIR: this.path('tmp'),
-      XDG_RUNTIME_DIR: this.path('run'),
-      ARF_IPC_SESSIONS_DIR: this.path('sessions'),
-      // Where CI keeps the packages that the tests use.
-      R_LIBS_USER: process.env.R_LIBS_USER,
-    }
-    t.teardown(() => this.#remove())
+export const isLinux = process.platform === 'linux'
+
+/** Compiles one of the fixtures, and returns the program's path. */
+export function compile(scratch, name) {
+  const program = scratch.path(name)
+  execFileSync('cc', ['-w', '-pthread', '-o', program, `${root}__test__/fixtures/${name}.c`])
+  return program
+}
+
+/** strace answers the two questions about Landlock's version. The call between them makes the rules. */
+const FIRST_LANDLOCK = ['-e', 'trace=landlock_create_ruleset', '-e', 'inject=landlock_create_ruleset:retval=1:when=1+2']
+
+/** The command that arf is run through, for each kind of system. */
+const systems = {
+  'as it is': () => [],
+  ...(isLinux && {
+    'without namespaces': (scratch) => [compile(scratch, 'without'), 'namespaces'],
+    'as an ordinary user': () => ['unshare', '--map-user=1000', '--map-group=1000'],
+    'with the first Landlock': (scratch) => [
+      ...['strace', '--follow-forks', '--seccomp-bpf', '--output=/dev/null', ...FIRST_LANDLOCK],
+      ...[compile(scratch, 'without'), 'namespaces'],
+    ],
+  }),
+}
+
+/** Declares a test for each kind of system. Its body gets a scratch folder, and a function that starts `arf mcp` there. */
+export function onEachSystem(title, body) {
+  for (const [system, through] of Object.entries(systems)) {
+    test(`${title} (${system})`, (t) => {
+      const scratch = new Scratch(t)
+      return body(t, scratch, (args = []) => startConfined(t, args, scratch, through(scratch)), system)
+    })
   }
+}
 
-  path(...parts) {
-    return join(this.folder, ...parts)
-  }
+/** `say(code)` resolves with the whole text of the code's replies. */
+export async function startConfined(t, args, scratch, through) {
+  const mcp = await startMcp(t, args, scratch, through)
+  return { ...mcp, say: async (code) => (await runToEnd(mcp.run, code)).text }
+}
 
-  has(...parts) {
-    return existsSync(this.path(...parts))
-  }
+/** An HTTP server on loopback, which notes each request's URL. */
+export async function serve(t, answer = (_, response) => response.end('served\n'), host = '127.0.0.1') {
+  const seen = []
+  const server = createServer((request, response) => {
+    seen.push(request.url)
+    answer(request, response)
+  })
+  await once(server.listen(0, host), 'listening')
+  t.teardown(() => server.close().closeAllConnections())
+  return { server, seen, port: server.address().port }
+}
 
-  write(name, content, mode) {
-    mkdirSync(dirname(this.path(name)), { recursive: true })
-    writeFileSync(this.path(name), content, { mode })
-    return this.path(name)
-  }
-
-  /** The child collects its output in `out` and `err`, and `done` settles with it once the child has ended. */
-  spawn(command, args, { env, input, ...options } = {}) {
-    const child = spawn(command, args, { cwd: this.cwd, env: { ...this.env, ...env }, ...options })
-    Object.assign(child, { out: '', err: '' })
-    child.stdout?.setEncoding('utf8').on('data', (text) => (child.out += text))
-    child.stderr?.setEncoding('utf8').on('data', (text) => (child.err += text))
-    child.stdin?.on('error', () => {}).end(input)
-    child.done = once(child, 'close').then(([code, signal]) => ({ code, signal, stdout: child.out, stderr: child.err }))
-    this.#children.push(child)
-    return child
-  }
-
-  run(command, args, options) {
-    return this.spawn(command, args, options).done
-  }
-
-  /** Runs arf to its end. `json` and `error` parse what it printed. */
-  async arf(args, options) {
-    const result = await this.run(process.execPath, [arfBin, ...args], options)
-    return {
-      ...result,
-      get json() {
-        return JSON.parse(result.stdout)
-      },
-      get error() {
-        return JSON.parse(result.stderr).error
-      },
-    }
-  }
-
-  /** Compiles `fixtures/native.c`, and returns the library's path. */
-  compileNative() {
-    const library = this.path('native.so')
-    const linking = process.platform === 'darwin' ? ['-undefined', 'dynamic_lookup'] : []
-    // Another R's headers may need the compiler that built it, and the routines use nothing that differs.
-    const headers = execFileSync('Rscript', ['--vanilla', '-e', 'cat(R.home("include"))'], { encoding: 'utf8' })
-    execFileSync('cc', [
-      '-shared',
-      '-fPIC',
-      ...linking,
-      '-I',
-      headers,
-      '-o',
-      library,
-      join(root, '__test__/fixtures/native.c'),
-    ])
-    return library
-  }
-
-  /** Runs a bash script that finds `arf` on its PATH. */
-  shell(script, { env, ...options } = {}) {
-    this.write('bin/arf', `#!/bin/sh\nexec '${process.execPath}' '${arfBin}' "$@"\n`, 0o755)
-    const PATH = `${this.path('bin')}:${this.env.PATH}`
-    return this.run('bash', ['--norc', '-euo', 'pipefail', '-c', script], { env: { PATH, ...env }, ...options })
-  }
-
-  async #remove() {
-    const running = this.#children.filter((child) => child.exitCode === null && child.signalCode === null)
-    await Promise.all(running.map((child) => child.kill('SIGTERM') && child.kill('SIGCONT') && once(child, 'exit')))
-    rmSync(this.folder, { recursive: true, force: true, maxRetries: 5 })
-  }
+/** R code that runs Python code, for the calls that R has no function for. */
+export function python(code) {
+  return `system2("/usr/bin/python3", input = ${JSON.stringify(`import os, socket, fcntl, termios\n${code}`)})`
 }

@@ -2,7 +2,7 @@ import headless from '@xterm/headless'
 import pty from 'node-pty'
 
 import { Client, rHomeArgs } from './headless.js'
-import { arfBin, Sandbox } from './sandbox.js'
+import { arfBin, Scratch } from './scratch.js'
 import { waitFor } from './wait.js'
 
 export const keys = {
@@ -18,14 +18,14 @@ export const paste = (text) => `\x1b[200~${text}\x1b[201~`
 
 /** A program on a real pseudo-terminal, whose screen an emulator keeps. */
 export class Terminal {
-  constructor(t, sandbox, [command, ...args], env) {
+  constructor(t, scratch, [command, ...args], env) {
     const size = { cols: 100, rows: 30 }
-    const defined = Object.entries({ ...sandbox.env, TERM: 'xterm-256color', ...env }).filter(
+    const defined = Object.entries({ ...scratch.env, TERM: 'xterm-256color', ...env }).filter(
       ([, value]) => value !== undefined,
     )
-    this.sandbox = sandbox
+    this.scratch = scratch
     this.emulator = new headless.Terminal({ ...size, scrollback: 10_000, allowProposedApi: true })
-    this.pty = pty.spawn(command, args, { ...size, cwd: sandbox.cwd, env: Object.fromEntries(defined) })
+    this.pty = pty.spawn(command, args, { ...size, cwd: scratch.cwd, env: Object.fromEntries(defined) })
     this.raw = ''
     this.pty.onData((data) => {
       this.raw += data
@@ -89,8 +89,8 @@ export class Terminal {
 
 export const arfCommand = (args) => [process.execPath, arfBin, ...rHomeArgs, ...args]
 
-export async function openConsole(t, args = [], { sandbox = new Sandbox(t), env, ready = /R [\d.]+>$/ } = {}) {
-  const terminal = new Terminal(t, sandbox, arfCommand(args), env)
+export async function openConsole(t, args = [], { scratch = new Scratch(t), env, ready = /R [\d.]+>$/ } = {}) {
+  const terminal = new Terminal(t, scratch, arfCommand(args), env)
   await terminal.sees(ready)
   return terminal
 }
@@ -98,6 +98,6 @@ export async function openConsole(t, args = [], { sandbox = new Sandbox(t), env,
 /** A console, and an agent's client for it. */
 export async function openShared(t, args = ['--ipc-eval-unrestricted'], options) {
   const person = await openConsole(t, ['--with-ipc', ...args], options)
-  const [info] = (await person.sandbox.arf(['ipc', 'list'])).json.sessions
-  return { person, agent: new Client(person.sandbox, info) }
+  const [info] = (await person.scratch.arf(['ipc', 'list'])).json.sessions
+  return { person, agent: new Client(person.scratch, info) }
 }

@@ -2,14 +2,14 @@ import test from 'ava'
 
 import { startHeadless } from '../helpers/headless.js'
 import { startMcp } from '../helpers/mcp.js'
-import { Sandbox } from '../helpers/sandbox.js'
+import { Scratch } from '../helpers/scratch.js'
 import { openShared } from '../helpers/terminal.js'
 
 const ASKING = /any other key declines:$/
 
 test('at a console the person sees and approves the code, and the model gets its plots', async (t) => {
   const { person } = await openShared(t, [])
-  const { run, call } = await startMcp(t, ['--attach'], person.sandbox)
+  const { run, call } = await startMcp(t, ['--attach'], person.scratch)
   await person.enter('mine <- 1:3')
   const answerWith = async (key, code) => {
     const reply = run(code)
@@ -43,11 +43,11 @@ test('at a console the person sees and approves the code, and the model gets its
 })
 
 test('--attach never guesses, and --pid and --socket choose', async (t) => {
-  const sandbox = new Sandbox(t)
-  const { run, call } = await startMcp(t, ['--attach'], sandbox)
-  await startHeadless(t, [], { sandbox, cwd: sandbox.path('home') })
+  const scratch = new Scratch(t)
+  const { run, call } = await startMcp(t, ['--attach'], scratch)
+  await startHeadless(t, [], { scratch, cwd: scratch.path('home') })
   t.regex((await run('1')).text, /SESSION_NOT_FOUND/)
-  const [first, second] = [await startHeadless(t, [], { sandbox }), await startHeadless(t, [], { sandbox })]
+  const [first, second] = [await startHeadless(t, [], { scratch }), await startHeadless(t, [], { scratch })]
   t.regex((await run('1')).text, new RegExp(`SESSION_AMBIGUOUS.*${first.child.pid}.*${second.child.pid}`))
   t.is((await call('r_sessions')).sessions.length, 3)
 
@@ -55,7 +55,7 @@ test('--attach never guesses, and --pid and --socket choose', async (t) => {
     [first, ['--pid', `${first.child.pid}`]],
     [second, ['--socket', second.socket]],
   ]) {
-    const mcp = await startMcp(t, args, sandbox)
+    const mcp = await startMcp(t, args, scratch)
     await mcp.run('x <- 7')
     await mcp.client.close()
     t.is(await r.value('x'), '[1] 7')

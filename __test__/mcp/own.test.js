@@ -4,7 +4,7 @@ import test from 'ava'
 
 import { runToEnd, runUntilOutput, startMcp, WAIT_FOR_GO } from '../helpers/mcp.js'
 import { waitUntilGone } from '../helpers/processes.js'
-import { Sandbox } from '../helpers/sandbox.js'
+import { Scratch } from '../helpers/scratch.js'
 import { waitFor } from '../helpers/wait.js'
 
 const pidOf = async (run) => Number((await run('cat(Sys.getpid())')).output)
@@ -27,9 +27,9 @@ test('the tools say what they can do', async (t) => {
 })
 
 test('r_eval reads like a console, and stdout carries only protocol', async (t) => {
-  const sandbox = new Sandbox(t)
-  sandbox.write('work/.Rprofile', 'cat("from the profile\\n")\n')
-  const { run, call, protocolErrors } = await startMcp(t, [], sandbox)
+  const scratch = new Scratch(t)
+  scratch.write('work/.Rprofile', 'cat("from the profile\\n")\n')
+  const { run, call, protocolErrors } = await startMcp(t, [], scratch)
   const text = '[1] 1\nnote\nchild\nWarning message:\nw \n[1] 2'
   t.like(await run('x <- 1; x; message("note"); system("echo child"); warning("w"); 2'), {
     text: `[printed by R outside any call]\nfrom the profile\n[this call's code: done]\n${text}\n[done]`,
@@ -68,14 +68,14 @@ test('an error has its traceback, and plots are images', async (t) => {
 })
 
 test('long work reports its output so far, and drops no code or output', async (t) => {
-  const { run, call, sandbox } = await startMcp(t, ['--wait', '300'])
+  const { run, call, scratch } = await startMcp(t, ['--wait', '300'])
   const first = await runUntilOutput(run, `cat("one\\n"); ${WAIT_FOR_GO}; cat("two\\n")`)
   t.like(first, { status: 'running', output: 'one\n', isError: false })
   t.regex(first.text, /\n\[running: .*empty code.*r_interrupt/)
   t.regex((await run('cat("three\\n")')).text, /`cat\("three\\n"\)` is queued/)
   t.like(await call('r_objects'), { isError: true, status: 'error', error: { code: 'R_BUSY' } })
 
-  sandbox.write('work/go', '')
+  scratch.write('work/go', '')
   const { output, status } = await runToEnd(run, '')
   t.deepEqual([output, status, (await run('')).output], ['two\nthree\n', 'done', ''])
 })
@@ -143,10 +143,10 @@ test('the model answers prompts', async (t) => {
 })
 
 test('a prompt that the model has not seen eats no code', async (t) => {
-  const { run, sandbox } = await startMcp(t, ['--wait', '300'])
+  const { run, scratch } = await startMcp(t, ['--wait', '300'])
   await runUntilOutput(run, `cat("begun"); ${WAIT_FOR_GO}; file.create("asking"); answer <- readline("? ")`)
-  sandbox.write('work/go', '')
-  await waitFor(() => sandbox.has('work/asking'))
+  scratch.write('work/go', '')
+  await waitFor(() => scratch.has('work/asking'))
   t.like(await runUntilOutput(run, 'cat("got", answer)'), { status: 'prompt', queued: ['cat("got", answer)'] })
   t.like(await runUntilOutput(run, 'yes'), { output: 'got yes' })
 })
@@ -172,18 +172,18 @@ for (const [how, leave] of Object.entries({
     const mcp = await startMcp(t)
     const pid = await pidOf(mcp.run)
     mcp.run('file.create("busy"); repeat {}').catch(() => {})
-    await waitFor(() => mcp.sandbox.has('work/busy'))
+    await waitFor(() => mcp.scratch.has('work/busy'))
     await leave(mcp)
     await waitUntilGone(pid)
-    t.truthy(await waitFor(() => readdirSync(mcp.sandbox.path('tmp')).length === 0))
+    t.truthy(await waitFor(() => readdirSync(mcp.scratch.path('tmp')).length === 0))
   })
 }
 
 test('a missing R is an answer, not a crash', async (t) => {
-  const sandbox = new Sandbox(t)
-  const { run } = await startMcp(t, ['--config', 'missing.toml'], sandbox)
+  const scratch = new Scratch(t)
+  const { run } = await startMcp(t, ['--config', 'missing.toml'], scratch)
   t.regex((await run('1')).text, /STARTUP_FAILED.*missing.toml/)
-  sandbox.write('work/missing.toml', '')
+  scratch.write('work/missing.toml', '')
   t.is((await run('1')).text, '[1] 1')
 })
 

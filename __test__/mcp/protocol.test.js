@@ -4,7 +4,7 @@ import test from 'ava'
 
 import { rHomeArgs } from '../helpers/headless.js'
 import { startMcp } from '../helpers/mcp.js'
-import { arfBin, Sandbox } from '../helpers/sandbox.js'
+import { arfBin, Scratch } from '../helpers/scratch.js'
 
 for (const [version, options] of [
   ['2024-11-05', { supportedProtocolVersions: ['2024-11-05'] }],
@@ -12,7 +12,7 @@ for (const [version, options] of [
   ['2026-07-28', { versionNegotiation: { mode: { pin: '2026-07-28' } } }],
 ]) {
   test(`version ${version} of the protocol has results, progress and cancellation`, async (t) => {
-    const { cwd, env } = new Sandbox(t)
+    const { cwd, env } = new Scratch(t)
     const client = new Client({ name: 'test', version: '1' }, options)
     t.teardown(() => client.close())
     await client.connect(

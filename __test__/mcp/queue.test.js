@@ -3,15 +3,15 @@ import test from 'ava'
 import { startHeadless } from '../helpers/headless.js'
 import { runToEnd, runUntilOutput, startMcp, WAIT_FOR_GO } from '../helpers/mcp.js'
 import { waitUntilGone } from '../helpers/processes.js'
-import { Sandbox } from '../helpers/sandbox.js'
+import { Scratch } from '../helpers/scratch.js'
 import { waitFor } from '../helpers/wait.js'
 
 const SAVE = 'saveRDS(1, "f.rds")'
 const BUSY = `cat("begun\\n"); ${WAIT_FOR_GO}`
 
 /** Starts `code`, with `SAVE` queued behind it and no call waiting for either. */
-async function startQueue(t, code, args = [], sandbox) {
-  const mcp = await startMcp(t, ['--wait', '200', ...args], sandbox)
+async function startQueue(t, code, args = [], scratch) {
+  const mcp = await startMcp(t, ['--wait', '200', ...args], scratch)
   await runUntilOutput(mcp.run, code)
   t.like(await mcp.run(SAVE), { status: 'running', queued: [SAVE] })
   return mcp
@@ -26,10 +26,10 @@ async function assertDropped(t, { run }, reply, cause) {
 
 for (const whose of ['its own', 'an attached']) {
   const start = async (t, code) => {
-    const sandbox = new Sandbox(t)
-    if (whose === 'its own') return startQueue(t, code, [], sandbox)
-    await startHeadless(t, [], { sandbox })
-    return startQueue(t, code, ['--attach'], sandbox)
+    const scratch = new Scratch(t)
+    if (whose === 'its own') return startQueue(t, code, [], scratch)
+    await startHeadless(t, [], { scratch })
+    return startQueue(t, code, ['--attach'], scratch)
   }
 
   test(`r_interrupt drops the code that is queued for ${whose} R`, async (t) => {
@@ -47,11 +47,11 @@ for (const whose of ['its own', 'an attached']) {
   })
 
   test(`code sent along with r_restart runs in the new R, in ${whose} session`, async (t) => {
-    const sandbox = new Sandbox(t)
-    if (whose !== 'its own') await startHeadless(t, [], { sandbox })
-    const { run, call } = await startMcp(t, whose === 'its own' ? [] : ['--attach'], sandbox)
+    const scratch = new Scratch(t)
+    if (whose !== 'its own') await startHeadless(t, [], { scratch })
+    const { run, call } = await startMcp(t, whose === 'its own' ? [] : ['--attach'], scratch)
     const old = run(`x <- 1; file.create("busy"); ${WAIT_FOR_GO}`)
-    await waitFor(() => sandbox.has('work/busy'))
+    await waitFor(() => scratch.has('work/busy'))
     const replies = await Promise.all([old, call('r_restart'), run('y <- exists("x")')])
     t.like(replies, [{ status: 'interrupted' }, { status: 'done' }, { status: 'done' }])
     t.is((await run('y')).text, '[1] FALSE')
@@ -64,7 +64,7 @@ for (const [cause, ending, status] of [
 ]) {
   test(`queued code is dropped after ${ending}`, async (t) => {
     const mcp = await startQueue(t, `${BUSY}; ${ending}`)
-    mcp.sandbox.write('work/go', '')
+    mcp.scratch.write('work/go', '')
     const reply = await runToEnd(mcp.run, '')
     t.like(reply, { status, isError: true })
     await assertDropped(t, mcp, reply, cause)
@@ -80,11 +80,11 @@ test('of calls made at once, those behind a failure are dropped', async (t) => {
 })
 
 test('code is dropped if it arrives after a failure that the model has not heard of', async (t) => {
-  const sandbox = new Sandbox(t)
-  await startHeadless(t, [], { sandbox })
-  const mcp = await startMcp(t, ['--attach', '--wait', '200'], sandbox)
+  const scratch = new Scratch(t)
+  await startHeadless(t, [], { scratch })
+  const mcp = await startMcp(t, ['--attach', '--wait', '200'], scratch)
   await runUntilOutput(mcp.run, `${BUSY}; stop("bad")`)
-  sandbox.write('work/go', '')
+  scratch.write('work/go', '')
   while ((await mcp.call('r_objects')).isError);
   const reply = await mcp.run(SAVE)
   t.like(reply, { status: 'dropped', error: { message: 'bad' }, parts: [{ source: 'earlier', status: 'error' }] })
@@ -105,7 +105,7 @@ test('cancelling a call drops the code behind it, but not code that is sent afte
   const controller = new AbortController()
   const cancelled = t.throwsAsync(mcp.run(`file.create("busy"); ${WAIT_FOR_GO}`, { signal: controller.signal }))
   const queued = mcp.run(SAVE)
-  await waitFor(() => mcp.sandbox.has('work/busy'))
+  await waitFor(() => mcp.scratch.has('work/busy'))
   t.like(await mcp.run(''), { status: 'running' })
   controller.abort()
   await cancelled
@@ -120,7 +120,7 @@ test('cancelling a queued call leaves the running code alone', async (t) => {
   const controller = new AbortController()
   await t.throwsAsync(mcp.run(SAVE, { signal: controller.signal, onprogress: () => controller.abort() }))
   await mcp.client.ping()
-  mcp.sandbox.write('work/go', '')
+  mcp.scratch.write('work/go', '')
   const reply = await running
   t.like(reply, { status: 'done', output: 'begun\n[1] 1\n' })
   await assertDropped(t, mcp, reply, 'cancellation')
@@ -141,10 +141,10 @@ test('code behind the debugger is dropped, since Q ends the code before it witho
 })
 
 test('output that is carried over says which code made it', async (t) => {
-  const { run, call, sandbox } = await startMcp(t, ['--wait', '1000'])
+  const { run, call, scratch } = await startMcp(t, ['--wait', '1000'])
   const long = `# ${'comment '.repeat(20)}\n${BUSY}\nplot(1); cat("late")`
   await runUntilOutput(run, long)
-  sandbox.write('work/go', '')
+  scratch.write('work/go', '')
   while ((await call('r_objects')).isError);
   const name = `# ${'comment '.repeat(7)}co ... (0.01) \\n plot(1); cat("late")`
   const reply = await runToEnd(run, 'cat("mine")')

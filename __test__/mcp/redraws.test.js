@@ -7,7 +7,7 @@ import fc from 'fast-check'
 import { TerminalLine } from '../../dist/mcp/terminal-line.js'
 import { startHeadless } from '../helpers/headless.js'
 import { runToEnd, runUntilOutput, startMcp, WAIT_FOR_GO } from '../helpers/mcp.js'
-import { Sandbox } from '../helpers/sandbox.js'
+import { Scratch } from '../helpers/scratch.js'
 
 const BAR = 'bar <- txtProgressBar(0, 100, style = 3); for (i in 1:100) setTxtProgressBar(bar, i); close(bar)'
 const ERASING = String.raw`cat("a long frame\rshort\033[K\n")`
@@ -75,10 +75,10 @@ test('progress bars cost a line each, and push nothing out of the reply', async 
 })
 
 test('a bar that spans replies shows its latest frame in each', async (t) => {
-  const { run, sandbox } = await startMcp(t, ['--wait', '300'])
+  const { run, scratch } = await startMcp(t, ['--wait', '300'])
   t.is((await runUntilOutput(run, `cat("\\r10% of it\\r20%"); ${WAIT_FOR_GO}; cat("\\r99%\\n")`)).output, '20% of it')
   t.is((await run('')).output, '')
-  sandbox.write('work/go', '')
+  scratch.write('work/go', '')
   t.is((await runToEnd(run, '')).output, '99% of it\n')
 })
 
@@ -89,9 +89,9 @@ test('an answer ends the line that asked for it', async (t) => {
 })
 
 test('an attached session redraws too, and its other clients get their text as it was', async (t) => {
-  const sandbox = new Sandbox(t)
-  const r = await startHeadless(t, [], { sandbox })
-  const { run } = await startMcp(t, ['--attach'], sandbox)
+  const scratch = new Scratch(t)
+  const r = await startHeadless(t, [], { scratch })
+  const { run } = await startMcp(t, ['--attach'], scratch)
   t.is((await run(ERASING)).text, 'short')
   t.is((await r.result('evaluate', { code: ERASING, visible: true })).stdout, 'a long frame\rshort\n')
   await r.result('shutdown')

@@ -158,7 +158,7 @@ for (const [name, arbitrary] of Object.entries({ 'token soup': soup(7), 'damaged
       if (!policy.check(code)) accepted.push(code)
     }
     const r = await startUnrestricted(t)
-    r.sandbox.write('work/samples', accepted.map((code) => `${Buffer.from(code).toString('hex')}\n`).join(''))
+    r.scratch.write('work/samples', accepted.map((code) => `${Buffer.from(code).toString('hex')}\n`).join(''))
     const { stdout, error } = await r.evaluate(LIST_CALLS)
     const calls = stdout
       .split('\n')

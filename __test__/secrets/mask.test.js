@@ -178,7 +178,7 @@ test('code that R parses still parses once it is masked, to as many expressions'
 
   const r = await startUnrestricted(t)
   const countExpressions = async (codes) => {
-    const file = r.sandbox.write('codes', `${codes.join('\0')}\0`)
+    const file = r.scratch.write('codes', `${codes.join('\0')}\0`)
     const count = 'function(code) tryCatch(length(parse(text = code)), error = function(e) -1)'
     return (await r.text(`sapply(readBin("${file}", "", ${codes.length}), ${count})`)).split(' ')
   }

@@ -5,17 +5,17 @@ import test from 'ava'
 import fc from 'fast-check'
 
 import { isAlive } from '../helpers/processes.js'
-import { Sandbox } from '../helpers/sandbox.js'
+import { Scratch } from '../helpers/scratch.js'
 import { waitFor } from '../helpers/wait.js'
 
 test('any bytes come back unchanged', async (t) => {
-  const sandbox = new Sandbox(t)
+  const scratch = new Scratch(t)
   const property = fc.asyncProperty(
     fc.uint8Array({ maxLength: 500, size: 'max' }),
     fc.integer({ min: 1, max: 2000 }),
     async (unit, times) => {
       const bytes = Buffer.concat(Array(times).fill(unit))
-      t.true((await capture(['cat', sandbox.write('bytes', bytes)])).output.equals(bytes))
+      t.true((await capture(['cat', scratch.write('bytes', bytes)])).output.equals(bytes))
     },
   )
   await fc.assert(property, { seed: 4, numRuns: 50 })
@@ -39,17 +39,17 @@ test('output one byte past the limit is an error', async (t) => {
 test('a timeout or an abort is reported only after the family is gone', async (t) => {
   await t.throwsAsync(capture(['sh', '-c', 'exec >&-; sleep 300'], { timeout: 50 }), { code: 'timeout' })
 
-  const sandbox = new Sandbox(t)
+  const scratch = new Scratch(t)
   const controller = new AbortController()
   const captured = capture(['sh', '-c', 'sleep 300 & echo $! > tmp; mv tmp pid; wait'], {
-    cwd: sandbox.cwd,
+    cwd: scratch.cwd,
     signal: controller.signal,
     timeout: Infinity,
   })
-  await waitFor(() => sandbox.has('work/pid'))
+  await waitFor(() => scratch.has('work/pid'))
   controller.abort()
   await t.throwsAsync(captured, { code: 'aborted' })
-  t.false(isAlive(Number(readFileSync(sandbox.path('work/pid')))))
+  t.false(isAlive(Number(readFileSync(scratch.path('work/pid')))))
 })
 
 test("without a group, a survivor's output is waited for", async (t) => {

@@ -5,12 +5,12 @@ import test from 'ava'
 
 import { nextPid, openChild, readAll } from '../helpers/children.js'
 import { isAlive, waitUntilGone, waitUntilReaped } from '../helpers/processes.js'
-import { root, Sandbox } from '../helpers/sandbox.js'
+import { root, Scratch } from '../helpers/scratch.js'
 import { waitFor } from '../helpers/wait.js'
 
 const STUBBORN_FAMILY = 'trap "" TERM; sleep 300 & echo $!; wait'
 const runScript = (t, script, flags = []) =>
-  new Sandbox(t).spawn(process.execPath, [...flags, '--input-type=module', '-e', script], { cwd: root })
+  new Scratch(t).spawn(process.execPath, [...flags, '--input-type=module', '-e', script], { cwd: root })
 
 test('close ends the child with TERM, and can be repeated', async (t) => {
   const child = await openChild(t, ['sleep', '300'])

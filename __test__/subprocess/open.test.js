@@ -5,7 +5,7 @@ import test from 'ava'
 
 import { openChild, readAll } from '../helpers/children.js'
 import { parentOf } from '../helpers/processes.js'
-import { root, Sandbox } from '../helpers/sandbox.js'
+import { root, Scratch } from '../helpers/scratch.js'
 
 const environmentOf = async (options) =>
   JSON.parse((await capture([process.execPath, '-p', 'JSON.stringify(process.env)'], options)).output)
@@ -31,12 +31,12 @@ test('the environment is isolated unless inherited, and a value can unset', asyn
 })
 
 test("the command is looked up on the child's PATH, and runs in its cwd", async (t) => {
-  const sandbox = new Sandbox(t)
-  sandbox.write('tools/where', '#!/bin/sh\npwd\n', 0o755)
-  const options = { cwd: sandbox.cwd, env: { PATH: sandbox.path('tools') } }
-  t.deepEqual(await readAll(await openChild(t, ['where'], options)), [sandbox.cwd])
+  const scratch = new Scratch(t)
+  scratch.write('tools/where', '#!/bin/sh\npwd\n', 0o755)
+  const options = { cwd: scratch.cwd, env: { PATH: scratch.path('tools') } }
+  t.deepEqual(await readAll(await openChild(t, ['where'], options)), [scratch.cwd])
   await t.throwsAsync(open(['cat'], options), { code: 'not_found', message: /cat/ })
-  await t.throwsAsync(open([sandbox.write('plain', '')]), { code: 'spawn_failed', message: /Permission denied/ })
+  await t.throwsAsync(open([scratch.write('plain', '')]), { code: 'spawn_failed', message: /Permission denied/ })
 })
 
 test("the handle tells the child's pid and status from the guard's", async (t) => {
@@ -56,7 +56,7 @@ test('stderr joins stdout only on request', async (t) => {
     'c',
   ])
   const script = `import { capture } from 'arf/subprocess'; process.stderr.write(''); console.log(String((await capture(['sh', '-c', 'echo out; head -c 3000000 /dev/zero >&2'])).output))`
-  const { stdout, stderr } = await new Sandbox(t).run(process.execPath, ['--input-type=module', '-e', script], {
+  const { stdout, stderr } = await new Scratch(t).run(process.execPath, ['--input-type=module', '-e', script], {
     cwd: root,
   })
   t.deepEqual([stdout, stderr.length], ['out\n\n', 3e6])
@@ -90,26 +90,26 @@ test('bad options are named', async (t) => {
 })
 
 test('without its guard nothing is started, and arf/jsonrpc needs no native code', async (t) => {
-  const sandbox = new Sandbox(t)
+  const scratch = new Scratch(t)
   for (const name of ['package.json', 'dist', 'npm']) {
-    cpSync(`${root}/${name}`, sandbox.path('work', name), {
+    cpSync(`${root}/${name}`, scratch.path('work', name), {
       recursive: true,
       filter: (path) => !path.endsWith('arf-guard'),
     })
   }
-  symlinkSync(`${root}/node_modules`, sandbox.path('work/node_modules'))
+  symlinkSync(`${root}/node_modules`, scratch.path('work/node_modules'))
   const script = `
     await import('arf/jsonrpc')
     console.log(process.report.getReport().sharedObjects.some((path) => path.endsWith('.node')))
     await (await import('arf/subprocess')).open(['touch', 'started']).catch((error) => console.log(error.code))`
   t.is(
-    (await sandbox.run(process.execPath, ['--input-type=module', '-e', script])).stdout,
+    (await scratch.run(process.execPath, ['--input-type=module', '-e', script])).stdout,
     'false\nguard_unavailable\n',
   )
-  t.false(sandbox.has('work/started'))
+  t.false(scratch.has('work/started'))
 })
 
 test('the example runs', async (t) => {
-  const result = await new Sandbox(t).run(process.execPath, [`${root}/examples/jsonrpc-child.js`])
+  const result = await new Scratch(t).run(process.execPath, [`${root}/examples/jsonrpc-child.js`])
   t.like(result, { code: 0, stdout: '2 + 3 = 5\ncleanup: confirmed\n' })
 })

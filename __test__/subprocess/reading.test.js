@@ -4,7 +4,7 @@ import { setImmediate } from 'node:timers/promises'
 import test from 'ava'
 
 import { openChild, readAll } from '../helpers/children.js'
-import { Sandbox } from '../helpers/sandbox.js'
+import { Scratch } from '../helpers/scratch.js'
 import { waitFor } from '../helpers/wait.js'
 
 test('frames are bytes, with CR, empty lines and the unfinished last line kept', async (t) => {
@@ -72,13 +72,13 @@ for (const [limit, lineBytes, most] of [
   ['byte', 100_000, 4 * 1024 * 1024],
 ]) {
   test(`a stalled reader stops the child at the ${limit} limit, and close still works`, async (t) => {
-    const sandbox = new Sandbox(t)
+    const scratch = new Scratch(t)
     // It writes until the pipe has been full for a while, then says how much went in.
     const writer = `use Fcntl; fcntl(STDOUT, F_SETFL, O_NONBLOCK); vec($out, 1, 1) = 1; $line = "x" x ${lineBytes - 1} . "\\n";
       while (select(undef, $ready = $out, undef, 0.5)) { $total += syswrite(STDOUT, $line, ${lineBytes}, $total % ${lineBytes}) }
       mkdir "wrote-$total"; sleep 300`
-    const child = await openChild(t, ['perl', '-e', writer], { cwd: sandbox.cwd })
-    const total = Number((await waitFor(() => readdirSync(sandbox.cwd)[0])).slice('wrote-'.length))
+    const child = await openChild(t, ['perl', '-e', writer], { cwd: scratch.cwd })
+    const total = Number((await waitFor(() => readdirSync(scratch.cwd)[0])).slice('wrote-'.length))
     t.true(total < most + 300_000, `${total} bytes`)
     t.like(await child.close(), { outcome: 'confirmed' })
   })

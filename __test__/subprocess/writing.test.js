@@ -1,7 +1,7 @@
 import test from 'ava'
 
 import { openChild, readAll } from '../helpers/children.js'
-import { Sandbox } from '../helpers/sandbox.js'
+import { Scratch } from '../helpers/scratch.js'
 
 const MiB = 1024 * 1024
 const line = (letter, size) => Buffer.alloc(size, letter).fill('\n', size - 1)
@@ -9,9 +9,9 @@ const outcomesOf = async (writes) => (await Promise.allSettled(writes)).map(({ r
 
 /** A child that reads nothing until `release()`, and then echoes the first letter of each line. */
 async function openGated(t) {
-  const sandbox = new Sandbox(t)
-  const child = await openChild(t, 'until [ -e gate ]; do sleep 0.01; done; cut -c1', { cwd: sandbox.cwd })
-  return { child, release: () => sandbox.write('work/gate', '') }
+  const scratch = new Scratch(t)
+  const child = await openChild(t, 'until [ -e gate ]; do sleep 0.01; done; cut -c1', { cwd: scratch.cwd })
+  return { child, release: () => scratch.write('work/gate', '') }
 }
 
 test('a write past the limit is refused, and the child goes on', async (t) => {

@@ -5,6 +5,7 @@ const TEST_R_PACKAGES = [
   'data.table',
   'dplyr',
   'ggplot2',
+  'knitr',
   'later',
   'processx',
   'Rcpp',
@@ -13,6 +14,7 @@ const TEST_R_PACKAGES = [
   'rJava',
   'rlang',
   'RSQLite',
+  'testthat',
 ]
 /** Debian's R works without these, but the tests of checkpoints need a BLAS with threads and a Python to embed. */
 const TEST_DEBIAN_LIBRARIES = ['libopenblas0-pthread', 'libpython3-dev']
@@ -24,6 +26,8 @@ const TEST_COMMANDS = [
   ['less', '--version', 'less'],
   ['vi', '--version', 'vim-tiny'],
   ['ps', '-A', 'procps'],
+  ['openssl', 'version', 'openssl'],
+  ...(process.platform === 'linux' ? [['strace', '--version', 'strace']] : []),
 ]
 
 export function ensureR() {

@@ -14,7 +14,7 @@ export async function copies(trial) {
   let steps = 0
   let kills = 0
   for (let round = 0; round < rounds; round++) {
-    const owner = trial.sandbox.spawn(process.execPath, [OWNER, String(trial.random(1e9))])
+    const owner = trial.scratch.spawn(process.execPath, [OWNER, String(trial.random(1e9))])
     await waitFor(() => owner.out || owner.exitCode !== null)
     for (let blows = 5 + trial.random(20); blows > 0; blows--) {
       await setTimeout(trial.random(150))

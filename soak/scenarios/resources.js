@@ -9,7 +9,7 @@ import { openIdle } from '../idle.js'
 const after = (command) => ['bash', '--norc', '-c', `${command}; exec "$@"`, '-']
 
 export async function fullDisk(trial) {
-  const disk = trial.sandbox.path('disk')
+  const disk = trial.scratch.path('disk')
   mkdirSync(disk)
   const wrapper = ['unshare', '--map-root-user', '--mount', ...after(`mount -t tmpfs -o size=1m small ${disk}`)]
   const env = { TMPDIR: disk, ARF_IPC_SESSIONS_DIR: `${disk}/sessions` }
@@ -30,14 +30,14 @@ export async function fullDisk(trial) {
 
 export async function deletedWorkingFolder(trial) {
   const r = await trial.start()
-  rmSync(trial.sandbox.cwd, { recursive: true })
+  rmSync(trial.scratch.cwd, { recursive: true })
   assert.ok((await trial.ledger.ask(r, 'getwd()')).result)
   assert.equal((await r.result('session')).r.cwd, '')
   await r.result('restart')
   await trial.finish(r)
 
-  const { code, stderr } = await trial.sandbox.shell('mkdir gone; cd gone; rmdir ../gone; arf headless', {
-    cwd: trial.sandbox.folder,
+  const { code, stderr } = await trial.scratch.shell('mkdir gone; cd gone; rmdir ../gone; arf headless', {
+    cwd: trial.scratch.folder,
   })
   assert.equal(code, 1)
   assert.match(stderr, /^arf: .*working folder/m)
@@ -45,11 +45,11 @@ export async function deletedWorkingFolder(trial) {
 
 export async function deletedRuntimeFolders(trial) {
   const r = await trial.start()
-  for (const name of readdirSync(trial.sandbox.path('tmp')))
-    rmSync(trial.sandbox.path('tmp', name), { recursive: true })
+  for (const name of readdirSync(trial.scratch.path('tmp')))
+    rmSync(trial.scratch.path('tmp', name), { recursive: true })
   assert.equal((await trial.ledger.ask(r, 'plot(1)', { details: true })).result.plots.length, 1)
 
-  rmSync(trial.sandbox.path('run'), { recursive: true })
+  rmSync(trial.scratch.path('run'), { recursive: true })
   await waitFor(() => existsSync(r.socket))
   await trial.finish(r)
 }
@@ -80,16 +80,16 @@ export async function endlessOutput(trial) {
 }
 
 export async function plantedLinks(trial) {
-  const { sandbox } = trial
-  const bait = sandbox.path('bait')
+  const { scratch } = trial
+  const bait = scratch.path('bait')
   mkdirSync(bait, { mode: 0o700 })
-  mkdirSync(sandbox.path('sessions'))
-  mkdirSync(sandbox.path('history'))
-  symlinkSync(bait, sandbox.path('run/arf'))
-  for (const name of ['log', 'history/r.db']) symlinkSync(`${bait}/${name.replace('/', '-')}`, sandbox.path(name))
+  mkdirSync(scratch.path('sessions'))
+  mkdirSync(scratch.path('history'))
+  symlinkSync(bait, scratch.path('run/arf'))
+  for (const name of ['log', 'history/r.db']) symlinkSync(`${bait}/${name.replace('/', '-')}`, scratch.path(name))
   // The shell execs arf, so `$$` is the pid in the name of arf's session file.
-  const wrapper = after(`for end in json json.draft; do ln -s ${bait}/$end ${sandbox.path('sessions')}/$$.$end; done`)
-  const r = await trial.start(['--log-file', sandbox.path('log'), '--history-dir', sandbox.path('history')], {
+  const wrapper = after(`for end in json json.draft; do ln -s ${bait}/$end ${scratch.path('sessions')}/$$.$end; done`)
+  const r = await trial.start(['--log-file', scratch.path('log'), '--history-dir', scratch.path('history')], {
     wrapper,
   })
   await trial.ledger.ask(r, 'NULL', { visible: true })
@@ -101,16 +101,16 @@ export async function plantedLinks(trial) {
 
 export async function anotherUser(trial) {
   assert.equal(process.getuid(), 0, 'only root can act as another user')
-  const { sandbox } = trial
-  // The sandbox is opened to everyone, so that only the permissions that arf sets can keep the other user out.
-  const wrapper = after(`umask 0; chmod -R 777 ${sandbox.folder}`)
-  const r = await trial.start(['--log-file', sandbox.path('log'), '--ipc-bind', sandbox.path('socket')], { wrapper })
+  const { scratch } = trial
+  // The scratch folder is opened to everyone, so that only the permissions that arf sets can keep the other user out.
+  const wrapper = after(`umask 0; chmod -R 777 ${scratch.folder}`)
+  const r = await trial.start(['--log-file', scratch.path('log'), '--ipc-bind', scratch.path('socket')], { wrapper })
   const { plots } = (await trial.ledger.ask(r, 'plot(1)', { details: true, visible: true })).result
   const history = r.info.history_runtime.path
-  const asNobody = (command, args) => sandbox.run(command, args, { uid: 65534, gid: 65534 })
+  const asNobody = (command, args) => scratch.run(command, args, { uid: 65534, gid: 65534 })
   for (const path of [
-    sandbox.path(`sessions/${r.child.pid}.json`),
-    sandbox.path('log'),
+    scratch.path(`sessions/${r.child.pid}.json`),
+    scratch.path('log'),
     history,
     `${history}-wal`,
     plots[0].path,
@@ -120,7 +120,7 @@ export async function anotherUser(trial) {
   const call = () =>
     asNobody('curl', ['-s', '--unix-socket', r.socket, 'http://localhost/', '-d', trial.ledger.request().body])
   assert.equal((await call()).code, 7)
-  await sandbox.run('chmod', ['777', r.socket])
+  await scratch.run('chmod', ['777', r.socket])
   const { code, stdout } = await call()
   assert.deepEqual([code === 0 || code === 7, stdout], [false, ''])
   await trial.finish(r)

@@ -4,7 +4,7 @@ import { readFileSync } from 'node:fs'
 import { setTimeout } from 'node:timers/promises'
 
 import { Client } from '../../__test__/helpers/headless.js'
-import { arfBin } from '../../__test__/helpers/sandbox.js'
+import { arfBin } from '../../__test__/helpers/scratch.js'
 import { waitFor } from '../../__test__/helpers/wait.js'
 
 const VICTIMS = ['arf', 'guard', 'R']
@@ -32,12 +32,12 @@ export async function signals(trial) {
 }
 
 async function strike(trial, { victim, moment, signal, thaws }) {
-  const { sandbox } = trial
-  const child = sandbox.spawn(process.execPath, [arfBin, 'headless', '--json', '--ipc-eval-unrestricted'])
+  const { scratch } = trial
+  const child = scratch.spawn(process.execPath, [arfBin, 'headless', '--json', '--ipc-eval-unrestricted'])
   let clients = []
   if (moment !== 'start') {
     await waitFor(() => child.out.includes('\n'))
-    const r = new Client(sandbox, JSON.parse(child.out), child)
+    const r = new Client(scratch, JSON.parse(child.out), child)
     await r.evaluate('system("sleep 300 &")')
     const isServerKilled = victim === 'arf' && signal === 'SIGKILL'
     clients = Array.from({ length: 4 }, () => work(trial, r, isServerKilled))

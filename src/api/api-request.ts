@@ -1,4 +1,5 @@
 import { ArfError } from '../protocol/errors.js'
+import type { SandboxStatus } from '../protocol/results.js'
 import type { Prompt, Stall } from '../worker/listeners.js'
 import type { Operation } from '../workspace/operations/operation.js'
 import type { Reply, Request, RequestOptions } from '../workspace/request.js'
@@ -10,6 +11,7 @@ const LONGEST_TIMEOUT_MS = 2 ** 31 - 1
 /** What the API needs of a workspace, whether that is its own or is behind a socket. */
 export interface Reachable {
   readonly pid: number | undefined
+  readonly sandbox: SandboxStatus | undefined
   run<Params, Value>(operation: Operation<Params, Value>, params: Params, options: RequestOptions): Cancellable<Value>
   interrupt(): Promise<boolean> | boolean
   releaseCheckpoint(id: string): Promise<unknown>

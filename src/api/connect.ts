@@ -2,6 +2,7 @@ import { type Address, findAddress } from '../client/address.js'
 import { exchange } from '../client/exchange.js'
 import { ArfError } from '../protocol/errors.js'
 import { limits } from '../protocol/limits.js'
+import type { SandboxStatus, SessionResult } from '../protocol/results.js'
 import type { PublicOperation } from '../workspace/operations/operation.js'
 import { plotStyle } from '../workspace/plot-style.js'
 import type { RequestOptions } from '../workspace/request.js'
@@ -26,11 +27,12 @@ export async function connect(options: ConnectOptions = {}): Promise<Session> {
   if (pid !== undefined && socket !== undefined) throw new ArfError('INVALID_PARAMS', 'Give pid or socket, not both')
   const path = socket ?? (await findAddress(pid))
   const session = await exchange(path, 'session', {}, { waitMs: limits.quickReplyMs })
-  return new Session(new RemoteWorkspace(path, session.pid, session.started_at), { visible, plot })
+  return new Session(new RemoteWorkspace(path, session), { visible, plot })
 }
 
 class RemoteWorkspace implements Reachable {
   readonly pid: number
+  readonly sandbox: SandboxStatus | undefined
   readonly #address: string | Address
   /** Each request has a connection of its own, so to keep their order it waits until the last has been accepted. */
   #lastAccepted: Promise<unknown> = Promise.resolve()
@@ -41,8 +43,9 @@ class RemoteWorkspace implements Reachable {
   #held = 0
   readonly #unfinished = new Set<Promise<unknown>>()
 
-  constructor(path: string | Address, pid: number, startedAt: string) {
-    this.#known = { startedAt }
+  constructor(path: string | Address, { pid, started_at, sandbox }: SessionResult) {
+    this.#known = { startedAt: started_at }
+    this.sandbox = sandbox
     this.#address = path
     this.pid = pid
   }

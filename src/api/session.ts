@@ -15,7 +15,7 @@ import { MadeMethods } from './made-methods.js'
 import { branch } from './branch.js'
 import { asRError, RError } from './r-error.js'
 import { toR } from './to-r.js'
-import type { Checkpoint, EvalOptions, EvalResult, ForkOptions, RunOptions, Survival } from './types.js'
+import type { Checkpoint, EvalOptions, EvalResult, ForkOptions, RunOptions, SandboxReport, Survival } from './types.js'
 import { hasOnlyFields, type RInput, type RValue, type Unboxed } from './values.js'
 
 const CLOSED = 'The session is closed'
@@ -54,6 +54,13 @@ export class Session extends MadeMethods implements AsyncDisposable {
   /** R's pid for a session of your own, and arf's for a connected one. */
   get pid(): number | undefined {
     return this.#workspace.pid
+  }
+
+  /** What R's sandbox allows, and what this system can't enforce. It is null if R has no sandbox. */
+  get sandbox(): SandboxReport | null {
+    if (!this.#workspace.sandbox) return null
+    const { not_enforced, ...allowed } = structuredClone(this.#workspace.sandbox)
+    return { ...allowed, notEnforced: not_enforced }
   }
 
   /** What did not survive in the fork or image that this session began from. */

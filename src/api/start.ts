@@ -5,6 +5,8 @@ import { placeIn } from '../config/history-place.js'
 import { resolveR } from '../config/r/resolve.js'
 import { ArfError } from '../protocol/errors.js'
 import { limits } from '../protocol/limits.js'
+import { openSandbox, type SandboxOptions } from '../sandbox/options.js'
+import type { Subject } from '../sandbox/sandbox.js'
 import { buildEnvironment, type EnvironmentChanges } from '../subprocess/environment.js'
 import { stripEscapes } from '../workspace/output/text.js'
 import { plotStyle } from '../workspace/plot-style.js'
@@ -37,6 +39,12 @@ export interface StartOptions {
   recover?: boolean
   /** Start from an image that `save()` wrote. */
   restore?: string
+  /** Confine R and all that it starts. docs/security.md has the defaults, which the lists widen. */
+  sandbox?: boolean | SandboxOptions
+  /** The most bytes that R and its children may use together. */
+  maxMemory?: number
+  /** @internal Files that a sandbox must keep R from changing, and the history that it must hide. */
+  surroundings?: Pick<Subject, 'ownersFiles' | 'history'>
   /** Gets the text that belongs to no call: that of start-up, and of callbacks that run while R is idle. */
   onIdleOutput?(output: TextOutput): void
   /** @internal The text for `onIdleOutput` keeps the escapes that redraw a line. */
@@ -65,19 +73,24 @@ export async function startWorkspace(options: StartOptions): Promise<Workspace> 
   }
   const env = environmentWith(options.env)
   const isChosen = options.rHome !== undefined || options.rVersion !== undefined
-  const { r_home } = await resolveR(
+  const { r_home, resolved_version } = await resolveR(
     isChosen ? options : { rHome: env.ARF_R_HOME || undefined, rVersion: env.ARF_R_VERSION || undefined },
     {},
   )
 
+  const history = historyDir === undefined ? undefined : placeIn(historyDir)
+  const { restore, maxMemory } = options
+  const subject = { rHome: r_home, rVersion: resolved_version, env, cwd, restore, history: history?.path }
+  const sandbox = await openSandbox(options.sandbox, { ...subject, ...options.surroundings })
+
   let printed = ''
   const warn = (text: string) => process.emitWarning(text)
   const workspace = new Workspace({
-    launch: { home: r_home, args, env, cwd: cwd && resolve(cwd), keepChildren },
-    history: historyDir === undefined ? undefined : { place: placeIn(historyDir), warn },
+    launch: { home: r_home, args, env, cwd: cwd && resolve(cwd), keepChildren, sandbox, maxMemory },
+    history: history && { place: history, warn },
     outputBytes: maxOutputBytes,
     recover: options.recover === true,
-    restore: options.restore === undefined ? undefined : resolve(options.restore),
+    restore: restore === undefined ? undefined : resolve(restore),
     keepRedraws: options.keepRedraws,
     onText(type, text) {
       printed = (printed + stripEscapes(text)).slice(-STARTUP_OUTPUT_CHARACTERS)

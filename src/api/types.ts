@@ -1,4 +1,4 @@
-import type { Output, Plot, PlotOptions, TextOutput } from '../protocol/results.js'
+import type { Output, Plot, PlotOptions, SandboxStatus, TextOutput } from '../protocol/results.js'
 import type { Prompt } from '../worker/listeners.js'
 
 export type { Output, Plot, PlotOptions, TextOutput } from '../protocol/results.js'
@@ -54,6 +54,11 @@ export interface Checkpoint extends AsyncDisposable {
   readonly kind: 'fork' | 'image'
   /** Frees the memory or the file that it holds. Closing a session of your own does that too. */
   release(): Promise<void>
+}
+
+export interface SandboxReport extends Omit<SandboxStatus, 'not_enforced'> {
+  /** A sentence for each thing that this system can't enforce. */
+  notEnforced: string[]
 }
 
 export interface Survival {

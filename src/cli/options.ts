@@ -1,5 +1,7 @@
-import { Option } from 'clipanion'
+import { Option, UsageError } from 'clipanion'
 import { cascade, isInInclusiveRange, isInteger, isNumber } from 'typanion'
+
+import { limits } from '../protocol/limits.js'
 
 export function integerOption(
   name: string,
@@ -31,4 +33,19 @@ export function recoverOption(isOn: boolean): boolean {
 
 export function restoreOption(): string | undefined {
   return Option.String('--restore-from', { description: 'Start from an image that `arf ipc save` or `save()` wrote' })
+}
+
+export function memoryOption(description: string): string | undefined {
+  return Option.String('--max-memory', { description })
+}
+
+/** Returns the bytes that `--max-memory` stands for. */
+export function readMemoryCap(text: string | undefined): number | undefined {
+  if (text === undefined) return undefined
+  const [, count, prefix = ''] = /^(\d+(?:\.\d+)?) ?(?:([kmgt])i?)?b?$/i.exec(text) ?? []
+  const bytes = Math.round(Number(count) * 1024 ** ['', 'k', 'm', 'g', 't'].indexOf(prefix.toLowerCase()))
+  if (bytes >= limits.leastMemoryBytes) return bytes
+  throw new UsageError(
+    `--max-memory takes a size of ${limits.leastMemoryBytes / 2 ** 20}M or more, such as 4G, not ${JSON.stringify(text)}.`,
+  )
 }

@@ -2,11 +2,15 @@ import { resolve } from 'node:path'
 import type { Writable } from 'node:stream'
 
 import { chooseHistoryPlace } from '../config/history-place.js'
+import { openSandbox } from '../sandbox/options.js'
 import type { HeadlessServer } from '../server/headless.js'
 import { openLogFile } from '../server/log-file.js'
 import { SessionOutput } from '../server/session-output.js'
 import { Workspace } from '../workspace/workspace.js'
 import type { HeadlessCommand } from './commands/headless.js'
+import { readSandboxFlags } from './commands/sandbox-flags.js'
+import { notEnforced } from './not-enforced.js'
+import { readMemoryCap } from './options.js'
 import { formatJson, print } from './output.js'
 import { serverOptions } from './server-options.js'
 import { readSettings } from './settings.js'
@@ -29,6 +33,8 @@ export async function runHeadless(flags: HeadlessCommand): Promise<number> {
 }
 
 async function serve(flags: HeadlessCommand, log: Log | undefined, warnings: string[]): Promise<number> {
+  const allowed = readSandboxFlags(flags, false)
+  const maxMemory = readMemoryCap(flags.maxMemory)
   const { loaded, r } = await readSettings(flags)
   warnings.push(...r.warnings)
   const output = new SessionOutput(process.stdout, log?.stream ?? process.stderr)
@@ -39,9 +45,25 @@ async function serve(flags: HeadlessCommand, log: Log | undefined, warnings: str
 
   // R takes longest to start, so the server is loaded and opened while it does.
   const options = serverOptions(flags, loaded.config)
+  const place = chooseHistoryPlace(flags, loaded)
+  const sandbox = await openSandbox(allowed, {
+    rHome: r.r_home,
+    rVersion: r.resolved_version,
+    env: process.env,
+    history: place.path,
+    restore: flags.image,
+    ownersFiles: [loaded.path, log?.path, flags.pidFile, flags.bind],
+  })
   const workspace = new Workspace({
-    launch: { home: r.r_home, args: flags.rArgs, env: process.env, keepChildren: flags.keepChildren },
-    history: { place: chooseHistoryPlace(flags, loaded), warn },
+    launch: {
+      home: r.r_home,
+      args: flags.rArgs,
+      env: process.env,
+      keepChildren: flags.keepChildren,
+      sandbox,
+      maxMemory,
+    },
+    history: { place, warn },
     outputBytes: options.outputBytes,
     valueBytes: options.outputBytes,
     recover: flags.recover,
@@ -61,6 +83,7 @@ async function serve(flags: HeadlessCommand, log: Log | undefined, warnings: str
   }
 
   return server.run(({ session_type: _, ...session }) => {
+    for (const gap of notEnforced(workspace.sandbox?.not_enforced, maxMemory)) warn(gap)
     collecting = false
     const info = {
       ...session,
@@ -68,6 +91,7 @@ async function serve(flags: HeadlessCommand, log: Log | undefined, warnings: str
       history_runtime: workspace.history.runtime,
       r_source_override: r.r_source_override,
       warnings,
+      sandbox: workspace.sandbox,
     }
     output.announce(flags.json ? formatJson(info, process.stdout) : undefined)
     if (flags.json || flags.quiet) return

@@ -8,11 +8,12 @@ const locations = {
 }
 
 /** arf's folder among the user's own. These are the original arf's, so that the two find each other's files. */
-export function userFolder(kind: keyof typeof locations): string {
+export function userFolder(kind: keyof typeof locations, env = process.env): string {
   const { xdg, linux, darwin, win32 } = locations[kind]
-  if (process.platform === 'darwin') return join(homedir(), darwin, 'arf')
-  if (process.platform === 'win32') return join(process.env[win32] ?? homedir(), 'arf')
-  return join(absoluteFromEnv(xdg) ?? join(homedir(), linux), 'arf')
+  const home = env.HOME || homedir()
+  if (process.platform === 'darwin') return join(home, darwin, 'arf')
+  if (process.platform === 'win32') return join(env[win32] ?? homedir(), 'arf')
+  return join(absoluteFromEnv(xdg, env) ?? join(home, linux), 'arf')
 }
 
 export function sessionsFolder(): string {
@@ -20,7 +21,7 @@ export function sessionsFolder(): string {
 }
 
 /** Returns the variable only if it is an absolute path. The XDG specification says to ignore a relative one. */
-export function absoluteFromEnv(name: string): string | undefined {
-  const path = process.env[name]
+export function absoluteFromEnv(name: string, env = process.env): string | undefined {
+  const path = env[name]
   return path && isAbsolute(path) ? path : undefined
 }

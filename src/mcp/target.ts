@@ -8,7 +8,11 @@ import type { Session } from '../api/session.js'
 import { type StartOptions, startSession } from '../api/start.js'
 import type { TextOutput } from '../api/types.js'
 
-export type Choice = { findR(): Promise<StartOptions> } | { pid: number } | { socket: string } | { folder: string }
+export type Choice =
+  | { findR(): Promise<StartOptions>; onStart(session: Session): void }
+  | { pid: number }
+  | { socket: string }
+  | { folder: string }
 
 /** The R behind the tools. It is sought again after a failure, so a mistake needs no restart of the MCP client. */
 export class Target {
@@ -50,6 +54,7 @@ export class Target {
     // The model is told that any later R is empty.
     const restore = this.#hasStarted ? undefined : options.restore
     const session = await startSession({ ...options, restore, onIdleOutput: this.#onIdleOutput, keepRedraws: true })
+    if (!this.#hasStarted) choice.onStart(session)
     this.#hasStarted = true
     for (const lost of session.lost)
       this.#onIdleOutput({ type: 'stderr', text: `Warning: the image has lost ${lost}\n` })

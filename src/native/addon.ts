@@ -27,6 +27,14 @@ export function executable(name: 'arf-guard' | 'arf-r'): string {
   return join((folder ??= findBinaries()), programName(name))
 }
 
+/** All that arf's own code is loaded from. In a project's `node_modules`, that includes the packages beside it. */
+export function installedPaths(): string[] {
+  const root = fileURLToPath(new URL('../..', import.meta.url))
+  const modules = /^.*?\/node_modules(?=\/)/.exec(root)?.[0]
+  const own = modules ? [modules] : ['bin', 'dist', 'node_modules', 'package.json'].map((name) => join(root, name))
+  return [...own, (folder ??= findBinaries())]
+}
+
 /**
  * Finds the folder of the native binaries. A build from source has them in this package, and an installed copy has them
  * in the package for its platform.

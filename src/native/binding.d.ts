@@ -86,6 +86,7 @@ export declare class WorkerGuard {
   stay(mark: string): void
   adopt(pid: number, mark: string): void
   endChild(pid: number): void
+  spare(pid: number): void
   earlyOutput(): Buffer
   close(): void
   killGuard(): void
@@ -118,6 +119,9 @@ export interface Grammar {
 export type GuardEvent =
   | { type: 'started'; pid: number }
   | { type: 'spawnFailed'; message: string; notFound: boolean }
+  | { type: 'confined'; notEnforced: Array<string> }
+  | { type: 'refused'; kind: string; subject: string; session: number }
+  | { type: 'overMemory'; pid: number; isKilled: boolean }
   | { type: 'exited'; code?: number; signal?: number }
   | { type: 'childEnded'; pid: number; code?: number; signal?: number }
   | { type: 'cleaned'; childReaped: boolean; groupAbsent?: boolean }
@@ -134,6 +138,9 @@ export interface LaunchOptions {
   sweep: boolean
   graceMs: number
   budgetMs: number
+  /** The JSON of a `Policy`, from `crates/sandbox`. */
+  sandbox?: string
+  maxMemory?: number
 }
 
 /** Returns the flat tree, or why there is none. */
@@ -141,6 +148,9 @@ export declare function parseR(code: string): Uint32Array | 'syntax' | 'tooCompl
 
 /** Asks the kernel to back a large array with huge pages, which makes filling it faster. Call before filling it. */
 export declare function preferHugePages(bytes: Uint8Array): void
+
+/** Node's `rm` goes by paths, so a process that swaps a folder for a link at the right moment could have it remove others. */
+export declare function removeTree(path: string): Promise<void>
 
 export type ServerEvent =
   | { type: 'request'; connection: number; body: Buffer }

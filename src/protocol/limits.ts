@@ -10,6 +10,8 @@ export const limits = {
   queuedBytes: 256 * MiB,
   /** More than the queue holds, so that an `interrupt` always gets in. */
   connections: 2048,
+  /** The lowest memory cap. R needs about this much to start and load a few packages. */
+  leastMemoryBytes: 128 * MiB,
   heldBytes: 256 * MiB,
   volatileHistoryBytes: 64 * MiB,
   checkpoints: 64,

@@ -94,6 +94,23 @@ export interface RInfo {
   lib_paths: string[]
 }
 
+/** What a sandbox allows. docs/security.md has what it allows in every case. */
+export interface SandboxStatus {
+  /** The folders and files that R can write, beside its temp folder and `library`. */
+  write: string[]
+  /** The hidden paths that it was allowed to read. */
+  read: string[]
+  net: string[]
+  /** The variables that it was allowed to have. */
+  env: string[]
+  /** The names of the variables that it doesn't get. */
+  withheld: string[]
+  /** Where its packages are installed, if that is a folder that lasts. */
+  library: string | null
+  /** A sentence for each thing that this system can't enforce. */
+  not_enforced: string[]
+}
+
 export interface SessionResult {
   arf_version: string
   pid: number
@@ -108,6 +125,8 @@ export interface SessionResult {
   r: RInfo | null
   r_unavailable_reason: string | null
   hint: string | null
+  /** Only for a session that has one. */
+  sandbox?: SandboxStatus
 }
 
 export interface HistoryEntry {

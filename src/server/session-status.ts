@@ -47,6 +47,7 @@ export class SessionStatus {
       r,
       r_unavailable_reason: r ? null : reasons[activity === 'idle' ? 'busy' : activity],
       hint: null,
+      sandbox: this.#workspace.sandbox,
     }
   }
 

@@ -1,24 +1,35 @@
 import { addon } from '../native/addon.js'
-import type { Channel, LaunchOptions, WorkerGuard } from '../native/binding.js'
+import type { Channel, GuardEvent, WorkerGuard } from '../native/binding.js'
 import { type ExitStatus, Supervision, toStatus } from '../subprocess/supervision.js'
-import { Holds } from './holds.js'
+import { Holds } from '../holds.js'
+import { launchOptions, type RLaunch } from './launch.js'
 
-/** `startupFailure` explains an end that came before the process was ready. */
-export type OnEnd = (status: ExitStatus | null, startupFailure?: { message?: string; output: string }) => void
+/** Hears what the guard reports of one worker. */
+export interface Member {
+  /** `startupFailure` explains an end that came before the process was ready. */
+  onEnd(status: ExitStatus | null, startupFailure?: { message?: string; output: string }): void
+  /** Its children have been killed for passing the memory cap, and with `isKilled` so has the worker. */
+  onOverMemory(isKilled: boolean): void
+}
 
 /** A guard, with the worker that it started and every copy that has been made of that worker. */
 export class Family {
   readonly holds = new Holds(() => this.#close())
+  readonly launch: RLaunch
   readonly #native: WorkerGuard
   readonly #supervision: Supervision
-  readonly #copies = new Map<number, OnEnd>()
-  #onFirstEnd: OnEnd | undefined
+  readonly #copies = new Map<number, Member>()
+  #first: Member | undefined
+  /** Reports that have been read, and not yet acted on. */
+  #unheeded: GuardEvent[] = []
   #stays = false
   /** The first worker is to be ended as soon as its pid is known. */
   #isFirstDoomed = false
 
-  constructor(options: LaunchOptions, channel: Channel, onFirstEnd: OnEnd) {
-    this.#onFirstEnd = onFirstEnd
+  constructor(launch: RLaunch, tempRoot: string | undefined, channel: Channel, first: Member) {
+    const options = launchOptions(launch, tempRoot)
+    this.launch = launch
+    this.#first = first
     this.#native = new (addon().WorkerGuard)(options, channel, () => this.catchUp())
     // Each worker's own channel says whether Node has to stay for it.
     this.#native.keepProcessAlive(false)
@@ -40,9 +51,9 @@ export class Family {
     this.#stays = true
   }
 
-  adopt(pid: number, folder: string, onEnd: OnEnd): void {
-    if (this.#supervision.ending || this.#copies.has(pid)) return queueMicrotask(() => onEnd(null))
-    this.#copies.set(pid, onEnd)
+  adopt(pid: number, folder: string, copy: Member): void {
+    if (this.#supervision.ending || this.#copies.has(pid)) return queueMicrotask(() => copy.onEnd(null))
+    this.#copies.set(pid, copy)
     this.#native.adopt(pid, markOf(folder))
   }
 
@@ -53,17 +64,35 @@ export class Family {
     else this.#native.endChild(pid)
   }
 
+  /** Leaves a checkpoint out of the memory cap, which is for the work that R is doing. */
+  spare(pid: number): void {
+    if (this.launch.maxMemory) this.#native.spare(pid)
+  }
+
+  /** Passes on what the guard has stopped so far. Unlike `catchUp` it ends no worker, so it is safe at any time. */
+  catchUpOnLimits(): void {
+    if (this.#supervision.ending) return
+    const { sandbox } = this.launch
+    for (const event of this.#native.poll()) {
+      if (event.type === 'refused') sandbox?.tell(event)
+      else if (event.type === 'confined' && sandbox) sandbox.notEnforced = event.notEnforced
+      else if (event.type === 'overMemory') (this.#copies.get(event.pid) ?? this.#first)?.onOverMemory(event.isKilled)
+      else if (this.#unheeded.push(event) === 1) queueMicrotask(() => this.catchUp())
+    }
+  }
+
   /** Takes in the guard's reports. */
   catchUp(): void {
     if (this.#supervision.ending) return
-    const events = this.#native.poll()
+    this.catchUpOnLimits()
+    const events = this.#unheeded.splice(0)
     this.#supervision.note(events)
     for (const event of events) {
       if (event.type === 'started' && this.#isFirstDoomed) this.end()
       if (event.type !== 'childEnded') continue
-      const onEnd = this.#copies.get(event.pid)
+      const copy = this.#copies.get(event.pid)
       this.#copies.delete(event.pid)
-      if (onEnd) onEnd(toStatus(event))
+      if (copy) copy.onEnd(toStatus(event))
       else this.#endFirst(toStatus(event))
     }
     this.#noteGuardEnd()
@@ -74,14 +103,14 @@ export class Family {
     if (!ending) return
     this.#endFirst(ending.status, ending.spawnFailure?.message)
     this.#native.dispose()
-    for (const onEnd of this.#copies.values()) onEnd(null)
+    for (const copy of this.#copies.values()) copy.onEnd(null)
     this.#copies.clear()
   }
 
   #endFirst(status: ExitStatus | null, message?: string): void {
-    const onEnd = this.#onFirstEnd
-    this.#onFirstEnd = undefined
-    onEnd?.(status, { message, output: this.#native.earlyOutput().toString() })
+    const first = this.#first
+    this.#first = undefined
+    first?.onEnd(status, { message, output: this.#native.earlyOutput().toString() })
   }
 
   #close(): Promise<unknown> {

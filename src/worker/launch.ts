@@ -2,6 +2,7 @@ import { delimiter, join } from 'node:path'
 
 import { executable } from '../native/addon.js'
 import type { LaunchOptions } from '../native/binding.js'
+import type { Sandbox } from '../sandbox/sandbox.js'
 
 /**
  * `R CMD` sets these, and plain R doesn't. Left in place, they would make R's children act as if under `R CMD
@@ -29,15 +30,23 @@ export interface RLaunch {
   keepChildren?: boolean
   /** With either, R shares this process's streams and process group. Without, it is headless. */
   mode?: 'console' | 'script'
+  sandbox?: Sandbox
+  /** The most bytes for R and its children together. */
+  maxMemory?: number
 }
 
-export function launchOptions({ home, args, env: given, cwd, keepChildren, mode }: RLaunch): LaunchOptions {
+/** An R in a sandbox needs `tempRoot`, the folder that all of its temp folders will be in. */
+export function launchOptions(launch: RLaunch, tempRoot = ''): LaunchOptions {
+  const { home, args, cwd, keepChildren, mode, maxMemory } = launch
+  const { env: given = launch.env, policy } = launch.sandbox?.prepare(tempRoot) ?? {}
   const env = Object.fromEntries(
     Object.entries(given).filter((entry): entry is [string, string] => entry[1] !== undefined),
   )
   // An empty profile path would hide the user's profile.
   if (env.R_PROFILE_USER === '') delete env.R_PROFILE_USER
   env.ARF_WORKER_MODE = mode ?? 'headless'
+  // Only on Linux can the worker cap all that R allocates. Elsewhere R's own limit covers its vectors.
+  if (maxMemory) env[process.platform === 'linux' ? 'ARF_WORKER_MAX_MEMORY' : 'R_MAX_VSIZE'] = String(maxMemory)
   const flags = [
     '--quiet',
     '--no-save',
@@ -52,9 +61,12 @@ export function launchOptions({ home, args, env: given, cwd, keepChildren, mode 
     env,
     cwd,
     ownGroup: !mode,
-    sweep: !mode && !keepChildren,
+    // A confined process can open no file once its guard has gone, so none is left to run on.
+    sweep: !mode && (!keepChildren || policy !== undefined),
     graceMs: 100,
     budgetMs: 1000,
+    sandbox: policy,
+    maxMemory,
   }
 }
 

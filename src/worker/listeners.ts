@@ -1,6 +1,7 @@
 // What a worker tells those who use it.
 import type { RObject } from '../data/r-object.js'
 import type { Plot, TextOutput } from '../protocol/results.js'
+import type { Explanation } from '../sandbox/refusals.js'
 import type { ExitStatus } from '../subprocess/supervision.js'
 import type { Outcome } from './messages.js'
 import type { Sleeper } from './sleeper.js'
@@ -47,6 +48,10 @@ export interface RequestListener {
   onBegun(): void
   /** The request had not begun, and never will. */
   onWithdrawn(): void
+  /** The sandbox or the memory cap has stopped something. */
+  onRefusal(explanation: Explanation): void
+  /** R's children have been killed for passing the memory cap. `cause` is a sentence with no full stop. */
+  onChildrenKilled(cause: string): void
   /** `output` threw this. R and the channel are sound, but some of the request's output is lost. */
   onFault(error: unknown): void
   onEnd(ending: RequestEnding): void

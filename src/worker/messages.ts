@@ -43,4 +43,5 @@ export type WorkerEvent =
   | { type: 'printing'; isLast: boolean }
   | { type: 'drawing'; page: number }
   | { type: 'prompt'; text: string; isCode: boolean }
+  | { type: 'overCap' }
   | { type: 'done'; outcome: Outcome; cwd: string | null }

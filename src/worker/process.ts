@@ -1,13 +1,17 @@
+import { dirname } from 'node:path'
+
 import { deferred } from '../deferred.js'
 import { ArfError } from '../protocol/errors.js'
+import { cannotConfine } from '../sandbox/refusals.js'
 import type { ExitStatus } from '../subprocess/supervision.js'
 import { Channel, type ChannelListener } from './channel.js'
-import { Family, type OnEnd } from './family.js'
-import type { Release } from './holds.js'
-import { launchOptions, type RLaunch } from './launch.js'
+import { Family, type Member } from './family.js'
+import type { Release } from '../holds.js'
+import type { RLaunch } from './launch.js'
 import type { Exit } from './listeners.js'
+import { describeCap } from './memory-cap.js'
 import type { Sleeper } from './sleeper.js'
-import { TempFolder } from './temp-folder.js'
+import { makeTempFolder, removeTempFolder, TempFolder } from './temp-folder.js'
 
 /** A fresh R, which gets a new temp folder unless it is given one, or a copy of a sleeper. */
 export type Origin = { launch: RLaunch; folder?: TempFolder } | { sleeper: Sleeper; folder: TempFolder }
@@ -15,6 +19,8 @@ export type Origin = { launch: RLaunch; folder?: TempFolder } | { sleeper: Sleep
 export interface ProcessListener extends Pick<ChannelListener, 'onFrame'> {
   /** Follows the last frame. `startupFailure` is the error for a process that never became ready. */
   onExit(exit: Exit, startupFailure: ArfError): void
+  /** R's children have been killed for passing the memory cap, and R lives. */
+  onChildrenKilled(cause: string): void
 }
 
 /** A worker's process, from its start to its exit: its channel, its guard and its temp folder. */
@@ -29,7 +35,8 @@ export class WorkerProcess {
   readonly #releaseFamily: Release
   #folder: { held: TempFolder; release: Release }
   #copyPid: number | undefined
-  #corruption: string | undefined
+  /** Why the process was ended, if that says more than its status. */
+  #cause: string | undefined
   #hasExited = false
 
   constructor(origin: Origin, listener: ProcessListener) {
@@ -39,20 +46,23 @@ export class WorkerProcess {
     try {
       const channel = (this.channel = new Channel({
         onFrame: (kind, payload) => listener.onFrame(kind, payload),
-        onCorruption: (cause) => {
-          this.#corruption = cause
-          this.kill()
-        },
+        onCorruption: (cause) => this.kill(`R was ended for corrupting its channel to arf (${cause})`),
         // The guard reports the end of any process that it knows of.
         onHangUp: () => this.#isUnknownToGuard && this.#onEnd(null),
       }))
       undo.push(() => channel.close())
       const isCopy = 'sleeper' in origin
+      // A sandbox's rights are fixed at its start, so the folders of R and of all its later copies go in one root.
+      const needsRoot = !isCopy && origin.launch.sandbox && !origin.folder
+      const root = needsRoot ? makeTempFolder(origin.launch.env, origin.launch.cwd ?? '.') : undefined
+      if (root) undo.push(() => removeTempFolder(root))
       this.family = isCopy
         ? origin.sleeper.family
-        : new Family(launchOptions(origin.launch), channel.native, this.#onEnd)
+        : new Family(origin.launch, origin.folder ? dirname(origin.folder.path) : root, channel.native, this.#member)
+      if (root) this.family.removeAtEnd(root)
       undo.push((this.#releaseFamily = this.family.holds.take()))
-      const held = isCopy ? origin.folder : (origin.folder ?? this.#makeFolder(origin.launch.env))
+      const held =
+        origin.folder ?? (root ? new TempFolder(this.family, root).nest() : this.#makeFolder(this.family.launch.env))
       this.#folder = { held, release: held.hold() }
       undo.push(this.#folder.release)
       if (isCopy) origin.sleeper.wake(channel.native, held.path)
@@ -81,12 +91,12 @@ export class WorkerProcess {
   noteCopy(pid: number): void {
     if (!this.#isUnknownToGuard || !Number.isInteger(pid) || pid < 1) throw new Error('only a copy names itself, once')
     this.#copyPid = pid
-    this.family.adopt(pid, this.folder.path, this.#onEnd)
+    this.family.adopt(pid, this.folder.path, this.#member)
   }
 
   /** For an R whose `.Renviron` has changed where temp folders go. */
   chooseFolderAgain(variables: NodeJS.ProcessEnv): void {
-    if (!this.#origin.folder) {
+    if (!this.#origin.folder && !this.family.launch.sandbox) {
       const held = this.#makeFolder(variables)
       void this.#folder.release()
       this.#folder = { held, release: held.hold() }
@@ -100,8 +110,10 @@ export class WorkerProcess {
     this.family.catchUp()
   }
 
-  kill(): void {
+  /** `cause` is what its exit is to be put down to. */
+  kill(cause?: string): void {
     if (this.#hasExited) return
+    this.#cause ??= cause
     this.channel.keepProcessAlive(true)
     // A copy ends itself when its channel closes.
     if (this.#isUnknownToGuard) queueMicrotask(() => this.#onEnd(null))
@@ -113,21 +125,28 @@ export class WorkerProcess {
   }
 
   #makeFolder(variables: NodeJS.ProcessEnv): TempFolder {
-    return TempFolder.make(this.family, variables, ('launch' in this.#origin && this.#origin.launch.cwd) || '.')
+    return new TempFolder(this.family, makeTempFolder(variables, this.family.launch.cwd ?? '.', this.family))
   }
 
-  readonly #onEnd: OnEnd = (status, startup) => {
+  readonly #member: Member = {
+    onEnd: (status, startup) => this.#onEnd(status, startup),
+    onOverMemory: (isKilled) => {
+      const cap = describeCap(this.family.launch.maxMemory ?? 0)
+      if (isKilled) this.#cause ??= `R was killed for passing ${cap}`
+      else this.#listener.onChildrenKilled(`The programs that R started were killed for passing ${cap}`)
+    },
+  }
+
+  #onEnd(...[status, startup]: Parameters<Member['onEnd']>): void {
     if (this.#hasExited) return
     this.#hasExited = true
     const wasKnown = !this.#isUnknownToGuard
     this.channel.close()
-    const cause = this.#corruption
-      ? `R was ended for corrupting its channel to arf (${this.#corruption})`
-      : wasKnown
-        ? describeStatus(status)
-        : 'The copy of R ended before it was ready'
+    const cause = this.#cause ?? (wasKnown ? describeStatus(status) : 'The copy of R ended before it was ready')
     const exit = { status, cause, isCrash: !this.isQuitting }
-    const explanation = startup?.message ?? (startup?.output ? `${cause}:\n${startup.output.trim()}` : cause)
+    const { sandbox } = this.family.launch
+    const spawnFailure = startup?.message && (sandbox ? cannotConfine(startup.message) : startup.message)
+    const explanation = spawnFailure ?? (startup?.output ? `${cause}:\n${startup.output.trim()}` : cause)
     this.#listener.onExit(exit, new ArfError('STARTUP_FAILED', `R failed to start: ${explanation}`))
     void Promise.all([this.#folder.release(), this.#releaseFamily()]).then(() => this.#gone.resolve(exit))
   }

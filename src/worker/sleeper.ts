@@ -1,6 +1,6 @@
 import type { Channel, Link } from '../native/binding.js'
 import type { Family } from './family.js'
-import type { Release } from './holds.js'
+import type { Release } from '../holds.js'
 import type { RIdentity } from './listeners.js'
 import type { Urgent } from './messages.js'
 
@@ -19,6 +19,7 @@ export class Sleeper {
     this.family = family
     this.#link = link
     this.#releaseFamily = family.holds.take()
+    family.spare(pid)
   }
 
   /** The kernel kills a sleeper first when memory runs out. */

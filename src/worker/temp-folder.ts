@@ -1,11 +1,39 @@
 import { randomBytes } from 'node:crypto'
 import { mkdirSync } from 'node:fs'
-import { rm } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
 import { dirname, resolve } from 'node:path'
 
+import { Holds, type Release } from '../holds.js'
+import { addon } from '../native/addon.js'
 import type { Family } from './family.js'
-import { Holds, type Release } from './holds.js'
+
+/** Makes a private folder where an R with these variables would, and returns its path. */
+export function makeTempFolder({ TMPDIR, TMP, TEMP }: NodeJS.ProcessEnv, cwd: string, family?: Family): string {
+  let failure: unknown
+  for (const parent of [TMPDIR, TMP, TEMP, process.platform === 'win32' ? tmpdir() : '/tmp']) {
+    try {
+      if (parent) return makeIn(resolve(cwd, parent), family)
+    } catch (error) {
+      failure = error
+    }
+  }
+  throw failure
+}
+
+function makeIn(parent: string, family: Family | undefined): string {
+  const path = resolve(parent, `Rtmp${randomBytes(6).toString('hex')}`)
+  // The guard hears first, so that there is no moment at which a kill would leave the folder behind.
+  family?.removeAtEnd(path)
+  mkdirSync(path, { mode: 0o700 })
+  return path
+}
+
+/** R can leave files that we may not remove, and that is no reason to fail. */
+export function removeTempFolder(path: string): Promise<void> {
+  return addon()
+    .removeTree(path)
+    .catch(() => {})
+}
 
 /** A private folder that lasts as long as anything holds it. If this process is killed, the family's guard removes it. */
 export class TempFolder {
@@ -13,29 +41,13 @@ export class TempFolder {
   readonly #family: Family
   readonly #holds: Holds
 
-  /** Makes a folder where an R with these variables would. */
-  static make(family: Family, { TMPDIR, TMP, TEMP }: NodeJS.ProcessEnv, cwd: string): TempFolder {
-    let failure: unknown
-    for (const parent of [TMPDIR, TMP, TEMP, process.platform === 'win32' ? tmpdir() : '/tmp']) {
-      try {
-        if (parent) return new TempFolder(family, resolve(cwd, parent))
-      } catch (error) {
-        failure = error
-      }
-    }
-    throw failure
-  }
-
-  private constructor(family: Family, parent: string, inherited?: TempFolder) {
-    this.path = resolve(parent, `Rtmp${randomBytes(6).toString('hex')}`)
+  /** It holds `inherited` for as long as it lasts itself. */
+  constructor(family: Family, path: string, inherited?: TempFolder) {
+    this.path = path
     this.#family = family
-    // The guard hears first, so that there is no moment at which a kill would leave the folder behind.
-    family.removeAtEnd(this.path)
-    mkdirSync(this.path, { mode: 0o700 })
     const releases = [inherited?.hold(), family.holds.take()]
     this.#holds = new Holds(async () => {
-      // R can leave files that we may not remove, and that is no reason to fail.
-      await rm(this.path, { recursive: true, force: true }).catch(() => {})
+      await removeTempFolder(path)
       for (const release of releases) await release?.()
     })
   }
@@ -53,7 +65,12 @@ export class TempFolder {
   /** Makes a folder beside this one, which keeps this one for as long as it lasts itself. */
   branch(): TempFolder {
     this.#family.stay(this.path)
-    return new TempFolder(this.#family, dirname(this.path), this)
+    return new TempFolder(this.#family, makeIn(dirname(this.path), this.#family), this)
+  }
+
+  /** Makes a folder inside this one, which keeps this one in the same way. */
+  nest(): TempFolder {
+    return new TempFolder(this.#family, makeIn(this.path, undefined), this)
   }
 
   removeAtEnd(path: string): void {

@@ -5,6 +5,7 @@ import { Unserializer } from '../data/unserialize.js'
 import { deferred } from '../deferred.js'
 import type { Plot } from '../protocol/results.js'
 import type { Link } from '../native/binding.js'
+import type { Explanation } from '../sandbox/refusals.js'
 import { Backpressure } from './backpressure.js'
 import type { Channel } from './channel.js'
 import type {
@@ -16,6 +17,8 @@ import type {
   RIdentity,
   Stall,
 } from './listeners.js'
+import type { RLaunch } from './launch.js'
+import { describeCap } from './memory-cap.js'
 import { type EncodedOperation, kinds, type RequestSettings, type WorkerEvent } from './messages.js'
 import { type Origin, WorkerProcess } from './process.js'
 import { Sleeper } from './sleeper.js'
@@ -58,10 +61,14 @@ export class Worker {
       onFrame: (kind, payload) => this.#onFrame(kind, payload),
       onExit: (exit, startupFailure) => {
         this.exit = exit
+        this.launch.sandbox?.listeners.delete(this)
         this.#ready.reject(startupFailure)
         this.#endRequest({ outcome: 'exited', exit })
       },
+      onChildrenKilled: (cause) =>
+        this.#request ? this.#request.listener.onChildrenKilled(cause) : this.#tellIdle(`${cause}.`),
     })
+    this.launch.sandbox?.listeners.add(this)
     this.#channel = this.#process.channel
     this.#backpressure = new Backpressure(this.#channel)
     // A copy's first request reports its failure to start.
@@ -70,6 +77,10 @@ export class Worker {
 
   get pid(): number | undefined {
     return this.#process.pid
+  }
+
+  get launch(): RLaunch {
+    return this.#process.family.launch
   }
 
   get folder(): TempFolder {
@@ -125,8 +136,14 @@ export class Worker {
     this.#process.catchUp()
   }
 
-  kill(): void {
-    this.#process.kill()
+  /** `cause` is what its exit is to be put down to. */
+  kill(cause?: string): void {
+    this.#process.kill(cause)
+  }
+
+  onRefusal(explanation: Explanation): void {
+    if (this.#request) this.#request.listener.onRefusal(explanation)
+    else if (!explanation.isOnlyForFailure) this.#tellIdle(explanation.text)
   }
 
   keepProcessAlive(keep: boolean): void {
@@ -163,6 +180,7 @@ export class Worker {
         if (this.#hasSpoken) throw new Error('the temp folder can be chosen only at the start')
         return this.#process.chooseFolderAgain(event.variables)
       case 'ready': {
+        this.#catchUpOnLimits()
         this.#tell((output) => output.onEndOfText())
         const r = this.#takeAttachment()
         const error = stringField(r, 'error') || undefined
@@ -180,6 +198,10 @@ export class Worker {
       case 'notForked':
         if (request) request.forked = String(event.obstacle)
         return
+      case 'overCap': {
+        const text = `R was refused memory, to keep it under ${describeCap(this.launch.maxMemory ?? 0)}. rm() frees what is no longer needed.`
+        return this.onRefusal({ text })
+      }
       case 'quitting':
         this.#process.isQuitting = true
         return
@@ -212,8 +234,18 @@ export class Worker {
           })
         })
       case 'done':
+        this.#catchUpOnLimits()
         return this.#endRequest({ outcome: event.outcome, cwd: event.cwd, report: this.#takeAttachment() })
     }
+  }
+
+  /** The guard reports by another way than R, so what it said first may not have been read yet. */
+  #catchUpOnLimits(): void {
+    if (this.launch.sandbox || this.launch.maxMemory) this.#process.family.catchUpOnLimits()
+  }
+
+  #tellIdle(sentence: string): void {
+    void this.#tell((output) => output.onBytes('stderr', Buffer.from(`${sentence}\n`)))
   }
 
   /** Calls whoever the output now belongs to. What a listener throws must not pass for a fault of the channel. */

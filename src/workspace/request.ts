@@ -3,6 +3,7 @@ import { deferred } from '../deferred.js'
 import { ArfError } from '../protocol/errors.js'
 import { limits } from '../protocol/limits.js'
 import type { Details } from '../protocol/results.js'
+import type { Explanation } from '../sandbox/refusals.js'
 import type { RequestEnding, RequestListener } from '../worker/listeners.js'
 import type { EncodedOperation, Manner, RequestSettings } from '../worker/messages.js'
 import type { Worker } from '../worker/worker.js'
@@ -50,8 +51,8 @@ export interface Reply<Value> {
 export interface RequestHost {
   limits: OutputLimits
   dequeue(request: Request<unknown>): void
-  /** R has ignored an interrupt. Returns whether it has been killed, for the workspace to come back without it. */
-  killDisobedientR(): boolean
+  /** Kills R if the workspace can then come back, and returns whether it has. `cause` is what its exit is put down to. */
+  killToRecover(cause?: string): boolean
   /** Whether the next request would put another R in this one's place. */
   isRescueWaiting(): boolean
 }
@@ -89,6 +90,8 @@ export class Request<Value> implements RequestListener {
   #hasTimedOut = false
   #isInterrupted = false
   #isDisobeyed = false
+  /** R has been killed, though it may yet report that the request is done. */
+  #isDoomed = false
   #ending: RequestEnding | undefined
   #verdict: { reply: Reply<Value> } | { error: unknown } | undefined
   #fault: { error: unknown } | undefined
@@ -184,6 +187,9 @@ export class Request<Value> implements RequestListener {
     if (this.encoded) {
       this.state = 'sent'
       this.#worker = worker
+      if (this.operation.access === 'code')
+        for (const explanation of worker.launch.sandbox?.explainVariablesIn(this.encoded.text) ?? [])
+          this.onRefusal(explanation)
       worker.run(this.encoded, this.settings, this)
     } else if ('perform' in this.operation && timeline) {
       this.onBegun()
@@ -218,14 +224,27 @@ export class Request<Value> implements RequestListener {
     this.#result.reject(this.#cutShort({ started: false }))
   }
 
+  onRefusal(explanation: Explanation): void {
+    this.output.explanations.add(explanation)
+  }
+
+  onChildrenKilled(cause: string): void {
+    // The code has lost part of its work, and what it goes on to do with the rest can't be trusted.
+    this.#isDoomed = this.#host.killToRecover(cause)
+    if (!this.#isDoomed) this.onRefusal({ text: `${cause}.` })
+  }
+
   onFault(error: unknown): void {
     this.#fault ??= { error }
     this.cancel()
   }
 
   onEnd(ending: RequestEnding): void {
+    if (this.#isDoomed && ending.outcome !== 'exited')
+      return void this.#worker?.exited.then((exit) => this.onEnd({ outcome: 'exited', exit }))
     this.durationMs = performance.now() - this.#startedTick
     try {
+      if (ending.outcome !== 'error') this.output.printExplanations()
       this.#end(ending, { reply: this.#toReply(ending) })
     } catch (error) {
       this.#end(ending, { error })
@@ -263,7 +282,7 @@ export class Request<Value> implements RequestListener {
 
   #onDisobedience(): void {
     this.#isDisobeyed = this.#worker !== undefined
-    if (this.#isDisobeyed && this.#host.killDisobedientR()) return
+    if (this.#isDisobeyed && this.#host.killToRecover()) return
     this.#giveUp()
     if (this.#host.isRescueWaiting()) this.stopWaitingIfDisobeyed()
   }

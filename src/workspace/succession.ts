@@ -164,7 +164,7 @@ export class Succession implements Stage {
   }
 
   get #stepHost(): RequestHost {
-    return { ...this.#options.host, killDisobedientR: () => false, isRescueWaiting: () => false }
+    return { ...this.#options.host, killToRecover: () => false, isRescueWaiting: () => false }
   }
 
   #startWorker(origin: Origin): Worker {

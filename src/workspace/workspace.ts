@@ -1,10 +1,13 @@
 import { randomInt } from 'node:crypto'
 
 import { History, type HistoryPlace } from '../history/history.js'
+import type { Release } from '../holds.js'
 import { limits } from '../protocol/limits.js'
+import type { SandboxStatus } from '../protocol/results.js'
 import { localTimestamp } from '../protocol/timestamp.js'
 import type { RLaunch } from '../worker/launch.js'
 import type { Exit, IdleListener, RequestEnding } from '../worker/listeners.js'
+import { assertMemoryCap } from '../worker/memory-cap.js'
 import type { RIdentity } from '../worker/worker.js'
 import type { Checkpoint, Source } from './checkpoints/checkpoint.js'
 import { assertImage, IMAGE_HEADER_BYTES } from './checkpoints/image-file.js'
@@ -65,24 +68,32 @@ export class Workspace {
   /** R died between requests, and no client has heard that the workspace went back. */
   #untold: { cause: string; setback: Setback } | undefined
   #rest: NodeJS.Timeout | undefined
+  readonly #releaseSandbox: Release | undefined
 
-  constructor(options: WorkspaceOptions, beginning: Beginning = beginningOf(options)) {
+  constructor(options: WorkspaceOptions, beginning?: Beginning) {
     const { launch, history, outputBytes = limits.outputBytes, valueBytes = Infinity } = options
     this.#options = options
     this.#host = {
       limits: { outputBytes, valueBytes },
       dequeue: (request) => this.#queue.remove(request),
-      killDisobedientR: () => this.#killDisobedientR(),
+      killToRecover: (cause) => this.#killToRecover(cause),
       isRescueWaiting: () => this.#queue.first?.operation.replacesR === true,
     }
     // R takes longest to start, so it goes first.
-    this.#r = new Succession(launch, beginning, {
-      host: this.#host,
-      textOptions: options,
-      idleListener: () => this.#idleListener(),
-      onChange: () => this.#advance(),
-      onRenewal: () => this.#renew('The workspace has gone back to an earlier state'),
-    })
+    this.#releaseSandbox = launch.sandbox?.holds.take()
+    try {
+      assertMemoryCap(launch.maxMemory)
+      this.#r = new Succession(launch, beginning ?? beginningOf(options), {
+        host: this.#host,
+        textOptions: options,
+        idleListener: () => this.#idleListener(),
+        onChange: () => this.#advance(),
+        onRenewal: () => this.#renew('The workspace has gone back to an earlier state'),
+      })
+    } catch (error) {
+      void this.#releaseSandbox?.()
+      throw error
+    }
     this.#timeline = new Timeline(this.#r, options.recover ?? false)
     this.history = new History(history?.place ?? {}, history?.warn ?? (() => {}))
     this.#recall = new Recall(history && this.history, launch.mode === 'console')
@@ -99,6 +110,11 @@ export class Workspace {
   /** What did not survive in the checkpoint or image that this workspace began from. */
   get lost(): string[] {
     return this.#r.lostAtStart
+  }
+
+  /** It is complete once R is ready. */
+  get sandbox(): SandboxStatus | undefined {
+    return this.launch.sandbox?.status
   }
 
   /** Whether a forced stop had to kill R, because it didn't exit in time. */
@@ -189,6 +205,7 @@ export class Workspace {
     this.#stoppedBecause = reason
     const exit = await this.#stopR(reason, force)
     await this.#timeline.clear()
+    await this.#releaseSandbox?.()
     return exit
   }
 
@@ -300,10 +317,9 @@ export class Workspace {
     return setback
   }
 
-  /** Returns whether it has, which it does only if the workspace can then come back. */
-  #killDisobedientR(): boolean {
+  #killToRecover(cause: string | undefined): boolean {
     const { canRecover } = this.#timeline
-    if (canRecover) this.#r.worker.kill()
+    if (canRecover) this.#r.worker.kill(cause)
     return canRecover
   }
 

@@ -19,7 +19,8 @@ impl Child {
     #[napi(constructor)]
     pub fn new(env: &Env, options: LaunchOptions, merge_stderr: bool, on_ready: Function<(), ()>) -> Result<Self> {
         let poll = Poll::new()?;
-        let child = owner::Child::spawn(options.guard.as_ref(), &options.launch(false), merge_stderr, poll.registry())?;
+        let child =
+            owner::Child::spawn(options.guard.as_ref(), &options.launch(false)?, merge_stderr, poll.registry())?;
         Ok(Self { open: Some((Watcher::new(env, poll, on_ready)?, child)) })
     }
 

@@ -19,11 +19,14 @@ pub struct LaunchOptions {
     pub sweep: bool,
     pub grace_ms: u32,
     pub budget_ms: u32,
+    /// The JSON of a `Policy`, from `crates/sandbox`.
+    pub sandbox: Option<String>,
+    pub max_memory: Option<i64>,
 }
 
 impl LaunchOptions {
-    pub(crate) fn launch(&self, lifeline: bool) -> Launch {
-        Launch {
+    pub(crate) fn launch(&self, lifeline: bool) -> std::io::Result<Launch> {
+        Ok(Launch {
             argv: self.argv.clone(),
             env: self.env.clone().into_iter().collect(),
             cwd: self.cwd.clone(),
@@ -32,7 +35,9 @@ impl LaunchOptions {
             lifeline,
             grace_ms: self.grace_ms,
             budget_ms: self.budget_ms,
-        }
+            sandbox: self.sandbox.as_deref().map(serde_json::from_str).transpose()?,
+            max_memory: self.max_memory.map(|bytes| bytes as u64),
+        })
     }
 }
 
@@ -40,6 +45,9 @@ impl LaunchOptions {
 pub enum GuardEvent {
     Started { pid: u32 },
     SpawnFailed { message: String, not_found: bool },
+    Confined { not_enforced: Vec<String> },
+    Refused { kind: String, subject: String, session: u32 },
+    OverMemory { pid: u32, is_killed: bool },
     Exited { code: Option<i32>, signal: Option<i32> },
     ChildEnded { pid: u32, code: Option<i32>, signal: Option<i32> },
     Cleaned { child_reaped: bool, group_absent: Option<bool> },
@@ -64,6 +72,13 @@ fn convert(event: owner::GuardEvent) -> GuardEvent {
         owner::GuardEvent::Report(Report::SpawnFailed { message, not_found }) => {
             GuardEvent::SpawnFailed { message, not_found }
         }
+        owner::GuardEvent::Report(Report::Confined { not_enforced }) => GuardEvent::Confined { not_enforced },
+        owner::GuardEvent::Report(Report::Refused(refusal)) => GuardEvent::Refused {
+            kind: format!("{:?}", refusal.kind),
+            subject: refusal.subject,
+            session: refusal.session,
+        },
+        owner::GuardEvent::Report(Report::OverMemory { pid, is_killed }) => GuardEvent::OverMemory { pid, is_killed },
         owner::GuardEvent::Report(Report::Exited(status)) => {
             let (code, signal) = split(Some(status));
             GuardEvent::Exited { code, signal }

@@ -5,6 +5,7 @@
 pub mod channel;
 pub mod child;
 pub mod editor;
+pub mod files;
 pub mod guard;
 pub mod server;
 pub mod syntax;

@@ -23,7 +23,7 @@ impl WorkerGuard {
         let poll = Poll::new()?;
         let guard = owner::WorkerGuard::spawn(
             options.guard.as_ref(),
-            &options.launch(true),
+            &options.launch(true)?,
             channel.channel()?,
             poll.registry(),
         )?;
@@ -53,6 +53,11 @@ impl WorkerGuard {
     #[napi]
     pub fn end_child(&mut self, pid: u32) {
         self.order(Order::End { pid });
+    }
+
+    #[napi]
+    pub fn spare(&mut self, pid: u32) {
+        self.order(Order::Spare { pid });
     }
 
     #[napi]

@@ -3,6 +3,7 @@
 //! The owner sends one [`Launch`], and then any [`Order`]s. The end of its stream is the order to clean up, so closing
 //! and dying take the same path. The guard takes nothing from its child.
 
+use arf_sandbox::{Policy, Refusal};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -20,6 +21,10 @@ pub struct Launch {
     pub grace_ms: u32,
     /// Time for the whole cleanup.
     pub budget_ms: u32,
+    /// Windows has none.
+    pub sandbox: Option<Policy>,
+    /// The most bytes for each child together with its descendants. Only Linux enforces it.
+    pub max_memory: Option<u64>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -33,6 +38,8 @@ pub enum Order {
     Adopt { pid: u32, mark: String },
     /// Ends one of the guard's children, with its group and its strays.
     End { pid: u32 },
+    /// Leaves this process and its descendants out of the memory cap.
+    Spare { pid: u32 },
 }
 
 /// What cleanup ends, besides the child and the group that it leads.
@@ -51,6 +58,17 @@ pub enum Report {
     SpawnFailed {
         message: String,
         not_found: bool,
+    },
+    /// It comes before [`Report::Started`].
+    Confined {
+        not_enforced: Vec<String>,
+    },
+    /// It comes before the process hears that its call has failed.
+    Refused(Refusal),
+    /// This child and its descendants passed the memory cap, and the descendants have been killed.
+    OverMemory {
+        pid: u32,
+        is_killed: bool,
     },
     Exited(Status),
     /// After [`Order::Stay`]: this child is gone and cleaned up after. Its status is unknown if it could not be adopted.

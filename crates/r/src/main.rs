@@ -17,6 +17,8 @@ mod copy;
 mod history;
 mod later;
 mod libr;
+#[cfg(target_os = "linux")]
+mod memory_cap;
 mod messages;
 mod mode;
 mod notices;
@@ -53,6 +55,8 @@ fn run() -> std::io::Result<std::convert::Infallible> {
     let temp_folder = TempFolder::receive(&descriptors, &variables_at_start)?;
     libr::use_temp_folder(temp_folder.path());
     startup::arrange(temp_folder.path())?;
+    #[cfg(target_os = "linux")]
+    memory_cap::heed_cap()?;
 
     connection::open(descriptors, temp_folder)?;
     if mode::current() == Mode::Console {

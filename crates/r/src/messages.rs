@@ -146,6 +146,8 @@ pub enum Event {
     NotForked {
         obstacle: String,
     },
+    /// R was refused an allocation, since it would have passed the memory cap.
+    OverCap,
     /// R is leaving by its normal exit, so its end is no crash.
     Quitting,
     /// Output from here to `Done` belongs to the request. One that is skipped never begins.

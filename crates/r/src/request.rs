@@ -242,6 +242,10 @@ fn finish(mut outcome: Outcome) {
         helpers::call(c"restore_traces", &[]);
     }
     forget();
+    #[cfg(target_os = "linux")]
+    if crate::memory_cap::take_refusal() {
+        connection.output.send(&Event::OverCap);
+    }
     let cwd = std::env::current_dir().ok().map(|path| path.to_string_lossy().into_owned());
     connection.output.send(&Event::Done { outcome, cwd });
 }

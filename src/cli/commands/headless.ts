@@ -1,6 +1,7 @@
 import { Command, Option } from 'clipanion'
 
-import { recoverOption } from '../options.js'
+import { memoryOption, recoverOption } from '../options.js'
+import { allowOption } from './sandbox-flags.js'
 import { StartingCommand } from './start-base.js'
 
 export class HeadlessCommand extends StartingCommand {
@@ -19,6 +20,12 @@ export class HeadlessCommand extends StartingCommand {
   quiet = Option.Boolean('--quiet', false, { description: 'Print no status messages' })
   logFile = Option.String('--log-file', { description: "Append arf's messages and R's stderr to this file" })
   recover = recoverOption(false)
+  sandbox = Option.Boolean('--sandbox', { description: "Confine R's files, network and signals" })
+  allowRead = allowOption('read')
+  allowWrite = allowOption('write')
+  allowNet = allowOption('net')
+  allowEnv = allowOption('env')
+  maxMemory = memoryOption('The most memory for R and its children, such as 4G')
   keepChildren = Option.Boolean('--keep-children', false, {
     description: "At exit, spare processes that left R's process group",
   })

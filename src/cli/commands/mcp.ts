@@ -1,19 +1,32 @@
 import { Command, Option, UsageError } from 'clipanion'
 
+import type { Session } from '../../api/session.js'
 import type { StartOptions } from '../../api/start.js'
-import { integerOption, pidOption, recoverOption, restoreOption, vanillaOption } from '../options.js'
+import type { SandboxOptions } from '../../sandbox/options.js'
+import { notEnforced } from '../not-enforced.js'
+import {
+  integerOption,
+  memoryOption,
+  pidOption,
+  readMemoryCap,
+  recoverOption,
+  restoreOption,
+  vanillaOption,
+} from '../options.js'
+import { allowOption, readSandboxFlags } from './sandbox-flags.js'
 import { ChoosingCommand } from './start-base.js'
 
 /** Clients commonly give up on a call after 60 s. */
 const DEFAULT_WAIT_MS = 45_000
 const DEFAULT_OUTPUT_CHARS = 12_000
+const DEFAULT_MEMORY_SHARE = 0.75
 
 export class McpCommand extends ChoosingCommand {
   static override paths = [['mcp']]
   static override usage = Command.Usage({
     description: 'Serve R to an MCP client, on stdin and stdout',
     details:
-      'It starts an R of its own, unless it is pointed at a running session. There its code is visible, so a person at the console is asked first.',
+      'It starts an R of its own, in a sandbox, unless it is pointed at a running session. There its code is visible, so a person at the console is asked first.',
     examples: [
       ['Give Claude Code an R', 'claude mcp add r -- $0 mcp'],
       ["Share the console that is open in the project's folder", 'claude mcp add r -- $0 mcp --attach'],
@@ -26,6 +39,14 @@ export class McpCommand extends ChoosingCommand {
   vanilla = vanillaOption()
   recover = recoverOption(true)
   restoreFrom = restoreOption()
+  sandbox = Option.Boolean('--sandbox', {
+    description: "Confine R's files, network and signals. --no-sandbox turns that off",
+  })
+  allowRead = allowOption('read')
+  allowWrite = allowOption('write')
+  allowNet = allowOption('net')
+  allowEnv = allowOption('env')
+  maxMemory = memoryOption('The most memory for R and its children (default three quarters of all)')
   waitMs = integerOption(
     '--wait',
     `Milliseconds before a call reports on unfinished code (default ${DEFAULT_WAIT_MS})`,
@@ -47,23 +68,43 @@ export class McpCommand extends ChoosingCommand {
       attach && { folder: process.cwd() },
     ].filter((choice) => choice !== false)
     if (chosen.length > 1) throw new UsageError('Give only one of --pid, --socket and --attach.')
-    if (chosen.length > 0 && this.restoreFrom !== undefined)
-      throw new UsageError('--restore-from is for an R that arf mcp starts itself.')
+    const sandbox = readSandboxFlags(this, true)
+    const forOwnR = {
+      '--restore-from': this.restoreFrom !== undefined,
+      '--max-memory': this.maxMemory !== undefined,
+      'The sandbox': this.sandbox === true || Object.values(sandbox).some((list: string[]) => list.length > 0),
+    }
+    const [misplaced] = Object.entries(forOwnR).find(([, isGiven]) => isGiven && chosen.length > 0) ?? []
+    if (misplaced) throw new UsageError(`${misplaced} is for an R that arf mcp starts itself.`)
 
+    const { availableBytes } = await import('../../worker/memory-cap.js')
+    const maxMemory = readMemoryCap(this.maxMemory) ?? Math.floor(availableBytes() * DEFAULT_MEMORY_SHARE)
+    const onStart = (session: Session) => warn(notEnforced(session.sandbox?.notEnforced, maxMemory))
     const { Workbench } = await import('../../mcp/workbench.js')
     // R starts while the SDK loads.
-    const bench = new Workbench(chosen[0] ?? { findR: () => this.#findR() }, { waitMs, outputChars })
-    await (await import('../../mcp/serve.js')).serve(bench)
+    const bench = new Workbench(chosen[0] ?? { findR: () => this.#findR(sandbox, maxMemory), onStart }, {
+      waitMs,
+      outputChars,
+    })
+    await (await import('../../mcp/serve.js')).serve(bench, bench.isOwn ? { sandbox, maxMemory } : undefined)
   }
 
-  async #findR(): Promise<StartOptions> {
-    const { r } = await (await import('../settings.js')).readSettings(this)
-    for (const warning of r.warnings) process.stderr.write(`Warning: ${warning}\n`)
+  async #findR(sandbox: SandboxOptions | false, maxMemory: number): Promise<StartOptions> {
+    const { chooseHistoryPlace } = await import('../../config/history-place.js')
+    const { r, loaded } = await (await import('../settings.js')).readSettings(this)
+    warn(r.warnings)
     return {
       rHome: r.r_home,
       args: this.vanilla ? ['--vanilla'] : [],
       recover: this.recover,
       restore: this.restoreFrom,
+      sandbox,
+      maxMemory,
+      surroundings: { ownersFiles: [loaded.path], history: chooseHistoryPlace({}, loaded).path },
     }
   }
+}
+
+function warn(warnings: string[]): void {
+  for (const warning of warnings) process.stderr.write(`Warning: ${warning}\n`)
 }

@@ -2,6 +2,8 @@
 import { readFile } from 'node:fs/promises'
 import { freemem, totalmem } from 'node:os'
 
+import { availableBytes } from '../../worker/memory-cap.js'
+
 /** The share of all memory that automatic checkpoints alone may hold. */
 const HELD_SHARE = 0.25
 /** The share that R, its checkpoints and this process may take together, before checkpoints make way for R. */
@@ -20,8 +22,7 @@ export async function holdTooMuch(live: number, sleeping: number[]): Promise<boo
 }
 
 function isTooMuch(liveBytes: number, heldBytes: number): boolean {
-  // In a container this is its limit. Elsewhere it is 0, or more than any machine has.
-  const limit = Math.min(process.constrainedMemory() || Infinity, totalmem())
+  const limit = availableBytes()
   const isCrowded = liveBytes + heldBytes + process.memoryUsage.rss() > TOTAL_SHARE * limit
   return (
     heldBytes > NEGLIGIBLE_BYTES && (heldBytes > HELD_SHARE * limit || isCrowded || freemem() < FREE_SHARE * totalmem())

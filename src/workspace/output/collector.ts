@@ -6,6 +6,7 @@ import type { Details, Plot, PlotOptions } from '../../protocol/results.js'
 import type { RequestOutputListener, Stall, Stream } from '../../worker/listeners.js'
 import type { Manner } from '../../worker/messages.js'
 import { CleanText, type TextOptions } from './clean-text.js'
+import { Explanations } from './explanations.js'
 import { readCondition, readWarnings } from './report.js'
 import { Transcript } from './transcript.js'
 
@@ -28,6 +29,8 @@ export interface OutputOptions extends TextOptions {
 
 /** Gathers all that one request puts out, within the limits. */
 export class Collector extends CleanText implements RequestOutputListener {
+  /** They go into the error's message, or into stderr if there is no error. */
+  readonly explanations = new Explanations()
   readonly #options: OutputOptions
   readonly #limits: OutputLimits
   readonly #transcript: Transcript
@@ -71,6 +74,10 @@ export class Collector extends CleanText implements RequestOutputListener {
       (this.#object ??= new Unserializer()).push(bytes)
   }
 
+  printExplanations(): void {
+    for (const line of this.explanations.take(false)) void this.onText('stderr', `${line}\n`)
+  }
+
   /** It throws if output was lost to a limit, since cut output must never pass for a success. */
   details(hasFailed: boolean, report: RObject, durationMs: number): Details {
     const { isStreamed, onPlot } = this.#options
@@ -78,6 +85,7 @@ export class Collector extends CleanText implements RequestOutputListener {
     const transcript = this.#transcript
     const { isCut, excessPlotBytes } = transcript
     const condition = hasFailed ? readCondition(report) : null
+    if (condition) condition.message = [condition.message, ...this.explanations.take(true)].join('\n')
     const error = condition?.message ?? null
     if (error !== null && error.length > limit)
       throw tooLargeError("its error's message", { size: error.length, limit, error: error.slice(0, 1000) })

@@ -8,6 +8,7 @@ mod orders;
 
 use std::io::Write;
 use std::process::ExitCode;
+use std::sync::Mutex;
 
 use arf_process::protocol::Report;
 
@@ -23,6 +24,9 @@ fn main() -> ExitCode {
 
 /// A dead owner can't be told anything, and cleanup goes on without it.
 fn report(mut control: impl Write, report: &Report) {
+    // A sandbox's supervisor reports from a thread of its own.
+    static TURN: Mutex<()> = Mutex::new(());
+    let _turn = TURN.lock();
     let mut line = serde_json::to_vec(report).expect("a report is plain data");
     line.push(b'\n');
     let _ = control.write_all(&line);

@@ -14,7 +14,7 @@ use nix::libc;
 use nix::sys::pthread::{Pthread, pthread_kill, pthread_self};
 use nix::sys::signal::{SigSet, SigmaskHow, Signal, kill, killpg};
 use nix::sys::socket::{ControlMessageOwned, MsgFlags, recvmsg};
-use nix::unistd::{getpgrp, getpid, write};
+use nix::unistd::{Pid, getpgrp, getpid, write};
 
 use super::descendants::signal_newest_child;
 use crate::connection::{Descriptors, Link};
@@ -103,7 +103,8 @@ pub fn kill_awaited_child(age: Duration) {
 }
 
 pub fn kill_own_group() -> ! {
-    let _ = if leads_group() { killpg(getpgrp(), Signal::SIGKILL) } else { kill(getpid(), Signal::SIGKILL) };
+    // Pid 0 means this process's group. In a sandbox whose guard has gone, no other signal can be sent.
+    let _ = kill(if leads_group() { Pid::from_raw(0) } else { getpid() }, Signal::SIGKILL);
     exit_at_once(1)
 }
 

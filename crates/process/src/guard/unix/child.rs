@@ -6,15 +6,19 @@
 
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use arf_process::protocol::{Launch, Status};
+use arf_process::protocol::{Launch, Report, Status};
+use arf_sandbox::Confined;
 use nix::errno::Errno;
 use nix::libc;
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::sys::wait::waitpid;
 use nix::unistd::{Pid, getpgid, getppid, getsid, setpgid, setsid};
+
+use crate::report;
 
 pub struct Child {
     pid: Pid,
@@ -26,7 +30,7 @@ pub struct Child {
 
 impl Child {
     /// `lifeline` is a descriptor and the number under which the child gets it.
-    pub fn spawn(launch: &Launch, lifeline: Option<(OwnedFd, RawFd)>) -> io::Result<Self> {
+    pub fn spawn(launch: &Launch, lifeline: Option<(OwnedFd, RawFd)>, control: &UnixStream) -> io::Result<Self> {
         let (program, arguments) = launch.argv.split_first().ok_or_else(|| io::Error::other("argv is empty"))?;
         let mut command = Command::new(program);
         command.args(arguments).env_clear().envs(launch.env.iter().cloned());
@@ -53,7 +57,17 @@ impl Child {
             }
         };
         // SAFETY: the guard has one thread, and `prepare` makes only system calls.
-        let spawned = unsafe { command.pre_exec(prepare) }.spawn()?;
+        unsafe { command.pre_exec(prepare) };
+        let spawned = match launch.sandbox.clone() {
+            None => command.spawn()?,
+            Some(policy) => {
+                let refusals = control.try_clone()?;
+                let on_refusal = move |refusal| report(&refusals, &Report::Refused(refusal));
+                let Confined { child, not_enforced } = arf_sandbox::spawn(&mut command, policy, on_refusal)?;
+                report(control, &Report::Confined { not_enforced });
+                child
+            }
+        };
 
         if !own_group {
             // A parent in the same session would make the system think that a shell is there to resume the group,

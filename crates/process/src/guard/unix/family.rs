@@ -2,11 +2,14 @@
 
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
+use std::time::Duration;
 
 use arf_process::protocol::{Launch, Order, Receipt, Report};
+use nix::unistd::Pid;
 
 use super::child::{self, Child};
 use super::cleanup;
+use super::memory_cap::{Excess, MemoryCap};
 use super::signals::{Signals, Wake};
 use crate::orders::Orders;
 use crate::report;
@@ -15,6 +18,7 @@ pub struct Family {
     pub children: Vec<Child>,
     pub stays: bool,
     pub folders: Vec<String>,
+    pub cap: Option<MemoryCap>,
     pub launch: Launch,
     pub signals: Signals,
     pub control: UnixStream,
@@ -29,7 +33,7 @@ impl Family {
             if wake == Wake::Order || orders.has_unread() {
                 let Some(order) = orders.next() else { return };
                 self.obey(order);
-                wake = self.signals.wait(Some(self.control.as_fd()), Some(std::time::Duration::ZERO));
+                wake = self.signals.wait(Some(self.control.as_fd()), Some(Duration::ZERO));
                 if wake == Wake::Stop {
                     return;
                 }
@@ -46,7 +50,12 @@ impl Family {
             if self.children.iter_mut().any(|child| child.observe().is_some()) {
                 continue;
             }
-            wake = self.signals.wait(Some(self.control.as_fd()), None);
+            for Excess { worker, is_worker_killed } in self.cap.iter_mut().flat_map(|cap| cap.enforce(&self.children)) {
+                report(&self.control, &Report::OverMemory { pid: worker.as_raw() as u32, is_killed: is_worker_killed });
+            }
+            // `poll` counts in whole milliseconds, and would return at once for less than one.
+            let limit = self.cap.as_ref().map(|cap| cap.time_to_next_look() + Duration::from_millis(1));
+            wake = self.signals.wait(Some(self.control.as_fd()), limit);
             if wake == Wake::Stop {
                 return;
             }
@@ -83,6 +92,9 @@ impl Family {
                 Some(child) => self.children.push(child),
                 None => report(&self.control, &Report::ChildEnded { pid, status: None }),
             },
+            Order::Spare { pid } => {
+                self.cap.iter_mut().for_each(|cap| _ = cap.spared.insert(Pid::from_raw(pid as i32)))
+            }
             Order::End { pid } => self.index_of(pid).into_iter().for_each(|index| self.end_child(index)),
         }
     }

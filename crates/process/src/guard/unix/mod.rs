@@ -2,6 +2,7 @@ mod child;
 mod cleanup;
 mod descriptors;
 mod family;
+mod memory_cap;
 #[cfg_attr(target_os = "linux", path = "relatives_linux.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "relatives_other.rs")]
 mod relatives;
@@ -16,6 +17,7 @@ use crate::orders::Orders;
 use crate::report;
 use child::Child;
 use family::Family;
+use memory_cap::MemoryCap;
 use signals::Signals;
 
 pub fn supervise() -> io::Result<()> {
@@ -27,7 +29,7 @@ pub fn supervise() -> io::Result<()> {
     relatives::adopt_orphans()?;
     let lifeline = launch.lifeline.then(UnixStream::pair).transpose()?;
     let (_lifeline, child_end) = lifeline.unzip();
-    let spawned = Child::spawn(&launch, child_end.map(|end| (end.into(), inherited.child_count())));
+    let spawned = Child::spawn(&launch, child_end.map(|end| (end.into(), inherited.child_count())), &inherited.control);
     let control = inherited.release()?;
 
     let child = match spawned {
@@ -40,7 +42,8 @@ pub fn supervise() -> io::Result<()> {
     };
     report(&control, &Report::Started { pid: child.pid().as_raw() as u32 });
 
-    let mut family = Family { children: vec![child], stays: false, folders: Vec::new(), launch, signals, control };
+    let cap = launch.max_memory.filter(|_| cfg!(target_os = "linux")).map(MemoryCap::new);
+    let mut family = Family { children: vec![child], stays: false, folders: Vec::new(), cap, launch, signals, control };
     family.watch(&mut orders);
     family.end();
     Ok(())

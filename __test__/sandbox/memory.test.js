@@ -1,0 +1,54 @@
+import test from 'ava'
+
+import { isLinux, python, startConfined } from '../helpers/sandbox.js'
+import { Scratch } from '../helpers/scratch.js'
+import { startOwn } from '../helpers/sessions.js'
+
+const maxMemory = 256 * 1024 * 1024
+const hog = (megabytes) => python(`import time; held = b"x" * (${megabytes} << 20); time.sleep(300)`)
+
+test('an allocation past the cap is an R error, and the workspace stays', async (t) => {
+  const { r } = await startOwn(t, { maxMemory })
+  await r.eval('kept <- 1')
+  const gradual = ['repeat l[[length(l) + 1]] <- runif(1e5)', 'repeat l <- list(l, 1)', 'l <- as.list(1:1e7)']
+  for (const code of ['l <- numeric(1e9)', ...(isLinux ? gradual : [])]) {
+    const message = isLinux ? /\w.*\n.*memory cap of 256 MiB \(--max-memory\)/ : /memory/
+    await t.throwsAsync(r.eval(`l <- list(); ${code}`), { code: 'R_ERROR', message })
+    t.like(await r.eval('rm(l); kept'), { value: '[1] 1', stderr: '' })
+  }
+})
+
+// Elsewhere the cap covers only R's own vectors.
+if (isLinux) {
+  test('garbage, checkpoints, shared pages and reserved space are not counted', async (t) => {
+    const { r } = await startOwn(t, { maxMemory, recover: true })
+    await r.eval('x <- rep(1, 8e6)')
+    for (let round = 0; round < 6; round++) await r.eval('x <- x + 1')
+    const forked =
+      'x <- c(x, x[1:4e6]); gc(); unlist(parallel::mclapply(1:3, function(i) { Sys.sleep(0.3); x[i] }, mc.cores = 3))'
+    t.is((await r.eval(forked)).value, '[1] 7 7 7')
+    t.like(
+      await r.eval(python('import mmap, time; held = mmap.mmap(-1, 1 << 30, mmap.MAP_PRIVATE); time.sleep(0.3)')),
+      { stderr: '' },
+    )
+  })
+
+  test('children that pass the cap together are killed', async (t) => {
+    const { r } = await startOwn(t, { maxMemory })
+    const { stderr } = await r.eval(`kept <- 1; ${hog(130).replace(/\)$/, ', wait = FALSE)')}; ${hog(130)}`)
+    t.regex(stderr, /programs that R started were killed for passing the memory cap of 256 MiB/)
+    t.is((await r.eval('kept')).value, '[1] 1')
+  })
+
+  test('past the cap in native code or a child, the last checkpoint comes back', async (t) => {
+    const scratch = new Scratch(t)
+    const { run } = await startConfined(t, ['--max-memory', '256M'], scratch)
+    await run(`dyn.load("${scratch.compileNative()}"); x <- 1`)
+    for (const code of ['.Call("fill_memory")', hog(400)]) {
+      const { status, text } = await run(`x <- 2; ${code}`)
+      t.is(status, 'recovered')
+      t.regex(text, /killed for passing the memory cap of 256 MiB.*back as it was before this request/)
+      t.is((await run('x')).text, '[1] 1')
+    }
+  })
+}

@@ -1,0 +1,45 @@
+//! Confining a process, and all that it starts, to a [`Policy`]. docs/security.md says what a user can rely on.
+
+#[cfg(target_os = "linux")]
+mod linux;
+#[cfg(target_os = "macos")]
+mod macos;
+mod policy;
+#[cfg(any(target_os = "macos", test))]
+mod seatbelt;
+
+#[cfg(target_os = "linux")]
+pub use linux::spawn;
+#[cfg(target_os = "macos")]
+pub use macos::spawn;
+pub use policy::{Host, Policy};
+use serde::{Deserialize, Serialize};
+
+/// A process that is running under a policy.
+pub struct Confined {
+    pub child: std::process::Child,
+    /// A sentence for each part of the policy that this system can't enforce.
+    pub not_enforced: Vec<String>,
+}
+
+/// Something that a confined process tried, and that would have worked without the sandbox.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Refusal {
+    pub kind: RefusalKind,
+    /// A path, an address or a pid.
+    pub subject: String,
+    /// The session of the process, which tells one worker's processes from another's.
+    pub session: u32,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum RefusalKind {
+    Read,
+    Write,
+    Protected,
+    Connect,
+    Lookup,
+    UnixSocket,
+    Signal,
+    Inspect,
+}

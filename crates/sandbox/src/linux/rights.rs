@@ -1,0 +1,113 @@
+//! What the process can do by itself: Landlock's rules, and root's capabilities.
+//!
+//! It can read what isn't hidden, and write only in the sandbox's own folders. Any Landlock also keeps it from tracing
+//! other processes and from reading their environment. Later versions add rights, and `filter` covers for each of them:
+//!
+//! | ABI | Linux | Adds | Without it |
+//! |---|---|---|---|
+//! | 2 | 5.19 | Moving between folders | The supervisor moves files |
+//! | 3 | 6.2 | Truncating | `truncate` is supervised, and `O_TRUNC` needs a file that is open for writing |
+//! | 4 | 6.7 | TCP ports | `bind`, `listen` and `connect` are supervised |
+//! | 5 | 6.10 | `ioctl` on devices | No terminal can be opened, and `TIOCSTI` is denied |
+//! | 6 | 6.12 | Signals, and abstract sockets | Signals are supervised, and no Unix socket can connect |
+//!
+//! `unsafe`: `capget` and `capset` have no wrapper.
+#![allow(unsafe_code)]
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use landlock::{
+    ABI, Access, AccessFs, AccessNet, BitFlags, CompatLevel, Compatible, PathBeneath, Ruleset, RulesetAttr,
+    RulesetCreated, RulesetCreatedAttr, RulesetError, Scope,
+};
+use nix::errno::Errno;
+use nix::libc;
+
+use crate::Policy;
+
+const TESTED: ABI = ABI::V6;
+
+pub struct Rights {
+    ruleset: RulesetCreated,
+    pub covers_signals: bool,
+}
+
+impl Rights {
+    /// Also returns the system's folders, in which the process needs no help to read.
+    pub fn new(policy: &Policy) -> io::Result<(Self, Vec<PathBuf>)> {
+        let required = || Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
+        let ruleset = required().handle_access(AccessFs::from_all(ABI::V1)).map_err(|_| {
+            io::Error::other("this system has no Landlock, which needs Linux 5.14 or later with it turned on")
+        })?;
+        let mut ruleset = create(ruleset, policy).map_err(io::Error::other)?;
+
+        let mut roots = Vec::new();
+        for root in [Path::new("/")].into_iter().chain(policy.read.iter().chain(&policy.write).map(AsRef::as_ref)) {
+            collect_readable(policy, root, &mut roots);
+        }
+        for (paths, access) in [(&roots, AccessFs::from_read(TESTED)), (&policy.own, AccessFs::from_all(TESTED))] {
+            for path in paths {
+                grant(&mut ruleset, path, access).map_err(io::Error::other)?;
+            }
+        }
+
+        let is_system = |root: &PathBuf| root.iter().count() == 2 || policy.read.contains(root);
+        let is_fixed =
+            |root: &PathBuf| !policy.write.iter().any(|path| path.starts_with(root) || root.starts_with(path));
+        roots.retain(|root| is_system(root) && is_fixed(root) && root.is_dir());
+        Ok((Self { ruleset, covers_signals: required().scope(Scope::Signal).is_ok() }, roots))
+    }
+
+    pub fn restrict(&self) -> io::Result<()> {
+        drop_capabilities()?;
+        self.ruleset.try_clone()?.restrict_self().map(drop).map_err(io::Error::other)
+    }
+}
+
+fn create(ruleset: Ruleset, policy: &Policy) -> Result<RulesetCreated, RulesetError> {
+    let mut ruleset = ruleset.set_compatibility(CompatLevel::BestEffort).handle_access(AccessFs::from_all(TESTED))?;
+    if policy.hosts.is_some() {
+        ruleset = ruleset.handle_access(AccessNet::from_all(TESTED))?;
+    }
+    ruleset.scope(Scope::from_all(TESTED))?.create()
+}
+
+/// A rule covers a whole tree, so a folder that holds something hidden is granted entry by entry.
+fn collect_readable(policy: &Policy, path: &Path, roots: &mut Vec<PathBuf>) {
+    if !policy.can_read(path) {
+        return;
+    }
+    if !policy.holds_hidden(path) {
+        return roots.push(path.to_owned());
+    }
+    for entry in fs::read_dir(path).into_iter().flatten().flatten() {
+        // A rule on a link would apply to its target.
+        if entry.file_type().is_ok_and(|kind| !kind.is_symlink()) {
+            collect_readable(policy, &entry.path(), roots);
+        }
+    }
+}
+
+/// A path that is gone needs no rule, and one that has become a link must not have any.
+fn grant(ruleset: &mut RulesetCreated, path: &Path, access: BitFlags<AccessFs>) -> Result<(), RulesetError> {
+    let Some(file) = super::supervisor::open_without_links(path) else { return Ok(()) };
+    ruleset.add_rule(PathBeneath::new(file, access)).map(drop)
+}
+
+/// Root keeps only its access to other users' files, which it needs in a container that has their folder mounted. Landlock
+/// sets `no_new_privs`, so that no program gets the rest back.
+fn drop_capabilities() -> io::Result<()> {
+    const VERSION_3: u32 = 0x2008_0522;
+    const DAC_OVERRIDE: u32 = 1 << 1;
+    let mut header = [VERSION_3, 0];
+    // The low words of the effective, permitted and inheritable sets, and then their high words.
+    let mut sets = [0_u32; 6];
+    // SAFETY: both arrays have the size that this version of the calls expects.
+    unsafe {
+        Errno::result(libc::syscall(libc::SYS_capget, header.as_mut_ptr(), sets.as_mut_ptr()))?;
+        sets = [sets[0] & DAC_OVERRIDE, sets[1] & DAC_OVERRIDE, 0, 0, 0, 0];
+        Errno::result(libc::syscall(libc::SYS_capset, header.as_mut_ptr(), sets.as_ptr()))?;
+    }
+    Ok(())
+}

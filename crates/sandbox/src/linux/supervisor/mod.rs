@@ -1,0 +1,162 @@
+//! The thread that answers a confined process's calls.
+//!
+//! It never lets a call through because its arguments looked harmless, since the caller could change them afterwards. It
+//! makes an allowed call itself, on what it has checked. Any other it fails, or leaves to Landlock.
+
+mod attributes;
+mod call;
+mod entries;
+mod network;
+mod opening;
+mod paths;
+mod processes;
+
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use nix::errno::Errno;
+use nix::libc::{self, *};
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::signal::SigSet;
+use nix::sys::stat::{Mode, umask};
+use nix::unistd::{AccessFlags, access, getsid};
+
+use crate::{Policy, Refusal, RefusalKind};
+use call::{Answer, Call};
+pub use call::{can_borrow_sockets, can_read_memory};
+use network::Network;
+pub use network::wants_private_loopback;
+use paths::Given;
+pub use paths::open_without_links;
+
+pub struct Supervisor {
+    policy: Policy,
+    /// Reading in these needs no closer look.
+    system_roots: Vec<PathBuf>,
+    network: Network,
+    on_refusal: Box<dyn Fn(Refusal) + Send>,
+}
+
+impl Supervisor {
+    pub fn start(
+        listener: OwnedFd,
+        policy: Policy,
+        system_roots: Vec<PathBuf>,
+        has_namespace: bool,
+        on_refusal: Box<dyn Fn(Refusal) + Send>,
+    ) -> io::Result<()> {
+        let network = Network::new(policy.hosts.clone().unwrap_or_default(), has_namespace)?;
+        let supervisor = Self { policy, system_roots, network, on_refusal };
+        std::thread::Builder::new().spawn(move || supervisor.serve(Arc::new(listener))).map(drop)
+    }
+
+    fn serve(mut self, listener: Arc<OwnedFd>) {
+        // A signal for the parent must not interrupt a call that is made for a child.
+        let _ = SigSet::all().thread_block();
+        Call::prefer_same_core(&listener);
+        loop {
+            match Call::receive(&listener) {
+                Ok(call) => {
+                    let answer = self.decide(&call);
+                    call.answer(answer);
+                }
+                Err(_) if has_no_callers(&listener) => return,
+                // The caller was interrupted or killed before its turn.
+                Err(_) => {}
+            }
+        }
+    }
+
+    #[allow(non_upper_case_globals)]
+    fn decide(&mut self, call: &Call) -> nix::Result<Answer> {
+        let given = |folder, path| Given { thread: call.thread, folder, path };
+        // These read the path in the argument at an index. For `at`, the argument before it is the folder.
+        let at = |index: usize| Ok(given(call.int(index - 1), call.path(index)?));
+        let plain = |index| Ok(given(libc::AT_FDCWD, call.path(index)?));
+        let descriptor = || given(call.int(0), PathBuf::new());
+        let mode = |index: usize| call.arguments[index] as mode_t;
+        // A call whose path can't be read or resolved is left to the kernel, which knows best how to fail it.
+        let or_kernel = |answer: &dyn Fn() -> nix::Result<Answer>| Ok(answer().unwrap_or(Answer::LeaveToKernel));
+
+        match call.number {
+            SYS_openat => or_kernel(&|| self.open(call, at(1)?, call.int(2), mode(3))),
+            SYS_mkdirat => or_kernel(&|| self.make_folder(call, at(1)?, mode(2))),
+            SYS_mknodat => or_kernel(&|| self.make_node(call, at(1)?, mode(2))),
+            SYS_unlinkat => or_kernel(&|| self.remove(call, at(1)?, call.int(2))),
+            SYS_renameat => or_kernel(&|| self.rename(call, at(1)?, at(3)?, 0)),
+            SYS_renameat2 => or_kernel(&|| self.rename(call, at(1)?, at(3)?, call.int(4) as u32)),
+            SYS_linkat => or_kernel(&|| self.link(call, at(1)?, at(3)?, call.int(4))),
+            SYS_symlinkat => or_kernel(&|| self.symlink(call, call.path(0)?, at(2)?)),
+            SYS_truncate => self.truncate(call, plain(0)?, call.arguments[1]),
+            SYS_fchmod => self.change_mode(call, descriptor(), mode(1)),
+            SYS_fchmodat => self.change_mode(call, named(at(1)?, 0)?, mode(2)),
+            SYS_fchown => self.change_owner(call, descriptor(), 1, 0),
+            SYS_fchownat => self.change_owner(call, named(at(1)?, call.int(4))?, 2, call.int(4)),
+            SYS_utimensat if call.arguments[1] == 0 => self.change_times(call, descriptor()),
+            SYS_utimensat => self.change_times(call, named(at(1)?, call.int(3))?),
+            SYS_kill | SYS_tkill | SYS_tgkill | SYS_rt_sigqueueinfo | SYS_rt_tgsigqueueinfo => self.signal(call),
+            SYS_socket => self.refuse_datagrams(call),
+            SYS_bind => self.network.bind(call),
+            SYS_listen => self.network.listen(call),
+            SYS_connect => self.connect(call),
+            #[cfg(target_arch = "x86_64")]
+            older => match older {
+                SYS_open => or_kernel(&|| self.open(call, plain(0)?, call.int(1), mode(2))),
+                SYS_creat => or_kernel(&|| self.open(call, plain(0)?, O_CREAT | O_WRONLY | O_TRUNC, mode(1))),
+                SYS_mkdir => or_kernel(&|| self.make_folder(call, plain(0)?, mode(1))),
+                SYS_mknod => or_kernel(&|| self.make_node(call, plain(0)?, mode(1))),
+                SYS_unlink => or_kernel(&|| self.remove(call, plain(0)?, 0)),
+                SYS_rmdir => or_kernel(&|| self.remove(call, plain(0)?, AT_REMOVEDIR)),
+                SYS_rename => or_kernel(&|| self.rename(call, plain(0)?, plain(1)?, 0)),
+                SYS_link => or_kernel(&|| self.link(call, plain(0)?, plain(1)?, 0)),
+                SYS_symlink => or_kernel(&|| self.symlink(call, call.path(0)?, plain(1)?)),
+                SYS_chmod => self.change_mode(call, named(plain(0)?, 0)?, mode(1)),
+                SYS_chown => self.change_owner(call, named(plain(0)?, 0)?, 1, 0),
+                SYS_lchown => self.change_owner(call, named(plain(0)?, 0)?, 1, AT_SYMLINK_NOFOLLOW),
+                _ => Err(Errno::ENOSYS),
+            },
+            #[cfg(not(target_arch = "x86_64"))]
+            _ => Err(Errno::ENOSYS),
+        }
+    }
+
+    fn report(&self, call: &Call, kind: RefusalKind, subject: String) {
+        let session = getsid(Some(call.thread)).map_or(0, |session| session.as_raw() as u32);
+        (self.on_refusal)(Refusal { kind, subject, session });
+    }
+
+    /// Reports a refusal unless the file's own permissions forbid the same, in which case no flag would help. `needed` is
+    /// the path that those are checked on.
+    fn vet(&self, call: &Call, place: &Path, needed: &Path, verdict: Result<(), RefusalKind>) -> nix::Result<()> {
+        verdict.map_err(|kind| {
+            let right = if kind == RefusalKind::Read { AccessFlags::R_OK } else { AccessFlags::W_OK };
+            if place.is_absolute() && access(needed, right).is_ok() {
+                self.report(call, kind, place.to_string_lossy().into_owned());
+            }
+            Errno::EACCES
+        })
+    }
+}
+
+/// An empty path is an error, unless the flags say that it stands for the descriptor.
+fn named(given: Given, flags: c_int) -> nix::Result<Given> {
+    if given.path.as_os_str().is_empty() && flags & AT_EMPTY_PATH == 0 { Err(Errno::ENOENT) } else { Ok(given) }
+}
+
+/// The parent makes no files of its own, so it can take on the caller's mask.
+fn adopt_umask(call: &Call) -> nix::Result<()> {
+    umask(Mode::from_bits_truncate(call.field("status", "Umask", 8)?));
+    Ok(())
+}
+
+/// A program that ran with its owner's rights would let other users of the machine act as this one.
+fn harmless(mode: mode_t) -> Mode {
+    Mode::from_bits_truncate(mode) - Mode::S_ISUID - Mode::S_ISGID
+}
+
+fn has_no_callers(listener: &OwnedFd) -> bool {
+    let mut watched = [PollFd::new(listener.as_fd(), PollFlags::empty())];
+    poll(&mut watched, PollTimeout::ZERO) == Ok(1) && watched[0].revents() == Some(PollFlags::POLLHUP)
+}

@@ -1,0 +1,65 @@
+//! Reaching other processes, which must be the parent's descendants.
+
+use std::fs;
+use std::path::Path;
+
+use nix::errno::Errno;
+use nix::libc;
+use nix::unistd::{Pid, getpgid, getpid};
+
+use super::Supervisor;
+use super::call::{Answer, Call};
+use crate::RefusalKind;
+
+impl Supervisor {
+    /// Each of these calls has its target as a number in the first argument, where the caller can't change it.
+    pub(super) fn signal(&self, call: &Call) -> nix::Result<Answer> {
+        let target = call.int(0);
+        let is_inside = match target {
+            -1 => false,
+            // A group lies within one session, and a session is either wholly inside or wholly outside.
+            ..-1 => is_descendant(member_of(target.wrapping_neg()).ok_or(Errno::ESRCH)?)?,
+            _ => is_descendant(target)?,
+        };
+        if is_inside {
+            return Ok(Answer::LeaveToKernel);
+        }
+        // Signal 0 only asks whether the process exists, and this error says that it does.
+        if call.number == libc::SYS_kill && call.int(1) != 0 {
+            self.report(call, RefusalKind::Signal, target.to_string());
+        }
+        Err(Errno::EPERM)
+    }
+
+    /// Landlock refuses these files by itself, and says nothing.
+    pub(super) fn note_inspection(&self, call: &Call, path: &Path) {
+        let in_proc = path.to_str().and_then(|path| path.strip_prefix("/proc/")?.split_once('/'));
+        if let Some((pid, "environ" | "mem")) = in_proc
+            && pid.parse().is_ok_and(|pid| is_descendant(pid) == Ok(false))
+        {
+            self.report(call, RefusalKind::Inspect, pid.to_owned());
+        }
+    }
+}
+
+fn is_descendant(pid: i32) -> nix::Result<bool> {
+    let mut ancestor = parent_of(pid).ok_or(Errno::ESRCH)?;
+    while ancestor != getpid().as_raw() {
+        if ancestor == 0 {
+            return Ok(false);
+        }
+        // If an ancestor has just ended, the process has a new parent by now.
+        ancestor = parent_of(ancestor).or_else(|| parent_of(pid).filter(|parent| *parent != ancestor)).unwrap_or(0);
+    }
+    Ok(true)
+}
+
+fn parent_of(pid: i32) -> Option<i32> {
+    let status = fs::read(format!("/proc/{pid}/status")).ok()?;
+    String::from_utf8_lossy(&status).lines().find_map(|line| line.strip_prefix("PPid:")?.trim().parse().ok())
+}
+
+fn member_of(group: i32) -> Option<i32> {
+    let all = fs::read_dir("/proc").ok()?.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
+    [group].into_iter().chain(all).find(|pid| getpgid(Some(Pid::from_raw(*pid))) == Ok(Pid::from_raw(group)))
+}

@@ -1,0 +1,128 @@
+//! A [`Policy`] as a profile for macOS's Seatbelt, in which the last rule that matches decides.
+
+use std::path::Path;
+
+use crate::Policy;
+
+/// All that isn't listed is denied. The services are those that fonts, user names, time zones and TLS need.
+const BASE: &str = r#"(version 1)
+(deny default)
+(allow process-exec process-fork sysctl-read user-preference-read ipc-posix-sem ipc-posix-shm)
+(allow signal process-info* (target same-sandbox))
+(deny sysctl-read (sysctl-name-prefix "kern.procargs"))
+(allow mach-lookup
+  (global-name "com.apple.FontObjectsServer" "com.apple.fonts" "com.apple.system.opendirectoryd.libinfo"
+    "com.apple.system.notification_center" "com.apple.trustd.agent" "com.apple.bsd.dirhelper"))
+(allow file-read*)
+"#;
+
+const OPEN_NETWORK: &str = r#"(allow system-socket)
+(allow network-outbound (remote ip) (literal "/private/var/run/mDNSResponder"))
+(allow network-bind network-inbound (local ip))
+(allow mach-lookup (global-name "com.apple.SystemConfiguration.configd" "com.apple.dnssd.service"))
+"#;
+
+pub fn profile(policy: &Policy) -> String {
+    let mut profile = [BASE.to_owned(), file_rules(policy).join("\n"), "\n".to_owned()].concat();
+    let Some(hosts) = &policy.hosts else { return profile + OPEN_NETWORK };
+    // Seatbelt can name no host but this machine, so the others are reached through the proxy alone.
+    for host in hosts.iter().filter(|host| ["localhost", "127.0.0.1", "::1"].contains(&host.name.as_str())) {
+        let port = host.port.map_or("*".to_owned(), |port| port.to_string());
+        profile += &format!("(allow network-outbound (remote tcp \"localhost:{port}\"))\n");
+        if host.port.is_none() {
+            profile += "(allow network-bind network-inbound (local tcp \"localhost:*\"))\n";
+        }
+    }
+    profile
+}
+
+fn file_rules(policy: &Policy) -> Vec<String> {
+    const DENY: &str = "deny file-read-data file-write*";
+    const WRITE: &str = "allow file-read-data file-write*";
+    let under = |action: &str, path: &Path| format!("({action} (subpath {}))", quoted(&path.to_string_lossy()));
+    let matching = |action: &str, folder: &Path, pattern: &str| {
+        let folder = escaped(folder.to_string_lossy().trim_end_matches('/'));
+        format!("({action} (regex {}))", quoted(&format!("^{folder}/{pattern}")))
+    };
+    let names: Vec<_> = policy.protected_names.iter().map(|name| in_any_case(name)).collect();
+    let protected_names = format!("(.*/)?({})(/|$)", names.join("|"));
+    let depth = |path: &Path| path.iter().count();
+
+    // The longest path has to come last, and at the same length a grant has to follow a denial.
+    let mut rules: Vec<_> = policy.hidden.iter().map(|path| (depth(path), under(DENY, path))).collect();
+    rules.extend(policy.homes.iter().map(|home| (depth(home) + 1, matching(DENY, home, r"\."))));
+    rules.extend(policy.read.iter().map(|path| (depth(path), under("allow file-read-data", path))));
+    for path in &policy.write {
+        rules.push((depth(path), under(WRITE, path)));
+        rules.push((depth(path), matching("deny file-write*", path, &protected_names)));
+    }
+    rules.sort_by_key(|(depth, _)| *depth);
+
+    let mut rules: Vec<_> = rules.into_iter().map(|(_, rule)| rule).collect();
+    rules.extend(policy.protected.iter().map(|path| under("deny file-write*", path)));
+    rules.extend(policy.own.iter().map(|path| under(WRITE, path)));
+    let named = [&policy.write, &policy.own, &policy.read, &policy.hidden, &policy.protected, &policy.pinned];
+    let mut pinned: Vec<_> = named.into_iter().flatten().flat_map(|path| path.ancestors()).collect();
+    pinned.sort();
+    pinned.dedup();
+    let pin = |path: &Path| {
+        format!("(deny file-write-unlink file-write-create (literal {}))", quoted(&path.to_string_lossy()))
+    };
+    rules.extend(pinned.into_iter().map(pin));
+    rules
+}
+
+fn quoted(text: &str) -> String {
+    format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\""))
+}
+
+fn escaped(text: &str) -> String {
+    text.chars()
+        .flat_map(|letter| r"\.+*?()|[]{}^$".contains(letter).then_some('\\').into_iter().chain([letter]))
+        .collect()
+}
+
+fn in_any_case(name: &str) -> String {
+    let either = |letter: char| match letter.is_ascii_alphabetic() {
+        true => format!("[{}{}]", letter.to_ascii_lowercase(), letter.to_ascii_uppercase()),
+        false => letter.to_string(),
+    };
+    escaped(name).chars().map(either).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Host;
+
+    #[test]
+    fn the_longest_path_comes_last() {
+        let text = profile(&Policy {
+            write: vec!["/Users/a/.hidden/work".into()],
+            hidden: vec!["/Users/a/.hidden/work/r.db".into()],
+            homes: vec!["/Users/a".into()],
+            ..Policy::default()
+        });
+        let rules = [r#"(regex "^/Users/a/\\.")"#, r#"(subpath "/Users/a/.hidden/work")"#, r#"work/r.db"))"#];
+        assert!(rules.map(|rule| text.find(rule).unwrap()).is_sorted());
+    }
+
+    #[test]
+    fn a_path_stays_text() {
+        let text = profile(&Policy {
+            write: vec![r#"/a") (allow default) ("+"#.into()],
+            protected_names: vec![".git".into()],
+            ..Policy::default()
+        });
+        assert!(text.contains(r#"(subpath "/a\") (allow default) (\"+")"#));
+        assert!(text.contains(r#"(regex "^/a\"\\) \\(allow default\\) \\(\"\\+/(.*/)?(\\.[gG][iI][tT])(/|$)")"#));
+    }
+
+    #[test]
+    fn only_this_machine_is_reached_directly() {
+        let host = |name: &str, port| Host { name: name.into(), port: Some(port) };
+        let text = profile(&Policy { hosts: Some(vec![host("127.0.0.1", 9), host("db", 5432)]), ..Policy::default() });
+        let network: Vec<_> = text.lines().filter(|line| line.contains("network")).collect();
+        assert_eq!(network, [r#"(allow network-outbound (remote tcp "localhost:9"))"#]);
+    }
+}

@@ -1,0 +1,28 @@
+import type { SandboxOptions } from '../sandbox/options.js'
+import { describeCap } from '../worker/memory-cap.js'
+
+export interface Bounds {
+  sandbox: SandboxOptions | false
+  maxMemory: number
+}
+
+/** Tells the model what R may do, so that it doesn't spend calls on finding out. */
+export function describeBounds({ sandbox, maxMemory }: Bounds): string {
+  const memory = `R and its programs share ${describeCap(maxMemory)}.`
+  if (!sandbox) return `R has no sandbox, and runs with all of the user's rights. ${memory}`
+  const also = (list: readonly string[] = []) => (list.length > 0 ? `, and also ${list.join(', ')}` : '')
+  const apartFrom = (list: readonly string[] = []) => (list.length > 0 ? `, apart from ${list.join(', ')}` : '')
+  return [
+    'R runs in a sandbox, and so does all that it starts.',
+    `It can write in tempdir() and in the working folder, unless that is the home folder or above it${also(sandbox.write)}.`,
+    ".git, .Rprofile, .Renviron, .RData and editors' settings stay read-only.",
+    `It can't read the hidden files of the home folder${apartFrom(sandbox.read)}.`,
+    `Variables that are named as secrets are withheld${apartFrom(sandbox.env)}.`,
+    sandbox.net?.includes('*')
+      ? 'It can reach any host.'
+      : `Of the network it reaches only CRAN and Posit's package manager${also(sandbox.net)}.`,
+    'install.packages() works, and installs into a library that is kept for this project.',
+    memory,
+    "A reply says when the sandbox has refused something, and which flag would allow it. Only the user can add that flag, so tell them and don't look for a way round.",
+  ].join(' ')
+}

@@ -1,0 +1,52 @@
+import { ArfError } from '../protocol/errors.js'
+
+export interface Host {
+  /** In lower case. An IPv6 address has no brackets, and `*.` at the start stands for any subdomain. */
+  name: string
+  /** Without one, any port. */
+  port?: number
+}
+
+/** CRAN and Posit's public package manager, which sends downloads on to the last of these. */
+export const PACKAGE_HOSTS = [
+  'cloud.r-project.org',
+  'cran.r-project.org',
+  'cran.rstudio.com',
+  'p3m.dev',
+  'packagemanager.posit.co',
+  'packagemanager.rstudio.com',
+  'rspm-sync.rstudio.com',
+]
+
+const HOST_AND_PORT = /^(\*\.)?(\[[\da-f:.]+\]|[^\s:/@?#*\\[\]]+)(?::(\d{1,5}))?$/i
+
+/** Returns undefined unless the text is `HOST` or `HOST:PORT`. */
+export function readHost(text: string): Host | undefined {
+  const [, wildcard = '', host, digits] = HOST_AND_PORT.exec(text) ?? []
+  const port = digits === undefined ? undefined : Number(digits)
+  if (!host || !URL.canParse(`http://${host}`) || port === 0 || Number(port) > 65_535) return undefined
+  return { name: wildcard + new URL(`http://${host}`).hostname.replace(/^\[|\]$|\.$/g, ''), port }
+}
+
+/** Returns undefined if the whole network is allowed. */
+export function readAllowedHosts(texts: readonly string[]): Host[] | undefined {
+  const hosts = texts.map((text) => {
+    const host = text === '*' ? undefined : readHost(text)
+    if (host || text === '*') return host
+    throw new ArfError('INVALID_PARAMS', `${JSON.stringify(text)} is not HOST, HOST:PORT, *.DOMAIN or *`)
+  })
+  return hosts.every((host) => host !== undefined) ? hosts : undefined
+}
+
+export function isAllowed(name: string, port: number, allowed: readonly Host[]): boolean {
+  const usual = ['localhost', '127.0.0.1', '::1']
+  const matches = (rule: string) =>
+    rule === name ||
+    (rule.startsWith('*.') && name.endsWith(rule.slice(1))) ||
+    (usual.includes(rule) && usual.includes(name))
+  return allowed.some((rule) => matches(rule.name) && (rule.port ?? port) === port)
+}
+
+export function showHost(name: string, port: number): string {
+  return `${name.includes(':') ? `[${name}]` : name}:${port}`
+}

@@ -1,0 +1,41 @@
+import { ArfError } from '../protocol/errors.js'
+import type { Sandbox, Subject } from './sandbox.js'
+
+/** What to allow beyond the defaults. Relative paths start at the session's working folder. */
+export interface SandboxOptions {
+  /** Hidden files or folders that R may read. */
+  read?: readonly string[]
+  /** Files or folders that R may write. */
+  write?: readonly string[]
+  /** Each is `HOST`, `HOST:PORT`, `*.DOMAIN`, or `*` for the whole network. */
+  net?: readonly string[]
+  /** Variables that R gets even though they are named as secrets. */
+  env?: readonly string[]
+}
+
+/** The sandbox's code is loaded only for a session that has one. Give the result to a workspace at once, which closes it. */
+export async function openSandbox(
+  given: boolean | SandboxOptions | undefined,
+  subject: Subject,
+): Promise<Sandbox | undefined> {
+  if (given === undefined || given === false) return undefined
+  const options = checkOptions(given)
+  return (await import('./sandbox.js')).Sandbox.open(options, subject)
+}
+
+/** It throws for anything unknown, since a misspelt option must not pass for one that is in force. */
+function checkOptions(given: true | SandboxOptions): Required<SandboxOptions> {
+  const options = { read: [], write: [], net: [], env: [] }
+  if (given === true) return options
+  if (typeof given !== 'object' || given === null || Array.isArray(given))
+    throw new ArfError('INVALID_PARAMS', 'sandbox must be true, false, or an object of read, write, net and env')
+  for (const [name, list] of Object.entries(given)) {
+    if (!Object.hasOwn(options, name))
+      throw new ArfError('INVALID_PARAMS', `sandbox has no option ${name}, only read, write, net and env`)
+    if (list === undefined) continue
+    if (!Array.isArray(list) || !list.every((item) => typeof item === 'string' && /^[^\0]+$/.test(item)))
+      throw new ArfError('INVALID_PARAMS', `sandbox.${name} must be an array of strings, none of them empty`)
+    Object.assign(options, { [name]: [...list] })
+  }
+  return options
+}

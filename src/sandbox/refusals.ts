@@ -1,0 +1,69 @@
+// What a reply says of the things that the sandbox has refused.
+import { existsSync } from 'node:fs'
+import { dirname } from 'node:path'
+
+/** `Variable` is the owner's own kind. `crates/sandbox/src/lib.rs` has the others. */
+export interface Refusal {
+  kind: string
+  subject: string
+  /** The pid of the worker that it probably came from. */
+  session?: number
+}
+
+export interface Explanation {
+  text: string
+  /** Ordinary work can cause it too, so it is worth telling only if the code fails. */
+  isOnlyForFailure?: boolean
+}
+
+/** Programs try these in passing, and do as well without. */
+const IN_PASSING =
+  /^\/dev\/tty$|\/fontconfig(\/|$)|\/__pycache__(\/|$)|\/hsperfdata_|\/nscd\/|^\/run\/systemd\/|^\/(proc|sys)\//
+
+export function explain({ kind, subject }: Refusal): Explanation | undefined {
+  if (IN_PASSING.test(subject)) return undefined
+  const refused = (what: string, remedy: string) => ({ text: `The sandbox refused ${what}. ${remedy}.` })
+  const path = quote(subject)
+  switch (kind) {
+    case 'Read':
+      return refused(`to read ${path}`, `To allow it, start arf with --allow-read ${path}`)
+    case 'Write': {
+      // Only what exists can be allowed, and replacing a file takes the right to write its folder.
+      const isFolderNeeded = !subject.startsWith('/dev/') || !existsSync(subject)
+      return refused(
+        `to write ${path}`,
+        `To allow it, start arf with --allow-write ${isFolderNeeded ? quote(dirname(subject)) : path}`,
+      )
+    }
+    case 'Protected':
+      return refused(`to change ${path}, which is used outside the sandbox`, 'Only --no-sandbox allows that')
+    case 'Connect':
+      return refused(`a connection to ${subject}`, `To allow it, start arf with --allow-net ${subject}`)
+    case 'Lookup':
+      return {
+        ...refused('to look up a host name or use UDP', 'To reach a host, start arf with --allow-net HOST'),
+        isOnlyForFailure: true,
+      }
+    case 'UnixSocket':
+      return refused(`a connection to the Unix socket ${path}`, 'Only --no-sandbox allows that')
+    case 'Signal':
+      return refused(`to signal process ${subject}, which R did not start`, 'Only --no-sandbox allows that')
+    case 'Inspect':
+      return {
+        ...refused(`to look into process ${subject}, which R did not start`, 'Only --no-sandbox allows that'),
+        isOnlyForFailure: true,
+      }
+    case 'Variable':
+      return { text: `The sandbox withholds ${subject}. To pass it on, start arf with --allow-env ${subject}.` }
+  }
+}
+
+/** R chooses the path, so it must not be able to pass for more of the sentence, or for a terminal's escape. */
+function quote(path: string): string {
+  return /^[\p{L}\p{N}_./@+-]*$/u.test(path) ? path : JSON.stringify(path)
+}
+
+/** `cause` is a clause. */
+export function cannotConfine(cause: string): string {
+  return `R can't be confined, as ${cause}. To run it with all of your rights, start arf with --no-sandbox`
+}

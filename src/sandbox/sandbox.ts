@@ -1,0 +1,162 @@
+import { createHash, randomBytes } from 'node:crypto'
+import { mkdirSync, writeFileSync } from 'node:fs'
+import { homedir } from 'node:os'
+import { delimiter, join, resolve } from 'node:path'
+
+import { userFolder } from '../discovery/folders.js'
+import { Holds } from '../holds.js'
+import { ArfError } from '../protocol/errors.js'
+import type { SandboxStatus } from '../protocol/results.js'
+import { DEVICES, type FileRules, findFileRules } from './file-rules.js'
+import { type Host, PACKAGE_HOSTS, readAllowedHosts } from './hosts.js'
+import type { SandboxOptions } from './options.js'
+import { realPath } from './paths.js'
+import { openProxyPort, type ProxyPort } from './proxy-port.js'
+import { cannotConfine, explain, type Explanation, type Refusal } from './refusals.js'
+import { applySettings, isSecret, readRenviron, type Setting } from './variables.js'
+
+/** The sandbox sets these itself, or they name what R can't reach. */
+const REPLACED = /^(TMPDIR|TMP|TEMP|XDG_CACHE_HOME|R_ENVIRON_USER|DISPLAY|WAYLAND_DISPLAY|DBUS_SESSION_BUS_ADDRESS)$/
+const PROXY_VARIABLE = /^(https?|ftp|all|no)_proxy$/i
+
+/** The R that is to be confined. */
+export interface Subject {
+  rHome: string
+  rVersion: string | null
+  env: NodeJS.ProcessEnv
+  cwd?: string
+  /** The path of its history. */
+  history?: string
+  /** The image that it starts from. */
+  restore?: string
+  /** The config, and any other file that the owner reads or writes. */
+  ownersFiles?: (string | undefined)[]
+}
+
+export interface RefusalListener {
+  readonly pid: number | undefined
+  onRefusal(explanation: Explanation): void
+}
+
+/** The bounds of a workspace, of each R that it has in turn, and of its forks. They are settled before any R starts. */
+export class Sandbox {
+  readonly holds = new Holds(async () => this.#proxy?.close())
+  /** The guard finds this out as it starts R. */
+  notEnforced: string[] = []
+  readonly listeners = new Set<RefusalListener>()
+  readonly #options: Required<SandboxOptions>
+  readonly #hosts: Host[] | undefined
+  readonly #rules: FileRules
+  readonly #variables: Setting[]
+  readonly #settings: Setting[]
+  readonly #withheld: string[]
+  /** The folder that lasts from one session in this project to the next, if it could be made. */
+  readonly #store: string | undefined
+  #proxy: ProxyPort | undefined
+
+  static async open(options: Required<SandboxOptions>, subject: Subject): Promise<Sandbox> {
+    if (process.platform === 'win32') throw new ArfError('STARTUP_FAILED', cannotConfine('Windows has no sandbox'))
+    const sandbox = new Sandbox(options, subject)
+    const onRefusal = (host: string) => sandbox.tell({ kind: 'Connect', subject: host })
+    if (sandbox.#hosts) sandbox.#proxy = await openProxyPort({ allowed: sandbox.#hosts, env: subject.env, onRefusal })
+    return sandbox
+  }
+
+  private constructor(options: Required<SandboxOptions>, subject: Subject) {
+    const { env, rHome, history, restore, ownersFiles = [] } = subject
+    const [cwd, home] = [realPath(resolve(subject.cwd ?? '.')), resolve(env.HOME || homedir())]
+    this.#options = options
+    this.#hosts = readAllowedHosts(options.net)
+
+    const { settings, isTrusted } = readRenviron(env, cwd, home)
+    const variables = Object.entries(env).flatMap(([name, value]) => (value === undefined ? [] : [{ name, value }]))
+    const isReplaced = ({ name }: Setting) => REPLACED.test(name) || (this.#hosts && PROXY_VARIABLE.test(name))
+    const isWithheld = (setting: Setting) => isSecret(setting) && !options.env.includes(setting.name)
+    const isKept = (setting: Setting) => !isReplaced(setting) && !isWithheld(setting)
+    this.#variables = variables.filter(isKept)
+    this.#settings = settings.filter(isKept)
+    const withheld = [...variables, ...settings].filter((setting) => !isReplaced(setting) && isWithheld(setting))
+    this.#withheld = [...new Set(withheld.map(({ name }) => name))].sort()
+
+    const place = { cwd, home, rHome, history, env: isTrusted ? applySettings(env, settings) : env }
+    const files = ownersFiles.flatMap((path) => (path ? [resolve(path)] : []))
+    this.#rules = findFileRules({ ...place, ownersFiles: files }, options)
+    if (restore !== undefined) this.#rules.read.push(realPath(resolve(restore)))
+    this.#store = makeStore(cwd, subject)
+  }
+
+  get status(): SandboxStatus {
+    return {
+      write: [...this.#rules.write],
+      read: [...this.#options.read],
+      net: this.#hosts ? [...PACKAGE_HOSTS, ...this.#options.net] : ['*'],
+      env: [...this.#options.env],
+      withheld: [...this.#withheld],
+      library: this.#store === undefined ? null : join(this.#store, 'library'),
+      not_enforced: [...this.notEnforced],
+    }
+  }
+
+  /** Returns the policy and the variables for an R whose temp folders are all in `tempRoot`. */
+  prepare(tempRoot: string): { policy: string; env: NodeJS.ProcessEnv } {
+    const store = this.#store ?? tempRoot
+    const library = join(store, 'library')
+    mkdirSync(library, { recursive: true })
+    // An earlier R has had the run of this folder, and may have left a link under any name that it could guess.
+    const renviron = join(tempRoot, `Renviron-${randomBytes(6).toString('hex')}`)
+    const toLine = ({ name, value }: Setting) =>
+      `${name}=${name === 'R_LIBS' ? `\${ARF_SANDBOX_LIBRARY}${delimiter}` : ''}${value}\n`
+    writeFileSync(renviron, this.#settings.map(toLine).join(''), { flag: 'wx', mode: 0o600 })
+
+    const given = Object.fromEntries(this.#variables.map(({ name, value }) => [name, value]))
+    const proxy = this.#proxy && { name: '127.0.0.1', port: this.#proxy.port }
+    const url = proxy && `http://${proxy.name}:${proxy.port}`
+    const env = {
+      ...given,
+      ...(url && {
+        http_proxy: url,
+        https_proxy: url,
+        HTTP_PROXY: url,
+        HTTPS_PROXY: url,
+        no_proxy: 'localhost,127.0.0.1,::1',
+      }),
+      TMPDIR: tempRoot,
+      XDG_CACHE_HOME: join(store, 'cache'),
+      R_ENVIRON_USER: renviron,
+      ARF_SANDBOX_LIBRARY: library,
+      R_LIBS: [library, given.R_LIBS].filter(Boolean).join(delimiter),
+    }
+    const hosts = proxy && [proxy, ...(this.#hosts ?? []).filter(({ name }) => !name.startsWith('*'))]
+    return {
+      policy: JSON.stringify({ ...this.#rules, own: [realPath(tempRoot), realPath(store), ...DEVICES], hosts }),
+      env,
+    }
+  }
+
+  /** Tells the worker that it came from or, if that isn't known, every one. */
+  tell(refusal: Refusal): void {
+    const explanation = explain(refusal)
+    const all = [...this.listeners]
+    const source = all.find(({ pid }) => pid !== undefined && pid === refusal.session)
+    if (explanation) for (const listener of source ? [source] : all) listener.onRefusal(explanation)
+  }
+
+  /** A variable that is missing causes no failed call to learn from, so the code is searched for its name. */
+  explainVariablesIn(code: string): Explanation[] {
+    const named = this.#withheld.filter((name) => code.includes(name) && code.split(/\W+/).includes(name))
+    return named.flatMap((subject) => explain({ kind: 'Variable', subject }) ?? [])
+  }
+}
+
+/** Packages that were built for one R don't load in another, so each has its own folder. */
+function makeStore(project: string, { env, rHome, rVersion }: Subject): string | undefined {
+  const minor = rVersion?.split('.', 2).join('.')
+  const id = createHash('sha256').update(`${project}\0${rHome}`).digest('hex').slice(0, 16)
+  const store = join(userFolder('data', env), 'sandboxes', `${id}-R${minor ?? ''}`)
+  try {
+    mkdirSync(store, { recursive: true, mode: 0o700 })
+    return store
+  } catch {
+    return undefined
+  }
+}
