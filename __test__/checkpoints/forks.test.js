@@ -96,3 +96,25 @@ test('OpenMP and BLAS work in a copy, with all their threads', async (t) => {
   await r.rollback(checkpoint)
   t.is(await text(r, 'work()'), '3 6.4e+07')
 })
+
+test("a fork runs its own finalizers, and not those of its parent's objects", async (t) => {
+  const { r } = await startOwn(t)
+  await r.eval(`tidy <- function(path) { file.create(path); e <- new.env(); reg.finalizer(e, function(e) unlink(path), onexit = TRUE); e }
+    a <- tidy("a"); b <- tidy("b")`)
+  const fork = await r.fork()
+  await fork.eval('rm(a); gc(); own <- tidy("own")')
+  await fork.close()
+  t.is(await text(r, 'dir()'), 'a b')
+})
+
+test('forks share neither the streams nor the port of parallel', async (t) => {
+  const { r } = await startOwn(t)
+  await r.eval(`RNGkind("L'Ecuyer-CMRG"); set.seed(1); parallel::mc.reset.stream()`)
+  const forks = [await r.fork(), await r.fork()]
+  t.teardown(() => Promise.all(forks.map((fork) => fork.close())))
+  for (const code of [
+    'parallel::mccollect(parallel::mcparallel(runif(1)))[[1]]',
+    'parallel:::getClusterOption("port")',
+  ])
+    t.not(await text(forks[0], code), await text(forks[1], code))
+})

@@ -56,14 +56,14 @@ test('a cut or foreign file gets an error that says so', async (t) => {
   const scratch = new Scratch(t)
   const whole = readFileSync(`${root}__test__/fixtures/image-1-r4.2.arf`)
   const newer = Buffer.from(whole).fill(9, 12, 13)
-  const damaged = Buffer.from(whole).fill(0xff, 24, 60)
+  const damaged = Buffer.from(whole).fill(0xff, 9000, 9001)
   for (const [content, message] of [
     [whole.subarray(0, -1), /cut short/],
     [whole.subarray(0, 5), /cut short/],
     ['', /empty/],
     ['RDX3\nX\n', /not an arf image/],
     [newer, /version 9, and this arf reads version 1/],
-    [damaged, /could not take up the workspace/],
+    [damaged, /damaged, as its checksum shows/],
   ]) {
     const restore = scratch.write('image', content)
     await t.throwsAsync(startSession({ ...placedIn(scratch), restore }), { code: 'STARTUP_FAILED', message })
@@ -96,7 +96,7 @@ test('a save that fails leaves the path as it was', async (t) => {
 test("with a thread that arf doesn't know, a checkpoint is an image", async (t) => {
   const { r, scratch } = await startWithThread(t)
   await r.eval(
-    `${WORKSPACE}; held <- list(.Call("make_pointer")); log <- file("log", "w"); cat("kept", file = path <- tempfile())`,
+    `${WORKSPACE}; held <- list(.Call("make_pointer")); log <- file("log", "w"); held$log <- log; cat("kept", file = path <- tempfile())`,
   )
   const checkpoint = await r.checkpoint()
   t.is(checkpoint.kind, 'image')
@@ -106,7 +106,9 @@ test("with a thread that arf doesn't know, a checkpoint is an image", async (t) 
   const lost = ['held', 'log'].map((name) => `the external pointer or connection in \`${name}\``)
   t.deepEqual([await r.rollback(checkpoint), fork.lost], [{ lost }, lost])
   await r.eval('other <- file("other", "w")')
-  await t.throwsAsync(r.eval('writeLines("x", log)'), { message: /invalid connection/ })
+  for (const use of ['writeLines("x", log)', 'cat("x", file = held$log)'])
+    await t.throwsAsync(r.eval(use), { message: /was lost when the workspace went back/ })
+  await r.eval('close(log); writeLines("x", other)')
   t.is(await text(r, `${CHECK}, exists("y"), readLines(path, warn = FALSE)`), `${EXPECTED} FALSE kept`)
   await r.close()
   t.is(await text(fork, `${CHECK}, readLines(path, warn = FALSE)`), `${EXPECTED} kept`)
@@ -126,4 +128,14 @@ test('automatic images undo and recover, and are skipped for a large workspace',
   await t.throwsAsync(large.undo(), { code: 'NO_CHECKPOINT', message: /thread.*native\.so.*too large to save quickly/ })
   t.is((await large.undo({ steps: 2 })).undone.length, 2)
   t.is(await text(large, 'exists("x")'), 'FALSE')
+})
+
+test('an image names the state that it does not hold', async (t) => {
+  const { r } = await startWithThread(t)
+  await r.eval('Sys.setenv(MINE = "1"); p <- pipe("exec cat", "w"); rm(p); sink("sunk"); plot(1)')
+  const { lost } = await r.rollback(await r.checkpoint())
+  t.regex(
+    lost.join('; '),
+    /^the open plot; the sink; the child process \w+ \(pid \d+\); the environment variable MINE$/,
+  )
 })

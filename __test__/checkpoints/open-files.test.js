@@ -102,3 +102,12 @@ test("closing a fork ends what it started, even outside its group, and nothing o
   await r.close()
   t.false(isAlive(parents))
 })
+
+test('what went into a pipe reaches its file, and a device or a terminal is named as lost', async (t) => {
+  const { r, scratch } = await startOwn(t)
+  await r.eval('png("mine.png"); terminal <- file("/dev/ptmx", "rb", raw = TRUE)')
+  const checkpoint = await r.checkpoint()
+  await r.eval('p <- pipe("gzip > p.gz", "w"); writeLines("piped", p)')
+  t.deepEqual((await r.rollback(checkpoint)).lost, ['the graphics device for mine.png', 'the descriptor /dev/ptmx'])
+  t.is(gunzipSync(readFileSync(scratch.path('work/p.gz'))).toString(), 'piped\n')
+})

@@ -1,6 +1,8 @@
+import { existsSync } from 'node:fs'
+
 import test from 'ava'
 
-import { text } from '../helpers/checkpoints.js'
+import { loadNative, text } from '../helpers/checkpoints.js'
 import { startOwn } from '../helpers/sessions.js'
 import { waitFor } from '../helpers/wait.js'
 
@@ -109,3 +111,49 @@ test('with a JVM, a checkpoint is an image', async (t) => {
   )
   t.deepEqual([stdout, warnings], ['1 3 2', []])
 })
+
+test("a fork leaves its parent's transaction alone", async (t) => {
+  const { r } = await startOwn(t)
+  await r.eval(`db <- DBI::dbConnect(RSQLite::SQLite(), "a.db"); DBI::dbExecute(db, "create table t (x)")
+    DBI::dbBegin(db); DBI::dbExecute(db, "insert into t values (1)")`)
+  const fork = await r.fork()
+  t.true(fork.lost.includes('the external pointer or connection in `db`'))
+  await fork.eval('try(DBI::dbRollback(db)); try(DBI::dbDisconnect(db))')
+  await fork.close()
+  t.is(await text(r, 'dir(), DBI::dbCommit(db), nrow(DBI::dbReadTable(db, "t"))'), 'a.db a.db-journal TRUE 1')
+})
+
+test('data.tables anywhere in an image can still gain columns in place', async (t) => {
+  const { r, scratch } = await startOwn(t)
+  await r.eval(`library(data.table); top <- data.table(a = 1); held <- list(1, inner = list(data.table(a = 1)))
+    box <- new.env(); box$self <- box; box$table <- data.table(a = 1); grow <- function(table) set(table, j = "b", value = 2)`)
+  await r.save(scratch.path('work.arf'))
+  const { r: restored } = await startOwn(t, { restore: scratch.path('work.arf') })
+  await restored.eval('grow(top); grow(held$inner[[1]]); grow(box$table)')
+  t.is(await text(restored, 'top$b, held$inner[[1]]$b, box$table$b'), '2 2 2')
+})
+
+test('what Python wrote before a rollback is in its file', async (t) => {
+  const { r } = await startOwn(t)
+  const checkpoint = await r.checkpoint()
+  await r.eval('reticulate::use_python("/usr/bin/python3", required = TRUE)')
+  await r.eval(`reticulate::py_run_string("log = open('log', 'w'); log.write('kept')")`)
+  await r.rollback(checkpoint)
+  t.is(await text(r, 'readLines("log", warn = FALSE)'), 'kept')
+})
+
+for (const [how, runaway] of [
+  ['obeys', 'repeat {}'],
+  ['ignores', '.Call("spin")'],
+]) {
+  test(`with recovery, there is a way out of an idle callback that ${how} interrupts`, async (t) => {
+    const { r, scratch } = await startOwn(t, { recover: true })
+    await loadNative(r, scratch)
+    // The callback has begun by the time that arf wants a checkpoint of R at rest, and holds that up.
+    await r.eval(`x <- 1; later::later(function() { Sys.sleep(0.4); file.create("stuck"); ${runaway} }, 0.01)`)
+    await waitFor(() => existsSync(scratch.path('work/stuck')))
+    await t.throwsAsync(r.eval('x <- 2', { timeout: 10 }), { code: 'TIMEOUT' })
+    if (how === 'ignores') await r.undo()
+    t.is(await text(r, 'get0("x")'), how === 'ignores' ? '' : '1')
+  })
+}

@@ -168,3 +168,10 @@ test('a restricted session takes a checkpoint, and a rollback since it is visibl
   const { id } = await server.result('checkpoint')
   t.deepEqual((await server.result('rollback', { checkpoint: id })).lost, [])
 })
+
+test('a checkpoint is released only after a rollback to it that was asked for first', async (t) => {
+  const { r } = await startOwn(t)
+  const checkpoint = await r.checkpoint()
+  await Promise.all([r.eval('x <- 1'), r.rollback(checkpoint), checkpoint.release()])
+  t.is(await text(r, 'exists("x")'), 'FALSE')
+})

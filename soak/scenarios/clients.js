@@ -27,7 +27,8 @@ export async function trickle(trial) {
 }
 
 export async function neverRead(trial) {
-  const r = await trial.start()
+  // With a small heap the peak is what the server holds, and not how much garbage V8 chooses to leave lying.
+  const r = await trial.start([], { env: { NODE_OPTIONS: '--max-old-space-size=96' } })
   const sockets = []
   // Together the replies are twice what the server will hold.
   while (sockets.length < 64) {

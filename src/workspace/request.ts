@@ -53,6 +53,8 @@ export interface RequestHost {
   dequeue(request: Request<unknown>): void
   /** Kills R if the workspace can then come back, and returns whether it has. `cause` is what its exit is put down to. */
   killToRecover(cause?: string): boolean
+  /** The request has been cancelled while it waited, perhaps only for arf's own work that an idle callback holds up. */
+  clearWayFor(request: Request<unknown>): void
   /** Whether the next request would put another R in this one's place. */
   isRescueWaiting(): boolean
 }
@@ -90,6 +92,7 @@ export class Request<Value> implements RequestListener {
   #hasTimedOut = false
   #isInterrupted = false
   #isDisobeyed = false
+  #isWithdrawn = false
   /** R has been killed, though it may yet report that the request is done. */
   #isDoomed = false
   #ending: RequestEnding | undefined
@@ -154,6 +157,7 @@ export class Request<Value> implements RequestListener {
     if (this.state === 'sent' || this.state === 'begun') this.#worker?.catchUp()
     if (this.state === 'over') return false
     this.delegate?.cancel()
+    if (this.state === 'queued') this.#host.clearWayFor(this)
     if (this.state === 'gated' || this.state === 'queued') this.abandon()
     else if (!this.#isInterrupted) {
       this.#isInterrupted = true
@@ -163,9 +167,10 @@ export class Request<Value> implements RequestListener {
     return true
   }
 
-  /** Lets the workspace go on to the next request, though R still has this one, if R has ignored its interrupt. */
-  stopWaitingIfDisobeyed(): void {
-    if (!this.#isDisobeyed) return
+  /** Lets the workspace go on, though R still has this request, if R has ignored its interrupt or will never begin it. */
+  giveWay(): void {
+    this.delegate?.giveWay()
+    if (!this.#isDisobeyed && !this.#isWithdrawn) return
     this.#ended.resolve(undefined)
     this.#settled.resolve(undefined)
   }
@@ -221,7 +226,9 @@ export class Request<Value> implements RequestListener {
   onWithdrawn(): void {
     // An interrupt's timer runs on, for the idle callback that was in the way.
     if (!this.#isInterrupted) clearTimeout(this.#timer)
+    this.#isWithdrawn = true
     this.#result.reject(this.#cutShort({ started: false }))
+    if (this.#host.isRescueWaiting()) this.giveWay()
   }
 
   onRefusal(explanation: Explanation): void {
@@ -284,7 +291,7 @@ export class Request<Value> implements RequestListener {
     this.#isDisobeyed = this.#worker !== undefined
     if (this.#isDisobeyed && this.#host.killToRecover()) return
     this.#giveUp()
-    if (this.#host.isRescueWaiting()) this.stopWaitingIfDisobeyed()
+    if (this.#host.isRescueWaiting()) this.giveWay()
   }
 
   #toReply(ending: RequestEnding): Reply<Value> {

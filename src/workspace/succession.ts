@@ -164,7 +164,7 @@ export class Succession implements Stage {
   }
 
   get #stepHost(): RequestHost {
-    return { ...this.#options.host, killToRecover: () => false, isRescueWaiting: () => false }
+    return { ...this.#options.host, killToRecover: () => false }
   }
 
   #startWorker(origin: Origin): Worker {
@@ -175,7 +175,8 @@ export class Succession implements Stage {
 
   #getReady({ source, seed }: Beginning): Promise<RIdentity> {
     const { worker } = this
-    const setUp = source && this.step(source.setUp, { seed }).value
+    const takeUp = () => source && this.step(source.setUp, { seed }).value
+    const setUp = source?.isSound ? source.isSound.then(takeUp) : takeUp()
     const ready = Promise.all([worker.ready, setUp]).then(
       ([r, lost = []]) => {
         this.lostAtStart = lost

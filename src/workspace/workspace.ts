@@ -9,8 +9,8 @@ import type { RLaunch } from '../worker/launch.js'
 import type { Exit, IdleListener, RequestEnding } from '../worker/listeners.js'
 import { assertMemoryCap } from '../worker/memory-cap.js'
 import type { RIdentity } from '../worker/worker.js'
-import type { Checkpoint, Source } from './checkpoints/checkpoint.js'
-import { assertImage, IMAGE_HEADER_BYTES } from './checkpoints/image-file.js'
+import type { Checkpoint } from './checkpoints/checkpoint.js'
+import { checkImage, IMAGE_HEADER_BYTES } from './checkpoints/image-file.js'
 import { Timeline } from './checkpoints/timeline.js'
 import { notRunError, type Setback, setbackError } from './failures.js'
 import { restoreImage } from './operations/copying.js'
@@ -68,6 +68,7 @@ export class Workspace {
   /** R died between requests, and no client has heard that the workspace went back. */
   #untold: { cause: string; setback: Setback } | undefined
   #rest: NodeJS.Timeout | undefined
+  #lastGoingBack: Promise<unknown> | undefined
   readonly #releaseSandbox: Release | undefined
 
   constructor(options: WorkspaceOptions, beginning?: Beginning) {
@@ -77,6 +78,7 @@ export class Workspace {
       limits: { outputBytes, valueBytes },
       dequeue: (request) => this.#queue.remove(request),
       killToRecover: (cause) => this.#killToRecover(cause),
+      clearWayFor: (request) => request === this.#queue.first && this.#restStep?.cancel(),
       isRescueWaiting: () => this.#queue.first?.operation.replacesR === true,
     }
     // R takes longest to start, so it goes first.
@@ -177,8 +179,9 @@ export class Workspace {
     }
   }
 
-  /** Returns whether there was such a checkpoint. It doesn't wait for R. */
-  releaseCheckpoint(id: string): Promise<boolean> {
+  /** Returns whether there was such a checkpoint. It waits only for a rollback that was asked for first. */
+  async releaseCheckpoint(id: string): Promise<boolean> {
+    await this.#lastGoingBack
     return this.#timeline.releaseNamed(id)
   }
 
@@ -234,8 +237,18 @@ export class Workspace {
     if (closedBecause && !revives) throw notRunError(closedBecause)
     this.#queue.add(request)
     // Going back is the way out of an R that ignores interrupts, so it must not wait for that R.
-    if (request === this.#queue.first && request.operation.replacesR) this.#running?.stopWaitingIfDisobeyed()
+    if (request === this.#queue.first && request.operation.replacesR) {
+      this.#restStep?.abandon()
+      this.#running?.giveWay()
+    }
+    if (request.operation.replacesR) this.#lastGoingBack = request.settled
     this.#advance()
+  }
+
+  /** The step of a checkpoint at rest, if R hasn't begun it. */
+  get #restStep(): Request<unknown> | undefined {
+    const step = this.#running?.operation === noteRest ? this.#running.delegate : undefined
+    return step?.state === 'sent' ? step : undefined
   }
 
   #advance(): void {
@@ -371,7 +384,6 @@ export class Workspace {
 
 function beginningOf({ launch, restore }: WorkspaceOptions): Beginning {
   if (restore === undefined) return {}
-  assertImage(restore)
-  const source: Source = { origin: () => ({ launch }), setUp: restoreImage(restore, IMAGE_HEADER_BYTES) }
-  return { source }
+  const isSound = checkImage(restore)
+  return { source: { origin: () => ({ launch }), isSound, setUp: restoreImage(restore, IMAGE_HEADER_BYTES) } }
 }

@@ -22,18 +22,26 @@ finish_waking <- function(request) {
   if (!is.null(data_table_threads)) data.table::setDTthreads(data_table_threads)
   if (!is.null(request$seed)) start_new_streams(request$seed)
   connections <- lose_connections()
-  own_files <- reopen_devices()
-  as_utf8(describe_lost(entries, connections, own_files))
+  as_utf8(describe_lost(entries, connections, reopen_devices()))
+}
+
+# For a copy that runs beside the original, and has forgotten its finalizers.
+begin_branch <- function() {
+  watch_for_quit()
+  # parallel chose its port when it was loaded, and two branches can't both listen there.
+  if (isNamespaceLoaded("parallel") && !nzchar(Sys.getenv("R_PARALLEL_PORT"))) {
+    asNamespace("parallel")$setDefaultClusterOptions(port = 11000L + Sys.getpid() %% 1000L)
+  }
 }
 
 start_new_streams <- function(seed) {
   # Without a seed yet, R will make one from the time and the process.
   if (exists(".Random.seed", globalenv(), inherits = FALSE)) set.seed(seed)
-  if (isNamespaceLoaded("reticulate") && reticulate::py_available()) {
-    reticulate::py_run_string(local = TRUE, "import sys
+  # `mcparallel()` takes its streams from a copy of the seed that it made earlier.
+  if (isNamespaceLoaded("parallel") && .Platform$OS.type == "unix") parallel::mc.reset.stream()
+  run_python("import sys
 for name in ('random', 'numpy.random'):
     if name in sys.modules: sys.modules[name].seed()")
-  }
 }
 
 # Puts out of use the connections that write to a file or lead to another process, and returns their summaries.
@@ -54,17 +62,18 @@ lose_connections <- function() {
 }
 
 # The default devices' figures move to new devices, and the user's own devices that write files are put out of use.
-# Returns the files that the default devices had open, which are no loss.
+# Returns how the names of the default devices' files begin, since those are no loss, and the paths of the others.
 reopen_devices <- function() {
-  if (!isNamespaceLoaded("grDevices") || grDevices::dev.cur() == 1L) return(character())
+  if (!isNamespaceLoaded("grDevices") || grDevices::dev.cur() == 1L) return(list())
   current <- grDevices::dev.cur()
-  own_files <- character()
+  own_files <- lost_paths <- character()
   for (number in grDevices::dev.list()) {
     grDevices::dev.set(number)
     path <- attr(.Device, "filepath")
     watched <- .Call(C_describe_device)
     if (is.null(watched)) {
       if (isTRUE(nzchar(path))) .Call(C_lose_device)
+      lost_paths <- c(lost_paths, Filter(nzchar, path))
     } else if (isTRUE(nzchar(path))) {
       own_files <- c(own_files, sub("-%03d.*", "", basename(path)), if (!is.environment(watched)) "pdf")
       figure <- grDevices::recordPlot()
@@ -75,19 +84,22 @@ reopen_devices <- function() {
     }
   }
   grDevices::dev.set(current)
-  own_files
+  list(own_files = own_files, lost_paths = lost_paths)
 }
 
-describe_lost <- function(entries, connections, own_files) {
+describe_lost <- function(entries, connections, devices) {
   kinds <- sub("\t.*", "", entries)
   names <- sub("^[^\t]*\t", "", entries)
   files <- unique(names[kinds == "file"])
-  files <- Filter(function(path) !any(startsWith(basename(path), own_files)), files)
+  files <- Filter(function(path) !any(startsWith(basename(path), as.character(devices$own_files))), files)
+  # A device such as `png()` opens its file only when a page is finished.
+  unopened <- Filter(function(path) !basename(path) %in% basename(files), as.character(devices$lost_paths))
 
   linked <- Filter(function(about) !grepl("file$|^gzcon$", about$class), connections)
   unnamed <- length(unique(names[kinds %in% c("socket", "pipe")])) - length(linked)
   c(
     sprintf("the file %s, which was open for writing", files),
+    sprintf("the graphics device for %s", unopened),
     vapply(linked, function(about) sprintf("the connection %s (%s)", about$description, about$class), ""),
     if (unnamed > 0L) sprintf("%d socket%s or pipe%2$s that a package had open", unnamed, if (unnamed > 1L) "s" else ""),
     sprintf("the descriptor %s", unique(names[kinds == "other"])),
@@ -104,11 +116,24 @@ finish_files <- function(request) {
   }
   sink(type = "message")
   while (sink.number() > 0L) sink()
-  for (connection in lapply(setdiff(getAllConnections(), 0:2), getConnection)) {
-    # Closing a pipe would wait for its program.
-    if (grepl("file$|^gzcon$", summary(connection)$class)) try(close(connection), silent = TRUE)
+  close_where <- function(is_wanted) {
+    connections <- lapply(setdiff(getAllConnections(), 0:2), getConnection)
+    for (connection in connections) if (is_wanted(summary(connection))) try(close(connection), silent = TRUE)
   }
+  close_where(function(about) grepl("file$|^gzcon$", about$class))
+  run_python("import gc, io
+for file in gc.get_objects():
+    try:
+        if issubclass(type(file), io.IOBase): file.flush()
+    except Exception: pass")
+  # These come last, since closing a pipe waits for its program, and the owner waits only for a moment.
+  close_where(function(about) about$class == "pipe" && about$`can write` == "yes")
   NULL
+}
+
+# Does nothing unless Python has been started.
+run_python <- function(code) {
+  if (isNamespaceLoaded("reticulate") && reticulate::py_available()) reticulate::py_run_string(code, local = TRUE)
 }
 
 # In a copy, later has lost the thread that tells it when a callback is due. These stand in for that thread.

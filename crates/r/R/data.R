@@ -33,11 +33,14 @@ list_objects <- function(request) lapply(ls(globalenv()), describe_object)
 
 describe_object <- function(name) {
   if (bindingIsActive(name, globalenv())) return(list(name = as_utf8(name), class = "active binding"))
-  if (.Call(C_is_unforced, as.name(name))) return(list(name = as_utf8(name), class = "promise"))
+  if (!is_plain_variable(name, globalenv())) return(list(name = as_utf8(name), class = "promise"))
   # The value is fetched inside a list, since a variable can hold the empty symbol, which is an error to evaluate.
   held <- mget(name, globalenv())
   list(name = as_utf8(name), class = as_utf8(class(held[[1L]])), shape = if (!is.name(held[[1L]])) as.double(shape_of(held[[1L]])))
 }
+
+# Whether reading the variable would run no code.
+is_plain_variable <- function(name, place) !bindingIsActive(name, place) && !.Call(C_is_unforced, as.name(name), place)
 
 # This avoids calling a class's `dim()` method, which could run any code, even a database query.
 shape_of <- function(x) {

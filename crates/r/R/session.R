@@ -1,9 +1,26 @@
 # What the owner may ask about the session.
 
+options_at_start <- NULL
+variables_at_start <- NULL
+
 note_start <- function() {
   options_at_start <<- options()
-  # Finalizers run at R's normal exit, once `.Last` has let it go ahead, and never at a crash.
-  reg.finalizer(environment(note_start), function(helpers) notify("quit"), onexit = TRUE)
+  variables_at_start <<- list_variables()
+  watch_for_quit()
+}
+
+# Finalizers run at R's normal exit, once `.Last` has let it go ahead, and never at a crash.
+watch_for_quit <- function() reg.finalizer(environment(note_start), function(helpers) notify("quit"), onexit = TRUE)
+
+# Returns each environment variable as `NAME=value`. `Sys.getenv()` would also split and sort them, which slows every start.
+list_variables <- function() .Internal(Sys.getenv(character(), ""))
+
+# The names of the environment variables that have been set or unset since the start.
+changed_variables <- function() {
+  now <- list_variables()
+  names <- sub("=.*", "", c(setdiff(now, variables_at_start), setdiff(variables_at_start, now)), useBytes = TRUE)
+  # A branch has a temp folder of its own.
+  setdiff(names, "R_SESSION_TMPDIR")
 }
 
 describe_r <- function(has_failed) {

@@ -7,14 +7,15 @@ use crate::libr::{self, Object};
 use crate::messages::{Event, Kind};
 use crate::{connection, history, notices, plots, request};
 
-pub const ALL: [(&CStr, Routine); 14] = [
+pub const ALL: [(&CStr, Routine); 15] = [
+    (c"C_describe_children", Routine::Nullary(describe_children)),
     (c"C_describe_device", Routine::Nullary(describe_device)),
     (c"C_end_screen_page", Routine::Nullary(end_screen_page)),
     (c"C_exchange_history", Routine::Unary(exchange_history)),
     (c"C_finished_task", Routine::Nullary(finished_task)),
     (c"C_hand_over_finished_pages", Routine::Nullary(hand_over_finished_pages)),
     (c"C_held_by_empty_pointer", Routine::Unary(held_by_empty_pointer)),
-    (c"C_is_unforced", Routine::Unary(is_unforced)),
+    (c"C_is_unforced", Routine::Binary(is_unforced)),
     (c"C_lose_device", Routine::Nullary(lose_device)),
     (c"C_notify", Routine::Unary(notify)),
     (c"C_put_out_of_use", Routine::Unary(libr::lost_connection::put_out_of_use)),
@@ -23,6 +24,14 @@ pub const ALL: [(&CStr, Routine); 14] = [
     (c"C_unless_too_large", Routine::Unary(libr::size::unless_too_large)),
     (c"C_watch_device", Routine::Unary(watch_device)),
 ];
+
+/// Returns a line for each program that R has running, where the system can list them.
+extern "C-unwind" fn describe_children() -> Object {
+    #[cfg(target_os = "linux")]
+    return libr::string(&crate::copy::describe_children().join("\n"));
+    #[cfg(not(target_os = "linux"))]
+    libr::string("")
+}
 
 extern "C-unwind" fn describe_device() -> Object {
     plots::describe_current_device()
@@ -52,8 +61,8 @@ extern "C-unwind" fn held_by_empty_pointer(pointer: Object) -> Object {
     libr::held_by_empty_pointer(pointer).unwrap_or(libr::logical(false))
 }
 
-extern "C-unwind" fn is_unforced(name: Object) -> Object {
-    libr::logical(libr::is_unforced(name))
+extern "C-unwind" fn is_unforced(name: Object, place: Object) -> Object {
+    libr::logical(libr::is_unforced(name, place))
 }
 
 extern "C-unwind" fn lose_device() -> Object {

@@ -11,6 +11,8 @@ import type { Stage } from './stage.js'
 /** How a worker comes to have a workspace that was made earlier. */
 export interface Source {
   origin(folder: TempFolder | undefined): Origin
+  /** Rejects if what the workspace would be made from is damaged. */
+  readonly isSound?: Promise<void>
   /** The worker's first request. `seed` starts a new random stream, and the value says what was lost. */
   readonly setUp: Operation<{ seed?: number }, string[]>
 }

@@ -1,9 +1,10 @@
 // An image is a header, which the owner writes and checks, and then R's serialization of the workspace, which
 // `crates/r/R/images.R` writes and reads. docs/checkpoints.md gives the format.
 import { randomBytes } from 'node:crypto'
-import { closeSync, fstatSync, openSync, readSync } from 'node:fs'
+import { closeSync, createReadStream, fstatSync, openSync, readSync } from 'node:fs'
 import { open, rename, rm } from 'node:fs/promises'
 import { basename, dirname, join } from 'node:path'
+import { crc32 } from 'node:zlib'
 
 import { ArfError } from '../../protocol/errors.js'
 import { saveImage } from '../operations/copying.js'
@@ -13,7 +14,9 @@ const SIGNATURE = 'arf image\r\n\0'
 const FORMAT_VERSION = 1
 const VERSION_AT = SIGNATURE.length
 const SIZE_AT = VERSION_AT + 4
-export const IMAGE_HEADER_BYTES = SIZE_AT + 8
+const CHECKSUM_AT = SIZE_AT + 8
+export const IMAGE_HEADER_BYTES = CHECKSUM_AT + 4
+const CONTENT = { start: IMAGE_HEADER_BYTES, highWaterMark: 2 ** 20 }
 
 /**
  * Writes the whole image or, if anything fails, leaves the path as it was. Returns what the image can't hold, or nothing
@@ -27,14 +30,16 @@ export async function writeImage(
   const partial = join(dirname(path), `.${basename(path).slice(0, 50)}.${randomBytes(6).toString('hex')}.partial`)
   if (isDurable) stage.worker.folder.removeAtEnd(partial)
   try {
-    const file = await open(partial, 'wx', 0o600)
+    const file = await open(partial, 'wx+', 0o600)
     try {
       await file.write(Buffer.alloc(IMAGE_HEADER_BYTES))
       const saved = await stage.step(saveImage, { path: partial, isQuick }).value
       if (!saved) return undefined
       const { size } = await file.stat()
       if (size !== saved.size) throw new Error(`only ${size} of its ${saved.size} bytes were written`)
-      await file.write(header(size), 0, IMAGE_HEADER_BYTES, 0)
+      // A checkpoint's image is never checked, since it doesn't outlast its session.
+      const checksum = isDurable ? await checksumOf(file.createReadStream({ ...CONTENT, autoClose: false })) : 0
+      await file.write(header(size, checksum), 0, IMAGE_HEADER_BYTES, 0)
       if (isDurable) await file.sync()
       await file.close()
       await rename(partial, path)
@@ -49,13 +54,16 @@ export async function writeImage(
   }
 }
 
-/** Throws unless the file is a whole image that this version can read. */
-export function assertImage(path: string): void {
+/** Throws unless the file is a whole image that this version can read. The promise rejects if its content is damaged. */
+export function checkImage(path: string): Promise<void> {
+  const refuse = (fault: string) => {
+    throw new ArfError('STARTUP_FAILED', `cannot restore from ${path}: ${fault}`)
+  }
+  const start = Buffer.alloc(IMAGE_HEADER_BYTES)
   let fault: string | undefined
   try {
     const descriptor = openSync(path, 'r')
     try {
-      const start = Buffer.alloc(IMAGE_HEADER_BYTES)
       fault = findFault(start.subarray(0, readSync(descriptor, start)), fstatSync(descriptor).size)
     } finally {
       closeSync(descriptor)
@@ -63,7 +71,19 @@ export function assertImage(path: string): void {
   } catch (error) {
     fault = (error as Error).message
   }
-  if (fault) throw new ArfError('STARTUP_FAILED', `cannot restore from ${path}: ${fault}`)
+  if (fault) refuse(fault)
+  const isSound = checksumOf(createReadStream(path, CONTENT)).then((checksum) => {
+    if (checksum !== start.readUInt32LE(CHECKSUM_AT)) refuse('it is damaged, as its checksum shows')
+  })
+  // No one waits for this if R can't even be started.
+  isSound.catch(() => {})
+  return isSound
+}
+
+async function checksumOf(pieces: AsyncIterable<Buffer>): Promise<number> {
+  let checksum = 0
+  for await (const piece of pieces) checksum = crc32(piece, checksum)
+  return checksum
 }
 
 function findFault(start: Buffer, size: number): string | undefined {
@@ -79,10 +99,11 @@ function findFault(start: Buffer, size: number): string | undefined {
   return `it has been ${size < whole ? 'cut short' : 'added to'}, and has ${size} bytes in place of ${whole}`
 }
 
-function header(size: number): Buffer {
+function header(size: number, checksum: number): Buffer {
   const bytes = Buffer.alloc(IMAGE_HEADER_BYTES)
   bytes.write(SIGNATURE, 'latin1')
   bytes.writeUInt32LE(FORMAT_VERSION, VERSION_AT)
   bytes.writeBigUInt64LE(BigInt(size), SIZE_AT)
+  bytes.writeUInt32LE(checksum, CHECKSUM_AT)
   return bytes
 }

@@ -24,8 +24,9 @@ export class Timeline {
     this.isAutomatic = isAutomatic
   }
 
+  /** Whether killing R would undo the running request and no more. */
   get canRecover(): boolean {
-    return this.#latest() !== undefined
+    return typeof this.#steps.momentAt(0) === 'object'
   }
 
   /** Whether a checkpoint of the workspace at rest would be cheap, and would keep a crash from undoing the last request. */

@@ -6,7 +6,7 @@
 
 use std::collections::HashMap;
 use std::fs::{self, File};
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{self, IsTerminal, Read, Seek, SeekFrom, Write};
 use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
 use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt};
 
@@ -56,7 +56,7 @@ impl OpenFiles {
             let kind = file.file_type();
             let name = || fs::read_link(descriptor.path()).unwrap_or_default().to_string_lossy().into_owned();
             // A device such as /dev/urandom has no place to share, and a bare path can't be read or written.
-            if kind.is_char_device() || descriptor.flags.contains(OFlag::O_PATH) {
+            if kind.is_char_device() && !descriptor.borrow().is_terminal() || descriptor.flags.contains(OFlag::O_PATH) {
                 continue;
             } else if kind.is_fifo() {
                 pipes.entry(file.ino()).or_default().push(descriptor);
@@ -65,6 +65,7 @@ impl OpenFiles {
             } else if !(kind.is_file() || kind.is_dir()) || name().starts_with("anon_inode:") {
                 files.lost.push((descriptor, "other", name()));
             } else if descriptor.is_written() {
+                descriptor.refuse_write_lock(&name())?;
                 files.lost.push((descriptor, "file", name()));
             } else {
                 files.read.push((descriptor, lseek(descriptor.borrow(), 0, Whence::SeekCur).unwrap_or(0) as u64));
@@ -133,6 +134,16 @@ impl Descriptor {
 
     fn is_written(&self) -> bool {
         self.flags & OFlag::O_ACCMODE != OFlag::O_RDONLY
+    }
+
+    /// Such a lock marks a transaction. A copy would believe that it held the lock, and to give up the transaction it would
+    /// delete the journal that the original relies on.
+    fn refuse_write_lock(&self, name: &str) -> io::Result<()> {
+        let about = fs::read_to_string(format!("/proc/self/fdinfo/{}", self.number))?;
+        if about.lines().any(|line| line.starts_with("lock:") && line.contains(" WRITE ")) {
+            return Err(io::Error::other(format!("R has a file locked for writing ({name})")));
+        }
+        Ok(())
     }
 
     fn replace_with(&self, other: &impl AsRawFd) -> io::Result<()> {

@@ -11,6 +11,7 @@
 
 mod children;
 mod descriptors;
+mod finalizers;
 mod threads;
 
 use std::ffi::{c_int, c_void};
@@ -34,7 +35,7 @@ use crate::{platform, plots};
 use descriptors::OpenFiles;
 use threads::Threads;
 
-pub use children::is_checkpoint;
+pub use children::{describe as describe_children, is_checkpoint};
 
 const OOM_SCORE: &str = "/proc/self/oom_score_adj";
 /// The score that has the kernel kill a process ahead of all others when memory runs out.
@@ -83,7 +84,7 @@ fn try_checkpoint(link: Link) -> io::Result<Option<Pid>> {
     let files = OpenFiles::list(&own)?;
     let (mut detached, detaching) = io::pipe()?;
     let (children, name, oom_score) =
-        (children::describe(), prctl::get_name()?, fs::read(OOM_SCORE).unwrap_or_default());
+        (children::describe(), threads::own_name(), fs::read(OOM_SCORE).unwrap_or_default());
 
     // R's signal handlers must not run in a checkpoint, which shares the terminal's Ctrl+C in a console.
     let mut blocked = SigSet::all();
@@ -136,8 +137,15 @@ fn sleep(link: Link, lifeline: File, temp_folder: TempFolder, origin: Origin) {
         let Ok((Urgent::TempFolder { path }, ends)) = link.try_receive() else { platform::exit_at_once(0) };
         if fork_for_guard() {
             drop(link);
+            let is_branch = path != temp_folder.path();
+            if is_branch {
+                finalizers::forget_all();
+            }
             if wake(ends, lifeline, temp_folder.succeeded_by(path), origin).is_err() {
                 platform::exit_at_once(1);
+            }
+            if is_branch {
+                helpers::call(c"begin_branch", &[]);
             }
             return;
         }

@@ -111,15 +111,23 @@ pub unsafe extern "C" fn pthread_create(
             part.store(value, SeqCst);
         }
     }
-    let own_name = prctl::get_name();
+    let own_name = own_name();
     let _ = prctl::set_name(&library);
     // SAFETY: the next definition is the C library's, which has this signature, and the arguments are the caller's.
     let result = unsafe {
         let create = mem::transmute::<*mut c_void, Create>(libc::dlsym(libc::RTLD_NEXT, c"pthread_create".as_ptr()));
         create(handle, attributes, start, argument)
     };
-    let _ = own_name.and_then(|name| prctl::set_name(&name));
+    let _ = prctl::set_name(&own_name);
     result
+}
+
+/// nix has a function for this, but it gives the kernel a buffer that it declares constant, and so reads back nothing.
+pub fn own_name() -> CString {
+    let mut name = [0u8; 16];
+    // SAFETY: the kernel writes at most 16 bytes, the last of which ends the name.
+    unsafe { libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr()) };
+    CStr::from_bytes_until_nul(&name).unwrap_or_default().into()
 }
 
 /// The name of the file that holds this address.

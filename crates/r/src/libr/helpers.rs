@@ -20,6 +20,7 @@ const SOURCE: &str = include_str!(concat!(env!("OUT_DIR"), "/helpers.R"));
 pub enum Routine {
     Nullary(extern "C-unwind" fn() -> Object),
     Unary(extern "C-unwind" fn(Object) -> Object),
+    Binary(extern "C-unwind" fn(Object, Object) -> Object),
 }
 
 #[derive(Clone, Copy)]
@@ -79,6 +80,7 @@ pub fn load(routines: &[(&CStr, Routine)]) {
             let address = match *routine {
                 Routine::Nullary(routine) => routine as *const (),
                 Routine::Unary(routine) => routine as *const (),
+                Routine::Binary(routine) => routine as *const (),
             };
             let routine = mem::transmute::<*const (), unsafe extern "C" fn() -> *mut c_void>(address);
             Rf_defineVar(name, Rf_protect(R_MakeExternalPtrFn(Some(routine), tag, R_NilValue)), environment);

@@ -96,12 +96,12 @@ pub fn pair(first: Object, second: Object) -> Object {
     Object(unsafe { Rf_list2(first.0, second.0) })
 }
 
-/// Whether a global variable is a promise that nothing has forced, which R code can't ask without forcing it. `name`
+/// Whether a variable is a promise that nothing has forced, which R code can't ask without forcing it. `name`
 /// must be the symbol of a binding that exists and isn't active.
-pub fn is_unforced(name: Object) -> bool {
+pub fn is_unforced(name: Object, place: Object) -> bool {
     // SAFETY: looking up such a binding runs no R code.
     unsafe {
-        let value = Rf_findVarInFrame(R_GlobalEnv, name.0);
+        let value = Rf_findVarInFrame(place.0, name.0);
         TYPEOF(value) == SEXPTYPE::PROMSXP && PRVALUE(value) == R_UnboundValue
     }
 }

@@ -18,6 +18,8 @@ pub use libR_sys::{
 };
 #[cfg(unix)]
 pub use libR_sys::{R_BaseEnv, R_GlobalEnv, R_NilValue, R_UnboundValue};
+#[cfg(target_os = "linux")]
+pub use libR_sys::{R_MakeWeakRef, Rboolean, SET_VECTOR_ELT};
 
 /// Save the workspace or not, as R's flags said.
 pub const SA_DEFAULT: c_int = 2;
