@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
-import { mkdtempSync, rmSync } from 'node:fs'
-import { tmpdir } from 'node:os'
+import { mkdirSync, mkdtempSync, rmSync } from 'node:fs'
+import { tmpdir, totalmem } from 'node:os'
 import { join } from 'node:path'
 import { createInterface } from 'node:readline'
 import { fileURLToPath } from 'node:url'
@@ -27,6 +27,13 @@ export class Rig {
     ),
   }
   #endings = []
+
+  /** What `arf mcp` has by default. A sandbox treats the home folder differently from a project. */
+  get confined() {
+    const cwd = join(this.folder, 'project')
+    mkdirSync(cwd, { recursive: true })
+    return { cwd, sandbox: true, maxMemory: Math.floor(0.75 * totalmem()) }
+  }
 
   atEnd(action) {
     this.#endings.push(action)
@@ -66,8 +73,8 @@ export class Rig {
     return { cwd: this.folder, env: this.env }
   }
 
-  async session() {
-    const r = await startSession(this.sessionOptions)
+  async session(options) {
+    const r = await startSession({ ...this.sessionOptions, ...options })
     this.atEnd(() => r.close())
     return r
   }

@@ -11,6 +11,7 @@ import {
   type PoolOptions,
   type Prompt,
   type RunOptions,
+  type SandboxOptions,
   type Session,
   type SetOptions,
   type StartOptions,
@@ -40,8 +41,11 @@ type<StartOptions>().is<{
   keepChildren?: boolean
   recover?: boolean
   restore?: string
+  sandbox?: boolean | SandboxOptions
+  maxMemory?: number
   onIdleOutput?(output: TextOutput): void
 }>()
+type<SandboxOptions>().is<{ [List in 'read' | 'write' | 'net' | 'env']?: readonly string[] }>()
 type<ConnectOptions>().is<{ pid?: number; socket?: string; visible?: boolean; plot?: PlotOptions }>()
 type<PlotOptions>().is<{ format?: 'png' | 'svg'; width?: number; height?: number; resolution?: number }>()
 

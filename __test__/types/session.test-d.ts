@@ -26,6 +26,7 @@ await using r = await startSession()
 type<keyof Session>().is<
   | 'pid'
   | 'lost'
+  | 'sandbox'
   | 'checkpoint'
   | 'rollback'
   | 'undo'

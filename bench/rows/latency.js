@@ -42,6 +42,16 @@ export default [
     },
   },
   {
+    id: 'api-sandbox',
+    work: 'The same with the sandbox and a memory cap',
+    peer: 'Without them',
+    reach: 1,
+    async run(rig) {
+      const sum = (r) => () => time(async () => assert.equal((await r.eval('1+1')).value, '[1] 2'))
+      return alternate([sum(await rig.session(rig.confined)), sum(await rig.session())], MANY)
+    },
+  },
+  {
     id: 'socket',
     work: '`1+1` on a kept-alive socket',
     peer: 'Rserve',

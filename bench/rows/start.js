@@ -38,6 +38,14 @@ export default [
     run: (rig) => alternate([firstResult(() => rig.session()), rscript(rig)], { rounds: 30 }),
   },
   {
+    id: 'start-sandbox',
+    work: 'The same with the sandbox and a memory cap',
+    peer: 'Without them',
+    reach: 1.1,
+    run: (rig) =>
+      alternate([firstResult(() => rig.session(rig.confined)), firstResult(() => rig.session())], { rounds: 30 }),
+  },
+  {
     id: 'start-headless',
     work: 'Start to first result, `arf headless`',
     peer: 'Rscript',
