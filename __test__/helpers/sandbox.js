@@ -16,6 +16,7 @@ export function compile(scratch, name) {
   return program
 }
 
+const STRACE = ['strace', '--follow-forks', '--seccomp-bpf', '--output=/dev/null']
 /** strace answers the two questions about Landlock's version. The call between them makes the rules. */
 const FIRST_LANDLOCK = ['-e', 'trace=landlock_create_ruleset', '-e', 'inject=landlock_create_ruleset:retval=1:when=1+2']
 
@@ -25,10 +26,7 @@ const systems = {
   ...(isLinux && {
     'without namespaces': (scratch) => [compile(scratch, 'without'), 'namespaces'],
     'as an ordinary user': () => ['unshare', '--map-user=1000', '--map-group=1000'],
-    'with the first Landlock': (scratch) => [
-      ...['strace', '--follow-forks', '--seccomp-bpf', '--output=/dev/null', ...FIRST_LANDLOCK],
-      ...[compile(scratch, 'without'), 'namespaces'],
-    ],
+    'with the first Landlock': (scratch) => [...STRACE, ...FIRST_LANDLOCK, compile(scratch, 'without'), 'namespaces'],
   }),
 }
 

@@ -11,7 +11,8 @@ test('an allocation past the cap is an R error, and the workspace stays', async 
   const { r } = await startOwn(t, { maxMemory })
   await r.eval('kept <- 1')
   const gradual = ['repeat l[[length(l) + 1]] <- runif(1e5)', 'repeat l <- list(l, 1)', 'l <- as.list(1:1e7)']
-  for (const code of ['l <- numeric(1e9)', ...(isLinux ? gradual : [])]) {
+  const inSteps = ['sort(runif(1.5e7))', 'serialize(runif(1.8e7), NULL)', 'strrep("a", 5e8)']
+  for (const code of ['l <- numeric(1e9)', ...(isLinux ? [...gradual, ...inSteps] : [])]) {
     const message = isLinux ? /\w.*\n.*memory cap of 256 MiB \(--max-memory\)/ : /memory/
     await t.throwsAsync(r.eval(`l <- list(); ${code}`), { code: 'R_ERROR', message })
     t.like(await r.eval('rm(l); kept'), { value: '[1] 1', stderr: '' })
@@ -31,6 +32,13 @@ if (isLinux) {
       await r.eval(python('import mmap, time; held = mmap.mmap(-1, 1 << 30, mmap.MAP_PRIVATE); time.sleep(0.3)')),
       { stderr: '' },
     )
+  })
+
+  test("an allocation that would pass the cap with a cluster's memory is an R error too", async (t) => {
+    const { r } = await startOwn(t, { maxMemory })
+    await r.eval('cluster <- parallel::makeCluster(1); parallel::clusterEvalQ(cluster, { x <- runif(1e7); NULL })')
+    await t.throwsAsync(r.eval('runif(1.5e7)'), { code: 'R_ERROR', message: /memory cap/ })
+    t.is((await r.eval('parallel::clusterEvalQ(cluster, length(x))[[1]]')).value, '[1] 10000000')
   })
 
   test('children that pass the cap together are killed', async (t) => {

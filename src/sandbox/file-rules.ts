@@ -1,5 +1,5 @@
 // Which files R may read and write. `crates/sandbox/src/policy.rs` says what each list means.
-import { existsSync } from 'node:fs'
+import { existsSync, readdirSync, readFileSync } from 'node:fs'
 import { homedir, userInfo } from 'node:os'
 import { basename, isAbsolute, join, relative, resolve } from 'node:path'
 
@@ -10,11 +10,11 @@ import { codePaths, IN_XDG_FOLDERS, neededPaths } from './needs.js'
 import { expandHome, isWithin, linksIn, linksOn, realPath } from './paths.js'
 
 /** What git, R, editors and MCP clients run or obey when they are next started in a folder. */
-export const PROTECTED_NAMES = [
-  ...['.git', '.husky', '.Rprofile', '.Renviron', '.RData'],
-  ...['.mcp.json', '.amazonq', '.claude', '.codex', '.continue', '.cursor', '.gemini', '.idea', '.kiro'],
-  ...['.opencode', 'opencode.json', 'opencode.jsonc', '.roo', '.vscode', '.windsurf', '.zed'],
-]
+export const PROTECTED_NAMES = `
+  .git .husky .Rprofile .Renviron .RData renv .mcp.json .amazonq .claude .codex .continue .cursor .gemini .idea .kiro
+  .opencode opencode.json opencode.jsonc .roo .vscode .windsurf .zed`
+  .trim()
+  .split(/\s+/)
 export const DEVICES = ['/dev/null', '/dev/zero', '/dev/full', '/dev/random', '/dev/urandom']
 /** `/dev` has the terminals and the disks, and containers get their secrets in the other. */
 const HIDDEN_IN_SYSTEM = ['/dev', '/run/secrets']
@@ -36,6 +36,10 @@ export interface Place {
   rHome: string
   /** The user's variables, with the settings of a trusted `.Renviron`. */
   env: NodeJS.ProcessEnv
+  /** The same with the settings of any `.Renviron`, which may only narrow the rules. */
+  projectEnv: NodeJS.ProcessEnv
+  /** A file in the working folder that holds secrets. */
+  secretFile?: string
   /** The session's history, and the other files that its owner reads or writes. */
   history?: string
   ownersFiles: string[]
@@ -43,7 +47,12 @@ export interface Place {
 
 export function findFileRules(place: Place, allowed: { read: readonly string[]; write: readonly string[] }): FileRules {
   const { cwd, home, env } = place
-  const homes = [...new Set([home, homedir(), accountHome()].filter((path) => isAbsolute(path)).map(realPath))]
+  // `HOME` may point elsewhere than the account's folder, and a container's user may have no account at all.
+  const homes = [
+    ...new Set(
+      [home, homedir(), orNothing(() => userInfo().homedir) ?? ''].filter((path) => isAbsolute(path)).map(realPath),
+    ),
+  ]
   const [read, write] = [locate(allowed.read, 'read', place), locate(allowed.write, 'write', place)]
   const isProject = !homes.some((folder) => isWithin(folder, cwd))
   const writable = [...(isProject ? [cwd] : []), ...write.map(realPath)]
@@ -60,11 +69,16 @@ export function findFileRules(place: Place, allowed: { read: readonly string[]; 
 
   const guarded = [
     ...installedPaths(),
-    ...codePaths(env, home),
+    ...[env, place.projectEnv].flatMap((variables) => codePaths(variables, home)),
+    ...usualLibraries(home),
     ...place.ownersFiles,
-    ...[place.rHome, process.execPath, sessionsFolder(), userFolder('config'), userFolder('data', env)],
-    // A protected name can be a link to an ordinary file, and renv's `.Rprofile` only runs another.
-    ...writable.flatMap((folder) => [...linksIn(folder).filter(hasProtectedName), join(folder, 'renv/activate.R')]),
+    place.rHome,
+    process.execPath,
+    sessionsFolder(),
+    userFolder('config'),
+    userFolder('data', env),
+    // A protected name can be a link to an ordinary file.
+    ...writable.flatMap((folder) => [...linksIn(folder).filter(hasProtectedName), ...gitHooks(folder, home)]),
   ]
   const isInWritable = (path: string) => writable.some((folder) => isWithin(path, folder))
   const rules = {
@@ -82,7 +96,24 @@ export function findFileRules(place: Place, allowed: { read: readonly string[]; 
   return rules
 }
 
-function hiddenPaths({ env, history, home }: Place, homes: string[]): string[] {
+/** Where R installs a user's packages when no variable says otherwise. */
+function usualLibraries(home: string): string[] {
+  const names = orNothing(() => readdirSync(join(home, 'R'))) ?? []
+  return [
+    join(home, 'Library/R'),
+    ...names.filter((name) => name.endsWith('-library')).map((name) => join(home, 'R', name)),
+  ]
+}
+
+/** The hooks that a repository keeps outside `.git`, by links or by its setting `core.hooksPath`. */
+function gitHooks(folder: string, home: string): string[] {
+  const config = orNothing(() => readFileSync(join(folder, '.git/config'), 'utf8')) ?? ''
+  const chosen = [...config.matchAll(/^\s*hookspath\s*=\s*"?([^"\r\n]*?)"?\s*$/gim)].map(([, path = '']) => path)
+  const folders = ['.git/hooks', ...chosen].map((path) => resolve(folder, expandHome(path, home)))
+  return [...folders, ...folders.flatMap(linksIn)]
+}
+
+function hiddenPaths({ env, history, home, secretFile }: Place, homes: string[]): string[] {
   const movable = [...IN_XDG_FOLDERS.map(([variable]) => variable), 'XDG_STATE_HOME', 'XDG_RUNTIME_DIR']
   const historyFolders = [process.env, env].map((variables) => join(userFolder('data', variables), 'history'))
   const databases = [
@@ -94,6 +125,7 @@ function hiddenPaths({ env, history, home }: Place, homes: string[]): string[] {
     ...(process.platform === 'darwin' ? [join(home, 'Library')] : []),
     ...movable.map((variable) => env[variable] ?? '').filter((path) => isAbsolute(path)),
     ...historyFolders,
+    ...(secretFile ? [secretFile] : []),
     ...databases.flatMap((path) => (path ? ['', '-wal', '-shm', '-journal'].map((ending) => path + ending) : [])),
     // Many people keep `~/.ssh` and the like as links into an ordinary folder.
     ...homes
@@ -120,11 +152,10 @@ function hasProtectedName(path: string): boolean {
   return PROTECTED_NAMES.some((name) => name.toLowerCase() === basename(path).toLowerCase())
 }
 
-/** `HOME` may point elsewhere. A container's user may have no account at all. */
-function accountHome(): string {
+function orNothing<Value>(read: () => Value): Value | undefined {
   try {
-    return userInfo().homedir
+    return read()
   } catch {
-    return ''
+    return undefined
   }
 }

@@ -18,7 +18,7 @@ export const PACKAGE_HOSTS = [
   'rspm-sync.rstudio.com',
 ]
 
-const HOST_AND_PORT = /^(\*\.)?(\[[\da-f:.]+\]|[^\s:/@?#*\\[\]]+)(?::(\d{1,5}))?$/i
+const HOST_AND_PORT = /^(\*\.)?(\[[\da-f:.]+\]|[^\s,:/@?#*\\[\]]+)(?::(\d{1,5}))?$/i
 
 /** Returns undefined unless the text is `HOST` or `HOST:PORT`. */
 export function readHost(text: string): Host | undefined {

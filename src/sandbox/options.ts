@@ -1,4 +1,5 @@
 import { ArfError } from '../protocol/errors.js'
+import { readAllowedHosts } from './hosts.js'
 import type { Sandbox, Subject } from './sandbox.js'
 
 /** What to allow beyond the defaults. Relative paths start at the session's working folder. */
@@ -19,12 +20,12 @@ export async function openSandbox(
   subject: Subject,
 ): Promise<Sandbox | undefined> {
   if (given === undefined || given === false) return undefined
-  const options = checkOptions(given)
+  const options = checkSandboxOptions(given)
   return (await import('./sandbox.js')).Sandbox.open(options, subject)
 }
 
 /** It throws for anything unknown, since a misspelt option must not pass for one that is in force. */
-function checkOptions(given: true | SandboxOptions): Required<SandboxOptions> {
+export function checkSandboxOptions(given: true | SandboxOptions): Required<SandboxOptions> {
   const options = { read: [], write: [], net: [], env: [] }
   if (given === true) return options
   if (typeof given !== 'object' || given === null || Array.isArray(given))
@@ -35,6 +36,9 @@ function checkOptions(given: true | SandboxOptions): Required<SandboxOptions> {
     if (list === undefined) continue
     if (!Array.isArray(list) || !list.every((item) => typeof item === 'string' && /^[^\0]+$/.test(item)))
       throw new ArfError('INVALID_PARAMS', `sandbox.${name} must be an array of strings, none of them empty`)
+    const odd = name === 'env' ? (list as string[]).find((variable) => /[\s,=]/.test(variable)) : undefined
+    if (odd) throw new ArfError('INVALID_PARAMS', `${JSON.stringify(odd)} is not the name of one variable`)
+    if (name === 'net') readAllowedHosts(list as string[])
     Object.assign(options, { [name]: [...list] })
   }
   return options

@@ -45,8 +45,13 @@ function forward(incoming: IncomingMessage, response: ServerResponse, options: P
   const path = (upstream ? url.origin : '') + url.pathname + url.search
   const outgoing = request({ host: name, port, ...upstream, method: incoming.method, path, headers, agent: false })
   outgoing.on('response', (reply) => {
-    response.writeHead(reply.statusCode ?? 502, reply.rawHeaders)
-    pipeline(reply, response, () => {})
+    try {
+      response.writeHead(reply.statusCode ?? 502, reply.rawHeaders)
+      pipeline(reply, response, () => {})
+    } catch {
+      // Node reads some replies that it refuses to write, such as one with the status 99.
+      response.destroy()
+    }
   })
   outgoing.on('error', ({ message }) =>
     response.headersSent ? response.destroy() : response.writeHead(502).end(message),

@@ -25,9 +25,18 @@ export function explain({ kind, subject }: Refusal): Explanation | undefined {
   const refused = (what: string, remedy: string) => ({ text: `The sandbox refused ${what}. ${remedy}.` })
   const path = quote(subject)
   switch (kind) {
-    case 'Read':
-      return refused(`to read ${path}`, `To allow it, start arf with --allow-read ${path}`)
+    case 'Read': {
+      // R reads this file first of a package, and would then need the rest of its library.
+      const needed = subject.replace(/\/[^/]+\/Meta\/package\.rds$/, '')
+      return refused(`to read ${path}`, `To allow it, start arf with --allow-read ${quote(needed)}`)
+    }
     case 'Write': {
+      // Allowing the home folder leaves its hidden files out, and a hidden folder holds other programs' secrets.
+      if (subject.includes('/.'))
+        return refused(
+          `to write ${path}`,
+          `To allow it, ${existsSync(subject) ? '' : 'make it and '}start arf with --allow-write ${path}`,
+        )
       // Only what exists can be allowed, and replacing a file takes the right to write its folder.
       const isFolderNeeded = !subject.startsWith('/dev/') || !existsSync(subject)
       return refused(
@@ -45,7 +54,7 @@ export function explain({ kind, subject }: Refusal): Explanation | undefined {
         isOnlyForFailure: true,
       }
     case 'UnixSocket':
-      return refused(`a connection to the Unix socket ${path}`, 'Only --no-sandbox allows that')
+      return refused(`to use the Unix socket ${path}`, 'Only --no-sandbox allows that')
     case 'Signal':
       return refused(`to signal process ${subject}, which R did not start`, 'Only --no-sandbox allows that')
     case 'Inspect':

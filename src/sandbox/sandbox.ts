@@ -47,6 +47,8 @@ export class Sandbox {
   readonly #options: Required<SandboxOptions>
   readonly #hosts: Host[] | undefined
   readonly #rules: FileRules
+  /** The variables that an unconfined R would have, without those of a project's `.Renviron`. */
+  readonly #usersEnv: NodeJS.ProcessEnv
   readonly #variables: Setting[]
   readonly #settings: Setting[]
   readonly #withheld: string[]
@@ -58,7 +60,8 @@ export class Sandbox {
     if (process.platform === 'win32') throw new ArfError('STARTUP_FAILED', cannotConfine('Windows has no sandbox'))
     const sandbox = new Sandbox(options, subject)
     const onRefusal = (host: string) => sandbox.tell({ kind: 'Connect', subject: host })
-    if (sandbox.#hosts) sandbox.#proxy = await openProxyPort({ allowed: sandbox.#hosts, env: subject.env, onRefusal })
+    if (sandbox.#hosts)
+      sandbox.#proxy = await openProxyPort({ allowed: sandbox.#hosts, env: sandbox.#usersEnv, onRefusal })
     return sandbox
   }
 
@@ -73,12 +76,20 @@ export class Sandbox {
     const isReplaced = ({ name }: Setting) => REPLACED.test(name) || (this.#hosts && PROXY_VARIABLE.test(name))
     const isWithheld = (setting: Setting) => isSecret(setting) && !options.env.includes(setting.name)
     const isKept = (setting: Setting) => !isReplaced(setting) && !isWithheld(setting)
-    this.#variables = variables.filter(isKept)
-    this.#settings = settings.filter(isKept)
+    const projectEnv = applySettings(env, settings)
+    this.#usersEnv = isTrusted ? projectEnv : env
+    // R gets the settings in a file that other sessions can read, so an allowed secret goes in its environment instead.
+    const allowedSecrets = settings.filter((setting) => isKept(setting) && isSecret(setting))
+    this.#variables = [
+      ...variables.filter(isKept),
+      ...allowedSecrets.map(({ name }) => ({ name, value: projectEnv[name] ?? '' })),
+    ]
+    this.#settings = settings.filter((setting) => isKept(setting) && !isSecret(setting))
     const withheld = [...variables, ...settings].filter((setting) => !isReplaced(setting) && isWithheld(setting))
     this.#withheld = [...new Set(withheld.map(({ name }) => name))].sort()
 
-    const place = { cwd, home, rHome, history, env: isTrusted ? applySettings(env, settings) : env }
+    const secretFile = !isTrusted && settings.some(isWithheld) ? join(cwd, '.Renviron') : undefined
+    const place = { cwd, home, rHome, history, env: this.#usersEnv, projectEnv, secretFile }
     const files = ownersFiles.flatMap((path) => (path ? [resolve(path)] : []))
     this.#rules = findFileRules({ ...place, ownersFiles: files }, options)
     if (restore !== undefined) this.#rules.read.push(realPath(resolve(restore)))
@@ -121,6 +132,8 @@ export class Sandbox {
         no_proxy: 'localhost,127.0.0.1,::1',
       }),
       TMPDIR: tempRoot,
+      // `git status` would otherwise try to refresh the index, and be refused.
+      GIT_OPTIONAL_LOCKS: '0',
       XDG_CACHE_HOME: join(store, 'cache'),
       R_ENVIRON_USER: renviron,
       ARF_SANDBOX_LIBRARY: library,

@@ -5,8 +5,9 @@ import { join, resolve } from 'node:path'
 import { expandHome, isWithin, realPath } from './paths.js'
 
 const SECRET_NAME =
-  /secret|passw(?:or)?d|passphrase|credential|(?:token|key)s?(?![a-z])|(?:^|_)(?:pat|pass|pw|auth|cookie)(?:_|$)|.(?<!^old)pwd(?![a-z])|sshpass/i
-const PASSWORD_IN_URL = /:\/\/[^\s/@:]*:[^\s/@]+@/
+  /secret|passw(?:or)?d|passphrase|credential|token(?!i[sz])|key(?:s|id)?(?![a-z])|apikey|(?:^|_)(?:pat|pass|pw|auth|cookie)(?:_|$)|.(?<!^old)pwd(?![a-z])|sshpass/i
+/** A URL or a database's connection string. */
+const PASSWORD_IN_VALUE = /:\/\/[^\s/@:]*:[^\s/@]+@|(?:^|[;\s"'?&])(?:pwd|password)=\S/i
 /** One setting, which goes on after a line that ends in a backslash. */
 const SETTING = /^[ \t]*([^\s#=][^=\n]*?)[ \t]*=[ \t]*((?:.*\\\n)*.*)$/gm
 
@@ -17,7 +18,11 @@ export interface Setting {
 }
 
 export function isSecret({ name, value }: Setting): boolean {
-  return SECRET_NAME.test(name) || PASSWORD_IN_URL.test(value)
+  return (
+    SECRET_NAME.test(name.replace(/(?<=[a-z])(?=[A-Z])/g, '_')) ||
+    SECRET_NAME.test(name) ||
+    PASSWORD_IN_VALUE.test(value)
+  )
 }
 
 /**

@@ -1,6 +1,6 @@
 import { Option, UsageError } from 'clipanion'
 
-import type { SandboxOptions } from '../../sandbox/options.js'
+import { checkSandboxOptions, type SandboxOptions } from '../../sandbox/options.js'
 
 export interface SandboxFlags {
   sandbox: boolean | undefined
@@ -24,7 +24,11 @@ export function allowOption(what: keyof SandboxOptions): string[] {
 /** `isOn` is the command's default. */
 export function readSandboxFlags(flags: SandboxFlags, isOn: boolean): SandboxOptions | false {
   const options = { read: flags.allowRead, write: flags.allowWrite, net: flags.allowNet, env: flags.allowEnv }
-  if (flags.sandbox ?? isOn) return options
+  try {
+    if (flags.sandbox ?? isOn) return checkSandboxOptions(options)
+  } catch (error) {
+    throw new UsageError(`${(error as Error).message}.`)
+  }
   const [widened] = Object.entries(options).find(([, list]) => list.length > 0) ?? []
   if (widened)
     throw new UsageError(`--allow-${widened} widens the sandbox, and this R has none.${isOn ? '' : ' Add --sandbox.'}`)

@@ -22,14 +22,28 @@ pub fn reap_when_it_ends(checkpoint: Pid) {
     });
 }
 
-/// The name and pid of each program that R has running. One that was put in the background is the guard's child by now.
+/// The name and pid of each program that R has running.
 pub fn describe() -> Vec<String> {
+    programs().filter_map(|pid| Some(format!("{} (pid {pid})", name_of(pid)?))).collect()
+}
+
+/// The memory that those programs share with no other process.
+pub fn own_bytes() -> u64 {
+    let kibibytes = |pid: i32| {
+        let counts = fs::read_to_string(format!("/proc/{pid}/smaps_rollup")).ok()?;
+        counts.split_once("Private_Dirty:")?.1.split_whitespace().next()?.parse::<u64>().ok()
+    };
+    1024 * programs().filter_map(kibibytes).sum::<u64>()
+}
+
+/// One that was put in the background is the guard's child by now.
+fn programs() -> impl Iterator<Item = i32> {
     let is_in_group = |pid: &i32| *pid != getpid().as_raw() && getpgid(Some(Pid::from_raw(*pid))) == Ok(getpgrp());
     let programs = children_of(getpid()).into_iter().chain(children_of(getppid()).into_iter().filter(is_in_group));
     // A process that has ended has no command line, though it is listed until it is reaped.
-    let is_running =
-        |pid: &i32| !is_checkpoint(*pid) && fs::read(format!("/proc/{pid}/cmdline")).is_ok_and(|line| !line.is_empty());
-    programs.filter(is_running).filter_map(|pid| Some(format!("{} (pid {pid})", name_of(pid)?))).collect()
+    programs.filter(|pid| {
+        !is_checkpoint(*pid) && fs::read(format!("/proc/{pid}/cmdline")).is_ok_and(|line| !line.is_empty())
+    })
 }
 
 /// R starts its programs from its main thread, whose id is the process's.

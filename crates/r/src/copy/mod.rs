@@ -35,7 +35,7 @@ use crate::{platform, plots};
 use descriptors::OpenFiles;
 use threads::Threads;
 
-pub use children::{describe as describe_children, is_checkpoint};
+pub use children::{describe as describe_children, is_checkpoint, own_bytes as children_bytes};
 
 const OOM_SCORE: &str = "/proc/self/oom_score_adj";
 /// The score that has the kernel kill a process ahead of all others when memory runs out.

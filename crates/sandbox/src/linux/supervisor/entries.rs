@@ -55,6 +55,8 @@ impl Supervisor {
     pub(super) fn rename(&self, call: &Call, from: Given, to: Given, flags: u32) -> nix::Result<Answer> {
         let flags = RenameFlags::from_bits(flags).filter(|flags| !flags.contains(RenameFlags::RENAME_WHITEOUT));
         let (from, to) = (self.old_entry(call, from)?, to.entry()?);
+        let to =
+            if flags.is_some_and(|flags| flags.contains(RenameFlags::RENAME_NOREPLACE)) { absent(to)? } else { to };
         self.vet_entry(call, &to, self.policy.check_replace(&to.place))?;
         // No name is protected in the sandbox's own folders, so a folder must not take one there or bring one back.
         if self.policy.is_own(&from.place) != self.policy.is_own(&to.place)

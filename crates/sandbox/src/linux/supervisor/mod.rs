@@ -98,7 +98,7 @@ impl Supervisor {
             SYS_utimensat => self.change_times(call, named(at(1)?, call.int(3))?),
             SYS_kill | SYS_tkill | SYS_tgkill | SYS_rt_sigqueueinfo | SYS_rt_tgsigqueueinfo => self.signal(call),
             SYS_socket => self.refuse_datagrams(call),
-            SYS_bind => self.network.bind(call),
+            SYS_bind => self.bind(call),
             SYS_listen => self.network.listen(call),
             SYS_connect => self.connect(call),
             #[cfg(target_arch = "x86_64")]

@@ -86,6 +86,16 @@ impl Supervisor {
         Ok(Answer::Later(Box::new(move |call| hand_over(call, connect_to(target).map_err(to_errno)?))))
     }
 
+    pub(super) fn bind(&mut self, call: &Call) -> nix::Result<Answer> {
+        match read_address(call)? {
+            Address::Internet(address) => self.network.bind(call, address),
+            Address::Unix(path) => {
+                self.report(call, RefusalKind::UnixSocket, path);
+                Err(Errno::EACCES)
+            }
+        }
+    }
+
     /// UDP could carry data to any host, if only in the names that it looks up.
     pub(super) fn refuse_datagrams(&self, call: &Call) -> nix::Result<Answer> {
         // A resolver's socket doesn't block. Those that do are mostly probes for IPv6 or for a route.
@@ -111,8 +121,7 @@ impl Network {
         self.stand_ins().map(|(ip, host)| format!("{ip} {}\n", host.name)).collect()
     }
 
-    pub fn bind(&mut self, call: &Call) -> nix::Result<Answer> {
-        let Address::Internet(mut address) = read_address(call)? else { return Err(Errno::EACCES) };
+    fn bind(&mut self, call: &Call, mut address: SocketAddr) -> nix::Result<Answer> {
         if self.outer_namespace.is_some() {
             return done(self.borrow(call)?.bind(&address.into()));
         }
