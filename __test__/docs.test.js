@@ -4,6 +4,7 @@ import { dirname, join } from 'node:path'
 import test from 'ava'
 
 import { startUnrestricted } from './helpers/headless.js'
+import { startMcp } from './helpers/mcp.js'
 import { root, Scratch } from './helpers/scratch.js'
 
 const pages = ['README.md', 'CONTRIBUTING.md', ...readdirSync(join(root, 'docs')).map((name) => `docs/${name}`)]
@@ -43,6 +44,16 @@ for (const page of ['docs/config.md', 'docs/choosing-r.md']) {
     t.like(await scratch.arf(['config', 'check', '--config', path]), { code: 0, stderr: '' })
   })
 }
+
+test('the exchange in docs/mcp.md is what a model gets', async (t) => {
+  const { call } = await startMcp(t)
+  const turns = [...blocks('docs/mcp.md', 'mcp')[0].matchAll(/^> (r_\w+) ?(.*(?:\n> .*)*)\n((?:[^>].*\n)+)/gm)]
+  t.is(turns.length, 5)
+  for (const [, tool, given, reply] of turns) {
+    const { text, images } = await call(tool, { code: given.replaceAll('\n> ', '\n'), name: given })
+    t.is(`${text}\n${'(an image)\n'.repeat(images.length)}`, reply)
+  }
+})
 
 test('every link leads to a file, and to a heading that it has', (t) => {
   const anchorsOf = (page) =>

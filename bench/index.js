@@ -5,6 +5,7 @@ import { fileURLToPath } from 'node:url'
 import { parseArgs } from 'node:util'
 
 import { Absent, Rig } from './rig.js'
+import analysis from './rows/analysis.js'
 import bulk from './rows/bulk.js'
 import copies from './rows/copies.js'
 import idle from './rows/idle.js'
@@ -18,7 +19,7 @@ const output = (command, args) => execFileSync(command, args, { encoding: 'utf8'
 
 const machine = `${cpus().length} cores of ${cpus()[0].model}, Node ${process.versions.node}, R ${output('Rscript', ['-e', 'cat(format(getRversion()))'])}`
 const rows = []
-for (const row of [...latency, ...start, ...copies, ...bulk, ...idle].filter(({ id }) => isWanted(id)))
+for (const row of [...latency, ...start, ...copies, ...bulk, ...idle, ...analysis].filter(({ id }) => isWanted(id)))
   rows.push(await measure(row))
 const scaling = isWanted('scaling')
   ? Object.entries(jobs).map(([job, { size }]) => ({ job, size, once: runJob(job, 1), tenfold: runJob(job, 10) }))

@@ -18,13 +18,10 @@ test('at a console the person sees and approves the code, and the model gets its
     return reply
   }
 
-  t.like(await answerWith('y', 'plot(mine); sum(mine)'), { text: '[1] 6', images: [{ mimeType: 'image/png' }] })
+  t.like(await answerWith('y', 'plot(mine); sum(mine)'), { output: '[1] 6\n', images: [{ mimeType: 'image/png' }] })
   await person.sees(/agent> plot\(mine\); sum\(mine\)\n\[1\] 6\n/)
   t.like(await answerWith('n', 'rm(mine)'), { isError: true, error: { code: 'INPUT_NOT_APPROVED' } })
-  t.is(
-    (await answerWith('y', 'stop("bad")')).text,
-    'Error: bad\nTraceback, outermost call first:\n1. stop("bad")\n[error]',
-  )
+  t.is((await answerWith('y', 'stop("bad")')).text, 'Error: bad\n[error]')
   t.like(await call('r_objects'), { objects: [{ name: 'mine' }] })
   const refused = await call('r_restart')
   t.true(refused.isError)

@@ -11,7 +11,7 @@ test('a plot is in the next reply, and in no other, whatever state its job is in
   const { r } = await startOwn(t)
   const { plots } = await r.eval('for (i in 1:3) plot(i)')
   const spool = () => new Spool(new SpoolFolder(), 1000)
-  const job = new Job('readline(); repeat {}', spool(), () => {})
+  const job = new Job({ code: 'readline(); repeat {}' }, spool(), () => {})
   const assertShown = (status, plot) => {
     job.addPlot(plot)
     const [first, second] = [1, 2].map(() => present(reportOn([job], spool(), job)))

@@ -16,6 +16,8 @@ test('the tools say what they can do', async (t) => {
     [
       ['r_eval', false],
       ['r_objects', true],
+      ['r_inspect', true],
+      ['r_help', true],
       ['r_undo', false],
       ['r_interrupt', false],
       ['r_restart', false],
@@ -24,6 +26,7 @@ test('the tools say what they can do', async (t) => {
   )
   t.like(tools[0], { annotations: { destructiveHint: true, openWorldHint: true }, inputSchema: { required: ['code'] } })
   t.false(tools.some((tool) => 'outputSchema' in tool))
+  t.true(JSON.stringify(tools, ['description', 'inputSchema', 'properties', 'code', 'name']).length < 3000)
 })
 
 test('r_eval reads like a console, and stdout carries only protocol', async (t) => {
@@ -32,16 +35,17 @@ test('r_eval reads like a console, and stdout carries only protocol', async (t) 
   const { run, call, protocolErrors } = await startMcp(t, [], scratch)
   const text = '[1] 1\nnote\nchild\nWarning message:\nw \n[1] 2'
   t.like(await run('x <- 1; x; message("note"); system("echo child"); warning("w"); 2'), {
-    text: `[printed by R outside any call]\nfrom the profile\n[this call's code: done]\n${text}\n[done]`,
+    text: `[printed by R outside any call]\nfrom the profile\n[this call's code: done]\n${text}\n[made x: numeric 1]\n[done]`,
     output: `from the profile\n${text}\n`,
     status: 'done',
     isError: false,
   })
   t.regex((await run('?median')).text, /Median Value/)
-  t.like(await run('d <- cars'), { text: '[done: no output]' })
+  t.like(await run('d <- cars'), { text: '[made d: data.frame 50 x 2]' })
+  t.like(await run('invisible(d)'), { text: '[done: no output]' })
   t.like(await run('nrow(d)'), { text: '[1] 50' })
   t.like(await call('r_objects'), {
-    text: 'd: data.frame [50 x 2]\nx: numeric [1]',
+    text: 'd: data.frame 50 x 2 (speed, dist)\nx: numeric = 1',
     objects: [{ name: 'd', shape: [50, 2] }],
   })
   t.like(await call('r_sessions'), { sessions: [], text: 'No arf session is running.' })
@@ -54,7 +58,7 @@ test('an error has its traceback, and plots are images', async (t) => {
   t.like(failed, {
     isError: true,
     status: 'error',
-    text: 'Error in f(): bad\nTraceback, outermost call first:\n1. f()\n2. stop("bad")\n[error]',
+    text: 'Error in f(): bad\n[made f: function]\n[error]',
     error: { traceback: ['f()', 'stop("bad")'] },
   })
   t.like(failed.images, [{ type: 'image', mimeType: 'image/png', data: readFileSync(failed.plots[0], 'base64') }])
@@ -187,7 +191,7 @@ test('a missing R is an answer, not a crash', async (t) => {
   t.is((await run('1')).text, '[1] 1')
 })
 
-test('plots come at a prompt, and with an interrupt', async (t) => {
+test('plots come at a prompt, while code runs, and with an interrupt', async (t) => {
   const { run, call } = await startMcp(t, ['--wait', '300'])
   await runToEnd(run, 'f <- function(x) { browser(); 1 }; f(1:9)')
   t.like(await runToEnd(run, 'hist(x)'), { status: 'prompt', images: { length: 1 } })
@@ -195,6 +199,8 @@ test('plots come at a prompt, and with an interrupt', async (t) => {
 
   const replies = [await run('for (i in 1:3) plot(i); cat("asleep"); Sys.sleep(60)')]
   while (!replies.at(-1).output) replies.push(await run(''))
-  t.is(replies.flatMap(({ images }) => images).length, 2)
+  t.is(replies.flatMap(({ images }) => images).length, 3)
+  await call('r_interrupt')
+  await runUntilOutput(run, '{ plot(4); cat("asleep"); Sys.sleep(60) }')
   t.like(await call('r_interrupt'), { status: 'interrupted', images: { length: 1 } })
 })

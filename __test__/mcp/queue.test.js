@@ -148,6 +148,6 @@ test('output that is carried over says which code made it', async (t) => {
   while ((await call('r_objects')).isError);
   const name = `# ${'comment '.repeat(7)}co ... (0.01) \\n plot(1); cat("late")`
   const reply = await runToEnd(run, 'cat("mine")')
-  t.true(reply.text.startsWith(`[earlier code \`${name}\`: done, 1 plot]\nlate\n[this call's code: `), reply.text)
+  t.true(reply.text.startsWith(`[earlier code \`${name}\`: done, 1 plot]\nlate\n`), reply.text)
   t.regex(reply.text, /: done]\nmine\n\[done]$/)
 })

@@ -66,7 +66,7 @@ test('a line that is taken unfinished gives only its news, or all of it once it 
 test('progress bars cost a line each, and push nothing out of the reply', async (t) => {
   const { run } = await startMcp(t)
   const { text, files } = await run(`${BAR}; cat("the result\\n"); ${BAR}`)
-  t.regex(text, /^ {2}\|=+\| 100%\nthe result\n {2}\|=+\| 100%$/)
+  t.regex(text, /^ {2}\|=+\| 100%\nthe result\n {2}\|=+\| 100%\n\[made bar.*$/)
   t.deepEqual(files, [])
   t.is((await run(`${ERASING}; message("50%\\b\\b\\b100%")`)).text, 'short\n100%')
 

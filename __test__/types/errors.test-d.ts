@@ -1,4 +1,4 @@
-import { ArfError, type ErrorCode, type Output, type Plot, RError } from 'arf'
+import { ArfError, type Changes, type ErrorCode, type Output, type Plot, RError } from 'arf'
 
 import { type, typeOf } from './exact.js'
 
@@ -19,6 +19,8 @@ type<Omit<RError, keyof ArfError>>().is<{
   readonly classes: string[]
   readonly call: string | null
   readonly traceback: string[]
+  readonly line: number | null
+  readonly changes: Changes | undefined
   readonly stdout: string
   readonly stderr: string
   readonly warnings: string[]

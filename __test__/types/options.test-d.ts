@@ -24,7 +24,7 @@ import { type, typeOf } from './exact.js'
 declare const r: Session
 
 type<keyof RunOptions>().is<'signal' | 'timeout' | 'onOutput' | 'onPlot' | 'onInput'>()
-type<keyof EvalOptions>().is<keyof RunOptions | 'plot' | 'visible' | 'atomic'>()
+type<keyof EvalOptions>().is<keyof RunOptions | 'plot' | 'visible' | 'atomic' | 'changes' | 'width'>()
 type<keyof SetOptions>().is<keyof RunOptions | 'onWarning'>()
 type<keyof GetOptions>().is<keyof SetOptions | 'unbox'>()
 type<keyof CallOptions>().is<keyof GetOptions | 'named'>()
@@ -47,7 +47,14 @@ type<StartOptions>().is<{
 }>()
 type<SandboxOptions>().is<{ [List in 'read' | 'write' | 'net' | 'env']?: readonly string[] }>()
 type<ConnectOptions>().is<{ pid?: number; socket?: string; visible?: boolean; plot?: PlotOptions }>()
-type<PlotOptions>().is<{ format?: 'png' | 'svg'; width?: number; height?: number; resolution?: number }>()
+type<PlotOptions>().is<{
+  format?: 'png' | 'svg'
+  width?: number
+  height?: number
+  resolution?: number
+  saved?: boolean
+  drafts?: boolean
+}>()
 
 void r.eval('1', {
   signal: AbortSignal.abort(),

@@ -1,4 +1,4 @@
-import type { EvalResult, ObjectSummary, Output, Plot, Prompt, SessionEntry, TextOutput } from 'arf'
+import type { Changes, EvalResult, ObjectSummary, Output, Plot, Prompt, SessionEntry, TextOutput, Widget } from 'arf'
 
 import { type } from './exact.js'
 
@@ -11,12 +11,20 @@ type<EvalResult>().is<{
   outputs: Output[]
   durationMs: number
   truncated: boolean
+  changes?: Changes
 }>()
 type<TextOutput>().is<{ type: 'stdout' | 'stderr' | 'value'; text: string }>()
-type<Output>().is<TextOutput | { type: 'plot'; plot: Plot }>()
-type<Plot>().is<{ format: 'png' | 'svg'; width: number; height: number; path: string; data: Buffer }>()
+type<Output>().is<TextOutput | Widget | { type: 'plot'; plot: Plot }>()
+type<Plot>().is<{
+  format: 'png' | 'svg' | 'jpeg'
+  width: number
+  height: number
+  page: number | null
+  path: string
+  data: Buffer
+}>()
 type<Prompt>().is<{ text: string; isCode: boolean }>()
-type<ObjectSummary>().is<{ name: string; class: string[]; shape: number[] }>()
+type<ObjectSummary>().is<{ name: string; class: string[]; shape: number[]; columns?: string[]; value?: string }>()
 type<SessionEntry>().is<{
   pid: number
   r_version: string | null

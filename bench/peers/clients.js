@@ -27,9 +27,9 @@ export async function evaluateOnce(path) {
   check(response)
 }
 
-/** Returns a function that calls a tool of an MCP server, and returns its text. */
-export async function openMcp(rig, command, args) {
-  const server = rig.spawn(command, args)
+/** Returns a function that calls a tool of an MCP server, and returns its text with `<image>` for each image. */
+export async function openMcp(rig, command, args, options) {
+  const server = rig.spawn(command, args, options)
   let id = 0
   const send = (message) => server.stdin.write(`${JSON.stringify({ jsonrpc: '2.0', ...message })}\n`)
   const ask = async (method, params) => {
@@ -46,5 +46,5 @@ export async function openMcp(rig, command, args) {
   })
   send({ method: 'notifications/initialized' })
   return async (name, input) =>
-    (await ask('tools/call', { name, arguments: input })).content.map(({ text }) => text).join('')
+    (await ask('tools/call', { name, arguments: input })).content.map(({ text }) => text ?? '<image>').join('')
 }

@@ -38,6 +38,14 @@ fn link_for_windows() {
     let words = source.split(|character: char| !character.is_ascii_alphanumeric() && character != '_');
     let mut names: Vec<_> = words.filter(|word| word.starts_with("R_") || word.starts_with("Rf_")).collect();
     names.extend([
+        "ALTREP",
+        "ATTRIB",
+        "CAR",
+        "CDR",
+        "DATAPTR_OR_NULL",
+        "SET_STRING_ELT",
+        "SET_VECTOR_ELT",
+        "TAG",
         "CADDR",
         "CADR",
         "REAL",

@@ -50,6 +50,8 @@ export class ApiRequest<Value> {
       isVisible: visible,
       isAtomic: runsCode && atomic === true,
       details: runsCode ? plot : undefined,
+      changes: operation.access === 'code' && options.changes === true,
+      width: options.width,
       keepRedraws,
       isStreamed: onOutput !== undefined,
       onText: onOutput && ((type, text) => this.#deliver(() => onOutput({ type, text }))),

@@ -1,5 +1,5 @@
 import { ArfError, type ErrorCode } from '../protocol/errors.js'
-import type { Condition, Output, Plot, SetbackFields } from '../protocol/results.js'
+import type { Changes, Condition, Output, Plot, SetbackFields } from '../protocol/results.js'
 import type { EvalResult } from './types.js'
 
 /** A call that R didn't complete. `code` says why: `R_ERROR`, `R_INTERRUPTED`, `TIMEOUT` or `R_EXITED`. */
@@ -11,6 +11,12 @@ export class RError extends ArfError {
   readonly call: string | null
   /** The calls that led to the error, outermost first. */
   readonly traceback: string[]
+  /** The line on which the statement that failed begins, from 1. */
+  readonly line: number | null
+  /** @internal */
+  readonly condition: Partial<Condition>
+  /** What the code did before it failed, with the option `changes`. */
+  readonly changes: Changes | undefined
   /** This and the next four are the output so far. */
   readonly stdout: string
   readonly stderr: string
@@ -33,6 +39,10 @@ export class RError extends ArfError {
     this.classes = known.classes ?? []
     this.call = known.call ?? null
     this.traceback = known.traceback ?? []
+    this.line = known.line ?? null
+    const { own_calls, hidden_calls, last_line, unrun_line } = known
+    this.condition = { own_calls, hidden_calls, last_line, unrun_line }
+    this.changes = known.changes
     this.stdout = known.stdout ?? ''
     this.stderr = known.stderr ?? ''
     this.warnings = known.warnings ?? []

@@ -83,6 +83,8 @@ export class RemoteRequest<Value> {
       isVisible,
       isAtomic,
       keepRedraws,
+      changes,
+      width,
       onText,
       onPlot,
       onPrompt,
@@ -97,13 +99,17 @@ export class RemoteRequest<Value> {
       atomic: isAtomic,
       details: true,
       plot,
+      changes,
+      width,
       keep_redraws: keepRedraws,
     }
     const listening = { signal: this.#hangUp.signal, onNotice: (notice: Notice) => this.#onNotice(notice) }
     const result = await exchangeJson(this.#address, operation.name, json, listening)
     const details = fromWireDetails(result as Results['evaluate'])
     if (details.condition) return { outcome: 'error', details, value: undefined }
-    const value = operation.valueFromJson ? operation.valueFromJson(result as Record<string, unknown>) : result
+    const value = operation.valueFromJson
+      ? operation.valueFromJson(result as Record<string, unknown>)
+      : ownFields(result as object, operation.access === 'read' ? details : {})
     return { outcome: 'success', details, value: value as Value }
   }
 
@@ -126,4 +132,9 @@ export class RemoteRequest<Value> {
     void stall.then(() => this.#stalls.delete(end) && end.resolve())
     return end.promise
   }
+}
+
+/** A result has the value's fields beside those of the details. */
+function ownFields(result: object, details: object): object {
+  return Object.fromEntries(Object.entries(result).filter(([key]) => !(key in details)))
 }

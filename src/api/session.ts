@@ -15,7 +15,17 @@ import { MadeMethods } from './made-methods.js'
 import { branch } from './branch.js'
 import { asRError, RError } from './r-error.js'
 import { toR } from './to-r.js'
-import type { Checkpoint, EvalOptions, EvalResult, ForkOptions, RunOptions, SandboxReport, Survival } from './types.js'
+import type {
+  Checkpoint,
+  Completions,
+  EvalOptions,
+  EvalResult,
+  ForkOptions,
+  ObjectSummary,
+  RunOptions,
+  SandboxReport,
+  Survival,
+} from './types.js'
 import { hasOnlyFields, type RInput, type RValue, type Unboxed } from './values.js'
 
 const CLOSED = 'The session is closed'
@@ -46,7 +56,7 @@ export class Session extends MadeMethods implements AsyncDisposable {
 
   /** @internal */
   constructor(workspace: Reachable, defaults: EvalOptions) {
-    super((operation, params, options) => this.#ask(operation, params, options))
+    super((operation, params, options) => this.ask(operation, params, options))
     this.#workspace = workspace
     this.#defaults = defaults
   }
@@ -124,9 +134,19 @@ export class Session extends MadeMethods implements AsyncDisposable {
     return value ?? null
   }
 
+  /** Lists the variables, and runs none of their code. While R is at `browser()`, they are those of its frame. */
+  async objects(options: RunOptions = {}): Promise<ObjectSummary[]> {
+    return (await this.ask(operations.objects, {}, options)).objects
+  }
+
+  /** Finds what could stand before the cursor, which is an index into `code` and by default its end. */
+  complete(code: string, cursor?: number, options: RunOptions = {}): Promise<Completions> {
+    return this.ask(operations.complete, { code, cursor }, options)
+  }
+
   /** Notes the workspace as it is now, for `rollback`. */
   async checkpoint(options: RunOptions = {}): Promise<Checkpoint> {
-    const { id, kind } = await this.#ask(operations.checkpoint, {}, options)
+    const { id, kind } = await this.ask(operations.checkpoint, {}, options)
     const release = async () => void (await this.#workspace.releaseCheckpoint(id))
     return { id, kind, release, [Symbol.asyncDispose]: release }
   }
@@ -135,12 +155,12 @@ export class Session extends MadeMethods implements AsyncDisposable {
   async rollback(checkpoint: Pick<Checkpoint, 'id'> | string, options: RunOptions = {}): Promise<Survival> {
     const id = typeof checkpoint === 'string' ? checkpoint : checkpoint?.id
     if (typeof id !== 'string') throw new ArfError('INVALID_PARAMS', 'checkpoint must be a checkpoint, or its id')
-    return { lost: (await this.#ask(operations.rollback, { checkpoint: id }, options)).lost }
+    return { lost: (await this.ask(operations.rollback, { checkpoint: id }, options)).lost }
   }
 
   /** In a session with `recover`, goes back to before the last `steps` calls, and names them, latest first. */
   async undo(options: RunOptions & { steps?: number } = {}): Promise<Survival & { undone: string[] }> {
-    const { undone, lost } = await this.#ask(operations.undo, { steps: options.steps }, options)
+    const { undone, lost } = await this.ask(operations.undo, { steps: options.steps }, options)
     return { undone, lost }
   }
 
@@ -149,7 +169,7 @@ export class Session extends MadeMethods implements AsyncDisposable {
     const workspace = this.#workspace
     if (!(workspace instanceof Workspace))
       throw new ArfError('INVALID_PARAMS', 'Only a session of your own can be forked')
-    const checkpoint = await this.#ask(takeCheckpoint, null, options)
+    const checkpoint = await this.ask(takeCheckpoint, null, options)
     try {
       return new Session(await branch(workspace, checkpoint, options.keepSeed === true), this.#defaults)
     } finally {
@@ -160,7 +180,7 @@ export class Session extends MadeMethods implements AsyncDisposable {
   /** Writes an image of the workspace, for `startSession({ restore })`. */
   async save(path: string, options: RunOptions = {}): Promise<Survival> {
     if (typeof path !== 'string' || !path) throw new ArfError('INVALID_PARAMS', 'path must be the name of a file')
-    return { lost: (await this.#ask(operations.save, { path: resolve(path) }, options)).lost }
+    return { lost: (await this.ask(operations.save, { path: resolve(path) }, options)).lost }
   }
 
   /** Interrupts the running call, and resolves with whether there was one. */
@@ -188,7 +208,8 @@ export class Session extends MadeMethods implements AsyncDisposable {
     return this.close()
   }
 
-  async #ask<Params, Value>(operation: Operation<Params, Value>, params: Params, options: RunOptions): Promise<Value> {
+  /** @internal */
+  async ask<Params, Value>(operation: Operation<Params, Value>, params: Params, options: RunOptions): Promise<Value> {
     return (await this.#run(operation, params, options)).value as Value
   }
 
@@ -224,8 +245,19 @@ export class Session extends MadeMethods implements AsyncDisposable {
   }
 }
 
-function toResult({ stdout, stderr, value, warnings, plots, outputs, duration_ms, truncated }: Details): EvalResult {
-  return { stdout, stderr, value, warnings, plots, outputs, durationMs: duration_ms, truncated }
+function toResult(details: Details): EvalResult {
+  const { stdout, stderr, value, warnings, plots, outputs, duration_ms, truncated, changes } = details
+  return {
+    stdout,
+    stderr,
+    value,
+    warnings,
+    plots,
+    outputs,
+    durationMs: duration_ms,
+    truncated,
+    ...(changes && { changes }),
+  }
 }
 
 function toValue(object: RObject, options: GetOptions): Unboxed {

@@ -1,8 +1,11 @@
-import type { Output, Plot, PlotOptions, SandboxStatus, TextOutput } from '../protocol/results.js'
+import type { Changes, Output, Plot, PlotOptions, SandboxStatus, TextOutput } from '../protocol/results.js'
 import type { Prompt } from '../worker/listeners.js'
 
-export type { Output, Plot, PlotOptions, TextOutput } from '../protocol/results.js'
+export type { Changes, Output, Plot, PlotOptions, TextOutput, VariableKind, Widget } from '../protocol/results.js'
 export type { Prompt } from '../worker/listeners.js'
+export type { Completions } from '../workspace/operations/complete.js'
+export type { Help } from '../workspace/operations/help.js'
+export type { Inspection } from '../workspace/operations/inspect.js'
 export type { ObjectSummary } from '../workspace/operations/objects.js'
 
 export interface RunOptions {
@@ -22,6 +25,10 @@ export interface EvalOptions extends RunOptions {
   plot?: PlotOptions
   /** If the code fails, times out or is interrupted, the workspace goes back to how it was before. Files do not. */
   atomic?: boolean
+  /** Find out what the code does to the workspace, for the `changes` of the result or the error. */
+  changes?: boolean
+  /** The columns that R prints in, in place of its default of 80. */
+  width?: number
   /** For a connected session: show the code and its output there. The allowlist then gives way to approval. */
   visible?: boolean
   /** @internal The text keeps the escapes that redraw a line, for a front end that applies them. */
@@ -39,12 +46,14 @@ export interface EvalResult {
   warnings: string[]
   /** One for each page that the call drew or changed. */
   plots: Plot[]
-  /** All text and plots, in order. */
+  /** All text, plots and widgets, in order. */
   outputs: Output[]
   /** How long R took. */
   durationMs: number
   /** True if text that went to `onOutput`, or plots that went to `onPlot`, were too much to keep here as well. */
   truncated: boolean
+  /** Only with the option `changes`. */
+  changes?: Changes
 }
 
 /** A moment that the workspace can go back to, any number of times. */

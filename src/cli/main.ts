@@ -18,18 +18,25 @@ import {
   ShutdownCommand,
 } from './commands/ipc-control.js'
 import { HistoryCommand } from './commands/ipc-history.js'
+import { CompleteCommand, HelpCommand, InspectCommand, ObjectsCommand } from './commands/ipc-looking.js'
+import { McpInstallCommand } from './commands/mcp-install.js'
 import { McpCommand } from './commands/mcp.js'
 import { ResolveCommand } from './commands/resolve.js'
 import { print } from './output.js'
 
 const subcommands = [
   HeadlessCommand,
+  McpInstallCommand,
   McpCommand,
   ListCommand,
   EvalCommand,
   SendCommand,
   SessionInfoCommand,
   HistoryCommand,
+  ObjectsCommand,
+  InspectCommand,
+  HelpCommand,
+  CompleteCommand,
   CheckpointCommand,
   RollbackCommand,
   SaveCommand,

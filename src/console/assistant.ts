@@ -9,7 +9,6 @@ import { isMetaCommand, metaCommandNames } from './meta-commands.js'
  * The time limit for a completion. It can run R code, such as loading a package, and the next line has to wait for it.
  */
 const COMPLETION_MS = 3000
-const MOST_CANDIDATES = 2000
 const NOTHING = { token: '', candidates: [] }
 
 /** Answers the editor's questions. `isAtPrompt` returns false while R is inside the person's code, as in `browser()`. */
@@ -44,8 +43,12 @@ export function createAssistant(workspace: () => Workspace, isAtPrompt: () => bo
 
 async function completeInR(workspace: Workspace, code: string): ReturnType<Assistant['complete']> {
   try {
-    const found = await workspace.run(complete, { code }, { timeoutMs: COMPLETION_MS, interruptOnTimeout: true }).value
-    return { ...found, candidates: found.candidates.filter((name) => !/\p{C}/u.test(name)).slice(0, MOST_CANDIDATES) }
+    const found = await workspace.run(
+      { ...complete, access: 'own' },
+      { code },
+      { timeoutMs: COMPLETION_MS, interruptOnTimeout: true },
+    ).value
+    return { ...found, candidates: found.candidates.filter((name) => !/\p{C}/u.test(name)) }
   } catch {
     return NOTHING
   }

@@ -9,7 +9,7 @@ import { version } from '../native/version.js'
 import type { RLaunch } from '../worker/launch.js'
 import type { RIdentity } from '../worker/worker.js'
 import { changeFolder } from '../workspace/operations/change-folder.js'
-import { describeChanges } from '../workspace/operations/describe-changes.js'
+import { describeCarryOver } from '../workspace/operations/describe-carry-over.js'
 import { undo } from '../workspace/operations/undo.js'
 import { Workspace } from '../workspace/workspace.js'
 import { createAssistant } from './assistant.js'
@@ -146,7 +146,7 @@ export class Console implements MetaContext {
     const { launch } = this.#workspace
     const home = rVersion === undefined ? launch.home : (await resolveR({ rVersion }, {})).r_home
     this.#workspace.interrupt()
-    const changes = await this.#workspace.run(describeChanges, null, { timeoutMs: ANSWER_MS }).value.catch(() => null)
+    const changes = await this.#workspace.run(describeCarryOver, null, { timeoutMs: ANSWER_MS }).value.catch(() => null)
     if (!changes) this.say('Warning: R did not answer, so its working folder and environment are not carried over.')
     await this.#replaceR({ ...launch, home, env: { ...launch.env, ...changes?.env }, cwd: changes?.cwd })
   }

@@ -2,11 +2,13 @@ import { ArfError } from '../protocol/errors.js'
 import { RError } from '../api/r-error.js'
 
 const LONGEST_MESSAGE = 4000
+const LONGEST_CALL = 80
 
 export interface Failure {
   code: string
   message: string
   traceback: string[]
+  line: number | null
 }
 
 export function describe(error: unknown): Failure {
@@ -18,6 +20,7 @@ export function describe(error: unknown): Failure {
       (message.length > LONGEST_MESSAGE ? `${message.slice(0, LONGEST_MESSAGE).toWellFormed()}...` : message) +
       sessions,
     traceback: error instanceof RError ? error.traceback : [],
+    line: error instanceof RError ? error.line : null,
   }
 }
 
@@ -30,11 +33,35 @@ export function statusOf(error: unknown): 'error' | 'interrupted' | 'exited' | '
 
 /** The error as the model reads it, after the text that the code has `printed`. */
 export function errorText(error: unknown, printed: string): string {
-  const { code, message, traceback } = describe(error)
-  if (code !== 'R_ERROR') return `${code}: ${message}\n`
-  const call = error instanceof RError && error.call ? ` in ${error.call}` : ''
+  const { code, message } = describe(error)
+  if (code !== 'R_ERROR' || !(error instanceof RError)) return `${code}: ${message}\n`
   // A person's console prints the error itself.
-  const headline = /^Error/m.test(printed) && printed.includes(message) ? '' : `Error${call}: ${message}\n`
-  const calls = traceback.map((line, index) => `${index + 1}. ${line}\n`).join('')
-  return headline + (calls && `Traceback, outermost call first:\n${calls}`)
+  const isPrinted = /^Error/m.test(printed) && printed.includes(message)
+  const headline = isPrinted ? '' : `Error${error.call ? ` in ${shorten(error.call)}` : ''}: ${message}\n`
+  const { own_calls = [], hidden_calls: hidden = 0 } = error.condition
+  // The headline has what `stop()` was given, and the call that it blames.
+  const own = own_calls.filter(
+    (call, at) => at < own_calls.length - 1 || !/^(\w+::)?(stop|abort|cli_abort)\(/.test(call),
+  )
+  const calls = own.length === 1 && own[0] === error.call ? '' : own.map(shorten).join(' > ')
+  const line = [calls && `Calls: ${calls}`, hidden > 0 && `(${hidden} hidden call${hidden > 1 ? 's' : ''})`]
+    .filter(Boolean)
+    .join(' ')
+  return headline + (line && `${line}\n`)
+}
+
+/** Says where the code stopped, unless the statement that failed was all of it. */
+export function locate(error: unknown, code: string): string | undefined {
+  if (!(error instanceof RError) || error.line === null) return undefined
+  const { line } = error
+  const unrun = error.condition.unrun_line ?? null
+  const last = error.condition.last_line ?? line
+  const failed = `${last > line ? `lines ${line} to ${last}` : `line ${line}`} failed`
+  if (unrun === null) return code.trim().split('\n').length > last - line + 1 ? failed : undefined
+  if (unrun === 0) return `line ${line} can't be parsed, so none of the code ran`
+  return `${failed}, and ${unrun > last ? 'later lines' : 'the code after it'} did not run`
+}
+
+function shorten(call: string): string {
+  return call.length > LONGEST_CALL ? `${call.slice(0, LONGEST_CALL - 3).toWellFormed()}...` : call
 }

@@ -1,13 +1,36 @@
 import type { SandboxOptions } from '../sandbox/options.js'
 import { describeCap } from '../worker/memory-cap.js'
+import type { Whereabouts } from './target.js'
 
-export interface Bounds {
+interface Bounds {
   sandbox: SandboxOptions | false
   maxMemory: number
 }
 
-/** Tells the model what R may do, so that it doesn't spend calls on finding out. */
-export function describeBounds({ sandbox, maxMemory }: Bounds): string {
+export interface Setting extends Whereabouts {
+  /** An R of our own has these. */
+  own?: Bounds & { recover: boolean }
+}
+
+/** Tells the model what it has, so that it doesn't spend calls on finding out. */
+export function writeInstructions({ foundVersion, cwd, own }: Setting): string {
+  const undo = 'r_undo puts the workspace back as it was before the last r_eval, or the last few, but not files.'
+  return [
+    `These tools drive one live R${foundVersion ? ` ${foundVersion}` : ''}${cwd ? `, started in the working folder ${cwd}` : ''}.`,
+    'Variables and packages persist between calls.',
+    ...(own
+      ? [
+          own.recover ? `${undo} If R crashes, the workspace comes back by itself.` : 'There is no undo.',
+          describeBounds(own),
+        ]
+      : [
+          'A person may be using the same session, and it has whatever sandbox they gave it.',
+          `If it keeps checkpoints, ${undo}`,
+        ]),
+  ].join(' ')
+}
+
+function describeBounds({ sandbox, maxMemory }: Bounds): string {
   const memory = `R and its programs share ${describeCap(maxMemory)}.`
   if (!sandbox) return `R has no sandbox, and runs with all of the user's rights. ${memory}`
   const also = (list: readonly string[] = []) => (list.length > 0 ? `, and also ${list.join(', ')}` : '')
@@ -15,7 +38,7 @@ export function describeBounds({ sandbox, maxMemory }: Bounds): string {
   return [
     'R runs in a sandbox, and so does all that it starts.',
     `It can write in tempdir() and in the working folder, unless that is the home folder or above it${also(sandbox.write)}.`,
-    ".git, .Rprofile, .Renviron, .RData and editors' settings stay read-only.",
+    ".git, .Rprofile, .Renviron, .RData, renv and editors' settings stay read-only.",
     `It can't read the hidden files of the home folder${apartFrom(sandbox.read)}.`,
     `Variables that are named as secrets are withheld${apartFrom(sandbox.env)}.`,
     sandbox.net?.includes('*')

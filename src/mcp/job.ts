@@ -1,5 +1,6 @@
+import { RError } from '../api/r-error.js'
 import type { Session } from '../api/session.js'
-import type { Plot, Prompt } from '../api/types.js'
+import type { Changes, Plot, PlotOptions, Prompt } from '../api/types.js'
 import { type Deferred, deferred } from '../deferred.js'
 import { stripEscapes } from '../workspace/output/text.js'
 import { statusOf } from './failure.js'
@@ -7,6 +8,8 @@ import type { Spool } from './spool.js'
 
 /** Each image costs the model hundreds of tokens, so a reply shows the last few and gives the rest by path. */
 export const MOST_IMAGES = 8
+/** The columns that tables are printed in. */
+const WIDTH = 120
 /** A job's name is its code, or so many characters from the start and the end of it. */
 const NAME_START = 60
 const NAME_END = 30
@@ -18,7 +21,12 @@ export type Stop = 'interrupt' | 'cancellation' | 'restart'
 /** Why queued code was never run. */
 export type DropCause = Stop | 'error' | 'exit' | 'crash' | 'debugger'
 /** A plot that can no longer be among the images of a reply has no `data`. */
-export type ReportedPlot = Pick<Plot, 'path'> & Partial<Pick<Plot, 'data'>>
+export type ReportedPlot = Omit<Plot, 'data'> & Partial<Pick<Plot, 'data'>>
+/** Code, and the size of its plots. */
+export interface Order {
+  code: string
+  plot?: PlotOptions
+}
 
 /** One piece of code, which can outlast the tool call that sent it. */
 export class Job {
@@ -31,9 +39,11 @@ export class Job {
   isAttended = true
   /** When this is set the client expects the job to fail, so the failure is no reason to drop code that it sends later. */
   stoppedBy: Stop | undefined
-  ending: { error?: unknown; dropCause?: DropCause } | undefined
+  ending: { error?: unknown; changes?: Changes; dropCause?: DropCause } | undefined
   prompt: (Prompt & { isReported: boolean; answer: Deferred<string> }) | undefined
-  readonly #code: string
+  /** Whether a reply has explained the debugger. */
+  isDebuggerKnown = false
+  readonly order: Order
   readonly #onChange: () => void
   readonly #controller = new AbortController()
   readonly #done = deferred()
@@ -41,11 +51,11 @@ export class Job {
   #hasStarted = false
 
   /** `onChange` is called when the job reaches a prompt, or ends by any way but `drop`. */
-  constructor(code: string, output: Spool, onChange: () => void) {
-    this.name = nameOf(code)
+  constructor(order: Order, output: Spool, onChange: () => void) {
+    this.name = nameOf(order.code)
     this.output = output
     this.done = this.#done.promise
-    this.#code = code
+    this.order = order
     this.#onChange = onChange
   }
 
@@ -74,16 +84,19 @@ export class Job {
     this.#hasStarted = true
     try {
       const r = await session
-      await r.eval(this.#code, {
+      const { changes } = await r.eval(this.order.code, {
+        plot: { ...this.order.plot, saved: true, drafts: true },
+        changes: true,
+        width: WIDTH,
         signal: this.#controller.signal,
         keepRedraws: true,
         onOutput: ({ text }) => this.output.add(text),
         onPlot: (plot) => this.addPlot(plot),
         onInput: (prompt) => this.#ask(prompt),
       })
-      this.#end({})
+      this.#end({ changes })
     } catch (error) {
-      this.#end({ error })
+      this.#end({ error, changes: error instanceof RError ? error.changes : undefined })
     }
     this.#onChange()
   }
@@ -91,7 +104,9 @@ export class Job {
   /** The next reply that reports on this job shows the plot, whether or not the job has ended by then. */
   addPlot(plot: Plot): void {
     const plots = this.#unreportedPlots
-    plots.push({ path: plot.path, data: plot.data })
+    const draft = plot.page === null ? -1 : plots.findLastIndex(({ page }) => page === plot.page)
+    if (draft !== -1) plots.splice(draft, 1)
+    plots.push({ ...plot })
     // A loop that draws without end must not fill the memory with images that no reply will show.
     delete plots.at(-MOST_IMAGES - 1)?.data
   }

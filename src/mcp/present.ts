@@ -1,9 +1,13 @@
 import type { CallToolResult } from '@modelcontextprotocol/server'
 
-import { type DropCause, MOST_IMAGES } from './job.js'
+import { describeChanges } from './changes.js'
+import { type DropCause, MOST_IMAGES, type ReportedPlot } from './job.js'
 import { joinLines, type Part, type Report, type Status } from './report.js'
 
 const META_KEY = 'arf/result'
+
+/** Models' services refuse a larger image, and with it every later turn of the conversation. */
+const LARGEST_IMAGE = { bytes: 3_500_000, pixels: 8000 }
 
 const failures: Status[] = ['error', 'interrupted', 'exited', 'recovered', 'dropped']
 const dropCauses: Record<DropCause, string> = {
@@ -33,8 +37,8 @@ export function present(report: Report): CallToolResult {
     plots: plots.map(({ path }) => path),
     parts: parts.map((part) => ({ ...part, plots: part.plots.map(({ path }) => path) })),
   })
-  for (const { data } of plots.slice(-MOST_IMAGES))
-    if (data) result.content.push({ type: 'image', mimeType: 'image/png', data: data.toString('base64') })
+  for (const { data, format } of plots.slice(-MOST_IMAGES).filter((plot) => !isTooLarge(plot)))
+    if (data) result.content.push({ type: 'image', mimeType: `image/${format}`, data: data.toString('base64') })
   return { ...result, isError: failures.includes(status) }
 }
 
@@ -43,7 +47,9 @@ function textOf({ status, parts, queued, dropped, note }: Report): string {
   const plots = parts.flatMap((part) => part.plots)
   const unshown = plots.slice(0, -MOST_IMAGES)
   const isLabelled = parts.some(({ source }) => source !== 'call')
-  const lines = parts.flatMap((part) => [isLabelled ? labelOf(part) : '', part.output])
+  const lines = parts.flatMap((part) => [isLabelled ? labelOf(part) : '', part.output, ...changesOf(part)])
+  for (const { path, width, height } of plots.slice(-MOST_IMAGES).filter(isTooLarge))
+    lines.push(`[${path} is too large to show, at ${width} x ${height}.]`)
   if (unshown.length > 0)
     lines.push(`[${unshown.length} earlier plots are not shown. The first is ${unshown[0]?.path}.]`)
   for (const { code, cause } of dropped)
@@ -55,6 +61,14 @@ function textOf({ status, parts, queued, dropped, note }: Report): string {
   const text = joinLines(lines)
   if (isPlain) return text.trim() ? text.replace(/\n$/, '') : `[done: ${plots.length > 0 ? count(plots) : 'no output'}]`
   return joinLines([text, note ? `[${status}: ${note}]` : `[${status}]`])
+}
+
+function changesOf(part: Part): string[] {
+  return part.source !== 'idle' && part.changes ? describeChanges(part.changes) : []
+}
+
+function isTooLarge({ data, width, height }: ReportedPlot): boolean {
+  return (data?.length ?? 0) > LARGEST_IMAGE.bytes || Math.max(width, height) > LARGEST_IMAGE.pixels
 }
 
 function labelOf(part: Part): string {

@@ -1,5 +1,5 @@
 import type { Session } from '../api/session.js'
-import { type DropCause, Job, type Stop } from './job.js'
+import { type DropCause, Job, type Order, type Stop } from './job.js'
 import type { Spool } from './spool.js'
 
 /**
@@ -24,8 +24,8 @@ export class Queue {
     return [...this.#jobs]
   }
 
-  submit(code: string, output: Spool): Job {
-    const job = new Job(code, output, () => this.#advance())
+  submit(order: Order, output: Spool): Job {
+    const job = new Job(order, output, () => this.#advance())
     this.#jobs.add(job)
     this.#advance()
     return job

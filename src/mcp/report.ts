@@ -1,4 +1,5 @@
-import { describe, errorText, type Failure } from './failure.js'
+import type { Changes } from '../api/types.js'
+import { describe, errorText, type Failure, locate } from './failure.js'
 import type { DropCause, Job, JobStatus, ReportedPlot } from './job.js'
 import type { Spool } from './spool.js'
 
@@ -6,7 +7,7 @@ export type Status = Exclude<JobStatus, 'queued'>
 
 /** The output of one source, as a console would show it. */
 export type Part = { output: string; plots: ReportedPlot[] } & (
-  { source: 'idle' } | { source: 'earlier' | 'call'; code: string; status: Status }
+  { source: 'idle' } | { source: 'earlier' | 'call'; code: string; status: Status; changes?: Changes }
 )
 
 /** What has happened since the model last heard. */
@@ -31,9 +32,13 @@ const notes: Partial<Record<Status, string>> = {
   prompt: 'R is waiting at this prompt. The code of your next r_eval is the answer; r_interrupt gives up.',
 }
 
+const DEBUGGER =
+  'R is in the debugger. r_eval, r_objects and r_inspect now see its frame. Send n to step, c to continue or Q to quit.'
+
 /** Takes from the jobs all that they haven't reported. `own` is the job that the call sent or answered. */
 export function reportOn(jobs: Job[], idleOutput: Spool, own?: Job): Report {
   const report: Report = { status: overallStatus(jobs, own), parts: [], files: [], queued: [], dropped: [] }
+  const specific: typeof notes = {}
   const takeText = (spool: Spool) => {
     const { text, file } = spool.take()
     if (file) report.files.push(file)
@@ -50,13 +55,23 @@ export function reportOn(jobs: Job[], idleOutput: Spool, own?: Job): Report {
       const printed = takeText(job.output)
       const error = ending?.error
       const output = joinLines([printed, error === undefined ? (prompt?.text ?? '') : errorText(error, printed)])
-      report.parts.push({ source: job === own ? 'call' : 'earlier', code, status, output, plots: job.takePlots() })
+      report.parts.push({
+        source: job === own ? 'call' : 'earlier',
+        code,
+        status,
+        output,
+        plots: job.takePlots(),
+        changes: ending?.changes,
+      })
       report.error = error === undefined ? undefined : describe(error)
       report.prompt = prompt?.text
       if (prompt) prompt.isReported = true
+      if (prompt?.isCode) specific.prompt = job.isDebuggerKnown ? undefined : DEBUGGER
+      job.isDebuggerKnown ||= prompt?.isCode === true
+      specific.error = locate(error, job.order.code)
     }
   }
-  return { ...report, note: notes[report.status] }
+  return { ...report, note: { ...notes, ...specific }[report.status] }
 }
 
 /** Joins the texts so that each starts on a line of its own. */

@@ -3,17 +3,18 @@ import { serveStdio, StdioServerTransport } from '@modelcontextprotocol/server/s
 
 import { limits } from '../protocol/limits.js'
 import { version } from '../native/version.js'
-import { type Bounds, describeBounds } from './instructions.js'
+import { type Setting, writeInstructions } from './instructions.js'
 import { registerTools } from './tools.js'
 import type { Workbench } from './workbench.js'
 
-/** Serves on stdin and stdout until the client goes. An R of our own has `bounds`. */
-export async function serve(bench: Workbench, bounds: Bounds | undefined): Promise<void> {
+/** Serves on stdin and stdout until the client goes. */
+export async function serve(bench: Workbench, own: Setting['own']): Promise<void> {
   // The SDK hangs up on a message that is larger than its buffer. That costs the workspace, so the buffer is generous.
   const transport = new StdioServerTransport(process.stdin, process.stdout, { maxBufferSize: limits.settableBytes })
   // The client's first messages decide the version of the protocol, and the SDK may ask for a server for each try.
-  const createServer = () => {
-    const server = new McpServer({ name: 'arf', version }, { instructions: bounds && describeBounds(bounds) })
+  const createServer = async () => {
+    const instructions = writeInstructions({ ...(await bench.whereabouts()), own })
+    const server = new McpServer({ name: 'arf', version }, { instructions })
     registerTools(server, bench)
     return server
   }

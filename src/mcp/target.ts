@@ -1,4 +1,5 @@
 import { realpathSync } from 'node:fs'
+import { resolve } from 'node:path'
 
 import { ambiguous } from '../client/find-session.js'
 import { listSessions } from '../discovery/session-files.js'
@@ -9,16 +10,22 @@ import { type StartOptions, startSession } from '../api/start.js'
 import type { TextOutput } from '../api/types.js'
 
 export type Choice =
-  | { findR(): Promise<StartOptions>; onStart(session: Session): void }
+  | { findR(): Promise<StartOptions & Pick<Whereabouts, 'foundVersion'>>; onStart(session: Session): void }
   | { pid: number }
   | { socket: string }
   | { folder: string }
+
+export interface Whereabouts {
+  foundVersion?: string | null
+  cwd?: string
+}
 
 /** The R behind the tools. It is sought again after a failure, so a mistake needs no restart of the MCP client. */
 export class Target {
   readonly #onIdleOutput: (output: TextOutput) => void
   readonly #choice: Choice
   #hasStarted = false
+  #found: Promise<Whereabouts> | undefined
   #session: Promise<Session> | undefined
 
   /** An R of our own starts at once, and `onIdleOutput` gets what it prints between calls. */
@@ -38,6 +45,21 @@ export class Target {
     return opening
   }
 
+  /** What is known of R without waiting for it. A failure to find it is left for the first call to report. */
+  async whereabouts(): Promise<Whereabouts> {
+    const choice = this.#choice
+    try {
+      if ('findR' in choice) return { foundVersion: (await this.#found)?.foundVersion, cwd: process.cwd() }
+      const wanted = 'folder' in choice ? await findInFolder(choice.folder) : choice
+      const entry = (await listSessions()).find(({ pid, socket_path }) =>
+        'pid' in wanted ? pid === wanted.pid : socket_path === resolve(wanted.socket),
+      )
+      return { foundVersion: entry?.r_version, cwd: entry?.cwd }
+    } catch {
+      return {}
+    }
+  }
+
   /** Lets go of the session. The next one asked for is a fresh R of our own, or whichever is then found. */
   async release(): Promise<void> {
     const session = this.#session
@@ -50,7 +72,9 @@ export class Target {
     if (!('findR' in choice))
       return connect({ ...('folder' in choice ? await findInFolder(choice.folder) : choice), visible: true })
 
-    const options = await choice.findR()
+    const finding = choice.findR()
+    this.#found = finding
+    const options = await finding
     // The model is told that any later R is empty.
     const restore = this.#hasStarted ? undefined : options.restore
     const session = await startSession({ ...options, restore, onIdleOutput: this.#onIdleOutput, keepRedraws: true })

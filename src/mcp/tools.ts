@@ -1,14 +1,18 @@
 import type { CallToolResult, McpServer, ServerContext } from '@modelcontextprotocol/server'
 import * as z from 'zod'
 
+import type { PlotOptions } from '../api/types.js'
 import { listSessions } from '../discovery/session-files.js'
+import { limits } from '../protocol/limits.js'
+import * as operations from '../workspace/operations/public.js'
+import { plotStyle } from '../workspace/plot-style.js'
 import { describe, statusOf } from './failure.js'
 import { nameOf } from './job.js'
+import { listObjects, MOST_OBJECTS } from './listing.js'
 import { present, toResult } from './present.js'
 import type { Caller, Workbench } from './workbench.js'
 
-const MOST_OBJECTS = 500
-
+const pixels = z.int().min(100).max(4000).optional()
 const looksOnly = { readOnlyHint: true, openWorldHint: false }
 
 export function registerTools(server: McpServer, bench: Workbench): void {
@@ -20,31 +24,63 @@ export function registerTools(server: McpServer, bench: Workbench): void {
     'r_eval',
     {
       title: 'Run R code',
-      description: `Run R code ${whose}. Variables and packages persist between calls. Returns what a console would show, with plots as images; ?topic gives help. Long code keeps running after the call returns: send empty code to wait for it. If R asks for input, the next call's code is the answer.`,
-      inputSchema: z.object({ code: z.string().describe('R code, of any number of expressions') }),
+      description: `Run R code ${whose}. Returns what a console would show, plots and saved images, and a line on what changed. Long code keeps running after the call returns: send empty code to wait for it. If R asks for input, the next call's code is the answer.`,
+      inputSchema: z.object({
+        code: z.string().describe('R code, of any number of expressions'),
+        wait_ms: z.int().min(0).max(limits.longestTimeoutMs).optional().describe('How long to wait for the code'),
+        width: pixels.describe('Of plots, in pixels. Default 840'),
+        height: pixels,
+      }),
       annotations: { readOnlyHint: false, destructiveHint: true, idempotentHint: false, openWorldHint: true },
     },
-    ({ code }, context) => answer(async () => present(await bench.eval(code, callerOf(context)))),
+    ({ code, wait_ms, width, height }, context) =>
+      answer(async () => present(await bench.eval({ code, plot: plotOf(width, height) }, callerOf(context), wait_ms))),
   )
 
   server.registerTool(
     'r_objects',
     {
       title: 'List R variables',
-      description:
-        'List the variables in the R workspace, with the class and dimensions of each. It runs none of their code.',
+      description: "List R's variables, with class, size, column names and single values.",
       annotations: looksOnly,
     },
-    () =>
+    (context) =>
       answer(async () => {
-        const all = await bench.objects()
-        const objects = all.slice(0, MOST_OBJECTS)
-        const lines = objects.map(
-          (object) =>
-            `${object.name}: ${object.class.join(', ')}${object.shape.length > 0 ? ` [${object.shape.join(' x ')}]` : ''}`,
-        )
-        if (all.length > objects.length) lines.push(`... and ${all.length - objects.length} more`)
-        return toResult(lines.join('\n') || 'The workspace is empty.', { objects, count: all.length })
+        const { objects, frame } = await bench.look(operations.objects, {}, callerOf(context))
+        const data = { objects: objects.slice(0, MOST_OBJECTS), count: objects.length, frame }
+        return toResult(listObjects(objects, frame), data)
+      }),
+  )
+
+  server.registerTool(
+    'r_inspect',
+    {
+      title: 'Inspect an R variable',
+      description:
+        "Summarise one variable briefly, whatever its size. For a table: each column's type, missing count and range or commonest values, and the first rows. For a list, model or function: an outline.",
+      inputSchema: z.object({ name: z.string().describe("A variable's name, not code") }),
+      annotations: looksOnly,
+    },
+    ({ name }, context) =>
+      answer(async () => {
+        const { text, ...data } = await bench.look(operations.inspect, { name }, callerOf(context))
+        return toResult(text, data)
+      }),
+  )
+
+  server.registerTool(
+    'r_help',
+    {
+      title: 'Read R help',
+      description:
+        "Read installed documentation. The query is a topic, pkg::topic, a package's name for its index, vignette:NAME, or words to search for.",
+      inputSchema: z.object({ query: z.string() }),
+      annotations: looksOnly,
+    },
+    ({ query }, context) =>
+      answer(async () => {
+        const { text, ...data } = await bench.look(operations.help, { query }, callerOf(context))
+        return toResult(bench.fit(text), data)
       }),
   )
 
@@ -113,6 +149,12 @@ export function registerTools(server: McpServer, bench: Workbench): void {
         return toResult(lines.join('\n') || 'No arf session is running.', { sessions })
       }),
   )
+}
+
+/** Text scales with the page, which stays at least 4 inches each way so that R's margins fit. */
+function plotOf(givenWidth: number | undefined, givenHeight: number | undefined): PlotOptions {
+  const { width, height } = plotStyle({ width: givenWidth, height: givenHeight })
+  return { width, height, resolution: Math.round(Math.min(Math.max(width, height) / 7, Math.min(width, height) / 4)) }
 }
 
 async function answer(work: () => Promise<CallToolResult>): Promise<CallToolResult> {

@@ -1,15 +1,17 @@
 import { ArfError } from '../protocol/errors.js'
 import { limits } from '../protocol/limits.js'
 import type { Session } from '../api/session.js'
-import type { ObjectSummary } from '../api/types.js'
+import type { Operation } from '../workspace/operations/operation.js'
 import { describe, statusOf } from './failure.js'
-import type { Job } from './job.js'
+import type { Job, Order } from './job.js'
 import { Queue } from './queue.js'
 import { type Report, reportOn } from './report.js'
 import { Spool, SpoolFolder } from './spool.js'
-import { type Choice, Target } from './target.js'
+import { type Choice, Target, type Whereabouts } from './target.js'
 
 const PROGRESS_MS = 1000
+/** Clients commonly give up on a call after 60 s. */
+const LOOK_MS = 45_000
 
 export interface WorkbenchOptions {
   /** How long a call waits before it reports on code that is still running. */
@@ -44,17 +46,23 @@ export class Workbench {
     return this.#target.isOwn
   }
 
+  whereabouts(): Promise<Whereabouts> {
+    return this.#target.whereabouts()
+  }
+
   /** The code is the answer if R is at a prompt that the model has seen. Otherwise blank code only waits. */
-  async eval(code: string, caller: Caller): Promise<Report> {
+  async eval(order: Order, caller: Caller, waitMs = this.#options.waitMs): Promise<Report> {
     caller.signal.throwIfAborted()
-    const asking = this.#queue.jobs.find((job) => job.prompt?.isReported)
+    const { code } = order
+    // To the debugger a blank line means a step, which a model that only wants to wait doesn't intend.
+    const asking = this.#queue.jobs.find(({ prompt }) => prompt?.isReported && (!prompt.isCode || code.trim() !== ''))
     const isCodeTakenAsText = asking?.prompt?.isCode === false && code.trim() !== ''
     asking?.answer(code)
-    const sent = asking || code.trim() === '' ? undefined : this.#queue.submit(code, this.#spool())
+    const sent = asking || code.trim() === '' ? undefined : this.#queue.submit(order, this.#spool())
     const mine = sent ? [sent] : this.#unattended()
     const cancel = () => this.#queue.stop(mine, 'cancellation')
     caller.signal.addEventListener('abort', cancel)
-    await this.#attend(mine, this.#options.waitMs, caller)
+    await this.#attend(mine, waitMs, caller)
     caller.signal.removeEventListener('abort', cancel)
 
     const report = this.#report(mine, caller, sent ?? asking)
@@ -91,17 +99,29 @@ export class Workbench {
     return { ...report(), status: 'done', error: undefined, note: 'R was restarted, and the workspace is empty.' }
   }
 
-  objects(): Promise<ObjectSummary[]> {
-    return this.#whileIdle((session) => session.objects({ timeout: this.#options.waitMs }))
+  /** For an operation that R can answer at a prompt too. */
+  look<Params, Value>(operation: Operation<Params, Value>, params: Params, { signal }: Caller): Promise<Value> {
+    const isAtPrompt = this.#queue.jobs.some((job) => job.prompt)
+    return this.#whileIdle((session) => session.ask(operation, params, { signal, timeout: LOOK_MS }), isAtPrompt)
+  }
+
+  /** Cuts a text as it would the output of code. */
+  fit(text: string): string {
+    const spool = this.#spool()
+    spool.add(text)
+    return spool.take().text
   }
 
   undo(steps: number | undefined, { signal }: Caller): Promise<{ undone: string[]; lost: string[] }> {
     return this.#whileIdle((session) => session.undo({ steps, signal }))
   }
 
-  async #whileIdle<Result>(ask: (session: Session) => Promise<Result>): Promise<Result> {
-    if (this.#queue.jobs.some((job) => !job.ending))
-      throw new ArfError('R_BUSY', 'R is busy. Wait for it with r_eval, or use r_interrupt')
+  async #whileIdle<Result>(ask: (session: Session) => Promise<Result>, mayBeBusy = false): Promise<Result> {
+    const job = this.#queue.jobs.find(({ ending }) => !ending)
+    if (job && !mayBeBusy) {
+      const advice = job.prompt ? 'R is at a prompt. Answer it' : 'R is busy. Wait for it'
+      throw new ArfError('R_BUSY', `${advice} with r_eval, or use r_interrupt`)
+    }
     try {
       return await ask(await this.#target.session())
     } catch (error) {

@@ -20,6 +20,9 @@ export const limits = {
   /** How long a fork gets to wake, which includes drawing its open plot again. */
   wakeMs: 60_000,
   plotPixels: 10_000,
+  /** What R accepts for `options(width)`. */
+  leastWidth: 10,
+  mostWidth: 10_000,
   /** How long a client waits for a method that never waits for R. */
   quickReplyMs: 15_000,
   /** How long R gets to obey an interrupt, before the caller hears that it hasn't. */

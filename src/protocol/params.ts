@@ -12,7 +12,14 @@ const time = z
   .transform(Date.parse)
 
 const plot = z
-  .object({ format: z.enum(['png', 'svg']), width: z.int(), height: z.int(), resolution: z.int() })
+  .object({
+    format: z.enum(['png', 'svg']),
+    width: z.int(),
+    height: z.int(),
+    resolution: z.int(),
+    saved: z.boolean(),
+    drafts: z.boolean(),
+  })
   .partial()
 
 /** What every operation takes besides its own parameters. Here and below, null stands for an omitted parameter. */
@@ -25,6 +32,8 @@ export const requestParams = z.object({
   atomic: flag,
   visible: flag,
   details: flag,
+  changes: flag,
+  width: z.int().nullish(),
   plot: plot.nullish(),
 })
 

@@ -35,11 +35,13 @@ export interface Details extends EvaluateResult, Partial<SetbackFields> {
   outputs: Output[]
   duration_ms: number
   truncated: boolean
+  /** Only if they were asked for. */
+  changes?: Changes
 }
 
 export interface WireDetails extends Omit<Details, 'plots' | 'outputs'> {
   plots: WirePlot[]
-  outputs: (TextOutput | { type: 'plot'; index: number })[]
+  outputs: (TextOutput | Widget | { type: 'plot'; index: number })[]
 }
 
 export type WirePlot = Omit<Plot, 'data'> & { data: string }
@@ -50,6 +52,34 @@ export interface Condition {
   call: string | null
   /** Outermost call first. */
   traceback: string[]
+  /** The few of those that the user wrote or that run the user's functions, and how many others there are. */
+  own_calls: string[]
+  hidden_calls: number
+  /** The first and last lines of the statement that failed, from 1. */
+  line: number | null
+  last_line: number | null
+  /** The first line of the expressions that never ran, or 0 if none of them did. */
+  unrun_line: number | null
+}
+
+/** What code did to the workspace. */
+export interface Changes {
+  /** By name, up to 1,000. `before` is null for one that was made, and `after` for one that was removed. */
+  variables: { name: string; before: VariableKind | null; after: VariableKind | null }[]
+  /** How many more variables changed. */
+  omitted: number
+  attached: string[]
+  detached: string[]
+  /** The files in the working folder that were written while it ran, relative to that folder. */
+  files: string[]
+  /** The device that it left open for plots, and the `sink()` that it left on for text. */
+  diverted: { plots: string | null; text: string | null }
+}
+
+export interface VariableKind {
+  class: string
+  /** The dimensions or the length. Empty for a function, a model or the like. */
+  shape: number[]
 }
 
 export interface TextOutput {
@@ -58,7 +88,18 @@ export interface TextOutput {
   text: string
 }
 
-export type Output = TextOutput | { type: 'plot'; plot: Plot }
+/** An HTML widget that R printed, such as plotly's. */
+export interface Widget {
+  type: 'widget'
+  /** Its class in R. */
+  name: string
+  /** A private file that holds `html`, which lasts as long as R does. */
+  path: string
+  /** A page that needs no other file. */
+  html: string
+}
+
+export type Output = TextOutput | Widget | { type: 'plot'; plot: Plot }
 
 export interface PlotOptions {
   /** Default `png`. */
@@ -68,13 +109,20 @@ export interface PlotOptions {
   height?: number
   /** Pixels to the inch, which sets the size of text and lines. Default 120. */
   resolution?: number
+  /** Also return the PNG and JPEG files that the code saves or shows, as with `ggsave()`. */
+  saved?: boolean
+  /** Also give `onPlot` an open page between expressions, so that it comes before slow code and not after. */
+  drafts?: boolean
 }
 
 export interface Plot {
-  format: 'png' | 'svg'
+  /** Only a file that the code saved or showed can be `jpeg`. */
+  format: 'png' | 'svg' | 'jpeg'
   width: number
   height: number
-  /** A private file with the same bytes, which lasts as long as R does. */
+  /** A page that changes comes again with the same number. It is null for a file that the code saved or showed. */
+  page: number | null
+  /** A file with the same bytes. A page's is private, and lasts as long as R does. */
   path: string
   data: Buffer
 }

@@ -1,5 +1,5 @@
 import { ArfError } from './errors.js'
-import type { Details, Output, Plot, WireDetails, WirePlot } from './results.js'
+import type { Condition, Details, Output, Plot, WireDetails, WirePlot } from './results.js'
 
 // On the wire a plot's bytes are base64, and `outputs` refers to a plot by its index so as not to repeat them.
 
@@ -21,8 +21,7 @@ export function fromWireDetails(wire: Partial<WireDetails>): Details {
     truncated = false,
   } = wire
   // The original arf knows nothing of details, and its errors must not pass for success.
-  const condition =
-    wire.condition ?? (typeof error === 'string' ? { message: error, classes: [], call: null, traceback: [] } : null)
+  const condition = typeof error === 'string' ? { ...bareCondition(error), ...wire.condition } : null
   const { rolled_back, undone, lost, started_at } = wire
   const setback = rolled_back && { rolled_back, undone, lost, started_at }
   return {
@@ -36,7 +35,13 @@ export function fromWireDetails(wire: Partial<WireDetails>): Details {
     ...fromWireOutputs(wire),
     duration_ms,
     truncated,
+    ...(wire.changes && { changes: wire.changes }),
   }
+}
+
+export function bareCondition(message: string): Condition {
+  const calls = { call: null, traceback: [], own_calls: [], hidden_calls: 0 }
+  return { message, classes: [], ...calls, line: null, last_line: null, unrun_line: null }
 }
 
 /** A request that was cut short has its plots so far in its error's data. */

@@ -44,6 +44,8 @@ export function operationMethod<Params, Value>(
           isVisible,
           isAtomic: !isOnlyValue && common.atomic === true,
           ifStartedAt: common.if_started_at ?? undefined,
+          changes: access === 'code' && common.changes === true,
+          width: common.width ?? undefined,
           details: hasDetails ? (common.plot ?? {}) : undefined,
           ...notifications,
         })
@@ -75,9 +77,9 @@ function findRefusal(code: string, timeoutMs: number, served: Served): Promise<A
  * fields.
  */
 function toPlainResult(details: Details, isAsTyped: boolean): EvaluateResult {
-  const { stdout, stderr, value, error, outputs, rolled_back, undone, lost, started_at } = details
-  const setback = rolled_back && { rolled_back, undone, lost, started_at }
-  if (!isAsTyped) return { stdout, stderr, value, error, ...setback }
+  const { stdout, stderr, value, error, outputs, rolled_back, undone, lost, started_at, changes } = details
+  const extras = { ...(rolled_back && { rolled_back, undone, lost, started_at }), ...(changes && { changes }) }
+  if (!isAsTyped) return { stdout, stderr, value, error, ...extras }
   const printed = outputs.map((output) => (output.type === 'stdout' || output.type === 'value' ? output.text : ''))
-  return { stdout: printed.join(''), stderr, value: null, error: null, ...setback }
+  return { stdout: printed.join(''), stderr, value: null, error: null, ...extras }
 }

@@ -1,6 +1,6 @@
 // What a worker tells those who use it.
 import type { RObject } from '../data/r-object.js'
-import type { Plot, TextOutput } from '../protocol/results.js'
+import type { Plot, TextOutput, Widget } from '../protocol/results.js'
 import type { Explanation } from '../sandbox/refusals.js'
 import type { ExitStatus } from '../subprocess/supervision.js'
 import type { Outcome } from './messages.js'
@@ -38,7 +38,8 @@ export interface RequestOutputListener extends OutputListener {
   /** The request began to draw on this page here. */
   onDrawing(page: number): void
   /** A page that changes after a prompt comes again. */
-  onPlot(plot: Plot, page: number): Stall
+  onPlot(plot: Plot): Stall
+  onWidget(widget: Widget): void
   /** Part of the serialized object that the request returns. */
   onData(bytes: Buffer): void
 }

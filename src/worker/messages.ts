@@ -25,6 +25,8 @@ export interface RequestSettings {
   manner: Manner
   hasAnswerer: boolean
   details?: Required<PlotOptions>
+  wantsChanges: boolean
+  width?: number
 }
 
 export type Urgent =
@@ -36,10 +38,10 @@ export type Outcome = 'success' | 'error' | 'incomplete' | 'syntaxError' | 'inte
 
 export type WorkerEvent =
   | { type: 'tempVariables'; variables: NodeJS.ProcessEnv }
-  | { type: 'ready' | 'begun' | 'plot' | 'history' | 'quitting' }
+  | { type: 'ready' | 'begun' | 'plot' | 'widget' | 'history' | 'quitting' }
   | { type: 'woken' | 'forked'; pid: number }
   | { type: 'notForked'; obstacle: string }
-  | { type: 'withdrawn'; id: number }
+  | { type: 'withdrawn' | 'aside'; id: number }
   | { type: 'printing'; isLast: boolean }
   | { type: 'drawing'; page: number }
   | { type: 'prompt'; text: string; isCode: boolean }

@@ -1,17 +1,16 @@
-import { basename, join } from 'node:path'
-
 import { field, numbers, type RObject, stringField, strings } from '../data/r-object.js'
 import { Unserializer } from '../data/unserialize.js'
-import { deferred } from '../deferred.js'
-import type { Plot } from '../protocol/results.js'
+import { type Deferred, deferred } from '../deferred.js'
 import type { Link } from '../native/binding.js'
 import type { Explanation } from '../sandbox/refusals.js'
+import { readPlot, readWidget } from './attachments.js'
 import { Backpressure } from './backpressure.js'
 import type { Channel } from './channel.js'
 import type {
   Exit,
   IdleListener,
   OutputListener,
+  Prompt,
   RequestEnding,
   RequestListener,
   RIdentity,
@@ -32,6 +31,10 @@ interface Running {
   id: number
   listener: RequestListener
   hasBegun: boolean
+  /** The prompt that it is waiting at. */
+  prompt?: Prompt
+  /** The questions that have been asked at its prompts and not answered, by id. */
+  asides?: Map<number, Deferred<RObject>>
   /** For a checkpoint: the link that its sleeper is to have, and then the sleeper or the obstacle to one. */
   link?: Link
   forked?: Sleeper | string
@@ -41,6 +44,8 @@ interface Running {
 export class Worker {
   /** It is set before the running request hears of the exit. */
   exit: Exit | undefined
+  /** The working folder at the end of the last request. */
+  cwd: string | undefined
   /** Called soon after a request has ended, or the process has. */
   onFree: (() => void) | undefined
   readonly #process: WorkerProcess
@@ -91,6 +96,10 @@ export class Worker {
     return this.#request !== undefined
   }
 
+  get prompt(): Prompt | undefined {
+    return this.#request?.prompt
+  }
+
   get ready(): Promise<RIdentity> {
     return this.#ready.promise
   }
@@ -114,6 +123,15 @@ export class Worker {
       }
     }
     this.#channel.send({ type: 'request', request: { id, operation, ...settings }, text }, argument)
+  }
+
+  /** Calls a helper while R is at a prompt. Resolves with its `value` or `error`, or with null if R left the prompt first. */
+  askAside({ text, argument }: EncodedOperation): Promise<RObject> {
+    if (!this.#request) return Promise.resolve(null)
+    const [id, answer] = [++this.#lastId, deferred<RObject>()]
+    ;(this.#request.asides ??= new Map()).set(id, answer)
+    this.#channel.send({ type: 'aside', id, helper: text }, argument)
+    return answer.promise
   }
 
   /** Skips the request if R, busy with an idle callback, hasn't begun it. The listener hears which it was. */
@@ -152,6 +170,7 @@ export class Worker {
 
   #urge(type: 'withdraw' | 'interrupt'): void {
     if (!this.#request) return
+    if (type === 'interrupt') this.#request.prompt = undefined
     this.#channel.sendUrgent({ type, id: this.#request.id })
     this.#backpressure.readAhead()
   }
@@ -218,22 +237,35 @@ export class Worker {
       case 'drawing':
         return void this.#tellRequest((output) => output.onDrawing(event.page))
       case 'plot': {
-        const { plot, page } = this.#readPlot(this.#takeAttachment())
+        const plot = readPlot(this.#takeAttachment(), this.folder.path)
         return this.#backpressure.note(
-          this.#tellRequest((output) => output.onPlot(plot, page)),
+          this.#tellRequest((output) => output.onPlot(plot)),
           plot.data.length,
         )
+      }
+      case 'widget': {
+        const widget = readWidget(this.#takeAttachment(), this.folder.path)
+        return void this.#tellRequest((output) => output.onWidget(widget))
+      }
+      case 'aside': {
+        const answer = this.#takeAttachment()
+        request?.asides?.get(event.id)?.resolve(answer)
+        return void request?.asides?.delete(event.id)
       }
       case 'history':
         return void this.#recall(this.#takeAttachment())
       case 'prompt':
         return void this.#tell((output) => {
-          void output.onPrompt?.({ text: event.text, isCode: event.isCode }).then((text) => {
+          const prompt = { text: event.text, isCode: event.isCode }
+          if (request) request.prompt = prompt
+          void output.onPrompt?.(prompt).then((text) => {
+            if (request?.prompt === prompt) request.prompt = undefined
             // A profile's prompt belongs to no request, and has the id 0.
             if (request === this.#request) this.#channel.send({ type: 'answer', id: request?.id ?? 0, text })
           })
         })
       case 'done':
+        this.cwd = typeof event.cwd === 'string' ? event.cwd : undefined
         this.#catchUpOnLimits()
         return this.#endRequest({ outcome: event.outcome, cwd: event.cwd, report: this.#takeAttachment() })
     }
@@ -275,20 +307,6 @@ export class Worker {
     return attachment
   }
 
-  /** The image comes as bytes. Its path is only passed on, and can't be made to point out of the temp folder. */
-  #readPlot(image: RObject): { plot: Plot; page: number } {
-    const number = (name: string) => numbers(field(image, name))[0] ?? 0
-    const bytes = field(image, 'data')
-    const plot: Plot = {
-      format: stringField(image, 'format') === 'svg' ? 'svg' : 'png',
-      width: number('width'),
-      height: number('height'),
-      path: join(this.folder.path, basename(stringField(image, 'name')).replace(/^\.+/, '')),
-      data: Buffer.from(bytes?.type === 'raw' ? bytes.values : []),
-    }
-    return { plot, page: number('page') }
-  }
-
   async #recall(question: RObject): Promise<void> {
     const [wanted = 0] = numbers(field(question, 'wanted'))
     const text = await this.#idleListener.onHistory(strings(field(question, 'added')), wanted)
@@ -297,7 +315,8 @@ export class Worker {
 
   #endRequest(ending: RequestEnding): void {
     this.#tell((output) => output.onEndOfText())
-    const { listener, link, forked } = this.#request ?? {}
+    const { listener, link, forked, asides } = this.#request ?? {}
+    for (const answer of asides?.values() ?? []) answer.resolve(null)
     this.#request = undefined
     this.#backpressure.reset()
     link?.dispose()

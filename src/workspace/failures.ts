@@ -6,8 +6,10 @@ import type { Exit } from '../worker/listeners.js'
 /** How far a request got, and its output so far. docs/protocol.md explains the fields. */
 export type Progress = { started: false } | { started: true; running: boolean; [output: string]: unknown }
 
-export function exitedError({ status, cause }: Exit, output: Record<string, unknown>): ArfError {
+/** A request that R never began has no output. */
+export function exitedError({ status, cause }: Exit, output: Record<string, unknown> | undefined): ArfError {
   const data = { status: status?.code ?? null, signal: status?.signal ?? null, ...output }
+  if (!output) return notRunError(`${cause} and its workspace is gone`, data)
   return new ArfError('R_EXITED', `${cause}, and its workspace is gone`, data)
 }
 

@@ -15,5 +15,5 @@ export function plotStyle(options: PlotOptions = {}): Required<PlotOptions> {
       )
     }
   }
-  return { format, width, height, resolution }
+  return { format, width, height, resolution, saved: options.saved === true, drafts: options.drafts === true }
 }

@@ -1,4 +1,4 @@
-import type { RObject } from '../data/r-object.js'
+import { field, type RObject } from '../data/r-object.js'
 import { deferred } from '../deferred.js'
 import { ArfError } from '../protocol/errors.js'
 import { limits } from '../protocol/limits.js'
@@ -11,7 +11,6 @@ import type { Timeline } from './checkpoints/timeline.js'
 import {
   exitedError,
   interruptedError,
-  notRunError,
   type Progress,
   type Setback,
   setbackError,
@@ -29,6 +28,8 @@ export interface RequestOptions extends OutputOptions {
   interruptOnTimeout?: boolean
   /** The default is `captured`, or `traceless` for arf's own operations. */
   manner?: Manner
+  /** The columns that R prints in, unless it has a terminal or the user has chosen a width. */
+  width?: number
   /** Whether it shows in the session. History keeps a syntax error only if it does. */
   isVisible?: boolean
   /** The workspace goes back if the request fails in any way. */
@@ -108,7 +109,13 @@ export class Request<Value> implements RequestListener {
     this.options = options
     this.encoded = 'encode' in operation ? operation.encode(params, host.limits) : undefined
     this.description = operation.describe?.(params)
-    this.settings = { manner, hasAnswerer: onPrompt !== undefined, details: details && plotStyle(details) }
+    this.settings = {
+      manner,
+      hasAnswerer: onPrompt !== undefined,
+      details: details && plotStyle(details),
+      wantsChanges: options.changes === true,
+      width: checkWidth(options.width),
+    }
     this.output = new Collector(options, manner, host.limits)
     // Some callers don't wait for the result, and its failure must not end their process.
     this.result.catch(() => {})
@@ -206,10 +213,29 @@ export class Request<Value> implements RequestListener {
     return this.#ended.promise
   }
 
+  /** Has R answer while another request waits at a prompt, and tells the caller. */
+  async answerAside(worker: Worker): Promise<void> {
+    this.#startedTick = performance.now()
+    this.onBegun()
+    const answer = await worker.askAside(this.encoded as EncodedOperation)
+    const hasFailed = field(answer, 'error') !== null
+    const outcome = hasFailed ? 'error' : 'success'
+    try {
+      if (!answer) throw new ArfError('R_BUSY', 'R is busy')
+      const value =
+        hasFailed || !('decode' in this.operation) ? undefined : this.operation.decode(field(answer, 'value'))
+      this.#end(outcome, { reply: { outcome, details: this.#details(hasFailed, answer), value } })
+    } catch (error) {
+      this.#end('error', { error })
+    }
+    this.conclude()
+  }
+
   /** Tells the caller how it went, and of the setback if the workspace has gone back because of it. */
   conclude(setback?: Setback): void {
     const verdict = this.#verdict
     if (!verdict) return
+    if (setback) this.output.noteChanges(null)
     if ('error' in verdict) this.#fail(setback ? this.#withSetback(verdict.error, setback) : verdict.error)
     else if (!setback) this.#result.resolve(verdict.reply)
     else this.#result.resolve({ ...verdict.reply, details: { ...verdict.reply.details, ...setbackFields(setback) } })
@@ -251,6 +277,7 @@ export class Request<Value> implements RequestListener {
       return void this.#worker?.exited.then((exit) => this.onEnd({ outcome: 'exited', exit }))
     this.durationMs = performance.now() - this.#startedTick
     try {
+      if (ending.outcome !== 'exited') this.output.noteChanges(ending.report)
       if (ending.outcome !== 'error') this.output.printExplanations()
       this.#end(ending, { reply: this.#toReply(ending) })
     } catch (error) {
@@ -296,10 +323,7 @@ export class Request<Value> implements RequestListener {
 
   #toReply(ending: RequestEnding): Reply<Value> {
     const { outcome } = ending
-    if (outcome === 'exited')
-      throw this.hasBegun
-        ? exitedError(ending.exit, this.output.soFar)
-        : notRunError(`${ending.exit.cause} and its workspace is gone`)
+    if (outcome === 'exited') throw exitedError(ending.exit, this.hasBegun ? this.output.soFar : undefined)
     if (this.#fault) throw this.#fault.error
     // Whoever interrupted has been told that the request was stopped, even if R got to its end first.
     if (outcome === 'interrupted' || (this.#isInterrupted && !this.#hasTimedOut))
@@ -352,4 +376,10 @@ export class Request<Value> implements RequestListener {
     }, ms)
     this.#timer = timer
   }
+}
+
+function checkWidth(width: number | undefined): number | undefined {
+  const { leastWidth, mostWidth } = limits
+  if (width === undefined || (Number.isInteger(width) && width >= leastWidth && width <= mostWidth)) return width
+  throw new ArfError('INVALID_PARAMS', `width must be an integer from ${leastWidth} to ${mostWidth}, not ${width}`)
 }

@@ -6,7 +6,7 @@ import { limits } from '../protocol/limits.js'
 import type { SandboxStatus } from '../protocol/results.js'
 import { localTimestamp } from '../protocol/timestamp.js'
 import type { RLaunch } from '../worker/launch.js'
-import type { Exit, IdleListener, RequestEnding } from '../worker/listeners.js'
+import type { Exit, IdleListener, Prompt, RequestEnding } from '../worker/listeners.js'
 import { assertMemoryCap } from '../worker/memory-cap.js'
 import type { RIdentity } from '../worker/worker.js'
 import type { Checkpoint } from './checkpoints/checkpoint.js'
@@ -20,6 +20,7 @@ import { Queue } from './queue.js'
 import { Recall } from './recall.js'
 import { Request, type RequestHost, type RequestOptions } from './request.js'
 import { type Beginning, Succession } from './succession.js'
+import { WrittenFiles } from './written-files.js'
 
 /** How long R must have been idle before a checkpoint of it at rest is made, so that quick requests don't wait for one. */
 const REST_MS = 200
@@ -67,6 +68,7 @@ export class Workspace {
   #lastChange = ''
   /** R died between requests, and no client has heard that the workspace went back. */
   #untold: { cause: string; setback: Setback } | undefined
+  #writtenFiles: WrittenFiles | undefined
   #rest: NodeJS.Timeout | undefined
   #lastGoingBack: Promise<unknown> | undefined
   readonly #releaseSandbox: Release | undefined
@@ -122,6 +124,11 @@ export class Workspace {
   /** Whether a forced stop had to kill R, because it didn't exit in time. */
   get wasKilled(): boolean {
     return this.#r.wasKilled
+  }
+
+  /** The prompt that running code is waiting at. */
+  get prompt(): Prompt | undefined {
+    return this.#r.worker.prompt
   }
 
   get activity(): 'starting' | 'idle' | 'busy' | 'stopping' {
@@ -207,6 +214,7 @@ export class Workspace {
   async stop(reason: string, force: boolean): Promise<Exit> {
     this.#stoppedBecause = reason
     const exit = await this.#stopR(reason, force)
+    this.#writtenFiles?.close()
     await this.#timeline.clear()
     await this.#releaseSandbox?.()
     return exit
@@ -235,6 +243,7 @@ export class Workspace {
     const { closedBecause, state } = this.#r
     const revives = request.operation.replacesR && state === 'exited' && !this.#stoppedBecause && !this.#restarting
     if (closedBecause && !revives) throw notRunError(closedBecause)
+    if (request.operation.worksAtPrompt && this.prompt) return void request.answerAside(this.#r.worker)
     this.#queue.add(request)
     // Going back is the way out of an R that ignores interrupts, so it must not wait for that R.
     if (request === this.#queue.first && request.operation.replacesR) {
@@ -277,10 +286,13 @@ export class Workspace {
     this.#queue.remove(request)
     this.#running = this.#r.onBehalfOf = request
     const isGuarded = this.#timeline.guards(request)
+    const { changes } = request.output
+    const written = changes && this.#watchFiles()
     try {
       // The workspace may have gone back while the request was in the queue.
       this.#assertInformed(request)
       if (isGuarded) await this.#timeline.before(request)
+      if (written) await written.take()
     } catch (error) {
       // If R has died, the request waits to be refused with the news of what became of the workspace.
       if (this.#r.worker.exit) return void (await this.#afterExit(undefined, request))
@@ -290,6 +302,7 @@ export class Workspace {
     const ending = request.state === 'over' ? undefined : await request.start(this.#r.worker, this.#timeline)
     this.#r.onBehalfOf = undefined
     if (request.delegate) await request.delegate.settled
+    if (changes && written) changes.files = await written.take()
     const recording = ending && this.#recall.record(request, ending)
     const setback = isGuarded || ending?.outcome === 'exited' ? await this.#afterRequest(request, ending) : undefined
     if (recording) void recording.then(() => request.conclude(setback))
@@ -328,6 +341,14 @@ export class Workspace {
       wasIdle,
     )
     return setback
+  }
+
+  #watchFiles(): WrittenFiles {
+    // A confined R must not be able to have its owner look into some other folder.
+    const root = (this.launch.sandbox ? undefined : this.#r.worker.cwd) ?? this.launch.cwd ?? process.cwd()
+    if (this.#writtenFiles?.root === root) return this.#writtenFiles
+    this.#writtenFiles?.close()
+    return (this.#writtenFiles = new WrittenFiles(root))
   }
 
   #killToRecover(cause: string | undefined): boolean {

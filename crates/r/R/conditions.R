@@ -4,7 +4,6 @@
 # What the handlers have seen of the running request, and which handlers are installed.
 seen <- new.env()
 MOST_WARNINGS <- 1000L
-MOST_FRAMES <- 100L
 
 notify <- function(what) .Call(C_notify, what)
 
@@ -27,7 +26,7 @@ on_error <- function(condition) {
     return()
   }
   seen$error <- condition
-  if (wants_details) seen$calls <- as.list(sys.calls())[seq_len(depth - own_frames)]
+  if (wants_details) seen$stack <- note_stack(depth - own_frames)
   notify(what)
 }
 
@@ -73,22 +72,8 @@ note_syntax_error <- function(is_printed) {
 # taken from R's record of the last error.
 note_unhandled_error <- function(was_error) {
   without_prefix <- function(text) trimws(sub("^[^:(]*(\\(.*?\\) ?)?:\\s+", "", text, perl = TRUE))
-  seen$calls <- NULL
+  seen$stack <- NULL
   seen$error <- simpleError(if (was_error) without_prefix(geterrmessage()) else "the evaluation was aborted")
-}
-
-describe_error <- function() {
-  lines <- function(calls) vapply(calls, one_line, "")
-  calls <- seen$calls
-  left_out <- length(calls) - MOST_FRAMES
-  traceback <- if (left_out > 0L) {
-    first <- seq_len(MOST_FRAMES / 2L)
-    c(lines(calls[first]), sprintf("... %d more calls ...", left_out), lines(calls[-seq_len(left_out + length(first))]))
-  } else {
-    lines(calls)
-  }
-  call <- tryCatch(conditionCall(seen$error), error = function(e) NULL)
-  list(message = message_of(seen$error), classes = class(seen$error), call = if (!is.null(call)) one_line(call), traceback = traceback)
 }
 
 message_of <- function(condition) {

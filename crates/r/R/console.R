@@ -17,7 +17,7 @@ change_folder <- function(request) {
 }
 
 # What a restart carries over: the working folder, and what the person has done to the environment.
-describe_changes <- function(request) {
+describe_carry_over <- function(request) {
   changed <- changed_variables()
   values <- lapply(changed, function(name) Filter(Negate(is.na), Sys.getenv(name, NA)))
   # The temp folder goes with this R.

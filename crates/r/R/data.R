@@ -28,23 +28,3 @@ load_bit64 <- function() {
     warning("the bit64 package is not installed, so R can store these bigints but will misread them if it prints or computes with them", call. = FALSE)
   }
 }
-
-list_objects <- function(request) lapply(ls(globalenv()), describe_object)
-
-describe_object <- function(name) {
-  if (bindingIsActive(name, globalenv())) return(list(name = as_utf8(name), class = "active binding"))
-  if (!is_plain_variable(name, globalenv())) return(list(name = as_utf8(name), class = "promise"))
-  # The value is fetched inside a list, since a variable can hold the empty symbol, which is an error to evaluate.
-  held <- mget(name, globalenv())
-  list(name = as_utf8(name), class = as_utf8(class(held[[1L]])), shape = if (!is.name(held[[1L]])) as.double(shape_of(held[[1L]])))
-}
-
-# Whether reading the variable would run no code.
-is_plain_variable <- function(name, place) !bindingIsActive(name, place) && !.Call(C_is_unforced, as.name(name), place)
-
-# This avoids calling a class's `dim()` method, which could run any code, even a database query.
-shape_of <- function(x) {
-  if (is.data.frame(x)) return(c(.row_names_info(x, 2L), length(unclass(x))))
-  dimensions <- attr(x, if (isS4(x)) "Dim" else "dim", exact = TRUE)
-  if (!is.null(dimensions)) dimensions else if (is.atomic(x) || is.list(x)) tryCatch(length(x), error = function(e) NULL)
-}

@@ -4,6 +4,7 @@
 text <- ""
 # Whether the request wants its warnings and a traceback.
 wants_details <- FALSE
+source_file <- NULL
 
 # Returns the source file to parse the code with, or NULL. With one, functions print as they were written. Making it
 # takes longer than a small request does, so it is made only for code that may define a function.
@@ -11,13 +12,22 @@ begin_request <- function(may_define_function, with_details) {
   wants_details <<- with_details
   wanted <- if (with_details) detailed_handlers else plain_handlers
   if (!identical(wanted, seen$ours) || !identical(globalCallingHandlers(), seen$handlers)) install_handlers(wanted)
-  if (may_define_function && isTRUE(getOption("keep.source"))) srcfilecopy("", text)
+  source_file <<- if (may_define_function && isTRUE(getOption("keep.source"))) srcfilecopy("", text)
 }
 
 # This is `sink.number()` without the check of its argument, which takes ten times as long as the count.
 count_sinks <- function() .Internal(sink.number(TRUE))
 
-run_helper <- function(argument) get(text)(if (l10n_info()$`UTF-8`) argument else untranslated(argument))
+run_helper <- function(argument) call_helper(text, argument)
+
+call_helper <- function(name, argument) uncompiled(get(name)(if (l10n_info()$`UTF-8`) argument else untranslated(argument)))
+
+# R would compile a long helper at its second call, which takes far more time and memory than running it ever does.
+uncompiled <- function(work) {
+  level <- .Internal(enableJIT(0L))
+  on.exit(if (level > 0L) .Internal(enableJIT(level)))
+  work
+}
 
 # Marks strings as native, so that R doesn't translate them. Code reaches R as untranslated UTF-8 in any locale, so data
 # must too, or the same name or text would differ between code and data.
@@ -35,7 +45,23 @@ divert_to_console <- function() sink(getConnection(1L))
 
 end_diversion <- function() sink()
 
-report <- function(failed) {
-  on.exit(seen$error <- seen$calls <- seen$warnings <- NULL)
-  list(error = if (failed) describe_error(), warnings = seen$warnings)
+# The width that `widen()` has set, for the length of a request.
+wider <- NULL
+has_own_width <- FALSE
+DEFAULT_WIDTH <- 80L
+
+widen <- function(width) {
+  if (!is_console && !has_own_width && getOption("width") == DEFAULT_WIDTH) options(width = wider <<- width)
+}
+
+end_widening <- function() {
+  if (is.null(wider)) return()
+  if (getOption("width") == wider) options(width = DEFAULT_WIDTH) else has_own_width <<- TRUE
+  wider <<- NULL
+}
+
+# `begun` is the number of the code's expressions that R has begun to evaluate.
+report <- function(failed, begun) {
+  on.exit(seen$error <- seen$stack <- seen$warnings <- NULL)
+  uncompiled(list(error = if (failed) describe_error(begun), warnings = seen$warnings, changes = describe_changes()))
 }

@@ -4,6 +4,8 @@ options_at_start <- NULL
 variables_at_start <- NULL
 
 note_start <- function() {
+  # A profile may have put the user's own library first, where a confined R can't install.
+  if (nzchar(Sys.getenv("ARF_SANDBOX_LIBRARY"))) .libPaths(c(Sys.getenv("ARF_SANDBOX_LIBRARY"), .libPaths()), include.site = FALSE)
   options_at_start <<- options()
   variables_at_start <<- list_variables()
   watch_for_quit()

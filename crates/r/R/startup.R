@@ -13,8 +13,12 @@ originals <- new.env()
 
 # Replaces some of a package's functions, now or when it is loaded.
 adapt_package <- function(package, replacements) {
-  adapt <- function(...) for (name in names(replacements)) replace_function(package, name, replacements[[name]])
-  if (isNamespaceLoaded(package)) adapt() else setHook(packageEvent(package, "onLoad"), adapt)
+  when_loaded(package, function() for (name in names(replacements)) replace_function(package, name, replacements[[name]]))
+}
+
+when_loaded <- function(package, action) {
+  force(action)
+  if (isNamespaceLoaded(package)) action() else setHook(packageEvent(package, "onLoad"), function(...) action())
 }
 
 replace_function <- function(package, name, replacement) {

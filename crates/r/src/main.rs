@@ -10,6 +10,7 @@
 #[cfg_attr(windows, path = "windows/mod.rs")]
 mod platform;
 
+mod aside;
 mod connection;
 mod console;
 #[cfg(target_os = "linux")]

@@ -32,6 +32,8 @@ pub enum Message {
     },
     /// The reply to an [`Event::Prompt`] of the request with this id. `None` means that no one answers.
     Answer { id: u64, text: Option<String> },
+    /// Calls a helper on the object that follows, while R waits at a prompt. Anywhere else it is ignored.
+    Aside { id: u64, helper: String },
     /// The reply to an [`Event::History`]: the commands that it asked for, each with a line end.
     Recall { text: String },
 }
@@ -47,6 +49,10 @@ pub struct Request {
     pub has_answerer: bool,
     /// Asks for warnings, a traceback and plots. The plots are to be in this style.
     pub details: Option<PlotStyle>,
+    /// Asks what the code did to the workspace.
+    pub wants_changes: bool,
+    /// The columns to print in, unless the user has chosen a width.
+    pub width: Option<u32>,
 }
 
 #[derive(Clone, Copy, Deserialize, PartialEq)]
@@ -91,6 +97,10 @@ pub struct PlotStyle {
     pub height: u32,
     /// Pixels to the inch.
     pub resolution: u32,
+    /// Also hand over the image files that the code saves or shows.
+    pub saved: bool,
+    /// Also hand over an open page between expressions.
+    pub drafts: bool,
 }
 
 #[derive(Clone, Copy, Deserialize, PartialEq)]
@@ -166,13 +176,19 @@ pub enum Event {
     },
     /// Its attachment is an image of a page. A page that changes after a prompt comes again.
     Plot,
+    /// Its attachment is an HTML widget that was printed.
+    Widget,
+    /// Its attachment has the value or the error of a [`Message::Aside`].
+    Aside {
+        id: u64,
+    },
     /// Its attachment has lines to add to the history, and how many commands to recall from it.
     History,
     Prompt {
         text: String,
         is_code: bool,
     },
-    /// Its attachment, if it has one, is the report of the error and the warnings.
+    /// Its attachment, if it has one, is the report of the error, the warnings and the changes.
     Done {
         outcome: Outcome,
         cwd: Option<String>,

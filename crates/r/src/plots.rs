@@ -5,6 +5,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
+use std::time::{Duration, Instant};
 
 use crate::libr::device::{Device, Observer, PageEnd};
 use crate::libr::helpers::{self, Argument};
@@ -12,6 +13,9 @@ use crate::libr::{self, Object};
 use crate::messages::{Event, PlotStyle};
 use crate::mode::{self, Mode};
 use crate::{connection, platform};
+
+/// Drafts may take this much of a request, and a tenth of its time beyond that. Each one draws the whole page again.
+const DRAFTING: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Copy)]
 struct Watched {
@@ -41,6 +45,8 @@ thread_local! {
     static UNDRAWN: RefCell<VecDeque<Undrawn>> = const { RefCell::new(VecDeque::new()) };
     static LAST_PAGE: Cell<u32> = const { Cell::new(0) };
     static STYLE: Cell<Option<PlotStyle>> = const { Cell::new(None) };
+    /// When the request began, and how long its drafts have taken.
+    static DRAFTS: Cell<Option<(Instant, Duration)>> = const { Cell::new(None) };
     static ARE_WANTED: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -84,7 +90,7 @@ pub fn lose_current_device() {
 pub fn begin_request(style: Option<PlotStyle>) {
     if STYLE.replace(style) != style {
         match style {
-            Some(PlotStyle { format, width, height, resolution }) => helpers::call(
+            Some(PlotStyle { format, width, height, resolution, .. }) => helpers::call(
                 c"set_plot_style",
                 &[format.name().into(), width.into(), height.into(), resolution.into()],
             ),
@@ -97,11 +103,18 @@ pub fn begin_request(style: Option<PlotStyle>) {
         helpers::call(c"prepare_device", &[files.into()]);
     }
     ARE_WANTED.set(style.is_some());
+    DRAFTS.set(style.filter(|style| style.drafts).map(|_| (Instant::now(), Duration::ZERO)));
+    if wants_saved_images() {
+        helpers::call(c"watch_saved_images", &[true.into()]);
+    }
 }
 
 /// Returns false if an interrupt kept a page from being handed over.
 pub fn end_request() -> bool {
     let is_complete = hand_over_pages();
+    if wants_saved_images() {
+        helpers::call(c"watch_saved_images", &[false.into()]);
+    }
     if ARE_WANTED.take() && mode::current() == Mode::Console {
         helpers::call(c"end_screen_request", &[]);
     }
@@ -115,7 +128,27 @@ pub fn hand_over_pages() -> bool {
         update(watched.device, |watched| watched.is_changed = false);
         draw_later(watched, watched.device.snapshot());
     }
-    draw_finished_pages()
+    let is_complete = draw_finished_pages();
+    if wants_saved_images() {
+        helpers::call(c"hand_over_saved_images", &[]);
+    }
+    is_complete
+}
+
+/// For the moment between two expressions, since the next may run for long and R can't draw in the middle of it.
+pub fn hand_over_drafts() {
+    let Some((began, spent)) = DRAFTS.get().filter(|(began, spent)| *spent < DRAFTING + began.elapsed() / 10) else {
+        return;
+    };
+    let start = Instant::now();
+    if !hand_over_pages() {
+        libr::set_interrupt_pending(true);
+    }
+    DRAFTS.set(Some((began, spent + start.elapsed())));
+}
+
+fn wants_saved_images() -> bool {
+    ARE_WANTED.get() && STYLE.get().is_some_and(|style| style.saved)
 }
 
 /// For a moment in running code at which drawing is safe. An interrupt is passed on to that code.

@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::ffi::CStr;
 
 use crate::messages::{Event, Message};
-use crate::{connection, libr, notices, platform, plots};
+use crate::{aside, connection, libr, notices, platform, plots};
 
 /// The id that stands for R's start-up, whose profiles can prompt before there is a request.
 pub const STARTUP: u64 = 0;
@@ -26,6 +26,7 @@ pub fn start_asking(id: u64) {
 pub fn stop_asking() {
     ANSWERED.take();
     UNREAD.take();
+    aside::forget();
     connection::current().interrupts.set_in_callbacks(false);
 }
 
@@ -76,9 +77,11 @@ fn ask_owner(prompt: &CStr, is_code: bool) -> bool {
         // An error at the browser's prompt is not the request's.
         notices::forget_failure();
     }
-    plots::hand_over_pages();
-    connection.interrupts.set_in_callbacks(true);
-    connection.output.send(&Event::Prompt { text: prompt.to_string_lossy().into_owned(), is_code });
+    if !aside::finish_probe() {
+        plots::hand_over_pages();
+        connection.interrupts.set_in_callbacks(true);
+        connection.output.send(&Event::Prompt { text: prompt.to_string_lossy().into_owned(), is_code });
+    }
     loop {
         platform::wait_for_owner(
             connection.requests.pipe(),
@@ -88,11 +91,18 @@ fn ask_owner(prompt: &CStr, is_code: bool) -> bool {
                 run_callbacks();
             },
         );
-        if let Some(Message::Answer { id: answered, text }) = connection.requests.receive()
-            && answered == id
-        {
-            connection.interrupts.set_in_callbacks(false);
-            return text.map(|text| UNREAD.set((text + "\n", 0))).is_some();
+        match connection.requests.receive() {
+            Some(Message::Answer { id: answered, text }) if answered == id => {
+                connection.interrupts.set_in_callbacks(false);
+                return text.map(|text| UNREAD.set((text + "\n", 0))).is_some();
+            }
+            Some(Message::Aside { id, helper }) => {
+                if let Some(probe) = aside::begin(id, helper, prompt, is_code) {
+                    UNREAD.set((probe.to_owned(), 0));
+                    return true;
+                }
+            }
+            _ => {}
         }
     }
 }

@@ -32,6 +32,8 @@ struct Progress {
     stage: Stage,
     /// Kept from the garbage collector until the request ends.
     expressions: Option<Object>,
+    /// How many of them have been begun.
+    begun: u32,
     /// The expression that has just been evaluated and whether its value was visible, for the length of R's turn.
     finished_task: Option<(Object, bool)>,
     /// Kept from the garbage collector, so that no later traceback can have its address.
@@ -80,6 +82,7 @@ pub fn begin() {
         request,
         stage: if is_wanted { Stage::Arrived } else { Stage::Ended(Outcome::Interrupted) },
         expressions: None,
+        begun: 0,
         finished_task: None,
         traceback_before: libr::traceback().keep(),
         is_above_sink: false,
@@ -106,6 +109,7 @@ pub fn advance() -> Next {
         Stage::Before(_) if is_interrupted() => enter(Stage::Ended(Outcome::Interrupted)),
         Stage::Before(index) => match expressions.and_then(|all| Some((all.element(index)?, all.length()))) {
             Some((expression, count)) => {
+                update(|progress| progress.begun += 1);
                 evaluate(expression, index + 1 == count, request.manner);
                 enter(Stage::Before(index + 1));
                 return Next::GiveRATurn;
@@ -126,6 +130,12 @@ fn prepare(request: Request, stage: Stage) -> (Object, Object) {
     }
     plots::begin_request(request.details);
     let text = helpers::define(c"text", &TEXT);
+    if request.wants_changes {
+        helpers::call(c"note_before", &[]);
+    }
+    if let Some(width) = request.width {
+        helpers::call(c"widen", &[width.into()]);
+    }
     let may_define_function = TEXT.with_borrow(|code| code.contains("function") || code.contains(['{', '\\']));
     (text, helpers::call_unprotected(c"begin_request", &[may_define_function.into(), request.details.is_some().into()]))
 }
@@ -167,6 +177,9 @@ fn evaluate(expression: Object, is_last: bool, manner: Manner) {
     }
     end_expression();
     plots::hand_over_finished_pages();
+    if !is_last {
+        plots::hand_over_drafts();
+    }
     update(|progress| progress.finished_task = Some((expression, is_visible)));
 }
 
@@ -235,8 +248,11 @@ fn finish(mut outcome: Outcome) {
     connection.interrupts.finish(request.id);
 
     let has_failed = !matches!(outcome, Outcome::Success | Outcome::Interrupted);
-    if notices::take_has_warnings() || has_failed {
-        helpers::send_report(&[has_failed.into()]);
+    if notices::take_has_warnings() || has_failed || request.wants_changes {
+        helpers::send_result(c"report", &[has_failed.into(), current().begun.into()]);
+    }
+    if request.width.is_some() {
+        helpers::call(c"end_widening", &[]);
     }
     if is_traceless() {
         helpers::call(c"restore_traces", &[]);

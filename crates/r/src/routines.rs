@@ -5,9 +5,9 @@ use std::ffi::CStr;
 use crate::libr::helpers::Routine;
 use crate::libr::{self, Object};
 use crate::messages::{Event, Kind};
-use crate::{connection, history, notices, plots, request};
+use crate::{connection, history, notices, platform, plots, request};
 
-pub const ALL: [(&CStr, Routine); 15] = [
+pub const ALL: [(&CStr, Routine); 18] = [
     (c"C_describe_children", Routine::Nullary(describe_children)),
     (c"C_describe_device", Routine::Nullary(describe_device)),
     (c"C_end_screen_page", Routine::Nullary(end_screen_page)),
@@ -20,7 +20,10 @@ pub const ALL: [(&CStr, Routine); 15] = [
     (c"C_notify", Routine::Unary(notify)),
     (c"C_put_out_of_use", Routine::Unary(libr::lost_connection::put_out_of_use)),
     (c"C_restore_temp_folder", Routine::Nullary(restore_temp_folder)),
+    (c"C_scan_numbers", Routine::Unary(libr::scan::scan_numbers)),
     (c"C_send_plot", Routine::Unary(send_plot)),
+    (c"C_send_widget", Routine::Unary(send_widget)),
+    (c"C_survey_variables", Routine::Binary(libr::survey::survey_variables)),
     (c"C_unless_too_large", Routine::Unary(libr::size::unless_too_large)),
     (c"C_watch_device", Routine::Unary(watch_device)),
 ];
@@ -81,8 +84,18 @@ extern "C-unwind" fn restore_temp_folder() -> Object {
 }
 
 extern "C-unwind" fn send_plot(plot: Object) -> Object {
-    libr::send_object(Kind::Attachment, plot);
-    connection::current().output.send_while_running(&Event::Plot);
+    send_with(&Event::Plot, plot)
+}
+
+extern "C-unwind" fn send_widget(widget: Object) -> Object {
+    send_with(&Event::Widget, widget)
+}
+
+fn send_with(event: &Event, attachment: Object) -> Object {
+    if !platform::is_forked() {
+        libr::send_object(Kind::Attachment, attachment);
+        connection::current().output.send_while_running(event);
+    }
     libr::null()
 }
 

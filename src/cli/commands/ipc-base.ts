@@ -1,6 +1,6 @@
 import { Command, Option, UsageError } from 'clipanion'
 
-import { exchange, type ExchangeOptions } from '../../client/exchange.js'
+import { exchange, exchangeJson, type ExchangeOptions } from '../../client/exchange.js'
 import { findSession } from '../../client/find-session.js'
 import { ArfError } from '../../protocol/errors.js'
 import { limits } from '../../protocol/limits.js'
@@ -38,6 +38,13 @@ export abstract class SessionCommand extends IpcCommand {
     if (this.socket === '') throw new UsageError('--socket is empty.')
     if (this.socket !== undefined && this.pid !== undefined) throw new UsageError('Give --pid or --socket, not both.')
     return (this.#socketPath ??= this.socket ?? (await findSession(this.pid)).socket_path)
+  }
+
+  /** For a method that waits its turn behind any running code, and whose timeout the server reports. `keys` are those to print. */
+  protected async printAnswer(method: string, params: object, keys?: string[]): Promise<void> {
+    const waitMs = limits.defaultTimeoutMs + limits.quickReplyMs
+    const result = (await exchangeJson(await this.findSocket(), method, params, { waitMs })) as Record<string, unknown>
+    await printJson(keys ? Object.fromEntries(keys.map((key) => [key, result[key] ?? null])) : result)
   }
 
   protected async ask<M extends keyof Params>(

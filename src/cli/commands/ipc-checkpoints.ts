@@ -2,20 +2,10 @@ import { resolve } from 'node:path'
 
 import { Command, Option } from 'clipanion'
 
-import { exchangeJson } from '../../client/exchange.js'
 import { limits } from '../../protocol/limits.js'
-import { printJson } from '../output.js'
 import { SessionCommand } from './ipc-base.js'
 
-abstract class WorkspaceCommand extends SessionCommand {
-  /** These wait their turn behind any running code, and the server reports a timeout itself. */
-  protected async printAnswer(method: string, params: object): Promise<void> {
-    const waitMs = limits.defaultTimeoutMs + limits.quickReplyMs
-    await printJson((await exchangeJson(await this.findSocket(), method, params, { waitMs })) as object)
-  }
-}
-
-export class CheckpointCommand extends WorkspaceCommand {
+export class CheckpointCommand extends SessionCommand {
   static override paths = [['ipc', 'checkpoint']]
   static override usage = Command.Usage({
     description: 'Note the workspace as it is, for `arf ipc rollback`',
@@ -36,7 +26,7 @@ export class CheckpointCommand extends WorkspaceCommand {
   }
 }
 
-export class RollbackCommand extends WorkspaceCommand {
+export class RollbackCommand extends SessionCommand {
   static override paths = [['ipc', 'rollback']]
   static override usage = Command.Usage({
     description: 'Put the workspace back as it was at a checkpoint',
@@ -52,7 +42,7 @@ export class RollbackCommand extends WorkspaceCommand {
   }
 }
 
-export class SaveCommand extends WorkspaceCommand {
+export class SaveCommand extends SessionCommand {
   static override paths = [['ipc', 'save']]
   static override usage = Command.Usage({
     description: 'Write an image of the workspace, for --restore-from',

@@ -61,6 +61,7 @@ export class EvalCommand extends CodeCommand {
   details = Option.Boolean('--details', false, {
     description: 'Add warnings, plots, the traceback and all outputs in order',
   })
+  changes = Option.Boolean('--changes', false, { description: 'Add what the code did to the workspace' })
   stream = Option.Boolean('--stream', false, {
     description: 'Print output as it appears, as lines of JSON; the result is the last',
   })
@@ -72,6 +73,7 @@ export class EvalCommand extends CodeCommand {
       visible,
       details,
       atomic: this.atomic || undefined,
+      changes: this.changes || undefined,
       stream,
       timeout_ms: timeout,
       interrupt_on_timeout: interruptOnTimeout,

@@ -2,6 +2,7 @@ import { Command, Option, UsageError } from 'clipanion'
 
 import type { Session } from '../../api/session.js'
 import type { StartOptions } from '../../api/start.js'
+import type { Whereabouts } from '../../mcp/target.js'
 import type { SandboxOptions } from '../../sandbox/options.js'
 import { notEnforced } from '../not-enforced.js'
 import {
@@ -28,8 +29,8 @@ export class McpCommand extends ChoosingCommand {
     details:
       'It starts an R of its own, in a sandbox, unless it is pointed at a running session. There its code is visible, so a person at the console is asked first.',
     examples: [
-      ['Give Claude Code an R', 'claude mcp add r -- $0 mcp'],
-      ["Share the console that is open in the project's folder", 'claude mcp add r -- $0 mcp --attach'],
+      ['Give Claude Code an R', '$0 mcp install claude'],
+      ["Share the console that is open in the project's folder", '$0 mcp install claude -- --attach'],
     ],
   })
 
@@ -86,15 +87,18 @@ export class McpCommand extends ChoosingCommand {
       waitMs,
       outputChars,
     })
-    await (await import('../../mcp/serve.js')).serve(bench, bench.isOwn ? { sandbox, maxMemory } : undefined)
+    await (
+      await import('../../mcp/serve.js')
+    ).serve(bench, bench.isOwn ? { sandbox, maxMemory, recover: this.recover } : undefined)
   }
 
-  async #findR(sandbox: SandboxOptions | false, maxMemory: number): Promise<StartOptions> {
+  async #findR(sandbox: SandboxOptions | false, maxMemory: number): Promise<StartOptions & Whereabouts> {
     const { chooseHistoryPlace } = await import('../../config/history-place.js')
     const { r, loaded } = await (await import('../settings.js')).readSettings(this)
     warn(r.warnings)
     return {
       rHome: r.r_home,
+      foundVersion: r.resolved_version,
       args: this.vanilla ? ['--vanilla'] : [],
       recover: this.recover,
       restore: this.restoreFrom,

@@ -1,7 +1,9 @@
 import type * as Zod from 'zod'
 
+import { isHoldable } from '../../data/check.js'
 import { namedList, type RObject, vectorOf } from '../../data/r-object.js'
 import { serialize } from '../../data/serialize.js'
+import { ArfError } from '../../protocol/errors.js'
 import type { EncodedOperation } from '../../worker/messages.js'
 import type { Timeline } from '../checkpoints/timeline.js'
 import type { OutputLimits } from '../output/collector.js'
@@ -24,6 +26,8 @@ export type Operation<Params, Value> = {
   describe?(params: Params): string
   /** It puts another R in this one's place, so it works even if this one has exited or is stuck. */
   replacesR?: true
+  /** It is a helper that can also be asked while running code waits at a prompt. At the browser's, it sees that frame. */
+  worksAtPrompt?: true
 } & (
   | {
       /** It throws for parameters that R can't take. */
@@ -44,6 +48,11 @@ export type PublicOperation<Params, Value> = Operation<Params, Value> & {
   /** The fields that the value adds to the socket's result, and the reverse. Without these, they are the value's own. */
   valueToJson?(value: Value): object
   valueFromJson?(result: Record<string, unknown>): Value
+}
+
+export function assertText(name: string, text: unknown): void {
+  if (typeof text === 'string' && isHoldable(text)) return
+  throw new ArfError('INVALID_PARAMS', `${name} must be a string with no NUL and no half of a surrogate pair`)
 }
 
 /** Has the worker call one of the functions in `crates/r/R`, with these fields as its one argument. */

@@ -1,8 +1,11 @@
 // The operations that clients can ask for. The socket's methods and the API's are made from this list.
 export { call } from './call.js'
 export { checkpoint } from './checkpoint.js'
+export { complete } from './complete.js'
 export { evaluate } from './evaluate.js'
 export { get } from './get.js'
+export { help } from './help.js'
+export { inspect } from './inspect.js'
 export { objects } from './objects.js'
 export { rollback } from './rollback.js'
 export { save } from './save.js'

@@ -2,12 +2,12 @@ import { assertWasSent } from '../../data/capacity.js'
 import type { RObject } from '../../data/r-object.js'
 import { Unserializer } from '../../data/unserialize.js'
 import { tooLargeError } from '../../protocol/errors.js'
-import type { Details, Plot, PlotOptions } from '../../protocol/results.js'
+import type { Changes, Details, Plot, PlotOptions, Widget } from '../../protocol/results.js'
 import type { RequestOutputListener, Stall, Stream } from '../../worker/listeners.js'
 import type { Manner } from '../../worker/messages.js'
 import { CleanText, type TextOptions } from './clean-text.js'
 import { Explanations } from './explanations.js'
-import { readCondition, readWarnings } from './report.js'
+import { readChanges, readCondition, readWarnings } from './report.js'
 import { Transcript } from './transcript.js'
 
 export interface OutputLimits {
@@ -19,6 +19,8 @@ export interface OutputLimits {
 export interface OutputOptions extends TextOptions {
   /** Asks for warnings, a traceback, earlier values' text, and plots in this style. */
   details?: PlotOptions
+  /** Asks what the code did to the workspace. */
+  changes?: boolean
   /** Gets each plot as it is handed over, so that plots passing the limit lose nothing and are no error. */
   onPlot?(plot: Plot): Stall
   /** The caller gets all text through `onText`, so passing the limit loses nothing and is no error. */
@@ -31,6 +33,8 @@ export interface OutputOptions extends TextOptions {
 export class Collector extends CleanText implements RequestOutputListener {
   /** They go into the error's message, or into stderr if there is no error. */
   readonly explanations = new Explanations()
+  /** If they were asked for. The reply or the error holds this very object, which is filled in before anyone sees it. */
+  readonly changes: Changes | undefined
   readonly #options: OutputOptions
   readonly #limits: OutputLimits
   readonly #transcript: Transcript
@@ -43,6 +47,7 @@ export class Collector extends CleanText implements RequestOutputListener {
     super(options)
     this.#options = options
     this.#limits = limits
+    this.changes = options.changes ? { ...readChanges(null), files: [] } : undefined
     this.#transcript = new Transcript(limits.outputBytes)
     this.#keepsEveryValue = options.details !== undefined || manner === 'typed'
   }
@@ -50,8 +55,9 @@ export class Collector extends CleanText implements RequestOutputListener {
   /** For the `data` of an error that cut the request short. */
   get soFar(): Record<string, unknown> {
     const transcript = this.#transcript
-    if (!this.#options.details) return transcript.soFar
-    return { ...transcript.soFar, plots: transcript.plots, outputs: transcript.outputs }
+    const soFar = { ...transcript.soFar, ...(this.changes && { changes: this.changes }) }
+    if (!this.#options.details) return soFar
+    return { ...soFar, plots: transcript.plots, outputs: transcript.outputs }
   }
 
   onValue(isLast: boolean): void {
@@ -64,9 +70,18 @@ export class Collector extends CleanText implements RequestOutputListener {
     this.#transcript.markDrawing(page)
   }
 
-  onPlot(plot: Plot, page: number): Stall {
-    this.#transcript.addPlot(plot, page)
+  onPlot(plot: Plot): Stall {
+    this.#transcript.addPlot(plot)
     return this.#options.onPlot?.(plot)
+  }
+
+  onWidget(widget: Widget): void {
+    if (this.#options.details) this.#transcript.addWidget(widget)
+  }
+
+  /** With no report, the workspace is as it was. */
+  noteChanges(report: RObject): void {
+    if (this.changes) Object.assign(this.changes, readChanges(report))
   }
 
   onData(bytes: Buffer): void {
@@ -102,6 +117,7 @@ export class Collector extends CleanText implements RequestOutputListener {
       outputs: transcript.outputs,
       duration_ms: durationMs,
       truncated: isCut || excessPlotBytes !== undefined,
+      ...(this.changes && { changes: this.changes }),
     }
   }
 

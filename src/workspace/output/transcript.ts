@@ -1,4 +1,4 @@
-import type { Output, Plot, TextOutput } from '../../protocol/results.js'
+import type { Output, Plot, TextOutput, Widget } from '../../protocol/results.js'
 import type { Stream } from '../../worker/listeners.js'
 
 /** The characters kept from each end of output that is too large. */
@@ -12,7 +12,7 @@ interface Place {
 
 /** Collects one request's text and plots, in order, and each up to a limit. */
 export class Transcript {
-  #entries: (TextOutput | Place)[] = []
+  #entries: (TextOutput | Widget | Place)[] = []
   /** The last image of each page, with the place at which it was drawn. */
   readonly #pages = new Map<number, Place>()
   readonly #limit: number
@@ -49,7 +49,7 @@ export class Transcript {
     if (this.#bytes > this.#limit) {
       const all = this.#join(() => true)
       this.#excerpt = { head: all.slice(0, EXCERPT), tail: all.slice(-EXCERPT) }
-      this.#entries = this.#entries.filter((entry) => entry.type === 'plot')
+      this.#entries = this.#entries.filter((entry) => !('text' in entry))
       this.#open = undefined
     }
   }
@@ -61,18 +61,21 @@ export class Transcript {
 
   markDrawing(page: number): void {
     const earlier = this.#pages.get(page)
-    const place: Place = { type: 'plot', plot: earlier?.plot }
+    this.#pages.set(page, this.#append<Place>({ type: 'plot', plot: earlier?.plot }))
     if (earlier) earlier.plot = undefined
-    this.#open = undefined
-    this.#entries.push(place)
-    this.#pages.set(page, place)
   }
 
-  addPlot(plot: Plot, page: number): void {
-    const place = this.#pages.get(page)
+  addPlot(plot: Plot): void {
+    const place = plot.page === null ? this.#append<Place>({ type: 'plot' }) : this.#pages.get(plot.page)
     if (!place || this.excessPlotBytes) return
     this.#plotBytes += plot.data.length - (place.plot?.data.length ?? 0)
     if (!this.excessPlotBytes) place.plot = plot
+  }
+
+  /** It counts towards the limit on plots. */
+  addWidget(widget: Widget): void {
+    this.#plotBytes += widget.html.length
+    if (!this.excessPlotBytes) this.#append(widget)
   }
 
   /** The last expression's value as printed, without its final newline. */
@@ -106,6 +109,12 @@ export class Transcript {
     if (!this.#excerpt) return { stdout: this.stdout, stderr: this.stderr }
     const { head, tail } = this.#excerpt
     return { head: head.toWellFormed(), tail: tail.toWellFormed(), size: this.#bytes, limit: this.#limit }
+  }
+
+  #append<Entry extends Widget | Place>(entry: Entry): Entry {
+    this.#open = undefined
+    this.#entries.push(entry)
+    return entry
   }
 
   #join(wanted: (type: Stream, index: number) => boolean): string {

@@ -125,9 +125,10 @@ pub fn call_unprotected(name: &CStr, arguments: &[Argument]) -> Object {
     }
 }
 
-pub fn send_report(arguments: &[Argument]) {
-    if let Some(report) = call(c"report", arguments) {
-        uninterrupted(|| send_object(Kind::Attachment, report));
+/// Calls a helper, and sends its value as the attachment of the next event.
+pub fn send_result(name: &CStr, arguments: &[Argument]) {
+    if let Some(result) = call(name, arguments) {
+        uninterrupted(|| send_object(Kind::Attachment, result));
     }
 }
 

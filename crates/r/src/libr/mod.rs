@@ -6,8 +6,10 @@
 pub mod device;
 pub mod helpers;
 pub mod lost_connection;
+pub mod scan;
 mod serialize;
 pub mod size;
+pub mod survey;
 pub mod sys;
 
 use std::ffi::{CStr, CString, c_int};
@@ -141,14 +143,14 @@ pub fn evaluate(expression: Object) -> (Object, bool) {
     }
 }
 
-/// This also keeps the value alive until the next expression.
+/// This also keeps the value alive until the next expression. The binding is left unlocked, since locking it would mark the
+/// value as shared, and R would then copy a variable at its first change in place.
 pub fn set_last_value(value: Object) {
     // SAFETY: the symbol and its binding exist from R's start, so nothing is allocated.
     unsafe {
         let name = Rf_install(c".Last.value".as_ptr());
         R_unLockBinding(name, R_BaseEnv);
         Rf_defineVar(name, value.0, R_BaseEnv);
-        R_LockBinding(name, R_BaseEnv);
     }
 }
 

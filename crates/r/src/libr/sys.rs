@@ -7,19 +7,21 @@
 
 use std::ffi::{c_char, c_int, c_void};
 
+#[cfg(target_os = "linux")]
+pub use libR_sys::R_MakeWeakRef;
 pub use libR_sys::{
-    CADDR, CADR, GEcreateSnapshot, GEcurrentDevice, ParseStatus, R_CHAR, R_CheckUserInterrupt, R_ExpandFileName,
-    R_ExternalPtrAddr, R_ExternalPtrProtected, R_InitInPStream, R_InitOutPStream, R_LockBinding, R_MakeExternalPtrFn,
-    R_NewEnv, R_ParseVector, R_PreserveObject, R_ReleaseObject, R_Serialize, R_Unserialize, R_inpstream_st,
-    R_outpstream_st, R_pstream_format_t, R_tryEvalSilent, R_unLockBinding, REAL, Rf_NoDevices, Rf_PrintValue,
-    Rf_ScalarLogical, Rf_ScalarReal, Rf_ScalarString, Rf_asInteger, Rf_asReal, Rf_cons, Rf_defineVar, Rf_errorcall,
-    Rf_eval, Rf_install, Rf_lcons, Rf_list2, Rf_mkCharLenCE, Rf_mkString, Rf_protect, Rf_unprotect, Rf_xlength, SEXP,
-    SEXPTYPE, STRING_ELT, TYPEOF, VECTOR_ELT, cetype_t, pDevDesc, pGEDevDesc, pGEcontext,
+    ALTREP, ATTRIB, CADDR, CADR, CAR, CDR, DATAPTR_OR_NULL, GEcreateSnapshot, GEcurrentDevice, ParseStatus,
+    R_BindingIsActive, R_CHAR, R_CheckUserInterrupt, R_ExpandFileName, R_ExternalPtrAddr, R_ExternalPtrProtected,
+    R_InitInPStream, R_InitOutPStream, R_MakeExternalPtrFn, R_NewEnv, R_ParseVector, R_PreserveObject, R_ReleaseObject,
+    R_Serialize, R_Unserialize, R_altrep_data1, R_inpstream_st, R_lsInternal3, R_outpstream_st, R_pstream_format_t,
+    R_tryEvalSilent, R_unLockBinding, REAL, Rboolean, Rf_NoDevices, Rf_PrintValue, Rf_ScalarLogical, Rf_ScalarReal,
+    Rf_ScalarString, Rf_allocVector, Rf_asInteger, Rf_asReal, Rf_cons, Rf_defineVar, Rf_errorcall, Rf_eval,
+    Rf_getAttrib, Rf_inherits, Rf_install, Rf_installTrChar, Rf_lcons, Rf_list2, Rf_mkChar, Rf_mkCharLenCE,
+    Rf_mkString, Rf_protect, Rf_type2char, Rf_unprotect, Rf_xlength, SET_STRING_ELT, SET_VECTOR_ELT, SEXP, SEXPTYPE,
+    STRING_ELT, TAG, TYPEOF, VECTOR_ELT, cetype_t, pDevDesc, pGEDevDesc, pGEcontext,
 };
 #[cfg(unix)]
 pub use libR_sys::{R_BaseEnv, R_GlobalEnv, R_NilValue, R_UnboundValue};
-#[cfg(target_os = "linux")]
-pub use libR_sys::{R_MakeWeakRef, Rboolean, SET_VECTOR_ELT};
 
 /// Save the workspace or not, as R's flags said.
 pub const SA_DEFAULT: c_int = 2;

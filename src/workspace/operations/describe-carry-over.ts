@@ -2,9 +2,9 @@ import { field, items, stringField, strings } from '../../data/r-object.js'
 import { callHelper, type Operation } from './operation.js'
 
 /** What a console's restart carries over: the working folder, and the variables that the person has set or unset. */
-export const describeChanges: Operation<null, { cwd: string | undefined; env: NodeJS.ProcessEnv }> = {
+export const describeCarryOver: Operation<null, { cwd: string | undefined; env: NodeJS.ProcessEnv }> = {
   access: 'own',
-  encode: () => callHelper('describe_changes'),
+  encode: () => callHelper('describe_carry_over'),
   decode(changes) {
     const values = items(field(changes, 'values'))
     const changed = strings(field(changes, 'names')).map((name, index) => [name, strings(values[index] ?? null)[0]])

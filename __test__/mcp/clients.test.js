@@ -1,0 +1,91 @@
+import { lstatSync, readFileSync, statSync, symlinkSync } from 'node:fs'
+
+import test from 'ava'
+import { parse } from 'jsonc-parser'
+
+import { rHomeArgs } from '../helpers/headless.js'
+import { mockModel } from '../helpers/model.js'
+import { arfBin, root, Scratch } from '../helpers/scratch.js'
+
+const codex = `${root}node_modules/.bin/codex`
+const entry = { type: 'stdio', command: process.execPath, args: [arfBin, 'mcp'] }
+/** With no client on PATH, arf edits the file itself. */
+const install = (scratch, ...args) => scratch.arf(['mcp', 'install', ...args], { env: { PATH: '' } })
+
+test("Codex is set up by its own command, and its model gets R's text and images", async (t) => {
+  const scratch = new Scratch(t)
+  const call = (tool, input) => (body) => {
+    const namespace = body.tools.find(({ tools }) => tools?.some(({ name }) => name === tool))?.name
+    const name = namespace ? tool : body.tools.find(({ name }) => name?.endsWith(tool)).name
+    return { type: 'function_call', call_id: tool, namespace, name, arguments: JSON.stringify(input) }
+  }
+  const model = await mockModel(t, [
+    call('r_eval', { code: 'd <- cars\nplot(d)\nmean(d$speed) + oops\n1' }),
+    call('r_inspect', { name: 'd' }),
+  ])
+  const settings = `# Mine.
+model = "mock"
+model_provider = "mock"
+check_for_update_on_startup = false
+analytics = { enabled = false }
+features = { plugins = false, apps = false }
+
+[model_providers.mock]
+name = "mock"
+base_url = "${model.url}"
+wire_api = "responses"
+`
+  const config = scratch.write('home/.codex/config.toml', settings)
+  const env = { PATH: `${root}node_modules/.bin:${scratch.env.PATH}` }
+  for (const said of [/^Added/, /already/])
+    t.regex((await scratch.arf(['mcp', 'install', 'codex', '--', ...rHomeArgs], { env })).stdout, said)
+  t.true(readFileSync(config, 'utf8').startsWith(settings))
+
+  const flags = ['-c', 'mcp_servers.r.default_tools_approval_mode="approve"', '-c', 'mcp_servers.r.required=true']
+  t.like(await scratch.run(codex, ['exec', '--skip-git-repo-check', ...flags, 'Look at cars']), { code: 0 })
+  const [evaluated, inspected] = model.requests.at(-1).input.filter(({ type }) => type === 'function_call_output')
+  const seen = (result) =>
+    [result.output]
+      .flat()
+      .map((part) => part.text ?? part.image_url ?? part)
+      .join('\n')
+  t.regex(
+    seen(evaluated),
+    /object 'oops' not found\n\[made d: data.frame 50 x 2]\n\[error: line 3 failed.*\ndata:image\/png;base64,/,
+  )
+  t.regex(seen(inspected), /speed <numeric> 4 to 25/)
+  t.regex(JSON.stringify(model.requests[0]), /r_undo puts the workspace back/)
+})
+
+test('install adds one entry, and keeps the rest of a file as it was', async (t) => {
+  const scratch = new Scratch(t)
+  const before =
+    '\uFEFF// Mine.\r\n{\r\n\t"mcpServers": {\r\n\t\t"other": { "command": "x", "args": ["a", "b"] } // Kept.\r\n\t},\r\n\t"n": 1.50\r\n}\r\n'
+  const file = scratch.write('home/dotfiles/mcp.json', before, 0o640)
+  scratch.write('home/.cursor/keep', '')
+  symlinkSync(file, scratch.path('home/.cursor/mcp.json'))
+  for (const said of [/^Added/, /already/]) t.regex((await install(scratch, 'cursor')).stdout, said)
+
+  const after = readFileSync(file, 'utf8')
+  t.deepEqual(parse(after.slice(1)).mcpServers.r, entry)
+  t.is(after.replace(/\r\n\t\t"r": .*/, ''), before)
+  t.deepEqual(
+    [statSync(file).mode & 0o777, lstatSync(scratch.path('home/.cursor/mcp.json')).isSymbolicLink()],
+    [0o640, true],
+  )
+})
+
+test('install makes the file of each client, and refuses what it would spoil', async (t) => {
+  const scratch = new Scratch(t)
+  for (const client of ['claude', 'codex', 'vscode', 'cursor'])
+    for (const said of [/^Added/, /already/]) t.regex((await install(scratch, client)).stdout, said)
+  t.like(JSON.parse((await scratch.run(codex, ['mcp', 'get', 'r', '--json'])).stdout), { transport: entry })
+
+  t.regex((await install(scratch, 'cursor', '--', '--attach')).stderr, /has a different server "r"/)
+  t.is((await install(scratch, 'cursor', '--name', 'shared', '--', '--attach')).code, 0)
+  t.like(await install(scratch, 'cursor', '--', '--atach'), { code: 2 })
+  t.like(await install(scratch, 'emacs'), { code: 2 })
+  const broken = scratch.write('home/.cursor/mcp.json', '{ "mcpServers": ')
+  t.regex((await install(scratch, 'cursor')).stderr, /can't be read, so it was left alone/)
+  t.is(readFileSync(broken, 'utf8'), '{ "mcpServers": ')
+})

@@ -1,0 +1,79 @@
+# Handing over the PNG and JPEG files that a request's code saves or shows.
+
+MOST_SAVED_IMAGES <- 100L
+LARGEST_SAVED_IMAGE <- 2^25
+
+# `devices` are the open ones that write such files, and `paths` the files that are waiting to be handed over.
+saved <- list2env(list(is_wanted = FALSE, is_set_up = FALSE, devices = list(), paths = character()))
+
+watch_saved_images <- function(is_wanted) {
+  saved$is_wanted <- is_wanted
+  if (saved$is_set_up) return()
+  saved$is_set_up <- TRUE
+  tell_after("grDevices", c("png", "jpeg"), note_device, quote(filename))
+  tell_after("ragg", c("agg_png", "agg_jpeg"), note_device, quote(filename))
+  tell_after("knitr", "include_graphics", note_images, quote(path))
+}
+
+# Has each function call `listener` with one of its arguments as it ends. Unlike a wrapper this keeps its signature, which
+# knitr and ggplot2 look at, and adds no frame to a traceback.
+tell_after <- function(package, names, listener, argument) {
+  when_loaded(package, function() for (name in intersect(names, ls(asNamespace(package)))) {
+    f <- asNamespace(package)[[name]]
+    body(f) <- bquote({ on.exit(if (!identical(returnValue(NA), NA)) .(listener)(.(argument))); .(body(f)) })
+    replace_function(package, name, f)
+  })
+}
+
+note_images <- function(paths) {
+  if (saved$is_wanted && is.character(paths)) saved$paths <- union(saved$paths, normalizePath(paths[file.exists(paths)]))
+}
+
+note_device <- function(pattern) {
+  if (!saved$is_wanted || startsWith(basename(pattern), "arf-") && dirname(pattern) == tempdir()) return()
+  number <- grDevices::dev.cur()
+  note_closed_devices(reused = number)
+  pattern <- file.path(normalizePath(dirname(pattern), mustWork = FALSE), basename(pattern))
+  saved$devices <- c(saved$devices, list(list(number = number, name = .Device, pattern = pattern, earlier = page_times(pattern))))
+}
+
+# When each existing page of a device was written, by its path.
+page_times <- function(pattern) {
+  paths <- if (grepl("%[0-9]*d", pattern)) sprintf(pattern, seq_len(MOST_SAVED_IMAGES)) else gsub("%%", "%", pattern, fixed = TRUE)
+  paths <- paths[file.exists(paths)]
+  structure(as.double(file.mtime(paths)), names = paths)
+}
+
+note_closed_devices <- function(reused = 0L) {
+  is_open <- vapply(saved$devices, NA, FUN = function(device) device$number != reused && identical(as.list(.Devices)[device$number], list(device$name)))
+  for (device in saved$devices[!is_open]) {
+    times <- page_times(device$pattern)
+    earlier <- device$earlier[names(times)]
+    note_images(as.character(names(times))[is.na(earlier) | times != earlier])
+  }
+  saved$devices <- saved$devices[is_open]
+}
+
+hand_over_saved_images <- function() {
+  note_closed_devices()
+  paths <- rev(first(rev(saved$paths), MOST_SAVED_IMAGES))
+  saved$paths <- character()
+  for (path in paths[utils::file_test("-f", paths) & file.size(paths) <= LARGEST_SAVED_IMAGE]) {
+    data <- tryCatch(readBin(path, "raw", file.size(path)), condition = function(condition) raw())
+    image <- describe_image(data)
+    if (!is.null(image)) .Call(C_send_plot, c(image, list(saved_as = as_utf8(path), data = data)))
+  }
+}
+
+# Returns the format and size, or NULL if the bytes are not those of a PNG or JPEG image.
+describe_image <- function(data) {
+  number <- function(at, bytes) sum(as.integer(data[at + seq_len(bytes)]) * 256^((bytes - 1L):0L))
+  if (identical(data[1:4], SIGNATURES$`a PNG image`)) return(list(format = "png", width = number(16L, 4L), height = number(20L, 4L)))
+  at <- 2
+  # A JPEG is a chain of segments, of which the start of a frame has the size.
+  while (identical(data[1:3], SIGNATURES$`a JPEG image`) && at + 9 < length(data)) {
+    if (number(at, 2L) %in% 0xffc0:0xffc2) return(list(format = "jpeg", width = number(at + 7, 2L), height = number(at + 5, 2L)))
+    at <- at + 2 + number(at + 2, 2L)
+  }
+  NULL
+}

@@ -1,0 +1,56 @@
+//! Answering a question about the workspace while running code waits at a prompt.
+//!
+//! At the browser's prompt the question concerns the frame that is being debugged, which only the browser knows. So the
+//! browser is first given a line that captures its frame, and the question is answered when it next asks for input.
+
+use std::cell::{Cell, RefCell};
+use std::ffi::CStr;
+
+use crate::connection;
+use crate::libr::{self, helpers};
+use crate::messages::Event;
+
+/// `R/aside.R` finds this function in `.Last.value`, and takes its environment.
+const PROBE: &str = "base::invisible(function() NULL)\n";
+
+thread_local! {
+    /// The question's id, while the browser has the probe.
+    static PROBING: Cell<Option<u64>> = const { Cell::new(None) };
+    static HELPER: RefCell<String> = const { RefCell::new(String::new()) };
+}
+
+/// Returns a line that R must be given before the question can be answered. May jump.
+pub fn begin(id: u64, helper: String, prompt: &CStr, is_code: bool) -> Option<&'static str> {
+    HELPER.set(helper);
+    // R never translates this. Any other prompt for code asks for the rest of an unfinished line.
+    if is_code && prompt.to_bytes().starts_with(b"Browse[") {
+        helpers::call(c"prepare_for_probe", &[]);
+        PROBING.set(Some(id));
+        return Some(PROBE);
+    }
+    if is_code {
+        connection::current().output.send_while_running(&Event::Aside { id });
+    } else {
+        answer(id);
+    }
+    None
+}
+
+/// Returns whether R is asking for input only because it has run the probe. May jump.
+pub fn finish_probe() -> bool {
+    PROBING.take().map(answer).is_some()
+}
+
+/// The request has ended, and the owner has given up on its questions.
+pub fn forget() {
+    if PROBING.take().is_some() {
+        helpers::call(c"take_probed_frame", &[]);
+    }
+}
+
+/// May jump.
+fn answer(id: u64) {
+    let helper = helpers::define(c"aside_helper", &HELPER);
+    helpers::send_result(c"answer_aside", &[helper.into(), libr::receive_object().into()]);
+    connection::current().output.send_while_running(&Event::Aside { id });
+}

@@ -1,0 +1,34 @@
+import { realpathSync } from 'node:fs'
+
+import { Cli, Command, Option, UsageError } from 'clipanion'
+import { isEnum } from 'typanion'
+
+import { print } from '../output.js'
+import { McpCommand } from './mcp.js'
+
+export class McpInstallCommand extends Command {
+  static override paths = [['mcp', 'install']]
+  static override usage = Command.Usage({
+    description: 'Add arf to an MCP client: claude, codex, vscode or cursor',
+    details:
+      "It adds one entry to the client's settings for this user, and leaves the rest. What follows `--` is for `arf mcp`.",
+    examples: [
+      ['Give Claude Code an R', '$0 mcp install claude'],
+      ['Let that R reach one more host', '$0 mcp install codex -- --allow-net api.example.com'],
+    ],
+  })
+
+  client = Option.String({ name: 'client', validator: isEnum(['claude', 'codex', 'vscode', 'cursor']) })
+  name = Option.String('--name', 'r', { description: "The server's name in the client (default r)" })
+  flags = Option.Rest({ name: 'flags' })
+
+  async execute(): Promise<void> {
+    if (!/^\w[\w-]*$/.test(this.name)) throw new UsageError('--name takes letters, digits, _ and -.')
+    // A mistake in these would otherwise show only as a server that the client can't start.
+    Cli.from(McpCommand).process(['mcp', ...this.flags], {})
+    const { install } = await import('../../mcp/install.js')
+    // A client that is started from the desktop has another PATH than the shell, so both paths are whole.
+    const args = [realpathSync(process.argv[1] as string), 'mcp', ...this.flags]
+    await print(`${install(this.client, { name: this.name, command: process.execPath, args })}\n`)
+  }
+}

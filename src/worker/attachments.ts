@@ -1,0 +1,29 @@
+// Reading the images and widgets that a worker sends. Each comes as bytes. Its path is only passed on and never opened, and a
+// page's can't be made to point out of the temp folder.
+import { basename, join } from 'node:path'
+
+import { field, numbers, type RObject, stringField } from '../data/r-object.js'
+import type { Plot, Widget } from '../protocol/results.js'
+
+export function readPlot(image: RObject, tempFolder: string): Plot {
+  const number = (name: string) => numbers(field(image, name))[0]
+  const bytes = field(image, 'data')
+  const format = stringField(image, 'format')
+  return {
+    format: format === 'svg' || format === 'jpeg' ? format : 'png',
+    width: number('width') ?? 0,
+    height: number('height') ?? 0,
+    page: number('page') ?? null,
+    path: stringField(image, 'saved_as') || inFolder(tempFolder, stringField(image, 'name')),
+    data: Buffer.from(bytes?.type === 'raw' ? bytes.values : []),
+  }
+}
+
+export function readWidget(widget: RObject, tempFolder: string): Widget {
+  const path = inFolder(tempFolder, stringField(widget, 'file'))
+  return { type: 'widget', name: stringField(widget, 'name'), path, html: stringField(widget, 'html') }
+}
+
+function inFolder(folder: string, name: string): string {
+  return join(folder, basename(name).replace(/^\.+/, ''))
+}

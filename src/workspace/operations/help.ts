@@ -1,0 +1,26 @@
+import { field, stringField, strings } from '../../data/r-object.js'
+import { assertText, callHelper, type PublicOperation } from './operation.js'
+
+export interface Help {
+  kind: 'topic' | 'package' | 'vignette' | 'search' | 'none'
+  text: string
+  /** A query for each other page that has the same name. */
+  others: string[]
+}
+
+export const help: PublicOperation<{ query: string }, Help> & { arguments: ['query'] } = {
+  name: 'help',
+  access: 'look',
+  worksAtPrompt: true,
+  arguments: ['query'],
+  schema: (z) => z.object({ query: z.string() }),
+  encode({ query }) {
+    assertText('query', query)
+    return callHelper('find_help', { query })
+  },
+  decode: (found) => ({
+    kind: stringField(found, 'kind') as Help['kind'],
+    text: stringField(found, 'text'),
+    others: strings(field(found, 'others')),
+  }),
+}
