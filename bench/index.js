@@ -11,6 +11,7 @@ import copies from './rows/copies.js'
 import idle from './rows/idle.js'
 import latency from './rows/latency.js'
 import start from './rows/start.js'
+import tables from './rows/tables.js'
 import { jobs } from './scaling.js'
 
 const { values, positionals } = parseArgs({ options: { json: { type: 'boolean' } }, allowPositionals: true })
@@ -19,7 +20,9 @@ const output = (command, args) => execFileSync(command, args, { encoding: 'utf8'
 
 const machine = `${cpus().length} cores of ${cpus()[0].model}, Node ${process.versions.node}, R ${output('Rscript', ['-e', 'cat(format(getRversion()))'])}`
 const rows = []
-for (const row of [...latency, ...start, ...copies, ...bulk, ...idle, ...analysis].filter(({ id }) => isWanted(id)))
+for (const row of [...latency, ...start, ...copies, ...bulk, ...tables, ...idle, ...analysis].filter(({ id }) =>
+  isWanted(id),
+))
   rows.push(await measure(row))
 const scaling = isWanted('scaling')
   ? Object.entries(jobs).map(([job, { size }]) => ({ job, size, once: runJob(job, 1), tenfold: runJob(job, 10) }))

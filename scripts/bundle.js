@@ -10,6 +10,7 @@ const { output } = await build({
   input: {
     main: 'dist/cli/main.js',
     'reader-thread': 'dist/history/reader-thread.js',
+    'conversion-thread': 'dist/server/conversion-thread.js',
     'mask-thread': 'dist/secrets/mask-thread.js',
   },
   platform: 'node',

@@ -4,10 +4,20 @@ export type { SessionEntry } from './protocol/results.js'
 export { connect, type ConnectOptions } from './api/connect.js'
 export { createPool, type Pool, type PoolOptions } from './api/pool.js'
 export { RError } from './api/r-error.js'
-export type { CallOptions, GetOptions, Session, SetOptions } from './api/session.js'
+export {
+  type CallOptions,
+  type GetOptions,
+  type Ref,
+  ref,
+  type SetOptions,
+  type ValueOptions,
+} from './api/moving-data.js'
+export type { Session } from './api/session.js'
+export type { Plain } from './data/values/plain.js'
+export type { ColumnType } from './data/values/row-columns.js'
 export { type StartOptions, startSession } from './api/start.js'
 export type * from './api/types.js'
-export type { Cell, RInput, RItems, RType, RValue, Typed, Unboxed } from './api/values.js'
-export { RVector, typed } from './api/values.js'
-export { DataFrame, Dates, DateTimes, Factor, Matrix } from './api/vector-classes.js'
+export type { Cell, RInput, RItems, RType, RValue, Typed, Unboxed } from './data/values/values.js'
+export { RVector, typed } from './data/values/values.js'
+export { DataFrame, Dates, DateTimes, Factor, Matrix } from './data/values/vector-classes.js'
 export type { SandboxOptions } from './sandbox/options.js'

@@ -7,8 +7,8 @@ import test from 'ava'
 
 import { serialize } from '../../dist/data/serialize.js'
 import { Unserializer } from '../../dist/data/unserialize.js'
-import { toWireObject } from '../../dist/data/wire.js'
-import { assertFitsReply } from '../../dist/data/wire-size.js'
+import { fromWireObject } from '../../dist/data/wire.js'
+import { WireWriter } from '../../dist/data/wire-writer.js'
 import { startUnrestricted } from '../helpers/headless.js'
 import { root, Scratch } from '../helpers/scratch.js'
 import { forBothWays, placedIn, startOwn } from '../helpers/sessions.js'
@@ -71,21 +71,27 @@ test('a value that no request can hold is refused before it is encoded', async (
   t.is(await r.call('sum', [1, 2], { unbox: true }), 3)
 })
 
-test("a reply's size is that of its JSON, escapes included", (t) => {
-  const texts = vector('character', ['\u0001'.repeat(1e5), 'é語"\\\n😀', null])
-  const item = {
-    ...vector('list', [texts, null, vector('double', new Float64Array(4))]),
-    attributes: new Map([['a', texts]]),
-  }
-  const copies = (count) =>
-    vector(
-      'list',
-      Array.from({ length: count }, () => item),
-    )
-  const itemBytes = Buffer.byteLength(JSON.stringify(toWireObject(item)))
+test('a value of a million parts goes through a server with a small heap', async (t) => {
+  const server = await startUnrestricted(t, [], { env: { NODE_OPTIONS: '--max-old-space-size=96' } })
+  await server.evaluate('x <- as.list(1:1e6)')
+  const { values } = (await server.result('get', { name: 'x' })).object
+  t.deepEqual([values.length, values.at(-1)], [1e6, { type: 'integer', base64: 'QEIPAA==' }])
+  await server.result('set', { name: 'y', value: { type: 'list', values: values.slice(0, 1e5) } })
+  t.is(await server.value('identical(x[1:1e5], y)'), '[1] TRUE')
+  t.like((await server.rpc('get', { name: 'x', as: 'plain' })).error, { code: -32012 })
+  t.is(await server.value('1'), '[1] 1')
+})
 
-  t.notThrows(() => assertFitsReply(copies(400)))
-  const { data } = t.throws(() => assertFitsReply(copies(500)), { code: 'OUTPUT_TOO_LARGE', message: /as JSON/ })
-  // A comma is counted after the last item of each array too.
-  t.true(data.size / 500 - itemBytes >= 0 && data.size / 500 - itemBytes < 10)
+test("the socket's JSON for a value is the same however its bytes were cut", (t) => {
+  const texts = vector('character', ['\u0001'.repeat(1e5), 'é語"\\\n😀'.repeat(1e4), null, ''])
+  const numbers = vector('double', new Float64Array(1e4).fill(0.1))
+  const object = { ...vector('list', [texts, null, numbers]), attributes: new Map([['a', texts]]) }
+  const bytes = Buffer.concat(serialize(object))
+  for (const size of [7, 65_536, bytes.length]) {
+    let json = ''
+    const writer = new WireWriter((text) => (json += text))
+    for (let start = 0; start < bytes.length; start += size) writer.push(bytes.subarray(start, start + size))
+    writer.end()
+    t.deepEqual(fromWireObject(JSON.parse(json)), object)
+  }
 })

@@ -48,6 +48,9 @@ test('a change in place is seen, and looking is no change', async (t) => {
     ['names(d)[1] <- "m"', 'd'],
     ['e$n <- 1', 'e'],
     ['s <- "b"', 's'],
+    ['größe <- é <- 1', 'größe,é'],
+    ['debug(setdiff); seq <- 1:1e9', ''],
+    ['undebug(setdiff)', ''],
     ['for (i in 1:3) f(i); rm(i); summary(fit); head(seq); sum(big); print(d); gc(); s <- "b"; lazy', ''],
   ])
     t.is(await changedBy(r, code), changed, code)
@@ -72,6 +75,7 @@ test('written files are found below the working folder, however many it holds', 
     'many/1500',
   ])
   t.deepEqual(await written('dir.create("a/b", recursive = TRUE); system("echo > a/b/c")'), ['a/b/c'])
+  t.deepEqual(await written('unlink(dir("many", full.names = TRUE)); cat(1, file = "last")'), ['last'])
   scratch.write('work/by-someone-else', '')
   t.deepEqual(await written('cat(1, file = "a/b/d"); setwd("a")'), ['a/b/d'])
   t.deepEqual(await written('cat(1, file = "b/d")'), ['b/d'])
@@ -82,6 +86,7 @@ test("an error has its statement's line, and its whole traceback", async (t) => 
   for (const [code, line] of [
     ['1\r\n\r\n# note\r\nstop("x")', 4],
     ['if (TRUE) {\n  1\n  log("a")\n}', 3],
+    ['for (i in 1:3) {\n  i\n  if (i == 2) log("a")\n}', 3],
     ['f <- function() {\n  stop("x")\n}\n\nf()', 5],
     ['#line 90 "other.R"\nstop("x")', 2],
     ['1\n)', 2],

@@ -142,8 +142,8 @@ forBothWays('what has no mapping is an error that says where', async (t, r) => {
   await r.eval('fit <- lm(dist ~ speed, cars); z <- list(1, 1i); e <- new.env(); bytes <- "\\xff"')
   for (const [name, message] of Object.entries({
     mean: /a function$/,
-    fit: /call or formula.*\[\d+\]/,
-    z: /complex.*\[1\]/,
+    fit: /call or formula, found at \$call/,
+    z: /complex.*\[\[2]]/,
     e: /environment/,
     bytes: /UTF-8/,
   })) {

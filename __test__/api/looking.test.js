@@ -34,7 +34,7 @@ test('inspect() is short for any value, and forces nothing inside it', async (t)
   const { r } = await startOwn(t)
   const values = {
     'as.data.frame(setNames(rep(list(strrep(letters, 500)), 10), strrep(LETTERS[1:10], 500)))': /26 x 10/,
-    'lm(mpg ~ wt, mtcars)': /coefficients: numeric 2: \(Intercept\) = 37.2851, wt = -5.34447.*call: call: lm\(/s,
+    'lm(mpg ~ wt, mtcars)': /coefficients: numeric 2: \(Intercept\) = 37.28513, wt = -5.344472.*call: call: lm\(/s,
     'as.list(1:1e5)': /\[\[30]]: integer 1: 30\n... and 99970 more/,
     'Reduce(function(inner, n) list(inner), 1:1000, 1)': /^x: list 1(\n +\[\[1]]: list 1|\n\[\[1]]: list 1){3}$/,
     'local({ delayedAssign("lazy", stop("forced")); environment() })': /lazy: not evaluated/,
@@ -42,6 +42,7 @@ test('inspect() is short for any value, and forces nothing inside it', async (t)
     'alist(a = , b = 1)': /a: name/,
     lm: /From the package stats\nfunction \(formula.*\.\.\.$/s,
     'mtcars[0, ]': /mpg <numeric>\n/,
+    'setNames(cars, c(NA, ""))': /NA <numeric> 4 to 25\n`` <numeric>/,
     'data.frame()': /^x: data.frame 0 x 0$/,
     'c(NA_real_, NaN)[rep(1:2, 9)]': /18 NA/,
     'matrix(1:20, 4, dimnames = list(NULL, letters[1:5]))': /matrix 4 x 5\n1 to 20\n.*a, b, c, d, e/s,
@@ -102,6 +103,8 @@ forBothWays('complete() works at any place in the code', async (t, r) => {
   t.like(await r.complete('my_fun(alp'), { candidates: ['alpha='] })
   t.like(await r.complete('library(spli'), { token: 'spli', candidates: ['splines'] })
   t.like(await r.complete('stats::rno'), { functions: ['stats::rnorm'] })
+  await r.eval('größe <- 1')
+  t.like(await r.complete('1 + grö'), { token: 'grö', candidates: ['größe'] })
   t.like(await r.complete('mtca'), { candidates: ['mtcars'], functions: [] })
   await t.throwsAsync(r.complete('x', 2), { code: 'INVALID_PARAMS', message: /cursor/ })
 })

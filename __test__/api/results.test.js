@@ -81,7 +81,7 @@ forBothWays('objects are listed without running anything', async (t, r) => {
       'd data.frame 50,2',
       'e environment ',
       'f function ',
-      'gap name ',
+      'gap missing argument ',
       'lazy promise ',
       'live active binding ',
       'm matrix,array 3,3',

@@ -29,7 +29,10 @@ test('a reply ends with what changed, and hints once at a device or a sink that 
     (await run('d <- d[1:12, ]; `a]b` <- list(); rm(gone); library(tools); saveRDS(d, "d.rds")')).text,
     '[made "a]b": list 0; changed d: data.frame 32 x 11 → 12 x 11; removed gone; attached tools; files written: d.rds]',
   )
-  t.regex((await run('pdf("mine.pdf"); sink("log")')).text, /Plots now go to mine.pdf.*\n\[Output now goes to log/)
+  t.regex(
+    (await run('pdf("mine.pdf"); sink("log")')).text,
+    /Plots now go to mine.pdf.*\n\[Printed text now goes to log/,
+  )
   t.notRegex((await run('plot(1)')).text, /now go/)
 })
 

@@ -14,6 +14,7 @@ type<keyof typeof arf>().is<
   | 'ArfError'
   | 'RError'
   | 'typed'
+  | 'ref'
   | 'RVector'
   | 'DataFrame'
   | 'Dates'

@@ -34,6 +34,7 @@ type<keyof Session>().is<
   | 'save'
   | 'eval'
   | 'get'
+  | 'value'
   | 'set'
   | 'call'
   | 'objects'

@@ -6,7 +6,18 @@ import { join } from 'node:path'
 import { setTimeout } from 'node:timers/promises'
 
 const commands = { eval: 0x03, set: 0x20 }
-const types = { string: 4, object: 10, doubles: 33, large: 64 }
+const types = {
+  string: 4,
+  object: 10,
+  list: 16,
+  tagged: 21,
+  symbol: 19,
+  integers: 32,
+  doubles: 33,
+  strings: 34,
+  large: 64,
+  attributes: 128,
+}
 
 /** The quickest way that we know to have Rserve return what a console would print, and survive an error. */
 const SERVER = `
@@ -65,6 +76,21 @@ class Connection {
     ])
   }
 
+  /** Returns the columns. Strings are decoded, and a factor or a date stays as its numbers, as in arf. */
+  async getTable(name) {
+    return decode(unwrap(await this.#ask(commands.eval, [string(name)])), 0)[0]
+  }
+
+  /** Each column is `[values, attributes]`. */
+  setTable(name, columns, attributes) {
+    const parts = encode(
+      types.list,
+      columns.flatMap(([values, held]) => encodeVector(values, held)),
+      attributes,
+    )
+    return this.#ask(commands.set, [string(name), head(types.object, lengthOf(parts)), ...parts])
+  }
+
   close() {
     this.#socket.destroy()
   }
@@ -108,4 +134,42 @@ function string(text) {
 
 function unwrap(bytes) {
   return bytes.subarray(bytes[0] & types.large ? 8 : 4)
+}
+
+function lengthOf(parts) {
+  return parts.reduce((length, part) => length + part.length, 0)
+}
+
+/** Returns an object's items, and where it ends. */
+function decode(bytes, at) {
+  const [kind, sizeBytes] = [bytes[at], bytes[at] & types.large ? 6 : 3]
+  let start = at + (sizeBytes === 6 ? 8 : 4)
+  const end = start + bytes.readUIntLE(at + 1, sizeBytes)
+  if (kind & types.attributes) start = decode(bytes, start)[1]
+  const copy = () => bytes.buffer.slice(bytes.byteOffset + start, bytes.byteOffset + end)
+  const type = kind & 63
+  if (type === types.integers) return [new Int32Array(copy()), end]
+  if (type === types.doubles) return [new Float64Array(copy()), end]
+  if (type === types.strings) return [bytes.toString('utf8', start, bytes.lastIndexOf(0, end - 1)).split('\0'), end]
+  const items = []
+  while (type === types.list && start < end) [items[items.length], start] = decode(bytes, start)
+  return [items, end]
+}
+
+function encodeVector(values, attributes) {
+  if (!Array.isArray(values))
+    return encode(
+      values instanceof Int32Array ? types.integers : types.doubles,
+      [Buffer.from(values.buffer)],
+      attributes,
+    )
+  const text = Buffer.from(`${values.join('\0')}\0`)
+  return encode(types.strings, [text, Buffer.alloc(-text.length & 3, 1)], attributes)
+}
+
+function encode(type, body, attributes) {
+  const tag = (name) => encode(types.symbol, [string(name).subarray(8)])
+  const pairs = Object.entries(attributes ?? {}).flatMap(([name, values]) => [...encodeVector(values), ...tag(name)])
+  const parts = attributes ? [...encode(types.tagged, pairs), ...body] : body
+  return [head(type | (attributes ? types.attributes : 0), lengthOf(parts)), ...parts]
 }

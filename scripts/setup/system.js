@@ -1,4 +1,9 @@
+import { existsSync } from 'node:fs'
+
 import { outputOf, run } from './run.js'
+
+/** It holds pyarrow, which the tests check Arrow against. */
+const PYTHON = 'target/python'
 
 const TEST_R_PACKAGES = [
   'bit64',
@@ -60,6 +65,13 @@ export function ensureTestTools() {
       'tools for the tests',
       `install ${commands.map(([name]) => name).join(', ')}`,
     )
+  }
+
+  if (!existsSync(`${PYTHON}/bin/python`) || outputOf(`${PYTHON}/bin/python`, ['-c', 'import pyarrow']) === undefined) {
+    if (outputOf('python3', ['-c', 'import ensurepip']) === undefined)
+      install(['python3-venv'], "Python's venv", 'install it')
+    run('python3', ['-m', 'venv', '--clear', PYTHON])
+    run(`${PYTHON}/bin/pip`, ['install', '--quiet', 'pyarrow', 'tzdata'])
   }
 }
 

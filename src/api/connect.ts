@@ -7,6 +7,7 @@ import type { PublicOperation } from '../workspace/operations/operation.js'
 import { plotStyle } from '../workspace/plot-style.js'
 import type { RequestOptions } from '../workspace/request.js'
 import type { Reachable } from './api-request.js'
+import { assertOptions } from './options.js'
 import { RemoteRequest } from './remote-request.js'
 import { Session } from './session.js'
 import type { PlotOptions } from './types.js'
@@ -22,6 +23,7 @@ export interface ConnectOptions {
 
 /** Attaches to a running arf, and obeys its policy. */
 export async function connect(options: ConnectOptions = {}): Promise<Session> {
+  assertOptions('connect', options)
   const { pid, socket, visible, plot } = options
   plotStyle(plot)
   if (pid !== undefined && socket !== undefined) throw new ArfError('INVALID_PARAMS', 'Give pid or socket, not both')

@@ -1,6 +1,7 @@
 import { ArfError } from '../protocol/errors.js'
 import { notRunError } from '../workspace/failures.js'
 import type { Workspace } from '../workspace/workspace.js'
+import { assertOptions } from './options.js'
 import { asRError } from './r-error.js'
 import type { Session } from './session.js'
 import { sessionOn, type StartOptions, startWorkspace } from './start.js'
@@ -20,6 +21,7 @@ export interface PoolOptions extends StartOptions {
 
 /** Keeps sessions warm, so that a task gets a clean R at once. */
 export function createPool(options: PoolOptions = {}): Pool {
+  assertOptions('pool', options)
   return new Pool(options)
 }
 

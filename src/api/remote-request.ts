@@ -89,8 +89,11 @@ export class RemoteRequest<Value> {
       onPlot,
       onPrompt,
     } = this.#options
+    const [own, bytes] = operation.paramsToWire?.(params) ?? [params as object]
     const json = {
-      ...(operation.paramsToJson?.(params) ?? (params as object)),
+      ...own,
+      bytes: bytes && 'serialized',
+      serialized: operation.returnsData,
       stream: ['accepted', onText && 'output', onPlot && 'plot', onPrompt && 'prompt'].filter(Boolean),
       timeout_ms: Math.min(Math.ceil(timeoutMs), limits.longestTimeoutMs),
       interrupt_on_timeout: timeoutMs <= limits.longestTimeoutMs,
@@ -103,12 +106,18 @@ export class RemoteRequest<Value> {
       width,
       keep_redraws: keepRedraws,
     }
-    const listening = { signal: this.#hangUp.signal, onNotice: (notice: Notice) => this.#onNotice(notice) }
+    const pieces: Buffer[] = []
+    const listening = {
+      bytes,
+      onBytes: (piece: Buffer) => void pieces.push(piece),
+      signal: this.#hangUp.signal,
+      onNotice: (notice: Notice) => this.#onNotice(notice),
+    }
     const result = await exchangeJson(this.#address, operation.name, json, listening)
     const details = fromWireDetails(result as Results['evaluate'])
     if (details.condition) return { outcome: 'error', details, value: undefined }
     const value = operation.valueFromJson
-      ? operation.valueFromJson(result as Record<string, unknown>)
+      ? operation.valueFromJson(result as Record<string, unknown>, pieces)
       : ownFields(result as object, operation.access === 'read' ? details : {})
     return { outcome: 'success', details, value: value as Value }
   }

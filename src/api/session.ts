@@ -2,19 +2,30 @@ import { resolve } from 'node:path'
 
 import { ArfError } from '../protocol/errors.js'
 import type { Details } from '../protocol/results.js'
-import { namedList, type RObject } from '../data/r-object.js'
+import type { RObject } from '../data/r-object.js'
 import { notRunError } from '../workspace/failures.js'
 import { takeCheckpoint } from '../workspace/operations/checkpoint.js'
+import type { Data, Form } from '../workspace/operations/named-data.js'
 import type { Operation } from '../workspace/operations/operation.js'
 import * as operations from '../workspace/operations/public.js'
 import type { Reply } from '../workspace/request.js'
 import { Workspace } from '../workspace/workspace.js'
 import { ApiRequest, type Reachable } from './api-request.js'
-import { fromR, unbox } from './from-r.js'
 import { MadeMethods } from './made-methods.js'
 import { branch } from './branch.js'
 import { asRError, RError } from './r-error.js'
-import { toR } from './to-r.js'
+import {
+  type Arguments,
+  type CallOptions,
+  encodeArguments,
+  type GetOptions,
+  type SetOptions,
+  toValue,
+  type ValueOptions,
+} from './moving-data.js'
+import { assertOptions } from './options.js'
+import type { Plain } from '../data/values/plain.js'
+import { toR } from '../data/values/to-r.js'
 import type {
   Checkpoint,
   Completions,
@@ -26,26 +37,13 @@ import type {
   SandboxReport,
   Survival,
 } from './types.js'
-import { hasOnlyFields, type RInput, type RValue, type Unboxed } from './values.js'
+import type { RInput, RValue, Sendable, Unboxed } from '../data/values/values.js'
 
 const CLOSED = 'The session is closed'
 
-export interface SetOptions extends RunOptions {
-  /** Gets the message of each warning that R raised, in order, before the call settles. */
-  onWarning?(message: string): unknown
-}
-
-export interface GetOptions extends SetOptions {
-  /** Return a plain vector of length one as its item. The result's type then depends on the data. */
-  unbox?: boolean
-}
-
-export interface CallOptions extends GetOptions {
-  /** Named arguments, to follow positional ones. */
-  named?: Arguments
-}
-
-type Arguments = Readonly<Record<string, RInput | undefined>>
+type AsPlain = { as: 'plain' }
+type AsArrow = { as: 'arrow' }
+type AsUnboxed = { unbox: true }
 
 /** A live R workspace. Calls run one at a time, in the order in which they were made. */
 export class Session extends MadeMethods implements AsyncDisposable {
@@ -83,44 +81,64 @@ export class Session extends MadeMethods implements AsyncDisposable {
    * @throws {RError} for an R error, an interrupt, a timeout or R's exit.
    */
   async eval(code: string, options: EvalOptions = {}): Promise<EvalResult> {
-    if (typeof code !== 'string') throw new ArfError('INVALID_PARAMS', `code must be a string, not ${typeof code}`)
+    assertCode(code)
+    assertOptions('eval', options)
     return toResult((await this.#run(operations.evaluate, { code }, options)).details)
   }
 
-  /** Returns the value of a name, as the prompt would find it. */
-  get(name: string, options: GetOptions & { unbox: true }): Promise<Unboxed>
+  /** Returns the value of a name, as the prompt would find it. `Shape` is what you know the plain value to be, and isn't checked. */
+  get<Shape = Plain>(name: string, options: GetOptions & AsPlain): Promise<Shape>
+  get(name: string, options: SetOptions & AsArrow): Promise<Uint8Array>
+  get(name: string, options: GetOptions & AsUnboxed): Promise<Unboxed>
   get(name: string, options?: GetOptions): Promise<RValue>
-  async get(name: string, options: GetOptions = {}): Promise<Unboxed> {
-    return toValue(await this.#moveData(operations.get, { name }, options), options)
+  async get(name: string, options: GetOptions & { as?: Form } = {}): Promise<unknown> {
+    assertOptions('get', options)
+    return toValue(await this.#moveData(operations.get, { name, as: options.as }, options), options)
+  }
+
+  /** Runs code, and returns its last value as data. */
+  value<Shape = Plain>(code: string, options: ValueOptions & AsPlain): Promise<Shape>
+  value(code: string, options: ValueOptions & AsArrow): Promise<Uint8Array>
+  value(code: string, options: ValueOptions & AsUnboxed): Promise<Unboxed>
+  value(code: string, options?: ValueOptions): Promise<RValue>
+  async value(code: string, options: ValueOptions & { as?: Form } = {}): Promise<unknown> {
+    assertCode(code)
+    assertOptions('value', options)
+    return toValue(await this.#moveData(operations.value, { code, as: options.as }, options), options)
   }
 
   /** Assigns in the global environment. A typed array isn't copied, so leave it unchanged until this settles. */
-  async set(name: string, value: RInput, options: SetOptions = {}): Promise<void> {
+  set(name: string, value: RInput, options?: SetOptions): Promise<void>
+  set<Value>(name: string, value: Value & Sendable<Value>, options?: SetOptions): Promise<void>
+  async set(name: string, value: unknown, options: SetOptions = {}): Promise<void> {
+    assertOptions('set', options)
     await this.#moveData(operations.set, { name, value: toR(value) }, options)
   }
 
   /** Calls `name` or `package::name` with an array of arguments, or an object of named ones. */
-  call(name: string, args: readonly RInput[] | Arguments, options: CallOptions & { unbox: true }): Promise<Unboxed>
-  call(name: string, args?: readonly RInput[] | Arguments, options?: CallOptions): Promise<RValue>
-  async call(name: string, args: readonly RInput[] | Arguments = [], options: CallOptions = {}): Promise<Unboxed> {
-    // The fields of a `DataFrame`, a `Map` or a `Date` are not the arguments that the caller meant.
-    if (!Array.isArray(args) && !hasOnlyFields(args))
-      throw new ArfError('INVALID_PARAMS', 'args must be an array of arguments, or an object of named ones')
-    if (!hasOnlyFields(options.named ?? {}))
-      throw new ArfError('INVALID_PARAMS', 'named must be an object of named arguments')
-    const given = [
-      ...(Array.isArray(args) ? Array.from(args, (arg) => ['', arg] as const) : Object.entries(args)),
-      ...Object.entries(options.named ?? {}),
-    ].filter(([key, arg]) => key === '' || arg !== undefined)
-    const value = namedList(given.map(([key, arg], index) => [key, toR(arg, [key || index])]))
-    return toValue(await this.#moveData(operations.call, { name, args: value }, options), options)
+  call<Shape = Plain, const Args extends object = object>(
+    name: string,
+    args: Args & Arguments<Args>,
+    options: CallOptions & AsPlain,
+  ): Promise<Shape>
+  call<const Args extends object>(
+    name: string,
+    args: Args & Arguments<Args>,
+    options: CallOptions & AsArrow,
+  ): Promise<Uint8Array>
+  call<const Args extends object>(
+    name: string,
+    args: Args & Arguments<Args>,
+    options: CallOptions & AsUnboxed,
+  ): Promise<Unboxed>
+  call<const Args extends object>(name: string, args?: Args & Arguments<Args>, options?: CallOptions): Promise<RValue>
+  async call(name: string, args: unknown = [], options: CallOptions & { as?: Form } = {}): Promise<unknown> {
+    assertOptions('call', options)
+    const params = { name, ...encodeArguments(args, options.named ?? undefined), as: options.as }
+    return toValue(await this.#moveData(operations.call, params, options), options)
   }
 
-  async #moveData<Params>(
-    operation: Operation<Params, RObject>,
-    params: Params,
-    options: SetOptions,
-  ): Promise<RObject> {
+  async #moveData<Params>(operation: Operation<Params, Data>, params: Params, options: SetOptions): Promise<RObject> {
     if (options.onWarning !== undefined && typeof options.onWarning !== 'function')
       throw new ArfError('INVALID_PARAMS', `onWarning must be a function, not ${typeof options.onWarning}`)
     const report = async (warnings: string[]) => {
@@ -131,7 +149,7 @@ export class Session extends MadeMethods implements AsyncDisposable {
       throw error
     })
     await report(details.warnings)
-    return value ?? null
+    return (value ?? null) as RObject
   }
 
   /** Lists the variables, and runs none of their code. While R is at `browser()`, they are those of its frame. */
@@ -160,7 +178,7 @@ export class Session extends MadeMethods implements AsyncDisposable {
 
   /** In a session with `recover`, goes back to before the last `steps` calls, and names them, latest first. */
   async undo(options: RunOptions & { steps?: number } = {}): Promise<Survival & { undone: string[] }> {
-    const { undone, lost } = await this.ask(operations.undo, { steps: options.steps }, options)
+    const { undone, lost } = await this.ask(operations.undo, { steps: options.steps }, options, 'undo')
     return { undone, lost }
   }
 
@@ -169,7 +187,7 @@ export class Session extends MadeMethods implements AsyncDisposable {
     const workspace = this.#workspace
     if (!(workspace instanceof Workspace))
       throw new ArfError('INVALID_PARAMS', 'Only a session of your own can be forked')
-    const checkpoint = await this.ask(takeCheckpoint, null, options)
+    const checkpoint = await this.ask(takeCheckpoint, null, options, 'fork')
     try {
       return new Session(await branch(workspace, checkpoint, options.keepSeed === true), this.#defaults)
     } finally {
@@ -209,7 +227,13 @@ export class Session extends MadeMethods implements AsyncDisposable {
   }
 
   /** @internal */
-  async ask<Params, Value>(operation: Operation<Params, Value>, params: Params, options: RunOptions): Promise<Value> {
+  async ask<Params, Value>(
+    operation: Operation<Params, Value>,
+    params: Params,
+    options: RunOptions,
+    kind: 'run' | 'undo' | 'fork' = 'run',
+  ): Promise<Value> {
+    assertOptions(kind, options)
     return (await this.#run(operation, params, options)).value as Value
   }
 
@@ -260,6 +284,6 @@ function toResult(details: Details): EvalResult {
   }
 }
 
-function toValue(object: RObject, options: GetOptions): Unboxed {
-  return options.unbox ? unbox(fromR(object)) : fromR(object)
+function assertCode(code: unknown): void {
+  if (typeof code !== 'string') throw new ArfError('INVALID_PARAMS', `code must be a string, not ${typeof code}`)
 }

@@ -11,6 +11,7 @@ import { buildEnvironment, type EnvironmentChanges } from '../subprocess/environ
 import { stripEscapes } from '../workspace/output/text.js'
 import { plotStyle } from '../workspace/plot-style.js'
 import { Workspace } from '../workspace/workspace.js'
+import { assertOptions } from './options.js'
 import { Session } from './session.js'
 import type { PlotOptions, TextOutput } from './types.js'
 
@@ -53,6 +54,7 @@ export interface StartOptions {
 
 /** Starts an R of your own. It runs anything, and it doesn't keep Node alive or outlive it. */
 export async function startSession(options: StartOptions = {}): Promise<Session> {
+  assertOptions('start', options)
   return sessionOn(await startWorkspace(options), options)
 }
 

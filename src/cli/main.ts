@@ -19,6 +19,7 @@ import {
 } from './commands/ipc-control.js'
 import { HistoryCommand } from './commands/ipc-history.js'
 import { CompleteCommand, HelpCommand, InspectCommand, ObjectsCommand } from './commands/ipc-looking.js'
+import { RunCommand } from './commands/ipc-run.js'
 import { McpInstallCommand } from './commands/mcp-install.js'
 import { McpCommand } from './commands/mcp.js'
 import { ResolveCommand } from './commands/resolve.js'
@@ -31,6 +32,7 @@ const subcommands = [
   ListCommand,
   EvalCommand,
   SendCommand,
+  RunCommand,
   SessionInfoCommand,
   HistoryCommand,
   ObjectsCommand,
@@ -80,9 +82,9 @@ async function run(args: string[]): Promise<number> {
   })
   // As in R, the arguments after `--args` are for the R code, so arf doesn't parse them.
   const end = subcommand || !args.includes('--args') ? args.length : args.indexOf('--args')
-  if (
-    args.slice(0, end).some((arg, index) => (arg === '-h' || arg === '--help') && !args.slice(0, index).includes('--'))
-  ) {
+  // What follows a script's name is the script's, and that includes `--help`.
+  const own = args.slice(0, subcommand === RunCommand ? 3 : end)
+  if (own.some((arg, index) => (arg === '-h' || arg === '--help') && !own.slice(0, index).includes('--'))) {
     return show(cli.usage(subcommand ?? ConsoleCommand, { detailed: true }) + (subcommand ? '' : `\n${listCommands()}`))
   }
   const command = cli.process(args.slice(0, end), {})

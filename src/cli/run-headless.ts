@@ -2,6 +2,7 @@ import { resolve } from 'node:path'
 import type { Writable } from 'node:stream'
 
 import { chooseHistoryPlace } from '../config/history-place.js'
+import { addon } from '../native/addon.js'
 import { openSandbox } from '../sandbox/options.js'
 import type { HeadlessServer } from '../server/headless.js'
 import { openLogFile } from '../server/log-file.js'
@@ -17,6 +18,7 @@ import { readSettings } from './settings.js'
 
 interface Log {
   path: string
+  descriptor: number
   stream: Writable
 }
 
@@ -37,7 +39,7 @@ async function serve(flags: HeadlessCommand, log: Log | undefined, warnings: str
   const maxMemory = readMemoryCap(flags.maxMemory)
   const { loaded, r } = await readSettings(flags)
   warnings.push(...r.warnings)
-  const output = new SessionOutput(process.stdout, log?.stream ?? process.stderr)
+  const output = new SessionOutput(process.stdout, log?.stream ?? process.stderr, log !== undefined)
   // Warnings wait to go into the JSON. Those that come later, or without it, go to the log.
   let collecting = flags.json
   const warn = (message: string) => (collecting ? warnings.push(message) : output.log(`Warning: ${message}`))
@@ -85,6 +87,8 @@ async function serve(flags: HeadlessCommand, log: Log | undefined, warnings: str
   return server.run(({ session_type: _, ...session }) => {
     for (const gap of notEnforced(workspace.sandbox?.not_enforced, maxMemory)) warn(gap)
     collecting = false
+    // Whoever reads the stderr that arf was started with would otherwise wait for as long as the session lasts.
+    if (log) addon().redirectStderr(log.descriptor)
     const info = {
       ...session,
       ipc_policy: server.policy,
@@ -104,7 +108,7 @@ function openLog(given: string | undefined, warnings: string[]): Log | undefined
   if (given === undefined) return undefined
   const path = resolve(given)
   try {
-    return { path, stream: openLogFile(path) }
+    return { path, ...openLogFile(path) }
   } catch (error) {
     warnings.push(`logging to stderr, as ${path} cannot be opened: ${(error as Error).message}`)
     return undefined

@@ -3,7 +3,6 @@ import { connect, type Socket } from 'node:net'
 import { resolve } from 'node:path'
 
 import { parseMessage, type Params as WireParams, request } from '../jsonrpc/envelope.js'
-import { FrameDecoder } from '../jsonrpc/frames.js'
 import { stringifyJson } from '../jsonrpc/json.js'
 import { ArfError, fromWire } from '../protocol/errors.js'
 import type { Params } from '../protocol/params.js'
@@ -15,6 +14,10 @@ export interface ExchangeOptions {
   waitMs?: number
   /** Aborting it hangs up. */
   signal?: AbortSignal
+  /** An object as R serializes it, to send after the request's JSON. */
+  bytes?: Uint8Array[]
+  /** Gets each piece of the bytes that follow the reply. */
+  onBytes?(piece: Buffer): void
   /** Gets what a streaming request says before its reply. Reading waits for a returned promise. */
   onNotice?(notice: Notice): Promise<unknown> | void
 }
@@ -40,16 +43,18 @@ export async function exchangeJson(
 ): Promise<unknown> {
   const path = typeof address === 'string' ? address : await address()
   return new Promise((succeed, fail) => {
-    const { waitMs, signal, onNotice } = options
-    const body = stringifyJson(request(1, method, params as WireParams))
+    const { waitMs, signal, onNotice, bytes, onBytes } = options
+    const body = stringifyJson(request(1, method, params as WireParams)) + (bytes ? '\0' : '')
+    const length = (bytes ?? []).reduce((size, piece) => size + piece.length, Buffer.byteLength(body))
     // Anyone can put a socket at a path in the temp folder, and would get our code and feed us results.
     if (belongsToAnotherUser(path)) throw transportError(path, 'the socket belongs to another user')
 
     // Node takes an empty path to mean TCP.
     const socket = connect({ path: resolve(path), timeout: waitMs, signal })
     socket.write(
-      `POST / HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: ${Buffer.byteLength(body)}\r\nConnection: close\r\n\r\n${body}`,
+      `POST / HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: ${length}\r\nConnection: close\r\n\r\n${body}`,
     )
+    for (const piece of bytes ?? []) socket.write(piece)
     socket.on('timeout', () => {
       // Timers run before Node reads, and the reply may have arrived while this process was busy.
       const { bytesRead, connecting } = socket
@@ -59,27 +64,46 @@ export async function exchangeJson(
     socket.on('error', ({ code, message }: NodeJS.ErrnoException) =>
       fail(transportError(path, code === 'ENOENT' ? 'the socket was never there, or has been removed' : message)),
     )
-    readLines(socket, (line) => {
+    readLines(socket, (line, rest) => {
       const parsed = line && parseMessage(line)
       if (parsed?.type === 'notification') return onNotice?.(parsed.message as object as Notice)
-      // This also drops any unsent part of the request, which a server that refused it for its size doesn't need.
-      socket.destroy()
       const failure = failureIn(parsed)
-      if (failure) fail(failure)
-      else if (parsed?.type === 'success') succeed(parsed.message.result)
+      const result = parsed?.type === 'success' ? (parsed.message.result as { bytes?: number }) : undefined
+      const finish = (error?: ArfError) => {
+        // This also drops any unsent part of the request, which a server that refused it for its size doesn't need.
+        socket.destroy()
+        if (error) fail(error)
+        else succeed(result)
+      }
+      if (failure || !onBytes || !result?.bytes) return finish(failure)
+
+      let left = result.bytes
+      const take = (chunk: Buffer) => {
+        onBytes(chunk.subarray(0, left))
+        if ((left -= chunk.length) <= 0) finish()
+      }
+      socket.removeAllListeners('data').removeAllListeners('end').on('data', take)
+      socket.on('end', () => finish(transportError(path, 'its reply was cut short')))
+      take(rest)
     })
   })
 }
 
-/** Calls `take` with each line of the body, and with undefined after the last. */
-function readLines(socket: Socket, take: (line: Buffer | undefined) => Promise<unknown> | void): void {
-  const decoder = new FrameDecoder({ maxFrameBytes: Infinity })
+/**
+ * Calls `take` with each line of the body and what follows it in the same chunk, and with no line after the last. It stops once
+ * something else has taken over the socket.
+ */
+function readLines(socket: Socket, take: (line: Buffer | undefined, rest: Buffer) => Promise<unknown> | void): void {
+  const unfinished: Buffer[] = []
   let isInBody = false
   let stalls = 0
   const resume = () => --stalls === 0 && socket.resume()
-  socket.on('data', (chunk) => {
-    for (const line of decoder.push(chunk)) {
-      const stall = isInBody ? take(line) : undefined
+  const onData = (chunk: Buffer) => {
+    for (let end = chunk.indexOf('\n'); end !== -1; end = chunk.indexOf('\n')) {
+      const line = Buffer.concat([...unfinished.splice(0), chunk.subarray(0, end)])
+      chunk = chunk.subarray(end + 1)
+      const stall = isInBody ? take(line, chunk) : undefined
+      if (socket.destroyed || !socket.listeners('data').includes(onData)) return
       isInBody ||= line.length <= '\r'.length
       if (stall) {
         stalls++
@@ -87,11 +111,13 @@ function readLines(socket: Socket, take: (line: Buffer | undefined) => Promise<u
         stall.then(resume, resume)
       }
     }
-  })
+    unfinished.push(chunk)
+  }
+  socket.on('data', onData)
   socket.on('end', () => {
-    const last = decoder.end()
-    if (last) take(last)
-    take(undefined)
+    const last = Buffer.concat(unfinished)
+    if (last.length > 0) take(last, Buffer.alloc(0))
+    take(undefined, Buffer.alloc(0))
   })
 }
 

@@ -5,7 +5,7 @@ import { totalmem } from 'node:os'
 import { getHeapStatistics } from 'node:v8'
 
 import { ArfError, tooLargeError } from '../protocol/errors.js'
-import { type RObject, vectorOf } from './r-object.js'
+import type { RObject } from './r-object.js'
 
 /** V8 fails to grow an array past about 112 million items. */
 const ARRAY_ITEMS = 100_000_000
@@ -22,9 +22,6 @@ export const heapCosts = { vector: 400, item: 8, number: 16, string: 16 } as con
 
 /** `crates/r/src/libr/size.rs` measures these, in this order. */
 type Sizes = [bytes: number, longestArray: number, largestBuffer: number, vectors: number]
-
-/** The attribute that marks a reply as the worker's measurements of a value, and not the value itself. */
-const SIZES_MARK = 'arf_sizes'
 
 /** Adds up the heap that one value takes. */
 export class HeapBudget {
@@ -71,30 +68,22 @@ export function allocate<T>(ArrayType: { new (length: number): T; BYTES_PER_ELEM
   }
 }
 
-/** The limits that the worker checks a value against. Past one, it sends this vector back with the value's sizes. */
-export function limitsForWorker(objectLimit: number): RObject {
-  const limits: Sizes = [
-    Math.min(objectLimit, MEMORY_BYTES),
-    ARRAY_ITEMS,
-    constants.MAX_LENGTH,
-    HEAP_BYTES / heapCosts.vector,
-  ]
-  const attributes = new Map([[SIZES_MARK, vectorOf('logical', [true]) ?? null]])
-  return { type: 'double', values: Float64Array.from(limits), attributes }
+/** The limits that the worker checks a value against. One that `staysSerialized` takes no room on the heap. */
+export function limitsForWorker(objectLimit: number, staysSerialized: boolean): RObject {
+  const vectors = staysSerialized ? Infinity : HEAP_BYTES / heapCosts.vector
+  const limits: Sizes = [Math.min(objectLimit, MEMORY_BYTES), ARRAY_ITEMS, constants.MAX_LENGTH, vectors]
+  return { type: 'double', values: Float64Array.from(limits), attributes: new Map() }
 }
 
-/** Throws if the worker sent a value's sizes in place of the value. */
-export function assertWasSent(object: RObject, objectLimit: number): void {
-  if (object?.type !== 'double' || !object.attributes.has(SIZES_MARK)) return
-  const [bytes, longestArray, largestBuffer, vectors] = [...object.values] as Sizes
+/** Throws the error for a value that the worker has found to pass a limit. */
+export function refuseSizes(sizes: number[], objectLimit: number): never {
+  const [bytes, longestArray, largestBuffer, vectors] = sizes as Sizes
   if (bytes > objectLimit) throw tooLargeError('its value', { size: bytes, limit: objectLimit })
   assertArrayFits(longestArray)
   assertBufferFits(largestBuffer)
   new HeapBudget().spend(vectors * heapCosts.vector)
-  if (bytes > MEMORY_BYTES) {
-    const what = `its value takes ${bytes} bytes or more, and the limit is ${MEMORY_BYTES}, half of this machine's memory`
-    throw pastLimit(what, bytes, MEMORY_BYTES)
-  }
+  const what = `its value takes ${bytes} bytes or more, and the limit is ${MEMORY_BYTES}, half of this machine's memory`
+  throw pastLimit(what, bytes, MEMORY_BYTES)
 }
 
 function assertBufferFits(bytes: number): void {

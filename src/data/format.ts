@@ -31,6 +31,7 @@ export const flags = {
   bytes: 1 << 13,
   latin1: 1 << 14,
   utf8: 1 << 15,
+  ascii: 1 << 18,
 } as const
 
 /** "B\n", the format's version, and the versions of R that wrote it and that can read it. */

@@ -6,10 +6,14 @@ export const DEEPEST_NESTING = 500
 /** Where a value is inside another: an index, a name, or an attribute. */
 export type Step = number | string | { attribute: string }
 
+/** For a value that is on its way to R. */
 export function noMapping(what: string, path: Step[]): ArfError {
   const describe = (step: Step) =>
     typeof step === 'number' ? `[${step}]` : typeof step === 'string' ? `.${step}` : `@${step.attribute}`
-  const where = path.slice(0, 10).map(describe).join('') + (path.length > 10 ? '...' : '')
+  return noMappingAt(what, path.slice(0, 10).map(describe).join('') + (path.length > 10 ? '...' : ''))
+}
+
+export function noMappingAt(what: string, where: string): ArfError {
   return new ArfError('NO_MAPPING', `There is no mapping for ${what}${where && `, found at ${where}`}`)
 }
 

@@ -42,13 +42,19 @@ export function namedList(fields: [name: string, value: RObject][]): RVector {
 /** Builds an atomic vector, with null for NA. Returns undefined if an item doesn't suit the type. */
 export function vectorOf(type: string, items: readonly unknown[]): RVector | undefined {
   const attributes = new Map<string, RObject>()
-  // `includes` sees a hole as undefined, where `every` would skip it.
-  const allAre = (suits: (item: unknown) => boolean) =>
-    !items.includes(undefined) && items.every((item) => item === null || suits(item))
-  const integers = () => new Int32Array(items.length).map((_, index) => Number(items[index] ?? NA_INTEGER))
+  const allAre = (suits: (item: unknown) => boolean) => {
+    // `every` would skip a hole.
+    for (let index = 0; index < items.length; index++) if (items[index] !== null && !suits(items[index])) return false
+    return true
+  }
+  const integers = () => {
+    const values = new Int32Array(items.length)
+    for (let index = 0; index < values.length; index++) values[index] = Number(items[index] ?? NA_INTEGER)
+    return values
+  }
 
   if (type === 'character' && allAre((item) => typeof item === 'string'))
-    return { type, values: [...(items as string[])], attributes }
+    return { type, values: (items as string[]).slice(), attributes }
   if (type === 'logical' && allAre((item) => typeof item === 'boolean')) return { type, values: integers(), attributes }
   if (type === 'integer' && allAre((item) => Number.isInteger(item) && Math.abs(item as number) < 2 ** 31)) {
     return { type, values: integers(), attributes }

@@ -8,6 +8,22 @@ const PIECE_BYTES = 2 ** 30
 /** The format's version, then those of the R that wrote it and the oldest that can read it. */
 const VERSIONS = [2, 0x040200, 0x020300]
 
+/** Writing a short string of ASCII byte by byte is quicker than a call into Node. */
+const SHORT_CHARACTERS = 64
+
+/** An object that stays as R serialized it, on its way through a server. */
+export class Serialized {
+  readonly pieces: Uint8Array[]
+
+  constructor(pieces: Uint8Array[]) {
+    this.pieces = pieces
+  }
+
+  get size(): number {
+    return this.pieces.reduce((size, piece) => size + piece.length, 0)
+  }
+}
+
 /** Returns the pieces that R's unserializer reads as this object. Large ones are views of the object's own arrays. */
 export function serialize(object: RObject): Uint8Array[] {
   const writer = new Writer()
@@ -50,7 +66,7 @@ class Writer {
 
   #values({ type, values }: RVector): void {
     if (type === 'list') for (const item of values) this.object(item)
-    else if (type === 'character') for (const text of values) this.#string(text)
+    else if (type === 'character') for (let at = 0; at < values.length; at++) this.#string(values[at] as string | null)
     else if (values.byteLength < LARGE_BYTES) {
       const bytes = new Uint8Array(values.buffer, values.byteOffset, values.byteLength)
       this.#reserve(bytes.length).set(bytes, this.#length)
@@ -64,7 +80,25 @@ class Writer {
     }
   }
 
+  /** Returns false, with nothing written, unless the text is ASCII. */
+  #shortString(text: string): boolean {
+    const buffer = this.#reserve(8 + text.length)
+    const start = this.#length + 8
+    for (let index = 0; index < text.length; index++) {
+      const code = text.charCodeAt(index)
+      if (code > 0x7f) return false
+      buffer[start + index] = code
+    }
+    // Two integers, each of which fits in its first byte.
+    for (let at = start - 7; at < start; at++) buffer[at] = 0
+    buffer[start - 8] = types.string
+    buffer[start - 4] = text.length
+    this.#length = start + text.length
+    return true
+  }
+
   #string(text: string | null): void {
+    if (text !== null && text.length <= SHORT_CHARACTERS && this.#shortString(text)) return
     const size = text === null ? -1 : Buffer.byteLength(text)
     this.#integer(types.string | (text === null ? 0 : flags.utf8))
     this.#integer(size)

@@ -4,7 +4,7 @@ import { DEEPEST_NESTING } from './no-mapping.js'
 import { type RObject, type RVector, vectorOf } from './r-object.js'
 
 /** An R object as JSON. docs/protocol.md describes it. */
-export type WireObject = null | {
+type WireObject = null | {
   type: RVector['type']
   /** For logical, integer, double and raw: the vector's little-endian bytes. */
   base64?: string
@@ -13,21 +13,6 @@ export type WireObject = null | {
 }
 
 const arrayTypes = { logical: Int32Array, integer: Int32Array, double: Float64Array, raw: Uint8Array }
-
-export function toWireObject(object: RObject): WireObject {
-  if (object === null) return null
-  const { type, values } = object
-  const attributes = [...object.attributes].map(([name, value]) => [name, toWireObject(value)] as const)
-  return {
-    type,
-    ...(type === 'list'
-      ? { values: values.map(toWireObject) }
-      : type === 'character'
-        ? { values }
-        : { base64: Buffer.from(values.buffer, values.byteOffset, values.byteLength).toString('base64') }),
-    ...(attributes.length > 0 && { attributes: Object.fromEntries(attributes) }),
-  }
-}
 
 /** It checks the JSON, which may come from any client. */
 export function fromWireObject(json: unknown, depth = 0): RObject {

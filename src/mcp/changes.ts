@@ -1,5 +1,6 @@
 // The line that tells a model what its code did to the workspace, so that it needn't ask.
 import type { Changes, VariableKind } from '../api/types.js'
+import { limits } from '../protocol/limits.js'
 
 const MOST_LISTED = 8
 const LONGEST_NAME = 60
@@ -15,11 +16,12 @@ export function describeChanges({ variables, omitted, attached, detached, files,
   const removed = variables.flatMap(({ name, after }) => (after ? [] : showName(name)))
   const lists = { made, changed, removed, attached, detached, 'files written:': files.map(showName) }
   const clauses = Object.entries(lists).flatMap(([verb, list]) => (list.length > 0 ? `${verb} ${showList(list)}` : []))
+  if (files.length >= limits.writtenFiles) clauses.push('further files were not counted')
   if (omitted > 0) clauses.push(`${omitted} more variables changed`)
   return [
     clauses.join('; '),
     diverted.plots === null ? '' : `Plots now go to ${showName(diverted.plots)} and not to you, until dev.off()`,
-    diverted.text === null ? '' : `Output now goes to ${showName(diverted.text)} and not to you, until sink()`,
+    diverted.text === null ? '' : `Printed text now goes to ${showName(diverted.text)}, until sink()`,
   ].flatMap((line) => (line ? `[${line}]` : []))
 }
 

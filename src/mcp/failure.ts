@@ -52,13 +52,15 @@ export function errorText(error: unknown, printed: string): string {
 
 /** Says where the code stopped, unless the statement that failed was all of it. */
 export function locate(error: unknown, code: string): string | undefined {
-  if (!(error instanceof RError) || error.line === null) return undefined
+  if (!(error instanceof RError)) return undefined
   const { line } = error
+  if (error.condition.unrun_line === 0)
+    return `${line ? `line ${line}` : 'it'} can't be parsed, so none of the code ran`
+  if (line === null) return undefined
   const unrun = error.condition.unrun_line ?? null
   const last = error.condition.last_line ?? line
   const failed = `${last > line ? `lines ${line} to ${last}` : `line ${line}`} failed`
   if (unrun === null) return code.trim().split('\n').length > last - line + 1 ? failed : undefined
-  if (unrun === 0) return `line ${line} can't be parsed, so none of the code ran`
   return `${failed}, and ${unrun > last ? 'later lines' : 'the code after it'} did not run`
 }
 

@@ -7,8 +7,7 @@ const DETAIL_CHARACTERS = 4000
 const MOST_COLUMNS = 30
 
 /** `frame` is the call that is being debugged. */
-export function listObjects(all: ObjectSummary[], frame: string | undefined): string {
-  const objects = all.slice(0, MOST_OBJECTS)
+export function listObjects(objects: ObjectSummary[], count: number, frame: string | undefined): string {
   const details = objects.map(({ value, columns, shape }) =>
     columns?.length
       ? ` (${showList(columns.map(showName), MOST_COLUMNS, shape[1])})`
@@ -28,7 +27,7 @@ export function listObjects(all: ObjectSummary[], frame: string | undefined): st
     const hasValue = value !== undefined && kept.has(at)
     return `${showName(name)}: ${showKind({ class: first, shape: hasValue ? [] : shape })}${kept.has(at) ? details[at] : ''}`
   })
-  if (all.length > objects.length) lines.push(`... and ${all.length - objects.length} more`)
+  if (count > objects.length) lines.push(`... and ${count - objects.length} more`)
   if (frame === undefined) return lines.join('\n') || 'The workspace is empty.'
   return [`[R is in the debugger. These are the variables of ${frame}]`, ...lines].join('\n')
 }

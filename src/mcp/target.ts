@@ -74,7 +74,7 @@ export class Target {
 
     const finding = choice.findR()
     this.#found = finding
-    const options = await finding
+    const { foundVersion: _, ...options } = await finding
     // The model is told that any later R is empty.
     const restore = this.#hasStarted ? undefined : options.restore
     const session = await startSession({ ...options, restore, onIdleOutput: this.#onIdleOutput, keepRedraws: true })

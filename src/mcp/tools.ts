@@ -46,9 +46,12 @@ export function registerTools(server: McpServer, bench: Workbench): void {
     },
     (context) =>
       answer(async () => {
-        const { objects, frame } = await bench.look(operations.objects, {}, callerOf(context))
-        const data = { objects: objects.slice(0, MOST_OBJECTS), count: objects.length, frame }
-        return toResult(listObjects(objects, frame), data)
+        const {
+          objects,
+          count = objects.length,
+          frame,
+        } = await bench.look(operations.objects, { limit: MOST_OBJECTS }, callerOf(context))
+        return toResult(listObjects(objects, count, frame), { objects, count, frame })
       }),
   )
 

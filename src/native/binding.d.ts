@@ -68,6 +68,8 @@ export declare class Server {
   poll(): Array<ServerEvent>
   /** Sends a line ahead of the reply. If it returns false, a `drained` or `left` event follows. */
   sendLine(connection: number, line: string): boolean
+  /** Adds a piece to the start of the reply's body, or with null drops those that were added. */
+  stage(connection: number, piece?: string | Uint8Array | undefined | null): void
   reply(connection: number, body: string): void
   /** Whether clients can still connect, which they can't once the socket's file is deleted or replaced. */
   isReachable(): boolean
@@ -148,6 +150,9 @@ export declare function parseR(code: string): Uint32Array | 'syntax' | 'tooCompl
 
 /** Asks the kernel to back a large array with huge pages, which makes filling it faster. Call before filling it. */
 export declare function preferHugePages(bytes: Uint8Array): void
+
+/** Makes this process's stderr the open file, and so lets go of whatever it was. Node has no call for that. */
+export declare function redirectStderr(descriptor: number): void
 
 /** Node's `rm` goes by paths, so a process that swaps a folder for a link at the right moment could have it remove others. */
 export declare function removeTree(path: string): Promise<void>

@@ -19,6 +19,8 @@ export const limits = {
   undoSteps: 8,
   /** How long a fork gets to wake, which includes drawing its open plot again. */
   wakeMs: 60_000,
+  /** How many files `changes` names. */
+  writtenFiles: 1000,
   plotPixels: 10_000,
   /** What R accepts for `options(width)`. */
   leastWidth: 10,

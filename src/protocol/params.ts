@@ -33,6 +33,7 @@ export const requestParams = z.object({
   visible: flag,
   details: flag,
   changes: flag,
+  serialized: flag,
   width: z.int().nullish(),
   plot: plot.nullish(),
 })

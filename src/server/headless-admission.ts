@@ -20,9 +20,14 @@ export function headlessAdmission(workspace: Workspace, output: SessionOutput): 
     return command
   }
 
+  /** A log is read after something has gone wrong, so it has silent code's failures too. */
+  const logFailure = (message: string | null, isVisible: boolean | undefined) => {
+    if (message !== null) output.log(`${isVisible ? 'Error' : 'Error in a silent request'}: ${message}`)
+  }
+
   return {
     visibleMode: 'approval_not_required',
-    admit(_: Access, options: RequestOptions) {
+    admit(access: Access, options: RequestOptions) {
       const { isVisible, onText, onPrompt } = options
       const showToo = (stream: Stream, text: string): Stall => {
         const stalls = [onText?.(stream, text), stream === 'value' ? undefined : show(stream, text)]
@@ -30,6 +35,14 @@ export function headlessAdmission(workspace: Workspace, output: SessionOutput): 
       }
       return {
         ...options,
+        gate:
+          access === 'own' || !output.hasLogFile
+            ? undefined
+            : (request) =>
+                void request.result.then(
+                  ({ details }) => logFailure(details.error, isVisible),
+                  (error: Error) => logFailure(error.message, isVisible),
+                ),
         onText: isVisible ? showToo : onText,
         onPrompt: onPrompt && ((prompt) => onPrompt(prompt).then((answer) => noteAnswer(answer, prompt))),
       }

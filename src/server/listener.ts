@@ -10,15 +10,22 @@ import { dispatch, errorReply, type Methods, type Peer } from './dispatch.js'
 class Client implements Peer {
   isGone = false
   onLeft?: () => void
-  readonly #sendLine: (line: string) => boolean
+  readonly #server: Server
+  readonly #connection: number
   #backlog: Deferred<void> | undefined
 
-  constructor(sendLine: (line: string) => boolean) {
-    this.#sendLine = sendLine
+  constructor(server: Server, connection: number) {
+    this.#server = server
+    this.#connection = connection
+  }
+
+  stage(piece: string | Uint8Array | null): void {
+    this.#server.stage(this.#connection, piece)
   }
 
   notify({ method, params }: Notice): Promise<void> | undefined {
-    if (this.isGone || this.#sendLine(JSON.stringify(notification(method, { ...params })))) return this.catchUp()
+    if (this.isGone || this.#server.sendLine(this.#connection, JSON.stringify(notification(method, { ...params }))))
+      return this.catchUp()
     return (this.#backlog ??= deferred()).promise
   }
 
@@ -89,7 +96,7 @@ export class Listener {
   #onEvent(event: ServerEvent): void {
     const { connection } = event
     if (event.type === 'request') {
-      const client = new Client((line) => this.#native.sendLine(connection, line))
+      const client = new Client(this.#native, connection)
       this.#clients.set(connection, client)
       void dispatch(this.#methods, event.body, client).then((reply) => this.#reply(connection, reply))
     } else if (event.type === 'tooLarge') {

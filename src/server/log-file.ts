@@ -2,7 +2,7 @@ import { constants, fchmodSync, fstatSync, openSync, writeSync } from 'node:fs'
 import { Writable } from 'node:stream'
 
 /** Opens a private file to append to. A link is refused, since the path may be in a folder that others can write. */
-export function openLogFile(path: string): Writable {
+export function openLogFile(path: string): { descriptor: number; stream: Writable } {
   const { O_WRONLY, O_APPEND, O_CREAT, O_NOFOLLOW, O_NONBLOCK } = constants
   const descriptor = openSync(path, O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK, 0o600)
   const file = fstatSync(descriptor)
@@ -10,7 +10,7 @@ export function openLogFile(path: string): Writable {
     if (process.geteuid && file.uid !== process.geteuid()) throw new Error('it belongs to another user')
     fchmodSync(descriptor, 0o600)
   }
-  return new Writable({
+  const stream = new Writable({
     write(bytes: Buffer, _, done) {
       try {
         writeSync(descriptor, bytes)
@@ -20,4 +20,5 @@ export function openLogFile(path: string): Writable {
       done()
     },
   })
+  return { descriptor, stream }
 }

@@ -1,5 +1,6 @@
 import * as z from 'zod'
 
+import { Serialized } from '../data/serialize.js'
 import { syntaxRefusal } from '../policy/policy.js'
 import { ArfError } from '../protocol/errors.js'
 import { limits } from '../protocol/limits.js'
@@ -8,7 +9,9 @@ import type { Details, EvaluateResult } from '../protocol/results.js'
 import { toWireDetails, withWirePlots } from '../protocol/wire-details.js'
 import { normalizeCode } from '../workspace/code.js'
 import { check } from '../workspace/operations/check.js'
+import type { Form } from '../workspace/operations/named-data.js'
 import type { PublicOperation } from '../workspace/operations/operation.js'
+import { DataResult } from './data-result.js'
 import type { Method } from './dispatch.js'
 import type { Served } from './methods.js'
 import type { Streams } from './streams.js'
@@ -20,15 +23,16 @@ export function operationMethod<Params, Value>(
   streams: Streams,
 ): Method {
   const { workspace, admission } = served
-  const { access } = operation
+  const { access, returnsData, isScript } = operation
   const schema = operation.schema(z)
   return async (json, peer) => {
     const common = checkParams(requestParams, json)
     const params = checkParams(schema, json)
-    const timeoutMs = common.timeout_ms ?? limits.defaultTimeoutMs
-    const isVisible = access === 'code' ? common.visible === true : access === 'change' || access === 'steer'
+    const timeoutMs = common.timeout_ms ?? (isScript ? undefined : limits.defaultTimeoutMs)
+    const isVisible =
+      access === 'code' ? common.visible === true || isScript === true : access === 'change' || access === 'steer'
     const isOnlyValue = access === 'look' || access === 'steer'
-    const hasDetails = access === 'code' ? common.details === true : !isOnlyValue
+    const hasDetails = access === 'code' ? common.details === true || returnsData || isScript : !isOnlyValue
 
     const isUnderPolicy = access === 'code' && !isVisible
     const refusal = isUnderPolicy ? findRefusal((params as { code: string }).code, timeoutMs, served) : undefined
@@ -44,6 +48,7 @@ export function operationMethod<Params, Value>(
           isVisible,
           isAtomic: !isOnlyValue && common.atomic === true,
           ifStartedAt: common.if_started_at ?? undefined,
+          staysSerialized: returnsData,
           changes: access === 'code' && common.changes === true,
           width: common.width ?? undefined,
           details: hasDetails ? (common.plot ?? {}) : undefined,
@@ -57,15 +62,25 @@ export function operationMethod<Params, Value>(
     if (isUnderPolicy && outcome === 'syntaxError') throw syntaxRefusal(details.error ?? '')
     if (isOnlyValue && outcome !== 'success')
       throw new ArfError('INTERNAL_ERROR', `R failed to answer ${operation.name}: ${details.error}`)
-    const fields = operation.valueToJson?.((value ?? null) as Value) ?? value
-    if (isOnlyValue) return fields
-    if (hasDetails) return { ...toWireDetails(details), ...fields }
-    return { ...toPlainResult(details, isAsTyped), ...(common.stream && { truncated: details.truncated }), ...fields }
+    if (returnsData) {
+      const form = common.serialized ? 'serialized' : ((params as { as?: Form | null }).as ?? undefined)
+      // After an R error there is nothing to put in any form.
+      return value instanceof Serialized
+        ? new DataResult(toWireDetails(details), value, form)
+        : { ...toWireDetails(details), object: null }
+    }
+    if (isOnlyValue) return value
+    if (hasDetails) return { ...toWireDetails(details), ...value }
+    return { ...toPlainResult(details, isAsTyped), ...(common.stream && { truncated: details.truncated }), ...value }
   }
 }
 
 /** This is synchronous for allowed code. Awaiting a promise would let requests that arrived with it overtake it. */
-function findRefusal(code: string, timeoutMs: number, served: Served): Promise<ArfError> | ArfError | undefined {
+function findRefusal(
+  code: string,
+  timeoutMs: number | undefined,
+  served: Served,
+): Promise<ArfError> | ArfError | undefined {
   const refusal = served.policy.check(normalizeCode(code))
   if (!refusal?.askR) return refusal?.error
   const { result } = served.workspace.run(check, { code }, served.admission.admit('own', { timeoutMs }))

@@ -9,6 +9,7 @@ const BACKLOG_BYTES = 8 * 1024 * 1024
  * A headless session's own stdout and stderr. If their reader goes away, the text is dropped and the session goes on.
  */
 export class SessionOutput {
+  readonly hasLogFile: boolean
   readonly #stdout: Writable
   readonly #stderr: Writable
   /**
@@ -17,7 +18,8 @@ export class SessionOutput {
    */
   #announced = false
 
-  constructor(stdout: Writable, stderr: Writable) {
+  constructor(stdout: Writable, stderr: Writable, hasLogFile: boolean) {
+    this.hasLogFile = hasLogFile
     this.#stdout = stdout.on('error', () => {})
     this.#stderr = stderr.on('error', () => {})
   }

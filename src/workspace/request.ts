@@ -1,4 +1,5 @@
 import { field, type RObject } from '../data/r-object.js'
+import { Serialized } from '../data/serialize.js'
 import { deferred } from '../deferred.js'
 import { ArfError } from '../protocol/errors.js'
 import { limits } from '../protocol/limits.js'
@@ -107,7 +108,8 @@ export class Request<Value> implements RequestListener {
     this.#params = params
     this.#host = host
     this.options = options
-    this.encoded = 'encode' in operation ? operation.encode(params, host.limits) : undefined
+    const valueLimits = { valueBytes: host.limits.valueBytes, staysSerialized: options.staysSerialized === true }
+    this.encoded = 'encode' in operation ? operation.encode(params, valueLimits) : undefined
     this.description = operation.describe?.(params)
     this.settings = {
       manner,
@@ -331,8 +333,9 @@ export class Request<Value> implements RequestListener {
     // Incomplete code is the caller's mistake, and not an R error.
     if (outcome === 'incomplete') throw new ArfError('INCOMPLETE_INPUT', 'R code is syntactically incomplete')
     const details = this.#details(outcome !== 'success', ending.report)
-    const hasValue = outcome === 'success' && 'decode' in this.operation
-    return { outcome, details, value: hasValue ? this.operation.decode(this.output.object()) : undefined }
+    if (outcome !== 'success' || !('decode' in this.operation)) return { outcome, details, value: undefined }
+    const object = this.output.object(ending.report)
+    return { outcome, details, value: object instanceof Serialized ? (object as Value) : this.operation.decode(object) }
   }
 
   #onTimeout(): void {

@@ -1,13 +1,16 @@
-import { type FSWatcher, watch } from 'node:fs'
-import { lstat, opendir } from 'node:fs/promises'
+import { type FSWatcher, lstatSync, type Stats, watch } from 'node:fs'
+import { opendir } from 'node:fs/promises'
 import { basename, join, relative } from 'node:path'
 import { setImmediate } from 'node:timers/promises'
+
+import { limits } from '../protocol/limits.js'
 
 /** The system has only so many watches for all of a user's programs. The folders nearest the top get them. */
 const MOST_FOLDERS = 500
 /** How many entries are read in the search for subfolders. A folder itself is watched whatever its size. */
 const MOST_ENTRIES = 20_000
-const MOST_FILES = 1000
+const MOST_TOUCHED = 200_000
+const LOOKS_PER_TURN = 500
 /** The clock that stamps files can be this far behind. */
 const CLOCK_TICK_MS = 10
 /** Tools keep their own files in these. */
@@ -17,8 +20,8 @@ const UNWATCHED = /^(\..*|node_modules|renv|__pycache__)$/
 export class WrittenFiles {
   readonly root: string
   readonly #watchers = new Map<string, FSWatcher>()
-  /** The paths that the system has named since they were last taken. */
-  #touched = new Set<string>()
+  /** The paths that the system has named since they were last taken, each with whether it was made or moved there. */
+  #touched = new Map<string, boolean>()
   #takenAt = Date.now()
   readonly #ready: Promise<unknown>
   #isClosed = false
@@ -34,24 +37,26 @@ export class WrittenFiles {
     // The first turn of the event loop may be past the point at which it reads the system's news.
     await setImmediate()
     await setImmediate()
-    const [touched, since] = [[...this.#touched], this.#takenAt]
-    this.#touched = new Set()
+    const [touched, since] = [this.#touched, this.#takenAt - CLOCK_TICK_MS]
+    this.#touched = new Map()
     this.#takenAt = Date.now()
-    const files: string[] = []
+    const files = new Set<string>()
+    const add = (path: string) => files.size < limits.writtenFiles && files.add(relative(this.root, path))
     // A folder that is new here was filled before it could be watched. One that was only moved has older files.
-    const addIfNew = async (path: string) => {
-      const entry = files.length < MOST_FILES ? await lstat(path).catch(() => undefined) : undefined
-      if (entry && entry.ctimeMs >= since - CLOCK_TICK_MS) files.push(path)
-    }
-    for (const path of touched) {
-      const entry = await lstat(path).catch(() => undefined)
+    const addIfNew = (path: string) =>
+      files.size < limits.writtenFiles && (look(path)?.ctimeMs ?? 0) >= since && add(path)
+    let count = 0
+    for (const [path, isNewName] of touched) {
+      if (++count % LOOKS_PER_TURN === 0) await setImmediate()
+      const entry = look(path)
       // A folder that was removed has lost its watch, even if there is a new one of the same name.
       this.#watchers.get(path)?.close()
       this.#watchers.delete(path)
-      if (entry?.isFile()) files.push(path)
+      // A change of mode is reported like a write.
+      if (entry?.isFile() && (isNewName || entry.mtimeMs >= since)) add(path)
       else if (entry?.isDirectory() && !UNWATCHED.test(basename(path))) await this.#watchTree(path, addIfNew)
     }
-    return [...new Set(files)].map((path) => relative(this.root, path)).sort()
+    return [...files].sort()
   }
 
   close(): void {
@@ -60,7 +65,7 @@ export class WrittenFiles {
   }
 
   /** `onFile` hears of each file that is there already. */
-  async #watchTree(top: string, onFile?: (path: string) => Promise<void>): Promise<void> {
+  async #watchTree(top: string, onFile?: (path: string) => unknown): Promise<void> {
     const folders = [top]
     let entries = 0
     for (const folder of folders) {
@@ -70,7 +75,7 @@ export class WrittenFiles {
         for await (const entry of await opendir(folder, { bufferSize: 1024 })) {
           if (++entries > MOST_ENTRIES) break
           if (entry.isDirectory() && !UNWATCHED.test(entry.name)) folders.push(join(folder, entry.name))
-          else if (entry.isFile()) await onFile?.(join(folder, entry.name))
+          else if (entry.isFile()) onFile?.(join(folder, entry.name))
         }
       } catch {
         // A folder that is gone or can't be read has nothing to report.
@@ -79,12 +84,23 @@ export class WrittenFiles {
   }
 
   #watch(folder: string): void {
-    const note = (_: string, name: string | null) =>
-      name && this.#touched.size < MOST_FILES && this.#touched.add(join(folder, name))
+    const note = (kind: string, name: string | null) => {
+      const path = join(folder, name ?? '')
+      if (name && this.#touched.size < MOST_TOUCHED)
+        this.#touched.set(path, kind === 'rename' || this.#touched.get(path) === true)
+    }
     this.#watchers.get(folder)?.close()
     this.#watchers.set(
       folder,
       watch(folder, { persistent: false }, note).on('error', () => {}),
     )
+  }
+}
+
+function look(path: string): Stats | undefined {
+  try {
+    return lstatSync(path, { throwIfNoEntry: false })
+  } catch {
+    return undefined
   }
 }

@@ -23,3 +23,16 @@ impl Task for Removal {
 pub fn remove_tree(path: String) -> AsyncTask<Removal> {
     AsyncTask::new(Removal(path))
 }
+
+/// Makes this process's stderr the open file, and so lets go of whatever it was. Node has no call for that.
+#[napi]
+#[cfg_attr(unix, allow(unsafe_code))]
+pub fn redirect_stderr(descriptor: i32) {
+    #[cfg(unix)]
+    // SAFETY: descriptor 2 stays open, and a number that is not open only makes the call fail.
+    unsafe {
+        libc::dup2(descriptor, libc::STDERR_FILENO)
+    };
+    #[cfg(not(unix))]
+    let _ = descriptor;
+}

@@ -1,6 +1,6 @@
 use arf_transport::{self as transport, Event, Limits, Refusal};
 use mio::Poll;
-use napi::bindgen_prelude::{Buffer, Function};
+use napi::bindgen_prelude::{Buffer, Either, Function};
 use napi::{Env, Result};
 use napi_derive::napi;
 
@@ -58,13 +58,25 @@ impl Server {
     /// Sends a line ahead of the reply. If it returns false, a `drained` or `left` event follows.
     #[napi]
     pub fn send_line(&mut self, connection: u32, line: String) -> bool {
-        self.server().is_none_or(|server| server.send_line(connection, line.as_bytes()) == 0)
+        self.server().is_none_or(|server| server.send_line(connection, line.into_bytes()) == 0)
+    }
+
+    /// Adds a piece to the start of the reply's body, or with null drops those that were added.
+    #[napi]
+    pub fn stage(&mut self, connection: u32, piece: Option<Either<String, &[u8]>>) {
+        let piece = piece.map(|piece| match piece {
+            Either::A(text) => text.into_bytes(),
+            Either::B(bytes) => bytes.to_vec(),
+        });
+        if let Some(server) = self.server() {
+            server.stage(connection, piece);
+        }
     }
 
     #[napi]
     pub fn reply(&mut self, connection: u32, body: String) {
         if let Some(server) = self.server() {
-            server.reply(connection, body.as_bytes());
+            server.reply(connection, body.into_bytes());
         }
     }
 

@@ -41,7 +41,7 @@ describe_changes <- function() {
   new <- before$survey(ls(globalenv(), sorted = FALSE))
   was_at <- if (identical(new$names, old$names)) seq_along(old$names) else match(new$names, old$names)
   changed <- c(new$names[is.na(was_at) | new$fingerprints != old$fingerprints[was_at]], old$names[!tabulate(was_at, length(old$names))])
-  listed <- sort(changed, method = "radix")[seq_len(min(length(changed), MOST_CHANGES))]
+  listed <- first(changed[order(`Encoding<-`(changed, "bytes"), method = "radix")], MOST_CHANGES)
   kinds <- function(survey) lapply(if (length(listed)) match(listed, survey$names), function(at) if (!is.na(at)) describe_kind(survey$classes[at], c(survey$dimensions[[at]], survey$lengths[at])))
   packages <- function(these, those) as_utf8(sub("^package:", "", rev(setdiff(these, those))))
   diverted <- describe_diversions()

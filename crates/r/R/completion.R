@@ -9,6 +9,12 @@ complete_code <- function(request) {
   completion$.assignLinebuffer(code)
   completion$.assignEnd(nchar(code))
   token <- completion$.guessTokenFromLine()
+  # Before R 4.3 a token ends at any letter that isn't ASCII.
+  whole <- if (l10n_info()$`UTF-8`) sub("(?s)^.*[^\\p{L}\\p{N}._:$@]", "", code, perl = TRUE) else token
+  if (nchar(whole) > nchar(token)) {
+    completion$.assignToken(token <- whole)
+    completion$.assignStart(nchar(code) - nchar(token))
+  }
   if (grepl("\\b(library|require|requireNamespace|loadNamespace)\\(\\s*(package\\s*=\\s*)?[\"']?[[:alnum:].]*$", code)) {
     token <- sub("(?s)^.*[^[:alnum:].]", "", code, perl = TRUE)
     packages <- sort(.packages(all.available = TRUE))

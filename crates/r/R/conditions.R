@@ -44,7 +44,7 @@ on_warning <- function(condition) {
   is_shown <- getOption("warn") %in% 0:1 && !is.null(findRestart("muffleWarning"))
   if (is_shown && length(seen$warnings) < MOST_WARNINGS) {
     seen$warnings <- c(seen$warnings, message_of(condition))
-    notify("warning")
+    notify("news")
   }
 }
 

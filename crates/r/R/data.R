@@ -1,25 +1,26 @@
-# Moving data. Each of these returns what the worker then evaluates at top level, so no frame of ours is in a
+# Moving data. Each of the first three returns what the worker then evaluates at top level, so no frame of ours is in a
 # traceback, and no text is ever parsed.
 
-get_object <- function(request) unless_too_large(as.name(request$name), request$limits)
+get_object <- function(request) as.name(request$name)
 
 set_object <- function(request) {
-  if (request$has_integer64) load_bit64()
-  assign(request$name, request$value, envir = globalenv())
+  assign(request$name, given_value(request), envir = globalenv())
   NULL
 }
 
 call_function <- function(request) {
-  if (request$has_integer64) load_bit64()
+  arguments <- as.list(given_value(request))
+  arguments[request$refs] <- lapply(arguments[request$refs], as.name)
   parts <- regmatches(request$name, regexec("^([[:alnum:].]+)::([^:].*)$", request$name))[[1L]]
   callee <- if (length(parts)) call("::", as.name(parts[2L]), as.name(parts[3L])) else as.name(request$name)
-  unless_too_large(as.call(c(list(callee), request$value)), request$limits)
+  as.call(c(list(callee), arguments))
 }
 
-# Has the worker measure the expression's value before it is sent. The call holds primitives themselves, which add no
-# frame and which no variable can mask. `{` keeps `.External` from treating a name such as `...` specially.
-unless_too_large <- function(expression, limits) {
-  as.call(list(.External, C_unless_too_large, as.call(list(`{`, expression)), limits))
+# A server passes a large value on as the bytes that it was given.
+given_value <- function(request) {
+  bytes <- request$serialized
+  if (if (is.null(bytes)) request$has_integer64 else length(grepRaw("integer64", bytes, fixed = TRUE))) load_bit64()
+  if (is.null(bytes)) request$value else if (l10n_info()$`UTF-8`) unserialize(bytes) else untranslated(unserialize(bytes))
 }
 
 # Until bit64's methods are registered, R prints and computes with an integer64's bits as if they were a double's.
@@ -27,4 +28,60 @@ load_bit64 <- function() {
   if (!requireNamespace("bit64", quietly = TRUE)) {
     warning("the bit64 package is not installed, so R can store these bigints but will misread them if it prints or computes with them", call. = FALSE)
   }
+}
+
+# The worker sets `outgoing` to the request's value. If that is the user's data, `expected` has its limits and its form.
+outgoing <- NULL
+expected <- NULL
+
+expect_data <- function(request) expected <<- if (!is.null(request$limits)) list(limits = request$limits, form = request$form)
+
+# Returns what is to be sent, or NULL after noting why nothing can be.
+take_outgoing <- function() {
+  value <- outgoing
+  outgoing <<- NULL
+  if (is.null(expected)) return(value)
+  refuse <- function(...) {
+    seen$refusal <- list(...)
+    notify("news")
+  }
+  if (!.Call(C_measure, value, expected$limits)) return(refuse(sizes = expected$limits))
+  if (identical(expected$form, "plain")) return(as_plain(value))
+  if (identical(expected$form, "arrow") && is.data.frame(value)) value <- pack_table(value)
+  steps <- .Call(C_find_unmapped, value, FALSE)
+  if (is.null(steps)) value else refuse(unmapped = describe_unmapped(value, steps))
+}
+
+# Returns what the part is that these steps lead to, and how R would write the way there.
+describe_unmapped <- function(value, steps) {
+  held <- list(value)
+  place <- ""
+  for (step in steps) {
+    parts <- if (step > 0L) unclass(held[[1L]]) else attributes(held[[1L]])
+    name <- as_utf8(c(if (step > 0L) attr(parts, "names")[step] else names(parts)[-step], "")[1L])
+    is_named <- !is.na(name) && nzchar(name) && match(name, names(parts), 0L) == abs(step)
+    place <- if (step < 0L) sprintf('attr(%s, "%s")', place, name) else if (is_named) paste0(place, "$", show_name(name)) else sprintf("%s[[%d]]", place, step)
+    held <- parts[abs(step)]
+  }
+  what <- switch(
+    if (isS4(held[[1L]])) "S4" else typeof(held[[1L]]),
+    character = "a string that is not valid UTF-8, or is of raw or Windows-1252 bytes",
+    closure = , builtin = , special = "a function", language = "a call or formula", complex = "a complex vector",
+    S4 = "an S4 object", environment = "an environment", externalptr = , weakref = "a pointer", expression = "an expression",
+    paste("a", typeof(held[[1L]]))
+  )
+  c(what, shorten(place, 200L))
+}
+
+# Arrow holds a column's strings in one block. Making that here spares Node from reading and writing each of them.
+pack_table <- function(table) {
+  columns <- c(if (is.character(.row_names_info(table, 0L))) list(`_row` = attr(table, "row.names")), as.list(unclass(table)))
+  pack <- function(column) {
+    if (inherits(column, "POSIXlt")) return(as.POSIXct(column))
+    if (!is.character(column) || length(dim(column)) > 1L) return(column)
+    packed <- .Call(C_pack_strings, column)
+    if (is.null(packed)) packed <- .Call(C_pack_strings, as_utf8(column))
+    if (is.null(packed)) column else structure(packed, class = "arf_utf8")
+  }
+  structure(lapply(columns, pack), class = "data.frame", row.names = .set_row_names(.row_names_info(table, 2L)))
 }

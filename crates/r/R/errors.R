@@ -29,11 +29,17 @@ describe_error <- function(begun) {
 }
 
 list_calls <- function(calls) {
-  lines <- function(calls) vapply(calls, one_line, "")
+  lines <- function(calls) vapply(calls, function(call) paste0(one_line(call), if (!is.null(script)) describe_source(call)), "")
   left_out <- length(calls) - MOST_FRAMES
   if (left_out <= 0L) return(lines(calls))
   first <- seq_len(MOST_FRAMES / 2L)
   c(lines(calls[first]), sprintf("... %d more calls ...", left_out), lines(calls[-seq_len(left_out + length(first))]))
+}
+
+describe_source <- function(call) {
+  at <- attr(call, "srcref")
+  file <- attr(at, "srcfile")$filename
+  if (isTRUE(nzchar(file))) sprintf(" at %s:%d", as_utf8(file), at[1L])
 }
 
 # The numbers of the frames whose call the user wrote, or whose function. If the error blames no call, the one that raised it
@@ -43,7 +49,7 @@ find_own_calls <- function(stack, has_call) {
   is_users <- vapply(stack$frames, function(frame) identical(topenv(frame), globalenv()), NA)
   names <- vapply(stack$calls[seq_along(is_users)], function(call) if (is.language(call[[1L]])) one_line(call[[1L]]) else "", "")
   # A method has the same caller as its generic, and R calls a handler from the global environment.
-  is_by_r <- vapply(stack$frames, function(frame) exists(".Generic", frame, inherits = FALSE), NA) | names %in% c("", ".handleSimpleError")
+  is_by_r <- vapply(stack$frames, function(frame) exists(".Generic", frame, inherits = FALSE), NA) | names %in% c("", ".handleSimpleError", ".signalSimpleWarning", "doWithOneRestart")
   is_from_user <- c(TRUE, is_users)[stack$parents + 1L] & stack$parents < seq_along(is_users)
   own <- which(stack$is_closure & (is_users | is_from_user & !is_by_r))
   raiser <- if (!has_call) rev(which(!grepl("(^|::)(stop|abort|cli_abort|\\.handleSimpleError|)$", names)))[1L]
@@ -55,12 +61,14 @@ find_own_calls <- function(stack, has_call) {
 locate_error <- function(calls, begun) {
   if (begun == 0L) {
     line <- regmatches(message_of(seen$error), regexec("<(?:text|input)>:([0-9]+)", message_of(seen$error)))[[1L]][2L]
-    return(if (!is.na(line)) list(line = as.integer(line), unrun_line = 0L))
+    return(list(line = if (!is.na(line)) as.integer(line), unrun_line = 0L))
   }
   # The seventh and eighth numbers of a source reference are its first and last lines, whatever `#line` has said.
   spans <- attr(suppressWarnings(parse(text = text, keep.source = TRUE)), "srcref")
   span <- spans[[begun]]
-  is_inside <- function(at) !is.null(at) && identical(attr(at, "srcfile"), source_file) && at[7L] >= span[7L] && at[8L] <= span[8L]
+  is_inside <- function(at) !is.null(at) && identical(attr(at, "srcfile"), source_file) &&
+    # A script is often one call of its own `main()`, so there the line inside the function says more.
+    (!is.null(script) || at[7L] >= span[7L] && at[8L] <= span[8L])
   innermost <- Find(is_inside, lapply(calls, attr, "srcref"), right = TRUE, nomatch = span)
   list(line = innermost[7L], last_line = innermost[8L], unrun_line = if (begun < length(spans)) spans[[begun + 1L]][7L])
 }

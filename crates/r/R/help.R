@@ -4,7 +4,7 @@ MOST_MATCHES <- 20L
 
 # docs/api.md has the forms of a query.
 find_help <- function(request) {
-  query <- trimws(request$query)
+  query <- sub("^\\?$", "`?`", trimws(request$query))
   parts <- regmatches(query, regexec("^(\\?\\?|\\?|vignette:|package:)?\\s*(?:([[:alpha:]][[:alnum:].]*):::?)?(.*)$", query, perl = TRUE))[[1L]]
   form <- parts[2L]
   package <- if (isTRUE(nzchar(parts[3L]))) parts[3L]

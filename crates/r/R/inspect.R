@@ -34,12 +34,12 @@ show_kind <- function(x) {
 
 whole <- function(counts) sprintf("%.0f", counts)
 
-show_names <- function(names) encodeString(shorten(names, 40L), quote = ifelse(names == make.names(as_utf8(names)), "", "`")[1L])
+show_name <- function(name) encodeString(shorten(name, 40L), quote = if (isTRUE(name == make.names(as_utf8(name)))) "" else "`")
 
 first <- function(x, count) x[seq_len(min(length(x), count))]
 
 inspect_table <- function(table) {
-  all_names <- vapply(attr(table, "names"), show_names, "", USE.NAMES = FALSE)
+  all_names <- vapply(c(attr(table, "names"), character(length(unclass(table))))[seq_along(unclass(table))], show_name, "", USE.NAMES = FALSE)
   shown <- first(seq_along(all_names), INSPECTED_COLUMNS)
   columns <- lapply(shown, function(at) .subset2(table, at))
   summaries <- vapply(columns, function(column) sprintf("<%s> %s", class(column)[1L], summarise_column(column)), "")
@@ -115,7 +115,7 @@ outline <- function(x, depth) {
   count <- if (is.environment(x)) length(names) else length(parts)
   shown <- seq_len(min(count, if (depth == 0L) INSPECTED_ITEMS else 8L))
   lines <- lapply(shown, function(at) {
-    label <- if (isTRUE(nzchar(names[at], keepNA = TRUE))) show_names(names[at]) else sprintf("[[%d]]", at)
+    label <- if (isTRUE(nzchar(names[at], keepNA = TRUE))) show_name(names[at]) else sprintf("[[%d]]", at)
     if (is.environment(x) && !is_plain_variable(names[at], x)) return(paste0(label, ": not evaluated"))
     held <- if (is.environment(x)) mget(names[at], x) else parts[at]
     if (is.name(held[[1L]])) return(paste0(label, ": name"))

@@ -12,20 +12,28 @@ begin_request <- function(may_define_function, with_details) {
   wants_details <<- with_details
   wanted <- if (with_details) detailed_handlers else plain_handlers
   if (!identical(wanted, seen$ours) || !identical(globalCallingHandlers(), seen$handlers)) install_handlers(wanted)
-  source_file <<- if (may_define_function && isTRUE(getOption("keep.source"))) srcfilecopy("", text)
+  source_file <<- if (!is.null(script)) srcfilecopy(script$path, text) else if (may_define_function && isTRUE(getOption("keep.source"))) srcfilecopy("", text)
 }
 
 # This is `sink.number()` without the check of its argument, which takes ten times as long as the count.
 count_sinks <- function() .Internal(sink.number(TRUE))
 
-run_helper <- function(argument) call_helper(text, argument)
+run_helper <- function(argument) {
+  expect_data(argument)
+  call_helper(text, argument)
+}
 
 call_helper <- function(name, argument) uncompiled(get(name)(if (l10n_info()$`UTF-8`) argument else untranslated(argument)))
 
 # R would compile a long helper at its second call, which takes far more time and memory than running it ever does.
 uncompiled <- function(work) {
   level <- .Internal(enableJIT(0L))
-  on.exit(if (level > 0L) .Internal(enableJIT(level)))
+  # The user may be debugging one of the functions that it calls.
+  is_debugging <- .Internal(debugOnOff(FALSE))
+  on.exit({
+    .Internal(debugOnOff(is_debugging))
+    if (level > 0L) .Internal(enableJIT(level))
+  })
   work
 }
 
@@ -62,6 +70,6 @@ end_widening <- function() {
 
 # `begun` is the number of the code's expressions that R has begun to evaluate.
 report <- function(failed, begun) {
-  on.exit(seen$error <- seen$stack <- seen$warnings <- NULL)
-  uncompiled(list(error = if (failed) describe_error(begun), warnings = seen$warnings, changes = describe_changes()))
+  on.exit(seen$error <- seen$stack <- seen$warnings <- seen$refusal <- NULL)
+  uncompiled(list(error = if (failed) describe_error(begun), warnings = seen$warnings, refusal = seen$refusal, changes = tryCatch(describe_changes(), error = function(e) NULL)))
 }

@@ -28,6 +28,7 @@ mod prompt;
 mod repl;
 mod request;
 mod routines;
+mod script;
 mod startup;
 
 use std::process::{ExitCode, abort};

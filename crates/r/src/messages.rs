@@ -59,6 +59,10 @@ pub struct Request {
 #[serde(rename_all = "camelCase")]
 pub enum Operation {
     Evaluate,
+    /// Evaluates, and returns the last value as data in place of printing it. The object that follows says in what form.
+    Value,
+    /// Evaluates as Rscript would. The object that follows describes the script, and the value is its exit status.
+    Script,
     /// Parses the code and runs none of it.
     Check,
     /// Passes the object that follows to one of the worker's own R functions, evaluates what that returns at top

@@ -9,10 +9,12 @@ use crate::platform;
 
 thread_local! {
     static FAILURE: Cell<Option<Announcement>> = const { Cell::new(None) };
-    static HAS_WARNINGS: Cell<bool> = const { Cell::new(false) };
+    /// There is something to report even if the request succeeds, such as a warning.
+    static HAS_NEWS: Cell<bool> = const { Cell::new(false) };
+    static IS_SCRIPT_OVER: Cell<bool> = const { Cell::new(false) };
 }
 
-/// `what` is the kind of condition that a handler in `R/conditions.R` has seen, or says that R is quitting.
+/// `what` is the kind of condition that a handler in `R/conditions.R` has seen, or is news from other R code.
 pub fn take_note(what: &[u8]) {
     if platform::is_forked() {
         return;
@@ -28,12 +30,15 @@ pub fn take_note(what: &[u8]) {
         b"rlang_error" => announce(Announcement::RlangError),
         b"interrupt" => announce(Announcement::Interrupt),
         b"quit" => connection::current().output.send_while_running(&Event::Quitting),
-        b"warning" => HAS_WARNINGS.set(true),
+        b"news" => HAS_NEWS.set(true),
+        b"end_of_script" => IS_SCRIPT_OVER.set(true),
         _ => unreachable!("the R code names no other kind"),
     }
 }
 
 fn announce(announcement: Announcement) {
+    // R would halt at this error if it still took itself to be running a script.
+    crate::script::pause();
     FAILURE.set(Some(announcement));
     connection::current().output.announce(announcement);
 }
@@ -47,6 +52,11 @@ pub fn forget_failure() {
     FAILURE.take();
 }
 
-pub fn take_has_warnings() -> bool {
-    HAS_WARNINGS.take()
+pub fn take_has_news() -> bool {
+    HAS_NEWS.take()
+}
+
+/// Whether a script has called `quit()`.
+pub fn take_is_script_over() -> bool {
+    IS_SCRIPT_OVER.take()
 }

@@ -8,7 +8,7 @@ use std::cell::{Cell, RefCell};
 use crate::connection::{self, Announcement};
 use crate::libr::{self, Object, Parsed, helpers};
 use crate::messages::{Event, Kind, Manner, Message, Operation, Outcome, Request};
-use crate::{notices, plots, prompt};
+use crate::{notices, plots, prompt, script};
 
 #[derive(PartialEq)]
 pub enum Next {
@@ -110,7 +110,11 @@ pub fn advance() -> Next {
         Stage::Before(index) => match expressions.and_then(|all| Some((all.element(index)?, all.length()))) {
             Some((expression, count)) => {
                 update(|progress| progress.begun += 1);
-                evaluate(expression, index + 1 == count, request.manner);
+                // R compiles a loop before it runs it, and keeps the lines inside only if it knows where the loop is.
+                if request.operation == Operation::Script || request.details.is_some() && libr::is_loop(expression) {
+                    libr::set_place_in_source(expressions.map(|all| (all, index)));
+                }
+                evaluate(expression, index + 1 == count, request);
                 enter(Stage::Before(index + 1));
                 return Next::GiveRATurn;
             }
@@ -130,6 +134,11 @@ fn prepare(request: Request, stage: Stage) -> (Object, Object) {
     }
     plots::begin_request(request.details);
     let text = helpers::define(c"text", &TEXT);
+    match request.operation {
+        Operation::Value => drop(helpers::call_unprotected(c"expect_data", &[libr::receive_object().into()])),
+        Operation::Script => drop(helpers::call_unprotected(c"begin_script", &[libr::receive_object().into()])),
+        _ => {}
+    }
     if request.wants_changes {
         helpers::call(c"note_before", &[]);
     }
@@ -149,8 +158,9 @@ fn parse(request: Request) -> Next {
             update(|progress| (progress.expressions, progress.stage) = (Some(expressions.keep()), Stage::Before(0)));
             return Next::GoOn;
         }
-        Parsed::Incomplete => Outcome::Incomplete,
-        Parsed::Invalid => Outcome::SyntaxError,
+        // There is no more of a script to wait for.
+        Parsed::Incomplete if request.operation != Operation::Script => Outcome::Incomplete,
+        Parsed::Incomplete | Parsed::Invalid => Outcome::SyntaxError,
     };
     if outcome != Outcome::Success {
         let is_printed = outcome == Outcome::SyntaxError && request.manner.is_as_typed();
@@ -162,13 +172,18 @@ fn parse(request: Request) -> Next {
 }
 
 /// May jump.
-fn evaluate(expression: Object, is_last: bool, manner: Manner) {
+fn evaluate(expression: Object, is_last: bool, Request { operation, manner, .. }: Request) {
     enter(Stage::Running);
     notices::forget_failure();
+    if operation == Operation::Script {
+        script::resume();
+    }
     let (value, is_visible) = libr::evaluate(expression);
     libr::set_last_value(value);
-    if is_visible {
-        if is_last && !manner.is_as_typed() && libr::has_sink() {
+    if is_last && operation == Operation::Value {
+        send_value(value);
+    } else if is_visible {
+        if is_last && operation == Operation::Evaluate && !manner.is_as_typed() && libr::has_sink() {
             update(|progress| progress.is_above_sink = true);
             helpers::call(c"divert_to_console", &[]);
         }
@@ -187,12 +202,18 @@ fn evaluate(expression: Object, is_last: bool, manner: Manner) {
 fn run_helper(request: Request) -> Next {
     prepare(request, Stage::Running);
     let (value, _) = libr::evaluate(helpers::call_unprotected(c"run_helper", &[libr::receive_object().into()]));
-    libr::send_object(Kind::Data, value);
+    send_value(value);
     end_expression();
     // Code that was waiting in `system()` carries on after an interrupt as if all were well.
     enter(Stage::Ended(if is_interrupted() { Outcome::Interrupted } else { Outcome::Success }));
     // Only an operation that runs the user's code asks for details, and only that can leave warnings for R to print.
     if request.details.is_some() { Next::GiveRATurn } else { Next::GoOn }
+}
+
+/// May jump.
+fn send_value(value: Object) {
+    helpers::define_object(c"outgoing", value);
+    libr::send_object(Kind::Data, helpers::call_unprotected(c"take_outgoing", &[]));
 }
 
 #[cfg(target_os = "linux")]
@@ -210,6 +231,8 @@ fn make_checkpoint(request: Request) {
 }
 
 fn end_expression() {
+    script::pause();
+    libr::set_place_in_source(None);
     connection::current().output.end_expression();
     if current().is_above_sink {
         update(|progress| progress.is_above_sink = false);
@@ -226,8 +249,8 @@ fn fail(mut outcome: Outcome) {
     if was_error {
         connection::current().output.drop_error_text();
     }
-    if !was_error && prompt::has_browsed() {
-        // The browser's `Q` skips the remaining expressions. The user asked for that, so it is no failure.
+    if (notices::take_is_script_over() || prompt::has_browsed()) && !was_error {
+        // A script's `quit()` or the browser's `Q` skips the remaining expressions. The user asked for that, so it is no failure.
         outcome = Outcome::Success;
     } else if !is_announced {
         helpers::call(c"note_unhandled_error", &[was_error.into()]);
@@ -248,8 +271,13 @@ fn finish(mut outcome: Outcome) {
     connection.interrupts.finish(request.id);
 
     let has_failed = !matches!(outcome, Outcome::Success | Outcome::Interrupted);
-    if notices::take_has_warnings() || has_failed || request.wants_changes {
+    if notices::take_has_news() || has_failed || request.wants_changes {
         helpers::send_result(c"report", &[has_failed.into(), current().begun.into()]);
+    }
+    if request.operation == Operation::Script
+        && let Some(status) = helpers::call(c"end_script", &[])
+    {
+        helpers::send_quietly(Kind::Data, status);
     }
     if request.width.is_some() {
         helpers::call(c"end_widening", &[]);

@@ -1,4 +1,4 @@
-//! What the worker's R code can reach with `.Call` or `.External`.
+//! What the worker's R code can reach with `.Call`.
 
 use std::ffi::CStr;
 
@@ -7,24 +7,27 @@ use crate::libr::{self, Object};
 use crate::messages::{Event, Kind};
 use crate::{connection, history, notices, platform, plots, request};
 
-pub const ALL: [(&CStr, Routine); 18] = [
+pub const ALL: [(&CStr, Routine); 21] = [
     (c"C_describe_children", Routine::Nullary(describe_children)),
     (c"C_describe_device", Routine::Nullary(describe_device)),
     (c"C_end_screen_page", Routine::Nullary(end_screen_page)),
     (c"C_exchange_history", Routine::Unary(exchange_history)),
+    (c"C_find_unmapped", Routine::Binary(libr::mapping::find_unmapped)),
     (c"C_finished_task", Routine::Nullary(finished_task)),
     (c"C_hand_over_finished_pages", Routine::Nullary(hand_over_finished_pages)),
     (c"C_held_by_empty_pointer", Routine::Unary(held_by_empty_pointer)),
     (c"C_is_unforced", Routine::Binary(is_unforced)),
     (c"C_lose_device", Routine::Nullary(lose_device)),
+    (c"C_measure", Routine::Binary(libr::size::measure)),
     (c"C_notify", Routine::Unary(notify)),
+    (c"C_pack_strings", Routine::Unary(libr::mapping::pack_strings)),
     (c"C_put_out_of_use", Routine::Unary(libr::lost_connection::put_out_of_use)),
     (c"C_restore_temp_folder", Routine::Nullary(restore_temp_folder)),
     (c"C_scan_numbers", Routine::Unary(libr::scan::scan_numbers)),
     (c"C_send_plot", Routine::Unary(send_plot)),
     (c"C_send_widget", Routine::Unary(send_widget)),
+    (c"C_set_command_line", Routine::Unary(libr::set_command_line)),
     (c"C_survey_variables", Routine::Binary(libr::survey::survey_variables)),
-    (c"C_unless_too_large", Routine::Unary(libr::size::unless_too_large)),
     (c"C_watch_device", Routine::Unary(watch_device)),
 ];
 

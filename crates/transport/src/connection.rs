@@ -83,15 +83,19 @@ impl Connection {
         self.decoder.held() + self.outbox.len()
     }
 
-    pub fn send_line(&mut self, line: &[u8]) {
-        self.outbox.queue_line(line, self.keep_alive);
+    pub fn stage(&mut self, piece: Option<Vec<u8>>) {
+        self.outbox.stage(piece);
+    }
+
+    pub fn send_line(&mut self, line: Vec<u8>) {
+        self.outbox.queue_line(vec![line], self.keep_alive);
         self.flush();
         self.backlogged = self.outbox.len() > 0;
     }
 
     /// Queues the reply. Returns whether the server must schedule a turn, for input or a hang-up that the poll has
     /// reported already and won't report again.
-    pub fn send_last(&mut self, body: &[u8]) -> bool {
+    pub fn send_last(&mut self, body: Vec<u8>) -> bool {
         self.outbox.queue_last(body, self.keep_alive);
         self.phase = if self.keep_alive { Phase::Reading } else { Phase::Finishing };
         self.backlogged = false;

@@ -90,14 +90,21 @@ impl Server {
     }
 
     /// Sends a line ahead of the reply. Returns how many bytes the client has yet to read.
-    pub fn send_line(&mut self, id: u32, line: &[u8]) -> usize {
+    pub fn send_line(&mut self, id: u32, line: Vec<u8>) -> usize {
         let Some(connection) = self.connections.get_mut(&id) else { return 0 };
         connection.send_line(line);
         connection.unsent()
     }
 
+    /// Adds a piece to the start of the reply's body, or with `None` drops those that were added.
+    pub fn stage(&mut self, id: u32, piece: Option<Vec<u8>>) {
+        if let Some(connection) = self.connections.get_mut(&id) {
+            connection.stage(piece);
+        }
+    }
+
     /// An empty body is sent as "no content".
-    pub fn reply(&mut self, id: u32, body: &[u8]) {
+    pub fn reply(&mut self, id: u32, body: Vec<u8>) {
         let Some(connection) = self.connections.get_mut(&id) else { return };
         if connection.send_last(body) || self.accept_due {
             self.schedule(id);

@@ -1,18 +1,55 @@
-import type { RObject } from '../../data/r-object.js'
-import { fromWireObject } from '../../data/wire.js'
-import { describeNamed, encodeNamed, objectToJson, returnsObject } from './named-data.js'
-import type { PublicOperation } from './operation.js'
+import { vectorOf } from '../../data/r-object.js'
+import {
+  assertName,
+  type Data,
+  describeNamed,
+  type Form,
+  formSchema,
+  givenData,
+  returningFields,
+  returnsData,
+  sendingFields,
+  toBytes,
+} from './named-data.js'
+import { callHelper, type PublicOperation } from './operation.js'
 
-export const call: PublicOperation<{ name: string; args: RObject }, RObject> = {
+/** `refs` are the places, from 0, of the arguments that name a variable to pass. */
+export const call: PublicOperation<{ name: string; args: Data; refs?: number[] | null; as?: Form | null }, Data> = {
   name: 'call',
   access: 'change',
   schema: (z) =>
     z
-      .object({ name: z.string(), args: z.unknown().optional() })
-      .transform(({ name, args }) => ({ name, args: fromWireObject(args ?? null) }))
-      .refine(({ args }) => !args || args.type === 'list', { path: ['args'], message: 'expected an R list' }),
-  paramsToJson: ({ name, args }) => ({ name, args: objectToJson(args) }),
-  encode: ({ name, args }, limits) => encodeNamed('call_function', name, args, limits),
+      .object({
+        name: z.string(),
+        args: z.unknown().optional(),
+        bytes: z.unknown().optional(),
+        refs: z
+          .array(
+            z
+              .int()
+              .min(0)
+              .max(2 ** 30),
+          )
+          .nullish(),
+        as: formSchema(z),
+      })
+      .transform(({ args, bytes, ...rest }) => ({ ...rest, args: givenData(args ?? null, bytes) }))
+      .refine(({ args }) => !args || !('type' in args) || args.type === 'list', {
+        path: ['args'],
+        message: 'expected an R list',
+      }),
+  paramsToWire: ({ args, ...rest }) => [rest, toBytes(args)],
+  encode: ({ name, args, refs, as }, limits) =>
+    callHelper('call_function', {
+      name: assertName(name),
+      refs:
+        vectorOf(
+          'integer',
+          (refs ?? []).map((place) => place + 1),
+        ) ?? null,
+      ...sendingFields(args),
+      ...returningFields(as, limits),
+    }),
   describe: ({ name }) => describeNamed('call', name),
-  ...returnsObject,
+  ...returnsData,
 }

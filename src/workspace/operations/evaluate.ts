@@ -1,11 +1,17 @@
+import type * as Zod from 'zod'
+
 import { normalizeCode } from '../code.js'
 import type { PublicOperation } from './operation.js'
 
 export const evaluate: PublicOperation<{ code: string }, object> = {
   name: 'evaluate',
   access: 'code',
-  schema: (z) => z.object({ code: z.string().refine((text) => text.isWellFormed(), 'holds half of a surrogate pair') }),
+  schema: (z) => z.object({ code: codeSchema(z) }),
   encode: ({ code }) => ({ operation: 'evaluate', text: normalizeCode(code) }),
   decode: () => ({}),
   describe: ({ code }) => code,
+}
+
+export function codeSchema(z: typeof Zod): Zod.ZodString {
+  return z.string().refine((text) => text.isWellFormed(), 'holds half of a surrogate pair')
 }

@@ -1,12 +1,20 @@
-import type { RObject } from '../../data/r-object.js'
-import { describeNamed, encodeNamed, returnsObject } from './named-data.js'
-import type { PublicOperation } from './operation.js'
+import {
+  assertName,
+  type Data,
+  describeNamed,
+  type Form,
+  formSchema,
+  returningFields,
+  returnsData,
+} from './named-data.js'
+import { callHelper, type PublicOperation } from './operation.js'
 
-export const get: PublicOperation<{ name: string }, RObject> = {
+export const get: PublicOperation<{ name: string; as?: Form | null }, Data> = {
   name: 'get',
   access: 'read',
-  schema: (z) => z.object({ name: z.string() }),
-  encode: ({ name }, limits) => encodeNamed('get_object', name, null, limits),
+  schema: (z) => z.object({ name: z.string(), as: formSchema(z) }),
+  encode: ({ name, as }, limits) =>
+    callHelper('get_object', { name: assertName(name), ...returningFields(as, limits) }),
   describe: ({ name }) => describeNamed('get', name),
-  ...returnsObject,
+  ...returnsData,
 }

@@ -1,6 +1,6 @@
 import { field, numbers, stringField, strings } from '../../data/r-object.js'
-import { describeNamed, encodeNamed } from './named-data.js'
-import type { PublicOperation } from './operation.js'
+import { assertName, describeNamed } from './named-data.js'
+import { callHelper, type PublicOperation } from './operation.js'
 
 export interface Inspection {
   class: string[]
@@ -15,7 +15,7 @@ export const inspect: PublicOperation<{ name: string }, Inspection> & { argument
   worksAtPrompt: true,
   arguments: ['name'],
   schema: (z) => z.object({ name: z.string() }),
-  encode: ({ name }, limits) => encodeNamed('inspect_object', name, null, limits),
+  encode: ({ name }) => callHelper('inspect_object', { name: assertName(name) }),
   decode: (found) => ({
     class: strings(field(found, 'class')),
     shape: numbers(field(found, 'shape')),

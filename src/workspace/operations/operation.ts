@@ -6,7 +6,7 @@ import { serialize } from '../../data/serialize.js'
 import { ArfError } from '../../protocol/errors.js'
 import type { EncodedOperation } from '../../worker/messages.js'
 import type { Timeline } from '../checkpoints/timeline.js'
-import type { OutputLimits } from '../output/collector.js'
+import type { ValueLimits } from '../output/collector.js'
 
 /**
  * What an operation can do, from which follows who may ask for it and how it shows.
@@ -31,7 +31,7 @@ export type Operation<Params, Value> = {
 } & (
   | {
       /** It throws for parameters that R can't take. */
-      encode(params: Params, limits: OutputLimits): EncodedOperation
+      encode(params: Params, limits: ValueLimits): EncodedOperation
       decode(object: RObject): Value
     }
   | { perform(timeline: Timeline, params: Params): Promise<Value> }
@@ -43,11 +43,14 @@ export type PublicOperation<Params, Value> = Operation<Params, Value> & {
   name: string
   /** Checks the socket's parameters and turns them into the operation's. It is given zod, which only a server loads. */
   schema(z: typeof Zod): Zod.ZodType<Params>
-  /** The reverse, for parameters that aren't their own JSON. */
-  paramsToJson?(params: Params): object
-  /** The fields that the value adds to the socket's result, and the reverse. Without these, they are the value's own. */
-  valueToJson?(value: Value): object
-  valueFromJson?(result: Record<string, unknown>): Value
+  /** The reverse, for parameters that aren't their own JSON: those that are, and the serialized object that follows them. */
+  paramsToWire?(params: Params): [json: object, bytes: Uint8Array[]]
+  /** Makes the value from the socket's result and the bytes after it. Without this, the result has the value's own fields. */
+  valueFromJson?(result: Record<string, unknown>, bytes: Uint8Array[]): Value
+  /** Its value is the user's data, which a server keeps serialized and sends in the form that was asked for. */
+  returnsData?: true
+  /** It is always visible, has details, and has no timeout unless it is given one. */
+  isScript?: true
 }
 
 export function assertText(name: string, text: unknown): void {
@@ -57,9 +60,13 @@ export function assertText(name: string, text: unknown): void {
 
 /** Has the worker call one of the functions in `crates/r/R`, with these fields as its one argument. */
 export function callHelper(name: string, fields: Record<string, RObject | string> = {}): EncodedOperation {
+  return { operation: 'helper', text: name, argument: encodeFields(fields) }
+}
+
+export function encodeFields(fields: Record<string, RObject | string>): Uint8Array[] {
   const entries = Object.entries(fields).map(([key, value]): [string, RObject] => [
     key,
     typeof value === 'string' ? (vectorOf('character', [value]) ?? null) : value,
   ])
-  return { operation: 'helper', text: name, argument: serialize(namedList(entries)) }
+  return serialize(namedList(entries))
 }

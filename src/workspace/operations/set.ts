@@ -1,17 +1,15 @@
-import type { RObject } from '../../data/r-object.js'
-import { fromWireObject } from '../../data/wire.js'
-import { describeNamed, encodeNamed, objectToJson, returnsObject } from './named-data.js'
-import type { PublicOperation } from './operation.js'
+import { assertName, type Data, describeNamed, givenData, returnsData, sendingFields, toBytes } from './named-data.js'
+import { callHelper, type PublicOperation } from './operation.js'
 
-export const set: PublicOperation<{ name: string; value: RObject }, RObject> = {
+export const set: PublicOperation<{ name: string; value: Data }, Data> = {
   name: 'set',
   access: 'change',
   schema: (z) =>
     z
-      .object({ name: z.string(), value: z.unknown().optional() })
-      .transform(({ name, value }) => ({ name, value: fromWireObject(value) })),
-  paramsToJson: ({ name, value }) => ({ name, value: objectToJson(value) }),
-  encode: ({ name, value }, limits) => encodeNamed('set_object', name, value, limits),
+      .object({ name: z.string(), value: z.unknown().optional(), bytes: z.unknown().optional() })
+      .transform(({ name, value, bytes }) => ({ name, value: givenData(value, bytes) })),
+  paramsToWire: ({ name, value }) => [{ name }, toBytes(value)],
+  encode: ({ name, value }) => callHelper('set_object', { name: assertName(name), ...sendingFields(value) }),
   describe: ({ name }) => describeNamed('set', name),
-  ...returnsObject,
+  ...returnsData,
 }

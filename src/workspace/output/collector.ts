@@ -1,5 +1,7 @@
-import { assertWasSent } from '../../data/capacity.js'
-import type { RObject } from '../../data/r-object.js'
+import { refuseSizes } from '../../data/capacity.js'
+import { noMappingAt } from '../../data/no-mapping.js'
+import { field, numbers, type RObject, strings } from '../../data/r-object.js'
+import { Serialized } from '../../data/serialize.js'
 import { Unserializer } from '../../data/unserialize.js'
 import { tooLargeError } from '../../protocol/errors.js'
 import type { Changes, Details, Plot, PlotOptions, Widget } from '../../protocol/results.js'
@@ -16,6 +18,11 @@ export interface OutputLimits {
   valueBytes: number
 }
 
+export interface ValueLimits {
+  valueBytes: number
+  staysSerialized: boolean
+}
+
 export interface OutputOptions extends TextOptions {
   /** Asks for warnings, a traceback, earlier values' text, and plots in this style. */
   details?: PlotOptions
@@ -25,6 +32,8 @@ export interface OutputOptions extends TextOptions {
   onPlot?(plot: Plot): Stall
   /** The caller gets all text through `onText`, so passing the limit loses nothing and is no error. */
   isStreamed?: boolean
+  /** The reply's value is the `Serialized` bytes of the object, and is not decoded. */
+  staysSerialized?: boolean
   /** If this is false, the reply has no text. */
   keepsOutput?: boolean
 }
@@ -41,6 +50,7 @@ export class Collector extends CleanText implements RequestOutputListener {
   readonly #keepsEveryValue: boolean
   #keepsThisValue = true
   #object: Unserializer | undefined
+  readonly #pieces: Buffer[] = []
   #objectBytes = 0
 
   constructor(options: OutputOptions, manner: Manner, limits: OutputLimits) {
@@ -85,8 +95,9 @@ export class Collector extends CleanText implements RequestOutputListener {
   }
 
   onData(bytes: Buffer): void {
-    if ((this.#objectBytes += bytes.length) <= this.#limits.valueBytes)
-      (this.#object ??= new Unserializer()).push(bytes)
+    if ((this.#objectBytes += bytes.length) > this.#limits.valueBytes) this.#pieces.length = 0
+    else if (this.#options.staysSerialized) this.#pieces.push(Buffer.from(bytes))
+    else (this.#object ??= new Unserializer()).push(bytes)
   }
 
   printExplanations(): void {
@@ -122,12 +133,14 @@ export class Collector extends CleanText implements RequestOutputListener {
   }
 
   /** The object that a successful request returned. */
-  object(): RObject {
+  object(report: RObject): RObject | Serialized {
     const limit = this.#limits.valueBytes
+    const refusal = field(report, 'refusal')
+    const [unmapped, place = ''] = strings(field(refusal, 'unmapped'))
+    if (unmapped) throw noMappingAt(unmapped, place)
+    if (refusal) refuseSizes(numbers(field(refusal, 'sizes')), limit)
     if (this.#objectBytes > limit) throw tooLargeError('its value', { size: this.#objectBytes, limit })
-    const object = this.#object?.end() ?? null
-    assertWasSent(object, limit)
-    return object
+    return this.#options.staysSerialized ? new Serialized(this.#pieces.splice(0)) : (this.#object?.end() ?? null)
   }
 
   protected override onText(stream: Stream, text: string): Stall {

@@ -102,6 +102,16 @@ pub fn define(name: &CStr, text: &'static LocalKey<RefCell<String>>) -> Object {
     }
 }
 
+/// Gives the R code an object that might not evaluate to itself as an argument. May jump.
+pub fn define_object(name: &CStr, object: Object) {
+    // SAFETY: the object is protected until it is bound.
+    unsafe {
+        Rf_protect(object.0);
+        Rf_defineVar(Rf_install(name.as_ptr()), object.0, ENVIRONMENT.get());
+        Rf_unprotect(1);
+    }
+}
+
 /// Calls a helper or a base function, safe from jumps and interrupts. Returns `None` if it failed.
 pub fn call(name: &CStr, arguments: &[Argument]) -> Option<Object> {
     let mut failed = 0;
@@ -128,8 +138,13 @@ pub fn call_unprotected(name: &CStr, arguments: &[Argument]) -> Object {
 /// Calls a helper, and sends its value as the attachment of the next event.
 pub fn send_result(name: &CStr, arguments: &[Argument]) {
     if let Some(result) = call(name, arguments) {
-        uninterrupted(|| send_object(Kind::Attachment, result));
+        send_quietly(Kind::Attachment, result);
     }
+}
+
+/// For a small object, which an interrupt must not cut short.
+pub fn send_quietly(kind: Kind, object: Object) {
+    uninterrupted(|| send_object(kind, object));
 }
 
 fn build_call(name: &CStr, arguments: &[Argument]) -> SEXP {

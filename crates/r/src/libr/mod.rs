@@ -6,6 +6,7 @@
 pub mod device;
 pub mod helpers;
 pub mod lost_connection;
+pub mod mapping;
 pub mod scan;
 mod serialize;
 pub mod size;
@@ -133,6 +134,24 @@ pub fn parse(code: Object, source_file: Object) -> Parsed {
     }
 }
 
+/// Whether this is a call of `for`, `while` or `repeat`.
+pub fn is_loop(expression: Object) -> bool {
+    // SAFETY: the expression is live, and R has had these symbols from its start.
+    unsafe {
+        TYPEOF(expression.0) == SEXPTYPE::LANGSXP
+            && [c"for", c"while", c"repeat"].iter().any(|name| CAR(expression.0) == Rf_install(name.as_ptr()))
+    }
+}
+
+/// Tells R where in its source the expression at this index is, if the parser has kept that. `None` makes R forget.
+pub fn set_place_in_source(place: Option<(Object, usize)>) {
+    // SAFETY: the expressions are kept, and R treats the variable as a root.
+    unsafe {
+        let places = |expressions: Object| Object(Rf_getAttrib(expressions.0, Rf_install(c"srcref".as_ptr())));
+        R_Srcref = place.and_then(|(expressions, index)| places(expressions).element(index)).unwrap_or(null()).0;
+    }
+}
+
 /// Evaluates in the global environment, and returns the value and whether it is visible. May jump.
 pub fn evaluate(expression: Object) -> (Object, bool) {
     // SAFETY: the expression is protected for the call.
@@ -218,6 +237,22 @@ pub fn expand_path(path: &str) -> PathBuf {
     let path = CString::new(path).expect("a path has no NUL");
     // SAFETY: R returns a terminated string, which is the argument or lasts until the next call.
     unsafe { CStr::from_ptr(R_ExpandFileName(path.as_ptr())) }.to_string_lossy().into_owned().into()
+}
+
+pub fn set_interactive(is_interactive: bool) {
+    // SAFETY: this is R's thread.
+    unsafe { R_Interactive = is_interactive.into() }
+}
+
+/// Sets what `commandArgs()` returns.
+pub extern "C-unwind" fn set_command_line(Object(arguments): Object) -> Object {
+    // SAFETY: the R code passes a character vector, and R copies its strings without allocating an object.
+    unsafe {
+        let mut words: Vec<_> =
+            (0..Rf_xlength(arguments)).map(|at| R_CHAR(STRING_ELT(arguments, at)).cast_mut()).collect();
+        R_set_command_line_arguments(words.len() as c_int, words.as_mut_ptr());
+    }
+    null()
 }
 
 /// Sets an environment variable for R to read. Call before any thread starts.

@@ -3,6 +3,7 @@
 //! `unsafe`: R's C API.
 #![allow(unsafe_code)]
 
+use std::cell::RefCell;
 use std::ffi::{c_int, c_void};
 use std::mem::MaybeUninit;
 use std::{ptr, slice};
@@ -15,8 +16,16 @@ use crate::messages::Kind;
 /// The last version in which a compact vector such as `1:10` is written out like any other.
 const FORMAT_VERSION: c_int = 2;
 
+/// R writes a string in three small pieces, and the channel has a lock, so such pieces are gathered first.
+const GATHERED_BYTES: usize = 32 << 10;
+
+thread_local! {
+    static GATHERED: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
+}
+
 /// May jump.
 pub fn send_object(mut kind: Kind, object: Object) {
+    GATHERED.with_borrow_mut(Vec::clear);
     let mut stream = MaybeUninit::<R_outpstream_st>::uninit();
     let (data, format) = ((&raw mut kind).cast(), R_pstream_format_t::R_pstream_binary_format);
     // SAFETY: R fills the stream in, and uses it and `kind` only during `R_Serialize`. The binary format never
@@ -35,12 +44,21 @@ pub fn send_object(mut kind: Kind, object: Object) {
         R_Serialize(Rf_protect(object.0), stream.as_mut_ptr());
         Rf_unprotect(1);
     }
+    GATHERED.with_borrow(|rest| connection::current().output.write_object(kind, rest));
 }
 
 unsafe extern "C" fn write(stream: *mut R_outpstream_st, bytes: *mut c_void, length: c_int) {
     // SAFETY: `data` is the kind given above, and R passes `length` readable bytes.
     let (kind, bytes) = unsafe { (*(*stream).data.cast(), slice::from_raw_parts(bytes.cast(), length as usize)) };
-    connection::current().output.write_object(kind, bytes);
+    GATHERED.with_borrow_mut(|gathered| {
+        if gathered.len() + bytes.len() <= GATHERED_BYTES {
+            return gathered.extend_from_slice(bytes);
+        }
+        for piece in [gathered, bytes] {
+            connection::current().output.write_object(kind, piece);
+        }
+        gathered.clear();
+    });
 }
 
 /// R asks this about environments and pointers. They aren't data, and an environment can reach the whole session.

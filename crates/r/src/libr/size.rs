@@ -23,20 +23,17 @@ struct Sizes {
     vectors: f64,
 }
 
-/// A `.External` routine that takes a value and a double vector of limits. It returns the value if it is within them.
-/// Otherwise it overwrites the limits with the sizes that it had reached, and returns that vector.
-pub extern "C-unwind" fn unless_too_large(Object(arguments): Object) -> Object {
-    // SAFETY: the R code passes both arguments. The second has a double for each field, and belongs to this request.
-    unsafe {
-        let (value, holder) = (CADR(arguments), CADDR(arguments));
-        let limits = REAL(holder).cast::<Sizes>();
-        let mut sizes = Sizes::default();
-        if sizes.add(Object(value), &*limits, 0) {
-            return Object(value);
-        }
+/// Takes a value and a double vector of limits. Returns whether the value is within them. If not, it has overwritten the
+/// limits with the sizes that it had reached.
+pub extern "C-unwind" fn measure(value: Object, Object(limits): Object) -> Object {
+    // SAFETY: the R code passes a double for each field, in a vector that belongs to this request.
+    let limits = unsafe { &mut *REAL(limits).cast::<Sizes>() };
+    let mut sizes = Sizes::default();
+    let fits = sizes.add(value, limits, 0);
+    if !fits {
         *limits = sizes;
-        Object(holder)
     }
+    super::logical(fits)
 }
 
 impl Sizes {

@@ -130,8 +130,11 @@ impl Fingerprint {
             }
             let mut attribute = ATTRIB(object);
             while attribute != R_NilValue {
-                self.add(TAG(attribute) as u64);
-                self.add_object(CAR(attribute), budget / 4, depth + 1);
+                // data.table notes an index in an empty vector when a table is only read.
+                if TYPEOF(CAR(attribute)) != SEXPTYPE::INTSXP || Rf_xlength(CAR(attribute)) > 0 {
+                    self.add(TAG(attribute) as u64);
+                    self.add_object(CAR(attribute), budget / 4, depth + 1);
+                }
                 attribute = CDR(attribute);
             }
         }
@@ -163,6 +166,10 @@ impl Fingerprint {
             while ALTREP(vector) != 0 {
                 // R wraps a vector to note that it is sorted, and can change it in place there.
                 let inner = R_altrep_data1(vector);
+                // A sequence such as `1:10` is three numbers, and is copied before any change.
+                if TYPEOF(inner) == SEXPTYPE::REALSXP && Rf_xlength(inner) == 3 && ALTREP(inner) == 0 {
+                    return self.add_vector(inner, size_of::<f64>(), budget);
+                }
                 if TYPEOF(inner) != kind || Rf_xlength(inner) as usize != length {
                     return self.add(vector as u64);
                 }

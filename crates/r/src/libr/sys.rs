@@ -10,24 +10,25 @@ use std::ffi::{c_char, c_int, c_void};
 #[cfg(target_os = "linux")]
 pub use libR_sys::R_MakeWeakRef;
 pub use libR_sys::{
-    ALTREP, ATTRIB, CADDR, CADR, CAR, CDR, DATAPTR_OR_NULL, GEcreateSnapshot, GEcurrentDevice, ParseStatus,
+    ALTREP, ATTRIB, CAR, CDR, DATAPTR_OR_NULL, GEcreateSnapshot, GEcurrentDevice, INTEGER, ParseStatus,
     R_BindingIsActive, R_CHAR, R_CheckUserInterrupt, R_ExpandFileName, R_ExternalPtrAddr, R_ExternalPtrProtected,
     R_InitInPStream, R_InitOutPStream, R_MakeExternalPtrFn, R_NewEnv, R_ParseVector, R_PreserveObject, R_ReleaseObject,
     R_Serialize, R_Unserialize, R_altrep_data1, R_inpstream_st, R_lsInternal3, R_outpstream_st, R_pstream_format_t,
-    R_tryEvalSilent, R_unLockBinding, REAL, Rboolean, Rf_NoDevices, Rf_PrintValue, Rf_ScalarLogical, Rf_ScalarReal,
-    Rf_ScalarString, Rf_allocVector, Rf_asInteger, Rf_asReal, Rf_cons, Rf_defineVar, Rf_errorcall, Rf_eval,
-    Rf_getAttrib, Rf_inherits, Rf_install, Rf_installTrChar, Rf_lcons, Rf_list2, Rf_mkChar, Rf_mkCharLenCE,
-    Rf_mkString, Rf_protect, Rf_type2char, Rf_unprotect, Rf_xlength, SET_STRING_ELT, SET_VECTOR_ELT, SEXP, SEXPTYPE,
-    STRING_ELT, TAG, TYPEOF, VECTOR_ELT, cetype_t, pDevDesc, pGEDevDesc, pGEcontext,
+    R_tryEvalSilent, R_unLockBinding, RAW, REAL, Rboolean, Rf_NoDevices, Rf_PrintValue, Rf_ScalarLogical,
+    Rf_ScalarReal, Rf_ScalarString, Rf_allocVector, Rf_asInteger, Rf_asReal, Rf_cons, Rf_defineVar, Rf_errorcall,
+    Rf_eval, Rf_getAttrib, Rf_getCharCE, Rf_inherits, Rf_install, Rf_installTrChar, Rf_isObject, Rf_lcons, Rf_list2,
+    Rf_mkChar, Rf_mkCharLenCE, Rf_mkString, Rf_protect, Rf_type2char, Rf_unprotect, Rf_xlength, SET_STRING_ELT,
+    SET_VECTOR_ELT, SEXP, SEXPTYPE, STRING_ELT, TAG, TYPEOF, VECTOR_ELT, cetype_t, pDevDesc, pGEDevDesc, pGEcontext,
 };
 #[cfg(unix)]
-pub use libR_sys::{R_BaseEnv, R_GlobalEnv, R_NilValue, R_UnboundValue};
+pub use libR_sys::{R_BaseEnv, R_GlobalEnv, R_NaString, R_NilValue, R_UnboundValue};
 
 /// Save the workspace or not, as R's flags said.
 pub const SA_DEFAULT: c_int = 2;
 
 #[cfg_attr(windows, link(name = "R", kind = "raw-dylib"))]
 unsafe extern "C" {
+    pub static mut R_Interactive: c_int;
     pub static mut R_Visible: c_int;
     pub static mut R_interrupts_suspended: c_int;
     pub static mut R_TempDir: *mut c_char;
@@ -35,8 +36,15 @@ unsafe extern "C" {
     pub fn R_curErrorBuf() -> *const c_char;
     pub fn R_CleanUp(save: c_int, status: c_int, run_last: c_int) -> !;
     pub fn Rf_jump_to_toplevel() -> !;
+    pub fn R_set_command_line_arguments(count: c_int, arguments: *mut *mut c_char);
     pub fn setup_Rmainloop();
     pub fn run_Rmainloop() -> !;
+}
+
+#[allow(improper_ctypes)]
+#[cfg_attr(windows, link(name = "R", kind = "raw-dylib"))]
+unsafe extern "C" {
+    pub static mut R_Srcref: SEXP;
 }
 
 // libR-sys leaves these out because R's API is dropping them, and has no other way to spot a promise in all of 4.2 to
@@ -44,6 +52,7 @@ unsafe extern "C" {
 #[allow(improper_ctypes)]
 unsafe extern "C" {
     pub fn R_GetConnection(connection: SEXP) -> *mut c_void;
+    pub fn Rf_isS4(object: SEXP) -> c_int;
     pub fn PRVALUE(promise: SEXP) -> SEXP;
     pub fn Rf_findVarInFrame(environment: SEXP, name: SEXP) -> SEXP;
 }
@@ -62,7 +71,6 @@ pub struct InputHandler {
 unsafe extern "C" {
     pub static mut R_interrupts_pending: c_int;
     pub static mut R_running_as_main_program: c_int;
-    pub static mut R_Interactive: c_int;
     pub static mut R_Consolefile: *mut c_void;
     pub static mut R_Outputfile: *mut c_void;
     pub static mut ptr_R_ReadConsole: Option<extern "C-unwind" fn(*const c_char, *mut u8, c_int, c_int) -> c_int>;
@@ -109,6 +117,7 @@ pub struct Start {
 unsafe extern "C" {
     pub static mut R_BaseEnv: SEXP;
     pub static mut R_GlobalEnv: SEXP;
+    pub static mut R_NaString: SEXP;
     pub static mut R_NilValue: SEXP;
     pub static mut R_UnboundValue: SEXP;
     /// R for Windows looks at this, and only then at the flag that Unix's signal handler sets.
@@ -117,7 +126,6 @@ unsafe extern "C" {
 
     pub fn R_setStartTime();
     pub fn R_DefParamsEx(start: *mut Start, version: c_int) -> c_int;
-    pub fn R_set_command_line_arguments(count: c_int, arguments: *mut *mut c_char);
     pub fn R_common_command_line(count: *mut c_int, arguments: *mut *mut c_char, start: *mut Start);
     pub fn R_SetParams(start: *mut Start);
     pub fn R_ProcessEvents();

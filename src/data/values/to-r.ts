@@ -1,6 +1,6 @@
-import { isInteger64, NA_INTEGER64, toInteger64, viewAsInteger64 } from '../data/integer64.js'
-import { noMapping, type Step, within } from '../data/no-mapping.js'
-import { NA_INTEGER, namedList, type RObject, type RVector as Vector, vectorOf } from '../data/r-object.js'
+import { isInteger64, NA_INTEGER64, toInteger64, viewAsInteger64 } from '../integer64.js'
+import { noMapping, type Step, within } from '../no-mapping.js'
+import { NA_INTEGER, namedList, type RObject, type RVector as Vector, vectorOf } from '../r-object.js'
 import { type RType, RVector } from './values.js'
 import { DateTimes, isDates } from './vector-classes.js'
 
@@ -40,8 +40,9 @@ export function toR(value: unknown, path: Step[] = []): RObject {
 export function inferType(items: readonly unknown[]): RType {
   const first = items.find((item) => item !== null)
   if (first === undefined) return items.length > 0 && !items.includes(undefined) ? 'logical' : 'list'
-  const isUniform = items.every((item) => item === null || typeof item === typeof first)
-  return (isUniform && typesOfItems[typeof first]) || 'list'
+  const kind = typeof first
+  for (let at = 0; at < items.length; at++) if (typeof items[at] !== kind && items[at] !== null) return 'list'
+  return typesOfItems[kind] ?? 'list'
 }
 
 function fromArray(items: unknown[] & { rType?: RType }, path: Step[]): Vector {

@@ -1,6 +1,7 @@
 // What the items of a classed vector mean. R stores a day as a number and a label as a code, and any package can invent
 // more such classes, so an item is shown as it is stored only if every one of its classes is known to allow that.
-import { attributeItems, type Cell, type RVector } from './values.js'
+import { attributeItems } from './attributes.js'
+import type { Cell, RVector } from './values.js'
 
 export const DAY_MS = 86_400_000
 

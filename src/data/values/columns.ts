@@ -28,7 +28,7 @@ export function columnsOf(frame: RVector<RValue[]>): Readonly<Record<string, RVa
  * Does what R's `make.names(unique = TRUE)` does to names that are repeated, empty or NA, and leaves the rest alone:
  * `a`, `a`, an empty name and NA become `a`, `a.1`, `X` and `NA.`.
  */
-function uniqueNames(names: readonly (string | null)[]): string[] {
+export function uniqueNames(names: readonly (string | null)[]): string[] {
   const unique = names.map((name) => (name === null ? 'NA.' : name || 'X'))
   const taken = new Set(unique)
   const nextSuffixes = new Map<string, number>()

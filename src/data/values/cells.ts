@@ -1,18 +1,9 @@
 // Reading a data frame by the row. A column is not always one item for each row: it can be a matrix, another frame, or
 // a record such as a POSIXlt, which is a list with a vector for each field.
+import { attributeItems, countRowNames } from './attributes.js'
 import { columnsOf } from './columns.js'
 import { itemReader } from './items.js'
-import {
-  attributeItems,
-  type Cell,
-  hasOnlyFields,
-  isArray,
-  type RItems,
-  type RType,
-  type RValue,
-  RVector,
-  typed,
-} from './values.js'
+import { type Cell, hasOnlyFields, isArray, type RItems, type RType, type RValue, RVector, typed } from './values.js'
 
 export interface Cells<Item = Cell> {
   height: number
@@ -69,12 +60,6 @@ function namedListCells(column: Record<string, RValue>): Cells {
   const keys = listKeys.get(column) ?? Object.keys(column)
   listKeys.set(column, keys)
   return { height: keys.length, at: (row) => column[keys[row] ?? ''] ?? null }
-}
-
-/** R writes the row names 1 to n as NA and -n, or NA and n. */
-function countRowNames(frame: RVector): number | undefined {
-  const names = attributeItems(frame, 'row.names')
-  return names?.length === 2 && names[0] === null && typeof names[1] === 'number' ? Math.abs(names[1]) : names?.length
 }
 
 /** Each cell is the same record, with one item in each field. */

@@ -1,14 +1,17 @@
 // The kinds of `RVector` that have views. Each read of a view is a new array that is made as it is used; see `lazyArray`.
+import { readArrow } from '../arrow/read.js'
+import { attributeItems } from './attributes.js'
 import { cellsOf, rowsOf } from './cells.js'
 import { columnsOf } from './columns.js'
 import { dateAt, DAY_MS, dayAt, itemReader, labelAt } from './items.js'
 import { lazyArray } from './lazy-array.js'
+import { type Column, columnsFromRows, type ColumnType } from './row-columns.js'
 import {
-  attributeItems,
   type Cell,
   hasOnlyFields,
   isArray,
   type RItems,
+  type RType,
   type RValue,
   RVector,
   type Scalar,
@@ -135,20 +138,42 @@ export class Matrix extends RVector {
 
 /** `values` are the columns. Tibbles and data.tables are data frames too. */
 export class DataFrame extends RVector<RValue[]> {
-  static from(columns: Readonly<Record<string, RValue | readonly (Date | null)[]>>): DataFrame {
+  static from<Columns extends { readonly [Name in keyof Columns]: RValue | readonly (Date | null)[] }>(
+    columns: Columns & object,
+  ): DataFrame {
     if (!hasOnlyFields(columns))
       throw new TypeError(`DataFrame.from takes an object of columns, such as { a: [1, 2] }, not ${kindOf(columns)}`)
     const entries = Object.entries(columns).map(([name, column]) => [name, toColumn(column, name)] as const)
     const [height = 0, ...others] = new Set(entries.map(([name, column]) => cellsOf(column, name).height))
     if (others.length > 0) throw new RangeError('The columns differ in length')
-    const values = entries.map(([, column]) => column)
-    // R's short form of the row numbers.
-    const rowNames = typed('integer', height > 0 ? [null, -height] : [])
-    return new DataFrame(typed('list', values), {
-      names: typed('character', Object.keys(columns)),
-      class: ['data.frame'],
-      'row.names': rowNames,
-    })
+    return frameOf(entries, height)
+  }
+
+  /**
+   * A key that a row lacks is NA. Without a type, a column takes that of its first item.
+   * @throws {TypeError} that names the row and column of an item that doesn't fit.
+   */
+  static fromRows<Row extends object>(
+    rows: readonly Row[],
+    options: { types?: { readonly [Name in keyof Row]?: ColumnType } } = {},
+  ): DataFrame {
+    assertArray(rows, 'The rows')
+    const [unknown] = Object.keys(options).filter((name) => name !== 'types')
+    if (unknown) throw new TypeError(`DataFrame.fromRows has no option ${unknown}, only types`)
+    const columns = [...columnsFromRows(rows, options.types ?? {})]
+    return frameOf(
+      columns.map(([name, column]) => [name, fromColumn(column)]),
+      rows.length,
+    )
+  }
+
+  /** Reads Arrow IPC, as a stream or a file. */
+  static fromArrow(bytes: Uint8Array): DataFrame {
+    const columns = readArrow(bytes)
+    return frameOf(
+      columns.map(([name, column]) => [name, fromColumn(column)]),
+      columns[0]?.[1].items.length ?? 0,
+    )
   }
 
   /** The columns themselves, under names made unique as R would. `names` has the original ones. */
@@ -164,6 +189,44 @@ export class DataFrame extends RVector<RValue[]> {
   get rows(): Record<string, Cell>[] {
     const { height, at } = rowsOf(this)
     return lazyArray(height, at)
+  }
+}
+
+function frameOf(entries: (readonly [string, RValue])[], height: number): DataFrame {
+  return new DataFrame(
+    typed(
+      'list',
+      entries.map(([, column]) => column),
+    ),
+    {
+      names: typed(
+        'character',
+        entries.map(([name]) => name),
+      ),
+      class: ['data.frame'],
+      // R's short form of the row numbers.
+      'row.names': typed('integer', height > 0 ? [null, -height] : []),
+    },
+  )
+}
+
+function fromColumn({ type, items, levels, isOrdered, timeZone = 'UTC' }: Column): RValue {
+  const as = (rType: RType) => Object.assign(items, { rType }) as (number | null)[]
+  switch (type) {
+    case 'factor':
+      return Factor.from(items as string[], { levels, ordered: isOrdered })
+    case 'date':
+      return new Dates(as('double'), { class: ['Date'] })
+    case 'datetime':
+      return new DateTimes(as('double'), { class: ['POSIXct', 'POSIXt'], tzone: [timeZone] })
+    case 'duration':
+    case 'clock':
+      return new RVector(as('double'), {
+        class: type === 'clock' ? ['hms', 'difftime'] : ['difftime'],
+        units: ['secs'],
+      })
+    default:
+      return as(type)
   }
 }
 

@@ -1,16 +1,25 @@
-import { HeapBudget, heapCosts } from '../data/capacity.js'
-import { hasNA, withNulls } from '../data/doubles.js'
-import { bigintsOf, isInteger64, NA_INTEGER64 } from '../data/integer64.js'
-import { mapItems } from '../data/map-items.js'
-import { NA_INTEGER, type RObject, type RVector as Vector, strings } from '../data/r-object.js'
+import { HeapBudget, heapCosts } from '../capacity.js'
+import { hasNA, withNulls } from '../doubles.js'
+import { bigintsOf, isInteger64, NA_INTEGER64 } from '../integer64.js'
+import { mapItems } from '../map-items.js'
+import { NA_INTEGER, type RObject, type RVector as Vector, strings } from '../r-object.js'
+import { toPlain } from './plain.js'
 import { inferType } from './to-r.js'
 import { type RItems, type RType, type RValue, RVector, type Unboxed } from './values.js'
 import { DataFrame, Dates, DateTimes, Factor, Matrix } from './vector-classes.js'
 
+const TO_JSON: PropertyDescriptor = {
+  value(this: RItems) {
+    return toPlain(this, false)
+  },
+  writable: true,
+  configurable: true,
+}
+
 export function fromR(object: RObject, heap = new HeapBudget()): RValue {
   if (object === null) return null
   const items = itemsOf(object, heap)
-  if (object.attributes.size === 0 || isBareInteger64(object)) return items
+  if (object.attributes.size === 0 || isBareInteger64(object)) return withToJson(items, object)
   const record = asRecord(object, items)
   if (record) return record
   const attributes = Object.fromEntries([...object.attributes].map(([name, value]) => [name, fromR(value, heap)]))
@@ -25,6 +34,11 @@ export function unbox(value: RValue): Unboxed {
     return Object.fromEntries(Object.entries(value).map(([name, field]) => [name, unbox(field)]))
   if (('rType' in value ? value.rType : inferType(value)) === 'list') return (value as RValue[]).map(unbox)
   return value.length === 1 ? (value[0] ?? null) : value
+}
+
+/** JSON would write a typed array as an object with numbers for keys, and refuses bigints. */
+function withToJson(items: RItems, vector: Vector): RItems {
+  return Array.isArray(items) && !isInteger64(vector) ? items : Object.defineProperty(items, 'toJSON', TO_JSON)
 }
 
 function itemsOf(vector: Vector, heap: HeapBudget): RItems {

@@ -1,4 +1,6 @@
 // R data in JavaScript. docs/data.md has the whole mapping.
+import { attributeItems, isVector } from './attributes.js'
+import { type Plain, toPlain } from './plain.js'
 
 export type RType = 'logical' | 'integer' | 'integer64' | 'double' | 'character' | 'list'
 
@@ -31,6 +33,18 @@ export type Cell = Unboxed | Date
 /** What `set` and `call` take. */
 export type RInput = Scalar | Date | RValue | readonly RInput[] | { readonly [name: string]: RInput | undefined }
 
+/** An `RInput`, or an object that is one but for being typed by an interface, which has no index signature. */
+export type Sendable<Value> = Value extends RInput
+  ? Value
+  : Value extends
+        Function | ReadonlyMap<unknown, unknown> | ReadonlySet<unknown> | ArrayBufferView | PromiseLike<unknown>
+    ? never
+    : Value extends readonly (infer Item)[]
+      ? readonly Sendable<Item>[]
+      : Value extends object
+        ? { readonly [Name in keyof Value]: Sendable<Value[Name]> | undefined }
+        : never
+
 /** Says which R type an array is, as in `typed('integer', [1, null])` or `typed('character', [])`. */
 export function typed<Item extends RInput>(rType: RType, items: readonly Item[]): Typed<Item> {
   // A string would be spread into its characters.
@@ -55,12 +69,11 @@ export class RVector<Items extends RItems = RItems> {
   get classes(): string[] {
     return attributeItems(this, 'class') ?? []
   }
-}
 
-/** An attribute's items alone. It can have attributes of its own, as levels or dimensions with names do. */
-export function attributeItems<Items extends RItems>(vector: RVector, name: string): Items | undefined {
-  const attribute = vector.attributes[name]
-  return (attribute instanceof RVector ? attribute.values : attribute) as Items | undefined
+  /** The same as `as: 'plain'` gives. */
+  toJSON(): Plain {
+    return toPlain(this, true)
+  }
 }
 
 export function isArray(value: unknown): value is RItems {
@@ -69,5 +82,5 @@ export function isArray(value: unknown): value is RItems {
 
 /** Whether an object's fields are its content. Those of an array, a `Map`, a `Date`, a promise or an `RVector` aren't. */
 export function hasOnlyFields(value: unknown): value is Record<string, unknown> {
-  return Object.prototype.toString.call(value) === '[object Object]' && !(value instanceof RVector)
+  return Object.prototype.toString.call(value) === '[object Object]' && !isVector(value)
 }

@@ -1,0 +1,94 @@
+import { once } from 'node:events'
+import { readFileSync } from 'node:fs'
+import { request } from 'node:http'
+import { buffer } from 'node:stream/consumers'
+
+import { DataFrame } from 'arf'
+import test from 'ava'
+
+import { startUnrestricted } from '../helpers/headless.js'
+import { root } from '../helpers/scratch.js'
+import { forBothWays } from '../helpers/sessions.js'
+
+const pyarrow = (scratch, ...args) =>
+  scratch.run(`${root}target/python/bin/python`, [`${root}__test__/fixtures/arrow.py`, ...args])
+const read = async (scratch, bytes) => JSON.parse((await pyarrow(scratch, 'read', scratch.write('out', bytes))).stdout)
+
+forBothWays('pyarrow reads the tables that R gives', async (t, r, { scratch }) => {
+  await r.set('big', [2n ** 53n + 1n, null, -1n])
+  await r.eval(`d <- data.frame(double = c(1.5, NA, NaN), int = c(1L, NA, -1L), flag = c(TRUE, NA, FALSE),
+    text = c("é😀", NA, iconv("ü", "UTF-8", "latin1")), level = ordered(c("hi", NA, "lo"), c("lo", "hi")), day = as.Date("1969-12-31") + c(0, NA, 1),
+    time = as.POSIXct("2025-01-31 11:00", "Europe/Paris") + c(0.25, NA, 0), wait = as.difftime(c(1.5, NA, 0), units = "mins"), row.names = c("a", "b", "c"))
+    d$big <- big`)
+  t.deepEqual(await read(scratch, await r.get('d', { as: 'arrow' })), {
+    _row: ['string', 'a', 'b', 'c'],
+    double: ['double', '1.5', null, 'nan'],
+    int: ['int32', '1', null, '-1'],
+    flag: ['bool', 'True', null, 'False'],
+    text: ['string', 'é😀', null, 'ü'],
+    level: ['dictionary<values=string, indices=int32, ordered=1>', 'hi', null, 'lo'],
+    day: ['date32[day]', '1969-12-31', null, '1970-01-01'],
+    time: ['timestamp[us, tz=Europe/Paris]', '2025-01-31 11:00:00.250000+01:00', null, '2025-01-31 11:00:00+01:00'],
+    wait: ['duration[us]', '0:01:30', null, '0:00:00'],
+    big: ['int64', '9007199254740993', null, '-1'],
+  })
+  t.deepEqual((await read(scratch, await r.value('iris[0, ]', { as: 'arrow' }))).Species.length, 1)
+  t.deepEqual((await read(scratch, await r.value('data.frame(f = factor(NA))', { as: 'arrow' }))).f[1], null)
+  for (const [code, message] of [
+    ['1:3', /anything but a data frame/],
+    ['data.frame(l = I(list(1)))', /a list column in Arrow, found at \$l/],
+    ['data.frame(n = as.roman(4))', /class roman/],
+    ['data.frame(d = .Date(Inf))', /infinite/],
+  ])
+    await t.throwsAsync(r.value(code, { as: 'arrow' }), { code: 'NO_MAPPING', message })
+})
+
+forBothWays('R reads the tables that pyarrow gives', async (t, r, { scratch }) => {
+  t.like(await pyarrow(scratch, 'write', scratch.folder), { code: 0 })
+  for (const name of ['stream', 'file']) {
+    await r.set('d', DataFrame.fromArrow(readFileSync(scratch.path(name))))
+    const same = `unlist(Map(identical, d[-4], list(c(1.5, NA, NaN), c(-1L, NA, 2L), c(-2^31, NA, 0), c(TRUE, NA, FALSE), c("é😀", NA, ""),
+      ordered(c("hi", NA, "lo"), c("lo", "hi", "unused")), as.Date(c("1969-12-31", NA, "2025-01-31")), d$time, d$offset,
+      as.difftime(c(1.5, NA, -0.001), units = "secs"), c(1.25, NA, -3))))`
+    t.deepEqual(await r.value(`names(which(!${same}))`, { as: 'plain' }), [])
+    t.deepEqual(
+      await r
+        .value('c(format(d$time[1]), format(d$offset[1], "%H:%M"), round(1e6 * as.double(d$time[1]) %% 1))')
+        .then((texts) => texts.map((text) => text.replace(/\.\d+$/, ''))),
+      ['2025-01-31 11:00:00', '15:30', '250'],
+    )
+    t.deepEqual(await r.value('d', { as: 'plain' }).then((rows) => rows.map(({ big }) => big)), [
+      '9007199254740993',
+      null,
+      '-1',
+    ])
+  }
+  const whole = readFileSync(scratch.path('stream'))
+  for (const bytes of [
+    readFileSync(scratch.path('compressed')),
+    readFileSync(scratch.path('nested')),
+    Buffer.from('a,b\n1,2\n'),
+    whole.subarray(0, -100),
+    Buffer.alloc(0),
+  ])
+    t.throws(() => DataFrame.fromArrow(bytes), { instanceOf: TypeError, message: /Arrow/ })
+})
+
+test('over the socket Arrow travels as bytes, both ways', async (t) => {
+  const server = await startUnrestricted(t)
+  const post = async (method, params, ...bytes) => {
+    const body = Buffer.concat([Buffer.from(JSON.stringify({ jsonrpc: '2.0', id: 1, method, params })), ...bytes])
+    const [response] = await once(request({ socketPath: server.socket, method: 'POST' }).end(body), 'response')
+    const reply = await buffer(response)
+    const end = reply.includes('\n') ? reply.indexOf('\n') : reply.length
+    return { ...JSON.parse(reply.subarray(0, end)), bytes: reply.subarray(end + 1) }
+  }
+  await server.evaluate('d <- data.frame(n = 1:1e5, s = paste(1:1e5))')
+  const { result, bytes } = await post('get', { name: 'd', as: 'arrow' })
+  t.is(result.bytes, bytes.length)
+  t.like(await post('set', { name: 'again', bytes: 'arrow' }, Buffer.of(0), bytes), { result: { error: null } })
+  t.is(await server.value('identical(d, again)'), '[1] TRUE')
+  t.like(await post('set', { name: 'x', bytes: 'arrow' }, Buffer.from('\0junk')), { error: { code: -32602 } })
+  t.regex((await post('set', { name: 'x', bytes: 'serialized' }, Buffer.from('\0junk'))).result.error, /./)
+  t.is(await server.value('1'), '[1] 1')
+})

@@ -1,0 +1,43 @@
+// The names that each function of the API takes as options. A misspelt one must not pass for one that is in force.
+import { ArfError } from '../protocol/errors.js'
+
+const run = ['signal', 'timeout', 'onOutput', 'onPlot', 'onInput']
+const get = [...run, 'onWarning', 'unbox', 'as']
+const start = `rHome rVersion cwd env args plot historyDir maxOutputBytes keepChildren recover restore sandbox maxMemory
+  onIdleOutput`.split(/\s+/)
+
+const names = {
+  run,
+  eval: [...run, 'plot', 'atomic', 'visible', 'changes', 'width'],
+  set: [...run, 'onWarning'],
+  get,
+  value: [...get, 'visible'],
+  call: [...get, 'named'],
+  undo: [...run, 'steps'],
+  fork: ['signal', 'timeout', 'keepSeed'],
+  start,
+  pool: [...start, 'size', 'setup'],
+  connect: ['pid', 'socket', 'visible', 'plot'],
+  plot: ['format', 'width', 'height', 'resolution', 'saved', 'drafts'],
+}
+/** arf's own front ends pass these too. */
+const INTERNAL = ['keepRedraws', 'surroundings']
+
+export function assertOptions(kind: keyof typeof names, options: unknown): void {
+  if (typeof options !== 'object' || options === null || Array.isArray(options))
+    throw new ArfError(
+      'INVALID_PARAMS',
+      `The options must be an object, not ${Array.isArray(options) ? 'an array' : String(options)}`,
+    )
+  for (const [name, value] of Object.entries(options)) {
+    if (value === undefined) continue
+    if (!names[kind].includes(name) && !INTERNAL.includes(name))
+      throw new ArfError(
+        'INVALID_PARAMS',
+        `There is no option ${JSON.stringify(name)} here, only ${names[kind].join(', ')}`,
+      )
+    if (name === 'plot') assertOptions('plot', value)
+    if (name === 'as' && value !== 'plain' && value !== 'arrow')
+      throw new ArfError('INVALID_PARAMS', `as must be "plain" or "arrow", not ${JSON.stringify(value)}`)
+  }
+}

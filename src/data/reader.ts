@@ -1,0 +1,153 @@
+import { isUtf8 } from 'node:buffer'
+
+import { assertStringFits } from './capacity.js'
+import { flags, HEADER_LENGTH, types, unmappedTypes } from './format.js'
+import { DEEPEST_NESTING, noMappingAt } from './no-mapping.js'
+
+/** A step that yields whenever it needs the next chunk. */
+export type Reading<T> = Generator<void, T>
+
+export const arrayTypes = {
+  [types.logical]: ['logical', Int32Array],
+  [types.integer]: ['integer', Int32Array],
+  [types.double]: ['double', Float64Array],
+  [types.raw]: ['raw', Uint8Array],
+} as const
+
+/**
+ * Reads what R's serializer writes, as it arrives, and keeps no chunk. A subclass says what becomes of each object. The worker
+ * has checked the value and named any place that has no mapping, so the checks here are only a last defence.
+ */
+export abstract class Reader<Result> {
+  protected chunk!: Buffer
+  protected offset = 0
+  /** The symbols read so far. R writes a repeated symbol as an index into this list. */
+  readonly #symbols: string[] = []
+  #depth = 0
+  #reading: Reading<Result> | undefined
+  #outcome: { result: Result } | { error: unknown } | undefined
+  /** The chunk with a character for each byte, once a string has needed that. */
+  #chunkText: string | undefined
+
+  push(chunk: Buffer): void {
+    if (this.#outcome) return
+    this.chunk = chunk
+    this.offset = 0
+    this.#chunkText = undefined
+    try {
+      const step = (this.#reading ??= this.#whole()).next()
+      if (step.done) this.#outcome = { result: step.value }
+    } catch (error) {
+      this.#outcome = { error }
+    }
+  }
+
+  /** Returns null if nothing was sent, and throws for what has no mapping or is too large for JavaScript. */
+  end(): Result | null {
+    if (!this.#reading) return null
+    if (!this.#outcome) throw new Error('the object that R sent was cut short')
+    if ('error' in this.#outcome) throw this.#outcome.error
+    return this.#outcome.result
+  }
+
+  /** `head` is the integer that starts an object. */
+  protected abstract object(head: number): Reading<Result>
+
+  /** Call before reading a vector, and `leave` after its attributes. Returns its type. */
+  protected enter(head: number): number {
+    const type = head & 0xff
+    const isVector = type in arrayTypes || type === types.character || type === types.list
+    if (head & flags.s4 || !isVector)
+      throw noMappingAt(head & flags.s4 ? 'an S4 object' : (unmappedTypes[type] ?? `an R object of type ${type}`), '')
+    if (this.#depth++ > DEEPEST_NESTING) throw noMappingAt(`nesting more than ${DEEPEST_NESTING} deep`, '')
+    return type
+  }
+
+  protected leave(): void {
+    this.#depth--
+  }
+
+  protected *length(): Reading<number> {
+    const length = yield* this.integer()
+    return length === -1 ? (yield* this.integer()) * 2 ** 32 + ((yield* this.integer()) >>> 0) : length
+  }
+
+  /** Returns the name and the head of a vector's next attribute, or undefined after the last. */
+  protected *attribute(): Reading<[name: string, head: number] | undefined> {
+    while (((yield* this.integer()) & 0xff) === types.pairlist) {
+      const [name, head] = [yield* this.#symbol(), yield* this.integer()]
+      if ((head & 0xff) !== types.leftOut) return [name, head]
+      // An attribute that holds a pointer or an environment, as data.table and readr add, is dropped. It means nothing
+      // outside R's process.
+      yield* this.integer()
+      for (let count = yield* this.integer(); count > 0; count--) yield* this.string()
+      this.#symbols.push('')
+    }
+    return undefined
+  }
+
+  /**
+   * The fast path for a string that lies whole in the current chunk, as nearly all do. Reading each through a generator
+   * would take several times as long. `isOneOfMany` makes it worth turning the whole chunk into text.
+   */
+  protected stringAtHand(isOneOfMany: boolean): string | null | undefined {
+    const { chunk } = this
+    const start = this.offset + 8
+    if (start > chunk.length) return undefined
+    const length = chunk.readInt32LE(start - 4)
+    const end = start + Math.max(length, 0)
+    if (end > chunk.length) return undefined
+    this.offset = end
+    if (length === -1) return null
+    const head = chunk.readInt32LE(start - 8)
+    if (isOneOfMany && head & flags.ascii) return (this.#chunkText ??= chunk.toString('latin1')).slice(start, end)
+    return this.decode(head, chunk, start, end)
+  }
+
+  protected *string(): Reading<string | null> {
+    return yield* this.stringOf(yield* this.integer(), yield* this.integer())
+  }
+
+  protected *stringOf(head: number, length: number): Reading<string | null> {
+    if (length === -1) return null
+    assertStringFits(length)
+    return this.decode(head, yield* this.fill(Buffer.allocUnsafe(length)), 0, length)
+  }
+
+  protected decode(head: number, bytes: Buffer, start: number, end: number): string {
+    const text = bytes.toString(head & flags.latin1 ? 'latin1' : 'utf8', start, end)
+    if (text.includes('\uFFFD') && !isUtf8(bytes.subarray(start, end)))
+      throw noMappingAt('a string that is not valid UTF-8', '')
+    return text
+  }
+
+  protected *integer(): Reading<number> {
+    if (this.offset + 4 > this.chunk.length) return (yield* this.fill(Buffer.allocUnsafe(4))).readInt32LE()
+    this.offset += 4
+    return this.chunk.readInt32LE(this.offset - 4)
+  }
+
+  protected *fill<T extends ArrayBufferView>(array: T): Reading<T> {
+    const target = new Uint8Array(array.buffer, array.byteOffset, array.byteLength)
+    for (let filled = 0; filled < target.length;) {
+      while (this.offset === this.chunk.length) yield
+      const piece = this.chunk.subarray(this.offset, this.offset + target.length - filled)
+      target.set(piece, filled)
+      filled += piece.length
+      this.offset += piece.length
+    }
+    return array
+  }
+
+  *#whole(): Reading<Result> {
+    yield* this.fill(new Uint8Array(HEADER_LENGTH))
+    return yield* this.object(yield* this.integer())
+  }
+
+  *#symbol(): Reading<string> {
+    const head = yield* this.integer()
+    if ((head & 0xff) !== types.reference)
+      return this.#symbols[this.#symbols.push((yield* this.string()) ?? '') - 1] ?? ''
+    return this.#symbols[(head >>> 8 || (yield* this.integer())) - 1] ?? ''
+  }
+}

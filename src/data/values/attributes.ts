@@ -1,0 +1,19 @@
+// What the views of an `RVector` share. They can't import that class, which imports them.
+import type { RItems, RVector } from './values.js'
+
+/** A list's plain object can have the same fields, but no `toJSON` function. */
+export function isVector(value: unknown): value is RVector {
+  return typeof (value as RVector | null)?.toJSON === 'function' && 'attributes' in (value as object)
+}
+
+/** An attribute's items alone. It can have attributes of its own, as levels or dimensions with names do. */
+export function attributeItems<Items extends RItems>(vector: RVector, name: string): Items | undefined {
+  const attribute = vector.attributes[name]
+  return (isVector(attribute) ? attribute.values : attribute) as Items | undefined
+}
+
+/** R writes the row names 1 to n as NA and -n, or NA and n. */
+export function countRowNames(frame: RVector): number | undefined {
+  const names = attributeItems(frame, 'row.names')
+  return names?.length === 2 && names[0] === null && typeof names[1] === 'number' ? Math.abs(names[1]) : names?.length
+}

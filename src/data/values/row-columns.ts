@@ -1,0 +1,117 @@
+// Turning rows, as JSON has them, into columns.
+
+export type ColumnType =
+  'double' | 'integer' | 'integer64' | 'logical' | 'character' | 'factor' | 'date' | 'datetime' | 'list'
+
+export interface Column {
+  /** Only Arrow has the last two. */
+  type: ColumnType | 'duration' | 'clock'
+  /** A date is in days since 1970, and any kind of time in seconds. */
+  items: unknown[]
+  levels?: string[]
+  isOrdered?: boolean
+  timeZone?: string
+}
+
+const DAY = /^\d{4}-\d\d-\d\d$/
+const ZONED_TIME = /^(\d{4}-\d\d-\d\d)[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)$/i
+const typesOfItems: Record<string, ColumnType> = {
+  number: 'double',
+  bigint: 'integer64',
+  boolean: 'logical',
+  string: 'character',
+}
+
+/** What each type takes, in words, and a function that returns the item to store, or undefined if it doesn't fit. */
+const rules: Record<ColumnType, [expected: string, convert: (item: unknown) => unknown]> = {
+  double: ['a number', (item) => (typeof item === 'number' ? item : undefined)],
+  integer: [
+    'an integer within ±(2^31 - 1)',
+    (item) => (Number.isInteger(item) && Math.abs(item as number) < 2 ** 31 ? item : undefined),
+  ],
+  integer64: ['an exact integer within ±(2^63 - 1)', toBigint],
+  logical: ['a boolean', (item) => (typeof item === 'boolean' ? item : undefined)],
+  character: ['a string that R can hold', toText],
+  factor: ['a string that R can hold', toText],
+  date: ['a day as YYYY-MM-DD', toDays],
+  datetime: ['a Date, or an ISO 8601 time with Z or an offset', toSeconds],
+  list: ['a value', (item) => item],
+}
+
+/** A column that only `types` names is all NA. Any other takes the type of its first item. */
+export function columnsFromRows(
+  rows: readonly unknown[],
+  types: Record<string, ColumnType | undefined>,
+): Map<string, Column> {
+  const gathered = new Map<string, unknown[]>()
+  const itemsOf = (name: string) =>
+    gathered.get(name) ?? (gathered.set(name, Array<unknown>(rows.length).fill(null)).get(name) as unknown[])
+  for (let index = 0; index < rows.length; index++) {
+    const row = rows[index] as Record<string, unknown>
+    if (Object.prototype.toString.call(row) !== '[object Object]')
+      throw new TypeError(`rows[${index}] must be an object, not ${show(row)}`)
+    for (const name of Object.keys(row)) itemsOf(name)[index] = row[name] ?? null
+  }
+  for (const [name, type] of Object.entries(types)) {
+    if (type !== undefined && !Object.hasOwn(rules, type))
+      throw new TypeError(
+        `The type of ${JSON.stringify(name)} must be one of ${Object.keys(rules).join(', ')}, not ${show(type)}`,
+      )
+    if (type) itemsOf(name)
+  }
+  return new Map(
+    [...gathered].map(([name, items]) => [
+      name,
+      toColumn(name, items, Object.hasOwn(types, name) ? types[name] : undefined),
+    ]),
+  )
+}
+
+function toColumn(name: string, items: unknown[], given: ColumnType | undefined): Column {
+  const first = items.find((item) => item !== null) ?? false
+  const type = given ?? typesOfItems[typeof first] ?? (first instanceof Date ? 'datetime' : 'list')
+  const [expected, convert] = rules[type]
+  // Checking a day is slow, and a table has few distinct ones.
+  const known = type === 'date' ? new Map<unknown, unknown>() : undefined
+  for (let index = 0; index < items.length; index++) {
+    const item = items[index]
+    if (item === null) continue
+    items[index] = known?.get(item) ?? convert(item)
+    known?.set(item, items[index])
+    if (items[index] === undefined)
+      throw new TypeError(
+        `In rows[${index}], the column ${JSON.stringify(name)} must be ${expected}${given ? '' : ', like its first'}, not ${show(item)}`,
+      )
+  }
+  return { type, items }
+}
+
+function toText(item: unknown): string | undefined {
+  return typeof item === 'string' && !item.includes('\0') && item.isWellFormed() ? item : undefined
+}
+
+function toBigint(item: unknown): bigint | undefined {
+  const isExact =
+    typeof item === 'bigint' || Number.isSafeInteger(item) || (typeof item === 'string' && /^-?\d+$/.test(item))
+  const value = isExact ? BigInt(item as string) : undefined
+  return value !== undefined && value > -(2n ** 63n) && value < 2n ** 63n ? value : undefined
+}
+
+/** `Date.parse` would read February 30 as a day in March. */
+function toDays(item: unknown): number | undefined {
+  const isDay = typeof item === 'string' && DAY.test(item) && new Date(item).toJSON()?.startsWith(item)
+  return isDay ? Date.parse(item) / 86_400_000 : undefined
+}
+
+function toSeconds(item: unknown): number | undefined {
+  const isTime = typeof item === 'string' && toDays(ZONED_TIME.exec(item)?.[1]) !== undefined
+  const ms = item instanceof Date ? item.getTime() : isTime ? Date.parse(item) : NaN
+  return Number.isNaN(ms) ? undefined : ms / 1000
+}
+
+function show(item: unknown): string {
+  if (typeof item === 'string') return JSON.stringify(item.slice(0, 50))
+  return typeof item === 'object' && item !== null
+    ? `${/^[AEIO]/.test(item.constructor?.name) ? 'an' : 'a'} ${item.constructor?.name ?? 'dictionary'}`
+    : String(item)
+}

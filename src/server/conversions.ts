@@ -1,0 +1,53 @@
+// The conversions of data that need a whole object in memory. For a large one they run on a thread of their own.
+import { writeArrow } from '../data/arrow/write.js'
+import { assertSound } from '../data/check.js'
+import type { RObject } from '../data/r-object.js'
+import { serialize } from '../data/serialize.js'
+import { unserialize } from '../data/unserialize.js'
+import { fromR } from '../data/values/from-r.js'
+import { toPlain } from '../data/values/plain.js'
+import { toR } from '../data/values/to-r.js'
+import { DataFrame } from '../data/values/vector-classes.js'
+import { fromWireObject } from '../data/wire.js'
+import { type Parsed, parseMessage } from '../jsonrpc/envelope.js'
+import { ArfError, toWire } from '../protocol/errors.js'
+
+/** The parameter that holds data, by method. */
+const DATA_PARAMETERS: Record<string, string> = { set: 'value', call: 'args' }
+
+export const conversions = {
+  toPlain: (pieces: Uint8Array[]): Uint8Array[] => [
+    Buffer.from(JSON.stringify(toPlain(fromR(unserialize(pieces)), true))),
+  ],
+  toArrow: (pieces: Uint8Array[]): Uint8Array[] => [writeArrow(unserialize(pieces))],
+
+  fromArrow(pieces: Uint8Array[]): Uint8Array[] {
+    try {
+      return checkAndSerialize(toR(DataFrame.fromArrow(Buffer.concat(pieces))))
+    } catch (error) {
+      throw error instanceof TypeError ? new ArfError('INVALID_PARAMS', error.message) : error
+    }
+  },
+
+  /** Passing a parsed value between threads would take as long as parsing it, so its data comes back serialized. */
+  parseRequest([body]: Uint8Array[]): { parsed: Parsed; data?: Uint8Array[] } {
+    const parsed = parseMessage(body as Uint8Array)
+    const { method = '', params, id = null } = parsed.type === 'request' ? parsed.message : {}
+    const name = Object.hasOwn(DATA_PARAMETERS, method) ? DATA_PARAMETERS[method] : undefined
+    if (!name || !params || Array.isArray(params) || !params[name]) return { parsed }
+    try {
+      const object = fromWireObject(params[name])
+      if (name === 'args' && object?.type !== 'list')
+        throw new ArfError('INVALID_PARAMS', 'Invalid params: args: expected an R list')
+      delete params[name]
+      return { parsed, data: checkAndSerialize(object) }
+    } catch (error) {
+      return { parsed: { type: 'invalid', reply: { jsonrpc: '2.0', id, error: toWire(error) } } }
+    }
+  },
+}
+
+function checkAndSerialize(object: RObject): Uint8Array[] {
+  assertSound(object)
+  return serialize(object)
+}

@@ -1,0 +1,48 @@
+import { once } from 'node:events'
+import { Worker } from 'node:worker_threads'
+
+import { Serialized } from '../data/serialize.js'
+import type { ErrorObject } from '../jsonrpc/envelope.js'
+import { ArfError, fromWire } from '../protocol/errors.js'
+import type { conversions } from './conversions.js'
+
+type Conversions = typeof conversions
+
+/** Even at its slowest, this much is converted in about the time that a thread takes to start. */
+export const LARGEST_IN_PLACE = 128 * 1024
+
+/** One thread runs at a time, which bounds their memory. */
+let lastTurn: Promise<unknown> = Promise.resolve()
+
+/** Converts without holding up other clients. A thread that runs out of memory takes only itself down. It may take the pieces. */
+export async function convert<Name extends keyof Conversions>(
+  name: Name,
+  pieces: Uint8Array[],
+): Promise<ReturnType<Conversions[Name]>> {
+  type Result = ReturnType<Conversions[Name]>
+  if (new Serialized(pieces).size <= LARGEST_IN_PLACE)
+    return (await import('./conversions.js')).conversions[name](pieces) as Result
+  const turn = lastTurn.then(() => onThread(name, pieces))
+  lastTurn = turn.catch(() => {})
+  return turn as Promise<Result>
+}
+
+async function onThread(name: string, pieces: Uint8Array[]): Promise<unknown> {
+  // Node shares one buffer among small pieces, and a request's body belongs to the addon. Those are copied.
+  const whole = pieces.length > 1 ? pieces.filter(({ length, buffer }) => length === buffer.byteLength) : []
+  const transferList = whole.map(({ buffer }) => buffer as ArrayBuffer)
+  const thread = new Worker(new URL('conversion-thread.js', import.meta.url), {
+    workerData: { name, pieces },
+    transferList,
+    execArgv: [],
+  })
+  const [{ result, error }] = (await once(thread, 'message').catch((cause: NodeJS.ErrnoException) => {
+    if (cause.code !== 'ERR_WORKER_OUT_OF_MEMORY') throw cause
+    throw new ArfError(
+      'OUTPUT_TOO_LARGE',
+      "Converting the value needs more than Node's heap, a limit that --max-old-space-size raises",
+    )
+  })) as [{ result?: unknown; error?: ErrorObject }]
+  if (error) throw fromWire(error)
+  return result
+}
