@@ -37,7 +37,7 @@ forBothWays('pyarrow reads the tables that R gives', async (t, r, { scratch }) =
   for (const [code, message] of [
     ['1:3', /anything but a data frame/],
     ['data.frame(l = I(list(1)))', /a list column in Arrow, found at \$l/],
-    ['data.frame(n = as.roman(4))', /class roman/],
+    ['list2DF(list(n = as.roman(4)))', /class roman/],
     ['data.frame(d = .Date(Inf))', /infinite/],
   ])
     await t.throwsAsync(r.value(code, { as: 'arrow' }), { code: 'NO_MAPPING', message })

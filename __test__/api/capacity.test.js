@@ -78,8 +78,18 @@ test('a value of a million parts goes through a server with a small heap', async
   t.deepEqual([values.length, values.at(-1)], [1e6, { type: 'integer', base64: 'QEIPAA==' }])
   await server.result('set', { name: 'y', value: { type: 'list', values: values.slice(0, 1e5) } })
   t.is(await server.value('identical(x[1:1e5], y)'), '[1] TRUE')
-  t.like((await server.rpc('get', { name: 'x', as: 'plain' })).error, { code: -32012 })
+  t.is((await server.result('get', { name: 'x', as: 'plain' })).object.at(-1), 1e6)
+  // A list with a class is converted whole.
+  t.like((await server.rpc('value', { code: 'I(x)', as: 'plain' })).error, { code: -32012 })
   t.is(await server.value('1'), '[1] 1')
+})
+
+test('the server and the API give the same plain value for a large list', async (t) => {
+  const server = await startUnrestricted(t)
+  const r = await connect({ socket: server.socket })
+  await r.eval(`many <- lapply(1:600, function(i) list(i = i, f = factor("a"), none = NULL))
+    x <- list(a = many, a = cars, list(structure(many, class = "k"), setNames(many, c(NA, "", 3:600))), e = cars[0, ])`)
+  t.deepEqual((await server.result('get', { name: 'x', as: 'plain' })).object, await r.get('x', { as: 'plain' }))
 })
 
 test("the socket's JSON for a value is the same however its bytes were cut", (t) => {

@@ -15,7 +15,7 @@ export function unserialize(pieces: Iterable<Uint8Array>): RObject {
 
 /** Builds the object that R has serialized. Numbers go straight to their final array. */
 export class Unserializer extends Reader<RObject> {
-  readonly #heap = new HeapBudget()
+  protected heap = new HeapBudget()
 
   protected *object(head: number): Reading<RObject> {
     if ((head & 0xff) === types.null) return null
@@ -31,8 +31,8 @@ export class Unserializer extends Reader<RObject> {
 
   *#vector(type: number, length: number): Reading<RVector> {
     const attributes = new Map<string, RObject>()
-    this.#heap.spend(heapCosts.vector)
-    if (type === types.character || type === types.list) this.#heap.spendOnArray(length)
+    this.heap.spend(heapCosts.vector)
+    if (type === types.character || type === types.list) this.heap.spendOnArray(length)
     if (type === types.character) {
       const values = arrayFor<string | null>(length)
       for (let at = 0; (at = this.#takeStringsAtHand(values, at, length)) < length; at++)
@@ -62,7 +62,7 @@ export class Unserializer extends Reader<RObject> {
 
   #count(text: string | null): string | null {
     // A string of one character costs no heap, since V8 shares those.
-    if (text !== null && text.length > 1) this.#heap.spend(heapCosts.string + text.length)
+    if (text !== null && text.length > 1) this.heap.spend(heapCosts.string + text.length)
     return text
   }
 }

@@ -1,11 +1,10 @@
 // The conversions of data that need a whole object in memory. For a large one they run on a thread of their own.
 import { writeArrow } from '../data/arrow/write.js'
 import { assertSound } from '../data/check.js'
+import { writePlain } from '../data/plain-writer.js'
 import type { RObject } from '../data/r-object.js'
 import { serialize } from '../data/serialize.js'
 import { unserialize } from '../data/unserialize.js'
-import { fromR } from '../data/values/from-r.js'
-import { toPlain } from '../data/values/plain.js'
 import { toR } from '../data/values/to-r.js'
 import { DataFrame } from '../data/values/vector-classes.js'
 import { fromWireObject } from '../data/wire.js'
@@ -16,9 +15,7 @@ import { ArfError, toWire } from '../protocol/errors.js'
 const DATA_PARAMETERS: Record<string, string> = { set: 'value', call: 'args' }
 
 export const conversions = {
-  toPlain: (pieces: Uint8Array[]): Uint8Array[] => [
-    Buffer.from(JSON.stringify(toPlain(fromR(unserialize(pieces)), true))),
-  ],
+  toPlain: writePlain,
   toArrow: (pieces: Uint8Array[]): Uint8Array[] => [writeArrow(unserialize(pieces))],
 
   fromArrow(pieces: Uint8Array[]): Uint8Array[] {

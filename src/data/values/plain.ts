@@ -25,9 +25,16 @@ export function toPlain(value: unknown, unboxes: boolean): Plain {
     : collect(items.length, undefined, (index) => toPlain(items[index], unboxes))
 }
 
+/** For a table: how many rows it has, and a function that makes one. */
+export function plainRows(value: unknown): [length: number, Read] | undefined {
+  if (!isVector(value) || !value.classes.includes('data.frame')) return undefined
+  return [countRowNames(value) ?? 0, rowReader(value)]
+}
+
 function fromVector(vector: RVector, unboxes: boolean): Plain {
   const { classes } = vector
-  if (classes.includes('data.frame')) return collect(countRowNames(vector) ?? 0, undefined, rowReader(vector))
+  const rows = plainRows(vector)
+  if (rows) return collect(rows[0], undefined, rows[1])
   const [length, read] = readerOf(vector, unboxes)
   const dim = [...(attributeItems<Int32Array>(vector, 'dim') ?? [])]
   if (dim.length > 0) return fromArray(dim, sidesOf(vector), read)
