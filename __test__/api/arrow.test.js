@@ -92,3 +92,18 @@ test('over the socket Arrow travels as bytes, both ways', async (t) => {
   t.regex((await post('set', { name: 'x', bytes: 'serialized' }, Buffer.from('\0junk'))).result.error, /./)
   t.is(await server.value('1'), '[1] 1')
 })
+
+forBothWays("row names, NA levels and the order of rows don't get lost or change a result", async (t, r) => {
+  await r.set('back', DataFrame.fromArrow(await r.get('mtcars', { as: 'arrow' })))
+  t.true(await r.value('identical(back, mtcars)', { as: 'plain' }))
+  t.deepEqual(await r.value('data.frame(v = 1:2, row.names = c(101L, 205L))', { as: 'plain' }), [
+    { _row: '101', v: 1 },
+    { _row: '205', v: 2 },
+  ])
+  t.deepEqual(await r.value('data.frame(v = 1:3)[1:2, , drop = FALSE]', { as: 'plain' }), [{ v: 1 }, { v: 2 }])
+  const withNa = DataFrame.fromArrow(await r.value('data.frame(f = addNA(c("a", NA)))', { as: 'arrow' }))
+  t.deepEqual(withNa.toJSON(), [{ f: 'a' }, { f: null }])
+  const groups = DataFrame.fromRows([{ g: 'b' }, { g: 'C' }, { g: 'a' }], { types: { g: 'factor' } })
+  t.deepEqual([...groups.columns.g.levels], ['a', 'b', 'C'])
+  await t.throwsAsync(r.set('d', DataFrame.from({ big: [2n ** 64n] })), { message: /found at \.big$/ })
+})

@@ -96,3 +96,15 @@ test('with --log-file a session lets go of stderr, and logs what failed', async 
   )
   t.is(stdout, 'Error: it broke\n')
 })
+
+test("a script's sinks and devices end with it, its handler can set the status, and it has no stdin", async (t) => {
+  const { run, scratch } = await start(t)
+  await run('png("first.png"); plot(1); out <- file("out", "w"); cat("kept", file = out); sink("log"); stop("x")')
+  t.is(readFileSync(scratch.path('work/first.png')).toString('latin1', 1, 4), 'PNG')
+  t.is(readFileSync(scratch.path('work/out'), 'utf8'), 'kept')
+  t.like(await run('cat("seen"); plot(2)', [], ['--plots-dir', 'plots']), { stdout: 'seen' })
+  t.deepEqual(readdirSync(scratch.path('work/plots')), ['main-001.png'])
+
+  t.regex((await run('readLines("stdin")')).stderr, /has no stdin/)
+  t.like(await run('options(error = function() quit(status = 7)); stop("x")'), { code: 7, stderr: 'Error: x\n' })
+})

@@ -40,10 +40,12 @@ export function onEachSystem(title, body) {
   }
 }
 
-/** `say(code)` resolves with the whole text of the code's replies. */
+const CHANGES = /\n\[(made|changed|removed|attached|files written:) .*\]$/
+
+/** `say(code)` resolves with the text of the code's replies, apart from the last line on what it changed. */
 export async function startConfined(t, args, scratch, through) {
   const mcp = await startMcp(t, args, scratch, through)
-  return { ...mcp, say: async (code) => (await runToEnd(mcp.run, code)).text }
+  return { ...mcp, say: async (code) => (await runToEnd(mcp.run, code)).text.replace(CHANGES, '') }
 }
 
 /** An HTTP server on loopback, which notes each request's URL. */

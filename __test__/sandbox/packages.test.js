@@ -14,7 +14,7 @@ test('ordinary work runs, with no word of the sandbox', async (t) => {
   const plot = await run(
     'library(ggplot2); ggplot(cars, aes(speed, dist)) + geom_point() + theme_bw(base_family = "serif")',
   )
-  t.like(plot, { text: '[done: 1 plot]', images: [{ mimeType: 'image/png' }] })
+  t.like(plot, { text: '[attached ggplot2]', images: [{ mimeType: 'image/png' }] })
   for (const [code, text] of [
     ['Rcpp::evalCpp("6 * 7")', '[1] 42'],
     ['grep("42", readLines(knitr::knit("report.Rmd", quiet = TRUE)), value = TRUE)', '[1] "## [1] 42"'],

@@ -75,9 +75,12 @@ describe_unmapped <- function(value, steps) {
 
 # Arrow holds a column's strings in one block. Making that here spares Node from reading and writing each of them.
 pack_table <- function(table) {
-  columns <- c(if (is.character(.row_names_info(table, 0L))) list(`_row` = attr(table, "row.names")), as.list(unclass(table)))
+  rows <- attr(table, "row.names")
+  has_row_names <- length(rows) && !identical(rows, seq_along(rows)) && !"_row" %in% names(table)
+  columns <- c(if (has_row_names) list(`_row` = as.character(rows)), as.list(unclass(table)))
   pack <- function(column) {
     if (inherits(column, "POSIXlt")) return(as.POSIXct(column))
+    if (is.factor(column) && anyNA(levels(column))) return(factor(column, levels(column), exclude = NA))
     if (!is.character(column) || length(dim(column)) > 1L) return(column)
     packed <- .Call(C_pack_strings, column)
     if (is.null(packed)) packed <- .Call(C_pack_strings, as_utf8(column))

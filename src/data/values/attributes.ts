@@ -12,8 +12,22 @@ export function attributeItems<Items extends RItems>(vector: RVector, name: stri
   return (isVector(attribute) ? attribute.values : attribute) as Items | undefined
 }
 
-/** R writes the row names 1 to n as NA and -n, or NA and n. */
+/** The column that holds a table's row names, in the forms that have no other place for them. */
+export const ROW_NAME = '_row'
+
 export function countRowNames(frame: RVector): number | undefined {
   const names = attributeItems(frame, 'row.names')
-  return names?.length === 2 && names[0] === null && typeof names[1] === 'number' ? Math.abs(names[1]) : names?.length
+  return names && areAutomatic(names) ? Math.abs(Number(names[1] ?? 0)) : names?.length
+}
+
+/** Undefined if the rows are only numbered from 1. */
+export function ownRowNames(frame: RVector): RItems | undefined {
+  const names = attributeItems(frame, 'row.names')
+  return names && !areAutomatic(names) ? names : undefined
+}
+
+/** R writes the row names 1 to n as NA and -n, or NA and n. */
+function areAutomatic(names: RItems): boolean {
+  if (names.length === 2 && names[0] === null) return typeof names[1] === 'number'
+  return names.length === 0
 }

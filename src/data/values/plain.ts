@@ -1,5 +1,5 @@
 // R's values as ordinary JavaScript, which JSON can hold. It loses types and attributes; docs/data.md has the rules.
-import { attributeItems, countRowNames, isVector } from './attributes.js'
+import { attributeItems, countRowNames, isVector, ownRowNames, ROW_NAME } from './attributes.js'
 import { columnsOf, uniqueNames } from './columns.js'
 import { dateAt, dayAt, itemReader } from './items.js'
 import type { RItems, RValue, RVector } from './values.js'
@@ -9,7 +9,6 @@ export type Plain = null | boolean | number | string | Plain[] | { [name: string
 type Read = (index: number) => Plain
 type Names = (string | null)[] | undefined
 
-const ROW_NAME = '_row'
 const SECONDS: Record<string, number> = { secs: 1, mins: 60, hours: 3600, days: 86_400, weeks: 604_800 }
 
 /** With `unboxes`, a vector of one item is that item. */
@@ -83,13 +82,15 @@ function clockTimes({ values }: RVector): [number, Read] {
 
 /** A cell's shape follows from its column's class, and never from its data, so nothing in a list column is unboxed. */
 function rowReader(frame: RVector): Read {
-  const rowNames = attributeItems(frame, 'row.names')
+  const rowNames = ownRowNames(frame)
   const columns = Object.entries(columnsOf(frame as RVector<RValue[]>)).map(([name, column]): [string, Read] => [
     name,
     cellReader(column),
   ])
-  if (typeof rowNames?.[0] === 'string' && !columns.some(([name]) => name === ROW_NAME))
-    columns.unshift([ROW_NAME, (row) => rowNames[row] as string])
+  // R doesn't shorten the row numbers of a table with one or two rows.
+  const areNumbers = rowNames && rowNames.length <= 2 && [...rowNames].every((name, row) => name === row + 1)
+  if (rowNames && !areNumbers && !columns.some(([name]) => name === ROW_NAME))
+    columns.unshift([ROW_NAME, (row) => String(rowNames[row])])
   // The copy has every key already, so even `__proto__` is assigned like any other.
   const blank = Object.fromEntries(columns.map(([name]) => [name, null]))
   return (row) => {

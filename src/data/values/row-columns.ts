@@ -83,7 +83,10 @@ function toColumn(name: string, items: unknown[], given: ColumnType | undefined)
         `In rows[${index}], the column ${JSON.stringify(name)} must be ${expected}${given ? '' : ', like its first'}, not ${show(item)}`,
       )
   }
-  return { type, items }
+  if (type !== 'factor') return { type, items }
+  // A model's baseline is the first level, which must not depend on the order of the rows.
+  const labels = [...new Set(items)].filter((label) => typeof label === 'string')
+  return { type, items, levels: labels.sort(new Intl.Collator('en').compare) }
 }
 
 function toText(item: unknown): string | undefined {

@@ -45,12 +45,12 @@ export function inferType(items: readonly unknown[]): RType {
   return typesOfItems[kind] ?? 'list'
 }
 
-function fromArray(items: unknown[] & { rType?: RType }, path: Step[]): Vector {
+function fromArray(items: unknown[] & { rType?: RType }, path: Step[], names?: readonly (string | null)[]): Vector {
   const type = items.rType ?? inferType(items)
   if (type === 'list') {
     return {
       type,
-      values: Array.from(items, (item, index) => within(path, index, () => toR(item, path))),
+      values: Array.from(items, (item, index) => within(path, names?.[index] || index, () => toR(item, path))),
       attributes: new Map(),
     }
   }
@@ -60,8 +60,8 @@ function fromArray(items: unknown[] & { rType?: RType }, path: Step[]): Vector {
   return vector
 }
 
-function withAttributes({ values, attributes }: RVector, path: Step[]): Vector {
-  const bare = toR(values, path)
+function withAttributes({ values, attributes, names }: RVector, path: Step[]): Vector {
+  const bare = Array.isArray(values) && !isDates(values) ? fromArray(values, path, names) : toR(values, path)
   if (!bare) throw noMapping('an RVector whose values are null', path)
   const vector = { ...bare, attributes: new Map<string, RObject>() }
   for (const [attribute, held] of Object.entries(attributes))

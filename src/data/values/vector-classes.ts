@@ -1,6 +1,6 @@
 // The kinds of `RVector` that have views. Each read of a view is a new array that is made as it is used; see `lazyArray`.
 import { readArrow } from '../arrow/read.js'
-import { attributeItems } from './attributes.js'
+import { ROW_NAME, attributeItems } from './attributes.js'
 import { cellsOf, rowsOf } from './cells.js'
 import { columnsOf } from './columns.js'
 import { dateAt, DAY_MS, dayAt, itemReader, labelAt } from './items.js'
@@ -170,10 +170,16 @@ export class DataFrame extends RVector<RValue[]> {
   /** Reads Arrow IPC, as a stream or a file. */
   static fromArrow(bytes: Uint8Array): DataFrame {
     const columns = readArrow(bytes)
-    return frameOf(
-      columns.map(([name, column]) => [name, fromColumn(column)]),
-      columns[0]?.[1].items.length ?? 0,
+    const [firstName, { items: first = [] } = {}] = columns[0] ?? []
+    const areRowNames =
+      firstName === ROW_NAME && first.every((name) => typeof name === 'string') && new Set(first).size === first.length
+    const frame = frameOf(
+      columns.slice(areRowNames ? 1 : 0).map(([name, column]) => [name, fromColumn(column)]),
+      first.length,
     )
+    return areRowNames
+      ? new DataFrame(frame.values, { ...frame.attributes, 'row.names': typed('character', first) })
+      : frame
   }
 
   /** The columns themselves, under names made unique as R would. `names` has the original ones. */
