@@ -56,7 +56,7 @@ test('Tab completes objects, members, packages, arguments, paths and commands', 
   person.type('colM\t')
   await person.sees(/colMeans$/)
   person.type(`${keys.ctrl('u')}rowS\b\t`)
-  t.truthy(await person.sees(/rowMeans.*rowSums/s))
+  t.truthy(await person.sees(/row\(\).*rowMeans\(\)/s))
 })
 
 test('a completion that never ends freezes nothing', async (t) => {
@@ -89,24 +89,30 @@ test('history lasts between sessions, for the arrow, the hint and the search', a
   person.type(`${keys.right}\r`)
   await person.sees(/\[1\] 10\nR/)
   person.type(`${keys.ctrl('r')}81`)
-  t.truthy(await person.sees(/search: 81\) sqrt\(81\)$/))
+  await person.sees(/\(search\) 81\n0: sqrt\(81\)\n/)
+  await person.press(keys.ctrl('c'))
+  await person.atPrompt()
+  await person.press(keys.ctrl('r'), 'nchrmb')
+  await person.sees(/nchrmb\n0: nchar\("remembered"\)\n/)
+  person.type('\r')
+  t.truthy(await person.sees(/> nchar\("remembered"\)$/))
 })
 
 test('the config sets the prompt, the banner and vi mode', async (t) => {
   const scratch = new Scratch(t)
   const config =
     'startup.show_banner = false\neditor.mode = "vi"\n[prompt]\nformat = "{status}mine> "\ncontinuation = "... "\nstatus.symbol.error = "!"'
-  const person = await openConsole(t, ['-c', scratch.write('arf.toml', config)], { scratch, ready: /^mine>$/ })
+  const person = await openConsole(t, ['-c', scratch.write('arf.toml', config)], { scratch, ready: /^mine> \[I\]$/ })
   person.type('stop(\r')
   await person.sees(/\n\.\.\.$/)
   person.type(')\r')
-  await person.sees(/!mine>$/)
+  await person.sees(/!mine> \[I\]$/)
   person.type('912')
   await person.sees(/912$/)
   person.type(keys.escape)
-  await waitFor(() => person.emulator.buffer.active.cursorX === '!mine> 91'.length)
+  await person.sees(/!mine> \[N\] 912$/)
   person.type('0x\r')
-  t.truthy(await person.sees(/\[1\] 12\nmine>$/))
+  t.truthy(await person.sees(/\[1\] 12\nmine> \[I\]$/))
 })
 
 test('a paste waits for Enter, and arrives unchanged', async (t) => {
@@ -141,7 +147,6 @@ test("code sent before the first prompt runs, with an editor's flags", async (t)
     '--quiet',
     '--no-save',
     '--no-restore',
-    '--no-readline',
     '--interactive',
     '--encoding=UTF-8',
     '-g',

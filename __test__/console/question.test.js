@@ -174,7 +174,11 @@ test('keys from before the question and from while the code runs are kept, in or
 
 test("in vi's insert mode a kept Esc changes the mode", async (t) => {
   const scratch = new Scratch(t)
-  const shared = await openShared(t, ['-c', scratch.write('arf.toml', 'editor.mode = "vi"')], { scratch })
+  const shared = await openShared(
+    t,
+    ['-c', scratch.write('arf.toml', 'editor.mode = "vi"\nprompt.vi.symbol = { insert = "", normal = "" }')],
+    { scratch },
+  )
   const { reply } = await ask(shared)
   await press(shared.person, 'y')
   shared.person.type(keys.escape)

@@ -60,7 +60,7 @@ test('readline(), menu() and browser() ask the person, and only code is remember
   await person.atPrompt()
   t.notRegex(person.screen, /\[1\] "not reached"/)
   person.type(`${keys.ctrl('r')}private`)
-  t.truthy(await person.sees(/failing search: private/))
+  t.truthy(await person.sees(/\(search\) private\nPage 1.*total: 0/))
 })
 
 test('a password is not shown', async (t) => {

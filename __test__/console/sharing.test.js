@@ -42,12 +42,18 @@ test('approved code is shown whole and escaped, echoed once, and recorded', asyn
   const code = `x <- "é\u200b\x1b[2K\x7f"\t# ${'long '.repeat(100)}end\nnchar("ab") # \u202e`
   const reply = agent.rpc('user_input', { code })
   await person.sees(ASKING)
-  const shown = `x <- "\\u{e9}\\u{200b}\\u{1b}[2K\\u{7f}"\\t# ${'long '.repeat(100)}end\\nnchar("ab") # \\u{202e}`
-  t.deepEqual(person.screen.split('\n').slice(1), [
-    '# [arf] IPC send request:',
-    `  ${shown}`,
-    '# [arf] Press y to approve, any other key declines:',
-  ])
+  const rows = person.screen.split('\n').slice(2, -2)
+  t.deepEqual([rows.length, rows.at(-1)], [7, '  2 | nchar("ab") # \\u{202e}'])
+  t.true(rows[0].startsWith('  1 | x <- "\\u{e9}\\u{200b}\\u{1b}[2K\\u{7f}"\\t# long'))
+  t.is(
+    rows
+      .map((row) => row.replace(/^ +\d* \| /, ''))
+      .join('')
+      .replaceAll(' ', '')
+      .match(/long/g).length,
+    100,
+  )
+  t.not(person.colorOf('"ab"'), person.colorOf('nchar'))
 
   person.type('Y')
   t.deepEqual((await reply).result, { accepted: true })
@@ -146,7 +152,7 @@ test("while the person's code runs or prompts, requests are refused at once and 
   for (const state of [/begun$/, /Browse\[1\]>$/]) {
     await person.sees(state)
     for (const code of ['1', 'f(']) t.is(await codeOf(agent.rpc('evaluate', { code })), -32000)
-    t.is(await codeOf(agent.rpc('user_input', { code: '1' })), -32001)
+    if (state.test('begun')) t.is(await codeOf(agent.rpc('user_input', { code: '1' })), -32001)
     t.like(await agent.result('session'), { r: null })
     t.deepEqual([await commandsOf(agent), await agent.result('interrupt')], [[], { interrupted: false }])
     for (const method of ['shutdown', 'restart']) t.is(await codeOf(agent.rpc(method)), -32601)

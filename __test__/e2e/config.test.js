@@ -84,3 +84,30 @@ test('a broken file widens no policy, and turns on no history', async (t) => {
     t.regex(warnings[0], /ignoring the config: .*arf\.toml:\d/)
   }
 })
+
+test('config check names all that has no effect, and a wrong colour costs only itself', async (t) => {
+  const scratch = new Scratch(t)
+  const text = `ipc.eval.allowed_functions = ["sqrt"]
+    prompt.format = "{cwd_short} {branch}> "
+    editor.key_map = { alt-hyphen = " <- ", hyper-x = "x" }
+    editor.auto_mach = false
+    [experimental.prompt_spinner]
+    frames = ["a", "b"]`
+  const env = { ARF_CONFIG: scratch.write('mine.toml', text) }
+  const { code, stdout, stderr } = await scratch.arf(['config', 'check'], { env })
+  t.deepEqual([code, stdout], [0, `${env.ARF_CONFIG} can be used, with 4 warnings\n`])
+  for (const named of [
+    ':2: prompt.format: {branch}',
+    'key_map.hyper-x',
+    ':4: editor.auto_mach',
+    'prompt_spinner.frames',
+  ])
+    t.true(stderr.includes(named), named)
+
+  scratch.write('mine.toml', `colors.r.string = { Rgb = [0, 300, 0] }\n${text}`)
+  t.like(await scratch.arf(['config', 'check'], { env }), { code: 1 })
+  const server = await startHeadless(t, [], { scratch, env })
+  t.is(await server.value('sqrt(4)'), '[1] 2')
+  t.regex(server.info.warnings.join(), /^ignoring a setting: .*colors.r.string/)
+  t.regex((await scratch.arf(['config', 'check'], { env: { ARF_CONFIG: 'missing' } })).stderr, /missing does not exist/)
+})

@@ -119,7 +119,7 @@ test("the original arf's database is read, appended to, and keeps its shape", as
 
   t.deepEqual(describe(open()), before)
   const added = open().prepare('select * from history where id = 5').safeIntegers().get()
-  t.true(added.duration_ms >= 20n && added.more_info === '{}')
+  t.true(added.duration_ms >= 20n && added.more_info === '{"by":"client"}')
   t.true(
     r.child.out.includes(`"history_session_id":${added.session_id},`) &&
       stdout.endsWith(`"session_id":${added.session_id}}\n`),

@@ -11,6 +11,8 @@ export const keys = {
   up: '\x1b[A',
   left: '\x1b[D',
   right: '\x1b[C',
+  backspace: '\x7f',
+  alt: (letter) => `\x1b${letter}`,
   escape: '\x1b',
   ctrl: (letter) => String.fromCharCode(letter.charCodeAt(0) & 0x1f),
 }
@@ -52,6 +54,26 @@ export class Terminal {
     if (!this.exit) this.pty.write(text)
   }
 
+  /** Types as a person does: each key comes alone, once the one before it has been drawn. */
+  async press(...pieces) {
+    for (const key of pieces.flatMap((piece) => (piece.startsWith('\x1b') ? [piece] : [...piece]))) {
+      const before = this.raw.length
+      this.type(key)
+      await waitFor(
+        () => this.raw.includes('\x1b[?25h', before),
+        () => `${JSON.stringify(key)} to be drawn on this screen:\n${this.screen}`,
+      )
+    }
+  }
+
+  /** The colour of the first character of the text, on the last row that has it. It is -1 for the default colour. */
+  colorOf(text) {
+    const { active } = this.emulator.buffer
+    const rows = Array.from({ length: active.length }, (_, row) => active.getLine(row))
+    const row = rows.findLast((line) => line.translateToString().includes(text))
+    return row.getCell(row.translateToString().indexOf(text)).getFgColor()
+  }
+
   resize(cols, rows) {
     this.emulator.resize(cols, rows)
     this.pty.resize(cols, rows)
@@ -59,7 +81,7 @@ export class Terminal {
 
   /** arf shows the cursor once a question takes keys. Until then it would count a key as typed ahead. */
   get #isQuestionClosed() {
-    const [question] = /(declines:|\[y\/N\])$/.exec(this.screen) ?? []
+    const [question] = /(key declines:|\[y\/N\])$/.exec(this.screen) ?? []
     return question !== undefined && !this.raw.includes('\x1b[?25h', this.raw.lastIndexOf(question))
   }
 
@@ -100,4 +122,9 @@ export async function openShared(t, args = ['--ipc-eval-unrestricted'], options)
   const person = await openConsole(t, ['--with-ipc', ...args], options)
   const [info] = (await person.scratch.arf(['ipc', 'list'])).json.sessions
   return { person, agent: new Client(person.scratch, info) }
+}
+
+export function openConfigured(t, config, { args = [], ...options } = {}) {
+  const scratch = new Scratch(t)
+  return openConsole(t, ['-c', scratch.write('arf.toml', config), ...args], { scratch, ...options })
 }

@@ -18,6 +18,7 @@ test('the tools say what they can do', async (t) => {
       ['r_objects', true],
       ['r_inspect', true],
       ['r_help', true],
+      ['r_transcript', true],
       ['r_undo', false],
       ['r_interrupt', false],
       ['r_restart', false],

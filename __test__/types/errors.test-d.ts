@@ -21,6 +21,7 @@ type<Omit<RError, keyof ArfError>>().is<{
   readonly traceback: string[]
   readonly line: number | null
   readonly changes: Changes | undefined
+  readonly inBrowser: boolean
   readonly stdout: string
   readonly stderr: string
   readonly warnings: string[]

@@ -46,7 +46,14 @@ type<StartOptions>().is<{
   onIdleOutput?(output: TextOutput): void
 }>()
 type<SandboxOptions>().is<{ [List in 'read' | 'write' | 'net' | 'env']?: readonly string[] }>()
-type<ConnectOptions>().is<{ pid?: number; socket?: string; visible?: boolean; plot?: PlotOptions }>()
+type<ConnectOptions>().is<{
+  pid?: number
+  socket?: string
+  visible?: boolean
+  plot?: PlotOptions
+  name?: string
+  waitForBlankLine?: boolean
+}>()
 type<PlotOptions>().is<{
   format?: 'png' | 'svg'
   width?: number

@@ -12,6 +12,7 @@ type<EvalResult>().is<{
   durationMs: number
   truncated: boolean
   changes?: Changes
+  inBrowser?: true
 }>()
 type<TextOutput>().is<{ type: 'stdout' | 'stderr' | 'value'; text: string }>()
 type<Output>().is<TextOutput | Widget | { type: 'plot'; plot: Plot }>()

@@ -41,6 +41,7 @@ type<keyof Session>().is<
   | 'inspect'
   | 'help'
   | 'complete'
+  | 'transcript'
   | 'interrupt'
   | 'restart'
   | 'close'

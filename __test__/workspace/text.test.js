@@ -1,7 +1,7 @@
 import test from 'ava'
 import fc from 'fast-check'
 
-import { TextCleaner } from '../../dist/workspace/output/text.js'
+import { REDRAW, TextCleaner } from '../../dist/workspace/output/text.js'
 import { cutAt } from '../helpers/chunks.js'
 
 test('text comes out the same however its bytes were cut', (t) => {
@@ -33,7 +33,7 @@ test('the escapes that redraw a line are kept on request, and are never cut', (t
   fc.assert(
     fc.property(fc.array(fc.constantFrom(...redraws, ...others, 'é', '\r')), fc.array(fc.nat()), (parts, cuts) => {
       const cleaner = new TextCleaner()
-      const pieces = cutAt(Buffer.from(parts.join('')), cuts).map((chunk) => cleaner.write(chunk, true))
+      const pieces = cutAt(Buffer.from(parts.join('')), cuts).map((chunk) => cleaner.write(chunk, [REDRAW]))
       t.is(pieces.join(''), parts.filter((part) => !others.includes(part)).join(''))
       for (const piece of pieces)
         t.regex(

@@ -38,6 +38,7 @@ export function buildNative() {
       target,
       '--package',
       'arf-binding',
+      '--no-const-enum',
       '--output-dir',
       built,
     ])

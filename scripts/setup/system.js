@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs'
 
 import { outputOf, run } from './run.js'
 
-/** It holds pyarrow, which the tests check Arrow against. */
+/** It holds pyarrow, which the tests check Arrow against, and the formatter Air. */
 const PYTHON = 'target/python'
 
 const TEST_R_PACKAGES = [
@@ -22,8 +22,8 @@ const TEST_R_PACKAGES = [
   'RSQLite',
   'testthat',
 ]
-/** Debian's R works without these, but the tests of checkpoints need a BLAS with threads and a Python to embed. */
-const TEST_DEBIAN_LIBRARIES = ['libopenblas0-pthread', 'libpython3-dev']
+/** Debian's R works without these, but the tests need a BLAS with threads, a Python to embed, and Emacs's ESS. */
+const TEST_DEBIAN_LIBRARIES = ['libopenblas0-pthread', 'libpython3-dev', 'elpa-ess']
 /** Each command that the tests run, with a harmless argument and its Debian package. */
 const TEST_COMMANDS = [
   ['curl', '--version', 'curl'],
@@ -34,6 +34,9 @@ const TEST_COMMANDS = [
   ['pdftotext', '-v', 'poppler-utils'],
   ['ps', '-A', 'procps'],
   ['openssl', 'version', 'openssl'],
+  ['zsh', '--version', 'zsh'],
+  ['fish', '--version', 'fish'],
+  ['emacs', '--version', 'emacs-nox'],
   ...(process.platform === 'linux' ? [['strace', '--version', 'strace']] : []),
 ]
 
@@ -56,7 +59,7 @@ export function ensureTestTools() {
 
   const isDebian = outputOf('dpkg', ['--version']) !== undefined
   if (isDebian && outputOf('dpkg', ['--status', ...TEST_DEBIAN_LIBRARIES]) === undefined)
-    install(TEST_DEBIAN_LIBRARIES, 'libraries for the tests', 'install OpenBLAS and a shared libpython')
+    install(TEST_DEBIAN_LIBRARIES, 'libraries for the tests', 'install OpenBLAS, a shared libpython and ESS')
 
   const commands = TEST_COMMANDS.filter(([command, argument]) => outputOf(command, [argument]) === undefined)
   if (commands.length > 0) {
@@ -67,11 +70,11 @@ export function ensureTestTools() {
     )
   }
 
-  if (!existsSync(`${PYTHON}/bin/python`) || outputOf(`${PYTHON}/bin/python`, ['-c', 'import pyarrow']) === undefined) {
+  if (!existsSync(`${PYTHON}/bin/air`) || outputOf(`${PYTHON}/bin/python`, ['-c', 'import pyarrow']) === undefined) {
     if (outputOf('python3', ['-c', 'import ensurepip']) === undefined)
       install(['python3-venv'], "Python's venv", 'install it')
     run('python3', ['-m', 'venv', '--clear', PYTHON])
-    run(`${PYTHON}/bin/pip`, ['install', '--quiet', 'pyarrow', 'tzdata'])
+    run(`${PYTHON}/bin/pip`, ['install', '--quiet', 'pyarrow', 'tzdata', 'air-formatter'])
   }
 }
 

@@ -1,8 +1,9 @@
 import { ArfError } from '../protocol/errors.js'
-import type { SandboxStatus } from '../protocol/results.js'
+import type { SandboxStatus, Transcript } from '../protocol/results.js'
 import type { Prompt, Stall } from '../worker/listeners.js'
 import type { Operation } from '../workspace/operations/operation.js'
 import type { Reply, Request, RequestOptions } from '../workspace/request.js'
+import type { TranscriptQuery } from '../workspace/transcript/log.js'
 import { asRError, RError } from './r-error.js'
 import type { EvalOptions } from './types.js'
 
@@ -14,6 +15,7 @@ export interface Reachable {
   readonly sandbox: SandboxStatus | undefined
   run<Params, Value>(operation: Operation<Params, Value>, params: Params, options: RequestOptions): Cancellable<Value>
   interrupt(): Promise<boolean> | boolean
+  readTranscript(query: TranscriptQuery): Promise<Transcript>
   releaseCheckpoint(id: string): Promise<unknown>
   restart(): Promise<unknown>
   close(reason: string): Promise<void>

@@ -2,13 +2,15 @@ import { type Address, findAddress } from '../client/address.js'
 import { exchange } from '../client/exchange.js'
 import { ArfError } from '../protocol/errors.js'
 import { limits } from '../protocol/limits.js'
-import type { SandboxStatus, SessionResult } from '../protocol/results.js'
+import type { SandboxStatus, SessionResult, Transcript } from '../protocol/results.js'
+import { fromWirePlot } from '../protocol/wire-details.js'
 import type { PublicOperation } from '../workspace/operations/operation.js'
 import { plotStyle } from '../workspace/plot-style.js'
 import type { RequestOptions } from '../workspace/request.js'
+import type { TranscriptQuery } from '../workspace/transcript/log.js'
 import type { Reachable } from './api-request.js'
 import { assertOptions } from './options.js'
-import { RemoteRequest } from './remote-request.js'
+import { type Destination, RemoteRequest } from './remote-request.js'
 import { Session } from './session.js'
 import type { PlotOptions } from './types.js'
 
@@ -19,23 +21,29 @@ export interface ConnectOptions {
   /** The default for every `eval`. */
   visible?: boolean
   plot?: PlotOptions
+  /** What the session calls this client, in its questions, its history and its transcript. */
+  name?: string
+  /** At a console, wait while the person is typing, in place of failing with `USER_IS_TYPING`. */
+  waitForBlankLine?: boolean
 }
 
 /** Attaches to a running arf, and obeys its policy. */
 export async function connect(options: ConnectOptions = {}): Promise<Session> {
   assertOptions('connect', options)
-  const { pid, socket, visible, plot } = options
+  const { pid, socket, visible, plot, name, waitForBlankLine } = options
   plotStyle(plot)
   if (pid !== undefined && socket !== undefined) throw new ArfError('INVALID_PARAMS', 'Give pid or socket, not both')
   const path = socket ?? (await findAddress(pid))
   const session = await exchange(path, 'session', {}, { waitMs: limits.quickReplyMs })
-  return new Session(new RemoteWorkspace(path, session), { visible, plot })
+  const client = { client: name, wait_for_blank_line: waitForBlankLine }
+  return new Session(new RemoteWorkspace(path, session, client), { visible, plot })
 }
 
 class RemoteWorkspace implements Reachable {
   readonly pid: number
   readonly sandbox: SandboxStatus | undefined
   readonly #address: string | Address
+  readonly #client: Destination['client']
   /** Each request has a connection of its own, so to keep their order it waits until the last has been accepted. */
   #lastAccepted: Promise<unknown> = Promise.resolve()
   /** The start time of the R that the caller knows of. The server refuses a call if R has been restarted since. */
@@ -45,7 +53,8 @@ class RemoteWorkspace implements Reachable {
   #held = 0
   readonly #unfinished = new Set<Promise<unknown>>()
 
-  constructor(path: string | Address, { pid, started_at, sandbox }: SessionResult) {
+  constructor(path: string | Address, { pid, started_at, sandbox }: SessionResult, client: Destination['client']) {
+    this.#client = client
     this.#known = { startedAt: started_at }
     this.sandbox = sandbox
     this.#address = path
@@ -58,7 +67,7 @@ class RemoteWorkspace implements Reachable {
     options: RequestOptions,
   ): RemoteRequest<Value> {
     plotStyle(options.details)
-    const destination = { address: this.#address, known: this.#known, turn: this.#lastAccepted }
+    const destination = { address: this.#address, client: this.#client, known: this.#known, turn: this.#lastAccepted }
     const request = new RemoteRequest(destination, operation, params, options)
     const finished: Promise<unknown> = request.result
       .then(({ details, value }) => {
@@ -79,6 +88,11 @@ class RemoteWorkspace implements Reachable {
       void finished.then(() => this.#held--)
     }
     return request
+  }
+
+  async readTranscript(query: TranscriptQuery): Promise<Transcript> {
+    const { entries, ...rest } = await exchange(this.#address, 'transcript', query, { waitMs: limits.defaultTimeoutMs })
+    return { entries: entries.map((entry) => ({ ...entry, plots: entry.plots.map(fromWirePlot) })), ...rest }
   }
 
   async releaseCheckpoint(checkpoint: string): Promise<void> {

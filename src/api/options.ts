@@ -17,7 +17,8 @@ const names = {
   fork: ['signal', 'timeout', 'keepSeed'],
   start,
   pool: [...start, 'size', 'setup'],
-  connect: ['pid', 'socket', 'visible', 'plot'],
+  connect: ['pid', 'socket', 'visible', 'plot', 'name', 'waitForBlankLine'],
+  transcript: ['since', 'limit'],
   plot: ['format', 'width', 'height', 'resolution', 'saved', 'drafts'],
 }
 /** arf's own front ends pass these too. */

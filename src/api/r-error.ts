@@ -17,6 +17,8 @@ export class RError extends ArfError {
   readonly condition: Partial<Condition>
   /** What the code did before it failed, with the option `changes`. */
   readonly changes: Changes | undefined
+  /** Whether the code ran in the frame that the person at the console is debugging. */
+  readonly inBrowser: boolean
   /** This and the next four are the output so far. */
   readonly stdout: string
   readonly stderr: string
@@ -43,6 +45,7 @@ export class RError extends ArfError {
     const { own_calls, hidden_calls, last_line, unrun_line } = known
     this.condition = { own_calls, hidden_calls, last_line, unrun_line }
     this.changes = known.changes
+    this.inBrowser = known.inBrowser ?? false
     this.stdout = known.stdout ?? ''
     this.stderr = known.stderr ?? ''
     this.warnings = known.warnings ?? []

@@ -15,6 +15,8 @@ const SILENCE_TICKS = 12
 
 export interface Destination {
   address: string | Address
+  /** The parameters that say who is asking. */
+  client: { client?: string; wait_for_blank_line?: boolean }
   /** The workspace that the request is meant for. It is read once the request's turn has come. */
   known: { startedAt: string }
   /** Settles when the request before this one is in the server's queue. */
@@ -39,7 +41,7 @@ export class RemoteRequest<Value> {
     this.#options = options
     if (options.timeoutMs !== undefined) this.#timer = setTimeout(() => this.#expectReply(), options.timeoutMs)
     this.result = to.turn
-      .then(() => this.#send(operation, params, to.known.startedAt))
+      .then(() => this.#send(operation, params, to))
       .catch((error: unknown) => Promise.reject(withPlotsFromWire(error)))
       .finally(() => {
         this.#isReplyDue = true
@@ -75,7 +77,7 @@ export class RemoteRequest<Value> {
     )
   }
 
-  async #send(operation: PublicOperation<unknown, Value>, params: unknown, startedAt: string): Promise<Reply<Value>> {
+  async #send(operation: PublicOperation<unknown, Value>, params: unknown, to: Destination): Promise<Reply<Value>> {
     if (this.#isCancelled) throw interruptedError({ started: false })
     const {
       timeoutMs = Infinity,
@@ -92,12 +94,13 @@ export class RemoteRequest<Value> {
     const [own, bytes] = operation.paramsToWire?.(params) ?? [params as object]
     const json = {
       ...own,
+      ...to.client,
       bytes: bytes && 'serialized',
       serialized: operation.returnsData,
       stream: ['accepted', onText && 'output', onPlot && 'plot', onPrompt && 'prompt'].filter(Boolean),
       timeout_ms: Math.min(Math.ceil(timeoutMs), limits.longestTimeoutMs),
       interrupt_on_timeout: timeoutMs <= limits.longestTimeoutMs,
-      if_started_at: startedAt,
+      if_started_at: to.known.startedAt,
       visible: isVisible,
       atomic: isAtomic,
       details: true,
@@ -125,6 +128,7 @@ export class RemoteRequest<Value> {
   #onNotice(notice: Notice): Stall {
     const { onText, onPlot, onPrompt } = this.#options
     if (notice.method === 'accepted') return this.#token.resolve(notice.params.token)
+    if (notice.method === 'entry') return
     if (notice.method === 'prompt') {
       const { token, text, is_code } = notice.params
       return void onPrompt?.({ text, isCode: is_code })

@@ -36,6 +36,8 @@ import type {
   RunOptions,
   SandboxReport,
   Survival,
+  Transcript,
+  TranscriptQuery,
 } from './types.js'
 import type { RInput, RValue, Sendable, Unboxed } from '../data/values/values.js'
 
@@ -162,6 +164,15 @@ export class Session extends MadeMethods implements AsyncDisposable {
     return this.ask(operations.complete, { code, cursor }, options)
   }
 
+  /** The recent commands, with who ran each and what came of it. It answers at once, even while R is busy. */
+  async transcript(query: TranscriptQuery = {}): Promise<Transcript> {
+    assertOptions('transcript', query)
+    const { since = 0, limit = 1 } = query
+    if (!Number.isInteger(since) || since < 0 || !Number.isInteger(limit) || limit < 1)
+      throw new ArfError('INVALID_PARAMS', 'since must be an integer from 0, and limit one from 1')
+    return this.#workspace.readTranscript(query)
+  }
+
   /** Notes the workspace as it is now, for `rollback`. */
   async checkpoint(options: RunOptions = {}): Promise<Checkpoint> {
     const { id, kind } = await this.ask(operations.checkpoint, {}, options)
@@ -281,6 +292,7 @@ function toResult(details: Details): EvalResult {
     durationMs: duration_ms,
     truncated,
     ...(changes && { changes }),
+    ...(details.in_browser && { inBrowser: true }),
   }
 }
 

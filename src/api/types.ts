@@ -1,11 +1,22 @@
 import type { Changes, Output, Plot, PlotOptions, SandboxStatus, TextOutput } from '../protocol/results.js'
 import type { Prompt } from '../worker/listeners.js'
 
-export type { Changes, Output, Plot, PlotOptions, TextOutput, VariableKind, Widget } from '../protocol/results.js'
+export type {
+  Changes,
+  Output,
+  Plot,
+  PlotOptions,
+  TextOutput,
+  Transcript,
+  TranscriptEntry,
+  VariableKind,
+  Widget,
+} from '../protocol/results.js'
 export type { Prompt } from '../worker/listeners.js'
 export type { Completions } from '../workspace/operations/complete.js'
 export type { Help } from '../workspace/operations/help.js'
 export type { Inspection } from '../workspace/operations/inspect.js'
+export type { TranscriptQuery } from '../workspace/transcript/log.js'
 export type { ObjectSummary } from '../workspace/operations/objects.js'
 
 export interface RunOptions {
@@ -54,6 +65,8 @@ export interface EvalResult {
   truncated: boolean
   /** Only with the option `changes`. */
   changes?: Changes
+  /** Only if the code ran in the frame that the person at the console is debugging. */
+  inBrowser?: true
 }
 
 /** A moment that the workspace can go back to, any number of times. */

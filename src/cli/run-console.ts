@@ -45,7 +45,10 @@ export async function runConsole(flags: ConsoleCommand): Promise<number> {
     recover: flags.recover,
     restore: flags.image,
     withIpc: flags.withIpc,
-    completes: !flags.noCompletion,
+    isPlain: flags.noReadline || process.env.TERM === 'dumb',
+    autoMatches: !flags.noAutoMatch,
+    completes: !flags.noCompletion && (loaded.config.completion?.enabled ?? true),
+    reprex: flags.reprex ?? loaded.config.startup?.reprex ?? 'off',
     showBanner: !flags.noBanner && (loaded.config.startup?.show_banner ?? true),
     warnings: r.warnings,
   })

@@ -2,6 +2,7 @@ import { mkdir, readFile, writeFile } from 'node:fs/promises'
 import { join, parse, relative, resolve } from 'node:path'
 
 import { exchange, exchangeJson } from '../client/exchange.js'
+import { cliClient } from '../client/identity.js'
 import { deferred } from '../deferred.js'
 import { ArfError } from '../protocol/errors.js'
 import { limits } from '../protocol/limits.js'
@@ -47,10 +48,12 @@ export async function runScriptFile(
 
   const params = { code, path: file, args, cwd: process.cwd(), timeout_ms: timeout, interrupt_on_timeout: true }
   const stream = ['accepted', 'output', 'plot']
-  const result = await exchangeJson(socket, 'run', { ...params, stream }, { onNotice }).finally(async () => {
-    await written
-    if (failure) throw failure
-  })
+  const result = await exchangeJson(socket, 'run', { ...params, ...cliClient(), stream }, { onNotice }).finally(
+    async () => {
+      await written
+      if (failure) throw failure
+    },
+  )
   const { condition, status } = result as { condition: Condition | null; status: number }
   if (!condition) return status & 0xff
   await reportError(file, condition)

@@ -15,7 +15,8 @@ export async function readSettings(flags: ChoosingCommand): Promise<Settings> {
   const loaded = await loadConfig(flags.config)
   const r = await resolveR(rChoice, loaded.config)
   const errors = loaded.errors.map((error) => `ignoring the config: ${error}`)
-  return { loaded, r: { ...r, warnings: [...errors, ...loaded.warnings, ...r.warnings] } }
+  const skipped = loaded.skipped.map((problem) => `ignoring a setting: ${problem}`)
+  return { loaded, r: { ...r, warnings: [...errors, ...skipped, ...loaded.warnings, ...r.warnings] } }
 }
 
 function hasWorkingFolder(): boolean {

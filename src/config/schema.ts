@@ -1,6 +1,6 @@
 import * as z from 'zod'
 
-import { valueAt } from './toml.js'
+import { comfortSchemas } from './comforts.js'
 
 const path = z.string().min(1)
 /** A provider's file is looked for in the working folder and nowhere else. */
@@ -24,50 +24,30 @@ export const historySchema = z
       .optional(),
     dir: path.optional(),
     disabled: z.boolean().optional(),
+    menu_max_height: comfortSchemas.rows.optional(),
   })
   .refine(({ mode, dir }) => mode === undefined || dir === undefined, {
     path: ['dir'],
     message: 'cannot stand beside history.mode; write mode = { dir = "..." }',
   })
 
-/** Keys that aren't here are ignored, so that a file written for the original arf is accepted. */
+/** Keys that aren't here are no error, so that a file written for the original arf is accepted. */
 export const configSchema = z.object({
   ipc: z.object({ eval: z.object({ allowed_functions: z.array(z.string()).optional() }).optional() }).optional(),
   history: historySchema.optional(),
   startup: z
     .object({
       show_banner: z.boolean().optional(),
+      reprex: comfortSchemas.reprexMode.optional(),
       r_source: z
         .union([z.enum(['auto', 'rig']), z.object({ path })], 'expected "auto", "rig" or { path = "..." }')
         .optional(),
     })
     .optional(),
   r: z.object({ auto_width: z.boolean().optional() }).optional(),
-  editor: z.object({ mode: z.enum(['emacs', 'vi']).optional() }).optional(),
-  prompt: z
-    .object({
-      format: z.string().optional(),
-      continuation: z.string().optional(),
-      status: z.object({ symbol: z.object({ error: z.string().optional() }).optional() }).optional(),
-    })
-    .optional(),
+  ...comfortSchemas.tables,
   experimental: z.object({ r_source_overrides: z.array(provider).optional() }).optional(),
 })
 
 export type Config = z.output<typeof configSchema>
 export type Provider = z.output<typeof provider>
-
-/** The tables in which a misspelled key would matter, with every key that this arf or the original accepts there. */
-const knownKeys = {
-  history: [...Object.keys(historySchema.shape), 'menu_max_height'],
-  ipc: ['eval'],
-  'ipc.eval': ['allowed_functions'],
-}
-
-export function misspelledKeys(document: unknown): string[][] {
-  return Object.entries(knownKeys).flatMap(([name, known]) => {
-    const path = name.split('.')
-    const unknown = Object.keys(valueAt(document, path) ?? {}).filter((key) => !known.includes(key))
-    return unknown.map((key) => [...path, key])
-  })
-}

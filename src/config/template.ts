@@ -13,16 +13,35 @@ mode = "persistent"
 # "auto" (rig's default R, or else the one on PATH), "rig", or { path = "/opt/R/4.4.2" }.
 r_source = "auto"
 show_banner = true
+# "off", "on", or "format" to have Air format the code too.
+reprex = "off"
 
 [editor]
 # "emacs" or "vi".
 mode = "emacs"
+# Close brackets and quotes, and indent.
+auto_match = true
+# Hint at the rest of a line from "all" of the history, from the commands of this folder ("cwd"), or "none".
+auto_suggestions = "all"
+
+[editor.key_map]
+alt-hyphen = " <- "
+alt-p = " |> "
+
+[completion]
+max_height = 10
 
 [prompt]
+# The placeholders are {version}, {cwd}, {cwd_short}, {shell}, {status} and {duration}.
 format = "{status}R {version}> "
 continuation = "+  "
 # What {status} shows after an error.
 status.symbol.error = "✗ "
+
+[colors.r]
+# A name, { Fixed = 99 } or { Rgb = [0, 255, 128] }.
+comment = "DarkGray"
+string = "Green"
 
 [r]
 # Keep options(width) at the terminal's width.

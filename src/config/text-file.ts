@@ -13,6 +13,9 @@ export function readTextFile(path: string): string | undefined {
 }
 
 /** Makes a path from the config absolute, and expands a leading `~`, since no shell has done so. */
-export function resolveConfigPath(path: string): string {
-  return resolve(path.replace(/^~(?=$|[/\\])/, () => homedir()))
+export function resolveConfigPath(path: string, base = '.'): string {
+  return resolve(
+    base,
+    path.replace(/^~(?=$|[/\\])/, () => homedir()),
+  )
 }

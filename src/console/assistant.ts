@@ -1,26 +1,37 @@
 import { ArfError } from '../protocol/errors.js'
 import { check } from '../workspace/operations/check.js'
-import { complete } from '../workspace/operations/complete.js'
+import { complete, type Completions } from '../workspace/operations/complete.js'
 import type { Workspace } from '../workspace/workspace.js'
 import type { Assistant } from './line-editor.js'
 import { isMetaCommand, metaCommandNames } from './meta-commands.js'
+import { completePath } from './paths.js'
+import type { Repl } from './repl.js'
 
 /**
  * The time limit for a completion. It can run R code, such as loading a package, and the next line has to wait for it.
  */
 const COMPLETION_MS = 3000
-const NOTHING = { token: '', candidates: [] }
+const NOTHING: Completions = { token: '', candidates: [], functions: [] }
+const FOLDER_ARGUMENT = /^\s*(?::cd|:pushd)\s+["']?(.*)$/
+const SHELL_FOLDER_ARGUMENT = /^\s*(?:cd|pushd)\s+["']?(.*)$/
 
-/** Answers the editor's questions. `isAtPrompt` returns false while R is inside the person's code, as in `browser()`. */
-export function createAssistant(workspace: () => Workspace, isAtPrompt: () => boolean, completes: boolean): Assistant {
+interface Subject {
+  workspace: Workspace
+  repl: Repl
+  isInShell: boolean
+}
+
+/** Answers the editor's questions. The editor is made first, so `subject` gives the other parts when they are needed. */
+export function createAssistant(subject: () => Subject, completes: boolean): Assistant {
   let completing: Promise<unknown> = Promise.resolve()
   let latest = ''
   return {
     async isComplete(code) {
+      const { workspace, repl } = subject()
       // At a prompt inside R, such as `browser()`'s, R itself asks for the rest of incomplete code.
-      if (!isAtPrompt() || isMetaCommand(code)) return true
+      if (repl.place !== 'top' || isMetaCommand(code)) return true
       try {
-        await workspace().run(check, { code }).result
+        await workspace.run(check, { code }).result
         return true
       } catch (error) {
         return !(error instanceof ArfError && error.code === 'INCOMPLETE_INPUT')
@@ -29,11 +40,10 @@ export function createAssistant(workspace: () => Workspace, isAtPrompt: () => bo
 
     complete(code) {
       latest = code
-      const answer = completing.then(() => {
-        if (isMetaCommand(code))
-          return { token: code, candidates: metaCommandNames.filter((name) => name.startsWith(code)) }
+      const answer = completing.then(async () => {
         // If the person typed on while the last completion was running, this one is out of date and is skipped.
-        return completes && isAtPrompt() && code === latest ? completeInR(workspace(), code) : NOTHING
+        const found = completes && code === latest ? await findCompletions(code, subject()) : NOTHING
+        return { ...found, candidates: found.candidates.filter((name) => !/\p{C}/u.test(name)) }
       })
       completing = answer
       return answer
@@ -41,14 +51,24 @@ export function createAssistant(workspace: () => Workspace, isAtPrompt: () => bo
   }
 }
 
-async function completeInR(workspace: Workspace, code: string): ReturnType<Assistant['complete']> {
+async function findCompletions(code: string, { workspace, repl, isInShell }: Subject): Promise<Completions> {
+  const offer = (token: string, candidates: string[]) => ({ token, candidates, functions: [] })
+  if (repl.place === undefined) return NOTHING
+  const isShell = isInShell && repl.place === 'top'
+  const folder = (FOLDER_ARGUMENT.exec(code) ?? (isShell ? SHELL_FOLDER_ARGUMENT.exec(code) : null))?.[1]
+  if (folder !== undefined) return offer(folder, await completePath(folder, repl.folder, false))
+  if (isMetaCommand(code) && !code.startsWith(':system '))
+    return offer(
+      code,
+      metaCommandNames.filter((name) => name.startsWith(code)),
+    )
+  if (isShell || isMetaCommand(code)) {
+    const word = code.split(/[\s"'=<>|;&]/).at(-1) ?? ''
+    return offer(word, await completePath(word, repl.folder, true))
+  }
   try {
-    const found = await workspace.run(
-      { ...complete, access: 'own' },
-      { code },
-      { timeoutMs: COMPLETION_MS, interruptOnTimeout: true },
-    ).value
-    return { ...found, candidates: found.candidates.filter((name) => !/\p{C}/u.test(name)) }
+    const limit = { timeoutMs: COMPLETION_MS, interruptOnTimeout: true }
+    return await workspace.run({ ...complete, access: 'own' }, { code }, limit).value
   } catch {
     return NOTHING
   }

@@ -8,23 +8,29 @@ import { statusNumber } from '../subprocess/supervision.js'
 import { version } from '../native/version.js'
 import type { RLaunch } from '../worker/launch.js'
 import type { RIdentity } from '../worker/worker.js'
-import { changeFolder } from '../workspace/operations/change-folder.js'
 import { describeCarryOver } from '../workspace/operations/describe-carry-over.js'
 import { undo } from '../workspace/operations/undo.js'
 import { Workspace } from '../workspace/workspace.js'
+import type { Approval } from './approval.js'
 import { createAssistant } from './assistant.js'
-import { hasColor, printable } from './display.js'
+import { printable } from './display.js'
+import { type EditorFlags, editorOptions } from './editor-options.js'
+import { Folders } from './folders.js'
+import { searchHelp } from './help-search.js'
 import { IpcServer } from './ipc-server.js'
 import { LineEditor } from './line-editor.js'
-import { isMetaCommand, type MetaContext, runMetaCommand } from './meta-commands.js'
+import { isMetaCommand, type MetaContext, type ModeName, reprexModes, runMetaCommand } from './meta-commands.js'
+import { type Mode, rMode } from './modes/mode.js'
+import { ReprexMode } from './modes/reprex.js'
+import { ShellMode } from './modes/shell.js'
+import { Prompts } from './prompts.js'
+import { recallInto } from './recalled.js'
 import { Repl, suspend } from './repl.js'
 import { Sharing } from './sharing.js'
 
-/** How far back the arrow keys, the hints and Ctrl+R reach. */
-const RECALLED_COMMANDS = 20_000
 const ANSWER_MS = 2000
 
-export interface ConsoleOptions {
+export interface ConsoleOptions extends EditorFlags {
   launch: RLaunch
   /** What is known of R before it starts. */
   rVersion: string | null
@@ -35,6 +41,7 @@ export interface ConsoleOptions {
   restore: string | undefined
   withIpc: boolean
   completes: boolean
+  reprex: keyof typeof reprexModes
   showBanner: boolean
   warnings: string[]
 }
@@ -45,49 +52,75 @@ export class Console implements MetaContext {
   readonly configPath: string
   readonly history: History
   readonly ipc: IpcServer
-  readonly sharing: Sharing
+  readonly approval: Approval
+  readonly editor: LineEditor
+  readonly folders: Folders
+  modeName: ModeName
+  readonly #sharing: Sharing
+  readonly #shell: ShellMode
+  readonly #modes: Record<ModeName, Mode>
   readonly #options: ConsoleOptions
   readonly #workspace: Workspace
-  readonly #editor: LineEditor
   readonly #repl: Repl
   #isLeaving = false
 
   constructor(options: ConsoleOptions) {
     const { launch, loaded, server } = options
+    const { config } = loaded
     const warn = (message: string) => this.say(`Warning: ${message}`)
     this.#options = options
     this.r = { version: options.rVersion ?? '', home: launch.home, error: undefined }
     this.configPath = `${loaded.path}${loaded.exists ? '' : ' (not there)'}`
 
     const assistant = createAssistant(
-      () => this.#workspace,
-      () => this.#repl.isAtPrompt,
+      () => ({ workspace: this.#workspace, repl: this.#repl, isInShell: this.modeName === 'shell' }),
       options.completes,
     )
-    this.#editor = new LineEditor({ vi: loaded.config.editor?.mode === 'vi', color: hasColor }, assistant)
+    this.editor = new LineEditor(editorOptions(config, options), assistant)
     this.#workspace = new Workspace({
       launch,
       history: { place: options.historyPlace, warn },
       outputBytes: server.outputBytes,
       valueBytes: server.outputBytes,
-      onText: (stream, text) => this.#editor.onText(stream, text),
+      onText: (stream, text) => this.editor.onText(stream, text),
       onPrompt: (prompt) => this.#repl.answer(prompt),
       recover: options.recover,
       restore: options.restore,
       onRecovery: (news, wasIdle) => {
-        if (!wasIdle) this.#editor.restoreTerminal()
+        if (!wasIdle) this.editor.restoreTerminal()
         // Lines that were sent behind the one that crashed counted on it.
-        this.#editor.discardInput()
+        this.editor.discardInput()
         this.say(`${wasIdle ? '' : '\n'}${news.split('\n').map(printable).join('\n')}`)
       },
-      onHistoryLoaded: (lines) => this.#editor.remember(lines),
+      onHistoryLoaded: (lines) =>
+        this.editor.remember(
+          'r',
+          lines.map((command) => ({ command })),
+        ),
     })
     this.history = this.#workspace.history
-    this.#repl = new Repl(this.#workspace, this.#editor, loaded.config)
-    this.sharing = new Sharing(this.#workspace, this.#repl, this.#editor)
+    const [workspace, editor] = [this.#workspace, this.editor]
+    const repl = (this.#repl = new Repl(workspace, editor, !options.isPlain && (config.r?.auto_width ?? true)))
+    const facts = () => ({ rVersion: this.r.version, last: repl.last, surroundings: workspace.surroundings })
+    const prompts = new Prompts(config, editor, facts)
+    this.folders = new Folders(workspace)
+    this.#shell = new ShellMode({
+      workspace,
+      repl,
+      prompts,
+      editor,
+      folders: this.folders,
+      place: options.historyPlace,
+    })
+    const reprex = (formats: boolean) =>
+      new ReprexMode(repl, prompts, editor, { comment: config.reprex?.comment, formats })
+    this.#modes = { r: rMode(repl, prompts), shell: this.#shell, reprex: reprex(false), format: reprex(true) }
+    this.modeName = reprexModes[options.reprex]
+    this.#sharing = new Sharing(workspace, repl, editor)
+    this.approval = this.#sharing.approval
     this.ipc = new IpcServer(
       { ...server, warn },
-      { workspace: this.#workspace, admission: this.sharing, policy: server.policy },
+      { workspace: this.#workspace, admission: this.#sharing, policy: server.policy },
     )
     options.warnings.forEach(warn)
   }
@@ -99,20 +132,20 @@ export class Console implements MetaContext {
       for (;;) {
         while (this.#workspace.activity !== 'stopping' && !this.#isLeaving) await this.#takeInput()
         const { status, cause } = await this.#workspace.exited
-        this.#editor.restoreTerminal()
+        this.editor.restoreTerminal()
         if (typeof status?.code === 'number' || this.#isLeaving) return status ? statusNumber(status) : 1
         this.say(`\n${cause}, and its workspace is gone.`)
         // Lines that were sent to the old workspace must not run in a new one.
-        this.#editor.discardInput()
+        this.editor.discardInput()
         // Typing code counts as a yes. If arf exited instead, the rest of that line would go to the shell.
-        if ((await this.#editor.ask('Start a fresh R? [y/N] ')) === 'no') return status ? statusNumber(status) : 1
+        if ((await this.editor.askYesOrNo('Start a fresh R?')) === 'no') return status ? statusNumber(status) : 1
         const { launch } = this.#workspace
         await this.#replaceR({ ...launch, cwd: launch.cwd && existsSync(launch.cwd) ? launch.cwd : undefined })
       }
     } finally {
       await this.#workspace.stop('The console is closing', true)
-      await Promise.all([this.#editor.stopReading(), this.ipc.stop(), this.history.close()])
-      this.#editor.restoreTerminal()
+      await Promise.all([this.editor.stopReading(), this.ipc.stop(), this.history.close(), this.#shell.close()])
+      this.editor.restoreTerminal()
     }
   }
 
@@ -121,23 +154,32 @@ export class Console implements MetaContext {
     this.#isLeaving = true
     this.ipc.stopRestoring()
     // What R prints as it exits goes straight to the terminal, so the editor has to stop reading first.
-    void this.#editor.stopReading().then(() => this.#workspace.stop('The console is closing', force))
+    void this.editor.stopReading().then(() => this.#workspace.stop('The console is closing', force))
   }
 
-  say = (line: string): void => this.#editor.say(line)
+  say = (line: string): void => this.editor.say(line)
 
   async confirm(question: string): Promise<boolean> {
-    return (await this.#editor.ask(`${question} [y/N] `)) === 'yes'
+    return (await this.editor.askYesOrNo(question)) === 'yes'
   }
 
-  async changeFolder(path: string): Promise<string> {
-    return this.#workspace.run(changeFolder, { path }).value
+  async switchMode(name: ModeName): Promise<void> {
+    if (name === 'shell') await this.#shell.open()
+    this.modeName = name
+  }
+
+  runInShell(command: string): Promise<unknown> {
+    return this.#shell.run(command)
+  }
+
+  searchHelp(query: string): Promise<void> {
+    return searchHelp(query, this.#workspace, this.#repl, this.editor)
   }
 
   async undo(steps: number): Promise<{ undone: string[]; lost: string[] }> {
     // The command itself is in history already.
     const undone = await this.#workspace.run(undo, { steps }, { manner: 'traceless' }).value
-    this.#repl.reset(this.r.version)
+    this.#repl.reset()
     return undone
   }
 
@@ -155,32 +197,32 @@ export class Console implements MetaContext {
     const { withIpc, showBanner, rVersion, launch } = this.#options
     if (showBanner) this.say(`arf ${version} with R ${rVersion}. Type :help for help, and q() to leave.`)
     if (withIpc) this.ipc.start({ r_version: rVersion, r_home: launch.home })
-    // The console works without earlier history, and a failure of the file has been reported already.
-    const past = this.history.query({ limit: RECALLED_COMMANDS, allSessions: true }).catch(() => [])
-    this.#editor.remember((await past).map(({ command }) => command).reverse())
+    await recallInto(this.editor, 'r', this.history)
     this.#adopt(await this.#workspace.ready)
     for (const lost of this.#workspace.lost) this.say(`Warning: the image has lost ${lost}`)
   }
 
   async #replaceR(launch: RLaunch): Promise<void> {
     // Permission was given for the old workspace.
-    this.sharing.sendPolicy = 'prompt'
+    this.approval.policy = 'prompt'
     this.#adopt(await this.#workspace.restart(launch))
     this.say(`R ${this.r.version} has started.`)
   }
 
   #adopt(r: RIdentity): void {
     this.r = r
-    this.#repl.reset(r.version)
+    this.#repl.reset()
     this.ipc.advertise(r)
-    void this.#workspace.exited.then(() => (this.#repl.isAtPrompt ? this.#editor.stopReading() : undefined))
+    void this.#workspace.exited.then(() => (this.#repl.place === 'top' ? this.editor.stopReading() : undefined))
   }
 
   async #takeInput(): Promise<void> {
-    const input = await this.#repl.read()
-    if (this.sharing.isAgentRunning && (input.type === 'line' || input.type === 'end'))
+    const mode = this.#modes[this.modeName]
+    const input = await this.#repl.read(mode.prompt())
+    if (this.#sharing.isAgentRunning && (input.type === 'line' || input.type === 'end'))
       this.say("# [arf] R is busy with a client's request. Ctrl+C interrupts it.")
-    if (input.type === 'end') this.quit()
+    if (input.type === 'end' && mode === this.#shell) this.modeName = 'r'
+    else if (input.type === 'end') this.quit()
     // Ctrl+C on an empty line is meant for whatever is keeping R busy: a silent request, or a callback.
     else if (input.type === 'interrupt' && input.wasBlank) this.#workspace.interrupt()
     else if (input.type === 'suspend') suspend()
@@ -188,14 +230,8 @@ export class Console implements MetaContext {
       this.say(`The terminal failed: ${input.message}`)
       this.quit(true)
     } else if (input.type === 'line' && this.#workspace.activity !== 'stopping') {
-      if (!isMetaCommand(input.text)) return this.#repl.enter(input.text)
-      await this.history.record({
-        command: input.text,
-        startedAt: Date.now(),
-        cwd: null,
-        durationMs: null,
-        exitStatus: null,
-      })
+      if (!isMetaCommand(input.text)) return mode.enter(input.text)
+      await this.#workspace.note(input.text, { by: 'person' })
       await runMetaCommand(input.text, this)
     }
   }

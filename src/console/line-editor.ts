@@ -1,39 +1,58 @@
 import { setTimeout } from 'node:timers/promises'
 
 import { addon } from '../native/addon.js'
-import type { Editor, EditorEvent } from '../native/binding.js'
+import type { Choice, Editor, EditorEvent, Language, Past, Piece } from '../native/binding.js'
 import type { Stream } from '../worker/listeners.js'
+import type { Completions } from '../workspace/operations/complete.js'
+import { REDRAW, STYLE } from '../workspace/output/text.js'
 import { type Deferred, deferred } from '../deferred.js'
+import type { editorOptions, Role } from './editor-options.js'
 
 /** Past this many lines waiting to be printed above the prompt, R is held back. */
 const MOST_UNPRINTED = 1000
 const PRINT_PAUSE_MS = 50
 
-export type Input = Exclude<EditorEvent, { id: number }>
+export type Input = Exclude<EditorEvent, { id: number } | { type: 'cleared' }>
 
 export interface Assistant {
   isComplete(code: string): Promise<boolean>
-  complete(code: string): Promise<{ token: string; candidates: string[] }>
+  complete(code: string): Promise<Completions>
+}
+
+export interface CodePrompt {
+  language: Language
+  text: string
+  continuation: string
 }
 
 /** The console's use of the terminal. It allows one read at a time, and prints output above a prompt that is open. */
 export class LineEditor {
+  readonly isPlain: boolean
+  readonly hasColor: boolean
+  /** Called when the line may have become blank: the person has deleted it, or a new read of code has begun. */
+  onFreshLine: (() => void) | undefined
   readonly #native: Editor
   #reading: Deferred<Input> | undefined
   #unfinishedLine = ''
 
-  constructor(options: { vi: boolean; color: boolean }, assistant: Assistant) {
+  constructor(options: ReturnType<typeof editorOptions>, assistant: Assistant) {
+    this.isPlain = options.plain
+    this.hasColor = options.color
     // Using these streams makes Node install its SIGWINCH handler, which has to come before the editor's. The editor
     // passes the signal on to an earlier handler, but Node would replace the editor's.
     process.stdout.on('error', () => {})
     process.stderr.on('error', () => {})
-    this.#native = new (addon().Editor)(options.vi, options.color, (event) => {
+    this.#native = new (addon().Editor)(JSON.stringify(options), (event) => {
       if (event.type === 'isComplete') {
         void assistant.isComplete(event.code).then((answer) => this.#native.answerIsComplete(event.id, answer))
       } else if (event.type === 'complete') {
         void assistant
           .complete(event.code)
-          .then(({ token, candidates }) => this.#native.answerCompletions(event.id, token, candidates))
+          .then(({ token, candidates, functions }) =>
+            this.#native.answerCompletions(event.id, token, candidates, functions),
+          )
+      } else if (event.type === 'cleared') {
+        this.onFreshLine?.()
       } else {
         this.#reading?.resolve(event)
         this.#reading = undefined
@@ -46,8 +65,17 @@ export class LineEditor {
     return this.#native.typed()
   }
 
-  readCode(prompt: string, continuation: string): Promise<Input> {
-    return this.#read(() => this.#native.readCode(prompt, continuation))
+  /** The kinds of escape that a client's output may have on this terminal. */
+  get allowedEscapes(): RegExp[] {
+    return this.isPlain ? [] : this.hasColor ? [REDRAW, STYLE] : [REDRAW]
+  }
+
+  /** `folder` is where the code will run. */
+  readCode({ language, text, continuation }: CodePrompt, folder: string): Promise<Input> {
+    return this.#read(() => {
+      this.#native.readCode(language, text, continuation, folder)
+      this.onFreshLine?.()
+    })
   }
 
   readText(prompt: string): Promise<Input> {
@@ -55,10 +83,14 @@ export class LineEditor {
   }
 
   /** With `typing` the person began a line instead of answering, and the next read gets their keys. */
-  async ask(question: string): Promise<'yes' | 'no' | 'typing'> {
-    const input = await this.#read(() => this.#native.confirm(question))
+  async ask(question: string, extra: Choice[] = []): Promise<Choice | 'typing'> {
+    const input = await this.#read(() => this.#native.confirm(question, extra))
     if (input.type === 'typing') return 'typing'
-    return input.type === 'confirmed' && input.approved ? 'yes' : 'no'
+    return input.type === 'chosen' ? input.choice : 'no'
+  }
+
+  askYesOrNo(question: string): Promise<Choice | 'typing'> {
+    return this.ask(`${question} ${this.isPlain ? '[yes/no]' : '[y/N]'} `)
   }
 
   /** Call after a read of code was stopped, and before writing anything. */
@@ -73,8 +105,22 @@ export class LineEditor {
   }
 
   /** Oldest first. */
-  remember(commands: string[]): void {
-    this.#native.addHistory(commands)
+  remember(language: Language, commands: Past[]): void {
+    this.#native.addHistory(language, commands)
+  }
+
+  /** Shows a line below what is being typed, until this is called with none. */
+  setStatus(line: string): void {
+    this.#native.setStatus(line)
+  }
+
+  paint(role: Role, text: string): string {
+    const color = this.#native.colorOf(role)
+    return color && text ? `${color}${text}\x1b[0m` : text
+  }
+
+  highlight(code: string): Piece[] {
+    return this.#native.highlight(code)
   }
 
   insert(text: string): void {
@@ -91,7 +137,7 @@ export class LineEditor {
   }
 
   onText(stream: Stream, text: string): Promise<unknown> | void {
-    if (!this.#reading) return void (stream === 'stderr' ? process.stderr : process.stdout).write(text)
+    if (!this.#reading || this.isPlain) return void (stream === 'stderr' ? process.stderr : process.stdout).write(text)
 
     // Only whole lines can be printed above a prompt, so an unfinished line is held briefly in case the rest follows.
     const lines = (this.#unfinishedLine + text).split('\n')

@@ -1,9 +1,13 @@
 import type { History } from '../history/history.js'
 import { version } from '../native/version.js'
 import type { RIdentity } from '../worker/worker.js'
-import { printable, undoneEcho } from './display.js'
+import type { Approval } from './approval.js'
+import { echo, printable } from './display.js'
+import type { Folders } from './folders.js'
 import type { IpcServer } from './ipc-server.js'
-import type { Sharing } from './sharing.js'
+import type { LineEditor } from './line-editor.js'
+
+export type ModeName = 'r' | 'shell' | 'reprex' | 'format'
 
 /** What the commands can see and do. */
 export interface MetaContext {
@@ -11,10 +15,15 @@ export interface MetaContext {
   readonly configPath: string
   readonly history: History
   readonly ipc: IpcServer
-  readonly sharing: Sharing
+  readonly approval: Approval
+  readonly editor: LineEditor
+  readonly folders: Folders
+  readonly modeName: ModeName
+  switchMode(name: ModeName): Promise<void>
+  runInShell(command: string): Promise<unknown>
+  searchHelp(query: string): Promise<void>
   say(line: string): void
   confirm(question: string): Promise<boolean>
-  changeFolder(path: string): Promise<string>
   undo(steps: number): Promise<{ undone: string[]; lost: string[] }>
   restart(rVersion?: string): Promise<void>
   quit(): void
@@ -31,15 +40,18 @@ interface MetaCommand {
 const KEYS = [
   'Enter runs complete code, and Alt+Enter adds a line. Tab completes. Right accepts a hint.',
   'Ctrl+R searches the history. Ctrl+C clears the line or interrupts R. Ctrl+D quits.',
-  "For R's own help, type ?topic.",
+  "Alt+- types <- and Alt+P types |>. For R's own help, type ?topic.",
 ]
+
+export const reprexModes = { off: 'r', on: 'reprex', format: 'format' } as const
 
 const commands: MetaCommand[] = [
   {
     names: ['help', 'h'],
-    usage: ':help',
-    summary: 'List the keys and commands',
-    run: ({ say }) => say([...KEYS, '', ...commandLines()].join('\n')),
+    usage: ':help [TERMS]',
+    summary: "List the keys and commands, or search R's help",
+    run: (context, terms) =>
+      terms ? context.searchHelp(terms) : context.say([...KEYS, '', ...commandLines()].join('\n')),
   },
   {
     names: ['commands', 'cmds'],
@@ -64,8 +76,46 @@ const commands: MetaCommand[] = [
     names: ['cd'],
     usage: ':cd [FOLDER]',
     summary: 'Change the working folder',
-    run: async (context, folder) =>
-      context.say(await context.changeFolder(folder.replace(/^(["'])(.*)\1$/, '$2') || '~')),
+    run: async ({ say, folders }, folder) => say(printable(await folders.cd(folder))),
+  },
+  {
+    names: ['pushd'],
+    usage: ':pushd FOLDER',
+    summary: 'Change it, and remember the old one',
+    run: async ({ say, folders }, folder) => say(printable(await folders.pushd(folder))),
+  },
+  {
+    names: ['popd'],
+    usage: ':popd',
+    summary: 'Go back to that one',
+    run: async ({ say, folders }) => say(printable(await folders.popd())),
+  },
+  {
+    names: ['system'],
+    usage: ':system COMMAND',
+    summary: 'Run one shell command',
+    run(context, command) {
+      if (!command) throw new Error('give a command, as in :system ls')
+      return context.runInShell(command)
+    },
+  },
+  {
+    names: ['shell'],
+    usage: ':shell',
+    summary: 'Give each line to the shell',
+    run: (context) => context.switchMode('shell'),
+  },
+  { names: ['r', 'R'], usage: ':r', summary: 'Go back to R', run: (context) => context.switchMode('r') },
+  {
+    names: ['reprex'],
+    usage: ':reprex [on|off|format]',
+    summary: 'Print output as comments; format also has Air tidy the code',
+    run(context, wanted) {
+      const isOn = context.modeName === 'reprex' || context.modeName === 'format'
+      const setting = wanted || (isOn ? 'off' : 'on')
+      if (!Object.hasOwn(reprexModes, setting)) throw new Error('use :reprex on, off or format')
+      return context.switchMode(reprexModes[setting as keyof typeof reprexModes])
+    },
   },
   {
     names: ['undo'],
@@ -74,7 +124,7 @@ const commands: MetaCommand[] = [
     async run(context, steps) {
       if (!/^\d*$/.test(steps)) throw new Error('give a number of commands, as in :undo 2')
       const { undone, lost } = await context.undo(Number(steps || 1))
-      for (const code of undone) context.say(undoneEcho(code))
+      for (const code of undone) context.say(echo('Undone:', code, context.editor))
       for (const thing of lost) context.say(`Lost: ${printable(thing)}`)
       context.say('Files that R wrote stay as they are.')
     },
@@ -123,11 +173,11 @@ function commandLines(): string[] {
 }
 
 async function ipc(context: MetaContext, argument: string): Promise<void> {
-  const { ipc: server, sharing, r, say } = context
+  const { ipc: server, approval, r, say } = context
   const [action = '', policy] = argument.split(/\s+/)
   if (action === 'send-policy' && (policy === 'allow' || policy === 'prompt')) {
-    sharing.sendPolicy = policy
-    return say(approvalLine(sharing))
+    approval.policy = policy
+    return say(approvalLine(approval))
   }
   if (action === 'start') server.start({ r_version: r.version, r_home: r.home })
   else if (action === 'stop') await server.stop()
@@ -136,7 +186,7 @@ async function ipc(context: MetaContext, argument: string): Promise<void> {
   say(serverLine(server))
 }
 
-function info({ r, configPath, history, ipc: server, sharing }: MetaContext): string[] {
+function info({ r, configPath, history, ipc: server, approval }: MetaContext): string[] {
   const { state, path, detail } = history.runtime
   const general = [
     `arf ${version}, pid ${process.pid}`,
@@ -149,13 +199,14 @@ function info({ r, configPath, history, ipc: server, sharing }: MetaContext): st
   const { silent } = server.policy
   const allowed = silent.mode === 'restricted' ? silent.allowed_functions : []
   const mode = `Silent evaluation: ${silent.mode}${silent.mode === 'restricted' && allowed.length === 0 ? ', to literals and names' : ''}`
-  return [...general, mode, ...allowed.map((name) => `  ${name}`), approvalLine(sharing)]
+  return [...general, mode, ...allowed.map((name) => `  ${name}`), approvalLine(approval)]
 }
 
 function serverLine({ socketPath }: IpcServer): string {
   return socketPath ? `IPC server listening on: ${socketPath}` : 'IPC server: not running'
 }
 
-function approvalLine({ sendPolicy }: Sharing): string {
-  return `Visible requests: approval ${sendPolicy === 'allow' ? 'not required' : 'required'}`
+function approvalLine({ policy, allowedClients }: Approval): string {
+  const except = allowedClients.length > 0 ? `, except from ${allowedClients.join(' and ')}` : ''
+  return `Visible requests: approval ${policy === 'allow' ? 'not required' : 'required'}${except}`
 }

@@ -1,14 +1,11 @@
-import type { Config } from '../config/schema.js'
 import { type Deferred, deferred } from '../deferred.js'
 import { ArfError } from '../protocol/errors.js'
 import type { Prompt } from '../worker/listeners.js'
 import { evaluate } from '../workspace/operations/evaluate.js'
 import { setWidth } from '../workspace/operations/set-width.js'
-import type { Request } from '../workspace/request.js'
+import type { Request, RequestOptions } from '../workspace/request.js'
 import type { Workspace } from '../workspace/workspace.js'
-import type { Input, LineEditor } from './line-editor.js'
-
-const DEFAULT_PROMPT = { format: '{status}R {version}> ', continuation: '+  ', error: '✗ ' }
+import type { CodePrompt, Input, LineEditor } from './line-editor.js'
 
 /** A client's turn at the terminal. */
 interface Turn {
@@ -16,57 +13,57 @@ interface Turn {
   done: Deferred<void>
 }
 
+/** How the last command went, for the prompt. */
+export interface LastCommand {
+  hasFailed: boolean
+  durationMs: number
+}
+
 /** The prompt, and running code from it. The person and an agent take turns here. */
 export class Repl {
-  /** Whether the person is at the top-level prompt. */
-  isAtPrompt = false
-  rVersion = ''
+  /** Where the person is being asked for code, if they are. */
+  place: 'top' | 'browser' | undefined
+  last: LastCommand | undefined
   readonly #workspace: Workspace
   readonly #editor: LineEditor
-  readonly #config: Config
+  readonly #followsWidth: boolean
   #turn: Turn | undefined
-  #lastFailed = false
   #width: number | undefined
+  #wasSignalled = false
 
-  constructor(workspace: Workspace, editor: LineEditor, config: Config) {
+  constructor(workspace: Workspace, editor: LineEditor, followsWidth: boolean) {
     this.#workspace = workspace
     this.#editor = editor
-    this.#config = config
-    // Inside `system()`, R carries on after Ctrl+C as if all were well.
-    process.on('SIGINT', () => editor.discardInput())
-    process.stdout.on('resize', () => this.isAtPrompt && this.followWidth())
+    this.#followsWidth = followsWidth
+    process.on('SIGINT', () => {
+      // Inside `system()`, R carries on after Ctrl+C as if all were well.
+      editor.discardInput()
+      // A plain read leaves Ctrl+C to the terminal, which makes a signal of it. At R's own prompts, R acts on that.
+      this.#wasSignalled = editor.isPlain && this.place === 'top'
+      if (this.#wasSignalled) void editor.stopReading()
+    })
+    process.stdout.on('resize', () => this.place === 'top' && this.followWidth())
+  }
+
+  /** R's working folder. */
+  get folder(): string {
+    return this.#workspace.surroundings?.cwd ?? ''
   }
 
   /** For a new R, which knows nothing of the terminal's width. */
-  reset(rVersion: string): void {
-    this.rVersion = rVersion
-    this.#lastFailed = false
-    this.#width = undefined
+  reset(): void {
+    this.last = this.#width = undefined
   }
 
   /** Waits for the person's next input. If an agent gets in first, it has its turn and the input is `stopped`. */
-  async read(): Promise<Input> {
-    const {
-      format = DEFAULT_PROMPT.format,
-      continuation = DEFAULT_PROMPT.continuation,
-      status,
-    } = this.#config.prompt ?? {}
-    const values = {
-      status: this.#lastFailed ? (status?.symbol?.error ?? DEFAULT_PROMPT.error) : '',
-      version: this.rVersion,
-    }
+  async read(prompt: CodePrompt): Promise<Input> {
     this.followWidth()
-    this.isAtPrompt = true
-    const input = await this.#editor.readCode(
-      format.replace(/\{(status|version)\}/g, (_, name: keyof typeof values) => values[name]),
-      continuation,
-    )
-    this.isAtPrompt = false
-
-    const turn = this.#turn
-    this.#turn = undefined
-    if (input.type === 'stopped') await turn?.action().then(turn.done.resolve, turn.done.reject)
-    else turn?.done.reject(new ArfError('R_BUSY', 'R is busy'))
+    const { input } = await this.#readOrGiveTurn(prompt, 'top')
+    if (this.#wasSignalled && input.type === 'stopped') {
+      this.#editor.discardInput()
+      this.#editor.say('')
+    }
+    this.#wasSignalled = false
     return input
   }
 
@@ -77,12 +74,13 @@ export class Repl {
     return this.#turn.done.promise
   }
 
-  /** Runs what the person entered. */
-  async enter(code: string): Promise<void> {
+  /** Runs what the person entered. By default its output goes straight to the terminal. */
+  async enter(code: string, showing: Pick<RequestOptions, 'manner' | 'onText'> = { manner: 'direct' }): Promise<void> {
     if (code.trim() === '') return
     this.followWidth()
     const onPrompt = (prompt: Prompt) => this.answer(prompt)
-    const request = this.#workspace.run(evaluate, { code }, { manner: 'direct', isVisible: true, onPrompt })
+    const options = { ...showing, author: { by: 'person' }, isVisible: true, keepsOutput: false, onPrompt } as const
+    const request = this.#workspace.run(evaluate, { code }, options)
     request.result.catch((error: unknown) => {
       if (error instanceof ArfError && error.code === 'R_INTERRUPTED') this.#editor.discardInput()
       // R was too busy to tell the editor that the code was incomplete, so it goes back in the editor to be finished.
@@ -94,14 +92,26 @@ export class Repl {
   /** Waits until R is done with a request that the person sees, which may be long after its caller gave up. */
   async finish(request: Request<unknown>): Promise<void> {
     const ending = await request.settled
-    if (ending) this.#lastFailed = ending.outcome === 'error' || ending.outcome === 'syntaxError'
+    if (ending) {
+      const hasFailed = ending.outcome === 'error' || ending.outcome === 'syntaxError'
+      this.last = { hasFailed, durationMs: request.durationMs }
+    }
     // R may have been stopped at a prompt.
     await this.#editor.stopReading()
   }
 
-  async answer({ text, isCode }: Prompt): Promise<string | null> {
+  async answer(prompt: Prompt): Promise<string | null> {
+    const { text, isCode } = prompt
+    const codePrompt = {
+      language: 'r',
+      text,
+      continuation: this.#workspace.surroundings?.continuation || '+ ',
+    } as const
     for (;;) {
-      const input = await (isCode ? this.#editor.readCode(text, '+ ') : this.#editor.readText(text))
+      const { input, wasTurn } = isCode
+        ? await this.#readOrGiveTurn(codePrompt, isBrowsers(prompt) ? 'browser' : undefined)
+        : { input: await this.#editor.readText(text), wasTurn: false }
+      if (wasTurn && this.#workspace.prompt === prompt) continue
       if (input.type === 'suspend') suspend()
       else if (input.type === 'line') return input.text
       else if (input.type !== 'interrupt') return input.type === 'end' && !isCode ? '' : null
@@ -117,11 +127,30 @@ export class Repl {
   /** Only a change of size is passed on, so the person's own `options(width)` lasts until then. */
   followWidth(): void {
     const { columns } = process.stdout
-    if (this.#config.r?.auto_width === false || !columns || columns === this.#width) return
+    if (!this.#followsWidth || !columns || columns === this.#width) return
     if (this.#workspace.activity === 'stopping') return
     this.#width = columns
     this.#workspace.run(setWidth, { columns })
   }
+
+  async #readOrGiveTurn(prompt: CodePrompt, place: Repl['place']): Promise<{ input: Input; wasTurn: boolean }> {
+    // An earlier read has to end first, or its end would clear the place of this one.
+    while (this.place) await this.#editor.stopReading()
+    this.place = place
+    const input = await this.#editor.readCode(prompt, this.folder)
+    this.place = undefined
+
+    const turn = this.#turn
+    this.#turn = undefined
+    if (input.type === 'stopped') await turn?.action().then(turn.done.resolve, turn.done.reject)
+    else turn?.done.reject(new ArfError('R_BUSY', 'R is busy'))
+    return { input, wasTurn: input.type === 'stopped' && turn !== undefined }
+  }
+}
+
+/** R never translates this. Any other prompt for code asks for the rest of an unfinished line. */
+function isBrowsers({ text }: Prompt): boolean {
+  return text.startsWith('Browse[')
 }
 
 /** Stops R too, which is in the same process group. It returns after `fg`. */

@@ -1,55 +1,75 @@
 import { deferred } from '../deferred.js'
 import { ArfError } from '../protocol/errors.js'
 import { limits } from '../protocol/limits.js'
-import type { Admission } from '../server/admission.js'
+import type { Admission, Asker } from '../server/admission.js'
 import type { Peer } from '../server/dispatch.js'
+import { checkAtPrompt } from '../workspace/operations/check-at-prompt.js'
 import { check } from '../workspace/operations/check.js'
 import { evaluate } from '../workspace/operations/evaluate.js'
-import type { Access } from '../workspace/operations/operation.js'
 import type { Request, RequestOptions } from '../workspace/request.js'
 import type { Workspace } from '../workspace/workspace.js'
-import { agentEcho, approvalRequest } from './display.js'
+import { Approval } from './approval.js'
+import { echo } from './display.js'
 import type { LineEditor } from './line-editor.js'
 import type { Repl } from './repl.js'
+import { WaitingRoom } from './waiting-room.js'
 
 /** How many characters of the person's unfinished line a client is shown. */
 const SHOWN_CHARACTERS = 1024
 
-/** The rule under which clients share a person's session. Nothing is queued: a request runs now or is refused. */
+/**
+ * The rule under which clients share a person's session. Nothing is queued: a request runs now or is refused, unless its
+ * client has asked to wait while the person types.
+ */
 export class Sharing implements Admission {
-  sendPolicy: 'prompt' | 'allow' = 'prompt'
+  readonly approval: Approval
   readonly #workspace: Workspace
   readonly #repl: Repl
   readonly #editor: LineEditor
+  readonly #waitingRoom: WaitingRoom
   /** Whether a visible request is waiting for the terminal, or for the person's answer. */
   #hasPending = false
-  /** What a client has R doing, which is all that a client may interrupt. */
-  #running: Request<unknown> | undefined
+  /** What clients have R doing, which is all that a client may interrupt. The second can only be a guest of the first. */
+  readonly #running: Request<unknown>[] = []
 
   constructor(workspace: Workspace, repl: Repl, editor: LineEditor) {
     this.#workspace = workspace
     this.#repl = repl
     this.#editor = editor
+    this.approval = new Approval(editor)
+    this.#waitingRoom = new WaitingRoom(editor)
   }
 
   get visibleMode(): Admission['visibleMode'] {
-    return this.sendPolicy === 'allow' ? 'approval_not_required' : 'approval_required'
+    return this.approval.policy === 'allow' ? 'approval_not_required' : 'approval_required'
   }
 
   get isAgentRunning(): boolean {
-    return this.#running !== undefined
+    return this.#running.length > 0
   }
 
-  admit(access: Access, options: RequestOptions): RequestOptions {
-    this.#assertFree('R_BUSY')
-    if (access !== 'look' && access !== 'own') this.#assertNotTyping()
+  admit(operation: Parameters<Admission['admit']>[0], options: RequestOptions, asker: Asker): RequestOptions {
+    const { access } = operation
+    const isAside = () => operation.worksAtPrompt === true && this.#workspace.prompt !== undefined
+    const isGuest = operation === evaluate && options.isVisible === true && !options.isAtomic && this.#takesGuests
+    const mindsTyping = access !== 'look' && access !== 'own'
+    if (!isAside()) this.#assertFree('R_BUSY', isGuest)
+    if (mindsTyping && !asker.isPatient) this.#assertNotTyping()
     // Going back costs the person their open connections, so it is not for a silent request to decide.
     if (options.isAtomic && !options.isVisible)
       throw new ArfError('INPUT_NOT_APPROVED', 'At a console, an atomic request must be visible')
-    if (!options.isVisible)
-      return { ...options, manner: 'traceless', onPrompt: undefined, gate: (request) => this.#track(request) }
 
-    if (access === 'change' && this.sendPolicy !== 'allow')
+    if (!options.isVisible) {
+      const mayGoOn = () => !this.#isTyping && (isAside() || this.#isFree(false))
+      const begin = (request: Request<unknown>) => void (isAside() || this.#track(request))
+      const gate = (request: Request<unknown>) =>
+        mindsTyping && this.#isTyping
+          ? this.#waitingRoom.wait(request, mayGoOn).then(() => begin(request))
+          : begin(request)
+      return { ...options, manner: 'traceless', onPrompt: undefined, gate }
+    }
+
+    if (access === 'change' && this.approval.isNeeded(asker))
       throw new ArfError(
         'INPUT_NOT_APPROVED',
         "Data can't be shown for approval, so this needs ':ipc send-policy allow'",
@@ -57,93 +77,130 @@ export class Sharing implements Admission {
     return {
       ...options,
       manner: 'typed',
-      onText: (stream, text) => {
-        void this.#editor.onText(stream, text)
-        return options.onText?.(stream, text)
-      },
+      isGuest,
+      // A guest's output goes straight to the terminal, as that of the request around it does.
+      screen: isGuest
+        ? undefined
+        : { onText: (stream, text) => this.#editor.onText(stream, text), spared: this.#editor.allowedEscapes },
       onPrompt: (prompt) => this.#repl.answer(prompt),
-      gate: (request) => this.#waitForTurn(request, access === 'code'),
+      gate: (request) => this.#waitForTurn(request, asker, access === 'code'),
     }
   }
 
   /** Resolves on approval, while the code runs as if the person had typed it. */
-  async send(code: string, peer: Peer): Promise<boolean> {
-    this.#assertFree('R_NOT_AT_PROMPT')
-    this.#assertNotTyping()
+  async send(code: string, peer: Peer, asker: Asker): Promise<boolean> {
+    const isGuest = this.#takesGuests
+    this.#assertFree('R_NOT_AT_PROMPT', isGuest)
+    if (!asker.isPatient) this.#assertNotTyping()
     const approved = deferred()
     const options: RequestOptions = {
       timeoutMs: limits.defaultTimeoutMs,
+      author: asker.author,
       manner: 'direct',
+      isGuest,
       isVisible: true,
+      keepsOutput: false,
       onPrompt: (prompt) => this.#repl.answer(prompt),
-      gate: (waiting) => this.#waitForTurn(waiting, true).then(approved.resolve),
+      gate: (waiting) => this.#waitForTurn(waiting, asker, true).then(approved.resolve),
     }
     const request = this.#workspace.run(evaluate, { code }, options)
     // With nothing to approve, code that was sent whole runs even if its sender didn't stay for the reply.
-    if (this.sendPolicy === 'prompt') peer.onLeft = () => request.state === 'gated' && request.abandon()
+    if (this.approval.isNeeded(asker)) peer.onLeft = () => request.state === 'gated' && request.abandon()
     await Promise.race([request.result, approved.promise])
     return true
   }
 
   interrupt(): boolean {
-    this.#running?.cancel()
-    return this.#running !== undefined
+    const request = this.#running.at(-1)
+    request?.cancel()
+    return request !== undefined
+  }
+
+  /** The browser must be that of code which writes straight to the terminal, as the person's does. */
+  get #takesGuests(): boolean {
+    return this.#repl.place === 'browser' && this.#running.every(({ settings }) => settings.manner === 'direct')
+  }
+
+  get #isTyping(): boolean {
+    return this.#editor.typed.trim() !== ''
+  }
+
+  async #waitForTurn(request: Request<unknown>, asker: Asker, isCode: boolean): Promise<void> {
+    const isGuest = request.options.isGuest === true
+    // Code that was meant for a frame must not wait on for some other.
+    const isTooLate = () => isGuest && this.#repl.place === 'top'
+    const mayGoOn = () => isTooLate() || (!this.#isTyping && this.#isFree(isGuest))
+    while (request.state === 'gated') {
+      if (isTooLate()) throw new ArfError('R_BUSY', 'The person has left the debugger, so the code was not run')
+      try {
+        if (!asker.isPatient || mayGoOn()) return await this.#takeTurn(request, asker, isCode)
+      } catch (error) {
+        const wasOvertaken = error instanceof ArfError && ['USER_IS_TYPING', 'R_BUSY'].includes(error.code)
+        if (!asker.isPatient || !wasOvertaken) throw error
+      }
+      if (!mayGoOn()) await this.#waitingRoom.wait(request, mayGoOn)
+    }
   }
 
   /** Resolves once the request has the terminal and the person's approval. It keeps the terminal until R is done. */
-  async #waitForTurn(request: Request<unknown>, isCode: boolean): Promise<void> {
-    const description = request.description ?? ''
+  async #takeTurn(request: Request<unknown>, asker: Asker, isCode: boolean): Promise<void> {
+    const { description = '', options } = request
     const approved = deferred()
-    const takeTurn = async () => {
+    const useTerminal = async () => {
       this.#assertNotTyping()
       await this.#editor.erasePrompt()
       if (request.state !== 'gated') return
-      if (this.sendPolicy === 'prompt') await this.#askApproval(request, description)
-      this.#editor.say(agentEcho(description))
-      if (isCode) this.#editor.remember([description])
+      if (this.approval.isNeeded(asker)) await this.approval.obtain(request, asker)
+      this.#editor.say(echo('agent>', description, this.#editor))
+      if (isCode) this.#editor.remember('r', [{ command: description, folder: this.#repl.folder }])
       this.#repl.followWidth()
       this.#track(request)
       approved.resolve()
-      await this.#repl.finish(request)
+      // After a guest, the browser has already asked for its next line.
+      await (options.isGuest ? request.settled : this.#repl.finish(request))
     }
 
     this.#hasPending = true
     try {
-      // This throws for incomplete code, which no one should be asked to approve.
-      if (isCode)
-        await this.#workspace.run(check, { code: description }, { timeoutMs: request.options.timeoutMs }).result
-      if (!this.#repl.isAtPrompt) throw new ArfError('R_BUSY', 'R is busy')
-      await Promise.race([approved.promise, this.#repl.takeTurn(takeTurn)])
+      if (isCode) await this.#assertComplete(description, options)
+      if (this.#repl.place !== (options.isGuest ? 'browser' : 'top')) throw new ArfError('R_BUSY', 'R is busy')
+      await Promise.race([approved.promise, this.#repl.takeTurn(useTerminal)])
     } finally {
       this.#hasPending = false
+      this.#waitingRoom.review()
     }
   }
 
-  async #askApproval(request: Request<unknown>, description: string): Promise<void> {
-    let isAsking = true
-    void request.settled.then(() => (isAsking ? this.#editor.stopReading() : undefined))
-    const answer = await this.#editor.ask(approvalRequest(description))
-    isAsking = false
-    const isWanted = request.state === 'gated'
-    if (answer === 'yes' && isWanted) return
-    this.#editor.say(isWanted ? '# [arf] Declined.' : '# [arf] The request was withdrawn.')
-    throw new ArfError('INPUT_NOT_APPROVED', 'The person at the console did not approve the request')
+  /** No one should be asked to approve incomplete code. */
+  async #assertComplete(code: string, { isGuest, timeoutMs }: RequestOptions): Promise<void> {
+    if (!isGuest) await this.#workspace.run(check, { code }, { timeoutMs }).result
+    else if (await this.#workspace.run(checkAtPrompt, { code }, { timeoutMs }).value)
+      throw new ArfError('INCOMPLETE_INPUT', 'R code is syntactically incomplete')
   }
 
   #track(request: Request<unknown>): void {
-    this.#running = request
-    void request.settled.then(() => this.#running === request && (this.#running = undefined))
+    this.#running.push(request)
+    void request.settled.then(() => {
+      this.#running.splice(this.#running.indexOf(request), 1)
+      this.#waitingRoom.review()
+    })
   }
 
-  #assertFree(code: 'R_BUSY' | 'R_NOT_AT_PROMPT'): void {
+  #isFree(isGuest: boolean): boolean {
+    return !this.#hasPending && (isGuest ? this.#takesGuests : this.#repl.place === 'top' && !this.isAgentRunning)
+  }
+
+  #assertFree(code: 'R_BUSY' | 'R_NOT_AT_PROMPT', isGuest: boolean): void {
     if (this.#hasPending) throw new ArfError('INPUT_ALREADY_PENDING', 'Another request is waiting for the console')
-    if (this.#running || !this.#repl.isAtPrompt)
-      throw new ArfError(code, code === 'R_BUSY' ? 'R is busy' : 'R is not at its prompt')
+    if (this.#isFree(isGuest)) return
+    if (this.#takesGuests)
+      throw new ArfError(code, 'The person is in the debugger, where only visible code, objects, inspect and help work')
+    throw new ArfError(code, code === 'R_BUSY' ? 'R is busy' : 'R is not at its prompt')
   }
 
   #assertNotTyping(): void {
+    if (!this.#isTyping) return
     const characters = [...this.#editor.typed]
-    if (characters.join('').trim() === '') return
     throw new ArfError('USER_IS_TYPING', 'The person at the console is typing', {
       buffer: characters.slice(0, SHOWN_CHARACTERS).join(''),
       buffer_truncated: characters.length > SHOWN_CHARACTERS,

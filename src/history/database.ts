@@ -5,7 +5,7 @@ import { dirname } from 'node:path'
 import { fillPlaceholders, sql } from 'drizzle-orm'
 import { drizzle } from 'drizzle-orm/sqlite-proxy'
 
-import type { Command, Filter } from './command.js'
+import { type Command, type Filter, writeMoreInfo } from './command.js'
 import { Connection } from './connection.js'
 import { type OwnRows, Reader } from './reader.js'
 import { APPLICATION_ID, CREATE_SCHEMA, history } from './schema.js'
@@ -18,6 +18,7 @@ import { APPLICATION_ID, CREATE_SCHEMA, history } from './schema.js'
 const spareConnections: Connection[] = []
 
 const INSERT = buildInsert()
+const COMMAND_LOCK_WAIT_MS = 5000
 
 /** Throws if better-sqlite3's binary is missing or was built for another Node. */
 export function checkDriver(): void {
@@ -58,7 +59,7 @@ export class Database {
   /** Stores all of the commands or none. */
   insert(commands: Command[]): void {
     const insertOne = (command: Command) => {
-      const moreInfo = command.exitStatus === null ? '{"meta_command":true}' : '{}'
+      const moreInfo = writeMoreInfo(command)
       const params = fillPlaceholders(INSERT.params, { ...command, hostname: this.#hostname, moreInfo })
       return this.#connection.run(INSERT.sql, params)
     }
@@ -78,6 +79,15 @@ export class Database {
     await this.#reader.close()
     giveBack(this.#connection)
   }
+}
+
+/** For a command that works on a whole history, which it finds as `file`. This connection does wait for a lock. */
+export function openForCommand(path: string): Connection {
+  makePrivate(path)
+  const connection = new Connection(':memory:', { timeout: COMMAND_LOCK_WAIT_MS })
+  connection.run('attach ? as file', [path])
+  prepareFile(connection)
+  return connection
 }
 
 function takeConnection(): Connection {

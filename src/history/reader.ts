@@ -6,7 +6,7 @@ import { drizzle } from 'drizzle-orm/sqlite-proxy'
 import { ArfError } from '../protocol/errors.js'
 import { limits } from '../protocol/limits.js'
 import { type Deferred, deferred } from '../deferred.js'
-import type { Command, Filter } from './command.js'
+import { type Command, type Filter, readAuthor } from './command.js'
 import type { Answer, Question } from './reader-thread.js'
 import { history } from './schema.js'
 
@@ -51,7 +51,7 @@ export class Reader {
       grep === undefined ? undefined : contains(grep),
       since === undefined ? undefined : await this.#startedSince(since),
     ]
-    return this.#db
+    const rows = await this.#db
       .select({
         command: sql<string>`served(${command})`,
         startedAt,
@@ -59,11 +59,13 @@ export class Reader {
         cwd: history.cwd,
         durationMs,
         exitStatus,
+        moreInfo: history.moreInfo,
       })
       .from(history)
       .where(and(...conditions))
       .orderBy(desc(id))
       .limit(limit)
+    return rows.map(({ moreInfo, ...row }) => ({ ...row, author: readAuthor(moreInfo) }))
   }
 
   async close(): Promise<void> {

@@ -25,6 +25,7 @@ export function writeInstructions({ foundVersion, cwd, own }: Setting): string {
         ]
       : [
           'A person may be using the same session, and it has whatever sandbox they gave it.',
+          'r_transcript shows what they ran and saw.',
           `If it keeps checkpoints, ${undo}`,
         ]),
   ].join(' ')

@@ -39,7 +39,7 @@ export class Job {
   isAttended = true
   /** When this is set the client expects the job to fail, so the failure is no reason to drop code that it sends later. */
   stoppedBy: Stop | undefined
-  ending: { error?: unknown; changes?: Changes; dropCause?: DropCause } | undefined
+  ending: { error?: unknown; changes?: Changes; inBrowser?: boolean; dropCause?: DropCause } | undefined
   prompt: (Prompt & { isReported: boolean; answer: Deferred<string> }) | undefined
   /** Whether a reply has explained the debugger. */
   isDebuggerKnown = false
@@ -84,7 +84,7 @@ export class Job {
     this.#hasStarted = true
     try {
       const r = await session
-      const { changes } = await r.eval(this.order.code, {
+      const { changes, inBrowser } = await r.eval(this.order.code, {
         plot: { ...this.order.plot, saved: true, drafts: true },
         changes: true,
         width: WIDTH,
@@ -94,9 +94,10 @@ export class Job {
         onPlot: (plot) => this.addPlot(plot),
         onInput: (prompt) => this.#ask(prompt),
       })
-      this.#end({ changes })
+      this.#end({ changes, inBrowser })
     } catch (error) {
-      this.#end({ error, changes: error instanceof RError ? error.changes : undefined })
+      const { changes, inBrowser }: Partial<RError> = error instanceof RError ? error : {}
+      this.#end({ error, changes, inBrowser })
     }
     this.#onChange()
   }

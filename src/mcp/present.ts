@@ -37,9 +37,16 @@ export function present(report: Report): CallToolResult {
     plots: plots.map(({ path }) => path),
     parts: parts.map((part) => ({ ...part, plots: part.plots.map(({ path }) => path) })),
   })
-  for (const { data, format } of plots.slice(-MOST_IMAGES).filter((plot) => !isTooLarge(plot)))
-    if (data) result.content.push({ type: 'image', mimeType: `image/${format}`, data: data.toString('base64') })
+  result.content.push(...toImages(plots.slice(-MOST_IMAGES)))
   return { ...result, isError: failures.includes(status) }
+}
+
+export function toImages(plots: ReportedPlot[]): CallToolResult['content'] {
+  return plots
+    .filter((plot) => !isTooLarge(plot))
+    .flatMap(({ data, format }) =>
+      data ? { type: 'image', mimeType: `image/${format}`, data: data.toString('base64') } : [],
+    )
 }
 
 /** What arf says is in square brackets, on lines of its own. */

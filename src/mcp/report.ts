@@ -35,6 +35,8 @@ const notes: Partial<Record<Status, string>> = {
 const DEBUGGER =
   'R is in the debugger. r_eval, r_objects and r_inspect now see its frame. Send n to step, c to continue or Q to quit.'
 
+const IN_BROWSER = 'The person is in the debugger, so this ran in its frame, which r_objects and r_inspect see too.'
+
 /** Takes from the jobs all that they haven't reported. `own` is the job that the call sent or answered. */
 export function reportOn(jobs: Job[], idleOutput: Spool, own?: Job): Report {
   const report: Report = { status: overallStatus(jobs, own), parts: [], files: [], queued: [], dropped: [] }
@@ -68,7 +70,8 @@ export function reportOn(jobs: Job[], idleOutput: Spool, own?: Job): Report {
       if (prompt) prompt.isReported = true
       if (prompt?.isCode) specific.prompt = job.isDebuggerKnown ? undefined : DEBUGGER
       job.isDebuggerKnown ||= prompt?.isCode === true
-      specific.error = locate(error, job.order.code)
+      specific.done = ending?.inBrowser ? IN_BROWSER : undefined
+      specific.error = specific.done ?? locate(error, job.order.code)
     }
   }
   return { ...report, note: { ...notes, ...specific }[report.status] }

@@ -22,6 +22,8 @@ export interface Whereabouts {
 
 /** The R behind the tools. It is sought again after a failure, so a mistake needs no restart of the MCP client. */
 export class Target {
+  /** What a session that is attached to calls us. */
+  clientName: string | undefined
   readonly #onIdleOutput: (output: TextOutput) => void
   readonly #choice: Choice
   #hasStarted = false
@@ -69,8 +71,10 @@ export class Target {
 
   async #open(): Promise<Session> {
     const choice = this.#choice
-    if (!('findR' in choice))
-      return connect({ ...('folder' in choice ? await findInFolder(choice.folder) : choice), visible: true })
+    if (!('findR' in choice)) {
+      const where = 'folder' in choice ? await findInFolder(choice.folder) : choice
+      return connect({ ...where, visible: true, name: this.clientName, waitForBlankLine: true })
+    }
 
     const finding = choice.findR()
     this.#found = finding

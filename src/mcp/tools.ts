@@ -1,4 +1,9 @@
-import type { CallToolResult, McpServer, ServerContext } from '@modelcontextprotocol/server'
+import {
+  type CallToolResult,
+  CLIENT_INFO_META_KEY,
+  type McpServer,
+  type ServerContext,
+} from '@modelcontextprotocol/server'
 import * as z from 'zod'
 
 import type { PlotOptions } from '../api/types.js'
@@ -10,6 +15,7 @@ import { describe, statusOf } from './failure.js'
 import { nameOf } from './job.js'
 import { listObjects, MOST_OBJECTS } from './listing.js'
 import { present, toResult } from './present.js'
+import { presentTranscript, RECENT_ENTRIES } from './transcript.js'
 import type { Caller, Workbench } from './workbench.js'
 
 const pixels = z.int().min(100).max(4000).optional()
@@ -17,6 +23,11 @@ const looksOnly = { readOnlyHint: true, openWorldHint: false }
 
 export function registerTools(server: McpServer, bench: Workbench): void {
   const { isOwn } = bench
+  // Each call names its client or, in older versions of the protocol, the first one does.
+  const callerOf = (context: ServerContext) => {
+    bench.introduce(nameOfClient(server, context))
+    return readCaller(context)
+  }
   const whose = isOwn
     ? 'in a persistent session'
     : 'in a session that a person may be using; they see it, and may have to approve it'
@@ -84,6 +95,22 @@ export function registerTools(server: McpServer, bench: Workbench): void {
       answer(async () => {
         const { text, ...data } = await bench.look(operations.help, { query }, callerOf(context))
         return toResult(bench.fit(text), data)
+      }),
+  )
+
+  server.registerTool(
+    'r_transcript',
+    {
+      title: 'Read the R transcript',
+      description: `The last ${RECENT_ENTRIES} commands${isOwn ? '' : ", the person's too"}, with output, errors and plots. It works while R is busy.`,
+      inputSchema: z.object({ since: z.int().min(0).optional().describe('From an earlier reply, for what is new') }),
+      annotations: looksOnly,
+    },
+    ({ since }, context) =>
+      answer(async () => {
+        const query = since === undefined ? { limit: RECENT_ENTRIES } : { since }
+        const transcript = await bench.transcript(query, callerOf(context))
+        return presentTranscript(transcript, (text) => bench.fit(text))
       }),
   )
 
@@ -169,7 +196,12 @@ async function answer(work: () => Promise<CallToolResult>): Promise<CallToolResu
   }
 }
 
-function callerOf({ mcpReq: { signal, _meta, notify } }: ServerContext): Caller {
+function nameOfClient({ server }: McpServer, { mcpReq }: ServerContext): string | undefined {
+  const envelope = mcpReq.envelope as Record<string, { name?: string } | undefined> | undefined
+  return (envelope?.[CLIENT_INFO_META_KEY] ?? server.getClientVersion())?.name
+}
+
+function readCaller({ mcpReq: { signal, _meta, notify } }: ServerContext): Caller {
   const progressToken = _meta?.progressToken
   if (progressToken === undefined) return { signal }
   let progress = 0

@@ -1,6 +1,7 @@
 import { ArfError } from '../protocol/errors.js'
 import { limits } from '../protocol/limits.js'
 import type { Session } from '../api/session.js'
+import type { Transcript, TranscriptQuery } from '../api/types.js'
 import type { Operation } from '../workspace/operations/operation.js'
 import { describe, statusOf } from './failure.js'
 import type { Job, Order } from './job.js'
@@ -48,6 +49,10 @@ export class Workbench {
 
   whereabouts(): Promise<Whereabouts> {
     return this.#target.whereabouts()
+  }
+
+  introduce(clientName: string | undefined): void {
+    this.#target.clientName = clientName?.slice(0, limits.clientNameCharacters).toWellFormed() || 'MCP client'
   }
 
   /** The code is the answer if R is at a prompt that the model has seen. Otherwise blank code only waits. */
@@ -103,6 +108,11 @@ export class Workbench {
   look<Params, Value>(operation: Operation<Params, Value>, params: Params, { signal }: Caller): Promise<Value> {
     const isAtPrompt = this.#queue.jobs.some((job) => job.prompt)
     return this.#whileIdle((session) => session.ask(operation, params, { signal, timeout: LOOK_MS }), isAtPrompt)
+  }
+
+  transcript(query: TranscriptQuery, { signal }: Caller): Promise<Transcript> {
+    signal.throwIfAborted()
+    return this.#whileIdle((session) => session.transcript(query), true)
   }
 
   /** Cuts a text as it would the output of code. */
@@ -183,7 +193,10 @@ export class Workbench {
     const due = jobs.filter((job, index) => index <= last || job.status === 'dropped')
     const report = reportOn(this.#queue.collect(due), this.#idleOutput, own)
     if (report.status === 'running' && !this.isOwn && report.parts.every(({ output }) => !output))
-      return withNote(report, 'It may be waiting for the person at the console to approve it with y.')
+      return withNote(
+        report,
+        'It may be waiting for the person at the console to finish their line, or to approve it with y.',
+      )
     if (report.status !== 'exited') return report
     // Only now that the model has been told may its next code go to another R.
     void this.#target.release()

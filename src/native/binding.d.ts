@@ -37,19 +37,23 @@ export declare class Child {
 
 /** The line editor, which reports from its own thread. */
 export declare class Editor {
-  constructor(vi: boolean, color: boolean, onEvent: (arg: EditorEvent) => void)
-  readCode(prompt: string, continuation: string): void
+  /** `options` is the JSON of an `Options`, from `crates/editor`. */
+  constructor(options: string, onEvent: (arg: EditorEvent) => void)
+  readCode(language: Language, prompt: string, continuation: string, folder: string): void
   readText(prompt: string): void
-  confirm(text: string): void
+  confirm(text: string, extra: Array<Choice>): void
   erasePrompt(): void
   discardInput(): void
-  addHistory(commands: Array<string>): void
+  addHistory(language: Language, commands: Array<Past>): void
   insert(text: string): void
   stopReading(): void
   answerIsComplete(id: number, isComplete: boolean): void
-  answerCompletions(id: number, token: string, candidates: Array<string>): void
+  answerCompletions(id: number, token: string, candidates: Array<string>, functions: Array<string>): void
   /** Queues a line to print above the prompt, and returns how many lines are now queued. */
   print(line: string): number
+  setStatus(status: string): void
+  colorOf(role: string): string
+  highlight(code: string): Array<Piece>
   typed(): string
   restoreTerminal(): void
 }
@@ -76,6 +80,7 @@ export declare class Server {
   /** Replaces the socket with a new one. Open connections go on. */
   listenAt(path: string): void
   stopListening(): void
+  peerPid(connection: number): number | null
   hasUnsent(): boolean
   dispose(): void
 }
@@ -96,12 +101,15 @@ export declare class WorkerGuard {
   dispose(): void
 }
 
+export type Choice = 'yes' | 'no' | 'always' | 'more'
+
 export type EditorEvent =
   | { type: 'line'; text: string }
   | { type: 'interrupt'; wasBlank: boolean }
   | { type: 'end' }
   | { type: 'suspend' }
-  | { type: 'confirmed'; approved: boolean }
+  | { type: 'chosen'; choice: Choice }
+  | { type: 'cleared' }
   | { type: 'typing' }
   | { type: 'stopped' }
   | { type: 'failed'; message: string }
@@ -129,6 +137,11 @@ export type GuardEvent =
   | { type: 'cleaned'; childReaped: boolean; groupAbsent?: boolean }
   | { type: 'gone'; code?: number; signal?: number }
 
+/** Whether `editor.key_map` can bind a key of this name. */
+export declare function isKeyName(name: string): boolean
+
+export type Language = 'r' | 'shell'
+
 export interface LaunchOptions {
   /** The path of `arf-guard`. */
   guard: string
@@ -147,6 +160,17 @@ export interface LaunchOptions {
 
 /** Returns the flat tree, or why there is none. */
 export declare function parseR(code: string): Uint32Array | 'syntax' | 'tooComplex'
+
+export interface Past {
+  command: string
+  folder?: string
+}
+
+export interface Piece {
+  /** The escape that turns its colour on, if it has one. */
+  color: string
+  text: string
+}
 
 /** Asks the kernel to back a large array with huge pages, which makes filling it faster. Call before filling it. */
 export declare function preferHugePages(bytes: Uint8Array): void

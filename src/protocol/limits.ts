@@ -14,6 +14,11 @@ export const limits = {
   leastMemoryBytes: 128 * MiB,
   heldBytes: 256 * MiB,
   volatileHistoryBytes: 64 * MiB,
+  /** The transcript's commands, the characters kept from each end of a long text, and the bytes of all of its plots. */
+  transcriptEntries: 200,
+  transcriptExcerpt: 8192,
+  transcriptPlotBytes: 16 * MiB,
+  clientNameCharacters: 100,
   checkpoints: 64,
   /** How many of the last requests have an automatic checkpoint. */
   undoSteps: 8,

@@ -22,8 +22,15 @@ const plot = z
   })
   .partial()
 
+/** Who is asking. Requests that have the same key count as one client's, and those with none go by their process. */
+export const clientParams = z.object({
+  client: z.string().min(1).max(limits.clientNameCharacters).nullish(),
+  client_key: z.string().min(1).max(200).nullish(),
+  wait_for_blank_line: flag,
+})
+
 /** What every operation takes besides its own parameters. Here and below, null stands for an omitted parameter. */
-export const requestParams = z.object({
+export const requestParams = clientParams.extend({
   timeout_ms: z.int().min(0).max(limits.longestTimeoutMs).nullish(),
   interrupt_on_timeout: flag,
   if_started_at: z.string().nullish(),
@@ -47,7 +54,9 @@ export const controlParams = {
     cwd: z.string().nullish(),
     grep: z.string().nullish(),
     since: time.nullish(),
+    details: flag,
   }),
+  transcript: z.object({ since: z.int().min(0).nullish(), limit: z.int().min(1).nullish(), follow: flag }),
   interrupt: z.object({ token: z.string().nullish() }),
   release: z.object({ checkpoint: z.string() }),
   shutdown: z.object({ force: flag }),
@@ -58,7 +67,7 @@ export type RequestParams = z.output<typeof requestParams>
 /** What the methods take, for those that arf's own clients call by name. */
 export type Params = { [Name in keyof typeof controlParams]: z.input<(typeof controlParams)[Name]> } & {
   evaluate: z.input<typeof requestParams> & { code: string }
-  user_input: { code: string }
+  user_input: z.input<typeof clientParams> & { code: string }
   session: object
   restart: object
 }

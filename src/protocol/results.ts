@@ -6,6 +6,7 @@ export interface Results {
   user_input: { accepted: boolean }
   session: SessionResult
   history: { entries: HistoryEntry[]; session_id: bigint | null }
+  transcript: Transcript<WirePlot>
   restart: { accepted: boolean; started_at: string }
   interrupt: { interrupted: boolean }
   shutdown: { accepted: boolean }
@@ -23,6 +24,7 @@ export type Notice =
   | { method: 'accepted'; params: { token: string } }
   | { method: 'output'; params: TextOutput }
   | { method: 'plot'; params: WirePlot }
+  | { method: 'entry'; params: TranscriptEntry<WirePlot> }
   | { method: 'prompt'; params: { token: string; text: string; is_code: boolean } }
 
 /** What a result or an error's data gains when the workspace went back because of the request. */
@@ -37,6 +39,8 @@ export interface Details extends EvaluateResult, Partial<SetbackFields> {
   truncated: boolean
   /** Only if they were asked for. */
   changes?: Changes
+  /** The code ran in the frame that the person at the console is debugging. */
+  in_browser?: true
 }
 
 export interface WireDetails extends Omit<Details, 'plots' | 'outputs'> {
@@ -183,6 +187,45 @@ export interface HistoryEntry {
   cwd: string | null
   exit_status: number | null
   session_id: bigint | null
+  /** These two come only if they are asked for, and are null if the command has no record of them. */
+  by?: Author['by'] | null
+  client?: string | null
+}
+
+/** Who ran a command. */
+export interface Author {
+  by: 'person' | 'client'
+  /** What the client calls itself. */
+  client?: string
+}
+
+export interface TranscriptEntry<Image = Plot> {
+  /** Ids increase, in the order in which the commands began. */
+  id: number
+  /** `arf` is for what the session did by itself, such as coming back from a crash. */
+  by: Author['by'] | 'arf'
+  client: string | null
+  command: string
+  started_at: string
+  /** A `note` is not R code, as with the console's `:undo`. */
+  status: 'running' | 'success' | 'error' | 'interrupted' | 'note'
+  /** Output and messages together, in order. */
+  output: string
+  /** Whether the middle of a long command or output was left out. */
+  truncated: boolean
+  error: string | null
+  plots: Image[]
+  /** How many more plots it drew. They are too old to be kept, or R has been too busy to make their images. */
+  missing_plots: number
+}
+
+export interface Transcript<Image = Plot> {
+  /** Oldest first. */
+  entries: TranscriptEntry<Image>[]
+  /** Pass this as `since` to get what is new, together with any entry that was still running. */
+  cursor: number
+  /** The prompt that running code is waiting at, such as the debugger's. */
+  prompt: string | null
 }
 
 export interface HistoryRuntime {

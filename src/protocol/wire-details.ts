@@ -36,6 +36,7 @@ export function fromWireDetails(wire: Partial<WireDetails>): Details {
     duration_ms,
     truncated,
     ...(wire.changes && { changes: wire.changes }),
+    ...(wire.in_browser && { in_browser: true }),
   }
 }
 

@@ -1,7 +1,7 @@
 // Which files R may read and write. `crates/sandbox/src/policy.rs` says what each list means.
 import { existsSync, readdirSync, readFileSync } from 'node:fs'
 import { homedir, userInfo } from 'node:os'
-import { basename, isAbsolute, join, relative, resolve } from 'node:path'
+import { basename, dirname, isAbsolute, join, relative, resolve } from 'node:path'
 
 import { sessionsFolder, userFolder } from '../discovery/folders.js'
 import { installedPaths } from '../native/addon.js'
@@ -126,7 +126,9 @@ function hiddenPaths({ env, history, home, secretFile }: Place, homes: string[])
     ...movable.map((variable) => env[variable] ?? '').filter((path) => isAbsolute(path)),
     ...historyFolders,
     ...(secretFile ? [secretFile] : []),
-    ...databases.flatMap((path) => (path ? ['', '-wal', '-shm', '-journal'].map((ending) => path + ending) : [])),
+    ...databases
+      .flatMap((path) => (path ? [path, join(dirname(path), 'shell.db')] : []))
+      .flatMap((path) => ['', '-wal', '-shm', '-journal'].map((ending) => path + ending)),
     // Many people keep `~/.ssh` and the like as links into an ordinary folder.
     ...homes
       .flatMap(linksIn)

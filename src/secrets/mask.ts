@@ -4,7 +4,7 @@ import { Lexer } from './lexer.js'
 import { findInText, findKeys, type Found, hasSignOfSecret } from './text.js'
 
 /** A plain word is harmless in a string, a name, a URL and a shell command alike, so masked code still parses. */
-const MASK = 'REDACTED'
+export const MASK = 'REDACTED'
 
 /** Replaces the secrets in R code, which need not be valid. It takes linear time. */
 export function maskSecrets(code: string): string {

@@ -10,6 +10,8 @@ import { DataResult } from './data-result.js'
 export interface Peer {
   /** True once the client has left, or has been sent its reply. */
   readonly isGone: boolean
+  /** The process that connected, if the system can name it. */
+  readonly pid: number | undefined
   /** Sends a line ahead of the reply. A returned promise settles once the client has caught up, or is gone. */
   notify(notice: Notice): Promise<void> | undefined
   /** Adds a piece to the start of the reply, or with null drops those that were added. */

@@ -1,3 +1,4 @@
+import { deferred } from '../deferred.js'
 import { Advertisement } from '../discovery/advertisement.js'
 import { Keeper, type KeptFile } from '../discovery/keeper.js'
 import { PidFile } from '../discovery/pid-file.js'
@@ -28,6 +29,7 @@ export class Endpoint {
   readonly #listener: Listener
   readonly #files: (KeptFile & { remove(): void })[] = []
   readonly #keeper: Keeper
+  readonly #closing = deferred()
 
   constructor(
     options: EndpointOptions,
@@ -35,7 +37,7 @@ export class Endpoint {
     entry: Pick<SessionEntry, 'r_version' | 'r_home' | 'cwd' | 'session_type' | 'log_file'>,
   ) {
     const { bind, pidFile, requestBytes, warn } = options
-    const methods = createMethods(served, () => this.advertisement.entry)
+    const methods = createMethods(served, () => this.advertisement.entry, this.#closing.promise)
     this.#workspace = served.workspace
     try {
       const socket = new SocketFile({
@@ -90,6 +92,7 @@ export class Endpoint {
   /** Removes the files, and gives clients until `deadline` settles to read the replies that they are owed. */
   async close(deadline: Promise<unknown>): Promise<void> {
     this.stopRestoring()
+    this.#closing.resolve()
     this.#removeFiles()
     await this.#listener.close(deadline)
   }

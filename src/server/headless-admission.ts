@@ -1,9 +1,8 @@
 import { limits } from '../protocol/limits.js'
+import type { Author } from '../protocol/results.js'
 import type { Prompt, Stall, Stream } from '../worker/listeners.js'
 import { evaluate } from '../workspace/operations/evaluate.js'
-import type { Access } from '../workspace/operations/operation.js'
 import { stripEscapes } from '../workspace/output/text.js'
-import type { RequestOptions } from '../workspace/request.js'
 import type { Workspace } from '../workspace/workspace.js'
 import type { Admission } from './admission.js'
 import type { SessionOutput } from './session-output.js'
@@ -13,10 +12,17 @@ export function headlessAdmission(workspace: Workspace, output: SessionOutput): 
   const show = (stream: Stream, text: string) => output.onText(stream, stripEscapes(text))
 
   /** An answer to the browser is code, so it is shown and recorded. Any other may be a password. */
-  const noteAnswer = async (command: string | null, { isCode }: Prompt) => {
+  const noteAnswer = async (command: string | null, { isCode }: Prompt, author: Author | undefined) => {
     if (command === null || !isCode) return command
     void show('stdout', `Browse> ${JSON.stringify(command)}\n`)
-    await workspace.history.record({ command, startedAt: Date.now(), cwd: null, durationMs: null, exitStatus: 0 })
+    await workspace.history.record({
+      command,
+      startedAt: Date.now(),
+      cwd: null,
+      durationMs: null,
+      exitStatus: 0,
+      author,
+    })
     return command
   }
 
@@ -27,7 +33,7 @@ export function headlessAdmission(workspace: Workspace, output: SessionOutput): 
 
   return {
     visibleMode: 'approval_not_required',
-    admit(access: Access, options: RequestOptions) {
+    admit({ access }, options) {
       const { isVisible, onText, onPrompt } = options
       const showToo = (stream: Stream, text: string): Stall => {
         const stalls = [onText?.(stream, text), stream === 'value' ? undefined : show(stream, text)]
@@ -44,12 +50,13 @@ export function headlessAdmission(workspace: Workspace, output: SessionOutput): 
                   (error: Error) => logFailure(error.message, isVisible),
                 ),
         onText: isVisible ? showToo : onText,
-        onPrompt: onPrompt && ((prompt) => onPrompt(prompt).then((answer) => noteAnswer(answer, prompt))),
+        onPrompt:
+          onPrompt && ((prompt) => onPrompt(prompt).then((answer) => noteAnswer(answer, prompt, options.author))),
       }
     },
     // The code runs even if its client leaves, as typed input would.
-    async send(code) {
-      const options = { timeoutMs: limits.defaultTimeoutMs, isVisible: true, onText: show, keepsOutput: false }
+    async send(code, _peer, { author }) {
+      const options = { timeoutMs: limits.defaultTimeoutMs, author, isVisible: true, onText: show, keepsOutput: false }
       return (await workspace.run(evaluate, { code }, { ...options, manner: 'typed' }).result).outcome === 'success'
     },
     interrupt: () => workspace.interrupt(),

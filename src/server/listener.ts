@@ -19,6 +19,10 @@ class Client implements Peer {
     this.#connection = connection
   }
 
+  get pid(): number | undefined {
+    return this.#server.peerPid(this.#connection) ?? undefined
+  }
+
   stage(piece: string | Uint8Array | null): void {
     this.#server.stage(this.#connection, piece)
   }

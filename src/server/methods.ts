@@ -3,17 +3,19 @@ import * as z from 'zod'
 import type { History } from '../history/history.js'
 import type { SilentPolicy } from '../policy/policy.js'
 import { ArfError } from '../protocol/errors.js'
-import { checkParams, controlParams } from '../protocol/params.js'
+import { checkParams, clientParams, controlParams } from '../protocol/params.js'
 import type { IpcPolicy, Results, SessionEntry } from '../protocol/results.js'
 import { evaluate } from '../workspace/operations/evaluate.js'
 import type { PublicOperation } from '../workspace/operations/operation.js'
 import * as operations from '../workspace/operations/public.js'
 import type { Workspace } from '../workspace/workspace.js'
 import type { Admission } from './admission.js'
+import { readAsker } from './asker.js'
 import type { Method, Methods } from './dispatch.js'
 import { operationMethod } from './operation-method.js'
 import { SessionStatus } from './session-status.js'
 import { Streams } from './streams.js'
+import { transcriptMethod } from './transcript-method.js'
 
 const DEFAULT_HISTORY_ENTRIES = 50
 
@@ -29,13 +31,16 @@ export function describePolicy({ policy, admission }: Served): IpcPolicy {
 }
 
 /** The socket's methods, for headless and the console alike. `entry` gives the session as it is advertised. */
-export function createMethods(served: Served, entry: () => SessionEntry): Methods {
+export function createMethods(served: Served, entry: () => SessionEntry, closing: Promise<unknown>): Methods {
   const { workspace, admission } = served
   const streams = new Streams()
   const status = new SessionStatus(workspace)
   const codeParams = evaluate.schema(z)
   const control: { [Name in Exclude<keyof Results, 'evaluate'>]: Method<Results[Name]> } = {
-    user_input: async (json, peer) => ({ accepted: await admission.send(checkParams(codeParams, json).code, peer) }),
+    async user_input(json, peer) {
+      const { code } = checkParams(codeParams, json)
+      return { accepted: await admission.send(code, peer, readAsker(checkParams(clientParams, json), peer)) }
+    },
     interrupt(json) {
       const { token } = checkParams(controlParams.interrupt, json)
       return { interrupted: token ? streams.cancel(token) : admission.interrupt() }
@@ -49,6 +54,7 @@ export function createMethods(served: Served, entry: () => SessionEntry): Method
     }),
     session: () => status.describe(entry(), describePolicy(served)),
     history: (json) => queryHistory(workspace.history, checkParams(controlParams.history, json)),
+    transcript: transcriptMethod(workspace, closing),
     async restart() {
       await (admission.restart ?? refuse)()
       return { accepted: true, started_at: workspace.startedAt }
@@ -80,7 +86,7 @@ async function queryHistory(
     grep: params.grep ?? undefined,
     since: params.since ?? undefined,
   })
-  const entries = commands.map(({ command, startedAt, cwd, exitStatus, sessionId }) => ({
+  const entries = commands.map(({ command, startedAt, cwd, exitStatus, sessionId, author }) => ({
     command,
     // A time that no `Date` can hold gives null.
     timestamp:
@@ -88,6 +94,7 @@ async function queryHistory(
     cwd,
     exit_status: exitStatus,
     session_id: sessionId,
+    ...(params.details && { by: author?.by ?? null, client: author?.client ?? null }),
   }))
   return { entries, session_id: history.sessionId }
 }

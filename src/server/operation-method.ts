@@ -11,6 +11,8 @@ import { normalizeCode } from '../workspace/code.js'
 import { check } from '../workspace/operations/check.js'
 import type { Form } from '../workspace/operations/named-data.js'
 import type { PublicOperation } from '../workspace/operations/operation.js'
+import type { Asker } from './admission.js'
+import { readAsker } from './asker.js'
 import { DataResult } from './data-result.js'
 import type { Method } from './dispatch.js'
 import type { Served } from './methods.js'
@@ -28,6 +30,7 @@ export function operationMethod<Params, Value>(
   return async (json, peer) => {
     const common = checkParams(requestParams, json)
     const params = checkParams(schema, json)
+    const asker = readAsker(common, peer)
     const timeoutMs = common.timeout_ms ?? (isScript ? undefined : limits.defaultTimeoutMs)
     const isVisible =
       access === 'code' ? common.visible === true || isScript === true : access === 'change' || access === 'steer'
@@ -35,25 +38,30 @@ export function operationMethod<Params, Value>(
     const hasDetails = access === 'code' ? common.details === true || returnsData || isScript : !isOnlyValue
 
     const isUnderPolicy = access === 'code' && !isVisible
-    const refusal = isUnderPolicy ? findRefusal((params as { code: string }).code, timeoutMs, served) : undefined
+    const refusal = isUnderPolicy ? findRefusal((params as { code: string }).code, timeoutMs, served, asker) : undefined
     if (refusal) throw await refusal
 
     let isAsTyped = false
     const { outcome, details, value } = await streams
       .follow(common.stream, peer, (notifications) => {
-        const options = admission.admit(access, {
-          timeoutMs,
-          interruptOnTimeout: common.interrupt_on_timeout ?? false,
-          keepRedraws: common.keep_redraws ?? false,
-          isVisible,
-          isAtomic: !isOnlyValue && common.atomic === true,
-          ifStartedAt: common.if_started_at ?? undefined,
-          staysSerialized: returnsData,
-          changes: access === 'code' && common.changes === true,
-          width: common.width ?? undefined,
-          details: hasDetails ? (common.plot ?? {}) : undefined,
-          ...notifications,
-        })
+        const options = admission.admit(
+          operation,
+          {
+            timeoutMs,
+            author: asker.author,
+            interruptOnTimeout: common.interrupt_on_timeout ?? false,
+            keepRedraws: common.keep_redraws ?? false,
+            isVisible,
+            isAtomic: !isOnlyValue && common.atomic === true,
+            ifStartedAt: common.if_started_at ?? undefined,
+            staysSerialized: returnsData,
+            changes: access === 'code' && common.changes === true,
+            width: common.width ?? undefined,
+            details: hasDetails ? (common.plot ?? {}) : undefined,
+            ...notifications,
+          },
+          asker,
+        )
         isAsTyped = options.manner === 'typed'
         return workspace.run(operation, params, options)
       })
@@ -80,10 +88,11 @@ function findRefusal(
   code: string,
   timeoutMs: number | undefined,
   served: Served,
+  asker: Asker,
 ): Promise<ArfError> | ArfError | undefined {
   const refusal = served.policy.check(normalizeCode(code))
   if (!refusal?.askR) return refusal?.error
-  const { result } = served.workspace.run(check, { code }, served.admission.admit('own', { timeoutMs }))
+  const { result } = served.workspace.run(check, { code }, served.admission.admit(check, { timeoutMs }, asker))
   return result.then(({ details: { error } }) => (error === null ? refusal.error : syntaxRefusal(error)))
 }
 

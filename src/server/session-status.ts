@@ -33,6 +33,9 @@ export class SessionStatus {
         .finally(() => (this.#asking = undefined))
     }
     const r = (await this.#asking) ?? null
+    const busyReason = this.#workspace.prompt?.isCode
+      ? 'R is in the debugger, at the prompt of browser()'
+      : reasons.busy
     return {
       arf_version: version,
       pid: entry.pid,
@@ -45,7 +48,7 @@ export class SessionStatus {
       history_session_id: entry.history_session_id,
       ipc_policy: policy,
       r,
-      r_unavailable_reason: r ? null : reasons[activity === 'idle' ? 'busy' : activity],
+      r_unavailable_reason: r ? null : activity === 'idle' || activity === 'busy' ? busyReason : reasons[activity],
       hint: null,
       sandbox: this.#workspace.sandbox,
     }

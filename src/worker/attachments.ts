@@ -4,6 +4,7 @@ import { basename, join } from 'node:path'
 
 import { field, numbers, type RObject, stringField } from '../data/r-object.js'
 import type { Plot, Widget } from '../protocol/results.js'
+import type { Surroundings } from './listeners.js'
 
 export function readPlot(image: RObject, tempFolder: string): Plot {
   const number = (name: string) => numbers(field(image, name))[0]
@@ -17,6 +18,11 @@ export function readPlot(image: RObject, tempFolder: string): Plot {
     path: stringField(image, 'saved_as') || inFolder(tempFolder, stringField(image, 'name')),
     data: Buffer.from(bytes?.type === 'raw' ? bytes.values : []),
   }
+}
+
+export function readSurroundings(list: RObject): Surroundings {
+  const text = (name: string) => stringField(list, name)
+  return { cwd: text('cwd'), prompt: text('prompt'), continuation: text('continuation') }
 }
 
 export function readWidget(widget: RObject, tempFolder: string): Widget {

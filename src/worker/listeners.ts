@@ -39,7 +39,13 @@ export interface RequestOutputListener extends OutputListener {
   onDrawing(page: number): void
   /** A page that changes after a prompt comes again. */
   onPlot(plot: Plot): Stall
+  /** R has kept a page of the person's, and can make its image when it is given this key. */
+  onKeptPlot(key: string): void
+  /** Text, such as help, that is for the client and not for the person's screen. */
+  onPage(text: string): void
   onWidget(widget: Widget): void
+  /** A prompt that is not for code was given this answer, which may be a secret. */
+  onAnswer(text: string): void
   /** Part of the serialized object that the request returns. */
   onData(bytes: Buffer): void
 }
@@ -75,6 +81,13 @@ export interface Exit {
   cause: string
   /** False if R left by its normal exit, as after `quit()`. */
   isCrash: boolean
+}
+
+/** What a console's prompt depends on. A prompt is empty unless the person has set it with `options()`. */
+export interface Surroundings {
+  cwd: string
+  prompt: string
+  continuation: string
 }
 
 export interface RIdentity {

@@ -17,7 +17,7 @@ export interface EncodedOperation {
  * - `captured`: an error is reported and not printed, and the last value is kept from the user's sinks.
  * - `traceless`: captured, and `.Last.value`, `traceback()` and the like are put back afterwards.
  * - `typed`: R prints errors itself and a sink takes every value, as for code typed at the prompt.
- * - `direct`: typed, and its output goes straight to the terminal that R shares.
+ * - `direct`: typed, and its output goes straight to the terminal that R shares. A console gets a copy of R's own text.
  */
 export type Manner = 'captured' | 'traceless' | 'typed' | 'direct'
 
@@ -27,6 +27,7 @@ export interface RequestSettings {
   details?: Required<PlotOptions>
   wantsChanges: boolean
   width?: number
+  isWatched: boolean
 }
 
 export type Urgent =
@@ -38,12 +39,12 @@ export type Outcome = 'success' | 'error' | 'incomplete' | 'syntaxError' | 'inte
 
 export type WorkerEvent =
   | { type: 'tempVariables'; variables: NodeJS.ProcessEnv }
-  | { type: 'ready' | 'begun' | 'plot' | 'widget' | 'history' | 'quitting' }
+  | { type: 'ready' | 'begun' | 'plot' | 'keptPlot' | 'page' | 'surroundings' | 'widget' | 'history' | 'quitting' }
   | { type: 'woken' | 'forked'; pid: number }
   | { type: 'notForked'; obstacle: string }
   | { type: 'withdrawn' | 'aside'; id: number }
   | { type: 'printing'; isLast: boolean }
   | { type: 'drawing'; page: number }
-  | { type: 'prompt'; text: string; isCode: boolean }
+  | { type: 'prompt'; text: string; isCode: boolean; outcome: Outcome }
   | { type: 'overCap' }
   | { type: 'done'; outcome: Outcome; cwd: string | null }

@@ -3,7 +3,7 @@ import { Unserializer } from '../data/unserialize.js'
 import { type Deferred, deferred } from '../deferred.js'
 import type { Link } from '../native/binding.js'
 import type { Explanation } from '../sandbox/refusals.js'
-import { readPlot, readWidget } from './attachments.js'
+import { readPlot, readSurroundings, readWidget } from './attachments.js'
 import { Backpressure } from './backpressure.js'
 import type { Channel } from './channel.js'
 import type {
@@ -15,6 +15,7 @@ import type {
   RequestListener,
   RIdentity,
   Stall,
+  Surroundings,
 } from './listeners.js'
 import type { RLaunch } from './launch.js'
 import { describeCap } from './memory-cap.js'
@@ -33,6 +34,8 @@ interface Running {
   hasBegun: boolean
   /** The prompt that it is waiting at. */
   prompt?: Prompt
+  /** A client's request that is running at its browser's prompt, and gets the output meanwhile. */
+  guest?: RequestListener
   /** The questions that have been asked at its prompts and not answered, by id. */
   asides?: Map<number, Deferred<RObject>>
   /** For a checkpoint: the link that its sleeper is to have, and then the sleeper or the obstacle to one. */
@@ -46,6 +49,8 @@ export class Worker {
   exit: Exit | undefined
   /** The working folder at the end of the last request. */
   cwd: string | undefined
+  /** Only a console's worker reports these. */
+  surroundings: Surroundings | undefined
   /** Called soon after a request has ended, or the process has. */
   onFree: (() => void) | undefined
   readonly #process: WorkerProcess
@@ -58,6 +63,8 @@ export class Worker {
   #attachment: Unserializer | undefined
   #request: Running | undefined
   #lastId = 0
+  /** Only this prompt still takes an answer. R leaves one unanswered for a guest, or when it is signalled. */
+  #latestPrompt: Prompt | undefined
 
   constructor(origin: Origin, idleListener: IdleListener) {
     this.#idleListener = idleListener
@@ -123,6 +130,16 @@ export class Worker {
       }
     }
     this.#channel.send({ type: 'request', request: { id, operation, ...settings }, text }, argument)
+  }
+
+  /** Gives code to the browser that the running request is waiting at. It ends at the next prompt for code. */
+  runAsGuest({ text }: EncodedOperation, { details }: RequestSettings, listener: RequestListener): void {
+    const request = this.#request as Running
+    this.#tell((output) => output.onEndOfText())
+    request.guest = listener
+    request.prompt = this.#latestPrompt = undefined
+    listener.onBegun()
+    this.#channel.send({ type: 'guest', id: request.id, text, wantsPlots: details !== undefined })
   }
 
   /** Calls a helper while R is at a prompt. Resolves with its `value` or `error`, or with null if R left the prompt first. */
@@ -243,6 +260,16 @@ export class Worker {
           plot.data.length,
         )
       }
+      case 'keptPlot':
+      case 'page': {
+        const [text = ''] = strings(this.#takeAttachment())
+        return void this.#tellRequest((output) =>
+          event.type === 'page' ? output.onPage(text) : output.onKeptPlot(text),
+        )
+      }
+      case 'surroundings':
+        this.surroundings = readSurroundings(this.#takeAttachment())
+        return
       case 'widget': {
         const widget = readWidget(this.#takeAttachment(), this.folder.path)
         return void this.#tellRequest((output) => output.onWidget(widget))
@@ -254,16 +281,11 @@ export class Worker {
       }
       case 'history':
         return void this.#recall(this.#takeAttachment())
-      case 'prompt':
-        return void this.#tell((output) => {
-          const prompt = { text: event.text, isCode: event.isCode }
-          if (request) request.prompt = prompt
-          void output.onPrompt?.(prompt).then((text) => {
-            if (request?.prompt === prompt) request.prompt = undefined
-            // A profile's prompt belongs to no request, and has the id 0.
-            if (request === this.#request) this.#channel.send({ type: 'answer', id: request?.id ?? 0, text })
-          })
-        })
+      case 'prompt': {
+        const report = this.#takeAttachment()
+        if (event.isCode) this.#endGuest({ outcome: event.outcome, cwd: this.cwd ?? null, report })
+        return this.#onPrompt({ text: event.text, isCode: event.isCode })
+      }
       case 'done':
         this.cwd = typeof event.cwd === 'string' ? event.cwd : undefined
         this.#catchUpOnLimits()
@@ -293,7 +315,7 @@ export class Worker {
   }
 
   #tellRequest(action: (output: RequestListener['output']) => Stall): Stall {
-    const listener = this.#request?.listener
+    const listener = this.#request?.guest ?? this.#request?.listener
     try {
       return listener && action(listener.output)
     } catch (error) {
@@ -313,7 +335,31 @@ export class Worker {
     this.#channel.send({ type: 'recall', text })
   }
 
+  #onPrompt(prompt: Prompt): void {
+    const request = this.#request
+    this.#latestPrompt = prompt
+    if (request) request.prompt = prompt
+    // A guest's own prompts are for the person too.
+    const output = request?.hasBegun ? request.listener.output : this.#idleListener
+    void output.onPrompt?.(prompt).then((text) => {
+      if (request?.prompt === prompt) request.prompt = undefined
+      if (request !== this.#request || prompt !== this.#latestPrompt) return
+      if (text && !prompt.isCode) request?.guest?.output.onAnswer(text)
+      // A profile's prompt belongs to no request, and has the id 0.
+      this.#channel.send({ type: 'answer', id: request?.id ?? 0, text })
+    })
+  }
+
+  #endGuest(ending: RequestEnding): void {
+    const request = this.#request
+    if (!request?.guest) return
+    this.#tell((output) => output.onEndOfText())
+    request.guest.onEnd(ending)
+    request.guest = undefined
+  }
+
   #endRequest(ending: RequestEnding): void {
+    this.#endGuest(ending)
     this.#tell((output) => output.onEndOfText())
     const { listener, link, forked, asides } = this.#request ?? {}
     for (const answer of asides?.values() ?? []) answer.resolve(null)

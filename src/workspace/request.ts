@@ -3,7 +3,7 @@ import { Serialized } from '../data/serialize.js'
 import { deferred } from '../deferred.js'
 import { ArfError } from '../protocol/errors.js'
 import { limits } from '../protocol/limits.js'
-import type { Details } from '../protocol/results.js'
+import type { Author, Details } from '../protocol/results.js'
 import type { Explanation } from '../sandbox/refusals.js'
 import type { RequestEnding, RequestListener } from '../worker/listeners.js'
 import type { EncodedOperation, Manner, RequestSettings } from '../worker/messages.js'
@@ -33,6 +33,10 @@ export interface RequestOptions extends OutputOptions {
   width?: number
   /** Whether it shows in the session. History keeps a syntax error only if it does. */
   isVisible?: boolean
+  /** By default it is a client that has given no name. */
+  author?: Author
+  /** Its code is given to the browser that the person's request is waiting at, and runs in that frame. */
+  isGuest?: boolean
   /** The workspace goes back if the request fails in any way. */
   isAtomic?: boolean
   /** The request is refused unless the workspace still has this `startedAt` when its turn comes. */
@@ -117,6 +121,7 @@ export class Request<Value> implements RequestListener {
       details: details && plotStyle(details),
       wantsChanges: options.changes === true,
       width: checkWidth(options.width),
+      isWatched: options.screen !== undefined,
     }
     this.output = new Collector(options, manner, host.limits)
     // Some callers don't wait for the result, and its failure must not end their process.
@@ -151,6 +156,12 @@ export class Request<Value> implements RequestListener {
     return !this.#verdict || 'error' in this.#verdict || this.#verdict.reply.outcome !== 'success'
   }
 
+  /** Why it failed, once it is over. */
+  get failure(): string | null {
+    const verdict = this.#verdict
+    return verdict && 'error' in verdict ? (verdict.error as Error).message : (verdict?.reply.details.error ?? null)
+  }
+
   /** For a caller that has gone: the request is dropped unless it has begun. */
   abandon(): void {
     if (this.state === 'sent') return this.#worker?.withdraw()
@@ -170,7 +181,8 @@ export class Request<Value> implements RequestListener {
     if (this.state === 'gated' || this.state === 'queued') this.abandon()
     else if (!this.#isInterrupted) {
       this.#isInterrupted = true
-      this.#worker?.interrupt()
+      if (this.options.isGuest) this.#worker?.interruptCallback()
+      else this.#worker?.interrupt()
       this.#judgeAfter(limits.interruptWaitMs, () => this.#onDisobedience())
     }
     return true
@@ -204,7 +216,8 @@ export class Request<Value> implements RequestListener {
       if (this.operation.access === 'code')
         for (const explanation of worker.launch.sandbox?.explainVariablesIn(this.encoded.text) ?? [])
           this.onRefusal(explanation)
-      worker.run(this.encoded, this.settings, this)
+      if (this.options.isGuest) worker.runAsGuest(this.encoded, this.settings, this)
+      else worker.run(this.encoded, this.settings, this)
     } else if ('perform' in this.operation && timeline) {
       this.onBegun()
       this.operation.perform(timeline, this.#params).then(
@@ -313,7 +326,8 @@ export class Request<Value> implements RequestListener {
   }
 
   #details(hasFailed: boolean, report: RObject): Details {
-    return this.output.details(hasFailed, report, this.durationMs)
+    const details = this.output.details(hasFailed, report, this.durationMs)
+    return this.options.isGuest ? { ...details, in_browser: true } : details
   }
 
   #onDisobedience(): void {

@@ -2,11 +2,13 @@ import { randomInt } from 'node:crypto'
 
 import { History, type HistoryPlace } from '../history/history.js'
 import type { Release } from '../holds.js'
+import { ArfError } from '../protocol/errors.js'
 import { limits } from '../protocol/limits.js'
-import type { SandboxStatus } from '../protocol/results.js'
+import type { Author, Plot, SandboxStatus, Transcript } from '../protocol/results.js'
 import { localTimestamp } from '../protocol/timestamp.js'
+import { readPlot } from '../worker/attachments.js'
 import type { RLaunch } from '../worker/launch.js'
-import type { Exit, IdleListener, Prompt, RequestEnding } from '../worker/listeners.js'
+import type { Exit, IdleListener, Prompt, RequestEnding, Surroundings } from '../worker/listeners.js'
 import { assertMemoryCap } from '../worker/memory-cap.js'
 import type { RIdentity } from '../worker/worker.js'
 import type { Checkpoint } from './checkpoints/checkpoint.js'
@@ -14,16 +16,20 @@ import { checkImage, IMAGE_HEADER_BYTES } from './checkpoints/image-file.js'
 import { Timeline } from './checkpoints/timeline.js'
 import { notRunError, type Setback, setbackError } from './failures.js'
 import { restoreImage } from './operations/copying.js'
+import { drawKeptPlot } from './operations/draw-kept-plot.js'
 import type { Operation } from './operations/operation.js'
 import { CleanText, type TextOptions } from './output/clean-text.js'
 import { Queue } from './queue.js'
 import { Recall } from './recall.js'
 import { Request, type RequestHost, type RequestOptions } from './request.js'
 import { type Beginning, Succession } from './succession.js'
+import { TranscriptLog, type TranscriptQuery } from './transcript/log.js'
 import { WrittenFiles } from './written-files.js'
 
 /** How long R must have been idle before a checkpoint of it at rest is made, so that quick requests don't wait for one. */
 const REST_MS = 200
+/** The time limit for making an image of a kept page. The person's next command has to wait for it. */
+const DRAWING_MS = 10_000
 
 /** The text and prompts are those that belong to no request: of start-up, of idle callbacks and of R's exit. */
 export interface WorkspaceOptions extends TextOptions {
@@ -49,6 +55,10 @@ const noteRest: Operation<null, void> = { access: 'own', perform: (timeline) => 
 /** One R workspace over time, and the only way to reach R. It carries out one request at a time. */
 export class Workspace {
   readonly history: History
+  readonly transcript = new TranscriptLog({
+    prompt: () => this.prompt?.text,
+    drawKeptPlot: (key) => this.#drawKeptPlot(key),
+  })
   /** Identifies the workspace as clients know it. It changes at a restart, and when the workspace goes back. */
   startedAt = localTimestamp()
   /** Called when `startedAt` has changed because the workspace went back. */
@@ -100,7 +110,7 @@ export class Workspace {
     }
     this.#timeline = new Timeline(this.#r, options.recover ?? false)
     this.history = new History(history?.place ?? {}, history?.warn ?? (() => {}))
-    this.#recall = new Recall(history && this.history, launch.mode === 'console')
+    this.#recall = new Recall(history && this.history, this.transcript, launch.mode === 'console')
   }
 
   get pid(): number | undefined {
@@ -129,6 +139,10 @@ export class Workspace {
   /** The prompt that running code is waiting at. */
   get prompt(): Prompt | undefined {
     return this.#r.worker.prompt
+  }
+
+  get surroundings(): Surroundings | undefined {
+    return this.#r.worker.surroundings
   }
 
   get activity(): 'starting' | 'idle' | 'busy' | 'stopping' {
@@ -171,6 +185,17 @@ export class Workspace {
       request.refuse(error)
       throw error
     }
+  }
+
+  /** It answers while R is busy. */
+  async readTranscript(query: TranscriptQuery): Promise<Transcript> {
+    const { revision: _, ...transcript } = await this.transcript.read(query)
+    return transcript
+  }
+
+  /** Puts a line that is not R code in the history and the transcript. */
+  note(command: string, author: Author): Promise<void> {
+    return this.#recall.note(command, author)
   }
 
   /** Starts a workspace of its own from a checkpoint of this one, with the same settings. */
@@ -244,6 +269,11 @@ export class Workspace {
     const revives = request.operation.replacesR && state === 'exited' && !this.#stoppedBecause && !this.#restarting
     if (closedBecause && !revives) throw notRunError(closedBecause)
     if (request.operation.worksAtPrompt && this.prompt) return void request.answerAside(this.#r.worker)
+    if (request.options.isGuest) {
+      if (!this.prompt?.isCode) throw new ArfError('R_BUSY', 'R has left the debugger')
+      this.#assertInformed(request)
+      return void this.#carryOutInBrowser(request)
+    }
     this.#queue.add(request)
     // Going back is the way out of an R that ignores interrupts, so it must not wait for that R.
     if (request === this.#queue.first && request.operation.replacesR) {
@@ -299,15 +329,33 @@ export class Workspace {
       request.refuse(error)
     }
 
+    const entry = request.state === 'over' ? undefined : this.#recall.begin(request)
     const ending = request.state === 'over' ? undefined : await request.start(this.#r.worker, this.#timeline)
     this.#r.onBehalfOf = undefined
     if (request.delegate) await request.delegate.settled
     if (changes && written) changes.files = await written.take()
-    const recording = ending && this.#recall.record(request, ending)
+    const recording = entry && this.#recall.record(request, entry, ending)
     const setback = isGuarded || ending?.outcome === 'exited' ? await this.#afterRequest(request, ending) : undefined
     if (recording) void recording.then(() => request.conclude(setback))
     else request.conclude(setback)
     if (request.operation.access !== 'own') this.#planRest()
+  }
+
+  /** The request that opened the browser still has the worker, and its checkpoint stands for the guest too. */
+  async #carryOutInBrowser(request: Request<unknown>): Promise<void> {
+    const entry = this.#recall.begin(request)
+    const ending = await request.start(this.#r.worker)
+    if (entry) await this.#recall.record(request, entry, ending)
+    request.conclude()
+  }
+
+  async #drawKeptPlot(key: string): Promise<Plot | null | undefined> {
+    if (this.activity !== 'idle' && !this.prompt?.isCode) return undefined
+    const drawing = this.run(drawKeptPlot, { key }, { timeoutMs: DRAWING_MS, interruptOnTimeout: true })
+    return drawing.value.then(
+      (image) => image && readPlot(image, this.#r.worker.folder.path),
+      (error: ArfError) => (error.code === 'R_BUSY' ? undefined : null),
+    )
   }
 
   async #afterRequest(request: Request<unknown>, ending: RequestEnding | undefined): Promise<Setback | undefined> {

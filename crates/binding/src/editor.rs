@@ -1,8 +1,42 @@
 use arf_editor::{self as editor, Answer, Command, Event, Input, Options};
-use napi::Result;
 use napi::bindgen_prelude::Function;
 use napi::threadsafe_function::ThreadsafeFunctionCallMode;
+use napi::{Error, Result};
 use napi_derive::napi;
+
+#[napi(string_enum = "camelCase")]
+pub enum Language {
+    R,
+    Shell,
+}
+
+#[napi(string_enum = "camelCase")]
+#[derive(Clone, Copy, PartialEq)]
+pub enum Choice {
+    Yes,
+    No,
+    Always,
+    More,
+}
+
+#[napi(object)]
+pub struct Past {
+    pub command: String,
+    pub folder: Option<String>,
+}
+
+#[napi(object)]
+pub struct Piece {
+    /// The escape that turns its colour on, if it has one.
+    pub color: String,
+    pub text: String,
+}
+
+/// Whether `editor.key_map` can bind a key of this name.
+#[napi]
+pub fn is_key_name(name: String) -> bool {
+    editor::parse_key(&name).is_some()
+}
 
 #[napi(discriminant = "type", discriminant_case = "camelCase")]
 pub enum EditorEvent {
@@ -10,7 +44,8 @@ pub enum EditorEvent {
     Interrupt { was_blank: bool },
     End,
     Suspend,
-    Confirmed { approved: bool },
+    Chosen { choice: Choice },
+    Cleared,
     Typing,
     Stopped,
     Failed { message: String },
@@ -26,18 +61,20 @@ pub struct Editor {
 
 #[napi]
 impl Editor {
+    /// `options` is the JSON of an `Options`, from `crates/editor`.
     #[napi(constructor)]
-    pub fn new(vi: bool, color: bool, on_event: Function<EditorEvent, ()>) -> Result<Self> {
+    pub fn new(options: String, on_event: Function<EditorEvent, ()>) -> Result<Self> {
+        let options = Options::parse(&options).map_err(|error| Error::from_reason(error.to_string()))?;
         let on_event = on_event.build_threadsafe_function().build()?;
         let notify = move |event| {
             on_event.call(convert(event), ThreadsafeFunctionCallMode::NonBlocking);
         };
-        Ok(Self { editor: editor::Editor::start(Options { vi, color }, notify)? })
+        Ok(Self { editor: editor::Editor::start(options, notify)? })
     }
 
     #[napi]
-    pub fn read_code(&self, prompt: String, continuation: String) {
-        self.editor.send(Command::ReadCode { prompt, continuation });
+    pub fn read_code(&self, language: Language, prompt: String, continuation: String, folder: String) {
+        self.editor.send(Command::Read { language: language.into(), prompt, continuation, folder });
     }
 
     #[napi]
@@ -46,8 +83,9 @@ impl Editor {
     }
 
     #[napi]
-    pub fn confirm(&self, text: String) {
-        self.editor.send(Command::Confirm { text });
+    pub fn confirm(&self, text: String, extra: Vec<Choice>) {
+        let extra = CHOICES.iter().filter(|(ours, _)| extra.contains(ours)).map(|(_, theirs)| *theirs).collect();
+        self.editor.send(Command::Confirm { text, extra });
     }
 
     #[napi]
@@ -61,8 +99,9 @@ impl Editor {
     }
 
     #[napi]
-    pub fn add_history(&self, commands: Vec<String>) {
-        self.editor.send(Command::AddHistory(commands));
+    pub fn add_history(&self, language: Language, commands: Vec<Past>) {
+        let commands = commands.into_iter().map(|Past { command, folder }| editor::Past { command, folder });
+        self.editor.send(Command::AddHistory(language.into(), commands.collect()));
     }
 
     #[napi]
@@ -81,14 +120,29 @@ impl Editor {
     }
 
     #[napi]
-    pub fn answer_completions(&self, id: u32, token: String, candidates: Vec<String>) {
-        self.editor.answer(id, Answer::Completions { token, candidates });
+    pub fn answer_completions(&self, id: u32, token: String, candidates: Vec<String>, functions: Vec<String>) {
+        self.editor.answer(id, Answer::Completions { token, candidates, functions: functions.into_iter().collect() });
     }
 
     /// Queues a line to print above the prompt, and returns how many lines are now queued.
     #[napi]
     pub fn print(&self, line: String) -> u32 {
         self.editor.print(line) as u32
+    }
+
+    #[napi]
+    pub fn set_status(&self, status: String) {
+        self.editor.set_status(status);
+    }
+
+    #[napi]
+    pub fn color_of(&self, role: String) -> String {
+        self.editor.color_of(&role)
+    }
+
+    #[napi]
+    pub fn highlight(&self, code: String) -> Vec<Piece> {
+        self.editor.highlight(&code).into_iter().map(|(color, text)| Piece { color, text }).collect()
     }
 
     #[napi]
@@ -102,13 +156,33 @@ impl Editor {
     }
 }
 
+const CHOICES: [(Choice, editor::Choice); 4] = [
+    (Choice::Yes, editor::Choice::Yes),
+    (Choice::No, editor::Choice::No),
+    (Choice::Always, editor::Choice::Always),
+    (Choice::More, editor::Choice::More),
+];
+
+impl From<Language> for editor::Language {
+    fn from(language: Language) -> Self {
+        match language {
+            Language::R => Self::R,
+            Language::Shell => Self::Shell,
+        }
+    }
+}
+
 fn convert(event: Event) -> EditorEvent {
     match event {
         Event::Input(Input::Line(text)) => EditorEvent::Line { text },
         Event::Input(Input::Interrupt { was_blank }) => EditorEvent::Interrupt { was_blank },
         Event::Input(Input::End) => EditorEvent::End,
         Event::Input(Input::Suspend) => EditorEvent::Suspend,
-        Event::Input(Input::Confirmed(approved)) => EditorEvent::Confirmed { approved },
+        Event::Input(Input::Chosen(chosen)) => {
+            let (choice, _) = CHOICES.into_iter().find(|(_, theirs)| *theirs == chosen).expect("all are listed");
+            EditorEvent::Chosen { choice }
+        }
+        Event::Cleared => EditorEvent::Cleared,
         Event::Input(Input::Typing) => EditorEvent::Typing,
         Event::Input(Input::Stopped) => EditorEvent::Stopped,
         Event::Input(Input::Failed(message)) => EditorEvent::Failed { message },

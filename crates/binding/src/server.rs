@@ -100,6 +100,11 @@ impl Server {
     }
 
     #[napi]
+    pub fn peer_pid(&mut self, connection: u32) -> Option<u32> {
+        self.server()?.peer_pid(connection)
+    }
+
+    #[napi]
     pub fn has_unsent(&mut self) -> bool {
         self.server().is_some_and(|server| server.has_unsent())
     }

@@ -1,35 +1,42 @@
-//! reedline's hooks that need the host: whether code is complete, its completions, and lines to print.
+//! reedline's hooks that need the host: whether code is complete, its completions, and lines to show.
 
 use std::sync::Arc;
 use std::time::Duration;
 use std::{io, mem};
 
 use reedline::{
-    Completer, CompletionResult, CompletionStatus, ExternalOutput, Span, Suggestion, ValidationResult, Validator,
+    Completer, CompletionResult, CompletionStatus, ExternalOutput, Span, StatusLine, Suggestion, ValidationResult,
+    Validator,
 };
 
 use crate::shared::Shared;
 use crate::{Answer, Event};
 
-/// How long to wait for R to say whether the code is complete. After that the code is entered anyway, and the host puts
-/// it back in the editor if it proves incomplete.
-const IS_COMPLETE_WAIT: Duration = Duration::from_millis(500);
-
 pub struct AskHost(pub Arc<Shared>);
 
 impl Validator for AskHost {
     fn validate(&self, code: &str) -> ValidationResult {
-        self.0.ask(|id| Event::IsComplete { id, code: code.to_owned() });
-        match self.0.take_answer(IS_COMPLETE_WAIT) {
-            Some(Answer::IsComplete(false)) => ValidationResult::Incomplete,
-            _ => ValidationResult::Complete,
-        }
+        if self.0.is_complete(code) { ValidationResult::Complete } else { ValidationResult::Incomplete }
     }
 }
 
 impl ExternalOutput for AskHost {
+    /// reedline can't be woken from its own wait for a key. It calls this just before that wait, which is kept very
+    /// short, so the editor sleeps here instead.
     fn drain(&mut self) -> io::Result<Vec<String>> {
+        let view = self.0.view();
+        let has_work = view.is_erasing || !view.unprinted.is_empty();
+        drop(view);
+        if !has_work {
+            self.0.wait_for_key();
+        }
         Ok(mem::take(&mut self.0.view().unprinted))
+    }
+}
+
+impl StatusLine for AskHost {
+    fn status(&mut self, _line: &str, _cursor: usize, _columns: u16, _has_color: bool) -> String {
+        self.0.view().status.clone()
     }
 }
 
@@ -69,12 +76,15 @@ impl Completer for Completions {
         if !self.is_current() || self.suggestions.is_some() {
             return CompletionStatus::Idle;
         }
-        let Some(Answer::Completions { token, candidates }) = self.shared.take_answer(Duration::ZERO) else {
+        let Some(Answer::Completions { token, candidates, functions }) = self.shared.take_answer(Duration::ZERO) else {
             return CompletionStatus::Pending;
         };
         let code = self.code.as_deref().unwrap_or_default();
         let span = code.strip_suffix(&token).map(|before| Span::new(before.len(), code.len()));
-        let suggest = |value| Some(Suggestion { value, span: span?, ..Suggestion::default() });
+        let suggest = |value: String| {
+            let display_override = functions.contains(&value).then(|| format!("{value}()"));
+            Some(Suggestion { value, display_override, span: span?, ..Suggestion::default() })
+        };
         self.suggestions = Some(candidates.into_iter().filter_map(suggest).collect());
         CompletionStatus::Ready
     }

@@ -1,4 +1,4 @@
-//! Reading keys without reedline, for a yes-or-no question and for a password that must not be shown.
+//! Reading keys without reedline, for a question and for a password that must not be shown.
 
 use std::io::{self, Write};
 use std::time::Instant;
@@ -7,7 +7,7 @@ use crossterm::event::{self, DisableBracketedPaste, EnableBracketedPaste, Event,
 use crossterm::{execute, terminal};
 
 use crate::Input;
-use crate::reader::TICK;
+use crate::keys::is_input_waiting;
 use crate::shared::Shared;
 
 pub fn read_hidden(prompt: &str, shared: &Shared) -> io::Result<Input> {
@@ -41,7 +41,7 @@ pub fn next_event(shared: &Shared, deadline: Option<Instant>) -> io::Result<Opti
     loop {
         // The clock is read before the terminal, so a key that came in time is seen however late this thread runs.
         let is_last_look = deadline.is_some_and(|deadline| Instant::now() >= deadline);
-        let has_event = event::poll(TICK)?;
+        let has_event = is_input_waiting();
         if shared.should_stop() {
             return Ok(None);
         }
@@ -51,6 +51,7 @@ pub fn next_event(shared: &Shared, deadline: Option<Instant>) -> io::Result<Opti
         if is_last_look {
             return Ok(None);
         }
+        shared.sleep.until_input(deadline.map(|deadline| deadline.saturating_duration_since(Instant::now())));
     }
 }
 

@@ -5,38 +5,59 @@ mod assist;
 mod direct;
 mod highlight;
 mod keys;
+mod options;
+mod pairs;
+mod plain;
 mod prompt;
 mod question;
 mod reader;
+mod recall;
+mod setup;
 mod shared;
 #[cfg_attr(unix, path = "terminal_unix.rs")]
 #[cfg_attr(windows, path = "terminal_windows.rs")]
 mod terminal;
 
+use std::collections::HashSet;
 use std::io;
 use std::sync::{Arc, mpsc};
 
+pub use options::{Options, parse_key};
+pub use recall::Past;
 use shared::Shared;
 use terminal::Terminal;
 
-pub struct Options {
-    pub vi: bool,
-    pub color: bool,
+/// Each language has a history of its own.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Language {
+    R,
+    Shell,
+}
+
+/// An answer to a question.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Choice {
+    Yes,
+    No,
+    /// Yes, and don't ask again.
+    Always,
+    /// Show the next part of the question.
+    More,
 }
 
 pub enum Command {
-    /// Reads R code, with history, highlighting and completion.
-    ReadCode { prompt: String, continuation: String },
+    /// Reads code, with history, highlighting and completion. `folder` is where it will run.
+    Read { language: Language, prompt: String, continuation: String, folder: String },
     /// Reads an answer, which is never remembered, and isn't shown if the terminal's echo is off.
     ReadText { prompt: String },
-    /// Shows the text and reads a yes or a no.
-    Confirm { text: String },
+    /// Shows the text and reads a yes, a no, or one of the `extra` choices.
+    Confirm { text: String, extra: Vec<Choice> },
     /// Erases the prompt that a stopped read left on the screen, so that other output can take its place.
     ErasePrompt,
     /// Drops input that has been read from the terminal and not used, as the terminal does with its own on Ctrl+C.
     DiscardInput,
     /// Oldest first.
-    AddHistory(Vec<String>),
+    AddHistory(Language, Vec<Past>),
     /// Puts text in the next line of code.
     Insert(String),
 }
@@ -44,6 +65,8 @@ pub enum Command {
 pub enum Event {
     /// Ends a read or a confirmation.
     Input(Input),
+    /// The person has deleted all that they had typed.
+    Cleared,
     /// Wants an [`Answer::IsComplete`].
     IsComplete { id: u32, code: String },
     /// Wants an [`Answer::Completions`] for the code before the cursor.
@@ -57,7 +80,7 @@ pub enum Input {
     },
     End,
     Suspend,
-    Confirmed(bool),
+    Chosen(Choice),
     /// The person typed instead of answering a question. The next read gets their keys.
     Typing,
     /// [`Editor::stop_reading`] was called. The line in progress is kept for the next read.
@@ -71,6 +94,7 @@ pub enum Answer {
     Completions {
         token: String,
         candidates: Vec<String>,
+        functions: HashSet<String>,
     },
 }
 
@@ -83,16 +107,21 @@ pub struct Editor {
 impl Editor {
     pub fn start(options: Options, notify: impl Fn(Event) + Send + Sync + 'static) -> io::Result<Self> {
         let terminal = Terminal::save()?;
-        terminal.set_line_mode(false);
-        let shared = Arc::new(Shared::new(Box::new(notify)));
+        let shared = Arc::new(Shared::new(options, Box::new(notify))?);
         let (commands, inbox) = mpsc::channel();
         let (for_thread, its_terminal) = (shared.clone(), terminal.clone());
-        std::thread::Builder::new().spawn(move || reader::serve(&options, &for_thread, &its_terminal, inbox))?;
+        let thread = std::thread::Builder::new();
+        if shared.options.plain {
+            thread.spawn(move || plain::serve(&for_thread, inbox))?;
+        } else {
+            terminal.set_line_mode(false);
+            thread.spawn(move || reader::serve(&for_thread, &its_terminal, inbox))?;
+        }
         Ok(Self { commands, shared, terminal })
     }
 
     pub fn send(&self, command: Command) {
-        if !matches!(command, Command::AddHistory(_) | Command::Insert(_) | Command::DiscardInput) {
+        if !matches!(command, Command::AddHistory(..) | Command::Insert(_) | Command::DiscardInput) {
             self.shared.set_stop(false);
         }
         // This can't fail, since the editor's thread runs for as long as this sender exists.
@@ -111,7 +140,27 @@ impl Editor {
     pub fn print(&self, line: String) -> usize {
         let mut view = self.shared.view();
         view.unprinted.push(line);
+        self.shared.sleep.wake();
         view.unprinted.len()
+    }
+
+    /// Shows a line below the code that is being typed, or with an empty one shows none.
+    pub fn set_status(&self, status: String) {
+        let mut view = self.shared.view();
+        view.status = status;
+        view.repaint.iter().for_each(|signal| signal.request_repaint());
+        self.shared.sleep.wake();
+    }
+
+    /// The escape that turns on a role's colour. It is empty if there is none.
+    pub fn color_of(&self, role: &str) -> String {
+        self.shared.options.style(role).prefix().to_string()
+    }
+
+    /// Cuts R code into pieces, each after the escape for its colour.
+    pub fn highlight(&self, code: &str) -> Vec<(String, String)> {
+        let pieces = highlight::style_code(code, &self.shared.options);
+        pieces.into_iter().map(|(style, text)| (style.prefix().to_string(), text)).collect()
     }
 
     /// What the person has typed and not entered.

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use reedline::{Color, PromptEditMode, PromptHistorySearch, PromptHistorySearchStatus};
+use reedline::{Color, PromptEditMode, PromptHistorySearch, PromptHistorySearchStatus, PromptViMode};
 
 use crate::shared::Shared;
 
@@ -10,6 +10,12 @@ pub struct Prompt<'a> {
     pub text: &'a str,
     pub continuation: &'a str,
     pub shared: &'a Shared,
+}
+
+impl Prompt<'_> {
+    fn color(&self, role: &str) -> Color {
+        self.shared.options.style(role).foreground.unwrap_or(Color::Default)
+    }
 }
 
 impl reedline::Prompt for Prompt<'_> {
@@ -21,8 +27,14 @@ impl reedline::Prompt for Prompt<'_> {
         "".into()
     }
 
-    fn render_prompt_indicator(&self, _: PromptEditMode) -> Cow<'_, str> {
-        "".into()
+    fn render_prompt_indicator(&self, mode: PromptEditMode) -> Cow<'_, str> {
+        let options = &self.shared.options;
+        let (symbol, role) = match mode {
+            PromptEditMode::Vi(PromptViMode::Insert) => (&options.indicators.insert, "prompt.vi.insert"),
+            PromptEditMode::Vi(_) => (&options.indicators.normal, "prompt.vi.normal"),
+            _ => (&options.indicators.non_vi, "prompt.vi.non_vi"),
+        };
+        if symbol.is_empty() { "".into() } else { options.style(role).paint(symbol).to_string().into() }
     }
 
     fn render_prompt_multiline_indicator(&self) -> Cow<'_, str> {
@@ -37,10 +49,14 @@ impl reedline::Prompt for Prompt<'_> {
     }
 
     fn get_prompt_color(&self) -> Color {
-        Color::Green
+        self.color("prompt.main")
     }
 
     fn get_prompt_multiline_color(&self) -> Color {
-        Color::Green
+        self.color("prompt.continuation")
+    }
+
+    fn get_indicator_color(&self) -> Color {
+        Color::Default
     }
 }

@@ -1,39 +1,35 @@
 //! The editor's thread.
 
-use std::io;
 use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
+use std::{io, mem};
 
 use crossterm::cursor::MoveToPreviousLine;
 use crossterm::execute;
 use crossterm::terminal::{Clear, ClearType};
-use nu_ansi_term::Color;
-use reedline::{
-    ColumnarMenu, DefaultHinter, EditCommand, FileBackedHistory, HistoryItem, MenuBuilder, Reedline, ReedlineMenu,
-    Signal,
-};
+use reedline::{EditCommand, HistoryItem, Reedline, Signal};
 
-use crate::assist::{AskHost, Completions};
-use crate::highlight::{Colors, NoColors};
-use crate::keys::{COMPLETION_MENU, Keys, is_input_waiting};
+use crate::keys::is_input_waiting;
 use crate::prompt::Prompt;
+use crate::recall::{Past, Recall};
 use crate::shared::Shared;
 use crate::terminal::Terminal;
-use crate::{Command, Event, Input, Options, direct, question};
+use crate::{Command, Event, Input, Language, direct, question, setup};
 
-/// reedline can't be woken, so this is how often it looks for a stop, completions or lines to print. crossterm sleeps
-/// for whole milliseconds and spins through the remainder. The extra 0.1 ms keeps that remainder near zero.
-pub const TICK: Duration = Duration::from_micros(40_100);
 /// How long the terminal's line mode stays off while more sent text may be coming. It is then turned on, since code
 /// that runs for longer may start a program that needs it. The longer delay is for start-up, and after history is
 /// added.
 const LINE_MODE_DELAY_AT_START: Duration = Duration::from_secs(1);
 const LINE_MODE_DELAY: Duration = Duration::from_millis(150);
-const HISTORY_CAPACITY: usize = 50_000;
 
-pub fn serve(options: &Options, shared: &Arc<Shared>, terminal: &Terminal, inbox: mpsc::Receiver<Command>) {
-    let (mut code, mut text) = (code_editor(options, shared), plain_editor(options, shared, 0));
+pub fn serve(shared: &Arc<Shared>, terminal: &Terminal, inbox: mpsc::Receiver<Command>) {
+    is_input_waiting();
+    // If this fails, the line is laid out again at the next key.
+    let _ = shared.sleep.wake_on_resize();
+    let mut editors = [Language::R, Language::Shell].map(|language| CodeEditor::new(shared, language));
+    let mut current = Language::R as usize;
+    let mut answers = setup::bare_editor(shared, None);
     let mut patience = Some(LINE_MODE_DELAY_AT_START);
     loop {
         let command = match patience.take().map_or_else(|| Ok(inbox.recv()?), |patience| inbox.recv_timeout(patience)) {
@@ -45,50 +41,99 @@ pub fn serve(options: &Options, shared: &Arc<Shared>, terminal: &Terminal, inbox
             }
         };
         patience =
-            Some(if matches!(command, Command::AddHistory(_)) { LINE_MODE_DELAY_AT_START } else { LINE_MODE_DELAY });
+            Some(if matches!(command, Command::AddHistory(..)) { LINE_MODE_DELAY_AT_START } else { LINE_MODE_DELAY });
         let input = match command {
             Command::DiscardInput => {
                 shared.view().unread.clear();
                 while is_input_waiting() && crossterm::event::read().is_ok() {}
                 continue;
             }
-            Command::AddHistory(commands) => {
-                for command in commands {
-                    let _ = code.history_mut().save(HistoryItem::from_command_line(command));
-                }
+            Command::AddHistory(language, commands) => {
+                editors[language as usize].remember(commands);
                 continue;
             }
             Command::Insert(text) => {
-                insert(&mut code, text, shared);
+                editors[current].insert(text, shared);
                 continue;
             }
-            Command::ReadCode { prompt, continuation } => reading(terminal, || {
-                read_line(&mut code, &Prompt { text: &prompt, continuation: &continuation, shared })
-            }),
+            Command::Read { language, prompt, continuation, folder } => {
+                current = language as usize;
+                let prompt = Prompt { text: &prompt, continuation: &continuation, shared };
+                reading(terminal, || editors[current].read(&prompt, folder))
+            }
             Command::ReadText { prompt } if terminal.is_echo_off() => {
                 reading(terminal, || direct::read_hidden(&prompt, shared))
             }
             Command::ReadText { prompt } => {
-                reading(terminal, || read_line(&mut text, &Prompt { text: &prompt, continuation: "", shared }))
+                reading(terminal, || read_line(&mut answers, &Prompt { text: &prompt, continuation: "", shared }))
             }
-            // reedline would resume a stopped read by painting over what has been written since. So the read is ended
-            // here with an empty line, and the typed text is put back for the next one.
-            Command::ErasePrompt => {
-                let typed = code.current_buffer_contents().to_owned();
-                code.run_edit_commands(&[EditCommand::Clear]);
-                code = code.with_immediately_accept(true);
-                let input = reading(terminal, || read_line(&mut code, &Prompt { text: "", continuation: "", shared }));
-                code = code.with_immediately_accept(false);
-                let _ = execute!(io::stdout(), MoveToPreviousLine(1), Clear(ClearType::FromCursorDown));
-                insert(&mut code, typed, shared);
-                input
-            }
-            Command::Confirm { text } => reading(terminal, || question::confirm(&text, shared)),
+            Command::ErasePrompt => reading(terminal, || editors[current].erase_prompt(shared)),
+            Command::Confirm { text, extra } => reading(terminal, || question::confirm(&text, &extra, shared)),
         };
         let mut view = shared.view();
-        (view.buffer, view.cursor, view.search) = (code.current_buffer_contents().to_owned(), 0, None);
+        let typed = editors[current].reedline.current_buffer_contents().to_owned();
+        (view.buffer, view.cursor, view.search) = (typed, 0, None);
         drop(view);
         (shared.notify)(Event::Input(input));
+    }
+}
+
+struct CodeEditor {
+    reedline: Reedline,
+    recall: Recall,
+}
+
+impl CodeEditor {
+    fn new(shared: &Arc<Shared>, language: Language) -> Self {
+        let recall = Recall::default();
+        Self { reedline: setup::code_editor(shared, language, &recall), recall }
+    }
+
+    fn read(&mut self, prompt: &Prompt, folder: String) -> io::Result<Input> {
+        self.rebuild(|reedline| reedline.with_cwd(Some(folder.clone())));
+        prompt.shared.view().repaint = Some(self.reedline.repaint_signal());
+        let input = read_line(&mut self.reedline, prompt)?;
+        if let Input::Line(command) = &input
+            && !command.trim().is_empty()
+        {
+            self.recall.commands().push(Past { command: command.clone(), folder: Some(folder) });
+        }
+        Ok(input)
+    }
+
+    fn remember(&mut self, commands: Vec<Past>) {
+        for past in &commands {
+            let _ = self.reedline.history_mut().save(HistoryItem::from_command_line(&past.command));
+        }
+        self.recall.commands().extend(commands);
+    }
+
+    fn insert(&mut self, text: String, shared: &Shared) {
+        self.reedline.run_edit_commands(&[EditCommand::InsertString(text)]);
+        shared.view().buffer = self.reedline.current_buffer_contents().to_owned();
+    }
+
+    /// reedline would resume a stopped read by painting over what has been written since. So the read is ended here with
+    /// an empty line, and the typed text is put back for the next one.
+    fn erase_prompt(&mut self, shared: &Shared) -> io::Result<Input> {
+        let typed = self.reedline.current_buffer_contents().to_owned();
+        self.reedline.run_edit_commands(&[EditCommand::Clear]);
+        self.set_erasing(true, shared);
+        let input = read_line(&mut self.reedline, &Prompt { text: "", continuation: "", shared });
+        self.set_erasing(false, shared);
+        let _ = execute!(io::stdout(), MoveToPreviousLine(1), Clear(ClearType::FromCursorDown));
+        self.insert(typed, shared);
+        input
+    }
+
+    fn set_erasing(&mut self, is_erasing: bool, shared: &Shared) {
+        shared.view().is_erasing = is_erasing;
+        self.rebuild(|reedline| reedline.with_immediately_accept(is_erasing));
+    }
+
+    /// reedline's settings can only be changed by value.
+    fn rebuild(&mut self, change: impl FnOnce(Reedline) -> Reedline) {
+        self.reedline = change(mem::replace(&mut self.reedline, Reedline::create()));
     }
 }
 
@@ -111,37 +156,4 @@ fn read_line(editor: &mut Reedline, prompt: &Prompt) -> io::Result<Input> {
         Signal::HostCommand(_) => Input::Suspend,
         _ => Input::Stopped,
     })
-}
-
-fn insert(editor: &mut Reedline, text: String, shared: &Shared) {
-    editor.run_edit_commands(&[EditCommand::InsertString(text)]);
-    shared.view().buffer = editor.current_buffer_contents().to_owned();
-}
-
-fn plain_editor(options: &Options, shared: &Arc<Shared>, history_capacity: usize) -> Reedline {
-    Reedline::create()
-        .with_history(Box::new(FileBackedHistory::new(history_capacity).expect("the capacity is small")))
-        .with_edit_mode(Box::new(Keys::new(options.vi, shared.clone())))
-        .with_highlighter(Box::new(NoColors))
-        .with_ansi_colors(options.color)
-        .use_bracketed_paste(true)
-        .with_break_signal(shared.stop.clone())
-        .with_external_printer(AskHost(shared.clone()))
-        .with_poll_interval(TICK)
-}
-
-fn code_editor(options: &Options, shared: &Arc<Shared>) -> Reedline {
-    let menu = ColumnarMenu::default().with_name(COMPLETION_MENU).with_marker("");
-    let editor = plain_editor(options, shared, HISTORY_CAPACITY)
-        .with_highlighter(Box::new(Colors(shared.clone())))
-        .with_validator(Box::new(AskHost(shared.clone())))
-        .with_completer(Box::new(Completions::new(shared.clone())))
-        .with_menu(ReedlineMenu::EngineCompleter(Box::new(menu)))
-        .with_quick_completions(true)
-        .with_partial_completions(true);
-    // Without colour a hint would look like typed text.
-    if !options.color {
-        return editor;
-    }
-    editor.with_hinter(Box::new(DefaultHinter::default().with_style(Color::DarkGray.normal())))
 }

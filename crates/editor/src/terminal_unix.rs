@@ -1,10 +1,15 @@
-//! The terminal's modes, apart from the raw mode that crossterm sets for each read.
+//! The terminal's modes, apart from the raw mode that crossterm sets for each read, and waiting for its input.
 
-use std::io;
+use std::io::{self, Read, Write};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
+use nix::sys::select::{FdSet, select};
 use nix::sys::signal::{Signal, raise};
 use nix::sys::termios::{InputFlags, LocalFlags, SetArg, Termios, tcgetattr, tcsetattr};
+use nix::sys::time::{TimeVal, TimeValLike};
 
 /// The modes as they were when arf started.
 #[derive(Clone)]
@@ -34,7 +39,44 @@ impl Terminal {
     }
 }
 
-/// Wakes crossterm's reader with an event that is not a key: it reports SIGWINCH as a resize.
-pub fn wake_reader() {
+/// A wait for the terminal that another thread can end.
+pub struct Sleep {
+    woken: UnixStream,
+    waker: UnixStream,
+}
+
+impl Sleep {
+    pub fn new() -> io::Result<Self> {
+        let (woken, waker) = UnixStream::pair()?;
+        woken.set_nonblocking(true)?;
+        waker.set_nonblocking(true)?;
+        Ok(Self { woken, waker })
+    }
+
+    /// Call after crossterm's first poll, so that crossterm has heard of a resize by the time that this wakes.
+    pub fn wake_on_resize(&self) -> io::Result<()> {
+        signal_hook::low_level::pipe::register(Signal::SIGWINCH as i32, self.waker.try_clone()?).map(drop)
+    }
+
+    /// Ends the wait that is in progress, or else the next one.
+    pub fn wake(&self) {
+        let _ = (&self.waker).write(&[0]);
+    }
+
+    /// Returns whether there is input. It uses `select`, since macOS's `poll` doesn't work on terminals.
+    pub fn until_input(&self, limit: Option<Duration>) -> bool {
+        let stdin = io::stdin();
+        let mut readable = FdSet::new();
+        readable.insert(stdin.as_fd());
+        readable.insert(self.woken.as_fd());
+        let mut limit = limit.map(|limit| TimeVal::microseconds(limit.as_micros() as i64));
+        let is_ready = select(None, &mut readable, None, None, limit.as_mut()).is_ok();
+        let _ = (&self.woken).read(&mut [0; 1024]);
+        is_ready && readable.contains(stdin.as_fd())
+    }
+}
+
+/// Gives crossterm's reader an event that is not a key: it reports SIGWINCH as a resize.
+pub fn cause_event() {
     let _ = raise(Signal::SIGWINCH);
 }

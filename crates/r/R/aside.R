@@ -31,3 +31,13 @@ describe_place <- function() {
   frame <- Position(function(frame) identical(frame, place), sys.frames())
   if (is.na(frame)) "an environment" else one_line(sys.call(frame))
 }
+
+# Whether the code is unfinished. Code that is wrong in any other way is left for the browser to report.
+check_at_prompt <- function(request) list(incomplete = if (tryCatch(.Call(C_is_incomplete, request$code), error = function(error) FALSE)) TRUE)
+
+# The error that a client's code raised at the browser's prompt.
+report_at_prompt <- function() {
+  note_unhandled_error(TRUE)
+  on.exit(seen$error <- NULL)
+  list(error = list(message = message_of(seen$error), classes = class(seen$error)))
+}

@@ -1,4 +1,4 @@
-# R beside a person: their terminal's width, and what a restart carries over. Each helper that the owner calls
+# R beside a person: their prompt, their terminal's width, and what a restart carries over. Each helper that the owner calls
 # returns a list, which evaluates to itself.
 
 is_console <- FALSE
@@ -7,6 +7,28 @@ set_up_console <- function() {
   is_console <<- TRUE
   watch_new_screens()
   guard_pager()
+  send_surroundings()
+}
+
+# R's default prompts are left out, since the console has its own.
+send_surroundings <- function() {
+  chosen <- function(option, default) if (getOption(option) != default) as_utf8(getOption(option))
+  .Call(C_send_surroundings, list(cwd = as_utf8(as.character(getwd())), prompt = chosen("prompt", "> "), continuation = chosen("continue", "+ ")))
+}
+
+# The command runs as R's child, so that it has R's working folder and environment.
+run_in_shell <- function(request) {
+  list(status = suppressWarnings(if (.Platform$OS.type == "windows") shell(request$command) else system2(request$shell, c("-c", shQuote(request$command)))))
+}
+
+# vscode-R notes R's pid once, and takes the session to have ended when that process does.
+reattach_editor <- function() {
+  tools <- if (is_console && "tools:vscode" %in% search()) as.environment("tools:vscode")
+  state <- tools$.vsc
+  if (!is.environment(state) || !is.function(tools$.vsc.attach)) return()
+  state$pid <- Sys.getpid()
+  if (is.character(state$dir_session)) dir.create(state$dir_session, showWarnings = FALSE, recursive = TRUE)
+  try(tools$.vsc.attach(), silent = TRUE)
 }
 
 set_width <- function(request) options(width = request$width)

@@ -22,6 +22,7 @@ finish_waking <- function(request) {
   if (!is.null(data_table_threads)) data.table::setDTthreads(data_table_threads)
   if (!is.null(request$seed)) start_new_streams(request$seed)
   connections <- lose_connections()
+  reattach_editor()
   as_utf8(describe_lost(entries, connections, reopen_devices()))
 }
 

@@ -81,24 +81,47 @@ package_help <- function(package) {
 
 squeeze <- function(text) gsub("\\s+", " ", as_utf8(text))
 
-# Finds the pages whose names, title and concepts have all of the words or, failing that, the most of them.
 search_help <- function(query, package = NULL) {
+  found <- rank_pages(query, package)
+  count <- nrow(found$pages)
+  if (!count) return(found_help("none", sprintf("No installed help matches %s.", encodeString(shorten(query, 100L), quote = '"'))))
+  best <- utils::head(found$pages, MOST_MATCHES)
+  found_help("search", c(
+    sprintf("%d pages match%s:", count, if (found$is_partial) " some of the words" else ""),
+    sprintf("%s%s::%s: %s", ifelse(best$Type == "vignette", "vignette:", ""), best$Package, best$Topic, squeeze(best$Title)),
+    if (count > MOST_MATCHES) "..."
+  ))
+}
+
+# For a person, who mistypes and abbreviates.
+list_help_pages <- function(request) {
+  best <- utils::head(rank_pages(request$query, NULL, is_fuzzy = TRUE)$pages, MOST_MATCHES)
+  list(types = best$Type, packages = best$Package, topics = as_utf8(best$Topic), titles = squeeze(best$Title))
+}
+
+# Finds the pages whose names, title and concepts have all of the words or, failing that, the most of them. The best come first.
+rank_pages <- function(query, package, is_fuzzy = FALSE) {
   words <- Filter(nzchar, strsplit(tolower(query), "\\s+")[[1L]])
   database <- suppressWarnings(utils::hsearch_db(verbose = FALSE))
   pages <- database$Base
   terms <- function(table, column) vapply(split(table[[column]], factor(table$ID, pages$ID)), paste, "", collapse = " ")
   titles <- tolower(as_utf8(paste(pages$Topic, pages$Title)))
   everything <- paste(titles, tolower(as_utf8(paste(pages$Package, terms(database$Aliases, "Alias"), terms(database$Concepts, "Concept")))))
+  if (is_fuzzy) words <- lapply(words, nearest_word, everything)
   count_in <- function(texts) Reduce(`+`, lapply(words, grepl, texts, fixed = TRUE), integer(length(texts)))
   counts <- count_in(everything) * (pages$Type != "demo" & (is.null(package) | pages$Package %in% package))
   matches <- which(counts > 0L & counts == max(counts) & 2L * counts > length(words) - 1L)
-  if (!length(matches)) return(found_help("none", sprintf("No installed help matches %s.", encodeString(shorten(query, 100L), quote = '"'))))
-  best <- pages[first(matches[order(-count_in(titles[matches]), !pages$Package[matches] %in% .packages(), nchar(titles[matches]))], MOST_MATCHES), ]
-  found_help("search", c(
-    sprintf("%d pages match%s:", length(matches), if (max(counts) < length(words)) " some of the words" else ""),
-    sprintf("%s%s::%s: %s", ifelse(best$Type == "vignette", "vignette:", ""), best$Package, best$Topic, squeeze(best$Title)),
-    if (length(matches) > MOST_MATCHES) "..."
-  ))
+  is_named <- pages$ID[matches] %in% database$Aliases$ID[tolower(database$Aliases$Alias) %in% words] & length(words) == 1L
+  ranks <- order(!is_named, -count_in(titles[matches]), !pages$Package[matches] %in% .packages(), nchar(titles[matches]))
+  list(pages = pages[matches[ranks], ], is_partial = max(counts) < length(words))
+}
+
+# A word that no text has is taken for the known word that needs the fewest changes. Letters that were left out count for less.
+nearest_word <- function(word, texts) {
+  if (any(grepl(word, texts, fixed = TRUE))) return(word)
+  known <- unique(unlist(strsplit(texts, " ", fixed = TRUE)))
+  distances <- utils::adist(word, known, costs = list(insertions = 1L, deletions = 2L, substitutions = 3L))
+  if (min(distances) < nchar(word)) known[which.min(distances)] else word
 }
 
 # Has `?topic` and `vignette()` print these texts.

@@ -63,6 +63,13 @@ hand_over_file <- function(page, files, number) send_image(page, files, files$im
 # Returns FALSE if it was interrupted.
 hand_over_snapshot <- function(page, files, snapshot) {
   image <- if (is.null(files)) plot_style else files$image
+  path <- draw_snapshot(snapshot, image)
+  if (!is.null(path)) send_image(page, files, image, path)
+  !is.null(path)
+}
+
+# Returns the image's path, or NULL if it was interrupted.
+draw_snapshot <- function(snapshot, image) {
   path <- tempfile("arf-plot-", fileext = paste0(".", image$format))
   figure <- structure(as.list(snapshot), pid = Sys.getpid(), class = "recordedplot")
   current <- grDevices::dev.cur()
@@ -71,8 +78,7 @@ hand_over_snapshot <- function(page, files, snapshot) {
   is_whole <- tryCatch({ allowInterrupts(replay(figure)); TRUE }, interrupt = function(condition) FALSE)
   grDevices::dev.off(scratch)
   if (current > 1L) grDevices::dev.set(current)
-  if (is_whole) send_image(page, files, image, path)
-  is_whole
+  if (is_whole) path
 }
 
 # Drawing a plot again can run R code, such as ggrepel's. Its warnings were reported the first time, and it must not

@@ -53,3 +53,23 @@ reopen_screen <- function() {
   suppressMessages(grDevices::dev.new())
   .Call(C_watch_device, NULL)
 }
+
+# The person's last pages, by key. A key has the pid in it, so a page that was undone can't be taken for a later one.
+kept_snapshots <- list()
+snapshots_made <- 0L
+MOST_KEPT_SNAPSHOTS <- 8L
+
+keep_snapshot <- function(snapshot) {
+  key <- paste(Sys.getpid(), snapshots_made <<- snapshots_made + 1L)
+  kept_snapshots[[key]] <<- snapshot
+  if (length(kept_snapshots) > MOST_KEPT_SNAPSHOTS) kept_snapshots[[1L]] <<- NULL
+  .Call(C_send_kept_plot, key)
+}
+
+# Returns NULL if the page is no longer kept.
+draw_kept_plot <- function(request) {
+  snapshot <- kept_snapshots[[request$key]]
+  path <- if (!is.null(snapshot)) draw_snapshot(snapshot, plot_style)
+  if (is.null(path) || !file.exists(path)) return(NULL)
+  c(plot_style, list(name = basename(path), data = readBin(path, "raw", file.size(path))))
+}

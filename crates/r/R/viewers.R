@@ -37,7 +37,7 @@ view <- function(x, title) {
 guard_pager <- function() {
   pager <- getOption("pager")
   options(pager = function(files, header, title, delete.file) {
-    if (!isatty(stdout()) || length(unlist(lapply(files, binary_kind)))) return(print_files(files, header, title, delete.file))
+    if (!.Internal(isatty(1L)) || sink.number() > 0L || length(unlist(lapply(files, binary_kind)))) return(print_files(files, header, title, delete.file))
     file.show(files, header = header, title = title, delete.file = delete.file, pager = pager)
   })
 }

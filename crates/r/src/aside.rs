@@ -6,9 +6,9 @@
 use std::cell::{Cell, RefCell};
 use std::ffi::CStr;
 
-use crate::connection;
 use crate::libr::{self, helpers};
 use crate::messages::Event;
+use crate::{connection, prompt};
 
 /// `R/aside.R` finds this function in `.Last.value`, and takes its environment.
 const PROBE: &str = "base::invisible(function() NULL)\n";
@@ -22,8 +22,7 @@ thread_local! {
 /// Returns a line that R must be given before the question can be answered. May jump.
 pub fn begin(id: u64, helper: String, prompt: &CStr, is_code: bool) -> Option<&'static str> {
     HELPER.set(helper);
-    // R never translates this. Any other prompt for code asks for the rest of an unfinished line.
-    if is_code && prompt.to_bytes().starts_with(b"Browse[") {
+    if prompt::is_browsers(prompt, is_code) {
         helpers::call(c"prepare_for_probe", &[]);
         PROBING.set(Some(id));
         return Some(PROBE);

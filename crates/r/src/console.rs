@@ -69,5 +69,6 @@ pub extern "C-unwind" fn write(text: *const c_char, length: c_int, stream: c_int
 pub extern "C" fn reset() {
     if !platform::is_forked() {
         connection::current().output.begin_unwinding();
+        prompt::note_failure();
     }
 }

@@ -22,7 +22,7 @@ pub enum Kind {
 
 /// What the owner sends for R's own thread to read.
 #[derive(Deserialize)]
-#[serde(tag = "type", rename_all = "camelCase")]
+#[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Message {
     /// The owner sends the next only when the last is done.
     Request {
@@ -32,6 +32,8 @@ pub enum Message {
     },
     /// The reply to an [`Event::Prompt`] of the request with this id. `None` means that no one answers.
     Answer { id: u64, text: Option<String> },
+    /// Answers the browser's prompt with a client's code. The next [`Event::Prompt`] for code says how it went.
+    Guest { id: u64, text: String, wants_plots: bool },
     /// Calls a helper on the object that follows, while R waits at a prompt. Anywhere else it is ignored.
     Aside { id: u64, helper: String },
     /// The reply to an [`Event::History`]: the commands that it asked for, each with a line end.
@@ -53,6 +55,8 @@ pub struct Request {
     pub wants_changes: bool,
     /// The columns to print in, unless the user has chosen a width.
     pub width: Option<u32>,
+    /// It is a client's, and the owner shows its output to the person at the console too.
+    pub is_watched: bool,
 }
 
 #[derive(Clone, Copy, Deserialize, PartialEq)]
@@ -83,7 +87,8 @@ pub enum Manner {
     Traceless,
     /// R prints errors itself and a sink takes every value, as for code typed at the prompt.
     Typed,
-    /// Typed, and its output goes straight to the terminal that the worker shares, and not to the owner.
+    /// Typed, and its output goes straight to the terminal that the worker shares. A console's owner gets a copy of
+    /// R's own text.
     Direct,
 }
 
@@ -180,6 +185,12 @@ pub enum Event {
     },
     /// Its attachment is an image of a page. A page that changes after a prompt comes again.
     Plot,
+    /// R has kept a page that the person drew, and can make an image of it later. Its attachment is the page's key.
+    KeptPlot,
+    /// Its attachment is a page of text, such as help, that is for the client and not for the person's screen.
+    Page,
+    /// Its attachment has what a console's prompt depends on.
+    Surroundings,
     /// Its attachment is an HTML widget that was printed.
     Widget,
     /// Its attachment has the value or the error of a [`Message::Aside`].
@@ -188,9 +199,11 @@ pub enum Event {
     },
     /// Its attachment has lines to add to the history, and how many commands to recall from it.
     History,
+    /// `outcome` is that of the code which answered the last prompt. After an error, the attachment describes it.
     Prompt {
         text: String,
         is_code: bool,
+        outcome: Outcome,
     },
     /// Its attachment, if it has one, is the report of the error, the warnings and the changes.
     Done {

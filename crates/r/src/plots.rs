@@ -48,6 +48,8 @@ thread_local! {
     /// When the request began, and how long its drafts have taken.
     static DRAFTS: Cell<Option<(Instant, Duration)>> = const { Cell::new(None) };
     static ARE_WANTED: Cell<bool> = const { Cell::new(false) };
+    /// Pages that aren't wanted now are kept as snapshots, which costs far less than making images of them.
+    static ARE_KEPT: Cell<bool> = const { Cell::new(false) };
 }
 
 /// Starts watching the current device, unless that is done already. `files` is NULL for a console's screen.
@@ -87,7 +89,8 @@ pub fn lose_current_device() {
 }
 
 /// A request without a style doesn't want its plots.
-pub fn begin_request(style: Option<PlotStyle>) {
+pub fn begin_request(style: Option<PlotStyle>, are_kept: bool) {
+    ARE_KEPT.set(are_kept);
     if STYLE.replace(style) != style {
         match style {
             Some(PlotStyle { format, width, height, resolution, .. }) => helpers::call(
@@ -109,9 +112,15 @@ pub fn begin_request(style: Option<PlotStyle>) {
     }
 }
 
+/// For a client's code in the middle of the person's request.
+pub fn set_wanted(are_wanted: bool) {
+    ARE_WANTED.set(are_wanted);
+}
+
 /// Returns false if an interrupt kept a page from being handed over.
 pub fn end_request() -> bool {
     let is_complete = hand_over_pages();
+    ARE_KEPT.set(false);
     if wants_saved_images() {
         helpers::call(c"watch_saved_images", &[false.into()]);
     }
@@ -170,7 +179,9 @@ pub fn end_screen_page() {
 fn draw_finished_pages() -> bool {
     let mut is_interrupted = false;
     while let Some(Undrawn { page, files, snapshot }) = UNDRAWN.with_borrow_mut(VecDeque::pop_front) {
-        if !is_interrupted {
+        if !ARE_WANTED.get() {
+            helpers::call(c"keep_snapshot", &[snapshot.into()]);
+        } else if !is_interrupted {
             let drawn = helpers::call(c"hand_over_snapshot", &[page.into(), files.into(), snapshot.into()]);
             is_interrupted = drawn.is_some_and(|drawn| !drawn.is_true());
         }
@@ -182,7 +193,7 @@ fn draw_finished_pages() -> bool {
 
 fn on_drawing(device: Device) {
     let Some(watched) = find(device) else { return };
-    if ARE_WANTED.get() && !watched.is_changed && !platform::is_forked() {
+    if (ARE_WANTED.get() || ARE_KEPT.get()) && !watched.is_changed && !platform::is_forked() {
         update(device, |watched| watched.is_changed = true);
         connection::current().output.send_while_running(&Event::Drawing { page: watched.page });
     }

@@ -3,7 +3,9 @@
 use std::cell::{Cell, RefCell};
 use std::ffi::CStr;
 
-use crate::messages::{Event, Message};
+use crate::connection::Announcement;
+use crate::libr::helpers;
+use crate::messages::{Event, Message, Outcome};
 use crate::{aside, connection, libr, notices, platform, plots};
 
 /// The id that stands for R's start-up, whose profiles can prompt before there is a request.
@@ -15,6 +17,9 @@ thread_local! {
     /// The last answer, and how much of it R has read. R reads a line at a time, and a long line in pieces.
     static UNREAD: RefCell<(String, usize)> = const { RefCell::new((String::new(), 0)) };
     static HAS_BROWSED: Cell<bool> = const { Cell::new(false) };
+    /// The browser is running a client's code.
+    static HAS_GUEST: Cell<bool> = const { Cell::new(false) };
+    static HAS_FAILED: Cell<bool> = const { Cell::new(false) };
 }
 
 /// From here until [`stop_asking`], prompts go to the owner under this request's id.
@@ -26,7 +31,9 @@ pub fn start_asking(id: u64) {
 pub fn stop_asking() {
     ANSWERED.take();
     UNREAD.take();
+    HAS_FAILED.take();
     aside::forget();
+    end_guest();
     connection::current().interrupts.set_in_callbacks(false);
 }
 
@@ -34,6 +41,9 @@ pub fn stop_asking() {
 /// May jump.
 pub fn answer(prompt: &CStr, is_code: bool, buffer: &mut [u8]) -> usize {
     HAS_BROWSED.set(HAS_BROWSED.get() || is_code);
+    if is_browsers(prompt, is_code) {
+        skip_spare_lines();
+    }
     if UNREAD.with_borrow(|(text, read)| *read == text.len()) && !ask_owner(prompt, is_code) {
         if !is_code && !libr::is_page_prompt(prompt) {
             libr::raise(c"R asked for input, and no one is there to answer. The prompt was \"%s\"", prompt);
@@ -50,6 +60,40 @@ pub fn answer(prompt: &CStr, is_code: bool, buffer: &mut [u8]) -> usize {
         *read += piece.len();
         piece.len()
     })
+}
+
+/// R is unwinding from an error or an interrupt. The browser keeps its errors from every handler, so only this tells of them.
+pub fn note_failure() {
+    HAS_FAILED.set(true);
+}
+
+/// R never translates this. Any other prompt for code asks for the rest of an unfinished line.
+pub fn is_browsers(prompt: &CStr, is_code: bool) -> bool {
+    is_code && prompt.to_bytes().starts_with(b"Browse[")
+}
+
+/// To the browser a blank line means a step, which a gap in some code doesn't. And code stops at its first error.
+fn skip_spare_lines() {
+    let has_failed = HAS_FAILED.get();
+    UNREAD.with_borrow_mut(|(text, read)| {
+        *read = text.len() - if has_failed { 0 } else { text[*read..].trim_start_matches('\n').len() };
+    });
+}
+
+fn begin_guest(code: String, wants_plots: bool) {
+    // The browser would take a blank first line for a step too.
+    UNREAD.set((format!("{}\n", if code.trim().is_empty() { "base::invisible()" } else { code.trim_start() }), 0));
+    HAS_GUEST.set(true);
+    HAS_FAILED.take();
+    plots::set_wanted(wants_plots);
+    helpers::call(c"begin_watched_request", &[]);
+}
+
+fn end_guest() {
+    if HAS_GUEST.take() {
+        plots::set_wanted(false);
+        helpers::call(c"end_watched_request", &[]);
+    }
 }
 
 /// Whether the browser has been entered since this was last asked.
@@ -70,6 +114,12 @@ fn answered() -> Option<u64> {
 fn ask_owner(prompt: &CStr, is_code: bool) -> bool {
     let Some(id) = answered() else { return false };
     let connection = connection::current();
+    let has_guest_failed = is_code && HAS_FAILED.take() && HAS_GUEST.get();
+    let outcome = match notices::failure() {
+        _ if !has_guest_failed => Outcome::Success,
+        Some(Announcement::Interrupt) => Outcome::Interrupted,
+        _ => Outcome::Error,
+    };
     if is_code {
         if connection.interrupts.was_asked(id) {
             return false;
@@ -79,8 +129,14 @@ fn ask_owner(prompt: &CStr, is_code: bool) -> bool {
     }
     if !aside::finish_probe() {
         plots::hand_over_pages();
+        if is_code {
+            end_guest();
+        }
+        if outcome == Outcome::Error {
+            helpers::send_result(c"report_at_prompt", &[]);
+        }
         connection.interrupts.set_in_callbacks(true);
-        connection.output.send(&Event::Prompt { text: prompt.to_string_lossy().into_owned(), is_code });
+        connection.output.send(&Event::Prompt { text: prompt.to_string_lossy().into_owned(), is_code, outcome });
     }
     loop {
         platform::wait_for_owner(
@@ -93,8 +149,13 @@ fn ask_owner(prompt: &CStr, is_code: bool) -> bool {
         );
         match connection.requests.receive() {
             Some(Message::Answer { id: answered, text }) if answered == id => {
-                connection.interrupts.set_in_callbacks(false);
+                // A guest is interrupted as a callback is, which leaves the browser open.
+                connection.interrupts.set_in_callbacks(HAS_GUEST.get());
                 return text.map(|text| UNREAD.set((text + "\n", 0))).is_some();
+            }
+            Some(Message::Guest { id: answered, text, wants_plots }) if answered == id => {
+                begin_guest(text, wants_plots);
+                return true;
             }
             Some(Message::Aside { id, helper }) => {
                 if let Some(probe) = aside::begin(id, helper, prompt, is_code) {

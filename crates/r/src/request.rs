@@ -8,6 +8,7 @@ use std::cell::{Cell, RefCell};
 use crate::connection::{self, Announcement};
 use crate::libr::{self, Object, Parsed, helpers};
 use crate::messages::{Event, Kind, Manner, Message, Operation, Outcome, Request};
+use crate::mode::{self, Mode};
 use crate::{notices, plots, prompt, script};
 
 #[derive(PartialEq)]
@@ -132,7 +133,10 @@ fn prepare(request: Request, stage: Stage) -> (Object, Object) {
     if is_traceless() {
         helpers::call(c"hide_traces", &[]);
     }
-    plots::begin_request(request.details);
+    plots::begin_request(request.details, request.manner.is_as_typed() && mode::current() == Mode::Console);
+    if request.is_watched {
+        helpers::call(c"begin_watched_request", &[]);
+    }
     let text = helpers::define(c"text", &TEXT);
     match request.operation {
         Operation::Value => drop(helpers::call_unprotected(c"expect_data", &[libr::receive_object().into()])),
@@ -246,10 +250,12 @@ fn fail(mut outcome: Outcome) {
     let is_announced = notices::failure().is_some();
     // An abort, or the browser's `Q`, leaves the traceback as it was. Any error text before it was `try()`'s.
     let was_error = is_announced || libr::traceback() != current().traceback_before;
-    if was_error {
+    // A script's own handler of the error may have chosen its exit status. R has then printed the error, as under Rscript.
+    let is_script_over = notices::take_is_script_over();
+    if was_error && !is_script_over {
         connection::current().output.drop_error_text();
     }
-    if (notices::take_is_script_over() || prompt::has_browsed()) && !was_error {
+    if is_script_over || prompt::has_browsed() && !was_error {
         // A script's `quit()` or the browser's `Q` skips the remaining expressions. The user asked for that, so it is no failure.
         outcome = Outcome::Success;
     } else if !is_announced {
@@ -270,6 +276,9 @@ fn finish(mut outcome: Outcome) {
     }
     connection.interrupts.finish(request.id);
 
+    if mode::current() == Mode::Console {
+        helpers::call(c"send_surroundings", &[]);
+    }
     let has_failed = !matches!(outcome, Outcome::Success | Outcome::Interrupted);
     if notices::take_has_news() || has_failed || request.wants_changes {
         helpers::send_result(c"report", &[has_failed.into(), current().begun.into()]);
@@ -281,6 +290,9 @@ fn finish(mut outcome: Outcome) {
     }
     if request.width.is_some() {
         helpers::call(c"end_widening", &[]);
+    }
+    if request.is_watched {
+        helpers::call(c"end_watched_request", &[]);
     }
     if is_traceless() {
         helpers::call(c"restore_traces", &[]);

@@ -7,7 +7,7 @@ use crate::libr::{self, Object};
 use crate::messages::{Event, Kind};
 use crate::{connection, history, notices, platform, plots, request};
 
-pub const ALL: [(&CStr, Routine); 21] = [
+pub const ALL: [(&CStr, Routine); 25] = [
     (c"C_describe_children", Routine::Nullary(describe_children)),
     (c"C_describe_device", Routine::Nullary(describe_device)),
     (c"C_end_screen_page", Routine::Nullary(end_screen_page)),
@@ -16,6 +16,7 @@ pub const ALL: [(&CStr, Routine); 21] = [
     (c"C_finished_task", Routine::Nullary(finished_task)),
     (c"C_hand_over_finished_pages", Routine::Nullary(hand_over_finished_pages)),
     (c"C_held_by_empty_pointer", Routine::Unary(held_by_empty_pointer)),
+    (c"C_is_incomplete", Routine::Unary(is_incomplete)),
     (c"C_is_unforced", Routine::Binary(is_unforced)),
     (c"C_lose_device", Routine::Nullary(lose_device)),
     (c"C_measure", Routine::Binary(libr::size::measure)),
@@ -24,7 +25,10 @@ pub const ALL: [(&CStr, Routine); 21] = [
     (c"C_put_out_of_use", Routine::Unary(libr::lost_connection::put_out_of_use)),
     (c"C_restore_temp_folder", Routine::Nullary(restore_temp_folder)),
     (c"C_scan_numbers", Routine::Unary(libr::scan::scan_numbers)),
+    (c"C_send_kept_plot", Routine::Unary(send_kept_plot)),
+    (c"C_send_page", Routine::Unary(send_page)),
     (c"C_send_plot", Routine::Unary(send_plot)),
+    (c"C_send_surroundings", Routine::Unary(send_surroundings)),
     (c"C_send_widget", Routine::Unary(send_widget)),
     (c"C_set_command_line", Routine::Unary(libr::set_command_line)),
     (c"C_survey_variables", Routine::Binary(libr::survey::survey_variables)),
@@ -67,6 +71,10 @@ extern "C-unwind" fn held_by_empty_pointer(pointer: Object) -> Object {
     libr::held_by_empty_pointer(pointer).unwrap_or(libr::logical(false))
 }
 
+extern "C-unwind" fn is_incomplete(code: Object) -> Object {
+    libr::logical(matches!(libr::parse(code, libr::null()), libr::Parsed::Incomplete))
+}
+
 extern "C-unwind" fn is_unforced(name: Object, place: Object) -> Object {
     libr::logical(libr::is_unforced(name, place))
 }
@@ -84,6 +92,18 @@ extern "C-unwind" fn notify(what: Object) -> Object {
 extern "C-unwind" fn restore_temp_folder() -> Object {
     connection::current().temp_folder.restore();
     libr::null()
+}
+
+extern "C-unwind" fn send_kept_plot(key: Object) -> Object {
+    send_with(&Event::KeptPlot, key)
+}
+
+extern "C-unwind" fn send_page(text: Object) -> Object {
+    send_with(&Event::Page, text)
+}
+
+extern "C-unwind" fn send_surroundings(surroundings: Object) -> Object {
+    send_with(&Event::Surroundings, surroundings)
 }
 
 extern "C-unwind" fn send_plot(plot: Object) -> Object {

@@ -8,10 +8,13 @@ use tree_sitter::TreeCursor;
 pub enum Class {
     Comment,
     String,
+    Number,
     Constant,
     Keyword,
     Function,
     Operator,
+    Punctuation,
+    Identifier,
 }
 
 /// Returns byte ranges in order, with no overlap.
@@ -40,14 +43,15 @@ fn class_at(cursor: &TreeCursor) -> Option<Class> {
     match (node.kind(), cursor.field_name()) {
         ("comment", _) => Some(Class::Comment),
         ("string" | "string_open" | "string_content", _) => Some(Class::String),
-        ("float" | "integer" | "complex" | "true" | "false" | "null" | "inf" | "nan" | "na", _) => {
-            Some(Class::Constant)
-        }
+        ("float" | "integer" | "complex", _) => Some(Class::Number),
+        ("true" | "false" | "null" | "inf" | "nan" | "na", _) => Some(Class::Constant),
         ("function" | "\\" | "if" | "else" | "for" | "in" | "while" | "repeat" | "break" | "next", _) => {
             Some(Class::Keyword)
         }
         ("identifier", Some("function")) if is_called() => Some(Class::Function),
         (_, Some("operator")) => Some(Class::Operator),
+        ("identifier", _) => Some(Class::Identifier),
+        ("(" | ")" | "[" | "]" | "[[" | "]]" | "{" | "}" | "comma" | ";", _) => Some(Class::Punctuation),
         _ => None,
     }
 }
@@ -59,13 +63,19 @@ mod tests {
 
     #[test]
     fn pieces_are_classified_in_order() {
-        let code = "if (x[1L]) f('é') + TRUE # why";
+        let code = "if (x) f('é') + 1L + TRUE # why";
         let pieces: Vec<_> = classify(code).into_iter().map(|(range, class)| (&code[range], class)).collect();
         let expected = [
             ("if", Keyword),
-            ("1L", Constant),
+            ("(", Punctuation),
+            ("x", Identifier),
+            (")", Punctuation),
             ("f", Function),
+            ("(", Punctuation),
             ("'é'", String),
+            (")", Punctuation),
+            ("+", Operator),
+            ("1L", Number),
             ("+", Operator),
             ("TRUE", Constant),
             ("# why", Comment),

@@ -2,11 +2,13 @@
 //! recursion however deep the code nests.
 
 mod classify;
+mod nesting;
 
 use std::cell::RefCell;
 use std::ops::ControlFlow;
 
 pub use classify::{Class, classify};
+pub use nesting::Nesting;
 use tree_sitter::{Language, ParseOptions, ParseState, Parser, Tree};
 
 /// The numbers that describe one node: its kind, its field in its parent (0 for none), its start and end in UTF-16

@@ -134,6 +134,11 @@ impl Server {
         self.listener = None;
     }
 
+    /// The process that made the connection, if the system can name it.
+    pub fn peer_pid(&self, id: u32) -> Option<u32> {
+        platform::peer_pid(&self.connections.get(&id)?.stream).filter(|pid| *pid != 0)
+    }
+
     pub fn has_unsent(&self) -> bool {
         self.connections.values().any(|connection| connection.unsent() > 0)
     }

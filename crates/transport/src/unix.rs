@@ -145,3 +145,11 @@ fn peer_uid(stream: &Stream) -> nix::Result<u32> {
 fn peer_uid(stream: &Stream) -> nix::Result<u32> {
     Ok(nix::unistd::getpeereid(stream)?.0.as_raw())
 }
+
+pub fn peer_pid(stream: &Stream) -> Option<u32> {
+    #[cfg(target_os = "linux")]
+    let pid = socket::getsockopt(stream, socket::sockopt::PeerCredentials).ok()?.pid();
+    #[cfg(not(target_os = "linux"))]
+    let pid = socket::getsockopt(stream, socket::sockopt::LocalPeerPid).ok()?;
+    pid.try_into().ok()
+}

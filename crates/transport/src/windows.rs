@@ -22,7 +22,7 @@ use windows_sys::Win32::Storage::FileSystem::{
     FILE_FLAG_FIRST_PIPE_INSTANCE, FILE_FLAG_OVERLAPPED, PIPE_ACCESS_DUPLEX,
 };
 use windows_sys::Win32::System::Pipes::{
-    CreateNamedPipeW, PIPE_REJECT_REMOTE_CLIENTS, PIPE_UNLIMITED_INSTANCES, PeekNamedPipe,
+    CreateNamedPipeW, GetNamedPipeClientProcessId, PIPE_REJECT_REMOTE_CLIENTS, PIPE_UNLIMITED_INSTANCES, PeekNamedPipe,
 };
 use windows_sys::Win32::System::Threading::{GetCurrentProcess, OpenProcessToken};
 
@@ -98,6 +98,12 @@ pub fn end_output(_: &mut Stream) {}
 pub fn has_hung_up(stream: &Stream, _: &Event) -> bool {
     // SAFETY: the handle is open, and nothing is asked for.
     unsafe { PeekNamedPipe(stream.as_raw_handle(), null_mut(), 0, null_mut(), null_mut(), null_mut()) == 0 }
+}
+
+pub fn peer_pid(stream: &Stream) -> Option<u32> {
+    let mut pid = 0;
+    // SAFETY: the handle is open.
+    (unsafe { GetNamedPipeClientProcessId(stream.as_raw_handle(), &mut pid) } != 0).then_some(pid)
 }
 
 fn instance(name: &[u16], access: &Local, flags: u32, registry: &Registry, token: Token) -> io::Result<NamedPipe> {

@@ -36,18 +36,23 @@ export class ConfigCheckCommand extends Command {
   static override paths = [['config', 'check']]
   static override usage = Command.Usage({
     description: 'Check the config file',
-    details: 'Each problem is printed with its file, line and key. The exit code is 1 if there is an error.',
+    details:
+      'Each problem is printed with its file, line and key, and so is each key or placeholder that has no effect. The exit code is 1 if there is an error.',
     examples: [["Check a project's config", '$0 config check --config arf.toml']],
   })
 
   config = Option.String('-c,--config', { description: 'The file to check, instead of the usual one' })
 
   async execute(): Promise<number> {
-    const { path, exists, errors, warnings } = await loadConfig(this.config)
-    const problems = [...errors.map((text) => `Error: ${text}\n`), ...warnings.map((text) => `Warning: ${text}\n`)]
-    await print(problems.join(''), process.stderr)
+    const loaded = await loadConfig(this.config)
+    const { path, exists } = loaded
+    const errors = [...loaded.errors, ...loaded.skipped].map((text) => `Error: ${text}\n`)
+    const warnings = [...loaded.warnings, ...loaded.unused].map((text) => `Warning: ${text}\n`)
+    await print([...errors, ...warnings].join(''), process.stderr)
     if (errors.length > 0) return 1
-    await print(exists ? `${path} is valid\n` : `There is no ${path}, so the defaults apply\n`)
+    const verdict =
+      warnings.length > 0 ? `can be used, with ${warnings.length} warning${warnings.length > 1 ? 's' : ''}` : 'is valid'
+    await print(exists ? `${path} ${verdict}\n` : `There is no ${path}, so the defaults apply\n`)
     return 0
   }
 }

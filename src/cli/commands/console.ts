@@ -1,11 +1,11 @@
 import { Command, Option } from 'clipanion'
+import { isEnum } from 'typanion'
 
 import { recoverOption } from '../options.js'
 import { StartingCommand } from './start-base.js'
 
 /** R's own flags, which editors pass, and which mean nothing here. */
-const IGNORED =
-  '-q,--quiet,--silent,-s,--no-echo,--slave,--verbose,--interactive,--no-readline,--no-restore-history,--no-auto-match,--ess,--sdi,--mdi'
+const IGNORED = '-q,--quiet,--silent,-s,--no-echo,--slave,--verbose,--interactive,--no-restore-history,--sdi,--mdi'
 const IGNORED_WITH_VALUE = '--encoding,-d,--debugger,--debugger-args,-g,--gui,--arch'
 
 export class ConsoleCommand extends StartingCommand {
@@ -27,6 +27,14 @@ export class ConsoleCommand extends StartingCommand {
   file = Option.String('-f,--file', { description: 'Run this file and exit' })
   noBanner = Option.Boolean('--no-banner', false, { description: 'Print no greeting' })
   noCompletion = Option.Boolean('--no-completion', false, { description: 'Turn Tab completion off' })
+  noAutoMatch = Option.Boolean('--no-auto-match', false, { description: "Don't close brackets and quotes, or indent" })
+  noReadline = Option.Boolean('--no-readline,--ess', false, {
+    description: 'Be plain R, with no editing, as for Emacs',
+  })
+  reprex = Option.String('--reprex', {
+    description: 'Print output as comments: off, on or format',
+    validator: isEnum(['off', 'on', 'format'] as const),
+  })
   recover = recoverOption(true)
   save = Option.Boolean('--save', false, { description: 'Save the workspace at exit' })
   restore = Option.Boolean('--restore,--restore-data', false, { description: 'Load a saved workspace at start' })

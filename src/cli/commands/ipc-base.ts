@@ -2,6 +2,7 @@ import { Command, Option, UsageError } from 'clipanion'
 
 import { exchange, exchangeJson, type ExchangeOptions } from '../../client/exchange.js'
 import { findSession } from '../../client/find-session.js'
+import { cliClient } from '../../client/identity.js'
 import { ArfError } from '../../protocol/errors.js'
 import { limits } from '../../protocol/limits.js'
 import type { Params } from '../../protocol/params.js'
@@ -43,7 +44,12 @@ export abstract class SessionCommand extends IpcCommand {
   /** For a method that waits its turn behind any running code, and whose timeout the server reports. `keys` are those to print. */
   protected async printAnswer(method: string, params: object, keys?: string[]): Promise<void> {
     const waitMs = limits.defaultTimeoutMs + limits.quickReplyMs
-    const result = (await exchangeJson(await this.findSocket(), method, params, { waitMs })) as Record<string, unknown>
+    const result = (await exchangeJson(
+      await this.findSocket(),
+      method,
+      { ...params, ...cliClient() },
+      { waitMs },
+    )) as Record<string, unknown>
     await printJson(keys ? Object.fromEntries(keys.map((key) => [key, result[key] ?? null])) : result)
   }
 
@@ -53,6 +59,6 @@ export abstract class SessionCommand extends IpcCommand {
     waitMs = limits.quickReplyMs,
     onNotice?: ExchangeOptions['onNotice'],
   ): Promise<Results[M]> {
-    return exchange(await this.findSocket(), method, params, { waitMs, onNotice })
+    return exchange(await this.findSocket(), method, { ...params, ...cliClient() }, { waitMs, onNotice })
   }
 }

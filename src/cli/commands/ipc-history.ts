@@ -22,10 +22,20 @@ export class HistoryCommand extends SessionCommand {
   cwd = Option.String('--cwd', { description: 'Only commands run in exactly this folder' })
   grep = Option.String('--grep', { description: 'Only commands that contain exactly this text' })
   since = Option.String('--since', { description: 'Only commands from this time on: RFC 3339, or a date in UTC' })
+  details = Option.Boolean('--details', false, { description: 'Add who ran each command' })
 
   protected async act(): Promise<void> {
     const { limit, allSessions, grep, since } = this
     const cwd = this.cwd === undefined ? undefined : resolve(this.cwd)
-    await printJson(await this.ask('history', { limit, all_sessions: allSessions, cwd, grep, since }))
+    await printJson(
+      await this.ask('history', {
+        limit,
+        all_sessions: allSessions,
+        cwd,
+        grep,
+        since,
+        details: this.details || undefined,
+      }),
+    )
   }
 }

@@ -1,6 +1,6 @@
 import type { OutputListener, Prompt, Stall, Stream } from '../../worker/listeners.js'
 import { normalizeCode } from '../code.js'
-import { TextCleaner } from './text.js'
+import { REDRAW, TextCleaner } from './text.js'
 
 export interface TextOptions {
   /** Gets text as it appears. R is held back until a returned promise settles. */
@@ -14,17 +14,20 @@ export interface TextOptions {
 /** Passes a worker's bytes on as text without terminal escapes. */
 export class CleanText implements OutputListener {
   readonly #options: TextOptions
+  readonly #spared: RegExp[]
   /** A stream has a cleaner from its first bytes until its text is ended. */
   readonly #cleaners = new Map<Stream, TextCleaner>()
 
-  constructor(options: TextOptions) {
+  /** `spared` has the kinds of escape that are left in. */
+  constructor(options: TextOptions, spared = options.keepRedraws ? [REDRAW] : []) {
     this.#options = options
+    this.#spared = spared
   }
 
   onBytes(stream: Stream, bytes: Buffer): Stall {
     let cleaner = this.#cleaners.get(stream)
     if (!cleaner) this.#cleaners.set(stream, (cleaner = new TextCleaner()))
-    const text = cleaner.write(bytes, this.#options.keepRedraws)
+    const text = cleaner.write(bytes, this.#spared)
     if (text) return this.onText(stream, text)
   }
 

@@ -5,12 +5,13 @@ import { Serialized } from '../../data/serialize.js'
 import { Unserializer } from '../../data/unserialize.js'
 import { tooLargeError } from '../../protocol/errors.js'
 import type { Changes, Details, Plot, PlotOptions, Widget } from '../../protocol/results.js'
-import type { RequestOutputListener, Stall, Stream } from '../../worker/listeners.js'
+import type { Prompt, RequestOutputListener, Stall, Stream } from '../../worker/listeners.js'
 import type { Manner } from '../../worker/messages.js'
 import { CleanText, type TextOptions } from './clean-text.js'
 import { Explanations } from './explanations.js'
 import { readChanges, readCondition, readWarnings } from './report.js'
-import { Transcript } from './transcript.js'
+import { Sequence } from './sequence.js'
+import { stripEscapes } from './text.js'
 
 export interface OutputLimits {
   /** For a request's text, for its plots, and for its error's message. */
@@ -36,6 +37,16 @@ export interface OutputOptions extends TextOptions {
   staysSerialized?: boolean
   /** If this is false, the reply has no text. */
   keepsOutput?: boolean
+  /** For a client's request that a person watches: shows them its text, with the escapes that `spared` matches. */
+  screen?: { onText(stream: Stream, text: string): Stall; spared: RegExp[] }
+}
+
+/** Hears of all that a request puts out, whatever its caller wanted. */
+export interface Witness {
+  onText(text: string): void
+  onPlot(plot: Plot): void
+  onKeptPlot(key: string): void
+  onAnswer(text: string): void
 }
 
 /** Gathers all that one request puts out, within the limits. */
@@ -44,9 +55,11 @@ export class Collector extends CleanText implements RequestOutputListener {
   readonly explanations = new Explanations()
   /** If they were asked for. The reply or the error holds this very object, which is filled in before anyone sees it. */
   readonly changes: Changes | undefined
+  witness: Witness | undefined
+  readonly #screen: CleanText | undefined
   readonly #options: OutputOptions
   readonly #limits: OutputLimits
-  readonly #transcript: Transcript
+  readonly #sequence: Sequence
   readonly #keepsEveryValue: boolean
   #keepsThisValue = true
   #object: Unserializer | undefined
@@ -57,36 +70,66 @@ export class Collector extends CleanText implements RequestOutputListener {
     super(options)
     this.#options = options
     this.#limits = limits
+    this.#screen = options.screen && new CleanText(options.screen, options.screen.spared)
     this.changes = options.changes ? { ...readChanges(null), files: [] } : undefined
-    this.#transcript = new Transcript(limits.outputBytes)
+    this.#sequence = new Sequence(limits.outputBytes)
     this.#keepsEveryValue = options.details !== undefined || manner === 'typed'
   }
 
   /** For the `data` of an error that cut the request short. */
   get soFar(): Record<string, unknown> {
-    const transcript = this.#transcript
-    const soFar = { ...transcript.soFar, ...(this.changes && { changes: this.changes }) }
+    const sequence = this.#sequence
+    const soFar = { ...sequence.soFar, ...(this.changes && { changes: this.changes }) }
     if (!this.#options.details) return soFar
-    return { ...soFar, plots: transcript.plots, outputs: transcript.outputs }
+    return { ...soFar, plots: sequence.plots, outputs: sequence.outputs }
+  }
+
+  override onBytes(stream: Stream, bytes: Buffer): Stall {
+    void this.#screen?.onBytes(stream, bytes)
+    return super.onBytes(stream, bytes)
+  }
+
+  override onEndOfText(): void {
+    this.#screen?.onEndOfText()
+    super.onEndOfText()
+  }
+
+  override async onPrompt(prompt: Prompt): Promise<string | null> {
+    const answer = await super.onPrompt(prompt)
+    if (answer && !prompt.isCode) this.onAnswer(answer)
+    return answer
+  }
+
+  onAnswer(text: string): void {
+    this.witness?.onAnswer(text)
+  }
+
+  onKeptPlot(key: string): void {
+    this.witness?.onKeptPlot(key)
+  }
+
+  onPage(text: string): void {
+    void this.onText('stdout', stripEscapes(text))
   }
 
   onValue(isLast: boolean): void {
     this.endStream('value')
     this.#keepsThisValue = isLast || this.#keepsEveryValue
-    this.#transcript.beginValue(isLast)
+    this.#sequence.beginValue(isLast)
   }
 
   onDrawing(page: number): void {
-    this.#transcript.markDrawing(page)
+    this.#sequence.markDrawing(page)
   }
 
   onPlot(plot: Plot): Stall {
-    this.#transcript.addPlot(plot)
+    this.#sequence.addPlot(plot)
+    this.witness?.onPlot(plot)
     return this.#options.onPlot?.(plot)
   }
 
   onWidget(widget: Widget): void {
-    if (this.#options.details) this.#transcript.addWidget(widget)
+    if (this.#options.details) this.#sequence.addWidget(widget)
   }
 
   /** With no report, the workspace is as it was. */
@@ -108,24 +151,24 @@ export class Collector extends CleanText implements RequestOutputListener {
   details(hasFailed: boolean, report: RObject, durationMs: number): Details {
     const { isStreamed, onPlot } = this.#options
     const limit = this.#limits.outputBytes
-    const transcript = this.#transcript
-    const { isCut, excessPlotBytes } = transcript
+    const sequence = this.#sequence
+    const { isCut, excessPlotBytes } = sequence
     const condition = hasFailed ? readCondition(report) : null
     if (condition) condition.message = [condition.message, ...this.explanations.take(true)].join('\n')
     const error = condition?.message ?? null
     if (error !== null && error.length > limit)
       throw tooLargeError("its error's message", { size: error.length, limit, error: error.slice(0, 1000) })
-    if (isCut && !isStreamed) throw tooLargeError('its output', { ...transcript.soFar, error })
+    if (isCut && !isStreamed) throw tooLargeError('its output', { ...sequence.soFar, error })
     if (excessPlotBytes && !onPlot) throw tooLargeError('its plots', { size: excessPlotBytes, limit })
     return {
-      stdout: transcript.stdout,
-      stderr: transcript.stderr,
-      value: hasFailed ? null : transcript.value,
+      stdout: sequence.stdout,
+      stderr: sequence.stderr,
+      value: hasFailed ? null : sequence.value,
       error,
       condition,
       warnings: readWarnings(report),
-      plots: transcript.plots,
-      outputs: transcript.outputs,
+      plots: sequence.plots,
+      outputs: sequence.outputs,
       duration_ms: durationMs,
       truncated: isCut || excessPlotBytes !== undefined,
       ...(this.changes && { changes: this.changes }),
@@ -144,8 +187,9 @@ export class Collector extends CleanText implements RequestOutputListener {
   }
 
   protected override onText(stream: Stream, text: string): Stall {
+    this.witness?.onText(text)
     if (stream === 'value' && !this.#keepsThisValue) return
-    if (this.#options.keepsOutput !== false) this.#transcript.add(stream, text)
+    if (this.#options.keepsOutput !== false) this.#sequence.add(stream, text)
     return super.onText(stream, text)
   }
 }

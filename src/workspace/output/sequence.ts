@@ -11,7 +11,7 @@ interface Place {
 }
 
 /** Collects one request's text and plots, in order, and each up to a limit. */
-export class Transcript {
+export class Sequence {
   #entries: (TextOutput | Widget | Place)[] = []
   /** The last image of each page, with the place at which it was drawn. */
   readonly #pages = new Map<number, Place>()

@@ -37,6 +37,8 @@ struct Stream {
     error_text: ErrorText,
     /// Text goes to the descriptors that the worker started with, and not to the owner.
     is_direct: bool,
+    /// R's own text then goes to the owner as well, for the transcript.
+    copies_direct_text: bool,
     hides_errors: bool,
     has_ever_unwound: bool,
     is_printing_value: bool,
@@ -57,6 +59,7 @@ impl Output {
             frames: Frames::new(pipe),
             error_text: ErrorText::new(),
             is_direct,
+            copies_direct_text: false,
             hides_errors: false,
             has_ever_unwound: false,
             is_printing_value: false,
@@ -76,7 +79,7 @@ impl Output {
     }
 
     /// For R's console text. `is_last_error` says that it equals R's own record of the last error. Returns false if
-    /// the text is not for the owner, and the caller must write it to the descriptor.
+    /// the caller must write it to the descriptor.
     pub fn write(&self, to_stderr: bool, text: &[u8], is_last_error: bool) -> bool {
         let stream = &mut *self.drained_for_write();
         let kind = match (to_stderr, stream.is_printing_value) {
@@ -85,6 +88,10 @@ impl Output {
             (false, false) => Kind::Stdout,
         };
         if stream.is_direct {
+            if stream.copies_direct_text {
+                stream.frames.push(kind, text);
+                self.flush_soon(stream);
+            }
             return false;
         }
         if stream.hides_errors {
@@ -109,6 +116,7 @@ impl Output {
     pub fn begin_request(&self, manner: Manner) {
         let stream = &mut *self.drained();
         self.set_direct(stream, manner == Manner::Direct);
+        stream.copies_direct_text = mode::current() == Mode::Console;
         stream.hides_errors = !manner.is_as_typed();
         stream.frames.push_event(&Event::Begun);
         self.flush_soon(stream);

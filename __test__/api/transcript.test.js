@@ -1,0 +1,17 @@
+import { forBothWays } from '../helpers/sessions.js'
+
+forBothWays('the transcript is bounded, and a secret is masked wherever the output is cut', async (t, r) => {
+  const key = `ghp_${'a1B2c3'.repeat(6)}`
+  await r.eval(`key <- paste0("ghp", "${key.slice(3)}"); pad <- function(n) strrep(".", n)`)
+  await r.eval('cat(pad(8180), key, pad(1e6), key, pad(8180))')
+  await t.throwsAsync(r.eval('f('))
+  const [{ output, truncated }, ...later] = (await r.transcript({ since: 1 })).entries
+  t.deepEqual([output.length, truncated, later], [2 * 8192 + '\n[...]\n'.length, true, []])
+  t.notRegex(output, /a1B2|B2c3/)
+
+  for (let count = 0; count < 205; count++) await r.eval(`${count}`)
+  const { entries } = await r.transcript()
+  t.deepEqual([entries.length, entries.at(-1).output], [200, '[1] 204\n'])
+  t.like(await r.transcript({ limit: 1 }), { entries: { length: 1 } })
+  await t.throwsAsync(r.transcript({ since: -1 }), { code: 'INVALID_PARAMS' })
+})

@@ -1,0 +1,33 @@
+import type { CommandClass } from 'clipanion'
+
+/** Each command by its words. A command's code is loaded only when it is named, since every call is a new process. */
+export const commandTable: Record<string, () => Promise<CommandClass>> = {
+  '': async () => (await import('./commands/console.js')).ConsoleCommand,
+  headless: async () => (await import('./commands/headless.js')).HeadlessCommand,
+  'mcp install': async () => (await import('./commands/mcp-install.js')).McpInstallCommand,
+  mcp: async () => (await import('./commands/mcp.js')).McpCommand,
+  'ipc list': async () => (await import('./commands/ipc-control.js')).ListCommand,
+  'ipc eval': async () => (await import('./commands/ipc-code.js')).EvalCommand,
+  'ipc send': async () => (await import('./commands/ipc-code.js')).SendCommand,
+  'ipc run': async () => (await import('./commands/ipc-run.js')).RunCommand,
+  'ipc session': async () => (await import('./commands/ipc-control.js')).SessionInfoCommand,
+  'ipc history': async () => (await import('./commands/ipc-history.js')).HistoryCommand,
+  'ipc transcript': async () => (await import('./commands/ipc-transcript.js')).TranscriptCommand,
+  'ipc objects': async () => (await import('./commands/ipc-looking.js')).ObjectsCommand,
+  'ipc inspect': async () => (await import('./commands/ipc-looking.js')).InspectCommand,
+  'ipc help': async () => (await import('./commands/ipc-looking.js')).HelpCommand,
+  'ipc complete': async () => (await import('./commands/ipc-looking.js')).CompleteCommand,
+  'ipc checkpoint': async () => (await import('./commands/ipc-checkpoints.js')).CheckpointCommand,
+  'ipc rollback': async () => (await import('./commands/ipc-checkpoints.js')).RollbackCommand,
+  'ipc save': async () => (await import('./commands/ipc-checkpoints.js')).SaveCommand,
+  'ipc interrupt': async () => (await import('./commands/ipc-control.js')).InterruptCommand,
+  'ipc restart': async () => (await import('./commands/ipc-control.js')).RestartCommand,
+  'ipc shutdown': async () => (await import('./commands/ipc-control.js')).ShutdownCommand,
+  'history import': async () => (await import('./commands/history.js')).ImportCommand,
+  'history export': async () => (await import('./commands/history.js')).ExportCommand,
+  'history delete': async () => (await import('./commands/history.js')).DeleteCommand,
+  'config init': async () => (await import('./commands/config.js')).ConfigInitCommand,
+  'config check': async () => (await import('./commands/config.js')).ConfigCheckCommand,
+  'r resolve': async () => (await import('./commands/resolve.js')).ResolveCommand,
+  completions: async () => (await import('./commands/completions.js')).CompletionsCommand,
+}

@@ -1,0 +1,76 @@
+// Reading the histories that `arf history import` takes.
+import { readFileSync } from 'node:fs'
+import { basename } from 'node:path'
+
+import { Connection } from './connection.js'
+import { HISTORY_KINDS, type HistoryKind } from './files.js'
+
+/** The columns of a history, apart from its id. */
+export const COLUMNS = [
+  'command_line',
+  'start_timestamp',
+  'session_id',
+  'hostname',
+  'cwd',
+  'duration_ms',
+  'exit_status',
+  'more_info',
+] as const
+
+export type Row = Partial<Record<(typeof COLUMNS)[number], unknown>> & { kind: HistoryKind; command_line: string }
+
+/** Each gives the rows of a file, oldest first. */
+export const sources = { r: readRhistory, radian: readRadian, arf: readDatabase }
+
+function readLines(path: string): string[] {
+  return new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(path)).split(/\r?\n/)
+}
+
+/** As in R itself, each line is an entry. */
+function readRhistory(path: string): Row[] {
+  const lines = readLines(path)
+  if (lines.some((line) => line.includes('\0'))) throw new Error('it is not a text file')
+  return lines.map((line) => ({ kind: 'r', command_line: line }))
+}
+
+/** An entry is a `# time:` line, a `# mode:` line, and the command's lines, each after a plus sign. */
+function readRadian(path: string): Row[] {
+  const rows: Row[] = []
+  let heading: Omit<Row, 'command_line'> = { kind: 'r' }
+  let open: Row | undefined
+  for (const [index, line] of readLines(path).entries()) {
+    if (line.startsWith('+')) {
+      if (open) open.command_line += `\n${line.slice(1)}`
+      else rows.push((open = { ...heading, command_line: line.slice(1) }))
+      continue
+    }
+    if (open) heading = { kind: 'r' }
+    open = undefined
+    const [, key, value = ''] = /^# (time|mode): *(.*?)\s*$/.exec(line) ?? []
+    if (key === 'time') heading.start_timestamp = Date.parse(value) || null
+    else if (key === 'mode') heading.kind = value === 'shell' ? 'shell' : 'r'
+    else if (!/^(#|\s*$)/.test(line)) throw new Error(`line ${index + 1} is not in radian's format`)
+  }
+  return rows
+}
+
+/** A live history has the table `history`, and an export has `r` and `shell`. */
+function readDatabase(path: string): Row[] {
+  const connection = new Connection(path, { readonly: true, fileMustExist: true })
+  const tables: [string, HistoryKind][] = [
+    ['history', basename(path) === 'shell.db' ? 'shell' : 'r'],
+    ...HISTORY_KINDS.map((kind): [string, HistoryKind] => [kind, kind]),
+  ]
+  const found = tables
+    .map(([table, kind]) => {
+      const present = connection.rows('select name from pragma_table_info(?)', [table]).flat()
+      return { table, kind, columns: COLUMNS.filter((column) => present.includes(column)) }
+    })
+    .filter(({ columns }) => columns.includes('command_line'))
+  if (found.length === 0) throw new Error('it holds no history')
+  return found.flatMap(({ table, kind, columns }) =>
+    connection
+      .rows(`select ${columns.join(', ')} from ${table} order by rowid`)
+      .map((row) => ({ ...Object.fromEntries(columns.map((name, at) => [name, row[at]])), kind }) as Row),
+  )
+}

@@ -1,0 +1,24 @@
+import { field, strings } from '../../data/r-object.js'
+import { callHelper, type Operation } from './operation.js'
+
+export interface HelpPage {
+  isVignette: boolean
+  packageName: string
+  topic: string
+  title: string
+}
+
+/** A fuzzy search of the installed help. The best match comes first. */
+export const listHelpPages: Operation<{ query: string }, HelpPage[]> = {
+  access: 'own',
+  encode: ({ query }) => callHelper('list_help_pages', { query }),
+  decode(found) {
+    const cell = (column: string, row: number) => strings(field(found, column))[row] ?? ''
+    return strings(field(found, 'topics')).map((topic, row) => ({
+      isVignette: cell('types', row) === 'vignette',
+      packageName: cell('packages', row),
+      topic,
+      title: cell('titles', row),
+    }))
+  },
+}

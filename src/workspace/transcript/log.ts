@@ -1,0 +1,88 @@
+import { type Deferred, deferred } from '../../deferred.js'
+import { limits } from '../../protocol/limits.js'
+import type { Author, Plot, Transcript } from '../../protocol/results.js'
+import { Entry } from './entry.js'
+
+export interface TranscriptQuery {
+  /** Only the entries after the one with this id. */
+  since?: number
+  /** Only so many of the newest. */
+  limit?: number
+}
+
+/** What the transcript needs from R. */
+export interface Subject {
+  prompt(): string | undefined
+  /** Resolves with null if R no longer has the page, and with undefined if it can't be asked now. */
+  drawKeptPlot(key: string): Promise<Plot | null | undefined>
+}
+
+/** A workspace's recent commands and what came of them, in memory. */
+export class TranscriptLog {
+  readonly #subject: Subject
+  #entries: Entry[] = []
+  #lastId = 0
+  /** It counts the changes to entries. */
+  #revision = 0
+  #change: Deferred<void> | undefined
+
+  constructor(subject: Subject) {
+    this.#subject = subject
+  }
+
+  /** Resolves at the next change. */
+  get changed(): Promise<void> {
+    return (this.#change ??= deferred()).promise
+  }
+
+  begin(command: string, author: Author | undefined): Entry {
+    const entry = new Entry(++this.#lastId, command, author, this.#noteChange)
+    // The person's command must outlast any number of guests at its browser.
+    if (this.#entries.push(entry) > limits.transcriptEntries)
+      this.#entries.splice(this.#entries[0]?.status === 'running' ? 1 : 0, 1)
+    this.#noteChange(entry)
+    return entry
+  }
+
+  /** For a command that turned out not to run. */
+  forget(entry: Entry): void {
+    this.#entries = this.#entries.filter((other) => other !== entry)
+  }
+
+  /** `afterRevision` leaves out the entries that have not changed since then. */
+  async read(
+    { since = 0, limit = Infinity }: TranscriptQuery,
+    afterRevision = 0,
+  ): Promise<Transcript & { revision: number }> {
+    const wanted = () => this.#entries.filter(({ id }) => id > since).slice(-limit)
+    for (const entry of wanted()) await this.#drawPlots(entry)
+    const running = this.#entries.find(({ status }) => status === 'running')
+    return {
+      entries: wanted().flatMap((entry) => (entry.revision > afterRevision ? entry.read() : [])),
+      cursor: running ? running.id - 1 : this.#lastId,
+      prompt: this.#subject.prompt() ?? null,
+      revision: this.#revision,
+    }
+  }
+
+  async #drawPlots(entry: Entry): Promise<void> {
+    for (const key of entry.plots.filter((plot) => typeof plot === 'string')) {
+      const image = await this.#subject.drawKeptPlot(key)
+      if (image !== undefined) entry.replaceKeptPlot(key, image ?? undefined)
+    }
+  }
+
+  readonly #noteChange = (entry: Entry): void => {
+    entry.revision = ++this.#revision
+    if (entry.plots.length > 0) this.#dropOldPlots()
+    this.#change?.resolve()
+    this.#change = undefined
+  }
+
+  #dropOldPlots(): void {
+    let room = limits.transcriptPlotBytes
+    const fits = (plot: Plot | string) => typeof plot === 'string' || (room -= plot.data.length) >= 0
+    for (const entry of this.#entries.toReversed())
+      if (entry.plots.length > 0) entry.plots = entry.plots.toReversed().filter(fits).reverse()
+  }
+}
