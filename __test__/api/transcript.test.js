@@ -15,3 +15,11 @@ forBothWays('the transcript is bounded, and a secret is masked wherever the outp
   t.like(await r.transcript({ limit: 1 }), { entries: { length: 1 } })
   await t.throwsAsync(r.transcript({ since: -1 }), { code: 'INVALID_PARAMS' })
 })
+
+forBothWays("secrets are masked in R's own ways of printing", async (t, r) => {
+  await r.eval('Sys.setenv(DB_PASSWORD = "Zx81kq0Pw"); con <- list(user = "me", password = paste0("hunter", 22))')
+  await r.eval('Sys.getenv(c("DB_PASSWORD", "LANG")); con; str(con)')
+  const [{ output }] = (await r.transcript({ limit: 1 })).entries
+  t.notRegex(output, /Zx81|hunter/)
+  t.regex(output, /\$user\n\[1\] "me"/)
+})

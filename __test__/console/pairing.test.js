@@ -86,7 +86,7 @@ test("at the person's browser() an agent sees the frame, and approved code runs 
   await person.sees(BROWSING)
 
   const reply = await approve(person, run('\nn <- n + 1\n\n(n)\nplot(n)'), 'a')
-  t.regex(reply.text, /^\[1\] 21\n\[done: The person is in the debugger/)
+  t.regex(reply.text, /^\[1\] 21\n\[done: The person was in the debugger/)
   t.is(reply.images.length, 1)
   await person.sees(/\[1\] 21\nBrowse\[1\]>$/)
   t.like(await run('stop("bad")\nn <- 0'), { status: 'error', error: { message: 'bad' } })
@@ -183,4 +183,30 @@ test("an agent's output has colour on the screen only, and its help goes to it a
     t.notRegex(person.screen, found)
   }
   t.regex(await person.enter('?median'), /Compute the sample median/)
+})
+
+test('at browser(), looking evaluates nothing, prompts go to the person, and their lines are in the transcript', async (t) => {
+  const { person, agent } = await openShared(t)
+  const { run, call } = await startMcp(t, ['--attach'], person.scratch)
+  await person.enter(':ipc send-policy allow')
+  person.type('f <- function(late = x * 2) { x <- 1; browser(); x <- 10; print(late) }; f(); f()\r')
+  await person.sees(BROWSING)
+  t.regex((await call('r_inspect', { name: 'late' })).text, /not been evaluated.*x \* 2/)
+
+  const asking = run('word <- readline("word? ")\nnchar(word)')
+  await person.sees(/\nword\?$/)
+  person.type('swordfish\r')
+  t.like(await asking, { output: '[1] 9\n' })
+  await person.sees(BROWSING)
+  person.type('stop(word)\r')
+  await person.sees(/Error.*swordfish\nBrowse\[1\]>$/)
+  t.like((await agent.result('transcript')).entries.at(-1), { by: 'person', command: 'stop(word)', error: 'REDACTED' })
+
+  await person.press('c')
+  const stale = run('x')
+  await person.sees(/is waiting for a blank line.$/)
+  person.type('\r')
+  t.regex((await stale).text, /has moved on/)
+  await person.sees(/\[1\] 20\n.*\nBrowse\[1\]>$/)
+  t.regex((await run('Q\nleft <- 1')).text, /rest of the code did not run/)
 })

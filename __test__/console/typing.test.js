@@ -37,6 +37,9 @@ test('brackets and quotes close themselves, and typing the closers gives the sam
     [`f(x["a\\"(", 'it', \`b\`])`],
     ["x # it's (fine"],
     ['r"(a)"'],
+    ["1 %'% 2"],
+    ['list(\ra = 1\r)', 'list(\n  a = 1\n)'],
+    ['Map(function(i)\ri, 1', 'Map(function(i)\n  i, 1)'],
     [`f(${keys.backspace}g`, 'fg'],
     ['f <- function(x) {\rif (x) {\rg(1)\r2', 'f <- function(x) {\n  if (x) {\n    g(1)\n    2\n  }\n}'],
     ['{\rif (x) {\r1\r}\r2\r}', '{\n  if (x) {\n    1\n  }\n  2\n}'],
@@ -45,6 +48,8 @@ test('brackets and quotes close themselves, and typing the closers gives the sam
     await person.press(typed)
     await assertTyped(t, person, code)
   }
+  await person.press('mean(x)', keys.left, keys.left, 'abs(', keys.right, ')')
+  await assertTyped(t, person, 'mean(abs(x))')
   await person.press('cars[1,\r')
   await person.sees(/speed dist\n.*\nR [\d.]+>$/)
   await person.press('{\r6 * 7\r}\r')

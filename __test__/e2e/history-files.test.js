@@ -26,7 +26,7 @@ const entriesOf = async (server) => (await server.result('history', { all_sessio
 test('histories of R, radian and arf are imported once, and an export takes them elsewhere', async (t) => {
   const server = await startUnrestricted(t)
   const { scratch } = server
-  scratch.write('work/.Rhistory', '\uFEFFx <- "é"\r\n\r\nSys.setenv(API_KEY = "abc123")\r\n')
+  scratch.write('work/.Rhistory', '\uFEFFx <- "é"\r\n\r\nSys.setenv(API_KEY =\r\n  "abc123")\r\n')
   scratch.write('home/.radian_history', RADIAN)
   for (const from of ['r', 'radian']) {
     t.is(await history(scratch, 'import', '--from', from), 'Added 2 commands.')
@@ -37,7 +37,7 @@ test('histories of R, radian and arf are imported once, and an export takes them
   t.like(entries, [
     { command: '1' },
     { command: 'f <- function() {\n  1\n}', timestamp: '2026-03-01T10:00:00.000+00:00' },
-    { command: 'Sys.setenv(API_KEY = "REDACTED")' },
+    { command: 'Sys.setenv(API_KEY =\n  "REDACTED")' },
     { command: 'x <- "é"', timestamp: null },
   ])
 

@@ -16,7 +16,8 @@ export function findUnused(document: unknown, config: Config): Unused[] {
         unused.push({ key: ['prompt', name], reason: `${written} is not a placeholder, so it is shown as it is` })
   }
   for (const name of Object.keys(config.editor?.key_map ?? {}))
-    if (!addon().isKeyName(name)) unused.push({ key: ['editor', 'key_map', name], reason: 'not the name of a key' })
+    if (!addon().isKeyName(name))
+      unused.push({ key: ['editor', 'key_map', name], reason: 'not a key that a terminal reports' })
   if (config.history?.mode !== undefined && config.history.disabled !== undefined)
     unused.push({ key: ['history', 'disabled'], reason: 'ignored beside history.mode' })
   for (const [index, { type }] of config.experimental?.r_source_overrides?.entries() ?? [])

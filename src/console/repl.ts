@@ -7,6 +7,8 @@ import type { Request, RequestOptions } from '../workspace/request.js'
 import type { Workspace } from '../workspace/workspace.js'
 import type { CodePrompt, Input, LineEditor } from './line-editor.js'
 
+const BROWSER_MOVE = /^\s*(c|cont|f|n|r|s|Q|)\s*$/m
+
 /** A client's turn at the terminal. */
 interface Turn {
   action(): Promise<void>
@@ -24,6 +26,8 @@ export class Repl {
   /** Where the person is being asked for code, if they are. */
   place: 'top' | 'browser' | undefined
   last: LastCommand | undefined
+  /** How often the person has told the browser to go on, which may have taken it to another frame. */
+  browserMoves = 0
   readonly #workspace: Workspace
   readonly #editor: LineEditor
   readonly #followsWidth: boolean
@@ -112,6 +116,7 @@ export class Repl {
         ? await this.#readOrGiveTurn(codePrompt, isBrowsers(prompt) ? 'browser' : undefined)
         : { input: await this.#editor.readText(text), wasTurn: false }
       if (wasTurn && this.#workspace.prompt === prompt) continue
+      if (isCode && input.type === 'line' && BROWSER_MOVE.test(input.text)) this.browserMoves++
       if (input.type === 'suspend') suspend()
       else if (input.type === 'line') return input.text
       else if (input.type !== 'interrupt') return input.type === 'end' && !isCode ? '' : null

@@ -128,10 +128,11 @@ export class Sharing implements Admission {
   async #waitForTurn(request: Request<unknown>, asker: Asker, isCode: boolean): Promise<void> {
     const isGuest = request.options.isGuest === true
     // Code that was meant for a frame must not wait on for some other.
-    const isTooLate = () => isGuest && this.#repl.place === 'top'
+    const { browserMoves } = this.#repl
+    const isTooLate = () => isGuest && (this.#repl.place === 'top' || this.#repl.browserMoves !== browserMoves)
     const mayGoOn = () => isTooLate() || (!this.#isTyping && this.#isFree(isGuest))
     while (request.state === 'gated') {
-      if (isTooLate()) throw new ArfError('R_BUSY', 'The person has left the debugger, so the code was not run')
+      if (isTooLate()) throw new ArfError('R_BUSY', 'The person has moved on in the debugger, so the code was not run')
       try {
         if (!asker.isPatient || mayGoOn()) return await this.#takeTurn(request, asker, isCode)
       } catch (error) {

@@ -2,8 +2,11 @@
 import { readFileSync } from 'node:fs'
 import { basename } from 'node:path'
 
+import { addon } from '../native/addon.js'
 import { Connection } from './connection.js'
 import { HISTORY_KINDS, type HistoryKind } from './files.js'
+
+const LONGEST_COMMAND_LINES = 200
 
 /** The columns of a history, apart from its id. */
 export const COLUMNS = [
@@ -26,11 +29,20 @@ function readLines(path: string): string[] {
   return new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(path)).split(/\r?\n/)
 }
 
-/** As in R itself, each line is an entry. */
+/** R writes each line by itself. They are joined into commands again, since a secret may be on the line after its name. */
 function readRhistory(path: string): Row[] {
   const lines = readLines(path)
   if (lines.some((line) => line.includes('\0'))) throw new Error('it is not a text file')
-  return lines.map((line) => ({ kind: 'r', command_line: line }))
+  const parses = (code: string) => typeof addon().parseR(code) !== 'string'
+  const rows: Row[] = []
+  for (let start = 0, end; start < lines.length; start = end) {
+    const last = Math.min(start + LONGEST_COMMAND_LINES, lines.length)
+    for (end = start + 1; end <= last && !parses(lines.slice(start, end).join('\n'));) end++
+    // A line that starts no command was a mistake, or was given up.
+    if (end > last) end = start + 1
+    rows.push({ kind: 'r', command_line: lines.slice(start, end).join('\n') })
+  }
+  return rows
 }
 
 /** An entry is a `# time:` line, a `# mode:` line, and the command's lines, each after a plus sign. */

@@ -35,7 +35,7 @@ const notes: Partial<Record<Status, string>> = {
 const DEBUGGER =
   'R is in the debugger. r_eval, r_objects and r_inspect now see its frame. Send n to step, c to continue or Q to quit.'
 
-const IN_BROWSER = 'The person is in the debugger, so this ran in its frame, which r_objects and r_inspect see too.'
+const IN_BROWSER = 'The person was in the debugger, so this ran in its frame.'
 
 /** Takes from the jobs all that they haven't reported. `own` is the job that the call sent or answered. */
 export function reportOn(jobs: Job[], idleOutput: Spool, own?: Job): Report {

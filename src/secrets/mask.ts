@@ -8,13 +8,22 @@ export const MASK = 'REDACTED'
 
 /** Replaces the secrets in R code, which need not be valid. It takes linear time. */
 export function maskSecrets(code: string): string {
-  return mask(code, (found) => {
-    if (!mayHoldSecret(code)) return
-    const isValid = findInCode(code, found, true)
-    // Invalid code may be a shell command, or have a stray quote that makes its strings look like code. So it is also
-    // searched as plain text.
-    if (!isValid) findInText(code, found)
-  })
+  return mask(code, (found) => findSecrets(code, found))
+}
+
+/** The parts of R code that `maskSecrets` would replace. */
+export function listSecrets(code: string): string[] {
+  const secrets: string[] = []
+  findSecrets(code, (start, end) => void secrets.push(code.slice(start, end)))
+  return secrets
+}
+
+function findSecrets(code: string, found: Found): void {
+  if (!mayHoldSecret(code)) return
+  const isValid = findInCode(code, found, true)
+  // Invalid code may be a shell command, or have a stray quote that makes its strings look like code. So it is also
+  // searched as plain text.
+  if (!isValid) findInText(code, found)
 }
 
 /** The same for text that is known not to be R code, such as a shell command or output. */

@@ -44,6 +44,8 @@ export interface RequestOutputListener extends OutputListener {
   /** Text, such as help, that is for the client and not for the person's screen. */
   onPage(text: string): void
   onWidget(widget: Widget): void
+  /** R asks for code, so it is done with any line that the browser was given. */
+  onBrowserLineEnd(outcome: Outcome, report: RObject): void
   /** A prompt that is not for code was given this answer, which may be a secret. */
   onAnswer(text: string): void
   /** Part of the serialized object that the request returns. */

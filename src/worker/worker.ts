@@ -283,6 +283,7 @@ export class Worker {
         return void this.#recall(this.#takeAttachment())
       case 'prompt': {
         const report = this.#takeAttachment()
+        if (event.isCode && request?.hasBegun) request.listener.output.onBrowserLineEnd(event.outcome, report)
         if (event.isCode) this.#endGuest({ outcome: event.outcome, cwd: this.cwd ?? null, report })
         return this.#onPrompt({ text: event.text, isCode: event.isCode })
       }

@@ -57,6 +57,7 @@ export class Workspace {
   readonly history: History
   readonly transcript = new TranscriptLog({
     prompt: () => this.prompt?.text,
+    hasPerson: () => this.launch.mode === 'console',
     drawKeptPlot: (key) => this.#drawKeptPlot(key),
   })
   /** Identifies the workspace as clients know it. It changes at a restart, and when the workspace goes back. */

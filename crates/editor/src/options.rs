@@ -59,6 +59,10 @@ impl Options {
 pub fn parse_key(name: &str) -> Option<(KeyModifiers, KeyCode)> {
     let key = crokey::parse(name).ok().filter(|key| key.is_ansi_compatible())?;
     let KeyEvent { code, modifiers, .. } = key.into();
+    // A terminal sends these as Tab, Enter and Esc.
+    if modifiers == KeyModifiers::CONTROL && matches!(code, KeyCode::Char('i' | 'm' | '[')) {
+        return None;
+    }
     // reedline looks a letter up in lower case, with Shift among the modifiers.
     Some((modifiers, code.as_char().map_or(code, |letter| KeyCode::Char(letter.to_ascii_lowercase()))))
 }

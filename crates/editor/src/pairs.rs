@@ -17,11 +17,11 @@ pub fn should_pair(context: &AutoPairContext) -> bool {
         AutoPairAction::Open => {
             let is_code = !nesting.ends_in_string() && !nesting.ends_in_comment && !before.starts_with(':');
             let has_room = after.chars().next().is_none_or(|next| next.is_whitespace() || ")]},;".contains(next));
-            // A quote right after a letter begins a raw string, which ends differently.
-            let is_raw = opener == closer && before.ends_with(char::is_alphanumeric);
+            // A quote right after a letter begins a raw string, which ends differently. After `%` it names an operator.
+            let is_raw = opener == closer && before.ends_with(|last: char| last.is_alphanumeric() || last == '%');
             context.selection().is_some() || is_code && has_room && !is_raw
         }
-        AutoPairAction::SkipExistingCloser => !closers_in(before, &closer.to_string()).is_empty(),
+        AutoPairAction::SkipExistingCloser => replaced_closers(before, &closer.to_string(), after).next().is_some(),
         _ => nesting.open.last().is_some_and(|(at, _)| at + 1 == before.len()),
     }
 }
@@ -38,11 +38,19 @@ pub fn replaced_length(before: &str, addition: &str, after: &str) -> usize {
         return 0;
     }
     let mut rest = after;
-    for at in closers_in(before, addition) {
-        let Some(shorter) = rest.trim_start().strip_prefix(&addition[at..=at]) else { break };
+    for closer in replaced_closers(before, addition, after) {
+        let Some(shorter) = rest.trim_start().strip_prefix(closer) else { break };
         rest = shorter;
     }
     after.len() - rest.len()
+}
+
+/// The closers in `addition` that the code has already. Where it lacks one, the new one is needed and replaces nothing.
+fn replaced_closers(before: &str, addition: &str, after: &str) -> impl Iterator<Item = char> {
+    let mut lacking = Nesting::of(&[before, after].concat()).open;
+    let closers: Vec<_> =
+        closers_in(before, addition).into_iter().map(|at| char::from(addition.as_bytes()[at])).collect();
+    closers.into_iter().filter(move |closer| lacking.pop_if(|(_, lacked)| lacked == closer).is_none())
 }
 
 /// A closing bracket that is typed on a blank line lines up with its opener's line.
@@ -64,13 +72,17 @@ pub fn enter(before: &str, after: &str, indents: bool) -> ReedlineEvent {
     let (on_line, below) = after.split_at(after.find('\n').unwrap_or(after.len()));
 
     let edits = match (innermost, last) {
-        (Some((opener, '}')), _) if on_line.starts_with('}') && before[opener + 1..].trim().is_empty() => {
+        (Some((opener, closer)), Some(_))
+            if on_line.starts_with(closer) && (closer == '}' || before[opener + 1..].trim().is_empty()) =>
+        {
             let closing = format!("\n{}", indent_at(before, opener));
             let inside = format!("\n{}", indent(before));
             let position = before.len() + inside.len();
             vec![EditCommand::InsertString(inside + &closing), EditCommand::MoveToPosition { position, select: false }]
         }
-        (Some((_, closer)), Some(last)) if "+-*/^~|&=<>%".contains(last) || last == ',' && closer == ')' => {
+        (Some((_, closer)), Some(last))
+            if "+-*/^~|&=<>%".contains(last) || last == ',' && closer == ')' || awaits_body(before, &nesting) =>
+        {
             vec![EditCommand::InsertString(format!("\n{}", indent(before)))]
         }
         _ if !below.is_empty() && is_only_closers(after) => vec![
@@ -84,6 +96,18 @@ pub fn enter(before: &str, after: &str, indents: bool) -> ReedlineEvent {
         }
     };
     ReedlineEvent::Edit(edits)
+}
+
+/// Whether the code ends with the head of a function, a condition or a loop.
+fn awaits_body(code: &str, nesting: &Nesting) -> bool {
+    let code = code.trim_end();
+    let head = nesting
+        .pairs
+        .last()
+        .filter(|(_, end)| end + 1 == code.len())
+        .map_or(code, |(start, _)| code[..*start].trim_end());
+    let word = head.rsplit(|letter: char| !letter.is_alphanumeric() && !"._".contains(letter)).next();
+    head.ends_with('\\') || matches!(word, Some("function" | "if" | "else" | "for" | "while" | "repeat"))
 }
 
 fn is_only_closers(after: &str) -> bool {

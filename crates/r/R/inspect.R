@@ -10,6 +10,8 @@ OUTLINE_CHARACTERS <- 1900L
 
 inspect_object <- function(request) {
   if (!exists(request$name, place)) stop(sprintf("object '%s' not found", request$name), call. = FALSE)
+  waiting <- describe_unevaluated(request$name)
+  if (!is.null(waiting)) return(list(class = "promise", shape = double(), text = waiting))
   x <- get(request$name, place)
   lines <- if (is.data.frame(x)) {
     inspect_table(x)
@@ -22,6 +24,15 @@ inspect_object <- function(request) {
   }
   heading <- sprintf("%s: %s", shorten(request$name, 60L), show_kind(x))
   list(class = as_utf8(class(x)), shape = as.double(shape_of(x)), text = as_utf8(paste(c(heading, lines), collapse = "\n")))
+}
+
+# Evaluating a debugged function's argument ahead of its time would run code that no one has approved, and could change its value.
+describe_unevaluated <- function(name) {
+  frame <- place
+  while (!nzchar(environmentName(frame)) && !exists(name, frame, inherits = FALSE)) frame <- parent.env(frame)
+  if (nzchar(environmentName(frame)) || bindingIsActive(name, frame) || is_plain_variable(name, frame)) return(NULL)
+  expression <- one_line(do.call(substitute, list(as.name(name), frame)))
+  as_utf8(sprintf("%s: an argument that has not been evaluated yet, with the expression %s", shorten(name, 60L), expression))
 }
 
 is_column <- function(x) !is.null(x) && (is.atomic(x) || inherits(x, "POSIXlt"))

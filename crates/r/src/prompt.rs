@@ -19,6 +19,8 @@ thread_local! {
     static HAS_BROWSED: Cell<bool> = const { Cell::new(false) };
     /// The browser is running a client's code.
     static HAS_GUEST: Cell<bool> = const { Cell::new(false) };
+    /// The rest of a guest's code, while one of its lines is asking the person for input.
+    static HELD: RefCell<Option<(String, usize)>> = const { RefCell::new(None) };
     static HAS_FAILED: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -30,7 +32,10 @@ pub fn start_asking(id: u64) {
 /// Any unread lines of the last answer are dropped too, so that they can't answer a later request's prompt.
 pub fn stop_asking() {
     ANSWERED.take();
-    UNREAD.take();
+    let (text, read) = HELD.take().unwrap_or(UNREAD.take());
+    if HAS_GUEST.get() && !text[read..].trim().is_empty() {
+        helpers::call(c"message", &["The debugger has closed, so the rest of the code did not run.".into()]);
+    }
     HAS_FAILED.take();
     aside::forget();
     end_guest();
@@ -41,6 +46,11 @@ pub fn stop_asking() {
 /// May jump.
 pub fn answer(prompt: &CStr, is_code: bool, buffer: &mut [u8]) -> usize {
     HAS_BROWSED.set(HAS_BROWSED.get() || is_code);
+    if is_code && let Some(rest) = HELD.take() {
+        UNREAD.set(rest);
+    } else if !is_code && HAS_GUEST.get() && HELD.with_borrow(Option::is_none) {
+        HELD.set(Some(UNREAD.take()));
+    }
     if is_browsers(prompt, is_code) {
         skip_spare_lines();
     }
@@ -114,9 +124,9 @@ fn answered() -> Option<u64> {
 fn ask_owner(prompt: &CStr, is_code: bool) -> bool {
     let Some(id) = answered() else { return false };
     let connection = connection::current();
-    let has_guest_failed = is_code && HAS_FAILED.take() && HAS_GUEST.get();
+    let has_failed = is_code && HAS_FAILED.take();
     let outcome = match notices::failure() {
-        _ if !has_guest_failed => Outcome::Success,
+        _ if !has_failed => Outcome::Success,
         Some(Announcement::Interrupt) => Outcome::Interrupted,
         _ => Outcome::Error,
     };

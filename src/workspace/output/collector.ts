@@ -6,7 +6,7 @@ import { Unserializer } from '../../data/unserialize.js'
 import { tooLargeError } from '../../protocol/errors.js'
 import type { Changes, Details, Plot, PlotOptions, Widget } from '../../protocol/results.js'
 import type { Prompt, RequestOutputListener, Stall, Stream } from '../../worker/listeners.js'
-import type { Manner } from '../../worker/messages.js'
+import type { Manner, Outcome } from '../../worker/messages.js'
 import { CleanText, type TextOptions } from './clean-text.js'
 import { Explanations } from './explanations.js'
 import { readChanges, readCondition, readWarnings } from './report.js'
@@ -47,6 +47,8 @@ export interface Witness {
   onPlot(plot: Plot): void
   onKeptPlot(key: string): void
   onAnswer(text: string): void
+  onBrowserLine(code: string): void
+  onBrowserLineEnd(outcome: Outcome, error: string | null): void
 }
 
 /** Gathers all that one request puts out, within the limits. */
@@ -96,8 +98,13 @@ export class Collector extends CleanText implements RequestOutputListener {
 
   override async onPrompt(prompt: Prompt): Promise<string | null> {
     const answer = await super.onPrompt(prompt)
-    if (answer && !prompt.isCode) this.onAnswer(answer)
+    if (answer && prompt.isCode) this.witness?.onBrowserLine(answer)
+    else if (answer) this.onAnswer(answer)
     return answer
+  }
+
+  onBrowserLineEnd(outcome: Outcome, report: RObject): void {
+    this.witness?.onBrowserLineEnd(outcome, outcome === 'error' ? readCondition(report).message : null)
   }
 
   onAnswer(text: string): void {

@@ -1,12 +1,19 @@
 import type { Author, Plot, TranscriptEntry } from '../../protocol/results.js'
-import { MASK, maskSecrets, maskSecretsInText } from '../../secrets/mask.js'
+import { listSecrets, maskSecrets } from '../../secrets/mask.js'
+import type { Outcome } from '../../worker/messages.js'
 import type { Witness } from '../output/collector.js'
 import { stripEscapes } from '../output/text.js'
 import { Excerpt } from './excerpt.js'
 
-/** A shorter answer, such as a menu's number, is no secret, and masking it would spoil all the output. */
-const SHORTEST_MASKED_ANSWER = 4
 const MOST_PLOTS = 8
+
+/** What an entry needs from its transcript. */
+export interface EntryHost {
+  noteChange(entry: Entry): void
+  noteAnswer(text: string): void
+  /** For a line that was entered at this entry's browser. */
+  beginBrowserLine(code: string, author: Author | undefined): Entry
+}
 
 /** One command of a transcript. Its secrets are masked when it is read, which few entries ever are. */
 export class Entry implements Witness {
@@ -20,29 +27,36 @@ export class Entry implements Witness {
   readonly #startedAt = Date.now()
   readonly #command: Excerpt
   readonly #output = new Excerpt()
-  readonly #onChange: (entry: Entry) => void
+  readonly #host: EntryHost
   #error: Excerpt | undefined
   #plotCount = 0
-  /** They are held only until the command ends, to be masked if R prints them. */
-  #answers: string[] = []
+  #secrets: string[] | undefined
+  /** The line that its browser is running, which gets the output meanwhile. */
+  #inner: Entry | undefined
 
-  constructor(id: number, command: string, author: Author | undefined, onChange: (entry: Entry) => void) {
+  constructor(id: number, command: string, author: Author | undefined, host: EntryHost) {
     this.id = id
     this.#command = new Excerpt().add(command)
     this.#author = author
-    this.#onChange = onChange
+    this.#host = host
+  }
+
+  /** Those that are written in its command. */
+  get secrets(): string[] {
+    return (this.#secrets ??= listSecrets(this.#command.read((text) => text)))
   }
 
   onText(text: string): void {
+    if (this.#inner) return this.#inner.onText(text)
     this.#output.add(text)
-    this.#onChange(this)
+    this.#host.noteChange(this)
   }
 
   onPlot(plot: Plot): void {
     const draft = this.plots.findIndex((old) => typeof old !== 'string' && old.page !== null && old.page === plot.page)
     if (draft === -1) return this.#addPlot(plot)
     this.plots[draft] = plot
-    this.#onChange(this)
+    this.#host.noteChange(this)
   }
 
   onKeptPlot(key: string): void {
@@ -50,28 +64,33 @@ export class Entry implements Witness {
   }
 
   onAnswer(text: string): void {
-    const lines = text.split('\n').map((line) => line.trim())
-    // R prints a string with its quotes and backslashes escaped.
-    const secrets = lines.filter((line) => line.length >= SHORTEST_MASKED_ANSWER)
-    this.#answers.push(...secrets.flatMap((line) => [line.replace(/["\\]/g, '\\$&'), line]))
+    this.#host.noteAnswer(text)
+  }
+
+  onBrowserLine(code: string): void {
+    this.#inner = this.#host.beginBrowserLine(code, this.#author)
+  }
+
+  onBrowserLineEnd(outcome: Outcome, error: string | null): void {
+    this.#inner?.end(outcome === 'success' || outcome === 'interrupted' ? outcome : 'error', error)
+    this.#inner = undefined
   }
 
   /** With no image, the page is lost. */
   replaceKeptPlot(key: string, image: Plot | undefined): void {
     this.plots = this.plots.flatMap((plot) => (plot === key ? (image ?? []) : plot))
-    this.#onChange(this)
+    this.#host.noteChange(this)
   }
 
   end(status: TranscriptEntry['status'], error: string | null = null): void {
+    this.#inner?.end(status, error)
     this.status = status
-    if (error !== null) this.#error = new Excerpt().add(this.#withoutAnswers(error))
-    if (this.#answers.length > 0) this.#output.rewrite((text) => this.#withoutAnswers(text))
-    this.#answers = []
-    this.#onChange(this)
+    if (error !== null) this.#error = new Excerpt().add(error)
+    this.#host.noteChange(this)
   }
 
-  read(): TranscriptEntry {
-    const mask = (text: string) => maskSecrets(maskSecretsInText(stripEscapes(this.#withoutAnswers(text))))
+  read(maskOutput: (text: string) => string): TranscriptEntry {
+    const clean = (text: string) => maskOutput(stripEscapes(text))
     const plots = this.plots.filter((plot) => typeof plot !== 'string')
     return {
       id: this.id,
@@ -80,21 +99,18 @@ export class Entry implements Witness {
       command: this.#command.read(maskSecrets),
       started_at: new Date(this.#startedAt).toISOString(),
       status: this.status,
-      output: this.#output.read(mask),
+      output: this.#output.read(clean),
       truncated: this.#command.isCut || this.#output.isCut,
-      error: this.#error?.read(mask) ?? null,
+      error: this.#error?.read(clean) ?? null,
       plots,
       missing_plots: this.#plotCount - plots.length,
     }
   }
 
   #addPlot(plot: Plot | string): void {
+    if (this.#inner) return this.#inner.#addPlot(plot)
     this.#plotCount++
     if (this.plots.push(plot) > MOST_PLOTS) this.plots.shift()
-    this.#onChange(this)
-  }
-
-  #withoutAnswers(text: string): string {
-    return this.#answers.reduce((rest, answer) => rest.replaceAll(answer, MASK), text)
+    this.#host.noteChange(this)
   }
 }

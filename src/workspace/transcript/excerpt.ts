@@ -22,12 +22,6 @@ export class Excerpt {
     return this
   }
 
-  /** Changes what is kept, for good. */
-  rewrite(change: (text: string) => string): void {
-    if (this.#length > 2 * KEPT) [this.#head, this.#tail] = [change(this.#head), change(this.#tail)]
-    else [this.#head, this.#tail] = [change(this.#head + this.#tail), '']
-  }
-
   read(mask: (text: string) => string): string {
     const whole = this.#length > 2 * KEPT ? undefined : mask(this.#head + this.#tail)
     if (whole !== undefined && (!this.isCut || whole.length <= 2 * SHOWN)) return whole

@@ -1,7 +1,11 @@
 import { type Deferred, deferred } from '../../deferred.js'
 import { limits } from '../../protocol/limits.js'
 import type { Author, Plot, Transcript } from '../../protocol/results.js'
-import { Entry } from './entry.js'
+import { outputMasker } from '../../secrets/output.js'
+import { Entry, type EntryHost } from './entry.js'
+
+/** The last answers to prompts are remembered, only so that they can be masked if R prints them. A long one is data. */
+const MASKED_ANSWERS = { count: 200, characters: 1024 }
 
 export interface TranscriptQuery {
   /** Only the entries after the one with this id. */
@@ -13,6 +17,8 @@ export interface TranscriptQuery {
 /** What the transcript needs from R. */
 export interface Subject {
   prompt(): string | undefined
+  /** Whether prompts go to a person, whoever's code has made them. */
+  hasPerson(): boolean
   /** Resolves with null if R no longer has the page, and with undefined if it can't be asked now. */
   drawKeptPlot(key: string): Promise<Plot | null | undefined>
 }
@@ -21,6 +27,15 @@ export interface Subject {
 export class TranscriptLog {
   readonly #subject: Subject
   #entries: Entry[] = []
+  #answers: string[] = []
+  readonly #host: EntryHost = {
+    noteChange: (entry) => this.#noteChange(entry),
+    noteAnswer: (text) => {
+      const lines = text.split('\n').filter(({ length }) => length <= MASKED_ANSWERS.characters)
+      this.#answers = [...this.#answers, ...lines.map((line) => line.trim())].slice(-MASKED_ANSWERS.count)
+    },
+    beginBrowserLine: (code, author) => this.begin(code, this.#subject.hasPerson() ? { by: 'person' } : author),
+  }
   #lastId = 0
   /** It counts the changes to entries. */
   #revision = 0
@@ -36,7 +51,7 @@ export class TranscriptLog {
   }
 
   begin(command: string, author: Author | undefined): Entry {
-    const entry = new Entry(++this.#lastId, command, author, this.#noteChange)
+    const entry = new Entry(++this.#lastId, command, author, this.#host)
     // The person's command must outlast any number of guests at its browser.
     if (this.#entries.push(entry) > limits.transcriptEntries)
       this.#entries.splice(this.#entries[0]?.status === 'running' ? 1 : 0, 1)
@@ -57,8 +72,9 @@ export class TranscriptLog {
     const wanted = () => this.#entries.filter(({ id }) => id > since).slice(-limit)
     for (const entry of wanted()) await this.#drawPlots(entry)
     const running = this.#entries.find(({ status }) => status === 'running')
+    const mask = outputMasker([...this.#answers, ...this.#entries.flatMap(({ secrets }) => secrets)])
     return {
-      entries: wanted().flatMap((entry) => (entry.revision > afterRevision ? entry.read() : [])),
+      entries: wanted().flatMap((entry) => (entry.revision > afterRevision ? entry.read(mask) : [])),
       cursor: running ? running.id - 1 : this.#lastId,
       prompt: this.#subject.prompt() ?? null,
       revision: this.#revision,
@@ -72,7 +88,7 @@ export class TranscriptLog {
     }
   }
 
-  readonly #noteChange = (entry: Entry): void => {
+  #noteChange(entry: Entry): void {
     entry.revision = ++this.#revision
     if (entry.plots.length > 0) this.#dropOldPlots()
     this.#change?.resolve()
