@@ -6,6 +6,7 @@ import { join } from 'node:path'
 import { build } from 'rolldown'
 
 const dir = 'dist/bundle'
+let isClipanionPatched = false
 const { output } = await build({
   input: {
     main: 'dist/cli/main.js',
@@ -14,11 +15,11 @@ const { output } = await build({
     'mask-thread': 'dist/secrets/mask-thread.js',
   },
   platform: 'node',
-  external: ['better-sqlite3'],
   plugins: [{ name: 'no-eager-streams', transform: withoutEagerStreams }],
   resolve: { mainFields: ['module', 'main'] },
   output: { dir, format: 'cjs', comments: false, dynamicImportInCjs: false },
 })
+if (!isClipanionPatched) throw new Error("clipanion's Cli module was not found, so `withoutEagerStreams` did nothing")
 writeFileSync(join(dir, 'package.json'), '{ "type": "commonjs" }\n')
 
 const packages = new Set(
@@ -36,8 +37,15 @@ writeFileSync(join(dir, 'LICENSES.txt'), `This folder holds code from these pack
 /** clipanion opens all three standard streams as it loads, for a default context that arf never uses. */
 function withoutEagerStreams(code, id) {
   if (!/clipanion.lib.advanced.Cli\./.test(id)) return undefined
-  return code.replace(
-    /process\.std(in|out|err)\b|platform\.getDefaultColorDepth\(\)|(?<=colorDepth: )getDefaultColorDepth\(\)/g,
-    'undefined',
-  )
+  isClipanionPatched = true
+  const patterns = [
+    /process\.stdin\b/g,
+    /process\.stdout\b/g,
+    /process\.stderr\b/g,
+    /(?<=colorDepth: )(platform\.)?getDefaultColorDepth\(\)/g,
+  ]
+  return patterns.reduce((text, pattern) => {
+    if (text.search(pattern) === -1) throw new Error(`clipanion has changed: ${id} no longer has ${pattern}`)
+    return text.replace(pattern, 'undefined')
+  }, code)
 }

@@ -1,5 +1,6 @@
 // Installs the tarballs in a folder into an empty project, and uses them as a user would, on the Node that runs this.
-// It needs nothing from the checkout. Usage: node check-package.js FOLDER [FLAGS FOR npm install]
+// It needs nothing from the checkout, and has no compiler. ARF_PACKAGE_NAME must be as it was for packing.
+// Usage: node check-package.js FOLDER [FLAGS FOR npm install]
 import assert from 'node:assert/strict'
 import { execFileSync, execSync, spawn } from 'node:child_process'
 import { once } from 'node:events'
@@ -9,8 +10,8 @@ import { delimiter, dirname, join, resolve } from 'node:path'
 import { createInterface } from 'node:readline'
 
 const [folder, ...installFlags] = process.argv.slice(2)
-const platformPackage = new RegExp(`^arf-${process.platform}-${process.arch}`)
-const tarballs = readdirSync(folder).filter((name) => /^arf-\d/.test(name) || platformPackage.test(name))
+const name = process.env.ARF_PACKAGE_NAME || 'arf'
+const tarballs = readdirSync(folder).filter((file) => file.endsWith('.tgz'))
 const project = mkdtempSync(join(tmpdir(), 'arf user '))
 const hasCargo = (path) => ['cargo', 'cargo.exe'].some((name) => existsSync(join(path, name)))
 const PATH = [dirname(process.execPath), ...process.env.PATH.split(delimiter).filter((path) => !hasCargo(path))].join(
@@ -19,21 +20,28 @@ const PATH = [dirname(process.execPath), ...process.env.PATH.split(delimiter).fi
 const options = {
   cwd: project,
   encoding: 'utf8',
-  env: { ...process.env, PATH, ARF_IPC_SESSIONS_DIR: join(project, 'sessions'), ARF_HISTORY_DIR: project },
+  env: {
+    ...process.env,
+    PATH,
+    CC: 'false',
+    CXX: 'false',
+    ARF_IPC_SESSIONS_DIR: join(project, 'sessions'),
+    ARF_HISTORY_DIR: project,
+  },
 }
-const arf = join(project, 'node_modules/arf/bin/arf.cjs')
+const arf = join(project, 'node_modules', name, 'bin/arf.cjs')
 
 const shell = (command) => execSync(command, options)
 const node = (...args) => execFileSync(process.execPath, args, { ...options, stdio: 'pipe' })
 
 try {
   writeFileSync(join(project, 'package.json'), '{ "type": "module", "private": true }')
-  const paths = tarballs.map((name) => `"${resolve(folder, name)}"`)
+  const paths = tarballs.map((file) => `"${resolve(folder, file)}"`)
   shell(`npm install --loglevel error ${[...installFlags, ...paths].join(' ')} typescript @types/node@20`)
   await checkHeadless()
   checkLibrary()
-  checkMissingPlatformPackage()
-  console.log(`${tarballs.join(' and ')} work on Node ${process.versions.node}`)
+  if (name !== 'arf') checkMissingPlatformPackage()
+  console.log(`${tarballs.join(' and ')}: checked on Node ${process.versions.node}`)
 } finally {
   rmSync(project, { recursive: true, force: true, maxRetries: 10 })
 }
@@ -45,11 +53,11 @@ async function checkHeadless() {
   })
   try {
     const [line] = await Promise.race([once(createInterface(server.stdout), 'line'), once(server, 'exit')])
-    assert.equal(
-      JSON.parse(line).history_runtime.state,
-      installFlags.includes('--ignore-scripts') ? 'unavailable' : 'persistent',
-    )
+    // An older Node's driver has to be downloaded by its install script, and R runs even without it.
+    const mustHaveHistory = Number(process.versions.napi) >= 10
+    if (mustHaveHistory) assert.equal(JSON.parse(line).history_runtime.state, 'persistent')
     assert.equal(JSON.parse(shell('npm exec --no -- arf ipc eval --visible "6*7"')).value, '[1] 42')
+    if (mustHaveHistory) assert.equal(JSON.parse(node(arf, 'ipc', 'history')).entries[0].command, '6*7')
     node(arf, 'ipc', 'shutdown')
     assert.deepEqual(await once(server, 'exit'), [0, null])
   } finally {
@@ -62,9 +70,9 @@ function checkLibrary() {
   writeFileSync(
     join(project, 'consumer.ts'),
     `import assert from 'node:assert/strict'
-    import { DataFrame, RError, type Session, startSession } from 'arf'
-    import { encodeFrame, notification, parseMessage, request } from 'arf/jsonrpc'
-    import { capture, open } from 'arf/subprocess'
+    import { DataFrame, RError, type Session, startSession } from '${name}'
+    import { encodeFrame, notification, parseMessage, request } from '${name}/jsonrpc'
+    import { capture, open } from '${name}/subprocess'
 
     await using r: Session = await startSession()
     await r.set('d', { x: [1, 2, 3], y: [2.1, 3.9, 6.2] })
@@ -90,10 +98,10 @@ function checkLibrary() {
 }
 
 function checkMissingPlatformPackage() {
+  const scope = dirname(join(project, 'node_modules', name))
   const installed = join(
-    project,
-    'node_modules',
-    readdirSync(join(project, 'node_modules')).find((name) => platformPackage.test(name)),
+    scope,
+    readdirSync(scope).find((folder) => folder.includes(`-${process.platform}-`)),
   )
   const manifest = join(installed, 'package.json')
   writeFileSync(manifest, JSON.stringify({ ...JSON.parse(readFileSync(manifest, 'utf8')), version: '0.0.0' }))

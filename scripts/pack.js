@@ -1,4 +1,6 @@
-// Packs the main package and this platform's into `release/`.
+// Packs arf for this platform into `release/`, as one private package that holds the binaries.
+//
+// With ARF_PACKAGE_NAME it is packed for a registry instead: a main package of that name, and one of binaries for this platform.
 import { cpSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
@@ -9,17 +11,38 @@ import { root, runNpm } from './setup/run.js'
 const release = join(root, 'release')
 const readManifest = (folder) => JSON.parse(readFileSync(join(root, folder, 'package.json'), 'utf8'))
 const { scripts, devDependencies, allowScripts, ava, prettier, napi, ...main } = readManifest('.')
-// npm publishes with provenance only if the package names the repository that built it.
-if (process.env.GITHUB_REPOSITORY) main.repository = `github:${process.env.GITHUB_REPOSITORY}`
-const { version, license, engines, repository } = main
+const name = process.env.ARF_PACKAGE_NAME
+// Outside a scope, anyone could register a platform's package first, and the main one would then install it.
+if (name && !/^@[a-z0-9][\w.-]*\/[a-z0-9][\w.-]*$/.test(name))
+  throw new Error(`ARF_PACKAGE_NAME must be a name in a scope of yours, such as @you/arf, not ${name}`)
 
 rmSync(release, { recursive: true, force: true })
 mkdirSync(release)
-// The platform packages are listed only here. In the checkout's own package.json, npm would look for them in a registry
-// that may not have this version yet.
-const optionalDependencies = Object.fromEntries(platforms.map((name) => [`arf-${name}`, version]))
-pack('.', { ...main, files: main.files.filter((name) => !name.startsWith('npm/')), optionalDependencies })
-pack(`npm/${platform}`, { ...readManifest(`npm/${platform}`), version, license, engines, repository })
+const ownFiles = main.files.filter((path) => !path.startsWith('npm/'))
+const binaries = readManifest(`npm/${platform}`)
+if (name) packForRegistry()
+else {
+  const { os, cpu, libc, files } = binaries
+  pack('.', {
+    ...main,
+    private: true,
+    os,
+    cpu,
+    libc,
+    files: [...ownFiles, ...files.map((file) => `npm/${platform}/${file}`)],
+  })
+}
+
+function packForRegistry() {
+  // npm publishes with provenance only if the package names the repository that built it.
+  const repository = process.env.GITHUB_REPOSITORY && `github:${process.env.GITHUB_REPOSITORY}`
+  const { version, license, engines } = main
+  const optionalDependencies = { ...main.optionalDependencies }
+  for (const other of platforms) optionalDependencies[`${name}-${other}`] = version
+  const published = { repository, private: undefined }
+  pack('.', { ...main, ...published, name, files: ownFiles, optionalDependencies })
+  pack(`npm/${platform}`, { ...binaries, ...published, name: `${name}-${platform}`, version, license, engines })
+}
 
 function pack(folder, manifest) {
   const staging = mkdtempSync(join(tmpdir(), 'arf-pack-'))

@@ -9,15 +9,21 @@ on:
 permissions:
   contents: read
 
+# The repository's variable PACKAGE_NAME is the name to publish under, such as @you/arf. Until it is set, nothing is published.
+env:
+  ARF_PACKAGE_NAME: ${{ vars.PACKAGE_NAME }}
+
 jobs:
   check:
     runs-on: ubuntu-24.04
+    env:
+      ARF_PACKAGE_NAME: ''
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-node@v4
+      - uses: actions/checkout@v6
+      - uses: actions/setup-node@v6
         with:
           node-version: 20
-      - uses: mamba-org/setup-micromamba@v2
+      - uses: mamba-org/setup-micromamba@v3
       # The check of the package hides the checkout in a user namespace.
       - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
@@ -37,12 +43,12 @@ jobs:
           dnf install --assumeyes --enablerepo powertools R-core-devel
           curl --proto '=https' --silent --show-error --fail https://sh.rustup.rs | sh -s -- -y --default-toolchain none
           printf '%s\n' "$HOME/.cargo/bin" /opt/rh/gcc-toolset-12/root/usr/bin >>"$GITHUB_PATH"
-      - uses: actions/checkout@v4
-      - uses: actions/setup-node@v4
+      - uses: actions/checkout@v6
+      - uses: actions/setup-node@v6
         with:
           node-version: 20
       - run: rustup toolchain install && npm run pack
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: ${{ matrix.platform }}
           path: release/*.tgz
@@ -57,8 +63,8 @@ jobs:
           - { platform: win32-x64-msvc, runner: windows-2022 }
     runs-on: ${{ matrix.runner }}
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-node@v4
+      - uses: actions/checkout@v6
+      - uses: actions/setup-node@v6
         with:
           node-version: 20
       - uses: r-lib/actions/setup-r@v2
@@ -66,7 +72,11 @@ jobs:
           r-version: '4.2'
       - run: rustup toolchain install
       - run: npm run pack
-      - uses: actions/upload-artifact@v4
+      - name: The binaries need no Visual C++ redistributable
+        if: runner.os == 'Windows'
+        shell: bash
+        run: test -z "$(grep --files-with-matches --ignore-case vcruntime140.dll npm/win32-x64-msvc/arf*)"
+      - uses: actions/upload-artifact@v6
         with:
           name: ${{ matrix.platform }}
           path: release/*.tgz
@@ -84,14 +94,14 @@ jobs:
           - { platform: win32-x64-msvc, runner: windows-2022 }
     runs-on: ${{ matrix.runner }}
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-node@v4
+      - uses: actions/checkout@v6
+      - uses: actions/setup-node@v6
         with:
           node-version: lts/*
       - uses: r-lib/actions/setup-r@v2
         with:
           use-public-rspm: true
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v7
         with:
           name: ${{ matrix.platform }}
           path: release
@@ -100,26 +110,26 @@ jobs:
       # The TypeScript tests drive R with a POSIX shell and its signals.
       - if: runner.os == 'Windows'
         run: cargo test --package arf-process --package arf-syntax --package arf-transport
+      # The job `check` runs the other tests. They need Linux's forks, or Debian's packages to try arf against.
       - if: runner.os != 'Windows'
-        run: |
-          Rscript -e 'install.packages(c("bit64", "data.table", "dplyr", "ggplot2", "knitr", "later", "processx", "Rcpp", "readr", "reticulate", "rJava", "rlang", "RSQLite", "testthat"))'
-          npm test
+        run: npm run build && cargo test --workspace && npm run test:portable
 
   publish:
-    if: startsWith(github.ref, 'refs/tags/v')
+    if: startsWith(github.ref, 'refs/tags/v') && vars.PACKAGE_NAME != ''
     needs: [check, test]
     runs-on: ubuntu-24.04
     permissions:
       id-token: write
     steps:
-      - uses: actions/setup-node@v4
+      - uses: actions/setup-node@v6
         with:
           node-version: lts/*
           registry-url: https://registry.npmjs.org
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v7
       # The main package goes last, so that it never names a platform package that isn't there.
       - run: |
-          for tarball in ./*/arf-*-"${GITHUB_REF_NAME#v}".tgz "./linux-x64-gnu/arf-${GITHUB_REF_NAME#v}.tgz"; do
+          stem=$(tr / - <<<"${ARF_PACKAGE_NAME#@}") version=${GITHUB_REF_NAME#v}
+          for tarball in ./*/"$stem"-*-*-"$version".tgz "./linux-x64-gnu/$stem-$version.tgz"; do
             npm publish "$tarball" --provenance --access public
           done
         env:

@@ -1,7 +1,9 @@
+import { mkdirSync, readdirSync, symlinkSync } from 'node:fs'
+
 import test from 'ava'
 
 import { listWithoutRig } from '../../dist/config/r/installations.js'
-import { startUnrestricted } from '../helpers/headless.js'
+import { rHomeArgs, startUnrestricted } from '../helpers/headless.js'
 import { fakeR, fakeRig } from '../helpers/installations.js'
 import { Scratch } from '../helpers/scratch.js'
 
@@ -156,4 +158,18 @@ test('the R that runs is the one that was predicted, with its own library', asyn
     r_version: json.resolved_version,
     r_source_override: { state: 'applied' },
   })
+})
+
+test("a version whose script names the current one, as in macOS's framework, runs from its own home", async (t) => {
+  const scratch = new Scratch(t)
+  const { r_home: current, resolved_version: version } = (await scratch.arf(['r', 'resolve', ...rHomeArgs])).json
+  const home = scratch.path('Versions/old$x/lib/R')
+  mkdirSync(home, { recursive: true })
+  for (const name of readdirSync(current)) symlinkSync(`${current}/${name}`, `${home}/${name}`)
+  fakeRig(scratch, [{ version, name: 'older', path: scratch.path('Versions/old$x') }])
+  for (const choice of [
+    ['--r-home', home],
+    ['--with-r-version', 'older'],
+  ])
+    t.like(await scratch.arf([...choice, '-e', 'cat(R.home())']), { stdout: home, stderr: '' })
 })

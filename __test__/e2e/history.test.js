@@ -1,8 +1,8 @@
 import { copyFileSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, symlinkSync } from 'node:fs'
 
 import test from 'ava'
-import Sqlite from 'better-sqlite3'
 
+import { loadDriver } from '../../dist/history/driver.js'
 import { startHeadless, startUnrestricted } from '../helpers/headless.js'
 import { root, Scratch } from '../helpers/scratch.js'
 import { waitFor } from '../helpers/wait.js'
@@ -20,7 +20,7 @@ function withHistory(t, { seeded = false } = {}) {
   const file = scratch.path('history/r.db')
   if (seeded) copyFileSync(FIXTURE, file)
   const open = () => {
-    const connection = new Sqlite(file)
+    const connection = new (loadDriver())(file)
     t.teardown(() => connection.close())
     return connection
   }

@@ -15,13 +15,13 @@ fn main() {
 }
 
 /// The worker loads its R code as one text. The files are in alphabetical order, so a file's top-level code can use only
-/// its own definitions.
+/// its own definitions. An editor may have saved a file with CRLF, which R's parser refuses.
 fn join_r_code() {
     let mut paths: Vec<_> = fs::read_dir("R").unwrap().map(|entry| entry.unwrap().path()).collect();
     paths.retain(|path| path.extension().is_some_and(|extension| extension == "R"));
     paths.sort();
     let code: Vec<_> = paths.iter().map(|path| fs::read_to_string(path).unwrap()).collect();
-    fs::write(PathBuf::from(var("OUT_DIR").unwrap()).join("helpers.R"), code.join("\n")).unwrap();
+    fs::write(PathBuf::from(var("OUT_DIR").unwrap()).join("helpers.R"), code.join("\n").replace("\r\n", "\n")).unwrap();
 }
 
 #[cfg(windows)]

@@ -25,7 +25,7 @@ export function installNodePackages(areInstalled) {
 }
 
 export function buildNative() {
-  whenStale(`${platformFolder}/.built`, ['crates', 'Cargo.toml', 'Cargo.lock'], () => {
+  whenStale(`${platformFolder}/.built`, ['crates', '.cargo', 'Cargo.toml', 'Cargo.lock'], () => {
     const target = outputOf('rustc', ['--print', 'host-tuple'])
     if (!target) throw new Error('missing Rust; install it from https://rustup.rs')
     const built = join(process.env.CARGO_TARGET_DIR ?? join(root, 'target'), target, 'release')

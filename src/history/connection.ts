@@ -1,11 +1,13 @@
 // This is the only file that uses better-sqlite3, because none of the driver's objects may ever become garbage. When
-// the driver is built with the headers of Node 24.19, collecting a database, a statement or an iterator aborts the
+// version 12 of the driver is built with the headers of Node 24.19, collecting a database, a statement or an iterator aborts the
 // process, even after `close()`: https://github.com/nodejs/node/issues/65446
 //
 // So every such object is kept for the life of its thread, and is used again so that their number stays small. The
 // driver's `pragma()` and `iterate()` make a new object at each call, and must not be used. Nor may drizzle be given
 // the driver, since it prepares a new statement for each query.
-import Sqlite from 'better-sqlite3'
+import type Sqlite from 'better-sqlite3'
+
+import { loadDriver } from './driver.js'
 
 const kept: Connection[] = []
 
@@ -15,7 +17,7 @@ export class Connection {
   readonly #statements = new Map<string, Sqlite.Statement>()
 
   constructor(path: string, options: Sqlite.Options) {
-    this.#driver = new Sqlite(path, options).defaultSafeIntegers()
+    this.#driver = new (loadDriver())(path, options).defaultSafeIntegers()
     kept.push(this)
   }
 

@@ -3,7 +3,7 @@ import { createRequire } from 'node:module'
 import { dirname, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 
-import { version } from './version.js'
+import { packageName, version } from './version.js'
 import type * as Binding from './binding.js'
 import { platform, platforms, programName } from './platform.js'
 import { UnusableError } from './unusable-error.js'
@@ -36,14 +36,14 @@ export function installedPaths(): string[] {
 }
 
 /**
- * Finds the folder of the native binaries. A build from source has them in this package, and an installed copy has them
+ * Finds the folder of the native binaries. A build from source has them in this package, and a published copy has them
  * in the package for its platform.
  */
 function findBinaries(): string {
   const built = fileURLToPath(new URL(`../../npm/${platform}`, import.meta.url))
   if (existsSync(join(built, 'arf.node'))) return built
 
-  const name = `arf-${platform}`
+  const name = `${packageName}-${platform}`
   let manifest: string
   try {
     manifest = require.resolve(`${name}/package.json`)

@@ -1,3 +1,4 @@
+import { existsSync, readFileSync, realpathSync } from 'node:fs'
 import { delimiter, join } from 'node:path'
 
 import { executable } from '../native/addon.js'
@@ -86,11 +87,25 @@ function prepareFor(home: string, env: Record<string, string>): string[] {
   // R's script sets its own, and warns about one that differs.
   delete env.R_HOME
   // `R CMD` gives the worker the environment that this R needs, which only its own scripts know.
-  const throughR = [join(home, 'bin/R'), 'CMD']
+  const throughR = [...launcherOf(home), 'CMD']
   env.ARF_WORKER_UNWANTED = SET_BY_R_CMD.filter((name) => !(name in env)).join(' ')
   // macOS drops the loader's variables on the way through a shell, so there it is set after the last one.
   if (process.platform === 'darwin')
     return [...throughR, '/usr/bin/env', `DYLD_LIBRARY_PATH=${ahead('lib', env.DYLD_LIBRARY_PATH)}`]
   env.LD_LIBRARY_PATH = ahead('lib', env.LD_LIBRARY_PATH)
   return throughR
+}
+
+/**
+ * R's script has the path of its home written in it. In macOS's framework that is a link to the current version, whichever
+ * version the script belongs to. Such a script is run with its own home in that place.
+ */
+function launcherOf(home: string): string[] {
+  const script = join(home, 'bin/R')
+  const text = existsSync(script) ? readFileSync(script, 'utf8') : ''
+  const [, named] = /^R_HOME_DIR="?([^"$\n]+)"?$/m.exec(text) ?? []
+  if (!named || named === home || !existsSync(named) || realpathSync(named) === realpathSync(home)) return [script]
+  // The home is an argument, so that it stays text whatever is in it.
+  const moved = text.replace(/^R_\w+=.*/gm, (assignment) => assignment.replaceAll(named, '${arf_home}'))
+  return ['/bin/bash', '-c', `arf_home=$1; shift\n${moved}`, script, home]
 }

@@ -71,6 +71,6 @@ function homeNamedIn(script: string): string | undefined {
   }
 }
 
-function hasLibrary(home: string): boolean {
+export function hasLibrary(home: string): boolean {
   return existsSync(join(home, layout.library))
 }

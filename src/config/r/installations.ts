@@ -2,7 +2,7 @@ import { existsSync, readdirSync } from 'node:fs'
 import { join } from 'node:path'
 
 import { ask, findOnPath } from './ask.js'
-import { discoverHome, homeAt, versionAt } from './home.js'
+import { discoverHome, hasLibrary, homeAt, versionAt } from './home.js'
 import { layout } from './layout.js'
 
 export interface Installation {
@@ -34,7 +34,11 @@ export async function listWithRig(): Promise<Installation[] | undefined> {
       version: entry.version ?? '',
       aliases: entry.aliases ?? [],
       isDefault: entry.default,
-      findHome: async () => (await ask(entry.binary, ['RHOME'])) ?? homeAt(entry.path),
+      // In macOS's framework, every version's script would answer with the current one.
+      findHome: async () =>
+        layout.homesWithin.map((home) => join(entry.path, home)).find(hasLibrary) ??
+        (await ask(entry.binary, ['RHOME'])) ??
+        homeAt(entry.path),
     }))
   } catch {
     return undefined

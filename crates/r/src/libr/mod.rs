@@ -269,16 +269,22 @@ pub fn set_variable(name: &str, path: &Path) {
 }
 
 pub fn is_interrupt_pending() -> bool {
-    interrupt_flag().load(SeqCst) != 0
+    interrupt_flags().any(|flag| flag.load(SeqCst) != 0)
 }
 
 pub fn set_interrupt_pending(pending: bool) {
-    interrupt_flag().store(pending.into(), SeqCst);
+    interrupt_flags().take(if pending { 1 } else { usize::MAX }).for_each(|flag| flag.store(pending.into(), SeqCst));
 }
 
-fn interrupt_flag() -> &'static AtomicI32 {
-    // SAFETY: an aligned `int`, which R's own signal handler sets just as asynchronously.
-    unsafe { AtomicI32::from_ptr(&raw mut R_interrupts_pending) }
+/// An interrupt is asked for in the first.
+fn interrupt_flags() -> impl Iterator<Item = &'static AtomicI32> {
+    let flags = [
+        #[cfg(windows)]
+        &raw mut UserBreak,
+        &raw mut R_interrupts_pending,
+    ];
+    // SAFETY: each is an aligned `int`, which R's own signal handler sets just as asynchronously.
+    flags.into_iter().map(|flag| unsafe { AtomicI32::from_ptr(flag) })
 }
 
 /// Runs `work`, which must not jump, with interrupts left pending.

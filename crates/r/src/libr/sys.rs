@@ -120,9 +120,10 @@ unsafe extern "C" {
     pub static mut R_NaString: SEXP;
     pub static mut R_NilValue: SEXP;
     pub static mut R_UnboundValue: SEXP;
-    /// R for Windows looks at this, and only then at the flag that Unix's signal handler sets.
-    #[link_name = "UserBreak"]
+    /// R for Windows looks at this first. While interrupts are suspended, it moves one from here to the next flag.
+    pub static mut UserBreak: c_int;
     pub static mut R_interrupts_pending: c_int;
+    pub static mut R_SignalHandlers: c_int;
 
     pub fn R_setStartTime();
     pub fn R_DefParamsEx(start: *mut Start, version: c_int) -> c_int;

@@ -5,19 +5,19 @@
 #![allow(unsafe_code)]
 
 use std::ffi::c_int;
-use std::fs::File;
-use std::io::{self, Read};
-use std::os::windows::io::{AsHandle, IntoRawHandle, OwnedHandle};
-use std::sync::{Condvar, Mutex};
+use std::io;
+use std::os::windows::io::{AsHandle, AsRawHandle, FromRawHandle, IntoRawHandle, OwnedHandle};
+use std::ptr::{null, null_mut};
 use std::time::Duration;
 
 use arf_process::pipe;
+use windows_sys::Win32::Foundation::{ERROR_IO_PENDING, GetLastError};
+use windows_sys::Win32::Storage::FileSystem::ReadFile;
 use windows_sys::Win32::System::Console::{STD_ERROR_HANDLE, STD_OUTPUT_HANDLE, SetStdHandle};
+use windows_sys::Win32::System::IO::{CancelIoEx, GetOverlappedResult, OVERLAPPED};
+use windows_sys::Win32::System::Threading::{CreateEventW, INFINITE, SetEvent, WaitForMultipleObjects};
 
 use crate::messages::Kind;
-
-/// How often the pipes are checked for text. A blocking read would hold up every other use of the same handle.
-const LOOK_AGAIN: Duration = Duration::from_millis(15);
 
 unsafe extern "C" {
     fn _open_osfhandle(handle: isize, flags: c_int) -> c_int;
@@ -26,25 +26,30 @@ unsafe extern "C" {
 }
 
 pub struct Capture {
-    streams: [(Kind, File); 2],
+    /// The reads are overlapped, since a blocking one would hold up every other use of the same handle.
+    streams: [(Kind, OwnedHandle); 2],
     /// The pipes' write ends. These and `originals` are descriptors of the C runtime, and are never closed.
     writers: [c_int; 2],
     originals: [c_int; 2],
-    woken: Mutex<bool>,
-    wake: Condvar,
+    /// Each is set when its stream has text.
+    readable: [OwnedHandle; 2],
+    /// For the reads of `drain`, whose caller holds the lock on the output.
+    drained: OwnedHandle,
+    woken: OwnedHandle,
 }
 
 impl Capture {
     pub fn new() -> io::Result<Self> {
-        let (stdout, stderr) = (pipe::pair(false)?, pipe::pair(false)?);
+        let (stdout, stderr) = (pipe::pair(true)?, pipe::pair(true)?);
         let originals =
             [io::stdout().as_handle().try_clone_to_owned()?, io::stderr().as_handle().try_clone_to_owned()?];
         Ok(Self {
-            streams: [(Kind::Stdout, stdout.0.into()), (Kind::Stderr, stderr.0.into())],
+            streams: [(Kind::Stdout, stdout.0), (Kind::Stderr, stderr.0)],
             writers: [stdout.1, stderr.1].map(to_descriptor),
             originals: originals.map(to_descriptor),
-            woken: Mutex::new(false),
-            wake: Condvar::new(),
+            readable: [event(true)?, event(true)?],
+            drained: event(true)?,
+            woken: event(false)?,
         })
     }
 
@@ -64,26 +69,67 @@ impl Capture {
     pub fn drain(&self, mut take: impl FnMut(Kind, &[u8])) {
         for (kind, reader) in &self.streams {
             let mut bytes = vec![0; pipe::waiting(reader).unwrap_or(0)];
-            if !bytes.is_empty() && (&*reader).read_exact(&mut bytes).is_ok() {
-                take(*kind, &bytes);
+            if bytes.is_empty() {
+                continue;
             }
+            let (mut read, mut count) = (signalling(&self.drained), 0);
+            // SAFETY: the handle is open, and the read is waited for before its buffer and its record are dropped.
+            unsafe {
+                if begin_read(reader, &mut bytes, &mut read) {
+                    GetOverlappedResult(reader.as_raw_handle(), &read, &mut count, 1);
+                }
+            }
+            take(*kind, &bytes[..count as usize]);
         }
     }
 
-    /// Sleeps until there may be text, a [`Capture::wake`], or the limit. Returns whether there is text.
+    /// Sleeps until there is text, a [`Capture::wake`], or the limit. Returns whether there is text.
     pub fn wait(&self, limit: Option<Duration>) -> bool {
-        let has_text = || self.streams.iter().any(|(_, reader)| pipe::waiting(reader).unwrap_or(0) > 0);
-        if !has_text() {
-            let woken = self.woken.lock().expect("a panic aborts");
-            let limit = limit.map_or(LOOK_AGAIN, |limit| limit.min(LOOK_AGAIN));
-            *self.wake.wait_timeout_while(woken, limit, |woken| !*woken).expect("a panic aborts").0 = false;
+        let mut reads = self.readable.each_ref().map(signalling);
+        let events = [&self.readable[0], &self.readable[1], &self.woken].map(AsRawHandle::as_raw_handle);
+        let limit = limit.map_or(INFINITE, |limit| limit.as_micros().div_ceil(1000) as u32);
+        // SAFETY: the handles are open, and each read is cancelled and waited for before its record is dropped.
+        unsafe {
+            // A read of no bytes completes when there are some, and takes none.
+            let are_begun = [0, 1].map(|index| begin_read(&self.streams[index].1, &mut [0][..0], &mut reads[index]));
+            WaitForMultipleObjects(3, events.as_ptr(), 0, limit);
+            for index in [0, 1].into_iter().filter(|index| are_begun[*index]) {
+                let reader = self.streams[index].1.as_raw_handle();
+                CancelIoEx(reader, &reads[index]);
+                GetOverlappedResult(reader, &reads[index], &mut 0, 1);
+            }
         }
-        has_text()
+        self.streams.iter().any(|(_, reader)| pipe::waiting(reader).unwrap_or(0) > 0)
     }
 
     pub fn wake(&self) {
-        *self.woken.lock().expect("a panic aborts") = true;
-        self.wake.notify_one();
+        // SAFETY: the event is open.
+        unsafe { SetEvent(self.woken.as_raw_handle()) };
+    }
+}
+
+/// One that `stays_set` is cleared only when the next read begins.
+fn event(stays_set: bool) -> io::Result<OwnedHandle> {
+    // SAFETY: the event has no name, and a valid handle is new and so has no other owner.
+    unsafe {
+        let event = CreateEventW(null(), stays_set.into(), 0, null());
+        if event.is_null() { Err(io::Error::last_os_error()) } else { Ok(OwnedHandle::from_raw_handle(event)) }
+    }
+}
+
+fn signalling(event: &OwnedHandle) -> OVERLAPPED {
+    OVERLAPPED { hEvent: event.as_raw_handle(), ..Default::default() }
+}
+
+/// Returns whether the read has begun.
+///
+/// # Safety
+/// If it has, `bytes` and `read` must stay where they are until it is complete.
+unsafe fn begin_read(reader: &OwnedHandle, bytes: &mut [u8], read: &mut OVERLAPPED) -> bool {
+    // SAFETY: the caller's promise.
+    unsafe {
+        ReadFile(reader.as_raw_handle(), bytes.as_mut_ptr(), bytes.len() as u32, null_mut(), read) != 0
+            || GetLastError() == ERROR_IO_PENDING
     }
 }
 

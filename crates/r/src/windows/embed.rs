@@ -41,6 +41,8 @@ pub fn initialize_r() {
     unsafe {
         env::remove_var(mode::VARIABLE);
         let start: &mut Start = Box::leak(Box::new(std::mem::zeroed()));
+        // Windows calls the newest handler of Ctrl+C first, so R's would take the place of ours.
+        R_SignalHandlers = 0;
         R_setStartTime();
         R_DefParamsEx(start, START_VERSION);
         R_set_command_line_arguments(count, arguments.as_mut_ptr());

@@ -131,6 +131,26 @@ fn peek_exit(child: Option<Pid>) -> nix::Result<Option<(Pid, Status)>> {
         Errno::result(libc::waitid(kind, id, &mut info, libc::WEXITED | libc::WNOHANG | libc::WNOWAIT))?;
         (info.si_pid(), info.si_code, info.si_status())
     };
-    let status = if code == libc::CLD_EXITED { Status::Code(value) } else { Status::Signal(value) };
-    Ok((pid != 0).then_some((Pid::from_raw(pid), status)))
+    Ok(exit_status(code, value).filter(|_| pid != 0).map(|status| (Pid::from_raw(pid), status)))
+}
+
+/// macOS also reports a child that has only stopped, as after Ctrl+Z, though it was asked for exits alone.
+fn exit_status(code: libc::c_int, value: libc::c_int) -> Option<Status> {
+    match code {
+        libc::CLD_EXITED => Some(Status::Code(value)),
+        libc::CLD_KILLED | libc::CLD_DUMPED => Some(Status::Signal(value)),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stop_is_no_exit() {
+        assert!(exit_status(libc::CLD_STOPPED, libc::SIGTSTP).is_none());
+        assert!(exit_status(libc::CLD_CONTINUED, libc::SIGCONT).is_none());
+        assert!(matches!(exit_status(libc::CLD_DUMPED, libc::SIGSEGV), Some(Status::Signal(libc::SIGSEGV))));
+    }
 }
