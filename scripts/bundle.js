@@ -7,18 +7,23 @@ import { build } from 'rolldown'
 
 const dir = 'dist/bundle'
 let isClipanionPatched = false
-const { output } = await build({
-  input: {
-    main: 'dist/cli/main.js',
-    'reader-thread': 'dist/history/reader-thread.js',
-    'conversion-thread': 'dist/server/conversion-thread.js',
-    'mask-thread': 'dist/secrets/mask-thread.js',
-  },
-  platform: 'node',
-  plugins: [{ name: 'no-eager-streams', transform: withoutEagerStreams }],
-  resolve: { mainFields: ['module', 'main'] },
-  output: { dir, format: 'cjs', comments: false, dynamicImportInCjs: false },
-})
+const entries = {
+  main: 'dist/cli/main.js',
+  'reader-thread': 'dist/history/reader-thread.js',
+  'conversion-thread': 'dist/server/conversion-thread.js',
+  'mask-thread': 'dist/secrets/mask-thread.js',
+}
+// Each is built alone. Code that they shared would be a further file for every command to load.
+const builds = await build(
+  Object.entries(entries).map(([name, path]) => ({
+    input: { [name]: path },
+    platform: 'node',
+    plugins: [{ name: 'no-eager-streams', transform: withoutEagerStreams }],
+    resolve: { mainFields: ['module', 'main'] },
+    output: { dir, format: 'cjs', comments: false, dynamicImportInCjs: false },
+  })),
+)
+const output = builds.flatMap((built) => built.output)
 if (!isClipanionPatched) throw new Error("clipanion's Cli module was not found, so `withoutEagerStreams` did nothing")
 writeFileSync(join(dir, 'package.json'), '{ "type": "commonjs" }\n')
 

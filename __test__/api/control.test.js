@@ -1,6 +1,7 @@
 import { RError } from 'arf'
+import test from 'ava'
 
-import { forBothWays } from '../helpers/sessions.js'
+import { forBothWays, startOwn } from '../helpers/sessions.js'
 import { waitFor } from '../helpers/wait.js'
 
 /** Options that abort the call as soon as it prints. */
@@ -118,4 +119,14 @@ forBothWays('onInput answers readline(), menu() and browser()', async (t, r) => 
       message: /was interrupted/,
     })
   t.like(await r.eval('sys.nframe()'), { value: '[1] 0', stdout: '', stderr: '' })
+})
+
+test("R's callbacks run though calls come with no pause", async (t) => {
+  const { r, scratch } = await startOwn(t)
+  await r.eval(`dyn.load("${scratch.compileNative()}"); done <- FALSE`)
+  for (let count = 0; count < 2000; count++) await r.eval('1')
+  await r.eval('.Call("when_idle", quote(done <- TRUE))')
+  let calls = 1
+  while ((await r.eval('done')).value !== '[1] TRUE' && calls < 100_000) calls++
+  t.true(calls < 100_000)
 })

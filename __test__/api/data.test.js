@@ -1,7 +1,8 @@
 import { DataFrame, Dates, DateTimes, Factor, Matrix, RVector, typed } from 'arf'
+import test from 'ava'
 import fc from 'fast-check'
 
-import { forBothWays } from '../helpers/sessions.js'
+import { forBothWays, startOwn } from '../helpers/sessions.js'
 
 const text = fc.string({ unit: 'binary' }).filter((value) => !value.includes('\0'))
 const withValue = (item) => fc.tuple(item, fc.array(fc.option(item))).map(([first, rest]) => [first, ...rest])
@@ -241,3 +242,15 @@ forBothWays('warnings and messages reach the caller', async (t, r) => {
   await t.throwsAsync(r.call('as.integer', ['x'], { onWarning: refuse }), { message: 'NAs introduced by coercion' })
   await t.throwsAsync(r.get('lazy', { onWarning: true }), { code: 'INVALID_PARAMS', message: /onWarning/ })
 })
+
+for (const sandbox of [false, true]) {
+  test(`long arrays arrive whole, with ${sandbox ? 'a' : 'no'} sandbox`, async (t) => {
+    const { r } = await startOwn(t, { sandbox })
+    for (const length of [2 ** 16 + 1, 2 ** 17, 3_000_001]) {
+      const values = new Float64Array(length).map((_, index) => index + 1)
+      await r.set('x', values)
+      values.fill(0)
+      t.true(await r.value(`identical(x, as.numeric(seq_len(${length})))`, { as: 'plain' }))
+    }
+  })
+}

@@ -22,6 +22,7 @@ test('what C code writes is captured', async (t) => {
     stdout: '<from C>',
     stderr: 'C error',
   })
+  t.is((await r.evaluate('invisible(.Call("take_turns"))')).stdout, 'RC'.repeat(20_000))
 })
 
 test('forked workers print and return', async (t) => {

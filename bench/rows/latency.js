@@ -27,6 +27,21 @@ async function rserveSum(rig) {
   return () => time(async () => assert.equal(await rserve.text('1+1'), '[1] 2\n'))
 }
 
+async function findOriginal(rig) {
+  const original = process.env.BENCH_ORIGINAL_ARF ?? 'original-arf'
+  await rig.need('The original arf', original, ['--version'])
+  return original
+}
+
+/**
+ * Times the call after a pause. The original arf looks for requests on a timer, so the pause varies over one period of
+ * that timer, or every request would arrive at the same point in it.
+ */
+function apart(call) {
+  let count = 0
+  return () => setTimeout(75 + ((count++ * 17) % 50)).then(() => time(call))
+}
+
 export default [
   {
     id: 'api',
@@ -55,7 +70,7 @@ export default [
     id: 'socket',
     work: '`1+1` on a kept-alive socket',
     peer: 'Rserve',
-    reach: 1.25,
+    reach: 1.8,
     async run(rig) {
       const evaluate = keepAlive(rig, (await rig.headless()).socket)
       return alternate([() => time(evaluate), await rserveSum(rig)], MANY)
@@ -67,28 +82,16 @@ export default [
     peer: 'The original arf',
     reach: 1 / 20,
     async run(rig) {
-      const original = process.env.BENCH_ORIGINAL_ARF ?? 'original-arf'
-      await rig.need('The original arf', original, ['--version'])
-      const servers = [await rig.headless(), await rig.headless([original])]
-      // The original arf looks for requests on a timer. The pause varies over one period of that timer, or every
-      // request would arrive at the same point in it.
-      let count = 0
-      const sample = (socket) => setTimeout(75 + ((count++ * 17) % 50)).then(() => time(() => evaluateOnce(socket)))
-      return alternate(
-        servers.map(
-          ({ socket }) =>
-            () =>
-              sample(socket),
-        ),
-        { rounds: 10, batch: 7 },
-      )
+      const servers = [await rig.headless(), await rig.headless([await findOriginal(rig)])]
+      const calls = servers.map(({ socket }) => apart(() => evaluateOnce(socket)))
+      return alternate(calls, { rounds: 10, batch: 7 })
     },
   },
   {
     id: 'cli',
     work: '`arf ipc eval 1`, whole process',
     peer: '`node -e 0`',
-    reach: 1.5,
+    reach: 1.4,
     async run(rig) {
       await rig.headless()
       return alternate(
@@ -98,6 +101,21 @@ export default [
         ].map((args) => () => time(() => rig.run(process.execPath, args))),
         { rounds: 100 },
       )
+    },
+  },
+  {
+    id: 'cli-original',
+    work: 'The same, 100 ms apart',
+    peer: "The original arf's call",
+    reach: 1,
+    async run(rig) {
+      const calls = []
+      for (const command of [[process.execPath, arfBin], [await findOriginal(rig)]]) {
+        const { child } = await rig.headless(command)
+        const args = [...command.slice(1), 'ipc', 'eval', '--pid', String(child.pid), '1']
+        calls.push(apart(() => rig.run(command[0], args)))
+      }
+      return alternate(calls, { rounds: 10, batch: 7 })
     },
   },
   {

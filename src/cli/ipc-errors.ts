@@ -1,4 +1,5 @@
-import type { ArfError, ErrorCode } from '../protocol/errors.js'
+import { ArfError, type ErrorCode } from '../protocol/errors.js'
+import { printJson } from './output.js'
 
 const exitCodes: Partial<Record<ErrorCode, number>> = {
   TRANSPORT_ERROR: 2,
@@ -25,11 +26,22 @@ const hints: Partial<Record<ErrorCode, string>> = {
   QUEUE_FULL: "Wait for R to catch up, or stop the running request with 'arf ipc interrupt'.",
 }
 
+/** Runs an `arf ipc` command and returns its exit code. A failure is printed as JSON. */
+export async function reportingErrors(act: () => Promise<number | void>): Promise<number> {
+  try {
+    return (await act()) ?? 0
+  } catch (error) {
+    if (!(error instanceof ArfError)) throw error
+    await printJson(errorReport(error), process.stderr).catch(() => {})
+    return exitCodeFor(error)
+  }
+}
+
 export function exitCodeFor({ code }: ArfError): number {
   return exitCodes[code] ?? 4
 }
 
-export function errorReport(error: ArfError): object {
+function errorReport(error: ArfError): object {
   // On the wire a timeout is `INTERNAL_ERROR`, and scripts match on that, so the CLI prints the same code.
   const code = error.code === 'TIMEOUT' ? 'INTERNAL_ERROR' : error.code
   return { error: { code, message: error.message, hint: hintFor(error) ?? null, data: error.data ?? null } }

@@ -33,7 +33,7 @@ function readStat(pid: number): { state: string | undefined; startTicks: number 
 
 function readProc(path: string): string | undefined {
   try {
-    return readFileSync(`/proc/${path}`, 'latin1')
+    return readFileSync(`/proc/${path}`, 'utf8')
   } catch {
     return undefined
   }

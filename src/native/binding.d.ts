@@ -11,8 +11,8 @@ export declare class Channel {
    * now starts with, or null if nothing is waiting.
    */
   read(buffer: Buffer): number | null
-  /** Returns how many bytes the pipe took. */
-  write(bytes: Uint8Array): number
+  /** Returns how many bytes the pipe took. `may_lend` lets the worker read them where they lie, so it must be trusted. */
+  write(bytes: Uint8Array, mayLend: boolean): number
   sendUrgent(message: string): void
   /** Sends an urgent message with the far end of a new link, and returns that link. */
   sendLink(message: string): Link

@@ -1,10 +1,11 @@
-import * as z from 'zod'
+import type * as z from 'zod'
 
 import type { History } from '../history/history.js'
 import type { SilentPolicy } from '../policy/policy.js'
 import { ArfError } from '../protocol/errors.js'
 import { checkParams, clientParams, controlParams } from '../protocol/params.js'
 import type { IpcPolicy, Results, SessionEntry } from '../protocol/results.js'
+import { schemas } from '../protocol/schemas.js'
 import { evaluate } from '../workspace/operations/evaluate.js'
 import type { PublicOperation } from '../workspace/operations/operation.js'
 import * as operations from '../workspace/operations/public.js'
@@ -35,7 +36,7 @@ export function createMethods(served: Served, entry: () => SessionEntry, closing
   const { workspace, admission } = served
   const streams = new Streams()
   const status = new SessionStatus(workspace)
-  const codeParams = evaluate.schema(z)
+  const codeParams = evaluate.schema(schemas)
   const control: { [Name in Exclude<keyof Results, 'evaluate'>]: Method<Results[Name]> } = {
     async user_input(json, peer) {
       const { code } = checkParams(codeParams, json)

@@ -1,11 +1,10 @@
-import * as z from 'zod'
-
 import { Serialized } from '../data/serialize.js'
 import { syntaxRefusal } from '../policy/policy.js'
 import { ArfError } from '../protocol/errors.js'
 import { limits } from '../protocol/limits.js'
 import { checkParams, requestParams } from '../protocol/params.js'
 import type { Details, EvaluateResult } from '../protocol/results.js'
+import { schemas } from '../protocol/schemas.js'
 import { toWireDetails, withWirePlots } from '../protocol/wire-details.js'
 import { normalizeCode } from '../workspace/code.js'
 import { check } from '../workspace/operations/check.js'
@@ -26,7 +25,7 @@ export function operationMethod<Params, Value>(
 ): Method {
   const { workspace, admission } = served
   const { access, returnsData, isScript } = operation
-  const schema = operation.schema(z)
+  const schema = operation.schema(schemas)
   return async (json, peer) => {
     const common = checkParams(requestParams, json)
     const params = checkParams(schema, json)

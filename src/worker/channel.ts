@@ -25,6 +25,7 @@ export class Channel {
   readonly native: NativeChannel
   /** Whether a frame is being passed to the listener, and so the buffer is in use. */
   isDelivering = false
+  readonly #isTrusted: boolean
   readonly #listener: ChannelListener
   readonly #unsent: Uint8Array[] = []
   readonly #buffer = Buffer.alloc(addon().FRAME_BUFFER_LENGTH)
@@ -32,7 +33,9 @@ export class Channel {
   #isPaused = false
   #keepsAlive = true
 
-  constructor(listener: ChannelListener) {
+  /** A confined worker is not trusted, and is never lent this process's memory. */
+  constructor(isTrusted: boolean, listener: ChannelListener) {
+    this.#isTrusted = isTrusted
     this.#listener = listener
     this.native = new (addon().Channel)(() => this.#onReady())
   }
@@ -103,7 +106,7 @@ export class Channel {
   #write(): void {
     try {
       for (let bytes = this.#unsent[0]; bytes; bytes = this.#unsent[0]) {
-        const taken = this.native.write(bytes)
+        const taken = this.native.write(bytes, this.#isTrusted)
         if (taken === 0) return
         if (taken < bytes.length) this.#unsent[0] = bytes.subarray(taken)
         else this.#unsent.shift()

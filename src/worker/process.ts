@@ -44,16 +44,17 @@ export class WorkerProcess {
     this.#listener = listener
     const undo: (() => unknown)[] = []
     try {
-      const channel = (this.channel = new Channel({
+      const isCopy = 'sleeper' in origin
+      const { sandbox } = isCopy ? origin.sleeper.family.launch : origin.launch
+      const channel = (this.channel = new Channel(!sandbox, {
         onFrame: (kind, payload) => listener.onFrame(kind, payload),
         onCorruption: (cause) => this.kill(`R was ended for corrupting its channel to arf (${cause})`),
         // The guard reports the end of any process that it knows of.
         onHangUp: () => this.#isUnknownToGuard && this.#onEnd(null),
       }))
       undo.push(() => channel.close())
-      const isCopy = 'sleeper' in origin
       // A sandbox's rights are fixed at its start, so the folders of R and of all its later copies go in one root.
-      const needsRoot = !isCopy && origin.launch.sandbox && !origin.folder
+      const needsRoot = !isCopy && sandbox && !origin.folder
       const root = needsRoot ? makeTempFolder(origin.launch.env, origin.launch.cwd ?? '.') : undefined
       if (root) undo.push(() => removeTempFolder(root))
       this.family = isCopy

@@ -48,10 +48,10 @@ impl Channel {
         Ok(self.channel()?.read(buffer)?.map(|length| length as u32))
     }
 
-    /// Returns how many bytes the pipe took.
+    /// Returns how many bytes the pipe took. `may_lend` lets the worker read them where they lie, so it must be trusted.
     #[napi]
-    pub fn write(&mut self, bytes: &[u8]) -> Result<u32> {
-        Ok(self.channel()?.write(bytes)? as u32)
+    pub fn write(&mut self, bytes: &[u8], may_lend: bool) -> Result<u32> {
+        Ok(self.channel()?.write(bytes, may_lend)? as u32)
     }
 
     #[napi]

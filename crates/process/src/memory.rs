@@ -1,6 +1,6 @@
-//! Advice for the memory that a large object is about to be read into.
+//! Ways for a large object to move faster through a pipe.
 //!
-//! `unsafe`: `madvise` takes a bare address.
+//! `unsafe`: `madvise` takes a bare address, and `vmsplice` could write to its slice.
 #![allow(unsafe_code)]
 
 /// Asks Linux for huge pages, since page faults take longer than the copy when fresh memory is filled. It helps only a
@@ -15,4 +15,12 @@ pub fn prefer_huge_pages(start: *const u8, length: usize) {
             nix::libc::madvise(start.with_addr(first).cast_mut().cast(), end - first, nix::libc::MADV_HUGEPAGE);
         }
     }
+}
+
+/// Puts references to the slice's pages in the pipe, and returns how many bytes they cover. It never waits.
+#[cfg(target_os = "linux")]
+pub(crate) fn lend_pages(write_end: std::os::fd::BorrowedFd, bytes: &[u8]) -> nix::Result<usize> {
+    use nix::fcntl::{SpliceFFlags, vmsplice};
+    // SAFETY: on a pipe's write end the kernel only reads the slice. The caller keeps it unchanged until it has been read.
+    unsafe { vmsplice(write_end, &[std::io::IoSlice::new(bytes)], SpliceFFlags::SPLICE_F_NONBLOCK) }
 }

@@ -21,8 +21,8 @@ export class CheckpointCommand extends SessionCommand {
   protected act(): Promise<void> {
     const { release } = this
     return release === undefined
-      ? this.printAnswer('checkpoint', {})
-      : this.printAnswer('release', { checkpoint: release })
+      ? this.session.printAnswer('checkpoint', {})
+      : this.session.printAnswer('release', { checkpoint: release })
   }
 }
 
@@ -38,7 +38,7 @@ export class RollbackCommand extends SessionCommand {
   id = Option.String({ required: false, name: 'id' })
 
   protected act(): Promise<void> {
-    return this.printAnswer('rollback', { checkpoint: this.id })
+    return this.session.printAnswer('rollback', { checkpoint: this.id })
   }
 }
 
@@ -53,6 +53,6 @@ export class SaveCommand extends SessionCommand {
   file = Option.String({ name: 'file' })
 
   protected act(): Promise<void> {
-    return this.printAnswer('save', { path: resolve(this.file) })
+    return this.session.printAnswer('save', { path: resolve(this.file) })
   }
 }

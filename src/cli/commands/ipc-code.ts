@@ -1,32 +1,16 @@
 import { Command, Option } from 'clipanion'
 
-import { ArfError } from '../../protocol/errors.js'
 import { limits } from '../../protocol/limits.js'
-import type { Results } from '../../protocol/results.js'
+import { readCodeFromStdin, runEval, TIMEOUT_MARGIN_MS } from '../ipc-eval.js'
 import { integerOption } from '../options.js'
-import { print, printJson } from '../output.js'
+import { printJson } from '../output.js'
 import { SessionCommand } from './ipc-base.js'
-
-/** The server reports a timeout itself, and gets this much longer to do so. */
-const TIMEOUT_MARGIN_MS = 5000
 
 abstract class CodeCommand extends SessionCommand {
   code = Option.String({ required: false, name: 'code' })
-
-  protected async readCode(): Promise<string> {
-    if (this.code !== undefined) return this.code
-    if (process.stdin.isTTY) throw new ArfError('NO_CODE_PROVIDED', 'No code was given')
-    // A missing session is reported before waiting on the input.
-    await this.findSocket()
-    try {
-      const { buffer } = await import('node:stream/consumers')
-      return new TextDecoder('utf-8', { fatal: true }).decode(await buffer(process.stdin))
-    } catch (error) {
-      throw new ArfError('STDIN_READ_ERROR', `Could not read the code from stdin: ${(error as Error).message}`)
-    }
-  }
 }
 
+/** `readUsualEval` reads the plain forms of this command itself, and leaves a flag that it doesn't know to this class. */
 export class EvalCommand extends CodeCommand {
   static override paths = [['ipc', 'eval']]
   static override usage = Command.Usage({
@@ -66,25 +50,8 @@ export class EvalCommand extends CodeCommand {
     description: 'Print output as it appears, as lines of JSON; the result is the last',
   })
 
-  protected async act(): Promise<number> {
-    const { visible, details, stream, timeout, interruptOnTimeout } = this
-    const params = {
-      code: await this.readCode(),
-      visible,
-      details,
-      atomic: this.atomic || undefined,
-      changes: this.changes || undefined,
-      stream,
-      timeout_ms: timeout,
-      interrupt_on_timeout: interruptOnTimeout,
-    }
-    const waitMs = Math.min(timeout ?? limits.defaultTimeoutMs, limits.longestTimeoutMs) + TIMEOUT_MARGIN_MS
-    const printLine = (value: object) => print(`${JSON.stringify(value)}\n`)
-    const result = await new Promise<Results['evaluate']>((resolve, reject) => {
-      this.ask('evaluate', params, waitMs, (notice) => printLine(notice.params).catch(reject)).then(resolve, reject)
-    })
-    await (stream ? printLine({ type: 'result', ...result }) : printJson(result))
-    return this.failOnError && result.error !== null ? 1 : 0
+  protected act(): Promise<number> {
+    return runEval(this, this.session)
   }
 }
 
@@ -99,11 +66,8 @@ export class SendCommand extends CodeCommand {
   failOnError = Option.Boolean('--fail-on-error', false, { description: 'Exit with 1 if the code raises an R error' })
 
   protected async act(): Promise<number> {
-    const result = await this.ask(
-      'user_input',
-      { code: await this.readCode() },
-      limits.defaultTimeoutMs + TIMEOUT_MARGIN_MS,
-    )
+    const code = this.code ?? (await readCodeFromStdin(this.session))
+    const result = await this.session.ask('user_input', { code }, limits.defaultTimeoutMs + TIMEOUT_MARGIN_MS)
     await printJson(result)
     return this.failOnError && !result.accepted ? 1 : 0
   }

@@ -32,7 +32,7 @@ export class SessionInfoCommand extends SessionCommand {
   })
 
   protected async act(): Promise<void> {
-    await printJson(await this.ask('session', {}))
+    await printJson(await this.session.ask('session', {}))
   }
 }
 
@@ -45,7 +45,7 @@ export class InterruptCommand extends SessionCommand {
   })
 
   protected async act(): Promise<void> {
-    await printJson(await this.ask('interrupt', {}))
+    await printJson(await this.session.ask('interrupt', {}))
   }
 }
 
@@ -58,7 +58,7 @@ export class RestartCommand extends SessionCommand {
   })
 
   protected async act(): Promise<void> {
-    await printJson(await this.ask('restart', {}, limits.defaultTimeoutMs))
+    await printJson(await this.session.ask('restart', {}, limits.defaultTimeoutMs))
   }
 }
 
@@ -76,6 +76,6 @@ export class ShutdownCommand extends SessionCommand {
   force = Option.Boolean('--force', false, { description: 'Interrupt the running request and drop the queued ones' })
 
   protected async act(): Promise<void> {
-    await printJson(await this.ask('shutdown', { force: this.force }))
+    await printJson(await this.session.ask('shutdown', { force: this.force }))
   }
 }

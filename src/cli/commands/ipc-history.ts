@@ -28,7 +28,7 @@ export class HistoryCommand extends SessionCommand {
     const { limit, allSessions, grep, since } = this
     const cwd = this.cwd === undefined ? undefined : resolve(this.cwd)
     await printJson(
-      await this.ask('history', {
+      await this.session.ask('history', {
         limit,
         all_sessions: allSessions,
         cwd,

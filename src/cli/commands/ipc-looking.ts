@@ -12,7 +12,7 @@ export class ObjectsCommand extends SessionCommand {
   })
 
   protected act(): Promise<void> {
-    return this.printAnswer('objects', {})
+    return this.session.printAnswer('objects', {})
   }
 }
 
@@ -27,7 +27,7 @@ export class InspectCommand extends SessionCommand {
   name = Option.String({ name: 'name' })
 
   protected act(): Promise<void> {
-    return this.printAnswer('inspect', { name: this.name }, ['class', 'shape', 'text', 'error'])
+    return this.session.printAnswer('inspect', { name: this.name }, ['class', 'shape', 'text', 'error'])
   }
 }
 
@@ -42,7 +42,7 @@ export class HelpCommand extends SessionCommand {
   words = Option.Rest({ name: 'query', required: 1 })
 
   protected act(): Promise<void> {
-    return this.printAnswer('help', { query: this.words.join(' ') })
+    return this.session.printAnswer('help', { query: this.words.join(' ') })
   }
 }
 
@@ -59,7 +59,7 @@ export class CompleteCommand extends SessionCommand {
   cursor = integerOption('--cursor', 'Where in the code to complete (default its end)', 0)
 
   protected act(): Promise<void> {
-    return this.printAnswer('complete', { code: this.code, cursor: this.cursor }, [
+    return this.session.printAnswer('complete', { code: this.code, cursor: this.cursor }, [
       'token',
       'candidates',
       'functions',

@@ -38,6 +38,6 @@ export class RunCommand extends SessionCommand {
   }
 
   protected async act(): Promise<number> {
-    return (await import('../run-script-file.js')).runScriptFile(this, () => this.findSocket())
+    return (await import('../run-script-file.js')).runScriptFile(this, () => this.session.findSocket())
   }
 }

@@ -26,8 +26,8 @@ export class TranscriptCommand extends SessionCommand {
 
   protected async act(): Promise<void> {
     const { since, limit, follow } = this
-    if (!follow) return printJson(await this.ask('transcript', { since, limit }, limits.defaultTimeoutMs))
-    const socket = await this.findSocket()
+    if (!follow) return printJson(await this.session.ask('transcript', { since, limit }, limits.defaultTimeoutMs))
+    const socket = await this.session.findSocket()
     await new Promise((resolve, reject) => {
       const onNotice = ({ params }: Notice) => print(`${JSON.stringify(params)}\n`).catch(reject)
       exchange(socket, 'transcript', { since, limit, follow }, { onNotice }).then(resolve, reject)

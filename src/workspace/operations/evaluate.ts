@@ -1,5 +1,6 @@
-import type * as Zod from 'zod'
+import type { ZodString } from 'zod'
 
+import type { Schemas } from '../../protocol/schemas.js'
 import { normalizeCode } from '../code.js'
 import type { PublicOperation } from './operation.js'
 
@@ -12,6 +13,6 @@ export const evaluate: PublicOperation<{ code: string }, object> = {
   describe: ({ code }) => code,
 }
 
-export function codeSchema(z: typeof Zod): Zod.ZodString {
+export function codeSchema(z: Schemas): ZodString {
   return z.string().refine((text) => text.isWellFormed(), 'holds half of a surrogate pair')
 }

@@ -1,6 +1,4 @@
 // What `get`, `set`, `call` and `value` share: each moves R objects in one direction or both.
-import type * as Zod from 'zod'
-
 import { limitsForWorker } from '../../data/capacity.js'
 import { assertSound, isHoldable } from '../../data/check.js'
 import { holdsInteger64 } from '../../data/integer64.js'
@@ -10,6 +8,7 @@ import { unserialize } from '../../data/unserialize.js'
 import { fromWireObject } from '../../data/wire.js'
 import { ArfError } from '../../protocol/errors.js'
 import { limits } from '../../protocol/limits.js'
+import type { Schemas } from '../../protocol/schemas.js'
 import type { ValueLimits } from '../output/collector.js'
 
 export type Form = 'plain' | 'arrow'
@@ -22,7 +21,7 @@ export const returnsData = {
   valueFromJson: (_: unknown, bytes: Uint8Array[]): Data => unserialize(bytes),
 } as const
 
-export function formSchema(z: typeof Zod) {
+export function formSchema(z: Schemas) {
   return z.enum(['plain', 'arrow']).nullish()
 }
 

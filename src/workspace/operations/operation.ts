@@ -1,9 +1,10 @@
-import type * as Zod from 'zod'
+import type { ZodType } from 'zod'
 
 import { isHoldable } from '../../data/check.js'
 import { namedList, type RObject, vectorOf } from '../../data/r-object.js'
 import { serialize } from '../../data/serialize.js'
 import { ArfError } from '../../protocol/errors.js'
+import type { Schemas } from '../../protocol/schemas.js'
 import type { EncodedOperation } from '../../worker/messages.js'
 import type { Timeline } from '../checkpoints/timeline.js'
 import type { ValueLimits } from '../output/collector.js'
@@ -42,7 +43,7 @@ export type PublicOperation<Params, Value> = Operation<Params, Value> & {
   /** The socket's method. */
   name: string
   /** Checks the socket's parameters and turns them into the operation's. It is given zod, which only a server loads. */
-  schema(z: typeof Zod): Zod.ZodType<Params>
+  schema(z: Schemas): ZodType<Params>
   /** The reverse, for parameters that aren't their own JSON: those that are, and the serialized object that follows them. */
   paramsToWire?(params: Params): [json: object, bytes: Uint8Array[]]
   /** Makes the value from the socket's result and the bytes after it. Without this, the result has the value's own fields. */

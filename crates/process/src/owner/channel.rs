@@ -63,9 +63,10 @@ impl Channel {
         Ok(Self { link, requests, frames, decoder: Decoder::default(), may_have_frames: true, has_ended: false })
     }
 
-    /// Returns how many bytes the pipe took.
-    pub fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        Ok(when_ready(self.requests.write(bytes))?.unwrap_or(0))
+    /// Returns how many bytes the pipe took. With `may_lend`, the slice must stay as it is until all of it has been taken.
+    pub fn write(&mut self, bytes: &[u8], may_lend: bool) -> io::Result<usize> {
+        let taken = if may_lend { platform::lend(&mut self.requests, bytes) } else { self.requests.write(bytes) };
+        Ok(when_ready(taken)?.unwrap_or(0))
     }
 
     /// Call when the poll has had events. `is_closed` says that no process can write frames any more.

@@ -26,6 +26,9 @@ pub type Link = UnixStream;
 /// The end of a pipe that goes to the child.
 pub type ChildEnd = OwnedFd;
 
+#[cfg(target_os = "linux")]
+const WIDE_PIPE: usize = 256 << 10;
+
 pub fn from_child(registry: &Registry, token: Token) -> io::Result<(Reader, ChildEnd)> {
     let (ours, theirs) = io::pipe()?;
     let mut reader = Reader::from(OwnedFd::from(ours));
@@ -63,7 +66,22 @@ pub fn send_descriptors(link: &Link, message: &[u8], descriptors: &[ChildEnd]) -
 /// Lets bulk data move with fewer switches between processes. A user's pipes share a quota, so it may be refused.
 pub fn widen(_pipe: &ChildEnd) {
     #[cfg(target_os = "linux")]
-    let _ = nix::fcntl::fcntl(_pipe, nix::fcntl::FcntlArg::F_SETPIPE_SZ(256 << 10));
+    let _ = nix::fcntl::fcntl(_pipe, nix::fcntl::FcntlArg::F_SETPIPE_SZ(WIDE_PIPE as i32));
+}
+
+/// Like a write, but on Linux it gives the pipe the pages of a long slice, which saves copying them. The reader can keep
+/// those pages and see what they later hold, so it must be trusted.
+pub fn lend(pipe: &mut Writer, bytes: &[u8]) -> io::Result<usize> {
+    #[cfg(target_os = "linux")]
+    if bytes.len() > 2 * WIDE_PIPE {
+        // The end of the slice is left to be copied. Once the pipe has taken that, it holds none of the lent pages.
+        let lent = &bytes[..bytes.len() - WIDE_PIPE];
+        // Some containers forbid the call. Any other failure is one that the write reports too.
+        if let Ok(count) = crate::memory::lend_pages(pipe.as_fd(), lent) {
+            return Ok(count);
+        }
+    }
+    pipe.write(bytes)
 }
 
 pub fn null() -> io::Result<ChildEnd> {

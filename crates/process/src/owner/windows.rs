@@ -41,6 +41,11 @@ pub use {from_child as link, from_child as to_child};
 /// A pipe's size is fixed when it is made.
 pub fn widen(_: &ChildEnd) {}
 
+/// A pipe here always takes a copy.
+pub fn lend(pipe: &mut Writer, bytes: &[u8]) -> io::Result<usize> {
+    pipe.write(bytes)
+}
+
 pub fn null() -> io::Result<ChildEnd> {
     Ok(File::options().read(true).write(true).open("NUL")?.into())
 }

@@ -3,25 +3,37 @@
 //! `unsafe`: R's list of input handlers, and `fd_set`.
 #![allow(unsafe_code)]
 
+use std::cell::Cell;
 use std::fs::File;
 use std::os::fd::AsRawFd;
-use std::time::Duration;
-use std::{mem, ptr};
+use std::time::{Duration, Instant};
+use std::{mem, ptr, thread};
 
 use nix::libc::{self, fd_set, timeval};
 
 use crate::libr::sys::{R_InputHandlers, R_runHandlers, R_wait_usec};
 
+/// How long R looks for the next request before it sleeps, since waking a process takes longer than a small request does.
+const AWAKE: Duration = Duration::from_micros(100);
+
+thread_local! {
+    /// The last request came within `AWAKE`, as in a loop of calls. For any other owner, R sleeps at once.
+    static IS_OWNER_QUICK: Cell<bool> = const { Cell::new(false) };
+}
+
 /// Returns once the pipe can be read. Whenever the wait is broken for another reason, `on_wake` gets a function that
 /// runs R's callbacks. The wait is also broken after whatever time `longest_wait` returns. May jump.
 pub fn wait_for_owner(pipe: &File, longest_wait: fn() -> Option<Duration>, on_wake: fn(&dyn Fn())) {
     let owner = pipe.as_raw_fd();
+    let began = Instant::now();
     loop {
         // A package that has to be polled, as tcltk does, says how often.
         // SAFETY: this is R's thread.
         let polling =
             u64::try_from(unsafe { R_wait_usec }).ok().filter(|period| *period > 0).map(Duration::from_micros);
         let wait = polling.into_iter().chain(longest_wait()).min();
+        let stays_awake = IS_OWNER_QUICK.get() && began.elapsed() < AWAKE && wait.is_none_or(|wait| wait > AWAKE);
+        let wait = if stays_awake { Some(Duration::ZERO) } else { wait };
         // SAFETY: this is R's thread, so the list is stable while it is read. R's handlers are all below FD_SETSIZE,
         // as R itself selects on them, and a zeroed `fd_set` is empty.
         unsafe {
@@ -48,7 +60,12 @@ pub fn wait_for_owner(pipe: &File, longest_wait: fn() -> Option<Duration>, on_wa
             // A handler whose descriptor was closed fails every `select`, and would make this loop spin.
             let broken = count < 0 && nix::errno::Errno::last() != nix::errno::Errno::EINTR;
             if broken || count > 0 && libc::FD_ISSET(owner, &readable) {
+                IS_OWNER_QUICK.set(began.elapsed() < AWAKE);
                 return;
+            }
+            if stays_awake && count == 0 {
+                thread::yield_now();
+                continue;
             }
             let ready = if count > 0 { &raw mut readable } else { ptr::null_mut() };
             on_wake(&|| R_runHandlers(R_InputHandlers, ready));

@@ -44,8 +44,6 @@ struct Stream {
     is_printing_value: bool,
     writes_this_tick: u32,
     next_tick: Option<Instant>,
-    drained_at: Instant,
-    quickest_drain: Option<Duration>,
 }
 
 impl Output {
@@ -65,8 +63,6 @@ impl Output {
             is_printing_value: false,
             writes_this_tick: 0,
             next_tick: None,
-            drained_at: Instant::now(),
-            quickest_drain: None,
         };
         capture.set_direct(is_direct);
         Ok(Self {
@@ -81,7 +77,7 @@ impl Output {
     /// For R's console text. `is_last_error` says that it equals R's own record of the last error. Returns false if
     /// the caller must write it to the descriptor.
     pub fn write(&self, to_stderr: bool, text: &[u8], is_last_error: bool) -> bool {
-        let stream = &mut *self.drained_for_write();
+        let stream = &mut *self.drained();
         let kind = match (to_stderr, stream.is_printing_value) {
             (true, _) => Kind::Stderr,
             (false, true) => Kind::Value,
@@ -244,23 +240,6 @@ impl Output {
     fn drained(&self) -> MutexGuard<'_, Stream> {
         let mut stream = self.lock();
         self.drain(&mut stream);
-        stream
-    }
-
-    /// Like [`Output::drained`], but it skips the system call between the words that `cat()` writes one by one. Writing
-    /// to a pipe takes longer than finding one empty, so nothing can have been written in a much shorter gap. If that
-    /// is ever wrong, two texts swap places and neither is lost.
-    fn drained_for_write(&self) -> MutexGuard<'_, Stream> {
-        let mut stream = self.lock();
-        let start = Instant::now();
-        if stream.quickest_drain.is_some_and(|quickest| start - stream.drained_at < quickest / 2) {
-            stream.drained_at = start;
-            return stream;
-        }
-        self.drain(&mut stream);
-        stream.drained_at = Instant::now();
-        let taken = stream.drained_at - start;
-        stream.quickest_drain = Some(stream.quickest_drain.map_or(taken, |quickest| quickest.min(taken)));
         stream
     }
 
