@@ -3,9 +3,10 @@ import { dirname, join } from 'node:path'
 
 import test from 'ava'
 
-import { startUnrestricted } from './helpers/headless.js'
+import { startHeadless } from './helpers/headless.js'
 import { startMcp } from './helpers/mcp.js'
 import { root, Scratch } from './helpers/scratch.js'
+import { keys, openConsole } from './helpers/terminal.js'
 
 const pages = ['README.md', 'CONTRIBUTING.md', ...readdirSync(join(root, 'docs')).map((name) => `docs/${name}`)]
 const read = (page) => readFileSync(join(root, page), 'utf8')
@@ -18,22 +19,76 @@ for (const page of pages) {
       const scratch = new Scratch(t)
       mkdirSync(scratch.path('work/node_modules'))
       symlinkSync(root, scratch.path('work/node_modules/arf'))
-      t.like(await scratch.run(process.execPath, [scratch.write('work/example.mjs', code)]), { code: 0, stderr: '' })
+      const result = await scratch.run(process.execPath, [scratch.write('work/example.mjs', code)])
+      t.like(result, { code: 0, stderr: '' })
+      // A comment after `console.log` says what it prints.
+      const squeeze = (text) => text.replace(/\s/g, '')
+      for (const [, said] of code.matchAll(/console\.log\(.*\) \/\/ (.*)/g))
+        t.true(squeeze(result.stdout).includes(squeeze(said)), `${said} in ${result.stdout}`)
     })
   }
 }
 
 for (const [page, needsSession, expected] of [
-  ['docs/headless.md', false, /^\[1\] 55$/m],
+  ['docs/cli.md', false, /^Usage: arf ipc eval/m],
   ['docs/choosing-r.md', false, /"source": "PATH"/],
-  ['docs/protocol.md', true, /"value":"\[1\] 2"/],
   ['docs/history.md', true, /"entries":\[\]/],
 ]) {
   test(`the commands of ${page} run`, async (t) => {
-    const scratch = needsSession ? (await startUnrestricted(t)).scratch : new Scratch(t)
+    const scratch = needsSession ? (await startHeadless(t)).scratch : new Scratch(t)
     const { code, stdout } = await scratch.shell(blocks(page, 'sh').join(''))
     t.is(code, 0)
     t.regex(stdout, expected)
+  })
+}
+
+for (const [page, needsSession] of [
+  ['docs/headless.md', false],
+  ['docs/protocol.md', true],
+]) {
+  test(`the commands of ${page} print what it shows`, async (t) => {
+    const scratch = needsSession ? (await startHeadless(t)).scratch : new Scratch(t)
+    const lines = (text) => text.split('\n').filter(Boolean)
+    const shown = lines(blocks(page, 'console').join(''))
+    const commands = shown.filter((line) => line.startsWith('$ '))
+    const { stdout } = await scratch.shell(commands.map((line) => line.slice(2)).join('\n'))
+    t.deepEqual(
+      lines(stdout),
+      shown.filter((line) => !commands.includes(line)),
+    )
+  })
+}
+
+const guide = 'docs/getting-started.md'
+const [addServer, job, send] = blocks(guide, 'sh')
+
+test("the guide's command adds a server to the client", async (t) => {
+  const scratch = new Scratch(t)
+  t.like(await scratch.shell(addServer), { code: 0, stderr: '' })
+  t.is(JSON.parse(readFileSync(scratch.path('home/.claude.json'), 'utf8')).mcpServers.r.args.at(-1), 'mcp')
+})
+
+test("the guide's job runs, and keeps its plot", async (t) => {
+  const scratch = new Scratch(t)
+  t.like(await scratch.shell(job), { code: 0, stdout: 'The model is sound\n{"accepted":true}\n' })
+  t.true(scratch.has('work/plots/fit-001.png'))
+})
+
+for (const page of [guide, 'docs/console.md']) {
+  test(`the console does what ${page} shows`, async (t) => {
+    const [command, ...turns] = blocks(page, 'console')[0].split(/^R [\d.]+> /m)
+    const person = await openConsole(t, command.trim().split(' ').slice(2))
+    for (const [line, ...printed] of turns.map((turn) => turn.trim().split('\n')))
+      t.is(await person.enter(line), printed.join('\n'))
+    if (page !== guide) return
+
+    const sent = person.scratch.shell(send)
+    await person.sees(/any other key declines:$/)
+    person.type('y')
+    await person.sees(/on Enter/)
+    person.type(keys.enter)
+    t.like(await sent, { code: 0 })
+    await person.sees(/\[1\] 11\n/)
   })
 }
 
@@ -45,15 +100,17 @@ for (const page of ['docs/config.md', 'docs/choosing-r.md']) {
   })
 }
 
-test('the exchange in docs/mcp.md is what a model gets', async (t) => {
-  const { call } = await startMcp(t)
-  const turns = [...blocks('docs/mcp.md', 'mcp')[0].matchAll(/^> (r_\w+) ?(.*(?:\n> .*)*)\n((?:[^>].*\n)+)/gm)]
-  t.is(turns.length, 5)
-  for (const [, tool, given, reply] of turns) {
-    const { text, images } = await call(tool, { code: given.replaceAll('\n> ', '\n'), name: given })
-    t.is(`${text}\n${'(an image)\n'.repeat(images.length)}`, reply)
-  }
-})
+for (const page of [guide, 'docs/mcp.md']) {
+  test(`the exchange in ${page} is what a model gets`, async (t) => {
+    const { call } = await startMcp(t)
+    const turns = [...blocks(page, 'mcp')[0].matchAll(/^> (r_\w+) ?(.*(?:\n> .*)*)\n((?:[^>].*\n)+)/gm)]
+    t.true(turns.length >= 4)
+    for (const [, tool, given, reply] of turns) {
+      const { text, images } = await call(tool, { code: given.replaceAll('\n> ', '\n'), name: given })
+      t.is(`${text}\n${'(an image)\n'.repeat(images.length)}`, reply)
+    }
+  })
+}
 
 test('every link leads to a file, and to a heading that it has', (t) => {
   const anchorsOf = (page) =>
