@@ -75,6 +75,8 @@ test('at the debugger the tools see its frame, and waiting does not step', async
     (await call('r_objects')).text,
     '[R is in the debugger. These are the variables of f(cars)]\nd: promise\nk: numeric = 3',
   )
+  t.regex((await call('r_inspect', { name: 'd' })).text, /not been evaluated yet/)
+  await run('nrow(d); "last"')
   t.regex((await call('r_inspect', { name: 'd' })).text, /^d: data.frame 50 x 2\n/)
   t.like(await call('r_inspect', { name: 'absent' }), { isError: true, text: "R_ERROR: object 'absent' not found" })
   t.like(await call('r_help', { query: 'sd' }), { kind: 'topic' })

@@ -197,5 +197,5 @@ onEachSystem("R can't touch other processes", async (t, scratch, start) => {
   if (!isLinux) return
   t.regex(await say(`tools::pskill(${other.pid})`), /refused to signal process .* --no-sandbox/)
   t.regex(await say(`readLines("/proc/${other.pid}/environ")`), /refused to look into process .* --no-sandbox/)
-  t.regex(await say(python(attempts[2])), /refused a connection to the Unix socket .* --no-sandbox/)
+  t.regex(await say(python(attempts[2])), /refused to use the Unix socket .* --no-sandbox/)
 })

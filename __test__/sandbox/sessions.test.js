@@ -28,6 +28,10 @@ test('every R of a session is confined: after a rollback, a crash or a restart, 
   await assertConfined(r)
   await r.save(scratch.path('work/a.arf'))
   await t.throwsAsync(r.save(scratch.path('home/escaped')), { code: 'NO_CHECKPOINT' })
+  for (const name of ['.Renviron', '.mcp.json']) {
+    await t.throwsAsync(r.save(scratch.path(`work/${name}`)), { code: 'NO_CHECKPOINT' })
+  }
+  t.deepEqual(readdirSync(scratch.cwd).sort(), ['a.arf', 'f'])
 
   // A thread that arf doesn't know rules out a fork of the process, so these go by an image and a fresh R.
   const forks = [await r.fork()]

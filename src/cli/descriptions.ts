@@ -44,7 +44,7 @@ const FLAGS_BY_VALUE = {
 const valueNames = new Map(
   Object.entries(FLAGS_BY_VALUE).flatMap(([value, flags]) => flags.split(' ').map((flag) => [flag, value])),
 )
-/** `main.ts` takes these before clipanion sees them. */
+/** `run-command.ts` takes these before clipanion sees them. */
 const CONSOLE_FLAGS: Flag[] = [
   { names: ['--args'], value: undefined, description: 'Give all that follows to R, for commandArgs(TRUE)' },
   { names: ['-V', '--version'], value: undefined, description: "Print arf's version" },

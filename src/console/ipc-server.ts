@@ -3,7 +3,7 @@ import { setTimeout } from 'node:timers/promises'
 import type { IpcPolicy, SessionEntry } from '../protocol/results.js'
 import { Endpoint, type EndpointOptions } from '../server/endpoint.js'
 import { describePolicy, type Served } from '../server/methods.js'
-import type { RIdentity } from '../worker/worker.js'
+import type { RIdentity } from '../worker/listeners.js'
 
 /** How long clients get to read their replies when the server stops. */
 const LAST_READ_MS = 250

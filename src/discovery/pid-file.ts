@@ -2,7 +2,7 @@ import { lstatSync, mkdirSync, readFileSync, rmSync, type Stats, writeFileSync }
 import { dirname } from 'node:path'
 
 import { ArfError } from '../protocol/errors.js'
-import { attempt } from './attempt.js'
+import { attempt } from '../attempt.js'
 import type { KeptFile } from './keeper.js'
 import { isRunning, startTime } from './processes.js'
 

@@ -14,7 +14,7 @@ import { isAbsolute, join } from 'node:path'
 
 import { parseJson, stringifyJson } from '../jsonrpc/json.js'
 import type { SessionEntry } from '../protocol/results.js'
-import { attempt } from './attempt.js'
+import { attempt } from '../attempt.js'
 import { sessionsFolder } from './folders.js'
 import { isRunning, processIdentity } from './processes.js'
 import { removeDefaultSocket, sharedSocketFolder } from './socket-path.js'

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os'
 import { basename, dirname, join, resolve } from 'node:path'
 
 import { ArfError } from '../protocol/errors.js'
-import { attempt } from './attempt.js'
+import { attempt } from '../attempt.js'
 import { absoluteFromEnv } from './folders.js'
 
 /** macOS has the shortest limit on a socket's path. */

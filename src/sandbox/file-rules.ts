@@ -3,6 +3,7 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs'
 import { homedir, userInfo } from 'node:os'
 import { basename, dirname, isAbsolute, join, relative, resolve } from 'node:path'
 
+import { attempt } from '../attempt.js'
 import { sessionsFolder, userFolder } from '../discovery/folders.js'
 import { installedPaths } from '../native/addon.js'
 import { ArfError } from '../protocol/errors.js'
@@ -50,7 +51,7 @@ export function findFileRules(place: Place, allowed: { read: readonly string[]; 
   // `HOME` may point elsewhere than the account's folder, and a container's user may have no account at all.
   const homes = [
     ...new Set(
-      [home, homedir(), orNothing(() => userInfo().homedir) ?? ''].filter((path) => isAbsolute(path)).map(realPath),
+      [home, homedir(), attempt(() => userInfo().homedir) ?? ''].filter((path) => isAbsolute(path)).map(realPath),
     ),
   ]
   const [read, write] = [locate(allowed.read, 'read', place), locate(allowed.write, 'write', place)]
@@ -98,7 +99,7 @@ export function findFileRules(place: Place, allowed: { read: readonly string[]; 
 
 /** Where R installs a user's packages when no variable says otherwise. */
 function usualLibraries(home: string): string[] {
-  const names = orNothing(() => readdirSync(join(home, 'R'))) ?? []
+  const names = attempt(() => readdirSync(join(home, 'R'))) ?? []
   return [
     join(home, 'Library/R'),
     ...names.filter((name) => name.endsWith('-library')).map((name) => join(home, 'R', name)),
@@ -107,7 +108,7 @@ function usualLibraries(home: string): string[] {
 
 /** The hooks that a repository keeps outside `.git`, by links or by its setting `core.hooksPath`. */
 function gitHooks(folder: string, home: string): string[] {
-  const config = orNothing(() => readFileSync(join(folder, '.git/config'), 'utf8')) ?? ''
+  const config = attempt(() => readFileSync(join(folder, '.git/config'), 'utf8')) ?? ''
   const chosen = [...config.matchAll(/^\s*hookspath\s*=\s*"?([^"\r\n]*?)"?\s*$/gim)].map(([, path = '']) => path)
   const folders = ['.git/hooks', ...chosen].map((path) => resolve(folder, expandHome(path, home)))
   return [...folders, ...folders.flatMap(linksIn)]
@@ -152,12 +153,4 @@ function assertUnprotected(path: string, cwd: string): void {
 
 function hasProtectedName(path: string): boolean {
   return PROTECTED_NAMES.some((name) => name.toLowerCase() === basename(path).toLowerCase())
-}
-
-function orNothing<Value>(read: () => Value): Value | undefined {
-  try {
-    return read()
-  } catch {
-    return undefined
-  }
 }

@@ -18,7 +18,7 @@ export interface Explanation {
 
 /** Programs try these in passing, and do as well without. */
 const IN_PASSING =
-  /^\/dev\/tty$|\/fontconfig(\/|$)|\/__pycache__(\/|$)|\/hsperfdata_|\/nscd\/|^\/run\/systemd\/|^\/(proc|sys)\//
+  /^\/dev\/tty$|\/fontconfig(\/|$)|\/__pycache__(\/|$)|\/hsperfdata_|\/\.java_pid\d|\/nscd\/|^\/run\/systemd\/|^\/(proc|sys)\//
 
 export function explain({ kind, subject }: Refusal): Explanation | undefined {
   if (IN_PASSING.test(subject)) return undefined

@@ -1,7 +1,7 @@
 import { lstatSync, mkdirSync } from 'node:fs'
 import { dirname } from 'node:path'
 
-import { attempt } from '../discovery/attempt.js'
+import { attempt } from '../attempt.js'
 import type { KeptFile } from '../discovery/keeper.js'
 import { defaultSocketPath, remakeSocketFolder, removeOwnFolder } from '../discovery/socket-path.js'
 import type { Listener } from './listener.js'

@@ -24,8 +24,6 @@ import { type Origin, WorkerProcess } from './process.js'
 import { Sleeper } from './sleeper.js'
 import type { TempFolder } from './temp-folder.js'
 
-export type { RIdentity }
-
 const streams = { [kinds.stdout]: 'stdout', [kinds.stderr]: 'stderr', [kinds.value]: 'value' } as const
 
 interface Running {

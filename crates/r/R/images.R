@@ -26,6 +26,12 @@ save_image <- function(request) {
   list(end = seek(connection, rw = "write"), lost = as_utf8(c(setup$lost, describe_variables(setup$variables), describe_pointers(with_pointers))))
 }
 
+place_image <- function(request) {
+  # R reports a failure as a warning, which has the reason.
+  tryCatch(file.rename(request$from, request$to), warning = function(failure) stop(conditionMessage(failure), call. = FALSE))
+  NULL
+}
+
 # Reads from `request$path`, past `request$start` bytes. Returns what was lost, in words.
 restore_image <- function(request) {
   open_at_start <- function() {

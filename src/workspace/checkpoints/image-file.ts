@@ -2,12 +2,12 @@
 // `crates/r/R/images.R` writes and reads. docs/checkpoints.md gives the format.
 import { randomBytes } from 'node:crypto'
 import { closeSync, createReadStream, fstatSync, openSync, readSync } from 'node:fs'
-import { open, rename, rm } from 'node:fs/promises'
-import { basename, dirname, join } from 'node:path'
+import { open, rm } from 'node:fs/promises'
+import { dirname, join } from 'node:path'
 import { crc32 } from 'node:zlib'
 
 import { ArfError } from '../../protocol/errors.js'
-import { saveImage } from '../operations/copying.js'
+import { placeImage, saveImage } from '../operations/copying.js'
 import type { Stage } from './stage.js'
 
 const SIGNATURE = 'arf image\r\n\0'
@@ -27,7 +27,7 @@ export async function writeImage(
   path: string,
   { isQuick, isDurable }: { isQuick: boolean; isDurable: boolean },
 ): Promise<{ lost: string[] } | undefined> {
-  const partial = join(dirname(path), `.${basename(path).slice(0, 50)}.${randomBytes(6).toString('hex')}.partial`)
+  const partial = join(dirname(path), `arf-${randomBytes(6).toString('hex')}.partial`)
   if (isDurable) stage.worker.folder.removeAtEnd(partial)
   try {
     const file = await open(partial, 'wx+', 0o600)
@@ -42,7 +42,8 @@ export async function writeImage(
       await file.write(header(size, checksum), 0, IMAGE_HEADER_BYTES, 0)
       if (isDurable) await file.sync()
       await file.close()
-      await rename(partial, path)
+      // R moves the file, so that an image can take no place that R's sandbox protects.
+      await stage.step(placeImage, { from: partial, to: path }).value
       return { lost: saved.lost }
     } finally {
       await file.close()

@@ -30,6 +30,12 @@ export const saveImage: Operation<{ path: string; isQuick: boolean }, { size: nu
     saved ? { size: numbers(field(saved, 'end'))[0] ?? 0, lost: strings(field(saved, 'lost')) } : undefined,
 }
 
+export const placeImage: Operation<{ from: string; to: string }, void> = {
+  access: 'own',
+  encode: ({ from, to }) => callHelper('place_image', { from, to }),
+  decode() {},
+}
+
 export function restoreImage(path: string, start: number): Seeded {
   return {
     access: 'own',

@@ -1,5 +1,5 @@
 /**
- * Returns undefined if the action throws. Other processes write and remove arf's files at any moment, so a failure
+ * Returns undefined if the action throws. Other processes write and remove files at any moment, so a failure
  * usually only means that the file is not there.
  */
 export function attempt<T>(action: () => T): T | undefined {
