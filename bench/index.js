@@ -62,7 +62,7 @@ function printTables() {
       peer,
       figures(theirs),
       result,
-      `${reach ? `${reach}×` : `+${mostAbove}`}${met ? '' : ', missed'}`,
+      `${reach ? `${round(reach)}×` : `+${mostAbove}`}${met ? '' : ', missed'}`,
     ]
   }
   const cost = ({ ms, mebibytes }) => `${round(ms)} ms, ${Math.round(mebibytes)} MiB`

@@ -154,5 +154,5 @@ test('R finds its own folders and libraries, and not the traces of R CMD', async
     'TRUE TRUE',
   )
   t.is(await r.value('lm(dist ~ speed, cars)$rank'), '[1] 2')
-  t.is(await r.text('nzchar(Sys.getenv(c("R_CMD", "R_VERSION")))'), 'FALSE FALSE')
+  t.is(await r.text('nzchar(Sys.getenv(c("R_CMD", "R_VERSION", "GLIBC_TUNABLES")))'), 'FALSE FALSE FALSE')
 })

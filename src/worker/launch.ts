@@ -88,10 +88,12 @@ function prepareFor(home: string, env: Record<string, string>): string[] {
   delete env.R_HOME
   // `R CMD` gives the worker the environment that this R needs, which only its own scripts know.
   const throughR = [...launcherOf(home), 'CMD']
-  env.ARF_WORKER_UNWANTED = SET_BY_R_CMD.filter((name) => !(name in env)).join(' ')
+  env.ARF_WORKER_UNWANTED = [...SET_BY_R_CMD, 'GLIBC_TUNABLES'].filter((name) => !(name in env)).join(' ')
   // macOS drops the loader's variables on the way through a shell, so there it is set after the last one.
   if (process.platform === 'darwin')
     return [...throughR, '/usr/bin/env', `DYLD_LIBRARY_PATH=${ahead('lib', env.DYLD_LIBRARY_PATH)}`]
+  // With huge pages R starts sooner, and a fork of a large workspace has far fewer page tables to copy.
+  env.GLIBC_TUNABLES ??= 'glibc.malloc.hugetlb=1'
   env.LD_LIBRARY_PATH = ahead('lib', env.LD_LIBRARY_PATH)
   return throughR
 }

@@ -40,7 +40,10 @@ expect_data <- function(request) expected <<- if (!is.null(request$limits)) list
 take_outgoing <- function() {
   value <- outgoing
   outgoing <<- NULL
-  if (is.null(expected)) return(value)
+  if (is.null(expected)) value else uncompiled(as_expected(value))
+}
+
+as_expected <- function(value) {
   refuse <- function(...) {
     seen$refusal <- list(...)
     notify("news")

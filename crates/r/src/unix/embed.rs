@@ -22,7 +22,7 @@ unsafe extern "C" {
     static stdout: *mut libc::FILE;
 }
 
-/// Names the variables that `R CMD` set on the way here, and that plain R would not have.
+/// Names the variables that were set on the way here, and that plain R would not have.
 const UNWANTED: &str = "ARF_WORKER_UNWANTED";
 
 /// Has R read its arguments and `.Renviron`. Call before any thread starts.
