@@ -42,12 +42,9 @@ for (const [page, needsSession, expected] of [
   })
 }
 
-for (const [page, needsSession] of [
-  ['docs/headless.md', false],
-  ['docs/protocol.md', true],
-]) {
+for (const page of ['docs/headless.md', 'docs/protocol.md']) {
   test(`the commands of ${page} print what it shows`, async (t) => {
-    const scratch = needsSession ? (await startHeadless(t)).scratch : new Scratch(t)
+    const scratch = new Scratch(t)
     const lines = (text) => text.split('\n').filter(Boolean)
     const shown = lines(blocks(page, 'console').join(''))
     const commands = shown.filter((line) => line.startsWith('$ '))
@@ -72,6 +69,11 @@ test("the guide's job runs, and keeps its plot", async (t) => {
   const scratch = new Scratch(t)
   t.like(await scratch.shell(job), { code: 0, stdout: 'The model is sound\n{"accepted":true}\n' })
   t.true(scratch.has('work/plots/fit-001.png'))
+})
+
+test("the guide's job fails if its check does, and still stops R", async (t) => {
+  const failing = `set +e\n${job.replace('< 0', '> 0')}`
+  t.like(await new Scratch(t).shell(failing), { code: 1, stdout: '{"accepted":true}\n' })
 })
 
 for (const page of [guide, 'docs/console.md']) {

@@ -67,6 +67,8 @@ async function checkHeadless() {
 
 /** The script is TypeScript, so that the types are checked too. */
 function checkLibrary() {
+  // Windows has no sandbox, and `arf mcp` refuses to run without one unless it is told to.
+  const mcpFlags = process.platform === 'win32' ? ['--no-sandbox'] : []
   writeFileSync(
     join(project, 'consumer.ts'),
     `import assert from 'node:assert/strict'
@@ -81,7 +83,7 @@ function checkLibrary() {
     await assert.rejects(r.eval('repeat {}', { timeout: 100 }), (error) => error instanceof RError && error.code === 'TIMEOUT')
     assert.equal((await capture([process.execPath, '-p', '6 * 7'])).output.toString().trim(), '42')
 
-    await using mcp = await open([process.execPath, ${JSON.stringify(arf)}, 'mcp'], { envPolicy: 'inherit', termGrace: 5000 })
+    await using mcp = await open([process.execPath, ...${JSON.stringify([arf, 'mcp', ...mcpFlags])}], { envPolicy: 'inherit', termGrace: 5000 })
     const hello = { protocolVersion: '2025-06-18', capabilities: {}, clientInfo: { name: 'check', version: '1' } }
     await mcp.write(encodeFrame(request(1, 'initialize', hello)))
     await mcp.next({ timeout: 60_000 })

@@ -24,9 +24,9 @@ jobs:
         with:
           node-version: 20
       - uses: mamba-org/setup-micromamba@v3
-      # The check of the package hides the checkout in a user namespace.
+      # Some checks make user namespaces, and one acts as another user.
       - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
-      - run: .ci/run
+      - run: sudo --preserve-env env "PATH=$PATH" "HOME=$HOME" .ci/run
 
   # Binaries need a glibc at least as new as the one that they were built on, so these are built on 2.28, as Node is.
   pack-linux:

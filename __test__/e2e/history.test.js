@@ -295,7 +295,7 @@ test('without its driver there is no history, and R still runs', async (t) => {
     history_session_id: null,
     history_runtime: { state: 'unavailable', reason: 'initialization_failed' },
   })
-  t.regex(r.info.history_runtime.detail, /npm rebuild.*no binary/)
+  t.regex(r.info.history_runtime.detail, /install arf again.*no binary/)
   t.is(await r.value('1'), '[1] 1')
   t.like((await r.rpc('history')).error, { code: -32603 })
 })

@@ -129,6 +129,7 @@ test('usage errors exit with 2, and help has examples', async (t) => {
     t.deepEqual([code, stdout], [2, ''])
     t.regex(stderr, /^arf: /)
   }
+  t.is((await scratch.arf(['ipc', 'eval', '1', '+', '1'])).stderr, 'arf: Extraneous positional argument ("+").\n')
   t.regex((await scratch.arf(['ipc', '--help'])).stdout, /arf ipc eval/)
   const { stdout } = await scratch.arf(['ipc', 'eval', '--help'])
   t.regex(stdout, /Examples/)

@@ -14,9 +14,14 @@ export async function runCommand(args: string[]): Promise<number> {
     // clipanion would print these to stdout, and exit with 1.
     const isUsageError = error instanceof UsageError || (error instanceof Error && 'clipanion' in error)
     if (!isUsageError && !(error instanceof ArfError || error instanceof UnusableError)) throw error
-    await print(`arf: ${error.message.split('\n\n$ ')[0]?.trimEnd()}\n`, process.stderr).catch(() => {})
+    await print(`arf: ${causeOf(error)}\n`, process.stderr).catch(() => {})
     return isUsageError ? 2 : 1
   }
+}
+
+/** clipanion adds the usage to its message, and says "Command not found" if it has more than one reason to refuse. */
+function causeOf(error: Error & { candidates?: { reason: string | null }[] }): string {
+  return error.candidates?.find(({ reason }) => reason)?.reason ?? error.message.replace(/\n\n\$ .*/s, '').trimEnd()
 }
 
 async function run(args: string[]): Promise<number> {

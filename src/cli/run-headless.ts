@@ -56,6 +56,10 @@ async function serve(flags: HeadlessCommand, log: Log | undefined, warnings: str
     restore: flags.image,
     ownersFiles: [loaded.path, log?.path, flags.pidFile, flags.bind],
   })
+  // From the moment that R exists, a signal must let arf clean up after it.
+  const signalled = new Promise((resolve) => {
+    for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, resolve)
+  })
   const workspace = new Workspace({
     launch: {
       home: r.r_home,
@@ -77,13 +81,13 @@ async function serve(flags: HeadlessCommand, log: Log | undefined, warnings: str
   try {
     const { HeadlessServer } = await import('../server/headless.js')
     const expected = { r_version: r.resolved_version, r_home: r.r_home, log_file: log?.path ?? null }
-    for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => server?.stop(true))
     server = new HeadlessServer({ ...options, workspace, output, expected, warn })
   } catch (error) {
     await workspace.close('arf failed to start')
     throw error
   }
 
+  void signalled.then(() => server.stop(true))
   return server.run(({ session_type: _, ...session }) => {
     for (const gap of notEnforced(workspace.sandbox?.not_enforced, maxMemory)) warn(gap)
     collecting = false

@@ -6,7 +6,6 @@ import type { HistoryRuntime } from '../protocol/results.js'
 import { maskWithoutBlocking } from '../secrets/background.js'
 import type { Command, Filter } from './command.js'
 import type { Database } from './database.js'
-import { DRIVER_PACKAGE } from './driver.js'
 import { Memory } from './memory.js'
 
 /**
@@ -108,7 +107,7 @@ export class History {
       this.#openDatabase = () => new Database(path, this.#id)
     } catch (error) {
       const cause = (error as Error).message.split('\n')[0]
-      const detail = `better-sqlite3 did not load; try \`npm rebuild ${DRIVER_PACKAGE}\` (${cause})`
+      const detail = `better-sqlite3 did not load; install arf again, or use Node 22.14 or later (${cause})`
       this.runtime = { state: 'unavailable', path, reason: 'initialization_failed', detail }
       this.#warn(`there is no history: ${detail}`)
       return
