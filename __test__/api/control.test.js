@@ -88,6 +88,14 @@ forBothWays('a slow listener holds R back, and gets one piece at a time', async 
   t.is(received, 4e7)
 })
 
+forBothWays('a stuck listener holds R no longer than its call lasts', async (t, r) => {
+  const code = 'suspendInterrupts({ for (i in 1:400) cat(strrep("x", 1e5)); done <- TRUE })'
+  const stop = new AbortController()
+  const onOutput = () => new Promise(() => stop.abort())
+  await t.throwsAsync(r.eval(code, { onOutput, signal: stop.signal }), { code: 'R_INTERRUPTED' })
+  t.is((await r.eval('done', { timeout: 30_000 })).value, '[1] TRUE')
+})
+
 forBothWays("a listener's failure interrupts R, and is the call's", async (t, r) => {
   await t.throwsAsync(r.eval('cat("x"); repeat {}', { onOutput: () => JSON.parse('{') }), { instanceOf: SyntaxError })
   await t.throwsAsync(r.eval('readline()', { onInput: () => JSON.parse('{') }), { instanceOf: SyntaxError })

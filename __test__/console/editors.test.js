@@ -61,8 +61,7 @@ test('a session watcher that works as the one of vscode-R does is told the new p
   const scratch = new Scratch(t)
   const profile = scratch.write(
     'profile.R',
-    `.First.sys <- function() {
-      base::.First.sys()
+    `.First <- function() {
       state <- list2env(list(pid = Sys.getpid(), dir_session = file.path(tempdir(), "vscode-R")))
       announce <- function() writeLines(as.character(state$pid), "request.log")
       attach(list(.vsc = state, .vsc.attach = announce), name = "tools:vscode")

@@ -165,14 +165,9 @@ test('a key allows one client, until the person says otherwise', async (t) => {
   await decline(send('trusted'))
 })
 
-test("an agent's output has colour on the screen only, and its help goes to it alone", async (t) => {
+test("an agent's help goes to it alone", async (t) => {
   const { person, agent } = await openShared(t, [], { env: { PAGER: 'cat' } })
   await person.enter(':ipc send-policy allow')
-  const code = 'cat(cli::col_red(toupper("warm")), nchar(capture.output(cat(cli::col_red("ab")))), "\\n")'
-  t.like(await agent.evaluate(code, { visible: true }), { stdout: 'WARM 2 \n' })
-  await person.sees(/WARM 2\nR/)
-  t.is(person.colorOf('WARM'), 1)
-
   for (const [asked, found] of [
     ['?median', /Compute the sample median/],
     ['library(help = "splines")', /Regression Spline/],

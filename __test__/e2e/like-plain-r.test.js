@@ -137,8 +137,9 @@ test('View() with no display shows the size and the first rows', async (t) => {
     ['utils::View(matrix(0, 1, 2000), "Wide")', 'Wide (1 row, 2,000 columns; the first 50 columns)\n'],
     ['View(letters[1:2])', 'Data: letters[1:2] (2 rows, 1 column)\n'],
     ['View(iris[0, ])', 'Data: iris[0, ] (0 rows, 5 columns)\n'],
-    ['View(dist(1:3), "d")', 'd\n'],
-    ['View(structure(1:3, class = "foo"), "foo")', 'foo\n'],
+    // Only a recent R can make tables of these two, but any shows them.
+    ['View(dist(1:3), "distances")', 'distances'],
+    ['View(structure(1:3, class = "foo"), "foo")', 'foo'],
     ['View(lm(mpg ~ wt, mtcars), "fit")', 'fit\nList of 12\n'],
   ])
     t.is((await r.eval(code)).stdout.slice(0, start.length), start)

@@ -1,3 +1,4 @@
+import { type Deferred, deferred } from '../deferred.js'
 import { ArfError } from '../protocol/errors.js'
 import type { SandboxStatus, Transcript } from '../protocol/results.js'
 import type { Prompt, Stall } from '../worker/listeners.js'
@@ -32,6 +33,9 @@ export class ApiRequest<Value> {
   #onStop: (() => void) | undefined
   /** Settles when `onOutput` and `onPlot` have dealt with all that they were given. */
   #delivery: Promise<unknown> | undefined
+  /** R waits for this while the callbacks are behind. */
+  #stall: Deferred<void> | undefined
+  #isOver = false
 
   constructor(workspace: Reachable, operation: Operation<unknown, Value>, params: unknown, options: EvalOptions) {
     const { timeout = Infinity, signal, plot = {}, visible, atomic, keepRedraws, onOutput, onPlot, onInput } = options
@@ -77,6 +81,9 @@ export class ApiRequest<Value> {
       throw error
     } finally {
       signal?.removeEventListener('abort', onAbort)
+      // An R that has not stopped yet must not wait for a callback that may never settle.
+      this.#isOver = true
+      this.#stall?.resolve()
     }
   }
 
@@ -102,15 +109,19 @@ export class ApiRequest<Value> {
 
   /** Runs one callback at a time, however slow they are. */
   #deliver(callback: () => unknown): Stall {
+    if (this.#isOver) return undefined
     const fail = (reason: unknown) => this.stop('callback', reason)
     const call = () => (this.#stop?.by === 'callback' ? undefined : callback())
     try {
       const result = this.#delivery ? this.#delivery.then(call) : call()
       if (!(result instanceof Promise)) return undefined
-      const delivery: Promise<unknown> = result
-        .catch(fail)
-        .then(() => this.#delivery === delivery && (this.#delivery = undefined))
-      return (this.#delivery = delivery)
+      const delivery: Promise<unknown> = result.catch(fail).then(() => {
+        if (this.#delivery !== delivery) return
+        this.#stall?.resolve()
+        this.#delivery = this.#stall = undefined
+      })
+      this.#delivery = delivery
+      return (this.#stall ??= deferred()).promise
     } catch (reason) {
       return fail(reason)
     }

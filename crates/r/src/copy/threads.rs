@@ -6,7 +6,9 @@
 //! `unsafe`: the dynamic loader, and C's threads.
 #![allow(unsafe_code)]
 
-use std::ffi::{CStr, CString, c_int, c_void};
+use std::ffi::{CStr, CString, OsStr, c_int, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::sync::atomic::{AtomicPtr, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 use std::{fs, io, mem, ptr};
@@ -130,7 +132,7 @@ pub fn own_name() -> CString {
     CStr::from_bytes_until_nul(&name).unwrap_or_default().into()
 }
 
-/// The name of the file that holds this address.
+/// The real name of the file that holds this address. A link's name, such as `libblas.so.3`, doesn't say whose code it is.
 fn library_of(address: *mut c_void) -> Option<CString> {
     // SAFETY: `dladdr` takes any address, and fills in plain data whose strings last while the library is loaded.
     let path = unsafe {
@@ -138,7 +140,9 @@ fn library_of(address: *mut c_void) -> Option<CString> {
         (libc::dladdr(address, &mut found) != 0 && !found.dli_fname.is_null())
             .then(|| CStr::from_ptr(found.dli_fname))?
     };
-    CString::new(path.to_bytes().rsplit(|byte| *byte == b'/').next()?).ok()
+    let path = Path::new(OsStr::from_bytes(path.to_bytes()));
+    // The file may have been removed since it was loaded.
+    CString::new(fs::canonicalize(path).as_deref().unwrap_or(path).file_name()?.as_bytes()).ok()
 }
 
 /// GNU's OpenMP would wait for its old threads in a copy. Asked to end them, it starts new ones when it next needs any.

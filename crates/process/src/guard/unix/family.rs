@@ -50,8 +50,10 @@ impl Family {
             if self.children.iter_mut().any(|child| child.observe().is_some()) {
                 continue;
             }
-            for Excess { worker, is_worker_killed } in self.cap.iter_mut().flat_map(|cap| cap.enforce(&self.children)) {
-                report(&self.control, &Report::OverMemory { pid: worker.as_raw() as u32, is_killed: is_worker_killed });
+            if let Some(cap) = &mut self.cap {
+                cap.enforce(&self.children, |Excess { worker, is_worker_killed: is_killed }| {
+                    report(&self.control, &Report::OverMemory { pid: worker.as_raw() as u32, is_killed });
+                });
             }
             // `poll` counts in whole milliseconds, and would return at once for less than one.
             let limit = self.cap.as_ref().map(|cap| cap.time_to_next_look() + Duration::from_millis(1));

@@ -25,7 +25,7 @@ pub struct MemoryCap {
     next_look: Instant,
 }
 
-/// A worker's programs have been killed, and the worker too if it was over the cap by itself.
+/// A worker's programs are to be killed, and the worker too if it is over the cap by itself.
 pub struct Excess {
     pub worker: Pid,
     pub is_worker_killed: bool,
@@ -40,17 +40,18 @@ impl MemoryCap {
         self.next_look.saturating_duration_since(Instant::now())
     }
 
-    /// Does nothing until it is time to look.
-    pub fn enforce(&mut self, workers: &[Child]) -> Vec<Excess> {
+    /// Does nothing until it is time to look. It tells of an excess before it kills, or R could see its program end and reply
+    /// before the owner knew why.
+    pub fn enforce(&mut self, workers: &[Child], tell: impl Fn(Excess)) {
         let began = Instant::now();
         if began < self.next_look {
-            return Vec::new();
+            return;
         }
         self.spared.retain(|pid| kill(*pid, None).is_ok());
         let mut orphans = children_of(getpid());
         orphans.retain(|pid| workers.iter().all(|worker| worker.pid() != *pid));
 
-        let (mut excesses, mut most) = (Vec::new(), 0);
+        let mut most = 0;
         for worker in workers {
             // An orphan that can't be traced to any worker counts against each of them.
             let is_ours = |pid: &&Pid| owns(worker, **pid) || !workers.iter().any(|other| owns(other, **pid));
@@ -61,17 +62,16 @@ impl MemoryCap {
             most = most.max(total);
             if total > self.bytes {
                 let is_worker_killed = own > self.bytes || programs.is_empty();
+                tell(Excess { worker: worker.pid(), is_worker_killed });
                 for pid in programs.into_iter().chain(is_worker_killed.then_some(worker.pid())) {
                     let _ = kill(pid, Signal::SIGKILL);
                 }
-                excesses.push(Excess { worker: worker.pid(), is_worker_killed });
             }
         }
 
         let until_full = Duration::from_secs_f64(self.bytes.saturating_sub(most) as f64 / BYTES_PER_SECOND);
         // Counting the shared pages of large processes is slow, and should take only a share of the time.
         self.next_look = Instant::now() + until_full.clamp(SOONEST, LATEST).max(began.elapsed() * 4);
-        excesses
     }
 
     /// Returns the worker's own memory, and the total with its programs.
