@@ -288,7 +288,7 @@ test('without its driver there is no history, and R still runs', async (t) => {
   const preload = scratch.write(
     'no-driver.cjs',
     `const { dlopen } = process
-    process.dlopen = (module, path, ...rest) => { if (path.includes('better_sqlite3')) throw new Error('no binary'); return dlopen(module, path, ...rest) }`,
+    process.dlopen = (module, path, ...rest) => { if (path.includes('better-sqlite3')) throw new Error('no binary'); return dlopen(module, path, ...rest) }`,
   )
   const r = await startHeadless(t, [], { scratch, env: { NODE_OPTIONS: `--require ${preload}` } })
   t.like(r.info, {
