@@ -34,6 +34,46 @@ if (isLinux) {
     )
   })
 
+  test('a sort that would pass the cap is an R error, and later sorts are right', async (t) => {
+    const { r } = await startOwn(t, { maxMemory })
+    const sortsRightly =
+      'x <- runif(1e4); g <- sample(9, 1e4, TRUE); identical(order(g, x), order(g, x, method = "shell"))'
+    const keys = ['runif(1.2e7)', 'sample.int(1e9, 1.5e7, TRUE)', 'rep(1:2, 4e6), runif(8e6)', '1e9:1']
+    for (const key of keys) {
+      await t.throwsAsync(r.eval(`order(${key})`), { code: 'R_ERROR', message: /memory cap/ })
+      t.is((await r.eval(sortsRightly)).value, '[1] TRUE')
+    }
+    await t.throwsAsync(r.eval('grouping(runif(6e6))'), { code: 'R_ERROR', message: /memory cap/ })
+    t.is((await r.eval('is.unsorted(sort(runif(4e6)))')).value, '[1] FALSE')
+    const afterFailedSort = 'try(order(1:2, 1:3), silent = TRUE); runif(1e8)'
+    await t.throwsAsync(r.eval(afterFailedSort), { code: 'R_ERROR', message: /memory cap/ })
+  })
+
+  test("near the cap it is R's objects that are refused, and not the small blocks of its regular expressions", async (t) => {
+    const { r } = await startOwn(t, { maxMemory })
+    await r.eval('x <- numeric(2.4e7)')
+    for (const length of [100, 300, 1000, 3000, 10000]) {
+      const code = `l <- list(); repeat l[[length(l) + 1]] <- runif(${length} + grepl("^[0-9]+$", "a"))`
+      await t.throwsAsync(r.eval(code), { code: 'R_ERROR', message: /(cannot allocate|exhausted).*\n.*memory cap/ })
+      t.is((await r.eval('rm(l); length(x)')).value, '[1] 24000000')
+    }
+  })
+
+  test('a buffer that would pass the cap while it is copied to grow is an R error', async (t) => {
+    const { r, scratch } = await startOwn(t, { maxMemory })
+    await r.eval(`dyn.load("${scratch.compileNative()}"); kept <- 1`)
+    await t.throwsAsync(r.eval('.Call("grow_buffer")'), { code: 'R_ERROR', message: /memory cap/ })
+    t.is((await r.eval('kept')).value, '[1] 1')
+  })
+
+  test('memory that R gave back to stay under the cap is not filled again with huge pages', async (t) => {
+    const { r, scratch } = await startOwn(t, { maxMemory })
+    await r.eval(`dyn.load("${scratch.compileNative()}"); l <- lapply(1:2000, function(i) runif(1e4))`)
+    await r.eval('l <- l[seq(1, 2000, by = 10)]; x <- runif(2e7); .Call("collapse_heap")')
+    const { value } = await r.eval('grep("RssAnon", readLines("/proc/self/status"), value = TRUE)')
+    t.true(Number(/(\d+) kB/.exec(value)[1]) * 1024 < maxMemory)
+  })
+
   test("an allocation that would pass the cap with a cluster's memory is an R error too", async (t) => {
     const { r } = await startOwn(t, { maxMemory })
     await r.eval('cluster <- parallel::makeCluster(1); parallel::clusterEvalQ(cluster, { x <- runif(1e7); NULL })')

@@ -7,8 +7,6 @@
 
 use std::ffi::{c_char, c_int, c_void};
 
-#[cfg(target_os = "linux")]
-pub use libR_sys::R_MakeWeakRef;
 pub use libR_sys::{
     ALTREP, ATTRIB, CAR, CDR, DATAPTR_OR_NULL, GEcreateSnapshot, GEcurrentDevice, INTEGER, ParseStatus,
     R_BindingIsActive, R_CHAR, R_CheckUserInterrupt, R_ExpandFileName, R_ExternalPtrAddr, R_ExternalPtrProtected,
@@ -20,6 +18,8 @@ pub use libR_sys::{
     Rf_mkChar, Rf_mkCharLenCE, Rf_mkString, Rf_protect, Rf_type2char, Rf_unprotect, Rf_xlength, SET_STRING_ELT,
     SET_VECTOR_ELT, SEXP, SEXPTYPE, STRING_ELT, TAG, TYPEOF, VECTOR_ELT, cetype_t, pDevDesc, pGEDevDesc, pGEcontext,
 };
+#[cfg(target_os = "linux")]
+pub use libR_sys::{DATAPTR_RO, R_MakeWeakRef, R_gc};
 #[cfg(unix)]
 pub use libR_sys::{R_BaseEnv, R_GlobalEnv, R_NaString, R_NilValue, R_UnboundValue};
 
@@ -55,6 +55,12 @@ unsafe extern "C" {
     pub fn Rf_isS4(object: SEXP) -> c_int;
     pub fn PRVALUE(promise: SEXP) -> SEXP;
     pub fn Rf_findVarInFrame(environment: SEXP, name: SEXP) -> SEXP;
+}
+
+#[cfg(target_os = "linux")]
+unsafe extern "C" {
+    /// The innermost call. Its layout is R's own affair.
+    pub static mut R_GlobalContext: *mut c_void;
 }
 
 /// From `R_ext/eventloop.h`.

@@ -7,7 +7,10 @@
 //! `unsafe`: these functions stand in for the C library's.
 #![allow(unsafe_code)]
 
+mod caller;
+mod heap;
 mod redirect;
+mod sort;
 mod usage;
 
 use std::cell::Cell;
@@ -25,8 +28,6 @@ const VARIABLE: &str = "ARF_WORKER_MAX_MEMORY";
 const SHARE: f64 = 0.95;
 /// How much R may allocate between two looks at its size.
 const STRIDE: u64 = 1 << 20;
-/// Less than one of R's pages of small objects. Some of R's C code crashes if a small block is refused.
-const LEAST_REFUSED: u64 = 1900;
 /// Measuring R's children is slow, so only a block of this size has it done.
 const HUGE: u64 = 32 << 20;
 
@@ -45,8 +46,10 @@ thread_local! {
 pub fn heed_cap() -> io::Result<()> {
     let Some(cap) = env::var(VARIABLE).ok().and_then(|bytes| bytes.parse().ok()) else { return Ok(()) };
     CAP.store(cap, Relaxed);
+    heap::mark_start();
+    caller::find_vector_allocator();
     let replacements = [
-        (c"malloc", malloc as *const c_void),
+        (c"malloc", caller::malloc as *const c_void),
         (c"calloc", calloc as *const c_void),
         (c"realloc", realloc as *const c_void),
         (c"free", free as *const c_void),
@@ -54,31 +57,41 @@ pub fn heed_cap() -> io::Result<()> {
     // SAFETY: there is one thread, and each replacement has its original's signature and ends by calling it.
     unsafe {
         env::remove_var(VARIABLE);
+        // Refusing memory would not be safe, so the cap is left to the guard.
+        if !sort::intercept() {
+            return Ok(());
+        }
         replacements.into_iter().try_for_each(|(name, ours)| redirect::redirect(R_curErrorBuf as *const _, name, ours))
     }
 }
 
-/// Whether R has been refused memory since this was last asked.
+/// Call when a request ends. Returns whether R has been refused memory since the last call.
 pub fn take_refusal() -> bool {
+    sort::forget();
     HAS_REFUSED.take() | FIRST_REFUSAL.take().is_some()
 }
 
-extern "C" fn malloc(size: usize) -> *mut c_void {
+extern "C" fn malloc_for(size: usize, return_address: usize) -> *mut c_void {
+    let is_for_object = caller::is_for_object(size, return_address);
     // SAFETY: any size may be asked for.
-    allocate(size, size, || unsafe { libc::malloc(size) })
+    allocate(size, size, is_for_object, || unsafe { libc::malloc(size) })
 }
 
 extern "C" fn calloc(count: usize, size: usize) -> *mut c_void {
     let total = count.saturating_mul(size);
     // SAFETY: any size may be asked for.
-    allocate(total, if_large(total), || unsafe { libc::calloc(count, size) })
+    allocate(total, total, false, || unsafe { libc::calloc(count, size) })
 }
 
 unsafe extern "C" fn realloc(block: *mut c_void, size: usize) -> *mut c_void {
-    usage::forget_block(block as usize);
     // SAFETY: R passes a block of the C library's, or null.
     unsafe {
-        allocate(size, if_large(size.saturating_sub(libc::malloc_usable_size(block))), || libc::realloc(block, size))
+        // A block that has no room behind it grows by being copied, and then the old one and the new one both take memory.
+        let growth = if size > libc::malloc_usable_size(block) { size } else { 0 };
+        allocate(size, growth, false, || {
+            usage::forget_block(block as usize);
+            libc::realloc(block, size)
+        })
     }
 }
 
@@ -88,15 +101,12 @@ unsafe extern "C" fn free(block: *mut c_void) {
     unsafe { libc::free(block) }
 }
 
-/// R's objects come from `malloc`. The rest is working space, whose users don't collect garbage or fail as cleanly.
-fn if_large(growth: usize) -> usize {
-    if growth as u64 >= STRIDE { growth } else { 0 }
-}
-
-fn allocate(size: usize, growth: usize, original: impl FnOnce() -> *mut c_void) -> *mut c_void {
+fn allocate(size: usize, growth: usize, is_for_object: bool, original: impl FnOnce() -> *mut c_void) -> *mut c_void {
     let growth = growth as u64;
     let unchecked = UNCHECKED_BYTES.get().saturating_add(growth);
-    let is_due = growth >= LEAST_REFUSED && (unchecked >= STRIDE || FIRST_REFUSAL.get().is_some());
+    // The rest is working space. Its users don't collect garbage, and only of a large block do they expect a refusal.
+    let may_refuse = (is_for_object || growth >= STRIDE) && !sort::is_running();
+    let is_due = may_refuse && (unchecked >= STRIDE || FIRST_REFUSAL.get().is_some());
     UNCHECKED_BYTES.set(if is_due { 0 } else { unchecked });
     if is_due && !fits(growth) {
         return ptr::null_mut();
@@ -111,8 +121,8 @@ fn allocate(size: usize, growth: usize, original: impl FnOnce() -> *mut c_void) 
 fn fits(size: u64) -> bool {
     let (cap, refused) = (CAP.load(Relaxed), FIRST_REFUSAL.take());
     if refused.is_some() {
-        // SAFETY: it takes no pointer. What R has just collected would otherwise still count.
-        unsafe { libc::malloc_trim(0) };
+        // What R has just collected would otherwise still count.
+        heap::release_free_pages();
     }
     let share = (cap as f64 * SHARE) as u64;
     let of_children = if size >= HUGE { copy::children_bytes() } else { 0 };
