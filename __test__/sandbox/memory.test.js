@@ -5,7 +5,9 @@ import { Scratch } from '../helpers/scratch.js'
 import { startOwn } from '../helpers/sessions.js'
 
 const maxMemory = 256 * 1024 * 1024
-const hog = (megabytes) => python(`import time; held = b"x" * (${megabytes} << 20); time.sleep(300)`)
+// The code is an argument, because R deletes a file of input before a program that it doesn't wait for has opened it.
+const hog = (megabytes, wait = 'TRUE') =>
+  `system2("/usr/bin/python3", c("-c", shQuote("import time; held = b'x' * (${megabytes} << 20); time.sleep(300)")), wait = ${wait})`
 
 test('an allocation past the cap is an R error, and the workspace stays', async (t) => {
   const { r } = await startOwn(t, { maxMemory })
@@ -83,7 +85,7 @@ if (isLinux) {
 
   test('children that pass the cap together are killed', async (t) => {
     const { r } = await startOwn(t, { maxMemory })
-    const { stderr } = await r.eval(`kept <- 1; ${hog(130).replace(/\)$/, ', wait = FALSE)')}; ${hog(130)}`)
+    const { stderr } = await r.eval(`kept <- 1; ${hog(130, 'FALSE')}; ${hog(130)}`)
     t.regex(stderr, /programs that R started were killed for passing the memory cap of 256 MiB/)
     t.is((await r.eval('kept')).value, '[1] 1')
   })

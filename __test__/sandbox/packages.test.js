@@ -11,8 +11,9 @@ test('ordinary work runs, with no word of the sandbox', async (t) => {
   scratch.write('work/report.Rmd', '```{r}\nplot(cars)\n6 * 7\n```\n')
   scratch.write('work/tests/test-a.R', 'test_that("it adds", expect_equal(1 + 1, 2))\n')
   const { run, say } = await startConfined(t, [], scratch)
+  // One time in ten, ggplot2 gives a tip as it is attached.
   const plot = await run(
-    'library(ggplot2); ggplot(cars, aes(speed, dist)) + geom_point() + theme_bw(base_family = "serif")',
+    'suppressPackageStartupMessages(library(ggplot2)); ggplot(cars, aes(speed, dist)) + geom_point() + theme_bw(base_family = "serif")',
   )
   t.like(plot, { text: '[attached ggplot2]', images: [{ mimeType: 'image/png' }] })
   for (const [code, text] of [
