@@ -1,12 +1,11 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 
-import test from 'ava'
-
 import { startHeadless } from './helpers/headless.js'
 import { startMcp } from './helpers/mcp.js'
 import { root, Scratch } from './helpers/scratch.js'
 import { keys, openConsole } from './helpers/terminal.js'
+import { test } from './helpers/test.js'
 
 const pages = ['README.md', 'CONTRIBUTING.md', ...readdirSync(join(root, 'docs')).map((name) => `docs/${name}`)]
 const read = (page) => readFileSync(join(root, page), 'utf8')

@@ -4,11 +4,11 @@ import { request } from 'node:http'
 import { buffer } from 'node:stream/consumers'
 
 import { DataFrame } from 'arf'
-import test from 'ava'
 
 import { startUnrestricted } from '../helpers/headless.js'
 import { root } from '../helpers/scratch.js'
 import { forBothWays } from '../helpers/sessions.js'
+import { test } from '../helpers/test.js'
 
 const pyarrow = (scratch, ...args) =>
   scratch.run(`${root}target/python/bin/python`, [`${root}__test__/fixtures/arrow.py`, ...args])

@@ -3,7 +3,6 @@ import { constants } from 'node:buffer'
 import { mkdirSync, symlinkSync } from 'node:fs'
 
 import { connect } from 'arf'
-import test from 'ava'
 
 import { serialize } from '../../dist/data/serialize.js'
 import { Unserializer } from '../../dist/data/unserialize.js'
@@ -12,6 +11,7 @@ import { WireWriter } from '../../dist/data/wire-writer.js'
 import { startUnrestricted } from '../helpers/headless.js'
 import { root, Scratch } from '../helpers/scratch.js'
 import { forBothWays, placedIn, startOwn } from '../helpers/sessions.js'
+import { test } from '../helpers/test.js'
 
 const vector = (type, values) => ({ type, values, attributes: new Map() })
 

@@ -1,8 +1,7 @@
 import { mkdirSync, writeFileSync } from 'node:fs'
 
-import test from 'ava'
-
 import { forBothWays, startOwn } from '../helpers/sessions.js'
+import { test } from '../helpers/test.js'
 
 const changesOf = async (r, code) => (await r.eval(code, { changes: true })).changes
 const changedBy = async (r, code) => (await changesOf(r, code)).variables.map(({ name }) => name).join()

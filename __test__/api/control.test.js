@@ -1,7 +1,7 @@
 import { RError } from 'arf'
-import test from 'ava'
 
 import { forBothWays, startOwn } from '../helpers/sessions.js'
+import { test } from '../helpers/test.js'
 import { waitFor } from '../helpers/wait.js'
 
 /** Options that abort the call as soon as it prints. */

@@ -1,8 +1,8 @@
 import { DataFrame, Dates, DateTimes, Factor, Matrix, RVector, typed } from 'arf'
-import test from 'ava'
 import fc from 'fast-check'
 
 import { forBothWays, startOwn } from '../helpers/sessions.js'
+import { test } from '../helpers/test.js'
 
 const text = fc.string({ unit: 'binary' }).filter((value) => !value.includes('\0'))
 const withValue = (item) => fc.tuple(item, fc.array(fc.option(item))).map(([first, rest]) => [first, ...rest])

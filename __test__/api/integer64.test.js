@@ -1,11 +1,11 @@
 // These hold with or without the bit64 package, so R builds each integer64 from its bytes.
 import { DataFrame, Matrix, RVector, typed } from 'arf'
-import test from 'ava'
 import fc from 'fast-check'
 
 import { startUnrestricted } from '../helpers/headless.js'
 import { rpc } from '../helpers/rpc.js'
 import { forBothWays, startOwn } from '../helpers/sessions.js'
+import { test } from '../helpers/test.js'
 
 const LARGEST = 2n ** 63n - 1n
 

@@ -1,7 +1,6 @@
-import test from 'ava'
-
 import { startHeadless } from '../helpers/headless.js'
 import { forBothWays, startOwn } from '../helpers/sessions.js'
+import { test } from '../helpers/test.js'
 
 forBothWays('inspect() summarises a table by its values', async (t, r) => {
   await r.eval(`set.seed(1); seed <- .Random.seed

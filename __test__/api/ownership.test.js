@@ -1,13 +1,13 @@
 import { readdirSync } from 'node:fs'
 
 import { connect, createPool, listSessions, startSession } from 'arf'
-import test from 'ava'
 
 import { loadDriver } from '../../dist/history/driver.js'
 import { startHeadless } from '../helpers/headless.js'
 import { isAlive, parentOf, waitUntilGone, waitUntilReaped } from '../helpers/processes.js'
 import { root, Scratch } from '../helpers/scratch.js'
 import { placedIn, startOwn } from '../helpers/sessions.js'
+import { test } from '../helpers/test.js'
 import { waitFor } from '../helpers/wait.js'
 
 test('16 sessions work at once, and killing one leaves the rest', async (t) => {

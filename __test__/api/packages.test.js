@@ -1,8 +1,7 @@
 import { readFileSync } from 'node:fs'
 
-import test from 'ava'
-
 import { forBothWays, startOwn } from '../helpers/sessions.js'
+import { test } from '../helpers/test.js'
 
 forBothWays('a widget is an output, and a page that needs no other file', async (t, r) => {
   const { outputs, value } = await r.eval('DT::datatable(data.frame(word = "déjà"))')

@@ -1,8 +1,8 @@
 import { connect, createPool, DataFrame, ref, startSession } from 'arf'
-import test from 'ava'
 
 import { startHeadless } from '../helpers/headless.js'
 import { forBothWays, startOwn } from '../helpers/sessions.js'
+import { test } from '../helpers/test.js'
 
 const plain = (r, code) => r.value(code, { as: 'plain' })
 

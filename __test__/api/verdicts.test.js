@@ -3,11 +3,11 @@ import { existsSync } from 'node:fs'
 import { once } from 'node:events'
 
 import { capture } from 'arf/subprocess'
-import test from 'ava'
 
 import { Client, rHomeArgs, startUnrestricted } from '../helpers/headless.js'
 import { arfBin, Scratch } from '../helpers/scratch.js'
 import { forBothWays, startOwn } from '../helpers/sessions.js'
+import { test } from '../helpers/test.js'
 import { waitFor } from '../helpers/wait.js'
 
 /** Keeps Node from its event loop until the file exists and then for `ms` more, so that timers are overdue. */

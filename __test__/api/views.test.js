@@ -2,10 +2,10 @@ import assert from 'node:assert'
 import { inspect } from 'node:util'
 
 import { DataFrame, Dates, DateTimes, Factor, Matrix, RVector, typed } from 'arf'
-import test from 'ava'
 import fc from 'fast-check'
 
 import { forBothWays, startOwn } from '../helpers/sessions.js'
+import { test } from '../helpers/test.js'
 
 /** Gets a frame whose one column is this R code's value. */
 async function frameOf(r, column, height = 2) {

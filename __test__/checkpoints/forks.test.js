@@ -2,12 +2,12 @@ import { execFileSync } from 'node:child_process'
 import { existsSync, readdirSync } from 'node:fs'
 
 import { createPool } from 'arf'
-import test from 'ava'
 
 import { text } from '../helpers/checkpoints.js'
 import { isAlive } from '../helpers/processes.js'
 import { root, Scratch } from '../helpers/scratch.js'
 import { placedIn, startOwn } from '../helpers/sessions.js'
+import { test } from '../helpers/test.js'
 
 async function forkOf(t, r, options) {
   const fork = await r.fork(options)

@@ -1,13 +1,13 @@
 import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs'
 
 import { startSession } from 'arf'
-import test from 'ava'
 
 import { loadNative, text } from '../helpers/checkpoints.js'
 import { rHomeArgs, startUnrestricted } from '../helpers/headless.js'
 import { startMcp } from '../helpers/mcp.js'
 import { root, Scratch } from '../helpers/scratch.js'
 import { placedIn, startOwn } from '../helpers/sessions.js'
+import { test } from '../helpers/test.js'
 
 const WORKSPACE = `x <- "é"; .hidden <- 1; shared <- new.env(); alias <- shared; add <- local({ n <- 1; function(m) n + m })
   fit <- lm(mpg ~ wt, mtcars); print.mine <- function(x) cat("mine"); constant <- 1; lockBinding("constant", globalenv())

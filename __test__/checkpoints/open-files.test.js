@@ -3,11 +3,10 @@ import { readFileSync } from 'node:fs'
 import { createServer } from 'node:net'
 import { gunzipSync } from 'node:zlib'
 
-import test from 'ava'
-
 import { text } from '../helpers/checkpoints.js'
 import { isAlive, waitUntilGone } from '../helpers/processes.js'
 import { startOwn } from '../helpers/sessions.js'
+import { test } from '../helpers/test.js'
 
 const LOST = { code: 'R_ERROR', message: /was lost when the workspace went back or was copied/ }
 

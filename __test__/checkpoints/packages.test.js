@@ -1,9 +1,8 @@
 import { existsSync } from 'node:fs'
 
-import test from 'ava'
-
 import { loadNative, text } from '../helpers/checkpoints.js'
 import { startOwn } from '../helpers/sessions.js'
+import { test } from '../helpers/test.js'
 import { waitFor } from '../helpers/wait.js'
 
 /** Declares a test that uses a package, and then checks it in a fork, after a rollback, and in a copy of that copy. */

@@ -1,11 +1,10 @@
-import test from 'ava'
-
 import { checkpointsBeside, loadNative, text } from '../helpers/checkpoints.js'
 import { startUnrestricted } from '../helpers/headless.js'
 import { runToEnd, startMcp } from '../helpers/mcp.js'
 import { isAlive, waitUntilGone } from '../helpers/processes.js'
 import { startOwn } from '../helpers/sessions.js'
 import { openConsole, openShared } from '../helpers/terminal.js'
+import { test } from '../helpers/test.js'
 import { waitFor } from '../helpers/wait.js'
 
 const KILL = 'tools::pskill(Sys.getpid(), tools::SIGKILL)'

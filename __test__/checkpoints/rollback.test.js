@@ -1,12 +1,12 @@
 import { readdirSync, readFileSync } from 'node:fs'
 
 import { connect } from 'arf'
-import test from 'ava'
 
 import { checkpointsBeside, loadNative, text } from '../helpers/checkpoints.js'
 import { startHeadless, startUnrestricted } from '../helpers/headless.js'
 import { isAlive, waitUntilGone } from '../helpers/processes.js'
 import { forBothWays, startOwn } from '../helpers/sessions.js'
+import { test } from '../helpers/test.js'
 import { waitFor } from '../helpers/wait.js'
 
 const STATE = `x, e$n, getOption("mine"), Sys.getenv("MINE"), basename(getwd()), "tools" %in% .packages(), tempdir(), runif(1)`

@@ -1,8 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs'
 
-import test from 'ava'
-
 import { root, Scratch } from '../helpers/scratch.js'
+import { test } from '../helpers/test.js'
 
 const page = readFileSync(`${root}docs/ci.md`, 'utf8')
 

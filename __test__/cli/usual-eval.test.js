@@ -1,9 +1,9 @@
-import test from 'ava'
 import { Cli } from 'clipanion'
 import fc from 'fast-check'
 
 import { EvalCommand } from '../../dist/cli/commands/ipc-code.js'
 import { readUsualEval } from '../../dist/cli/usual-eval.js'
+import { test } from '../helpers/test.js'
 
 const cli = Cli.from(EvalCommand)
 const flags = cli.definitions()[0].options.map(({ definition }) => definition.split(' ')[0])

@@ -1,10 +1,9 @@
 import { existsSync, readFileSync } from 'node:fs'
 
-import test from 'ava'
-
 import { fakeRig } from '../helpers/installations.js'
 import { Scratch } from '../helpers/scratch.js'
 import { openConsole, openShared } from '../helpers/terminal.js'
+import { test } from '../helpers/test.js'
 
 test('the server can be started and stopped, and :info shows the live policy', async (t) => {
   const person = await openConsole(t, ['--ipc-eval-allow-function', 'mean', '--ipc-eval-allow-function', '+'])

@@ -1,7 +1,6 @@
-import test from 'ava'
-
 import { Scratch } from '../helpers/scratch.js'
 import { arfCommand, keys, openConsole, paste, Terminal } from '../helpers/terminal.js'
+import { test } from '../helpers/test.js'
 import { waitFor } from '../helpers/wait.js'
 
 test('a line goes on until R finds it complete', async (t) => {

@@ -1,10 +1,9 @@
 import { chmodSync, readFileSync } from 'node:fs'
 
-import test from 'ava'
-
 import { Client } from '../helpers/headless.js'
 import { root, Scratch } from '../helpers/scratch.js'
 import { arfCommand, keys, openConsole } from '../helpers/terminal.js'
+import { test } from '../helpers/test.js'
 
 test('ESS starts it, sends a region, completes and interrupts', async (t) => {
   const scratch = new Scratch(t)

@@ -1,7 +1,6 @@
-import test from 'ava'
-
 import { root } from '../helpers/scratch.js'
 import { keys, openConfigured, openConsole, paste } from '../helpers/terminal.js'
+import { test } from '../helpers/test.js'
 
 test(':help finds pages by mistyped or shortened words, and opens one', async (t) => {
   const person = await openConsole(t, [], { env: { PAGER: 'cat' } })

@@ -1,6 +1,5 @@
-import test from 'ava'
-
 import { openShared } from '../helpers/terminal.js'
+import { test } from '../helpers/test.js'
 
 test("cli's output for an agent has colour on the screen only", async (t) => {
   const { person, agent } = await openShared(t)

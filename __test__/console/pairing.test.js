@@ -1,9 +1,9 @@
 import { connect } from 'arf'
-import test from 'ava'
 
 import { startMcp } from '../helpers/mcp.js'
 import { arfBin } from '../helpers/scratch.js'
 import { keys, openShared } from '../helpers/terminal.js'
+import { test } from '../helpers/test.js'
 import { waitFor } from '../helpers/wait.js'
 
 const ASKING = /any other key declines:$/

@@ -1,7 +1,6 @@
-import test from 'ava'
-
 import { Scratch } from '../helpers/scratch.js'
 import { keys, openConsole, openShared, paste } from '../helpers/terminal.js'
+import { test } from '../helpers/test.js'
 import { waitFor } from '../helpers/wait.js'
 
 const ASKING = /Press y to approve, any other key declines:$/

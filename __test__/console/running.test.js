@@ -1,11 +1,10 @@
 import { readdirSync } from 'node:fs'
 
-import test from 'ava'
-
 import { rHomeArgs } from '../helpers/headless.js'
 import { waitUntilGone } from '../helpers/processes.js'
 import { Scratch } from '../helpers/scratch.js'
 import { arfCommand, keys, openConsole, Terminal } from '../helpers/terminal.js'
+import { test } from '../helpers/test.js'
 import { waitFor } from '../helpers/wait.js'
 
 const rPidOf = async (person) => Number((await person.enter('Sys.getpid()')).slice(4))

@@ -1,7 +1,7 @@
 import { connect } from 'arf'
-import test from 'ava'
 
 import { openShared } from '../helpers/terminal.js'
+import { test } from '../helpers/test.js'
 
 test("an agent gets the pages that it draws on the person's device, and no others", async (t) => {
   const { person, agent } = await openShared(t)

@@ -1,7 +1,7 @@
 import { connect } from 'arf'
-import test from 'ava'
 
 import { keys, openShared, paste } from '../helpers/terminal.js'
+import { test } from '../helpers/test.js'
 import { waitFor } from '../helpers/wait.js'
 
 const ASKING = /Press y to approve, any other key declines:$/

@@ -1,8 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs'
 
-import test from 'ava'
-
 import { keys, openConfigured, openConsole, paste } from '../helpers/terminal.js'
+import { test } from '../helpers/test.js'
 import { waitFor } from '../helpers/wait.js'
 
 const NO_HINTS = 'editor.auto_suggestions = "none"\n'

@@ -1,11 +1,10 @@
 import { mkdirSync, readdirSync, symlinkSync } from 'node:fs'
 
-import test from 'ava'
-
 import { listWithoutRig } from '../../dist/config/r/installations.js'
 import { rHomeArgs, startUnrestricted } from '../helpers/headless.js'
 import { fakeR, fakeRig } from '../helpers/installations.js'
 import { Scratch } from '../helpers/scratch.js'
+import { test } from '../helpers/test.js'
 
 const PROVIDERS = `experimental.r_source_overrides = [
   { type = "version-file", file = ".r-version" },

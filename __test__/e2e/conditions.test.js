@@ -1,6 +1,5 @@
-import test from 'ava'
-
 import { startUnrestricted } from '../helpers/headless.js'
+import { test } from '../helpers/test.js'
 
 const failed = (error, rest) => ({ stdout: '', stderr: '', value: null, error, ...rest })
 

@@ -1,9 +1,8 @@
 import { readFileSync } from 'node:fs'
 
-import test from 'ava'
-
 import { startHeadless } from '../helpers/headless.js'
 import { Scratch } from '../helpers/scratch.js'
+import { test } from '../helpers/test.js'
 
 async function startWith(t, config, args = [], env = {}) {
   const scratch = new Scratch(t)

@@ -12,11 +12,11 @@ import {
 import { dirname } from 'node:path'
 
 import { connect } from 'arf'
-import test from 'ava'
 
 import { startUnrestricted } from '../helpers/headless.js'
 import { Scratch } from '../helpers/scratch.js'
 import { openShared } from '../helpers/terminal.js'
+import { test } from '../helpers/test.js'
 import { waitFor } from '../helpers/wait.js'
 
 const CUSTOM = ['--ipc-bind', 'deep/slot/r.sock', '--ipc-pid-file', 'deep/slot/pid']

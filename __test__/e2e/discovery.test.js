@@ -1,10 +1,9 @@
 import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, renameSync, statSync, symlinkSync } from 'node:fs'
 import { dirname } from 'node:path'
 
-import test from 'ava'
-
 import { startHeadless } from '../helpers/headless.js'
 import { Scratch } from '../helpers/scratch.js'
+import { test } from '../helpers/test.js'
 
 const modeOf = (path) => (statSync(path).mode & 0o777).toString(8)
 

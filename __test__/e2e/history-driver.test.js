@@ -3,10 +3,9 @@
 import { mkdirSync, readdirSync, readFileSync, rmSync } from 'node:fs'
 import { pathToFileURL } from 'node:url'
 
-import test from 'ava'
-
 import { startUnrestricted } from '../helpers/headless.js'
 import { root, Scratch } from '../helpers/scratch.js'
+import { test } from '../helpers/test.js'
 import { waitFor } from '../helpers/wait.js'
 
 function watchedScratch(t) {

@@ -1,9 +1,8 @@
 import { copyFileSync, readdirSync, readFileSync, statSync } from 'node:fs'
 
-import test from 'ava'
-
 import { startUnrestricted } from '../helpers/headless.js'
 import { root, Scratch } from '../helpers/scratch.js'
+import { test } from '../helpers/test.js'
 
 const RADIAN = `
 # time: 2026-03-01 10:00:00 UTC

@@ -1,12 +1,12 @@
 import { readdirSync, readFileSync } from 'node:fs'
 
 import { connect, startSession } from 'arf'
-import test from 'ava'
 
 import { startUnrestricted } from '../helpers/headless.js'
 import { Scratch } from '../helpers/scratch.js'
 import { placedIn } from '../helpers/sessions.js'
 import { keys, openConsole, openShared } from '../helpers/terminal.js'
+import { test } from '../helpers/test.js'
 
 const commandsOf = async (r, params) => (await r.result('history', params)).entries.map(({ command }) => command)
 

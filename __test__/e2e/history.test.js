@@ -1,10 +1,9 @@
 import { copyFileSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, symlinkSync } from 'node:fs'
 
-import test from 'ava'
-
 import { loadDriver } from '../../dist/history/driver.js'
 import { startHeadless, startUnrestricted } from '../helpers/headless.js'
 import { root, Scratch } from '../helpers/scratch.js'
+import { test } from '../helpers/test.js'
 import { waitFor } from '../helpers/wait.js'
 
 const FIXTURE = `${root}/__test__/fixtures/original-history.db`

@@ -1,7 +1,6 @@
-import test from 'ava'
-
 import { startUnrestricted } from '../helpers/headless.js'
 import { isAlive } from '../helpers/processes.js'
+import { test } from '../helpers/test.js'
 import { waitFor } from '../helpers/wait.js'
 
 const runaways = [

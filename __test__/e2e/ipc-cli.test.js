@@ -1,9 +1,8 @@
 import { createServer } from 'node:net'
 
-import test from 'ava'
-
 import { rHomeArgs, startHeadless, startUnrestricted } from '../helpers/headless.js'
 import { root, Scratch } from '../helpers/scratch.js'
+import { test } from '../helpers/test.js'
 
 test('a script can start a session in the background and use it', async (t) => {
   const { stdout, stderr, code } = await new Scratch(t).shell(`

@@ -1,9 +1,8 @@
 import { readdirSync, readFileSync } from 'node:fs'
 
-import test from 'ava'
-
 import { startUnrestricted } from '../helpers/headless.js'
 import { isAlive, parentOf, waitUntilGone } from '../helpers/processes.js'
+import { test } from '../helpers/test.js'
 import { waitFor } from '../helpers/wait.js'
 
 /** Gives R a background child, one that ignores TERM, and on Linux one that left its session. Returns every pid. */

@@ -1,11 +1,11 @@
 import { readFileSync } from 'node:fs'
 
 import { DataFrame } from 'arf'
-import test from 'ava'
 
 import { rHomeArgs, startUnrestricted } from '../helpers/headless.js'
 import { Scratch } from '../helpers/scratch.js'
 import { forBothWays, startOwn } from '../helpers/sessions.js'
+import { test } from '../helpers/test.js'
 
 test('in the C locale, code keeps its bytes', async (t) => {
   const { r, scratch } = await startOwn(t)

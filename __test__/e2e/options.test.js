@@ -1,10 +1,9 @@
 import { readdirSync, readFileSync, statSync, symlinkSync, utimesSync } from 'node:fs'
 
-import test from 'ava'
-
 import { rHomeArgs, startHeadless, startUnrestricted } from '../helpers/headless.js'
 import { isAlive, waitUntilGone } from '../helpers/processes.js'
 import { Scratch } from '../helpers/scratch.js'
+import { test } from '../helpers/test.js'
 import { waitFor } from '../helpers/wait.js'
 
 const failToStart = (scratch, ...args) => scratch.arf(['headless', ...rHomeArgs, ...args])

@@ -1,6 +1,5 @@
-import test from 'ava'
-
 import { startUnrestricted } from '../helpers/headless.js'
+import { test } from '../helpers/test.js'
 import { waitFor } from '../helpers/wait.js'
 
 test("children's output is captured, in order with R's", async (t) => {

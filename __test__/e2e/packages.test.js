@@ -1,8 +1,8 @@
 // The tests that need R packages are kept together, so that the rest can run on an R that has none.
-import test from 'ava'
 
 import { startUnrestricted } from '../helpers/headless.js'
 import { forBothWays } from '../helpers/sessions.js'
+import { test } from '../helpers/test.js'
 import { waitFor } from '../helpers/wait.js'
 
 test('data.table updates by reference print nothing', async (t) => {

@@ -1,6 +1,5 @@
-import test from 'ava'
-
 import { startUnrestricted } from '../helpers/headless.js'
+import { test } from '../helpers/test.js'
 import { waitFor } from '../helpers/wait.js'
 
 test('requests run in the order in which they came', async (t) => {

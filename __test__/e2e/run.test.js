@@ -1,9 +1,8 @@
 import { readdirSync, readFileSync } from 'node:fs'
 
-import test from 'ava'
-
 import { rHomeArgs, startHeadless, startUnrestricted } from '../helpers/headless.js'
 import { arfBin, Scratch } from '../helpers/scratch.js'
+import { test } from '../helpers/test.js'
 import { waitFor } from '../helpers/wait.js'
 
 async function start(t) {

@@ -1,7 +1,6 @@
-import test from 'ava'
-
 import { Scratch } from '../helpers/scratch.js'
 import { keys, Terminal } from '../helpers/terminal.js'
+import { test } from '../helpers/test.js'
 
 const shells = {
   bash: [['--norc', '-i'], 'source ./script'],

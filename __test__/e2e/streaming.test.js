@@ -1,10 +1,9 @@
 import { readFileSync } from 'node:fs'
 
-import test from 'ava'
-
 import { startUnrestricted } from '../helpers/headless.js'
 import { post } from '../helpers/rpc.js'
 import { arfBin, root, Scratch } from '../helpers/scratch.js'
+import { test } from '../helpers/test.js'
 import { waitFor } from '../helpers/wait.js'
 
 const linesOf = (text) =>

@@ -3,10 +3,9 @@ import { Agent, request } from 'node:http'
 import { connect } from 'node:net'
 import { text } from 'node:stream/consumers'
 
-import test from 'ava'
-
 import { startHeadless, startUnrestricted } from '../helpers/headless.js'
 import { bodyOf, post, sendRaw } from '../helpers/rpc.js'
+import { test } from '../helpers/test.js'
 
 const evaluate = (code, id = 1) => JSON.stringify({ jsonrpc: '2.0', id, method: 'evaluate', params: { code } })
 const http = (body, headers = '') =>

@@ -2,10 +2,9 @@ import { execFileSync } from 'node:child_process'
 import { once } from 'node:events'
 import { createServer } from 'node:http'
 
-import test from 'ava'
-
 import { runToEnd, startMcp } from './mcp.js'
 import { root, Scratch } from './scratch.js'
+import { test } from './test.js'
 
 export const isLinux = process.platform === 'linux'
 

@@ -1,8 +1,8 @@
 import { connect, startSession } from 'arf'
-import test from 'ava'
 
 import { startUnrestricted } from './headless.js'
 import { Scratch } from './scratch.js'
+import { test } from './test.js'
 
 /** The options that keep a session of the API inside a scratch folder. */
 export function placedIn(scratch) {

@@ -1,6 +1,7 @@
 import { failure, notification, parseJson, parseMessage, request, stringifyJson, success } from 'arf/jsonrpc'
-import test from 'ava'
 import fc from 'fast-check'
+
+import { test } from '../helpers/test.js'
 
 test('each builder makes a message of its type, which survives the wire', (t) => {
   const id = fc.oneof(fc.string(), fc.integer(), fc.bigInt({ min: 2n ** 53n }), fc.bigInt({ max: -(2n ** 53n) }))

@@ -1,8 +1,8 @@
 import { encodeFrame, FrameDecoder, notification } from 'arf/jsonrpc'
-import test from 'ava'
 import fc from 'fast-check'
 
 import { cutAt } from '../helpers/chunks.js'
+import { test } from '../helpers/test.js'
 
 test('any chunking gives the same frames, up to the same oversized one', (t) => {
   const line = fc

@@ -1,9 +1,8 @@
-import test from 'ava'
-
 import { startHeadless } from '../helpers/headless.js'
 import { startMcp } from '../helpers/mcp.js'
 import { Scratch } from '../helpers/scratch.js'
 import { openShared } from '../helpers/terminal.js'
+import { test } from '../helpers/test.js'
 
 const ASKING = /any other key declines:$/
 

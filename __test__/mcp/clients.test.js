@@ -1,11 +1,11 @@
 import { lstatSync, readFileSync, statSync, symlinkSync } from 'node:fs'
 
-import test from 'ava'
 import { parse } from 'jsonc-parser'
 
 import { rHomeArgs } from '../helpers/headless.js'
 import { mockModel } from '../helpers/model.js'
 import { arfBin, root, Scratch } from '../helpers/scratch.js'
+import { test } from '../helpers/test.js'
 
 const codex = `${root}node_modules/.bin/codex`
 const entry = { type: 'stdio', command: process.execPath, args: [arfBin, 'mcp'] }

@@ -1,10 +1,9 @@
-import test from 'ava'
-
 import { Job } from '../../dist/mcp/job.js'
 import { present } from '../../dist/mcp/present.js'
 import { reportOn } from '../../dist/mcp/report.js'
 import { Spool, SpoolFolder } from '../../dist/mcp/spool.js'
 import { startOwn } from '../helpers/sessions.js'
+import { test } from '../helpers/test.js'
 import { waitFor } from '../helpers/wait.js'
 
 test('a plot is in the next reply, and in no other, whatever state its job is in', async (t) => {

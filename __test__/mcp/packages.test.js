@@ -1,6 +1,5 @@
-import test from 'ava'
-
 import { startMcp } from '../helpers/mcp.js'
+import { test } from '../helpers/test.js'
 
 for (const ansi of ['TRUE', 'FALSE']) {
   test(`cli's progress bar leaves nothing behind, with cli.ansi = ${ansi}`, async (t) => {

@@ -1,10 +1,10 @@
 import { Client } from '@modelcontextprotocol/client'
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio'
-import test from 'ava'
 
 import { rHomeArgs } from '../helpers/headless.js'
 import { startMcp } from '../helpers/mcp.js'
 import { arfBin, Scratch } from '../helpers/scratch.js'
+import { test } from '../helpers/test.js'
 
 for (const [version, options] of [
   ['2024-11-05', { supportedProtocolVersions: ['2024-11-05'] }],

@@ -1,9 +1,8 @@
-import test from 'ava'
-
 import { startHeadless } from '../helpers/headless.js'
 import { runToEnd, runUntilOutput, startMcp, WAIT_FOR_GO } from '../helpers/mcp.js'
 import { waitUntilGone } from '../helpers/processes.js'
 import { Scratch } from '../helpers/scratch.js'
+import { test } from '../helpers/test.js'
 import { waitFor } from '../helpers/wait.js'
 
 const SAVE = 'saveRDS(1, "f.rds")'

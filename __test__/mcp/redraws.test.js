@@ -1,13 +1,13 @@
 import { readFileSync } from 'node:fs'
 
 import xterm from '@xterm/headless'
-import test from 'ava'
 import fc from 'fast-check'
 
 import { TerminalLine } from '../../dist/mcp/terminal-line.js'
 import { startHeadless } from '../helpers/headless.js'
 import { runToEnd, runUntilOutput, startMcp, WAIT_FOR_GO } from '../helpers/mcp.js'
 import { Scratch } from '../helpers/scratch.js'
+import { test } from '../helpers/test.js'
 
 const BAR = 'bar <- txtProgressBar(0, 100, style = 3); for (i in 1:100) setTxtProgressBar(bar, i); close(bar)'
 const ERASING = String.raw`cat("a long frame\rshort\033[K\n")`

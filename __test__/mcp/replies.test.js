@@ -1,8 +1,7 @@
 import { readFileSync } from 'node:fs'
 
-import test from 'ava'
-
 import { runToEnd, runUntilOutput, startMcp, WAIT_FOR_GO } from '../helpers/mcp.js'
+import { test } from '../helpers/test.js'
 
 const sizeOf = ({ data }) => [16, 20].map((at) => Buffer.from(data, 'base64').readUInt32BE(at))
 

@@ -1,10 +1,10 @@
 // The policy reads code with tree-sitter, and R runs what its own parser reads. These tests look for any gap.
-import test from 'ava'
 import fc from 'fast-check'
 
 import { SilentPolicy } from '../../dist/policy/policy.js'
 import { normalizeCode } from '../../dist/workspace/code.js'
 import { startUnrestricted } from '../helpers/headless.js'
+import { test } from '../helpers/test.js'
 
 const ALLOWED = ['f', 'p::g', '+', '-', '$', '[', '%ok%']
 const policy = new SilentPolicy(ALLOWED)

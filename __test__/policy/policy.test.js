@@ -1,6 +1,5 @@
-import test from 'ava'
-
 import { SilentPolicy } from '../../dist/policy/policy.js'
+import { test } from '../helpers/test.js'
 
 const refusalOf = (code, allowed = []) => new SilentPolicy(allowed).check(code)?.error
 

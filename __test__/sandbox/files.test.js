@@ -1,9 +1,8 @@
 import { chmodSync, mkdirSync, readdirSync, readFileSync, statSync, symlinkSync } from 'node:fs'
 
-import test from 'ava'
-
 import { compile, isLinux, onEachSystem, python, startConfined } from '../helpers/sandbox.js'
 import { Scratch } from '../helpers/scratch.js'
+import { test } from '../helpers/test.js'
 
 const read = (scratch, name) => readFileSync(scratch.path(name), 'utf8')
 

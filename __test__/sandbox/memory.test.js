@@ -1,8 +1,7 @@
-import test from 'ava'
-
 import { isLinux, python, startConfined } from '../helpers/sandbox.js'
 import { Scratch } from '../helpers/scratch.js'
 import { startOwn } from '../helpers/sessions.js'
+import { test } from '../helpers/test.js'
 
 const maxMemory = 256 * 1024 * 1024
 // The code is an argument, because R deletes a file of input before a program that it doesn't wait for has opened it.

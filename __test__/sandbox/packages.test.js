@@ -1,10 +1,9 @@
 import { execFileSync } from 'node:child_process'
 import { existsSync, mkdirSync, readdirSync, readFileSync } from 'node:fs'
 
-import test from 'ava'
-
 import { serve, startConfined } from '../helpers/sandbox.js'
 import { Scratch } from '../helpers/scratch.js'
+import { test } from '../helpers/test.js'
 
 test('ordinary work runs, with no word of the sandbox', async (t) => {
   const scratch = new Scratch(t)

@@ -2,10 +2,9 @@ import { once } from 'node:events'
 import { mkdirSync, symlinkSync } from 'node:fs'
 import { createServer } from 'node:net'
 
-import test from 'ava'
-
 import { isLinux, serve, startConfined } from '../helpers/sandbox.js'
 import { Scratch } from '../helpers/scratch.js'
+import { test } from '../helpers/test.js'
 
 test('code that a project runs by way of its settings is read-only', async (t) => {
   const scratch = new Scratch(t)

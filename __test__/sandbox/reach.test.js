@@ -5,12 +5,11 @@ import { readFileSync } from 'node:fs'
 import { connect, createServer } from 'node:net'
 import { createServer as createTlsServer } from 'node:tls'
 
-import test from 'ava'
-
 import { startUnrestricted } from '../helpers/headless.js'
 import { isLinux, onEachSystem, python, serve, startConfined } from '../helpers/sandbox.js'
 import { Scratch } from '../helpers/scratch.js'
 import { Terminal } from '../helpers/terminal.js'
+import { test } from '../helpers/test.js'
 
 test('variables that are named as secrets are withheld, also from .Renviron', async (t) => {
   const scratch = new Scratch(t)

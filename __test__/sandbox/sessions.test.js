@@ -1,6 +1,5 @@
 import { readdirSync } from 'node:fs'
 
-import test from 'ava'
 import { connect, createPool, startSession } from 'arf'
 
 import { startUnrestricted } from '../helpers/headless.js'
@@ -8,6 +7,7 @@ import { waitUntilGone } from '../helpers/processes.js'
 import { compile, isLinux, startConfined } from '../helpers/sandbox.js'
 import { Scratch } from '../helpers/scratch.js'
 import { placedIn, startOwn } from '../helpers/sessions.js'
+import { test } from '../helpers/test.js'
 
 const ESCAPE = 'writeLines("x", "~/escaped")'
 

@@ -1,8 +1,8 @@
-import test from 'ava'
 import fc from 'fast-check'
 
 import { maskSecrets, maskSecretsInText } from '../../dist/secrets/mask.js'
 import { startUnrestricted } from '../helpers/headless.js'
+import { test } from '../helpers/test.js'
 
 /** One case a line, in which `⏎` is a line break and `´` a backtick. A secret stands between `«` and `»`. */
 const cases = (text) =>

@@ -1,11 +1,11 @@
 import { readFileSync } from 'node:fs'
 
 import { capture } from 'arf/subprocess'
-import test from 'ava'
 import fc from 'fast-check'
 
 import { isAlive } from '../helpers/processes.js'
 import { Scratch } from '../helpers/scratch.js'
+import { test } from '../helpers/test.js'
 import { waitFor } from '../helpers/wait.js'
 
 test('any bytes come back unchanged', async (t) => {

@@ -1,11 +1,10 @@
 import { once } from 'node:events'
 import { Worker } from 'node:worker_threads'
 
-import test from 'ava'
-
 import { nextPid, openChild, readAll } from '../helpers/children.js'
 import { isAlive, waitUntilGone, waitUntilReaped } from '../helpers/processes.js'
 import { root, Scratch } from '../helpers/scratch.js'
+import { test } from '../helpers/test.js'
 import { waitFor } from '../helpers/wait.js'
 
 const STUBBORN_FAMILY = 'trap "" TERM; sleep 300 & echo $!; wait'

@@ -1,11 +1,11 @@
 import { cpSync, symlinkSync } from 'node:fs'
 
 import { capture, open } from 'arf/subprocess'
-import test from 'ava'
 
 import { openChild, readAll } from '../helpers/children.js'
 import { parentOf } from '../helpers/processes.js'
 import { root, Scratch } from '../helpers/scratch.js'
+import { test } from '../helpers/test.js'
 
 const environmentOf = async (options) =>
   JSON.parse((await capture([process.execPath, '-p', 'JSON.stringify(process.env)'], options)).output)

@@ -1,10 +1,9 @@
 import { readdirSync } from 'node:fs'
 import { setImmediate } from 'node:timers/promises'
 
-import test from 'ava'
-
 import { openChild, readAll } from '../helpers/children.js'
 import { Scratch } from '../helpers/scratch.js'
+import { test } from '../helpers/test.js'
 import { waitFor } from '../helpers/wait.js'
 
 test('frames are bytes, with CR, empty lines and the unfinished last line kept', async (t) => {

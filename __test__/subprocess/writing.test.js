@@ -1,7 +1,6 @@
-import test from 'ava'
-
 import { openChild, readAll } from '../helpers/children.js'
 import { Scratch } from '../helpers/scratch.js'
+import { test } from '../helpers/test.js'
 
 const MiB = 1024 * 1024
 const line = (letter, size) => Buffer.alloc(size, letter).fill('\n', size - 1)

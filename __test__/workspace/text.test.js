@@ -1,8 +1,8 @@
-import test from 'ava'
 import fc from 'fast-check'
 
 import { REDRAW, TextCleaner } from '../../dist/workspace/output/text.js'
 import { cutAt } from '../helpers/chunks.js'
+import { test } from '../helpers/test.js'
 
 test('text comes out the same however its bytes were cut', (t) => {
   const escapes = [
