@@ -14,6 +14,7 @@ import { dirname } from 'node:path'
 import { connect } from 'arf'
 
 import { startUnrestricted } from '../helpers/headless.js'
+import { untilServing } from '../helpers/rpc.js'
 import { Scratch } from '../helpers/scratch.js'
 import { openShared } from '../helpers/terminal.js'
 import { test } from '../helpers/test.js'
@@ -79,10 +80,23 @@ test('the socket is made again in place, as private as before, each time that it
   t.deepEqual(readdirSync(dirname(r.socket)), [])
 })
 
-test('so is a socket in the temp folder', async (t) => {
+test('a client waits for a socket that has been made again but does not listen yet', async (t) => {
+  // strace holds the session up between the two steps. As a daemon, it leaves the session as the test's own child.
+  const delay = ['-e', 'trace=listen', '-e', 'inject=listen:delay_enter=300ms']
+  const r = await startUnrestricted(t, [], { wrapper: ['strace', '--daemonize', '--output=/dev/null', ...delay] })
+  process.env.ARF_IPC_SESSIONS_DIR = r.scratch.env.ARF_IPC_SESSIONS_DIR
+  const attached = await connect()
+  await attached.eval('n <- 0')
+  remove(r.socket)
+  await appears(r.socket)
+  await Promise.all([attached.eval('n <- n + 1'), found(r, 'n <- n + 1')])
+  t.is(await r.value('n'), '[1] 2')
+})
+
+test('a socket in the temp folder is made again too', async (t) => {
   const r = await startUnrestricted(t, [], { env: { XDG_RUNTIME_DIR: '' } })
   remove(dirname(r.socket))
-  await appears(r.socket)
+  await untilServing(r.socket)
   t.deepEqual([await r.value('1'), modeOf(dirname(r.socket))], ['[1] 1', '700'])
   await shutDown(r)
   t.deepEqual(readdirSync(r.scratch.path('tmp')), [])
@@ -97,6 +111,7 @@ test('a custom socket, the session file and the PID file come back with their fo
   for (const lost of [...files, r.scratch.path('work/deep'), r.scratch.path('sessions')]) {
     remove(lost)
     await appears(...files)
+    await untilServing(r.socket)
     t.is(await r.value('1'), '[1] 1')
     t.deepEqual([readFileSync(sessionFileOf(r), 'utf8'), readFileSync(pidFile, 'utf8')], [entry, `${r.info.pid}`])
   }

@@ -3,6 +3,8 @@ import { request } from 'node:http'
 import { connect } from 'node:net'
 import { text } from 'node:stream/consumers'
 
+import { waitFor } from './wait.js'
+
 /** Posts with Node's own client, which sends the body in chunks. Returns the body of the response. */
 export async function post(socketPath, body, options) {
   const sent = request({ socketPath, method: 'POST', agent: false, ...options })
@@ -15,6 +17,14 @@ export async function post(socketPath, body, options) {
 /** Returns the whole JSON-RPC reply. */
 export async function rpc(socketPath, method, params, options) {
   return JSON.parse(await post(socketPath, JSON.stringify({ jsonrpc: '2.0', id: 1, method, params }), options))
+}
+
+/** The socket's file is no sign of this, since it appears a moment before the server listens. */
+export function untilServing(socketPath) {
+  return waitFor(
+    () => rpc(socketPath, 'session', {}).catch(() => false),
+    () => `a server at ${socketPath}`,
+  )
 }
 
 /** Writes bytes as they are, and returns all that comes back until the server closes. */

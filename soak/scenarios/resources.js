@@ -1,7 +1,8 @@
 // The machine runs out of disk, descriptors or memory, or someone deletes or tampers with a session's files.
 import assert from 'node:assert/strict'
-import { existsSync, mkdirSync, readdirSync, rmSync, symlinkSync } from 'node:fs'
+import { mkdirSync, readdirSync, rmSync, symlinkSync } from 'node:fs'
 
+import { untilServing } from '../../__test__/helpers/rpc.js'
 import { waitFor } from '../../__test__/helpers/wait.js'
 import { mebibytes } from '../../bench/proc.js'
 import { openIdle } from '../idle.js'
@@ -50,7 +51,7 @@ export async function deletedRuntimeFolders(trial) {
   assert.equal((await trial.ledger.ask(r, 'plot(1)', { details: true })).result.plots.length, 1)
 
   rmSync(trial.scratch.path('run'), { recursive: true })
-  await waitFor(() => existsSync(r.socket))
+  await untilServing(r.socket)
   await trial.finish(r)
 }
 

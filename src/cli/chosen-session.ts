@@ -1,5 +1,5 @@
+import { type Address, findAddress } from '../client/address.js'
 import { exchange, exchangeJson, type ExchangeOptions } from '../client/exchange.js'
-import { findSession } from '../client/find-session.js'
 import { cliClient } from '../client/identity.js'
 import { limits } from '../protocol/limits.js'
 import type { Params } from '../protocol/params.js'
@@ -14,15 +14,15 @@ export interface SessionFlags {
 /** The session that an `arf ipc` command talks to. */
 export class ChosenSession {
   readonly #pid: number | undefined
-  #socket: string | undefined
+  #socket: string | Address | undefined
 
   constructor({ socket, pid }: SessionFlags) {
     this.#socket = socket
     this.#pid = pid
   }
 
-  async findSocket(): Promise<string> {
-    return (this.#socket ??= (await findSession(this.#pid)).socket_path)
+  async findSocket(): Promise<string | Address> {
+    return (this.#socket ??= await findAddress(this.#pid))
   }
 
   async ask<M extends keyof Params>(

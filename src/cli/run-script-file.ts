@@ -1,6 +1,7 @@
 import { mkdir, readFile, writeFile } from 'node:fs/promises'
 import { join, parse, relative, resolve } from 'node:path'
 
+import type { Address } from '../client/address.js'
 import { exchange, exchangeJson } from '../client/exchange.js'
 import { cliClient } from '../client/identity.js'
 import { deferred } from '../deferred.js'
@@ -19,7 +20,7 @@ interface Flags {
 /** Returns the status to exit with. */
 export async function runScriptFile(
   { file, args, plotsDir, timeout }: Flags,
-  findSocket: () => Promise<string>,
+  findSocket: () => Promise<string | Address>,
 ): Promise<number> {
   const code = await readScript(file)
   const socket = await findSocket()

@@ -41,7 +41,7 @@ export async function exchangeJson(
   params: object,
   options: ExchangeOptions = {},
 ): Promise<unknown> {
-  const path = typeof address === 'string' ? address : await address()
+  const path = typeof address === 'string' ? address : address.path()
   return new Promise((succeed, fail) => {
     const { waitMs, signal, onNotice, bytes, onBytes } = options
     const body = stringifyJson(request(1, method, params as WireParams)) + (bytes ? '\0' : '')
@@ -61,9 +61,12 @@ export async function exchangeJson(
       const isSilent = () => socket.bytesRead === bytesRead && socket.connecting === connecting && !socket.isPaused()
       setImmediate(() => isSilent() && socket.destroy(new Error(`timed out after ${waitMs} ms`)))
     })
-    socket.on('error', ({ code, message }: NodeJS.ErrnoException) =>
-      fail(transportError(path, code === 'ENOENT' ? 'the socket was never there, or has been removed' : message)),
-    )
+    socket.on('error', ({ code, message, syscall }: NodeJS.ErrnoException) => {
+      // The session may be making its socket again. Nothing was sent, so a second try can't run anything twice.
+      if (syscall === 'connect' && typeof address !== 'string')
+        succeed(address.whenListening().then((ready) => exchangeJson(ready, method, params, options)))
+      else fail(transportError(path, code === 'ENOENT' ? 'the socket was never there, or has been removed' : message))
+    })
     readLines(socket, (line, rest) => {
       const parsed = line && parseMessage(line)
       if (parsed?.type === 'notification') return onNotice?.(parsed.message as object as Notice)

@@ -1,8 +1,7 @@
-import { existsSync } from 'node:fs'
 import { setTimeout } from 'node:timers/promises'
 
 import { isRunning } from '../discovery/processes.js'
-import { listSessions, touchSessionFile } from '../discovery/session-files.js'
+import { listSessions } from '../discovery/session-files.js'
 import { ArfError } from '../protocol/errors.js'
 import type { SessionEntry } from '../protocol/results.js'
 
@@ -10,8 +9,8 @@ import type { SessionEntry } from '../protocol/results.js'
  * How long to wait for a session to appear, since the command after `arf headless &` can run before it is ready. A
  * session whose socket was deleted gets the same time to make it again.
  */
-const APPEARANCE_MS = 1000
-const LOOK_AGAIN_MS = 20
+export const APPEARANCE_MS = 1000
+export const LOOK_AGAIN_MS = 20
 
 /** Finds the session with this pid or, with none given, the only session there is. */
 export async function findSession(pid?: number): Promise<SessionEntry> {
@@ -21,23 +20,13 @@ export async function findSession(pid?: number): Promise<SessionEntry> {
     const matches = pid === undefined ? sessions : sessions.filter((session) => session.pid === pid)
     if (matches.length > 1) throw ambiguous(matches)
     const [match] = matches
-    const isLate = Date.now() >= deadline
-    if (match && (isLate || !isSocketMissing(match.socket_path))) return match
-    // A session gets no event when a mount hides its socket. Touching its file makes it check, and make a new one.
-    if (match) touchSessionFile(match.pid)
-    else if (isLate || (pid !== undefined && !isRunning(pid))) {
+    if (match) return match
+    if (Date.now() >= deadline || (pid !== undefined && !isRunning(pid))) {
       const message = pid === undefined ? 'No active arf sessions found' : `No active arf session with PID ${pid}`
       throw new ArfError('SESSION_NOT_FOUND', message)
     }
     await setTimeout(LOOK_AGAIN_MS)
   }
-}
-
-/**
- * Always false on Windows. There the socket is a named pipe, which can't be deleted, and a check would connect to it.
- */
-export function isSocketMissing(path: string): boolean {
-  return process.platform !== 'win32' && !existsSync(path)
 }
 
 export function ambiguous(sessions: SessionEntry[]): ArfError {

@@ -108,7 +108,7 @@ async function isLive(pid: number, file: SessionFile): Promise<boolean> {
 }
 
 /** The kernel completes the connection without the server's help, so this is quick however busy the server is. */
-async function isListening(path: string): Promise<boolean> {
+export async function isListening(path: string): Promise<boolean> {
   if (!isAbsolute(path)) return false
   return new Promise((resolve) => {
     const socket = connect({ path }, () => {
