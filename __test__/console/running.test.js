@@ -1,4 +1,4 @@
-import { readdirSync } from 'node:fs'
+import { readdirSync, readFileSync } from 'node:fs'
 
 import { rHomeArgs } from '../helpers/headless.js'
 import { waitUntilGone } from '../helpers/processes.js'
@@ -82,6 +82,24 @@ test('a pager and an editor have the real terminal', async (t) => {
   person.type(`ifrom vi${keys.escape}:wq\r`)
   t.truthy(await person.sees(/\[1\] "from vi"/))
 })
+
+for (const [how, more] of Object.entries({ alone: '', 'ahead of more code': '"more"\r' })) {
+  test(`a program that is sent ${how} gets the terminal's modes that it expects`, async (t) => {
+    const person = await openConsole(t)
+    await person.enter('invisible(system("true"))')
+    const untilLines = "until stty -a | grep -Eq '(^| )icanon'; do sleep 0.01; done"
+    // The first part stands for a pager, and stays for longer than the editor ever holds the line mode off. The second stands
+    // for a password prompt.
+    person.scratch.write(
+      'work/program',
+      `before=$(stty -g); stty -icanon -echo min 1 time 0; sleep 1.2; stty -a > modes; stty "$before"
+       stty -echo; ${untilLines}; stty echo; echo finished`,
+    )
+    person.type(`system("sh program")\r${more}`)
+    await person.sees(more ? /finished[^]*\[1\] "more"/ : /finished/)
+    t.regex(readFileSync(person.scratch.path('work/modes'), 'utf8'), /-icanon/)
+  })
+}
 
 test('idle callbacks run, and print above what is being typed', async (t) => {
   const person = await openConsole(t)

@@ -30,18 +30,23 @@ pub fn serve(shared: &Arc<Shared>, terminal: &Terminal, inbox: mpsc::Receiver<Co
     let mut editors = [Language::R, Language::Shell].map(|language| CodeEditor::new(shared, language));
     let mut current = Language::R as usize;
     let mut answers = setup::bare_editor(shared, None);
-    let mut patience = Some(LINE_MODE_DELAY_AT_START);
+    // This is set for as long as the line mode remains to be turned on.
+    let mut patience = terminal.is_line_mode_held_off().then_some(LINE_MODE_DELAY_AT_START);
     loop {
-        let command = match patience.take().map_or_else(|| Ok(inbox.recv()?), |patience| inbox.recv_timeout(patience)) {
+        let command = match patience.map_or_else(|| Ok(inbox.recv()?), |patience| inbox.recv_timeout(patience)) {
             Ok(command) => command,
             Err(RecvTimeoutError::Disconnected) => return,
             Err(RecvTimeoutError::Timeout) => {
-                terminal.set_line_mode(true);
+                // A pager that has taken the terminal puts our modes back as it leaves, so we look again later.
+                if terminal.is_line_mode_held_off() {
+                    terminal.set_line_mode(true);
+                    patience = None;
+                }
                 continue;
             }
         };
-        patience =
-            Some(if matches!(command, Command::AddHistory(..)) { LINE_MODE_DELAY_AT_START } else { LINE_MODE_DELAY });
+        let is_history = matches!(command, Command::AddHistory(..));
+        patience = patience.and(Some(if is_history { LINE_MODE_DELAY_AT_START } else { LINE_MODE_DELAY }));
         let input = match command {
             Command::DiscardInput => {
                 shared.view().unread.clear();
@@ -70,6 +75,7 @@ pub fn serve(shared: &Arc<Shared>, terminal: &Terminal, inbox: mpsc::Receiver<Co
             Command::ErasePrompt => reading(terminal, || editors[current].erase_prompt(shared)),
             Command::Confirm { text, extra } => reading(terminal, || question::confirm(&text, &extra, shared)),
         };
+        patience = terminal.is_line_mode_held_off().then_some(LINE_MODE_DELAY);
         let mut view = shared.view();
         let typed = editors[current].reedline.current_buffer_contents().to_owned();
         (view.buffer, view.cursor, view.search) = (typed, 0, None);

@@ -8,8 +8,14 @@ use std::time::Duration;
 
 use nix::sys::select::{FdSet, select};
 use nix::sys::signal::{Signal, raise};
-use nix::sys::termios::{InputFlags, LocalFlags, SetArg, Termios, tcgetattr, tcsetattr};
+use nix::sys::termios::{
+    InputFlags, LocalFlags, SetArg, SpecialCharacterIndices::VTIME, Termios, tcgetattr, tcsetattr,
+};
 use nix::sys::time::{TimeVal, TimeValLike};
+
+/// The value of `VTIME` that marks the line mode as turned off by us. It does nothing while reads wait for one byte. A
+/// pager or an editor overwrites it as it takes the terminal, and a password prompt leaves it alone.
+const HELD_OFF: u8 = 7;
 
 /// The modes as they were when arf started.
 #[derive(Clone)]
@@ -29,8 +35,14 @@ impl Terminal {
         if let Ok(mut modes) = tcgetattr(io::stdin()) {
             modes.local_flags.set(LocalFlags::ICANON, on);
             modes.input_flags.set(InputFlags::ICRNL, on);
+            modes.control_chars[VTIME as usize] = if on { 0 } else { HELD_OFF };
             let _ = tcsetattr(io::stdin(), SetArg::TCSANOW, &modes);
         }
+    }
+
+    /// Whether the line mode is off by our doing, and not because a program that R runs wants single keys.
+    pub fn is_line_mode_held_off(&self) -> bool {
+        tcgetattr(io::stdin()).is_ok_and(|modes| modes.control_chars[VTIME as usize] == HELD_OFF)
     }
 
     /// R code asks for a password by turning the echo off and then prompting.

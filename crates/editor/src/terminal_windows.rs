@@ -30,6 +30,10 @@ impl Terminal {
     /// Windows queues keys as they are and makes lines only when a program reads, so sent text is never altered.
     pub fn set_line_mode(&self, _on: bool) {}
 
+    pub fn is_line_mode_held_off(&self) -> bool {
+        false
+    }
+
     pub fn is_echo_off(&self) -> bool {
         mode().is_ok_and(|mode| mode & ENABLE_ECHO_INPUT == 0)
     }
