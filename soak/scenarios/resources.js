@@ -1,11 +1,15 @@
 // The machine runs out of disk, descriptors or memory, or someone deletes or tampers with a session's files.
 import assert from 'node:assert/strict'
-import { mkdirSync, readdirSync, rmSync, symlinkSync } from 'node:fs'
+import { once } from 'node:events'
+import { chmodSync, mkdirSync, readdirSync, rmSync, symlinkSync } from 'node:fs'
+import { connect } from 'node:net'
 
 import { untilServing } from '../../__test__/helpers/rpc.js'
 import { waitFor } from '../../__test__/helpers/wait.js'
 import { mebibytes } from '../../bench/proc.js'
 import { openIdle } from '../idle.js'
+
+const NOBODY = 65534
 
 const after = (command) => ['bash', '--norc', '-c', `${command}; exec "$@"`, '-']
 
@@ -108,7 +112,6 @@ export async function anotherUser(trial) {
   const r = await trial.start(['--log-file', scratch.path('log'), '--ipc-bind', scratch.path('socket')], { wrapper })
   const { plots } = (await trial.ledger.ask(r, 'plot(1)', { details: true, visible: true })).result
   const history = r.info.history_runtime.path
-  const asNobody = (command, args) => scratch.run(command, args, { uid: 65534, gid: 65534 })
   for (const path of [
     scratch.path(`sessions/${r.child.pid}.json`),
     scratch.path('log'),
@@ -116,13 +119,27 @@ export async function anotherUser(trial) {
     `${history}-wal`,
     plots[0].path,
   ])
-    assert.match((await asNobody('cat', [path])).stderr, /Permission denied/, path)
+    assert.match((await scratch.run('cat', [path], { uid: NOBODY, gid: NOBODY })).stderr, /Permission denied/, path)
 
-  const call = () =>
-    asNobody('curl', ['-s', '--unix-socket', r.socket, 'http://localhost/', '-d', trial.ledger.request().body])
-  assert.equal((await call()).code, 7)
-  await scratch.run('chmod', ['777', r.socket])
-  const { code, stdout } = await call()
-  assert.deepEqual([code === 0 || code === 7, stdout], [false, ''])
+  await assert.rejects(connectAsNobody(r.socket), { code: 'EACCES' })
+
+  // With the file's permissions out of the way, only arf's check of the peer is left.
+  chmodSync(r.socket, 0o777)
+  const socket = await connectAsNobody(r.socket)
+  const received = []
+  // arf may hang up before or after the request is sent, so the connection ends in any of several errors, or in none.
+  socket.on('error', () => {}).on('data', (bytes) => received.push(String(bytes)))
+  await new Promise((resolve) => socket.on('close', resolve).end(trial.ledger.request('intruded <- TRUE').body))
+  assert.deepEqual(received, [])
+  assert.equal((await r.evaluate('exists("intruded")')).value, '[1] FALSE')
   await trial.finish(r)
+}
+
+/** A connection belongs to the user who made it, and Node makes it before `connect` returns. */
+async function connectAsNobody(path) {
+  process.seteuid(NOBODY)
+  const socket = connect({ path })
+  process.seteuid(0)
+  await once(socket, 'connect')
+  return socket
 }
