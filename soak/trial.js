@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict'
-import { existsSync, readdirSync, readFileSync, rmSync } from 'node:fs'
+import { existsSync, readdirSync, readFileSync, readlinkSync, rmSync } from 'node:fs'
 import { setTimeout } from 'node:timers/promises'
 
 import { xoroshiro128plus } from 'pure-rand/generator/xoroshiro128plus'
@@ -55,12 +55,14 @@ export class Trial {
     assert.equal((await r.child.done).code, 0)
   }
 
-  /** Every live process that began in the scratch folder, wherever it has moved in the tree since. */
+  /**
+   * Every live process that works in the scratch folder, wherever it has moved in the tree. The environment would not
+   * tell, since a guard has none.
+   */
   processes() {
-    const mark = `HOME=${this.scratch.env.HOME}\0`
     const isOurs = (pid) => {
       try {
-        return readFileSync(`/proc/${pid}/environ`, 'latin1').includes(mark)
+        return `${readlinkSync(`/proc/${pid}/cwd`)}/`.startsWith(`${this.scratch.folder}/`)
       } catch {
         return false
       }

@@ -23,9 +23,9 @@ export async function copies(trial) {
     }
 
     const ending = ENDINGS[round % ENDINGS.length]
+    const guards = ending === 'guard' || ending === 'both' ? await waitForGuards(trial) : []
     if (ending === 'owner' || ending === 'both') owner.kill('SIGKILL')
-    if (ending === 'guard' || ending === 'both')
-      for (const guard of named(trial, /^arf-guard$/)) trial.signal(guard, 'SIGKILL')
+    for (const guard of guards) trial.signal(guard, 'SIGKILL')
     owner.kill('SIGTERM')
     const { code, signal, stdout, stderr } = await owner.done
     assert.deepEqual([stderr, code ?? signal], ['', ending === 'owner' || ending === 'both' ? 'SIGKILL' : 0], ending)
@@ -33,6 +33,14 @@ export async function copies(trial) {
     await trial.checkNothingIsLeft({ spareFolders: ending === 'both' })
   }
   return `${steps} steps, ${kills} kills`
+}
+
+/** There is a moment with none, between the owner's last session and its next. */
+function waitForGuards(trial) {
+  return waitFor(() => {
+    const guards = named(trial, /^arf-guard$/)
+    return guards.length > 0 && guards
+  })
 }
 
 function named(trial, pattern) {
