@@ -1,6 +1,6 @@
 // Many clients at once, who also interrupt, time out, hang up and restart R.
 import assert from 'node:assert/strict'
-import { readdirSync } from 'node:fs'
+import { readdirSync, readFileSync } from 'node:fs'
 import { Agent } from 'node:http'
 import { connect } from 'node:net'
 
@@ -80,10 +80,16 @@ async function measure(r) {
   const rPid = await r.rPid()
   const pids = { arf: r.child.pid, guard: parentOf(rPid), R: rPid }
   const countDescriptors = (pid) => readdirSync(`/proc/${pid}/fd`).length
-  // The server may not have seen the last connection close yet, so this waits until its count is steady.
-  let previous
-  await waitFor(() => previous === (previous = countDescriptors(pids.arf)))
+  // The server may not have seen the last connection close yet. The listener is the one socket that should stay.
+  await waitFor(() => countSocketsAt(r.socket) === 1)
   return Object.fromEntries(
     Object.entries(pids).map(([name, pid]) => [name, { memory: mebibytes(pid), descriptors: countDescriptors(pid) }]),
   )
+}
+
+/** Linux lists the server's end of each connection under the listener's path. */
+function countSocketsAt(path) {
+  return readFileSync('/proc/net/unix', 'utf8')
+    .split('\n')
+    .filter((line) => line.endsWith(` ${path}`)).length
 }
