@@ -99,13 +99,19 @@ export class Terminal {
   /** Enters a line at R's prompt, and returns what it printed. */
   async enter(line) {
     await this.atPrompt()
-    const before = this.screen.split('\n').length
+    const promptRow = this.screen.split('\n').length - 1
+    const [text] = line.split(keys.escape)
     this.type(`${line}\r`)
-    await waitFor(
-      () => this.screen.split('\n').length > before && /R [\d.]+>$/.test(this.screen),
+    // An agent's command that hasn't reached the screen yet also ends in a new prompt, so the line itself is sought.
+    const printed = await waitFor(
+      () => {
+        const rows = this.screen.split('\n').slice(promptRow)
+        const entered = rows.slice(0, -1).findIndex((row) => row.includes(`> ${text}`))
+        return entered >= 0 && /R [\d.]+>$/.test(rows.at(-1)) && rows.slice(entered + 1, -1)
+      },
       () => `a prompt after ${line} on this screen:\n${this.screen}`,
     )
-    return this.screen.split('\n').slice(before, -1).join('\n')
+    return printed.join('\n')
   }
 }
 

@@ -61,5 +61,6 @@ test('--attach never guesses, and --pid and --socket choose', async (t) => {
   await first.child.done
   t.is((await run('x')).text, '[1] 7')
   t.like(await run('quit()'), { status: 'exited' })
+  await second.child.done
   t.regex((await run('1')).text, /SESSION_NOT_FOUND/)
 })
