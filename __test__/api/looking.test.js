@@ -118,6 +118,23 @@ forBothWays('while R is at the debugger, they see its frame', async (t, r) => {
   t.deepEqual(seen, ['inside', [50, 2], ['inside$speed', 'inside$dist']])
 })
 
+for (const recover of [false, true])
+  test(`a look at a prompt tells of R's death, ${recover ? 'with' : 'without'} recovery`, async (t) => {
+    const { r } = await startOwn(t, { recover })
+    let looking
+    const onInput = () => {
+      // R is stopped first, so that it can't answer before it dies.
+      process.kill(r.pid, 'SIGSTOP')
+      looking = r.objects().catch((error) => error)
+      process.kill(r.pid, 'SIGKILL')
+      return new Promise(() => {})
+    }
+    const death = { code: 'R_EXITED', rolledBack: recover }
+    t.like(await t.throwsAsync(r.eval('readline()', { onInput })), death)
+    t.like(await looking, death)
+    if (recover) t.is((await r.eval('1')).value, '[1] 1')
+  })
+
 test('arf ipc has them too, and they need no allowlist', async (t) => {
   const { scratch } = await startHeadless(t)
   const ipc = async (...args) => (await scratch.arf(['ipc', ...args])).json

@@ -90,14 +90,19 @@ test('code is dropped if it arrives after a failure that the model has not heard
   await assertDropped(t, mcp, reply, 'error')
 })
 
-test('an answer is not run as code when R has died at the prompt', async (t) => {
-  const mcp = await startMcp(t, ['--no-recover'])
-  const pid = Number((await mcp.run('cat(Sys.getpid(), "\\n"); readline()')).output)
-  process.kill(pid, 'SIGKILL')
-  await waitUntilGone(pid)
-  while ((await mcp.call('r_objects')).error.code === 'R_BUSY');
-  await assertDropped(t, mcp, await mcp.run(SAVE), 'exit')
-})
+for (const [cause, args] of [
+  ['exit', ['--no-recover']],
+  ['crash', []],
+])
+  test(`an answer is dropped, and not run as code, after R's ${cause} at the prompt`, async (t) => {
+    const mcp = await startMcp(t, args)
+    const pid = Number((await mcp.run('cat(Sys.getpid(), "\\n"); readline()')).output)
+    process.kill(pid, 'SIGKILL')
+    await waitUntilGone(pid)
+    // After a recovery this may succeed. Either way, arf knows of the death once it has replied.
+    t.not((await mcp.call('r_objects')).error?.code, 'R_BUSY')
+    await assertDropped(t, mcp, await mcp.run(SAVE), cause)
+  })
 
 test('cancelling a call drops the code behind it, but not code that is sent afterwards', async (t) => {
   const mcp = await startMcp(t)

@@ -74,7 +74,8 @@ export class Workbench {
     if (!sent && !asking && report.status === 'done' && this.#queue.jobs.some((job) => !job.ending))
       return { ...report, status: 'running', note: 'Another call is waiting for the code that is running.' }
     // A client can send two calls in a row without showing the model the prompt in between.
-    return isCodeTakenAsText ? withNote(report, 'Your text answered the prompt, and was not run as code.') : report
+    // The note doesn't claim that R read the answer, since R may have died at the prompt.
+    return isCodeTakenAsText ? withNote(report, 'Your text was sent to the prompt, and was not run as code.') : report
   }
 
   /** Stops the code that is running, and drops the code that is queued behind it. */
@@ -135,7 +136,10 @@ export class Workbench {
     try {
       return await ask(await this.#target.session())
     } catch (error) {
-      if (statusOf(error) === 'exited') void this.#target.release()
+      const status = statusOf(error)
+      // The job hears of R's death a little later, and until then its prompt would take the next code as the answer.
+      if (job && (status === 'exited' || status === 'recovered')) job.prompt = undefined
+      if (status === 'exited') void this.#target.release()
       throw error
     }
   }

@@ -228,11 +228,19 @@ export class Request<Value> implements RequestListener {
     return this.#ended.promise
   }
 
-  /** Has R answer while another request waits at a prompt, and tells the caller. */
-  async answerAside(worker: Worker): Promise<void> {
+  /**
+   * Has R answer while another request waits at a prompt, and tells the caller. If R dies first, this returns false and
+   * leaves the request as it found it.
+   */
+  async answerAside(worker: Worker): Promise<boolean> {
     this.#startedTick = performance.now()
     this.onBegun()
     const answer = await worker.askAside(this.encoded as EncodedOperation)
+    if (!answer && worker.exit) {
+      this.state = 'gated'
+      this.hasBegun = false
+      return false
+    }
     const hasFailed = field(answer, 'error') !== null
     const outcome = hasFailed ? 'error' : 'success'
     try {
@@ -244,6 +252,7 @@ export class Request<Value> implements RequestListener {
       this.#end('error', { error })
     }
     this.conclude()
+    return true
   }
 
   /** Tells the caller how it went, and of the setback if the workspace has gone back because of it. */

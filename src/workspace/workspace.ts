@@ -268,7 +268,7 @@ export class Workspace {
     const { closedBecause, state } = this.#r
     const revives = request.operation.replacesR && state === 'exited' && !this.#stoppedBecause && !this.#restarting
     if (closedBecause && !revives) throw notRunError(closedBecause)
-    if (request.operation.worksAtPrompt && this.prompt) return void request.answerAside(this.#r.worker)
+    if (request.operation.worksAtPrompt && this.prompt) return void this.#carryOutAside(request)
     if (request.options.isGuest) {
       if (!this.prompt?.isCode) throw new ArfError('R_BUSY', 'R has left the debugger')
       this.#assertInformed(request)
@@ -347,6 +347,15 @@ export class Workspace {
     const ending = await request.start(this.#r.worker)
     if (entry) await this.#recall.record(request, entry, ending)
     request.conclude()
+  }
+
+  /** If R dies meanwhile, the request joins the queue, to be refused with the news of what became of the workspace. */
+  async #carryOutAside(request: Request<unknown>): Promise<void> {
+    try {
+      if (!(await request.answerAside(this.#r.worker))) this.#enqueue(request)
+    } catch (error) {
+      request.refuse(error)
+    }
   }
 
   async #drawKeptPlot(key: string): Promise<Plot | null | undefined> {
