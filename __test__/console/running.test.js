@@ -5,7 +5,6 @@ import { waitUntilGone } from '../helpers/processes.js'
 import { Scratch } from '../helpers/scratch.js'
 import { arfCommand, keys, openConsole, Terminal } from '../helpers/terminal.js'
 import { test } from '../helpers/test.js'
-import { waitFor } from '../helpers/wait.js'
 
 const rPidOf = async (person) => Number((await person.enter('Sys.getpid()')).slice(4))
 
@@ -24,11 +23,12 @@ async function openFromShell(t, args = []) {
 
 test('Ctrl+C interrupts R, or clears the line', async (t) => {
   const person = await openConsole(t)
-  for (const code of ['repeat {}', 'system("sleep 300")']) {
-    person.type(`x <- 1; cat("be", "gun\\n", sep = ""); ${code}\r`)
-    await person.sees(/begun$/)
-    // The first may come before `sleep` has started.
-    await waitFor(() => /R [\d.]+>$/.test(person.screen) || void person.type(keys.ctrl('c')))
+  // The child speaks for itself, since a Ctrl+C that came before it had started would not reach it.
+  for (const code of ['cat("begun\\n"); repeat {}', 'system("echo begun; exec sleep 300")']) {
+    person.type(`x <- 1; ${code}\r`)
+    await person.sees(/\nbegun$/)
+    person.type(keys.ctrl('c'))
+    await person.atPrompt()
   }
   person.type('x <- 2')
   await person.sees(/x <- 2$/)

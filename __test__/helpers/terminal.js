@@ -79,10 +79,15 @@ export class Terminal {
     this.pty.resize(cols, rows)
   }
 
-  /** arf shows the cursor once a question takes keys. Until then it would count a key as typed ahead. */
+  /**
+   * arf shows the cursor once a question takes keys, and until then would count a key as typed ahead. It ends the line
+   * once it has a key, though the question can still be the last text on the screen.
+   */
   get #isQuestionClosed() {
     const [question] = /(key declines:|\[y\/N\])$/.exec(this.screen) ?? []
-    return question !== undefined && !this.raw.includes('\x1b[?25h', this.raw.lastIndexOf(question))
+    if (question === undefined) return false
+    const since = this.raw.slice(this.raw.lastIndexOf(question))
+    return !since.includes('\x1b[?25h') || since.includes('\n')
   }
 
   sees(pattern) {
