@@ -1,4 +1,5 @@
 import { startHeadless } from '../helpers/headless.js'
+import { freeze } from '../helpers/processes.js'
 import { forBothWays, startOwn } from '../helpers/sessions.js'
 import { test } from '../helpers/test.js'
 
@@ -122,9 +123,9 @@ for (const recover of [false, true])
   test(`a look at a prompt tells of R's death, ${recover ? 'with' : 'without'} recovery`, async (t) => {
     const { r } = await startOwn(t, { recover })
     let looking
-    const onInput = () => {
+    const onInput = async () => {
       // R is stopped first, so that it can't answer before it dies.
-      process.kill(r.pid, 'SIGSTOP')
+      await freeze(r.pid)
       looking = r.objects().catch((error) => error)
       process.kill(r.pid, 'SIGKILL')
       return new Promise(() => {})

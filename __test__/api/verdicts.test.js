@@ -5,6 +5,7 @@ import { once } from 'node:events'
 import { capture } from 'arf/subprocess'
 
 import { Client, rHomeArgs, startUnrestricted } from '../helpers/headless.js'
+import { freeze } from '../helpers/processes.js'
 import { arfBin, Scratch } from '../helpers/scratch.js'
 import { forBothWays, startOwn } from '../helpers/sessions.js'
 import { test } from '../helpers/test.js'
@@ -67,7 +68,7 @@ for (const mebibytes of [8.1, 8.3, 20]) {
 
 test('a request that a stopped R has not answered for is not said to be unrun', async (t) => {
   const { r } = await startOwn(t)
-  process.kill(r.pid, 'SIGSTOP')
+  await freeze(r.pid)
   const error = await t.throwsAsync(r.eval('1', { timeout: 0 }), { code: 'TIMEOUT', message: /may still run/ })
   process.kill(r.pid, 'SIGCONT')
   t.not(error.data.started, false)

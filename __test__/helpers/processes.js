@@ -11,6 +11,12 @@ export const isAlive = (pid) => /^[^Z]/.test(ask(pid, 'stat'))
 
 export const parentOf = (pid) => Number(ask(pid, 'ppid'))
 
+/** Stops a process. Its other threads go on working until one of them has taken the signal, so this waits for that. */
+export function freeze(pid) {
+  process.kill(pid, 'SIGSTOP')
+  return waitFor(() => ask(pid, 'stat').startsWith('T'))
+}
+
 export function waitUntilGone(...pids) {
   return waitFor(
     () => !pids.some(isAlive),
