@@ -14,6 +14,7 @@ import { dirname } from 'node:path'
 import { connect } from 'arf'
 
 import { startUnrestricted } from '../helpers/headless.js'
+import { freeze } from '../helpers/processes.js'
 import { untilServing } from '../helpers/rpc.js'
 import { Scratch } from '../helpers/scratch.js'
 import { openShared } from '../helpers/terminal.js'
@@ -37,7 +38,7 @@ async function startCustom(t, scratch = new Scratch(t)) {
 
 /** Lets others act before the session can. */
 async function whileStopped(r, action) {
-  r.child.kill('SIGSTOP')
+  await freeze(r.child.pid)
   try {
     return await action()
   } finally {

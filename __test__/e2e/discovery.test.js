@@ -2,6 +2,7 @@ import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, renameSync
 import { dirname } from 'node:path'
 
 import { startHeadless } from '../helpers/headless.js'
+import { freeze } from '../helpers/processes.js'
 import { Scratch } from '../helpers/scratch.js'
 import { test } from '../helpers/test.js'
 
@@ -81,7 +82,7 @@ test('list clears the socket and the draft of a session that was killed before i
   const r = await startHeadless(t)
   const file = r.scratch.path(`sessions/${r.child.pid}.json`)
   // A running session would write its file again.
-  r.child.kill('SIGSTOP')
+  await freeze(r.child.pid)
   renameSync(file, `${file}.draft`)
   const leftovers = () => ['sessions', 'run/arf'].flatMap((name) => readdirSync(r.scratch.path(name)))
   await r.scratch.arf(['ipc', 'list'])

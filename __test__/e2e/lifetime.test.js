@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs'
 
 import { startUnrestricted } from '../helpers/headless.js'
-import { isAlive, parentOf, waitUntilGone } from '../helpers/processes.js'
+import { freeze, isAlive, parentOf, waitUntilGone } from '../helpers/processes.js'
 import { test } from '../helpers/test.js'
 import { waitFor } from '../helpers/wait.js'
 
@@ -126,7 +126,7 @@ test("R's children and temp folder go with it even if the guard can't act", asyn
   const rPid = await r.rPid()
   const guard = parentOf(rPid)
   const child = Number(await r.text('system("sleep 300 >/dev/null & echo $!", intern = TRUE)'))
-  process.kill(guard, 'SIGSTOP')
+  await freeze(guard)
   await r.result('shutdown')
   await waitUntilGone(rPid)
   process.kill(guard, 'SIGKILL')
@@ -145,7 +145,7 @@ test("when a reply and R's death arrive together, the queued request is still re
     'while (!file.exists("go")) Sys.sleep(0.01); .Call("when_idle", quote(tools::pskill(Sys.getpid(), tools::SIGKILL)))',
   )
   const queued = await r.enqueue('evaluate', { code: '1' })
-  r.child.kill('SIGSTOP')
+  await freeze(r.child.pid)
   r.scratch.write('work/go', '')
   await waitUntilGone(rPid, guard)
   r.child.kill('SIGCONT')

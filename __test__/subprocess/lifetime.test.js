@@ -2,7 +2,7 @@ import { once } from 'node:events'
 import { Worker } from 'node:worker_threads'
 
 import { nextPid, openChild, readAll } from '../helpers/children.js'
-import { isAlive, waitUntilGone, waitUntilReaped } from '../helpers/processes.js'
+import { freeze, isAlive, waitUntilGone, waitUntilReaped } from '../helpers/processes.js'
 import { root, Scratch } from '../helpers/scratch.js'
 import { test } from '../helpers/test.js'
 import { waitFor } from '../helpers/wait.js'
@@ -85,7 +85,7 @@ test('a killed guard is never success', async (t) => {
 
 test('close works on a stopped child under a stopped guard', async (t) => {
   const child = await openChild(t, ['sleep', '300'])
-  for (const pid of [child.pid, child.guardPid]) process.kill(pid, 'SIGSTOP')
+  for (const pid of [child.pid, child.guardPid]) await freeze(pid)
   t.like(await child.close(), { outcome: 'confirmed' })
 })
 
