@@ -50,6 +50,25 @@ test('histories of R, radian and arf are imported once, and an export takes them
   t.deepEqual(await entriesOf(other), entries)
 })
 
+test('a history reads the same whatever ends its lines', async (t) => {
+  const server = await startUnrestricted(t)
+  const { scratch } = server
+  const importText = (from, text) => history(scratch, 'import', '--from', from, '--file', scratch.write('text', text))
+  for (const [from, text] of Object.entries({ r: '# a note\nx <- 1\nf(a,\n  b)\n', radian: RADIAN })) {
+    t.regex(await importText(from, text.replaceAll('\n', '\r')), /^Added [23] commands\.$/)
+    for (const saved of [text, text.replaceAll('\n', '\r\n'), text.replace('\n', '\r')])
+      t.regex(await importText(from, saved), /^Added 0 commands/)
+  }
+  await importText('radian', '+"pasted\rtext"\n')
+  t.deepEqual((await entriesOf(server)).map(({ command }) => command).sort(), [
+    '"pasted\rtext"',
+    '# a note',
+    'f <- function() {\n  1\n}',
+    'f(a,\n  b)',
+    'x <- 1',
+  ])
+})
+
 test('stored files import, and a file of the wrong kind is refused with the cause', async (t) => {
   const scratch = new Scratch(t)
   const from = (program, file) => history(scratch, 'import', '--from', program, '--file', file)

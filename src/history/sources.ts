@@ -25,13 +25,17 @@ export type Row = Partial<Record<(typeof COLUMNS)[number], unknown>> & { kind: H
 /** Each gives the rows of a file, oldest first. */
 export const sources = { r: readRhistory, radian: readRadian, arf: readDatabase }
 
-function readLines(path: string): string[] {
-  return new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(path)).split(/\r?\n/)
+const LINE_END = /\r\n?|\n/
+/** radian stores a pasted CR as part of the command, so a CR ends a line only if what follows can start one. */
+const RADIAN_LINE_END = /\r?\n|\r(?=[#+\r]|$)/
+
+function readLines(path: string, lineEnd: RegExp): string[] {
+  return new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(path)).split(lineEnd)
 }
 
 /** R writes each line by itself. They are joined into commands again, since a secret may be on the line after its name. */
 function readRhistory(path: string): Row[] {
-  const lines = readLines(path)
+  const lines = readLines(path, LINE_END)
   if (lines.some((line) => line.includes('\0'))) throw new Error('it is not a text file')
   const parses = (code: string) => typeof addon().parseR(code) !== 'string'
   const rows: Row[] = []
@@ -50,7 +54,7 @@ function readRadian(path: string): Row[] {
   const rows: Row[] = []
   let heading: Omit<Row, 'command_line'> = { kind: 'r' }
   let open: Row | undefined
-  for (const [index, line] of readLines(path).entries()) {
+  for (const [index, line] of readLines(path, RADIAN_LINE_END).entries()) {
     if (line.startsWith('+')) {
       if (open) open.command_line += `\n${line.slice(1)}`
       else rows.push((open = { ...heading, command_line: line.slice(1) }))
