@@ -35,7 +35,15 @@ export function fromWireObject(json: unknown, depth = 0): RObject {
   } else if (Array.isArray(values)) {
     if (type === 'list')
       vector = { type, values: values.map((item) => fromWireObject(item, depth + 1)), attributes: held }
-    else vector = isInteger64({ type, attributes: held }) ? toInteger64(values) : vectorOf(type, values)
+    else if (isInteger64({ type, attributes: held })) vector = toInteger64(values)
+    // JSON writes a double such as 1e20 with all of its digits, which `parseJson` reads as a bigint.
+    else
+      vector =
+        vectorOf(type, values) ??
+        vectorOf(
+          type,
+          values.map((item) => (typeof item === 'bigint' ? Number(item) : item)),
+        )
   }
   if (!vector) throw invalid('it needs a "type", and "values" or "base64" to suit')
   vector.attributes = held
