@@ -13,6 +13,7 @@ export {
   type ValueOptions,
 } from './api/moving-data.js'
 export type { Session } from './api/session.js'
+export type { ArrowOptions } from './data/arrow/read.js'
 export type { Plain } from './data/values/plain.js'
 export type { ColumnType } from './data/values/row-columns.js'
 export { type StartOptions, startSession } from './api/start.js'

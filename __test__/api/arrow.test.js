@@ -1,11 +1,9 @@
-import { once } from 'node:events'
 import { readFileSync } from 'node:fs'
-import { request } from 'node:http'
-import { buffer } from 'node:stream/consumers'
 
 import { DataFrame } from 'arf'
 
 import { startUnrestricted } from '../helpers/headless.js'
+import { rpcWithBytes } from '../helpers/rpc.js'
 import { root } from '../helpers/scratch.js'
 import { forBothWays } from '../helpers/sessions.js'
 import { test } from '../helpers/test.js'
@@ -76,20 +74,14 @@ forBothWays('R reads the tables that pyarrow gives', async (t, r, { scratch }) =
 
 test('over the socket Arrow travels as bytes, both ways', async (t) => {
   const server = await startUnrestricted(t)
-  const post = async (method, params, ...bytes) => {
-    const body = Buffer.concat([Buffer.from(JSON.stringify({ jsonrpc: '2.0', id: 1, method, params })), ...bytes])
-    const [response] = await once(request({ socketPath: server.socket, method: 'POST' }).end(body), 'response')
-    const reply = await buffer(response)
-    const end = reply.includes('\n') ? reply.indexOf('\n') : reply.length
-    return { ...JSON.parse(reply.subarray(0, end)), bytes: reply.subarray(end + 1) }
-  }
+  const post = (...request) => rpcWithBytes(server.socket, ...request)
   await server.evaluate('d <- data.frame(n = 1:1e5, s = paste(1:1e5))')
   const { result, bytes } = await post('get', { name: 'd', as: 'arrow' })
   t.is(result.bytes, bytes.length)
-  t.like(await post('set', { name: 'again', bytes: 'arrow' }, Buffer.of(0), bytes), { result: { error: null } })
+  t.like(await post('set', { name: 'again', bytes: 'arrow' }, bytes), { result: { error: null } })
   t.is(await server.value('identical(d, again)'), '[1] TRUE')
-  t.like(await post('set', { name: 'x', bytes: 'arrow' }, Buffer.from('\0junk')), { error: { code: -32602 } })
-  t.regex((await post('set', { name: 'x', bytes: 'serialized' }, Buffer.from('\0junk'))).result.error, /./)
+  t.like(await post('set', { name: 'x', bytes: 'arrow' }, Buffer.from('junk')), { error: { code: -32602 } })
+  t.regex((await post('set', { name: 'x', bytes: 'serialized' }, Buffer.from('junk'))).result.error, /./)
   t.is(await server.value('1'), '[1] 1')
 })
 

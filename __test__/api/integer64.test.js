@@ -69,7 +69,7 @@ forBothWays('tables and matrices show bigints', async (t, r) => {
 
   await r.set('copies', [d, m])
   await assertSameBytes(t, r, 'copies', 'list(d, m)')
-  await r.set('built', DataFrame.from({ id: ids }))
+  await r.set('built', DataFrame.from({ id: typed('integer64', ids) }))
   await assertSameBytes(t, r, 'built$id', 'ids')
   t.deepEqual((await r.call('identity', [Matrix.from(rows)])).rows, rows)
 })

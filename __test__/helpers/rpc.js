@@ -1,7 +1,7 @@
 import { once } from 'node:events'
 import { request } from 'node:http'
 import { connect } from 'node:net'
-import { text } from 'node:stream/consumers'
+import { buffer, text } from 'node:stream/consumers'
 
 import { waitFor } from './wait.js'
 
@@ -17,6 +17,16 @@ export async function post(socketPath, body, options) {
 /** Returns the whole JSON-RPC reply. */
 export async function rpc(socketPath, method, params, options) {
   return JSON.parse(await post(socketPath, JSON.stringify({ jsonrpc: '2.0', id: 1, method, params }), options))
+}
+
+/** Sends any bytes after the request's JSON. Returns the whole reply, with the bytes that followed it in `bytes`. */
+export async function rpcWithBytes(socketPath, method, params, bytes) {
+  const json = Buffer.from(JSON.stringify({ jsonrpc: '2.0', id: 1, method, params }))
+  const body = bytes ? Buffer.concat([json, Buffer.of(0), bytes]) : json
+  const [response] = await once(request({ socketPath, method: 'POST' }).end(body), 'response')
+  const reply = await buffer(response)
+  const end = reply.includes('\n') ? reply.indexOf('\n') : reply.length
+  return { ...JSON.parse(reply.subarray(0, end)), bytes: reply.subarray(end + 1) }
 }
 
 /** The socket's file is no sign of this, since it appears a moment before the server listens. */

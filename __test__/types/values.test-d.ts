@@ -75,6 +75,11 @@ frame.columns.y = [1, 2]
 // @ts-expect-error A column is not a scalar.
 DataFrame.from({ x: 1 })
 
+typeOf(DataFrame.from({ id: typed('integer64', [1n]), count: BigUint64Array.of(1n) })).is<DataFrame>()
+typeOf(DataFrame.fromArrow(new Uint8Array(), { int64: 'integer64' })).is<DataFrame>()
+// @ts-expect-error The choices are R's types.
+DataFrame.fromArrow(new Uint8Array(), { int64: 'bigint' })
+
 const value = await r.get('x')
 if (value instanceof DataFrame) typeOf(value).is<DataFrame>()
 // @ts-expect-error A value has to be narrowed before it is used.

@@ -2,8 +2,9 @@ import { existsSync } from 'node:fs'
 
 import { outputOf, run } from './run.js'
 
-/** It holds pyarrow, which the tests check Arrow against, and the formatter Air. */
+/** This venv holds the programs that the tests check Arrow against, and the formatter Air. */
 const PYTHON = 'target/python'
+const ARROW_PROGRAMS = ['pyarrow', 'polars', 'duckdb']
 
 const TEST_R_PACKAGES = [
   'bit64',
@@ -70,11 +71,14 @@ export function ensureTestTools() {
     )
   }
 
-  if (!existsSync(`${PYTHON}/bin/air`) || outputOf(`${PYTHON}/bin/python`, ['-c', 'import pyarrow']) === undefined) {
+  if (
+    !existsSync(`${PYTHON}/bin/air`) ||
+    outputOf(`${PYTHON}/bin/python`, ['-c', `import ${ARROW_PROGRAMS.join()}`]) === undefined
+  ) {
     if (outputOf('python3', ['-c', 'import ensurepip']) === undefined)
       install(['python3-venv'], "Python's venv", 'install it')
     run('python3', ['-m', 'venv', '--clear', PYTHON])
-    run(`${PYTHON}/bin/pip`, ['install', '--quiet', 'pyarrow', 'tzdata', 'air-formatter'])
+    run(`${PYTHON}/bin/pip`, ['install', '--quiet', ...ARROW_PROGRAMS, 'tzdata', 'air-formatter'])
   }
 }
 

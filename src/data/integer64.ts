@@ -4,6 +4,25 @@ import { type RObject, type RVector, vectorOf } from './r-object.js'
 
 export const NA_INTEGER64 = -(2n ** 63n)
 
+const LARGEST_EXACT = 2n ** 53n
+
+/** Doubles hold every integer up to 2^53. They hold a few larger ones too, but JSON writes those with other digits. */
+export function fitsDouble(integer: bigint | number): boolean {
+  return integer >= -LARGEST_EXACT && integer <= LARGEST_EXACT
+}
+
+export function fitsInteger64(integer: bigint): boolean {
+  return integer > NA_INTEGER64 && integer < -NA_INTEGER64
+}
+
+/**
+ * Whether a column has a bigint that doubles can't hold. Only such a column becomes integer64 without being asked to, because
+ * R's statistics misread that class: for 1, 2, 3 and 5, `mean()` is 2 and `var()` is 0.
+ */
+export function needsInteger64(items: readonly unknown[]): boolean {
+  return items.some((item) => typeof item === 'bigint' && !fitsDouble(item))
+}
+
 export function isInteger64({ type, attributes }: Pick<RVector, 'type' | 'attributes'>): boolean {
   const classes = type === 'double' ? attributes.get('class') : undefined
   return classes?.type === 'character' && classes.values.includes('integer64')
@@ -30,7 +49,7 @@ export function toInteger64(items: readonly unknown[]): RVector | undefined {
   for (let index = 0; index < items.length; index++) {
     const item = Number.isSafeInteger(items[index]) ? BigInt(items[index] as number) : items[index]
     if (item === null) bigints[index] = NA_INTEGER64
-    else if (typeof item === 'bigint' && item > NA_INTEGER64 && item < -NA_INTEGER64) bigints[index] = item
+    else if (typeof item === 'bigint' && fitsInteger64(item)) bigints[index] = item
     else return undefined
   }
   return viewAsInteger64(bigints)

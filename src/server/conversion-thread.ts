@@ -4,9 +4,13 @@ import { parentPort, workerData } from 'node:worker_threads'
 import { toWire } from '../protocol/errors.js'
 import { conversions } from './conversions.js'
 
-const { name, pieces } = workerData as { name: keyof typeof conversions; pieces: Uint8Array[] }
+const { name, pieces, options } = workerData as {
+  name: keyof typeof conversions
+  pieces: Uint8Array[]
+  options?: object
+}
 try {
-  const result = conversions[name](pieces)
+  const result = conversions[name](pieces, options)
   // Copies have buffers of their own, which can be handed over without the other thread doing any work.
   const own = (given: Uint8Array[] = []) => given.map((piece) => new Uint8Array(piece))
   const data = own(Array.isArray(result) ? result : result.data)

@@ -1,4 +1,5 @@
 // The conversions of data that need a whole object in memory. For a large one they run on a thread of their own.
+import type { ArrowOptions } from '../data/arrow/read.js'
 import { writeArrow } from '../data/arrow/write.js'
 import { assertSound } from '../data/check.js'
 import { writePlain } from '../data/plain-writer.js'
@@ -18,9 +19,9 @@ export const conversions = {
   toPlain: writePlain,
   toArrow: (pieces: Uint8Array[]): Uint8Array[] => [writeArrow(unserialize(pieces))],
 
-  fromArrow(pieces: Uint8Array[]): Uint8Array[] {
+  fromArrow(pieces: Uint8Array[], options?: ArrowOptions): Uint8Array[] {
     try {
-      return checkAndSerialize(toR(DataFrame.fromArrow(Buffer.concat(pieces))))
+      return checkAndSerialize(toR(DataFrame.fromArrow(Buffer.concat(pieces), options)))
     } catch (error) {
       throw error instanceof TypeError ? new ArfError('INVALID_PARAMS', error.message) : error
     }

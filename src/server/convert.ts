@@ -18,21 +18,22 @@ let lastTurn: Promise<unknown> = Promise.resolve()
 export async function convert<Name extends keyof Conversions>(
   name: Name,
   pieces: Uint8Array[],
+  options?: object,
 ): Promise<ReturnType<Conversions[Name]>> {
   type Result = ReturnType<Conversions[Name]>
   if (new Serialized(pieces).size <= LARGEST_IN_PLACE)
-    return (await import('./conversions.js')).conversions[name](pieces) as Result
-  const turn = lastTurn.then(() => onThread(name, pieces))
+    return (await import('./conversions.js')).conversions[name](pieces, options) as Result
+  const turn = lastTurn.then(() => onThread(name, pieces, options))
   lastTurn = turn.catch(() => {})
   return turn as Promise<Result>
 }
 
-async function onThread(name: string, pieces: Uint8Array[]): Promise<unknown> {
+async function onThread(name: string, pieces: Uint8Array[], options?: object): Promise<unknown> {
   // Node shares one buffer among small pieces, and a request's body belongs to the addon. Those are copied.
   const whole = pieces.length > 1 ? pieces.filter(({ length, buffer }) => length === buffer.byteLength) : []
   const transferList = whole.map(({ buffer }) => buffer as ArrayBuffer)
   const thread = new Worker(new URL('conversion-thread.js', import.meta.url), {
-    workerData: { name, pieces },
+    workerData: { name, pieces, options },
     transferList,
     execArgv: [],
   })

@@ -82,7 +82,7 @@ pack_table <- function(table) {
   has_row_names <- length(rows) && !identical(rows, seq_along(rows)) && !"_row" %in% names(table)
   columns <- c(if (has_row_names) list(`_row` = as.character(rows)), as.list(unclass(table)))
   pack <- function(column) {
-    if (inherits(column, "POSIXlt")) return(as.POSIXct(column))
+    if (inherits(column, "POSIXt")) return(structure(as.POSIXct(column), tzone = arrow_zone(attr(column, "tzone")[1L])))
     if (is.factor(column) && anyNA(levels(column))) return(factor(column, levels(column), exclude = NA))
     if (!is.character(column) || length(dim(column)) > 1L) return(column)
     packed <- .Call(C_pack_strings, column)
@@ -90,4 +90,24 @@ pack_table <- function(table) {
     if (is.null(packed)) column else structure(packed, class = "arf_utf8")
   }
   structure(lapply(columns, pack), class = "data.frame", row.names = .set_row_names(.row_names_info(table, 2L)))
+}
+
+# Listing the zones reads hundreds of folder entries, so it is done once.
+zone_names <- NULL
+
+# Arrow takes a name from the tz database, or an offset such as +05:30. R also takes POSIX's rules, in which UTC+2 is two hours
+# behind UTC. A zone that Arrow has no spelling for becomes UTC, which leaves the instants as they are.
+arrow_zone <- function(zone) {
+  if (!is.character(zone) || zone %in% c("", "UTC", NA)) return("UTC")
+  if (is.null(zone_names)) zone_names <<- suppressWarnings(OlsonNames())
+  name <- sub("^:?(posix/)?", "", zone)
+  # The arrow package leaves Arrow's own offsets in this attribute.
+  if (name %in% zone_names || grepl("^[+-]([01][0-9]|2[0-3]):[0-5][0-9]$", name)) return(name)
+
+  winter_and_summer <- .POSIXct(c(1735689600, 1751328000), zone)
+  minutes <- unique(suppressWarnings(as.POSIXlt(winter_and_summer))$gmtoff) / 60
+  if (length(minutes) != 1L || !minutes %in% -1439:1439 || minutes == 0) return("UTC")
+  # A name is preferred, since the arrow package would show a time with an offset as UTC.
+  name <- sprintf("Etc/GMT%+g", -minutes / 60)
+  if (name %in% zone_names) name else sprintf("%s%02d:%02d", if (minutes < 0) "-" else "+", abs(minutes) %/% 60, abs(minutes) %% 60)
 }

@@ -2,7 +2,7 @@ import type { Column, DataType } from '@uwdata/flechette'
 
 import { noMappingAt } from '../no-mapping.js'
 import { items, NA_INTEGER, numbers, type RObject, type RVector, strings } from '../r-object.js'
-import { flechette } from './library.js'
+import { flechette, R_CLASS_KEY } from './library.js'
 
 const MICROSECONDS: Record<string, number> = { secs: 1e6, mins: 6e7, hours: 3.6e9, days: 8.64e10, weeks: 6.048e11 }
 /** These classes leave the items as they are. */
@@ -16,7 +16,7 @@ interface Layout {
   missing: Uint8Array
 }
 
-/** Returns a table as an Arrow IPC stream. `pack_table()` in the worker has prepared its strings. */
+/** Returns a table as an Arrow IPC stream. `pack_table()` in the worker has prepared its strings and time zones. */
 export function writeArrow(table: RObject): Uint8Array {
   if (!table || !classesOf(table).includes('data.frame')) throw noMappingAt('anything but a data frame in Arrow', '')
   const { tableFromColumns, tableToIPC } = flechette()
@@ -29,7 +29,11 @@ export function writeArrow(table: RObject): Uint8Array {
     }
     return [name, toColumn(column ?? refuse('NULL'), height, refuse)]
   })
-  return tableToIPC(tableFromColumns(columns), { format: 'stream' }) as Uint8Array
+  const arrowTable = tableFromColumns(columns)
+  for (const [at, field] of arrowTable.schema.fields.entries())
+    if (classesOf(items(table)[at] as RVector).includes('integer64'))
+      field.metadata = new Map([[R_CLASS_KEY, 'integer64']])
+  return tableToIPC(arrowTable, { format: 'stream' }) as Uint8Array
 }
 
 function toColumn(vector: RVector, length: number, refuse: (what: string) => never): Column<unknown> {
@@ -91,7 +95,7 @@ function layOut(vector: RVector, refuse: (what: string) => never): Layout {
   if (classes.includes('Date'))
     return { type: arrow.dateDay(), values: toInt32(values, missing, 0) ?? refuseTime(), missing }
   if (classes.includes('POSIXct'))
-    return { type: arrow.timestamp(MICROSECOND, toArrowZone(attribute('tzone'))), ...inMicroseconds(1e6) }
+    return { type: arrow.timestamp(MICROSECOND, attribute('tzone')), ...inMicroseconds(1e6) }
   if (classes.includes('difftime') || classes.includes('ITime'))
     return { type: arrow.duration(MICROSECOND), ...inMicroseconds(MICROSECONDS[attribute('units') ?? 'secs'] ?? NaN) }
   if (!classes.every((name) => TRANSPARENT_CLASSES.includes(name))) refuse(`a column of class ${classes[0]}`)
@@ -143,11 +147,6 @@ function toInt64(values: ArrayLike<number>, missing: Uint8Array, scale: number):
     counts[at] = BigInt(count)
   }
   return counts
-}
-
-/** R's empty zone is the machine's, while Arrow's would mean that the time has none. */
-function toArrowZone(zone: string | undefined): string {
-  return zone?.replace(/^<([+-]\d\d)(\d\d)>.*/, '$1:$2') || 'UTC'
 }
 
 function classesOf(vector: RVector): string[] {

@@ -19,6 +19,9 @@ const TO_JSON: PropertyDescriptor = {
 export function fromR(object: RObject, heap = new HeapBudget()): RValue {
   if (object === null) return null
   const items = itemsOf(object, heap)
+  // `DataFrame.from` would otherwise take these for any other bigints, and might turn them into doubles.
+  if (isInteger64(object))
+    Object.defineProperty(items, 'rType', { value: 'integer64', writable: true, configurable: true })
   if (object.attributes.size === 0 || isBareInteger64(object)) return withToJson(items, object)
   const record = asRecord(object, items)
   if (record) return record

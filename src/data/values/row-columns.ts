@@ -1,4 +1,5 @@
 // Turning rows, as JSON has them, into columns.
+import { fitsDouble, fitsInteger64, needsInteger64 } from '../integer64.js'
 
 export type ColumnType =
   'double' | 'integer' | 'integer64' | 'logical' | 'character' | 'factor' | 'date' | 'datetime' | 'list'
@@ -14,21 +15,18 @@ export interface Column {
 }
 
 const DAY = /^\d{4}-\d\d-\d\d$/
-const ZONED_TIME = /^(\d{4}-\d\d-\d\d)[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)$/i
+const ZONED_TIME = /^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d)(?:(:\d\d)(\.\d+)?)?(?:Z|([+-]\d\d)(?::?(\d\d))?)$/i
 const typesOfItems: Record<string, ColumnType> = {
   number: 'double',
-  bigint: 'integer64',
+  bigint: 'double',
   boolean: 'logical',
   string: 'character',
 }
 
 /** What each type takes, in words, and a function that returns the item to store, or undefined if it doesn't fit. */
 const rules: Record<ColumnType, [expected: string, convert: (item: unknown) => unknown]> = {
-  double: ['a number', (item) => (typeof item === 'number' ? item : undefined)],
-  integer: [
-    'an integer within ±(2^31 - 1)',
-    (item) => (Number.isInteger(item) && Math.abs(item as number) < 2 ** 31 ? item : undefined),
-  ],
+  double: ['a number', toNumber],
+  integer: ['an integer within ±(2^31 - 1)', toInteger],
   integer64: ['an exact integer within ±(2^63 - 1)', toBigint],
   logical: ['a boolean', (item) => (typeof item === 'boolean' ? item : undefined)],
   character: ['a string that R can hold', toText],
@@ -68,8 +66,8 @@ export function columnsFromRows(
 }
 
 function toColumn(name: string, items: unknown[], given: ColumnType | undefined): Column {
-  const first = items.find((item) => item !== null) ?? false
-  const type = given ?? typesOfItems[typeof first] ?? (first instanceof Date ? 'datetime' : 'list')
+  const type = given ?? chooseType(items)
+  const reason = given ? '' : type === 'integer64' ? ', since it has a bigint past ±2^53' : ', like its first'
   const [expected, convert] = rules[type]
   // Checking a day is slow, and a table has few distinct ones.
   const known = type === 'date' ? new Map<unknown, unknown>() : undefined
@@ -80,13 +78,28 @@ function toColumn(name: string, items: unknown[], given: ColumnType | undefined)
     known?.set(item, items[index])
     if (items[index] === undefined)
       throw new TypeError(
-        `In rows[${index}], the column ${JSON.stringify(name)} must be ${expected}${given ? '' : ', like its first'}, not ${show(item)}`,
+        `In rows[${index}], the column ${JSON.stringify(name)} must be ${expected}${reason}, not ${show(item)}`,
       )
   }
   if (type !== 'factor') return { type, items }
   // A model's baseline is the first level, which must not depend on the order of the rows.
   const labels = [...new Set(items)].filter((label) => typeof label === 'string')
   return { type, items, levels: labels.sort(new Intl.Collator('en').compare) }
+}
+
+function chooseType(items: unknown[]): ColumnType {
+  const first = items.find((item) => item !== null) ?? false
+  const type = typesOfItems[typeof first] ?? (first instanceof Date ? 'datetime' : 'list')
+  return type === 'double' && needsInteger64(items) ? 'integer64' : type
+}
+
+function toNumber(item: unknown): number | undefined {
+  return typeof item === 'number' || (typeof item === 'bigint' && fitsDouble(item)) ? Number(item) : undefined
+}
+
+function toInteger(item: unknown): number | undefined {
+  const number = toNumber(item) ?? NaN
+  return Number.isInteger(number) && Math.abs(number) < 2 ** 31 ? number : undefined
 }
 
 function toText(item: unknown): string | undefined {
@@ -97,7 +110,7 @@ function toBigint(item: unknown): bigint | undefined {
   const isExact =
     typeof item === 'bigint' || Number.isSafeInteger(item) || (typeof item === 'string' && /^-?\d+$/.test(item))
   const value = isExact ? BigInt(item as string) : undefined
-  return value !== undefined && value > -(2n ** 63n) && value < 2n ** 63n ? value : undefined
+  return value !== undefined && fitsInteger64(value) ? value : undefined
 }
 
 /** `Date.parse` would read February 30 as a day in March. */
@@ -107,13 +120,17 @@ function toDays(item: unknown): number | undefined {
 }
 
 function toSeconds(item: unknown): number | undefined {
-  const isTime = typeof item === 'string' && toDays(ZONED_TIME.exec(item)?.[1]) !== undefined
-  const ms = item instanceof Date ? item.getTime() : isTime ? Date.parse(item) : NaN
-  return Number.isNaN(ms) ? undefined : ms / 1000
+  const ms = item instanceof Date ? item.getTime() : NaN
+  if (typeof item !== 'string') return Number.isNaN(ms) ? undefined : ms / 1000
+  const [, day, time, seconds = '', fraction = 0, hours = '+00', minutes = '00'] = ZONED_TIME.exec(item) ?? []
+  // `Date.parse` would drop the microseconds, and takes an offset only as +02:00.
+  const whole = toDays(day) === undefined ? NaN : Date.parse(`${day}T${time}${seconds}${hours}:${minutes}`) / 1000
+  return Number.isNaN(whole) ? undefined : whole + Number(fraction)
 }
 
 function show(item: unknown): string {
   if (typeof item === 'string') return JSON.stringify(item.slice(0, 50))
+  if (typeof item === 'bigint') return `the bigint ${item}${fitsDouble(item) ? '' : ', which is past ±2^53'}`
   return typeof item === 'object' && item !== null
     ? `${/^[AEIO]/.test(item.constructor?.name) ? 'an' : 'a'} ${item.constructor?.name ?? 'dictionary'}`
     : String(item)

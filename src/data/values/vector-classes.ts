@@ -1,5 +1,8 @@
 // The kinds of `RVector` that have views. Each read of a view is a new array that is made as it is used; see `lazyArray`.
-import { readArrow } from '../arrow/read.js'
+import { type ArrowOptions, readArrow } from '../arrow/read.js'
+import { needsInteger64 } from '../integer64.js'
+import { mapItems } from '../map-items.js'
+import { toRZone } from '../time-zone.js'
 import { ROW_NAME, attributeItems } from './attributes.js'
 import { cellsOf, rowsOf } from './cells.js'
 import { columnsOf } from './columns.js'
@@ -84,6 +87,7 @@ export class Dates extends RVector<Numbers> {
 
 /** R's POSIXct. `values` are seconds since 1970. */
 export class DateTimes extends RVector<Numbers> {
+  /** `timeZone` is a zone as R takes it, or an ISO 8601 offset such as `+02:00`. */
   static from(dates: readonly (Date | null)[], timeZone = 'UTC'): DateTimes {
     assertArray(dates, 'The dates')
     const toSeconds = (date: Date) => {
@@ -96,7 +100,7 @@ export class DateTimes extends RVector<Numbers> {
       'double',
       Array.from(dates, (date) => (date === null ? null : toSeconds(date))),
     )
-    return new DateTimes(seconds, { class: ['POSIXct', 'POSIXt'], tzone: [timeZone] })
+    return fromColumn({ type: 'datetime', items: seconds, timeZone }) as DateTimes
   }
 
   /** Rounded to the millisecond. A time that isn't finite is null. */
@@ -138,7 +142,8 @@ export class Matrix extends RVector {
 
 /** `values` are the columns. Tibbles and data.tables are data frames too. */
 export class DataFrame extends RVector<RValue[]> {
-  static from<Columns extends { readonly [Name in keyof Columns]: RValue | readonly (Date | null)[] }>(
+  /** A column of bigints becomes doubles if all are within ±2^53, unless `get` returned it or `typed` names its type. */
+  static from<Columns extends { readonly [Name in keyof Columns]: RValue | BigUint64Array | readonly (Date | null)[] }>(
     columns: Columns & object,
   ): DataFrame {
     if (!hasOnlyFields(columns))
@@ -158,8 +163,7 @@ export class DataFrame extends RVector<RValue[]> {
     options: { types?: { readonly [Name in keyof Row]?: ColumnType } } = {},
   ): DataFrame {
     assertArray(rows, 'The rows')
-    const [unknown] = Object.keys(options).filter((name) => name !== 'types')
-    if (unknown) throw new TypeError(`DataFrame.fromRows has no option ${unknown}, only types`)
+    assertOnlyOption(options, 'types', 'DataFrame.fromRows')
     const columns = [...columnsFromRows(rows, options.types ?? {})]
     return frameOf(
       columns.map(([name, column]) => [name, fromColumn(column)]),
@@ -168,8 +172,9 @@ export class DataFrame extends RVector<RValue[]> {
   }
 
   /** Reads Arrow IPC, as a stream or a file. */
-  static fromArrow(bytes: Uint8Array): DataFrame {
-    const columns = readArrow(bytes)
+  static fromArrow(bytes: Uint8Array, options: ArrowOptions = {}): DataFrame {
+    assertOnlyOption(options, 'int64', 'DataFrame.fromArrow')
+    const columns = readArrow(bytes, options)
     const [firstName, { items: first = [] } = {}] = columns[0] ?? []
     const areRowNames =
       firstName === ROW_NAME && first.every((name) => typeof name === 'string') && new Set(first).size === first.length
@@ -224,7 +229,7 @@ function fromColumn({ type, items, levels, isOrdered, timeZone = 'UTC' }: Column
     case 'date':
       return new Dates(as('double'), { class: ['Date'] })
     case 'datetime':
-      return new DateTimes(as('double'), { class: ['POSIXct', 'POSIXt'], tzone: [timeZone] })
+      return new DateTimes(as('double'), { class: ['POSIXct', 'POSIXt'], tzone: [toRZone(timeZone)] })
     case 'duration':
     case 'clock':
       return new RVector(as('double'), {
@@ -246,10 +251,32 @@ export function isDates(value: unknown): value is (Date | null)[] {
 
 function toColumn(column: unknown, name: string): RValue {
   if (isDates(column)) return DateTimes.from(column)
+  if (isUntypedBigints(column)) {
+    if (!needsInteger64(column))
+      return fromColumn({ type: 'double', items: mapItems(column, (item) => (item === null ? null : Number(item))) })
+    return column instanceof BigInt64Array ? column : (typed('integer64', column) as RItems)
+  }
   // `get` gives a named list as an object, but never with a scalar in it. One that has scalars is a row, not a column.
   const isNamedList = hasOnlyFields(column) && Object.values(column).every((field) => typeof field === 'object')
   if (isArray(column) || column instanceof RVector || isNamedList) return column as RValue
   throw new TypeError(`The column ${JSON.stringify(name)} must be an array, not ${kindOf(column)}`)
+}
+
+/** Whether an array has bigints, with only numbers or nulls among them, and does not name its R type. */
+function isUntypedBigints(column: unknown): column is readonly (bigint | number | null)[] {
+  if (!isArray(column) || 'rType' in column) return false
+  if (!Array.isArray(column)) return column instanceof BigInt64Array || column instanceof BigUint64Array
+  let hasBigint = false
+  for (const item of column as unknown[]) {
+    if (typeof item === 'bigint') hasBigint = true
+    else if (typeof item !== 'number' && item !== null) return false
+  }
+  return hasBigint
+}
+
+function assertOnlyOption(options: object, known: string, method: string): void {
+  const unknown = Object.keys(options).find((name) => name !== known)
+  if (unknown) throw new TypeError(`${method} has no option ${unknown}, only ${known}`)
 }
 
 function assertArray(value: unknown, what: string): void {

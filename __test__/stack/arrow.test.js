@@ -1,0 +1,31 @@
+import { readFileSync } from 'node:fs'
+
+import { DataFrame, DateTimes } from 'arf'
+
+import { startOwn } from '../helpers/sessions.js'
+import { test } from '../helpers/test.js'
+
+const plain = (r, code) => r.value(code, { as: 'plain' })
+
+test("R's arrow package and arf read each other's tables", async (t) => {
+  const { r, scratch } = await startOwn(t)
+  await r.eval(`d <- data.frame(id = bit64::as.integer64(c("9007199254740993", NA)), group = factor(c("b", "a")),
+    time = .POSIXct(1735732800 + 0:1, "UTC+2"))`)
+  await r.set('bytes', await r.get('d', { as: 'arrow' }))
+  t.deepEqual(await plain(r, 'lapply(arrow::read_ipc_stream(bytes), as.character)'), {
+    id: ['9007199254740993', null],
+    group: ['b', 'a'],
+    time: ['2025-01-01 10:00:00', '2025-01-01 10:00:01'],
+  })
+
+  await r.eval(`counts <- dplyr::count(arrow::arrow_table(g = factor(c("a", "b", "b"))), g)
+    arrow::write_ipc_file(dplyr::arrange(counts, n), "counts", compression = "uncompressed")`)
+  await r.set('counts', DataFrame.fromArrow(readFileSync(scratch.path('work/counts'))))
+  t.deepEqual(await plain(r, 'list(as.character(counts$g), mean(counts$n))'), [['a', 'b'], 1.5])
+})
+
+test('lubridate computes with times that came with an offset', async (t) => {
+  const { r } = await startOwn(t)
+  await r.set('time', DateTimes.from([new Date('2025-01-01T23:00Z')], '+02:00'))
+  t.is(await plain(r, 'lubridate::floor_date(time, "day")'), '2025-01-01T22:00:00.000Z')
+})
