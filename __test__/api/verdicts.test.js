@@ -1,6 +1,7 @@
 import { execSync } from 'node:child_process'
-import { existsSync } from 'node:fs'
 import { once } from 'node:events'
+import { existsSync, readFileSync } from 'node:fs'
+import { setImmediate } from 'node:timers/promises'
 
 import { capture } from 'arf/subprocess'
 
@@ -73,6 +74,30 @@ test('a request that a stopped R has not answered for is not said to be unrun', 
   process.kill(r.pid, 'SIGCONT')
   t.not(error.data.started, false)
   t.is((await r.eval('2')).value, '[1] 2')
+})
+
+test('code that kills R at once is never said to be unrun', async (t) => {
+  const { r, scratch } = await startOwn(t, { recover: true })
+  await r.eval('kill <- tools::pskill')
+  for (let count = 1; count <= 20; count++) {
+    const error = await t.throwsAsync(r.eval('cat("x", file = "f", append = TRUE); kill(Sys.getpid(), 9)'))
+    t.like(error, { code: 'R_EXITED', data: { started: true } })
+    t.is(readFileSync(scratch.path('work/f'), 'utf8').length, count)
+  }
+})
+
+test('nor is a request whose beginning could not be heard', async (t) => {
+  const { r, scratch } = await startOwn(t)
+  await r.eval(`dyn.load("${scratch.compileNative()}")`)
+  const scribble =
+    'file.create("held"); while (!file.exists("go")) NULL; .Call("write_to", 4L, as.raw(c(0, 0, 0, 0, 99)))'
+  await r.eval(`.Call("when_idle", quote({ ${scribble} }))`)
+  await waitFor(() => scratch.has('work/held'))
+  const running = r.eval('file.create("f")')
+  await setImmediate()
+  scratch.write('work/go', '')
+  block(0, scratch.path('work/f'))
+  t.not((await t.throwsAsync(running, { code: 'R_EXITED' })).data.started, false)
 })
 
 test("what a listener throws is the caller's own exception, and R lives on", async (t) => {

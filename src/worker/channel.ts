@@ -88,12 +88,14 @@ export class Channel {
     if (keep !== this.#keepsAlive) this.native.keepProcessAlive((this.#keepsAlive = keep))
   }
 
-  /** Delivers the last frames of a process that has ended. */
-  close(): void {
+  /** Delivers the last frames of a process that has ended. Returns false if frames were lost to corruption. */
+  close(): boolean {
     this.native.poll()
     for (let count = 0; count < READS_AT_END && this.#readOnce(); count++);
+    const isWhole = this.#state === 'open'
     this.#state = 'closed'
     this.native.dispose()
+    return isWhole
   }
 
   #onReady(): void {

@@ -83,6 +83,8 @@ export interface Exit {
   cause: string
   /** False if R left by its normal exit, as after `quit()`. */
   isCrash: boolean
+  /** Whether every event that R ever sent has been read. If not, a missing event proves nothing. */
+  wasHeardOut: boolean
 }
 
 /** What a console's prompt depends on. A prompt is empty unless the person has set it with `options()`. */

@@ -142,9 +142,10 @@ export class WorkerProcess {
     if (this.#hasExited) return
     this.#hasExited = true
     const wasKnown = !this.#isUnknownToGuard
-    this.channel.close()
+    // With no status the guard was lost, and R may live for a moment more.
+    const wasHeardOut = this.channel.close() && status !== null
     const cause = this.#cause ?? (wasKnown ? describeStatus(status) : 'The copy of R ended before it was ready')
-    const exit = { status, cause, isCrash: !this.isQuitting }
+    const exit = { status, cause, isCrash: !this.isQuitting, wasHeardOut }
     const { sandbox } = this.family.launch
     const spawnFailure = startup?.message && (sandbox ? cannotConfine(startup.message) : startup.message)
     const explanation = spawnFailure ?? (startup?.output ? `${cause}:\n${startup.output.trim()}` : cause)

@@ -73,6 +73,7 @@ export class Worker {
         this.exit = exit
         this.launch.sandbox?.listeners.delete(this)
         this.#ready.reject(startupFailure)
+        if (!exit.wasHeardOut && this.#request?.hasBegun === false) this.#request.listener.onBegun()
         this.#endRequest({ outcome: 'exited', exit })
       },
       onChildrenKilled: (cause) =>

@@ -114,8 +114,10 @@ impl Output {
         self.set_direct(stream, manner == Manner::Direct);
         stream.copies_direct_text = mode::current() == Mode::Console;
         stream.hides_errors = !manner.is_as_typed();
+        // The owner tells a client that a request was not run when R dies without having sent this event. So the event must be
+        // in the pipe, where it survives a SIGKILL, before any of the request's code runs.
         stream.frames.push_event(&Event::Begun);
-        self.flush_soon(stream);
+        stream.frames.flush();
     }
 
     pub fn begin_value(&self, is_last: bool) {
