@@ -24,6 +24,9 @@ test('undo goes back over the last calls, and names them', async (t) => {
 
   await r.eval('Sys.setenv(API_KEY = "sk-abcdef123456")')
   t.deepEqual((await r.undo()).undone, ['Sys.setenv(API_KEY = "REDACTED")'])
+  // What marks this string as a secret comes after the place where the name of a step is cut.
+  await r.eval(`${' '.repeat(1980)}"hunter2hunter2hunter2" -> password`)
+  t.notRegex((await r.undo()).undone[0], /hunter2/)
   await r.restart()
   await t.throwsAsync(r.undo(), { code: 'NO_CHECKPOINT' })
   await t.throwsAsync((await startOwn(t)).r.undo(), { code: 'NO_CHECKPOINT', message: /recover/ })

@@ -1,5 +1,5 @@
 import { limits } from '../../protocol/limits.js'
-import { maskSecrets } from '../../secrets/mask.js'
+import { maskWithoutBlocking } from '../../secrets/background.js'
 import type { Checkpoint } from './checkpoint.js'
 import { holdTooMuch } from './memory.js'
 
@@ -36,8 +36,7 @@ export class Steps {
 
   /** A request has changed the workspace, so what was the present is now the moment before it. */
   add(description: string): void {
-    const named = maskSecrets(description.slice(0, DESCRIPTION_CHARACTERS)).toWellFormed()
-    this.#steps.push({ description: named, before: this.#present ?? DROPPED })
+    this.#steps.push({ description, before: this.#present ?? DROPPED })
     this.#present = undefined
     if (this.#steps.length > limits.undoSteps) void release(this.#steps.shift()?.before)
   }
@@ -49,10 +48,10 @@ export class Steps {
   }
 
   /** Makes the moment so many requests ago the present, and returns those requests, latest first. */
-  rewind(back: number): string[] {
+  rewind(back: number): Promise<string[]> {
     const undone = this.#steps.splice(this.#steps.length - back).reverse()
     for (const { before } of undone) this.present = before
-    return undone.map(({ description }) => description)
+    return Promise.all(undone.map(({ description }) => nameOf(description)))
   }
 
   async clear(): Promise<void> {
@@ -88,6 +87,11 @@ export class Steps {
       oldest.before = DROPPED
     }
   }
+}
+
+/** The code is masked whole before it is cut, since a cut can take away what marks a string as a secret. */
+async function nameOf(code: string): Promise<string> {
+  return (await maskWithoutBlocking(code)).slice(0, DESCRIPTION_CHARACTERS).toWellFormed()
 }
 
 function pidOf(moment: Moment | undefined): number | undefined {

@@ -90,7 +90,7 @@ export class Timeline {
     this.#hasCrashedIdle = wasIdle
     const undone: string[] = []
     for (let back = this.#latest(); back !== undefined; back = this.#latest()) {
-      undone.push(...this.#steps.rewind(back))
+      undone.push(...(await this.#steps.rewind(back)))
       const lost = await this.stage.goBack(this.#steps.present as Checkpoint).catch(() => undefined)
       if (!lost || !this.isAutomatic) this.#steps.present = undefined
       if (lost) return { undone, lost, startedAt: this.stage.renew() }
@@ -106,7 +106,7 @@ export class Timeline {
     const moment = this.#steps.momentAt(count)
     if (typeof moment !== 'object') throw noCheckpoint(`That can't be undone: ${moment}`)
     const lost = await this.stage.goBack(moment)
-    return { undone: this.#steps.rewind(count), lost, startedAt: this.stage.renew() }
+    return { undone: await this.#steps.rewind(count), lost, startedAt: this.stage.renew() }
   }
 
   async addNamed(): Promise<{ id: string; kind: Checkpoint['kind'] }> {
