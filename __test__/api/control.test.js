@@ -1,5 +1,6 @@
 import { RError } from 'arf'
 
+import { startUnrestricted } from '../helpers/headless.js'
 import { forBothWays, startOwn } from '../helpers/sessions.js'
 import { test } from '../helpers/test.js'
 import { waitFor } from '../helpers/wait.js'
@@ -32,6 +33,30 @@ forBothWays('a queued call is dropped, and the running one goes on', async (t, r
   await t.throwsAsync(r.eval('c <- 1', { signal: AbortSignal.abort() }), { code: 'R_INTERRUPTED' })
   scratch.write('work/go', '')
   t.deepEqual([(await running).value, await r.objects()], ['[1] "done"', []])
+})
+
+forBothWays(
+  'a call that waits behind an atomic one is dropped on time, and the rest keep their order',
+  async (t, r, { scratch }) => {
+    const running = r.eval('while (!file.exists("go")) Sys.sleep(0.01); order <- "first"', { atomic: true })
+    const timedOut = r.eval('a <- 1', { timeout: 50 })
+    const aborted = r.set('b', 1, { signal: AbortSignal.timeout(50) })
+    const last = r.eval('cat(order, ls())')
+    const errors = await Promise.all([timedOut, aborted].map((call) => t.throwsAsync(call)))
+    t.like(errors, [
+      { code: 'TIMEOUT', data: { timeout_ms: 50, started: false } },
+      { code: 'R_INTERRUPTED', data: { started: false } },
+    ])
+    scratch.write('work/go', '')
+    await running
+    t.is((await last).stdout, 'first order')
+  },
+)
+
+test('the time that a request has waited in its client counts towards its timeout', async (t) => {
+  const server = await startUnrestricted(t)
+  const params = { code: 'Sys.sleep(600)', timeout_ms: 600_000, waited_ms: 599_950, interrupt_on_timeout: true }
+  t.like((await server.rpc('evaluate', params)).error, { data: { timeout_ms: 600_000 } })
 })
 
 forBothWays('when R ignores the interrupt the caller hears so, and restart works', async (t, r) => {

@@ -1,3 +1,5 @@
+import { resolve } from 'node:path'
+
 import { type Address, findAddress } from '../client/address.js'
 import { exchange } from '../client/exchange.js'
 import { ArfError } from '../protocol/errors.js'
@@ -33,7 +35,7 @@ export async function connect(options: ConnectOptions = {}): Promise<Session> {
   const { pid, socket, visible, plot, name, waitForBlankLine } = options
   plotStyle(plot)
   if (pid !== undefined && socket !== undefined) throw new ArfError('INVALID_PARAMS', 'Give pid or socket, not both')
-  const path = socket ?? (await findAddress(pid))
+  const path = socket === undefined ? await findAddress(pid) : resolve(socket)
   const session = await exchange(path, 'session', {}, { waitMs: limits.quickReplyMs })
   const client = { client: name, wait_for_blank_line: waitForBlankLine }
   return new Session(new RemoteWorkspace(path, session, client), { visible, plot })
@@ -80,9 +82,10 @@ class RemoteWorkspace implements Reachable {
     this.#unfinished.add(finished)
     const mayGoBack = operation.replacesR || options.isAtomic
     const accepted = Promise.race([request.accepted, finished])
-    this.#lastAccepted = mayGoBack ? finished : accepted
+    // A request that was dropped while it was held must not let the next overtake those before it.
+    this.#lastAccepted = (mayGoBack ? finished : accepted).then(() => destination.turn)
     // Calls behind one that may go back are held here, and an interrupt must not wait for them.
-    if (this.#held === 0) this.#interruptible = accepted
+    if (this.#held === 0) this.#interruptible = accepted.then(() => destination.turn)
     if (mayGoBack) {
       this.#held++
       void finished.then(() => this.#held--)

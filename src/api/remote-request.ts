@@ -1,11 +1,12 @@
 import type { Address } from '../client/address.js'
 import { exchange, exchangeJson } from '../client/exchange.js'
 import { type Deferred, deferred } from '../deferred.js'
+import type { ArfError } from '../protocol/errors.js'
 import { limits } from '../protocol/limits.js'
 import type { Notice, Results } from '../protocol/results.js'
 import { fromWireDetails, fromWirePlot, withPlotsFromWire } from '../protocol/wire-details.js'
 import type { Stall } from '../worker/listeners.js'
-import { interruptedError } from '../workspace/failures.js'
+import { interruptedError, timeoutError } from '../workspace/failures.js'
 import type { PublicOperation } from '../workspace/operations/operation.js'
 import type { Reply, RequestOptions } from '../workspace/request.js'
 
@@ -23,7 +24,7 @@ export interface Destination {
   turn: Promise<unknown>
 }
 
-/** A request to a workspace behind a socket. The server judges its timeout, as it does for any client. */
+/** A request to a workspace behind a socket. It is held here until its turn, and its timeout counts that time too. */
 export class RemoteRequest<Value> {
   readonly result: Promise<Reply<Value>>
   readonly #address: string | Address
@@ -31,20 +32,24 @@ export class RemoteRequest<Value> {
   readonly #token = deferred<string>()
   readonly #hangUp = new AbortController()
   readonly #stalls = new Set<Deferred<void>>()
-  #isCancelled = false
-  /** The server has been asked to stop the request, or has reached its timeout, so its reply is due. */
-  #isReplyDue = false
+  readonly #madeAt = performance.now()
+  /** Once the request is `sent`, the server judges it. Its reply is `due` after it was cancelled or its time was up. */
+  #phase: { name: 'held'; drop(error: ArfError): void } | { name: 'sent' | 'due' } = { name: 'sent' }
   #timer: NodeJS.Timeout | undefined
 
   constructor(to: Destination, operation: PublicOperation<unknown, Value>, params: unknown, options: RequestOptions) {
     this.#address = to.address
     this.#options = options
-    if (options.timeoutMs !== undefined) this.#timer = setTimeout(() => this.#expectReply(), options.timeoutMs)
-    this.result = to.turn
-      .then(() => this.#send(operation, params, to))
+    const { timeoutMs } = options
+    if (timeoutMs !== undefined)
+      this.#timer = setTimeout(() => this.#stop(timeoutError(timeoutMs, { started: false })), timeoutMs)
+    this.result = new Promise<Reply<Value>>((resolve, reject) => {
+      this.#phase = { name: 'held', drop: reject }
+      void to.turn.then(() => this.#phase.name === 'held' && resolve(this.#send(operation, params, to)))
+    })
       .catch((error: unknown) => Promise.reject(withPlotsFromWire(error)))
       .finally(() => {
-        this.#isReplyDue = true
+        this.#phase = { name: 'due' }
         clearTimeout(this.#timer)
       })
   }
@@ -55,18 +60,22 @@ export class RemoteRequest<Value> {
   }
 
   cancel(): void {
-    this.#isCancelled = true
-    this.#expectReply()
+    this.#stop(interruptedError({ started: false }))
     // If this fails, so does the request itself.
     this.#token.promise
       .then((token) => exchange(this.#address, 'interrupt', { token }, { waitMs: limits.quickReplyMs }))
       .catch(() => {})
   }
 
-  /** Reads on to the reply, however slow the listener is, and hangs up if the server doesn't send one. */
-  #expectReply(): void {
-    if (this.#isReplyDue) return
-    this.#isReplyDue = true
+  /**
+   * A request that is still held fails with `notRun`, and is never sent. For one that was sent, this reads on to the reply,
+   * however slow the listener is, and hangs up if the server doesn't send one.
+   */
+  #stop(notRun: ArfError): void {
+    const phase = this.#phase
+    this.#phase = { name: 'due' }
+    if (phase.name === 'held') return phase.drop(notRun)
+    if (phase.name === 'due') return
     for (const stall of this.#stalls) stall.resolve()
     // Counting ticks leaves out any time for which this process was itself too busy to write or read.
     let ticks = 0
@@ -78,7 +87,7 @@ export class RemoteRequest<Value> {
   }
 
   async #send(operation: PublicOperation<unknown, Value>, params: unknown, to: Destination): Promise<Reply<Value>> {
-    if (this.#isCancelled) throw interruptedError({ started: false })
+    this.#phase = { name: 'sent' }
     const {
       timeoutMs = Infinity,
       details: plot,
@@ -99,6 +108,7 @@ export class RemoteRequest<Value> {
       serialized: operation.returnsData,
       stream: ['accepted', onText && 'output', onPlot && 'plot', onPrompt && 'prompt'].filter(Boolean),
       timeout_ms: Math.min(Math.ceil(timeoutMs), limits.longestTimeoutMs),
+      waited_ms: Math.floor(performance.now() - this.#madeAt),
       interrupt_on_timeout: timeoutMs <= limits.longestTimeoutMs,
       if_started_at: to.known.startedAt,
       visible: isVisible,
@@ -139,7 +149,7 @@ export class RemoteRequest<Value> {
       notice.method === 'plot'
         ? onPlot?.(fromWirePlot(notice.params))
         : onText?.(notice.params.type, notice.params.text)
-    if (!stall || this.#isReplyDue) return
+    if (!stall || this.#phase.name === 'due') return
     const end = deferred()
     this.#stalls.add(end)
     void stall.then(() => this.#stalls.delete(end) && end.resolve())

@@ -32,6 +32,7 @@ export const clientParams = z.object({
 /** What every operation takes besides its own parameters. Here and below, null stands for an omitted parameter. */
 export const requestParams = clientParams.extend({
   timeout_ms: z.int().min(0).max(limits.longestTimeoutMs).nullish(),
+  waited_ms: z.int().min(0).nullish(),
   interrupt_on_timeout: flag,
   if_started_at: z.string().nullish(),
   keep_redraws: flag,

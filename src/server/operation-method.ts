@@ -47,6 +47,7 @@ export function operationMethod<Params, Value>(
           operation,
           {
             timeoutMs,
+            waitedMs: common.waited_ms ?? undefined,
             author: asker.author,
             interruptOnTimeout: common.interrupt_on_timeout ?? false,
             keepRedraws: common.keep_redraws ?? false,

@@ -25,6 +25,8 @@ import { plotStyle } from './plot-style.js'
 export interface RequestOptions extends OutputOptions {
   /** It counts from now, so it includes the time at the gate and in the queue. */
   timeoutMs?: number
+  /** How much of the timeout had passed before the request reached the workspace. */
+  waitedMs?: number
   /** Without this, a request that has begun runs on after its timeout. */
   interruptOnTimeout?: boolean
   /** The default is `captured`, or `traceless` for arf's own operations. */
@@ -126,7 +128,8 @@ export class Request<Value> implements RequestListener {
     this.output = new Collector(options, manner, host.limits)
     // Some callers don't wait for the result, and its failure must not end their process.
     this.result.catch(() => {})
-    if (timeoutMs !== undefined) this.#judgeAfter(timeoutMs, () => this.#onTimeout())
+    if (timeoutMs !== undefined)
+      this.#judgeAfter(Math.max(0, timeoutMs - (options.waitedMs ?? 0)), () => this.#onTimeout())
   }
 
   /** An R error is a reply. This rejects if the request was refused or cut short. */
