@@ -4,7 +4,7 @@ import type { Workspace } from '../workspace/workspace.js'
 import { assertOptions } from './options.js'
 import { asRError } from './r-error.js'
 import type { Session } from './session.js'
-import { sessionOn, type StartOptions, startWorkspace } from './start.js'
+import { sessionOn, type StartOptions, startWorkspace, withAbsolutePaths } from './start.js'
 import { type Setup, Template } from './template.js'
 
 /** How long to wait before starting a replacement, so that its start doesn't slow the session just handed out. */
@@ -22,7 +22,7 @@ export interface PoolOptions extends StartOptions {
 /** Keeps sessions warm, so that a task gets a clean R at once. */
 export function createPool(options: PoolOptions = {}): Pool {
   assertOptions('pool', options)
-  return new Pool(options)
+  return new Pool(withAbsolutePaths(options))
 }
 
 export class Pool implements AsyncDisposable {

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs'
-import { resolve } from 'node:path'
+import { isAbsolute, resolve } from 'node:path'
 
+import { attempt } from '../attempt.js'
 import { placeIn } from '../config/history-place.js'
 import { resolveR } from '../config/r/resolve.js'
 import { ArfError } from '../protocol/errors.js'
@@ -23,6 +24,7 @@ export interface StartOptions {
   rHome?: string
   /** A version or range, such as `4.4` or `>=4.3`. */
   rVersion?: string
+  /** By default it is this process's working folder at the start. */
   cwd?: string
   /** Changes to this process's environment. Null unsets a variable. */
   env?: EnvironmentChanges
@@ -58,15 +60,30 @@ export async function startSession(options: StartOptions = {}): Promise<Session>
   return sessionOn(await startWorkspace(options), options)
 }
 
+/** Settles the working folder and every path, so that a later `process.chdir()` moves nothing. */
+export function withAbsolutePaths<Options extends StartOptions>(options: Options): Options & { cwd: string } {
+  const settled = { ...options, cwd: options.cwd ?? '.' }
+  for (const name of ['cwd', 'rHome', 'historyDir', 'restore'] as const) {
+    const path = settled[name]
+    if (path === undefined) continue
+    if (typeof path !== 'string') throw new ArfError('INVALID_PARAMS', `${name} must be a path, not ${typeof path}`)
+    if (!isAbsolute(path) && attempt(() => process.cwd()) === undefined)
+      throw new ArfError('STARTUP_FAILED', `the working folder no longer exists, so ${name} must be an absolute path`)
+    settled[name] = resolve(path)
+  }
+  return settled
+}
+
 /** Every call counts as visible in a session of one's own, since there is no one else to hide it from. */
 export function sessionOn(workspace: Workspace, { plot }: StartOptions): Session {
   return new Session(workspace, { plot, visible: true })
 }
 
-export async function startWorkspace(options: StartOptions): Promise<Workspace> {
+export async function startWorkspace(given: StartOptions): Promise<Workspace> {
+  const options = withAbsolutePaths(given)
   const { cwd, args = [], keepChildren, historyDir, maxOutputBytes = limits.outputBytes, onIdleOutput } = options
   plotStyle(options.plot)
-  if (cwd !== undefined && !existsSync(cwd)) throw new ArfError('STARTUP_FAILED', `the folder ${cwd} does not exist`)
+  if (!existsSync(cwd)) throw new ArfError('STARTUP_FAILED', `the folder ${cwd} does not exist`)
   if (!(maxOutputBytes > 0 && maxOutputBytes <= limits.settableBytes)) {
     throw new ArfError(
       'INVALID_PARAMS',
@@ -88,11 +105,11 @@ export async function startWorkspace(options: StartOptions): Promise<Workspace> 
   let printed = ''
   const warn = (text: string) => process.emitWarning(text)
   const workspace = new Workspace({
-    launch: { home: r_home, args, env, cwd: cwd && resolve(cwd), keepChildren, sandbox, maxMemory },
+    launch: { home: r_home, args, env, cwd, keepChildren, sandbox, maxMemory },
     history: history && { place: history, warn },
     outputBytes: maxOutputBytes,
     recover: options.recover === true,
-    restore: restore === undefined ? undefined : resolve(restore),
+    restore,
     keepRedraws: options.keepRedraws,
     onText(type, text) {
       printed = (printed + stripEscapes(text)).slice(-STARTUP_OUTPUT_CHARACTERS)

@@ -26,7 +26,7 @@ export async function runConsole(flags: ConsoleCommand): Promise<number> {
     ...(flags.file === undefined ? [] : [`--file=${flags.file}`]),
     ...flags.trailing,
   ]
-  const launch = { home: r.r_home, args, env: process.env }
+  const launch = { home: r.r_home, args, env: process.env, cwd: process.cwd() }
   // The terminal sends these signals to R as well. R handles them, so arf must not exit on them.
   for (const signal of ['SIGINT', 'SIGQUIT']) process.on(signal, () => {})
 

@@ -65,6 +65,7 @@ async function serve(flags: HeadlessCommand, log: Log | undefined, warnings: str
       home: r.r_home,
       args: flags.rArgs,
       env: process.env,
+      cwd: process.cwd(),
       keepChildren: flags.keepChildren,
       sandbox,
       maxMemory,

@@ -1,4 +1,5 @@
 import { existsSync } from 'node:fs'
+import { homedir } from 'node:os'
 
 import type { LoadedConfig } from '../config/load.js'
 import { resolveR } from '../config/r/resolve.js'
@@ -139,8 +140,7 @@ export class Console implements MetaContext {
         this.editor.discardInput()
         // Typing code counts as a yes. If arf exited instead, the rest of that line would go to the shell.
         if ((await this.editor.askYesOrNo('Start a fresh R?')) === 'no') return status ? statusNumber(status) : 1
-        const { launch } = this.#workspace
-        await this.#replaceR({ ...launch, cwd: launch.cwd && existsSync(launch.cwd) ? launch.cwd : undefined })
+        await this.#replaceR(this.#workspace.launch)
       }
     } finally {
       await this.#workspace.stop('The console is closing', true)
@@ -190,7 +190,7 @@ export class Console implements MetaContext {
     this.#workspace.interrupt()
     const changes = await this.#workspace.run(describeCarryOver, null, { timeoutMs: ANSWER_MS }).value.catch(() => null)
     if (!changes) this.say('Warning: R did not answer, so its working folder and environment are not carried over.')
-    await this.#replaceR({ ...launch, home, env: { ...launch.env, ...changes?.env }, cwd: changes?.cwd })
+    await this.#replaceR({ ...launch, home, env: { ...launch.env, ...changes?.env }, cwd: changes?.cwd ?? launch.cwd })
   }
 
   async #start(): Promise<void> {
@@ -205,7 +205,8 @@ export class Console implements MetaContext {
   async #replaceR(launch: RLaunch): Promise<void> {
     // Permission was given for the old workspace.
     this.approval.policy = 'prompt'
-    this.#adopt(await this.#workspace.restart(launch))
+    const cwd = [launch.cwd, this.#options.launch.cwd].find((folder) => existsSync(folder)) ?? homedir()
+    this.#adopt(await this.#workspace.restart({ ...launch, cwd }))
     this.say(`R ${this.r.version} has started.`)
   }
 

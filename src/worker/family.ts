@@ -1,3 +1,5 @@
+import { existsSync } from 'node:fs'
+
 import { addon } from '../native/addon.js'
 import type { Channel, GuardEvent, WorkerGuard } from '../native/binding.js'
 import { type ExitStatus, Supervision, toStatus } from '../subprocess/supervision.js'
@@ -27,6 +29,7 @@ export class Family {
   #isFirstDoomed = false
 
   constructor(launch: RLaunch, tempRoot: string | undefined, channel: Channel, first: Member) {
+    if (!existsSync(launch.cwd)) throw new Error(`the folder ${launch.cwd} does not exist`)
     const options = launchOptions(launch, tempRoot)
     this.launch = launch
     this.#first = first

@@ -26,7 +26,8 @@ export interface RLaunch {
   /** R's own start-up flags, such as `--vanilla`. */
   args: string[]
   env: NodeJS.ProcessEnv
-  cwd?: string
+  /** An absolute path. */
+  cwd: string
   /** Spare the processes that left R's process group. */
   keepChildren?: boolean
   /** With either, R shares this process's streams and process group. Without, it is headless. */

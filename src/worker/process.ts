@@ -55,7 +55,7 @@ export class WorkerProcess {
       undo.push(() => channel.close())
       // A sandbox's rights are fixed at its start, so the folders of R and of all its later copies go in one root.
       const needsRoot = !isCopy && sandbox && !origin.folder
-      const root = needsRoot ? makeTempFolder(origin.launch.env, origin.launch.cwd ?? '.') : undefined
+      const root = needsRoot ? makeTempFolder(origin.launch.env, origin.launch.cwd) : undefined
       if (root) undo.push(() => removeTempFolder(root))
       this.family = isCopy
         ? origin.sleeper.family
@@ -126,7 +126,7 @@ export class WorkerProcess {
   }
 
   #makeFolder(variables: NodeJS.ProcessEnv): TempFolder {
-    return new TempFolder(this.family, makeTempFolder(variables, this.family.launch.cwd ?? '.', this.family))
+    return new TempFolder(this.family, makeTempFolder(variables, this.family.launch.cwd, this.family))
   }
 
   readonly #member: Member = {

@@ -402,8 +402,8 @@ export class Workspace {
 
   #watchFiles(): WrittenFiles {
     // A confined R must not be able to have its owner look into some other folder.
-    const root = (this.launch.sandbox ? undefined : this.#r.worker.cwd) ?? this.launch.cwd ?? process.cwd()
-    if (this.#writtenFiles?.root === root) return this.#writtenFiles
+    const root = (this.launch.sandbox ? undefined : this.#r.worker.cwd) ?? this.launch.cwd
+    if (this.#writtenFiles?.isWatching(root)) return this.#writtenFiles
     this.#writtenFiles?.close()
     return (this.#writtenFiles = new WrittenFiles(root))
   }

@@ -18,7 +18,8 @@ const UNWATCHED = /^(\..*|node_modules|renv|__pycache__)$/
 
 /** Learns from the system which files in a folder and below it are written. Unlike a scan, that costs nothing per file. */
 export class WrittenFiles {
-  readonly root: string
+  readonly #root: string
+  readonly #rootIdentity: string
   readonly #watchers = new Map<string, FSWatcher>()
   /** The paths that the system has named since they were last taken, each with whether it was made or moved there. */
   #touched = new Map<string, boolean>()
@@ -27,8 +28,14 @@ export class WrittenFiles {
   #isClosed = false
 
   constructor(root: string) {
-    this.root = root
+    this.#root = root
+    this.#rootIdentity = identify(root)
     this.#ready = this.#watchTree(root)
+  }
+
+  /** A folder that was removed and made again is another folder, since the system's watch stayed with the old one. */
+  isWatching(root: string): boolean {
+    return root === this.#root && identify(root) === this.#rootIdentity
   }
 
   /** Returns the files that have been written since the last call, relative to the root. */
@@ -41,7 +48,7 @@ export class WrittenFiles {
     this.#touched = new Map()
     this.#takenAt = Date.now()
     const files = new Set<string>()
-    const add = (path: string) => files.size < limits.writtenFiles && files.add(relative(this.root, path))
+    const add = (path: string) => files.size < limits.writtenFiles && files.add(relative(this.#root, path))
     // A folder that is new here was filled before it could be watched. One that was only moved has older files.
     const addIfNew = (path: string) =>
       files.size < limits.writtenFiles && (look(path)?.ctimeMs ?? 0) >= since && add(path)
@@ -95,6 +102,11 @@ export class WrittenFiles {
       watch(folder, { persistent: false }, note).on('error', () => {}),
     )
   }
+}
+
+function identify(folder: string): string {
+  const entry = look(folder)
+  return `${entry?.ino} ${entry?.birthtimeMs}`
 }
 
 function look(path: string): Stats | undefined {
