@@ -32,7 +32,15 @@ forBothWays('pyarrow reads the tables that R gives', async (t, r, { scratch }) =
   })
   t.deepEqual((await read(scratch, await r.value('iris[0, ]', { as: 'arrow' }))).Species.length, 1)
   t.deepEqual((await read(scratch, await r.value('data.frame(f = factor(NA))', { as: 'arrow' }))).f[1], null)
+  t.deepEqual(
+    await read(scratch, await r.value('list2DF(list(a = I(c(NaN, NA)), b = noquote(1:2)))', { as: 'arrow' })),
+    {
+      a: ['double', 'nan', null],
+      b: ['int32', '1', '2'],
+    },
+  )
   for (const [code, message] of [
+    ['list2DF(list(n = structure(1, class = c("cents", "integer64"))))', /class cents/],
     ['1:3', /anything but a data frame/],
     ['data.frame(l = I(list(1)))', /a list column in Arrow, found at \$l/],
     ['list2DF(list(n = as.roman(4)))', /class roman/],

@@ -105,10 +105,7 @@ export abstract class Reader<Result> {
   }
 
   protected *string(): Reading<string | null> {
-    return yield* this.stringOf(yield* this.integer(), yield* this.integer())
-  }
-
-  protected *stringOf(head: number, length: number): Reading<string | null> {
+    const [head, length] = [yield* this.integer(), yield* this.integer()]
     if (length === -1) return null
     assertStringFits(length)
     return this.decode(head, yield* this.fill(Buffer.allocUnsafe(length)), 0, length)

@@ -1,12 +1,10 @@
 import type { Column, DataType } from '@uwdata/flechette'
 
+import { bigintsOf, isInteger64 } from '../integer64.js'
+import { type Kind, kindOfObject, SECONDS_PER_UNIT } from '../kind.js'
 import { noMappingAt } from '../no-mapping.js'
 import { items, NA_INTEGER, numbers, type RObject, type RVector, strings } from '../r-object.js'
 import { flechette, R_CLASS_KEY } from './library.js'
-
-const MICROSECONDS: Record<string, number> = { secs: 1e6, mins: 6e7, hours: 3.6e9, days: 8.64e10, weeks: 6.048e11 }
-/** These classes leave the items as they are. */
-const TRANSPARENT_CLASSES = ['AsIs', 'ts', 'table', 'numeric', 'integer', 'logical']
 
 interface Layout {
   type: DataType
@@ -18,7 +16,7 @@ interface Layout {
 
 /** Returns a table as an Arrow IPC stream. `pack_table()` in the worker has prepared its strings and time zones. */
 export function writeArrow(table: RObject): Uint8Array {
-  if (!table || !classesOf(table).includes('data.frame')) throw noMappingAt('anything but a data frame in Arrow', '')
+  if (!table || kindOfObject(table) !== 'table') throw noMappingAt('anything but a data frame in Arrow', '')
   const { tableFromColumns, tableToIPC } = flechette()
   const height = Math.abs(numbers(table.attributes.get('row.names') ?? null)[1] ?? 0)
   const names = strings(table.attributes.get('names') ?? null)
@@ -31,8 +29,7 @@ export function writeArrow(table: RObject): Uint8Array {
   })
   const arrowTable = tableFromColumns(columns)
   for (const [at, field] of arrowTable.schema.fields.entries())
-    if (classesOf(items(table)[at] as RVector).includes('integer64'))
-      field.metadata = new Map([[R_CLASS_KEY, 'integer64']])
+    if (isInteger64(items(table)[at] as RVector)) field.metadata = new Map([[R_CLASS_KEY, 'integer64']])
   return tableToIPC(arrowTable, { format: 'stream' }) as Uint8Array
 }
 
@@ -65,9 +62,8 @@ function columnOf({ missing, ...layout }: Layout, extras = {}): Column<unknown> 
 
 function layOut(vector: RVector, refuse: (what: string) => never): Layout {
   const arrow = flechette()
-  const classes = classesOf(vector)
-  const attribute = (name: string) => strings(vector.attributes.get(name) ?? null)[0]
-  if (classes.includes('arf_utf8')) {
+  const attribute = (name: string) => strings(vector.attributes.get(name) ?? null)
+  if (attribute('class').includes('arf_utf8')) {
     const [bytes, offsets, missing] = items(vector).map((part) => part?.values) as [Uint8Array, Int32Array, Uint8Array]
     return { type: arrow.utf8(), values: bytes, offsets, missing }
   }
@@ -75,51 +71,50 @@ function layOut(vector: RVector, refuse: (what: string) => never): Layout {
     return refuse(vector.type === 'list' ? 'a list column' : 'more than 2 GiB of text')
 
   const { type, values } = vector
-  const missing = findMissing(vector, classes)
-  const refuseTime = () => refuse('an infinite or far-off time')
-  const inMicroseconds = (scale: number) => ({ values: toInt64(values, missing, scale) ?? refuseTime(), missing })
+  const kind = kindOfObject(vector)
+  const missing = findMissing(vector, kind)
+  const layout = (type: DataType, values?: ArrayBufferView): Layout =>
+    values ? { type, values, missing } : refuse('an infinite or far-off time')
   const { MICROSECOND } = arrow.TimeUnit
-
-  if (classes.includes('integer64'))
-    return {
-      type: arrow.int64(),
-      values: new BigInt64Array(values.buffer, values.byteOffset, values.length),
-      missing,
+  switch (kind) {
+    case 'factor': {
+      const isOrdered = attribute('class').includes('ordered')
+      return layout(arrow.dictionary(arrow.utf8(), arrow.int32(), isOrdered), toInt32(values, missing, -1))
     }
-  if (classes.includes('factor'))
-    return {
-      type: arrow.dictionary(arrow.utf8(), arrow.int32(), classes.includes('ordered')),
-      values: toInt32(values, missing, -1) ?? refuseTime(),
-      missing,
+    case 'date':
+      return layout(arrow.dateDay(), toInt32(values, missing, 0))
+    case 'datetime':
+      return layout(arrow.timestamp(MICROSECOND, attribute('tzone')[0]), toInt64(values, missing, 1e6))
+    case 'clock':
+    case 'duration': {
+      const seconds = SECONDS_PER_UNIT[attribute('units')[0] ?? 'secs'] ?? NaN
+      return layout(arrow.duration(MICROSECOND), toInt64(values, missing, 1e6 * seconds))
     }
-  if (classes.includes('Date'))
-    return { type: arrow.dateDay(), values: toInt32(values, missing, 0) ?? refuseTime(), missing }
-  if (classes.includes('POSIXct'))
-    return { type: arrow.timestamp(MICROSECOND, attribute('tzone')), ...inMicroseconds(1e6) }
-  if (classes.includes('difftime') || classes.includes('ITime'))
-    return { type: arrow.duration(MICROSECOND), ...inMicroseconds(MICROSECONDS[attribute('units') ?? 'secs'] ?? NaN) }
-  if (!classes.every((name) => TRANSPARENT_CLASSES.includes(name))) refuse(`a column of class ${classes[0]}`)
+  }
+  if (kind !== 'bare') refuse(`a column of class ${attribute('class')[0]}`)
+  if (isInteger64(vector)) return layout(arrow.int64(), bigintsOf(values as Float64Array))
   if (type !== 'logical')
-    return { type: { double: arrow.float64, integer: arrow.int32, raw: arrow.uint8 }[type](), values, missing }
+    return layout({ double: arrow.float64, integer: arrow.int32, raw: arrow.uint8 }[type](), values)
 
   const bits = new Uint8Array((values.length + 7) >> 3)
   for (let index = 0; index < values.length; index++)
     if (values[index]) (bits[index >> 3] as number) |= 1 << (index & 7)
-  return { type: arrow.bool(), values: bits, missing }
+  return layout(arrow.bool(), bits)
 }
 
-function findMissing({ type, values }: RVector, classes: string[]): Uint8Array {
+function findMissing(vector: RVector, kind: Kind): Uint8Array {
+  const { type, values } = vector
   const missing = new Uint8Array(values.length)
   if (values instanceof Int32Array) {
     for (let at = values.indexOf(NA_INTEGER); at !== -1; at = values.indexOf(NA_INTEGER, at + 1)) missing[at] = 1
   } else if (type === 'double') {
     const words = new Int32Array(values.buffer, values.byteOffset, 2 * values.length)
-    const isInteger64 = classes.includes('integer64')
-    // A double's NA is one NaN among many, and an integer64's is the least integer.
+    const holdsBigints = isInteger64(vector)
+    // An integer64's NA is the least integer, and a double's is one NaN among many. Arrow's dates and times have no NaN.
     for (let at = 0; at < values.length; at++) {
-      const isMissing = isInteger64
+      const isMissing = holdsBigints
         ? words[2 * at] === 0 && words[2 * at + 1] === NA_INTEGER
-        : Number.isNaN(values[at]) && (words[2 * at] === 1954 || classes.length > 0)
+        : Number.isNaN(values[at]) && (words[2 * at] === 1954 || kind !== 'bare')
       if (isMissing) missing[at] = 1
     }
   }
@@ -147,8 +142,4 @@ function toInt64(values: ArrayLike<number>, missing: Uint8Array, scale: number):
     counts[at] = BigInt(count)
   }
   return counts
-}
-
-function classesOf(vector: RVector): string[] {
-  return strings(vector.attributes.get('class') ?? null)
 }

@@ -1,9 +1,20 @@
 // What the views of an `RVector` share. They can't import that class, which imports them.
+import { type Kind, kindOf } from '../kind.js'
 import type { RItems, RVector } from './values.js'
 
 /** A list's plain object can have the same fields, but no `toJSON` function. */
 export function isVector(value: unknown): value is RVector {
   return typeof (value as RVector | null)?.toJSON === 'function' && 'attributes' in (value as object)
+}
+
+export function kindOfVector({ classes, attributes }: RVector): Kind {
+  return kindOf(classes, 'oclass' in attributes)
+}
+
+/** A list's items are themselves vectors, or null. */
+export function isList(items: RItems): boolean {
+  const first = Array.isArray(items) ? (items as unknown[]).find((item) => item !== null) : undefined
+  return typeof first === 'object' || (items as { rType?: string }).rType === 'list'
 }
 
 /** An attribute's items alone. It can have attributes of its own, as levels or dimensions with names do. */

@@ -1,6 +1,6 @@
 // Reading a data frame by the row. A column is not always one item for each row: it can be a matrix, another frame, or
 // a record such as a POSIXlt, which is a list with a vector for each field.
-import { attributeItems, countRowNames } from './attributes.js'
+import { attributeItems, countRowNames, isList, kindOfVector } from './attributes.js'
 import { columnsOf } from './columns.js'
 import { itemReader } from './items.js'
 import { type Cell, hasOnlyFields, isArray, type RItems, type RType, type RValue, RVector, typed } from './values.js'
@@ -10,7 +10,6 @@ export interface Cells<Item = Cell> {
   at(row: number): Item
 }
 
-const RECORD_CLASSES = ['POSIXlt', 'vctrs_rcrd']
 /** Listing an object's keys takes a pass over them, which a loop over `rows` must not repeat for every row. */
 const listKeys = new WeakMap<object, string[]>()
 
@@ -38,11 +37,12 @@ export function cellsOf(column: RValue, name: string): Cells {
     return { height: column.length, at: (row) => column[row] ?? null }
   }
 
-  const { values, classes } = column
-  if (classes.includes('data.frame')) return rowsOf(column as RVector<RValue[]>) as Cells
-  if (classes.some((known) => RECORD_CLASSES.includes(known))) return recordCells(column as RVector<RValue[]>, name)
+  const { values } = column
+  const kind = kindOfVector(column)
+  if (kind === 'table') return rowsOf(column as RVector<RValue[]>) as Cells
+  if (kind === 'posixlt' || kind === 'record') return recordCells(column as RVector<RValue[]>, name)
 
-  const read = itemReader(column)
+  const read = itemReader(column, kind)
   const [height = values.length, ...otherSizes] = attributeItems<Int32Array>(column, 'dim') ?? []
   if (otherSizes.length > 0) {
     const indexes = (row: number) => Array.from({ length: values.length / height }, (_, at) => at * height + row)
@@ -83,8 +83,7 @@ function recordCells(record: RVector<RValue[]>, name: string): Cells {
 
 /** Whether this is a classed list with names, whose items are more likely to be its fields than its rows. */
 function mayBeRecord({ values, names, classes }: RVector): boolean {
-  if (!Array.isArray(values) || !names || classes.length === 0 || classes.includes('list')) return false
-  return typeOf(values) === 'list' || typeof values.find((item) => item !== null) === 'object'
+  return names !== undefined && classes.length > 0 && !classes.includes('list') && isList(values)
 }
 
 /** A column's attributes, without those that describe its length. */
@@ -103,13 +102,8 @@ function rowShape(column: RVector, otherSizes: number[]): Record<string, RValue>
 function pick(values: RItems, indexes: number[]): RItems {
   const items = indexes.map((index) => values[index] ?? null)
   if (values instanceof Uint8Array) return Uint8Array.from(items as number[])
-  const rType = typeOf(values)
+  const rType = values instanceof Int32Array ? 'integer' : (values as { rType?: RType }).rType
   return (rType ? typed(rType, items) : items) as RItems
-}
-
-/** The R type of an array, where its items would suggest another. */
-function typeOf(values: RItems): RType | undefined {
-  return values instanceof Int32Array ? 'integer' : (values as { rType?: RType }).rType
 }
 
 function noCellsError(column: RValue, name: string): TypeError {

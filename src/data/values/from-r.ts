@@ -1,8 +1,10 @@
 import { HeapBudget, heapCosts } from '../capacity.js'
 import { hasNA, withNulls } from '../doubles.js'
 import { bigintsOf, isInteger64, NA_INTEGER64 } from '../integer64.js'
+import { kindOfObject } from '../kind.js'
 import { mapItems } from '../map-items.js'
-import { NA_INTEGER, type RObject, type RVector as Vector, strings } from '../r-object.js'
+import { NA_INTEGER, type RObject, type RVector as Vector } from '../r-object.js'
+import { isList } from './attributes.js'
 import { toPlain } from './plain.js'
 import { inferType } from './to-r.js'
 import { type RItems, type RType, type RValue, RVector, type Unboxed } from './values.js'
@@ -35,7 +37,7 @@ export function unbox(value: RValue): Unboxed {
   if (ArrayBuffer.isView(value)) return value.length === 1 ? (value[0] ?? null) : value
   if (!Array.isArray(value))
     return Object.fromEntries(Object.entries(value).map(([name, field]) => [name, unbox(field)]))
-  if (('rType' in value ? value.rType : inferType(value)) === 'list') return (value as RValue[]).map(unbox)
+  if (isList(value as RItems)) return (value as RValue[]).map(unbox)
   return value.length === 1 ? (value[0] ?? null) : value
 }
 
@@ -53,37 +55,27 @@ function itemsOf(vector: Vector, heap: HeapBudget): RItems {
       const bigints = isInteger64(vector) ? bigintsOf(values) : undefined
       if (!(bigints ? bigints.includes(NA_INTEGER64) : hasNA(values))) return bigints ?? values
       heap.spendOnArray(values.length, heapCosts.number)
-      if (!bigints) return labelled(type, withNulls(values))
-      return labelled(
-        'integer64',
-        mapItems(bigints, (value) => (value === NA_INTEGER64 ? null : value)),
-      )
+      if (!bigints) return withRType(withNulls(values), type)
+      const items = mapItems(bigints, (value) => (value === NA_INTEGER64 ? null : value))
+      return withRType(items, 'integer64')
     }
     case 'integer':
-      if (!values.includes(NA_INTEGER)) return values
+    case 'logical': {
+      if (type === 'integer' && !values.includes(NA_INTEGER)) return values
       heap.spendOnArray(values.length)
-      return labelled(
-        type,
-        mapItems(values, (value) => (value === NA_INTEGER ? null : value)),
-      )
-    case 'logical':
-      heap.spendOnArray(values.length)
-      return labelled(
-        type,
-        mapItems(values, (value) => (value === NA_INTEGER ? null : value !== 0)),
-      )
-    case 'character':
-      return labelled(type, values)
-    case 'list':
-      return labelled(
-        type,
-        values.map((item) => fromR(item, heap)),
-      )
+      const items =
+        type === 'integer'
+          ? mapItems(values, (value) => (value === NA_INTEGER ? null : value))
+          : mapItems(values, (value) => (value === NA_INTEGER ? null : value !== 0))
+      return withRType(items, type)
+    }
+    default:
+      return withRType(type === 'list' ? values.map((item) => fromR(item, heap)) : values, type)
   }
 }
 
 /** Names the type only where the items would suggest another. */
-function labelled<Items extends unknown[]>(rType: RType, items: Items): Items {
+function withRType<Items extends unknown[]>(items: Items, rType: RType): Items {
   return inferType(items) === rType ? items : Object.assign(items, { rType })
 }
 
@@ -107,11 +99,12 @@ function asRecord({ type, attributes }: Vector, items: RItems): Record<string, R
 
 function classFor(vector: Vector): new (values: never, attributes: Record<string, RValue>) => RVector {
   const { type, attributes } = vector
-  const classes = strings(attributes.get('class') ?? null)
-  const isNumeric = (type === 'double' && !isInteger64(vector)) || type === 'integer'
-  if (type === 'list' && classes.includes('data.frame')) return DataFrame
-  if (isNumeric && classes.includes('factor')) return Factor
-  if (isNumeric && classes.includes('Date')) return Dates
-  if (isNumeric && classes.includes('POSIXct')) return DateTimes
+  const kind = kindOfObject(vector)
+  // R lets any vector carry any class.
+  const isNumeric = type === 'double' || type === 'integer'
+  if (type === 'list' && kind === 'table') return DataFrame
+  if (isNumeric && kind === 'factor') return Factor
+  if (isNumeric && kind === 'date') return Dates
+  if (isNumeric && kind === 'datetime') return DateTimes
   return attributes.get('dim')?.values.length === 2 ? Matrix : RVector
 }

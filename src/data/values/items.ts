@@ -1,32 +1,23 @@
-// What the items of a classed vector mean. R stores a day as a number and a label as a code, and any package can invent
-// more such classes, so an item is shown as it is stored only if every one of its classes is known to allow that.
-import { attributeItems } from './attributes.js'
+// Reading one item of a vector as the value that it stands for.
+import type { Kind } from '../kind.js'
+import { attributeItems, kindOfVector } from './attributes.js'
 import type { Cell, RVector } from './values.js'
 
 export const DAY_MS = 86_400_000
 
-/** The classes that change how R prints or subsets a vector, and not what its items are. */
-const TRANSPARENT_CLASSES = new Set([
-  'logical', 'integer', 'integer64', 'double', 'numeric', 'character', 'raw', 'list', 'matrix', 'array',
-  'AsIs', 'noquote', 'table', 'xtabs', 'ftable', 'ts', 'mts', 'zoo', 'zooreg', 'xts', 'loadings', 'poly',
-  'glue', 'fs_path', 'blob', 'vctrs_list_of', 'vctrs_vctr',
-]) // prettier-ignore
+const READERS: { [Name in Kind]?: (vector: RVector, index: number) => Cell } = {
+  factor: labelAt,
+  date: dayAt,
+  datetime: dateAt,
+  clock: clockTimeAt,
+  version: versionAt,
+}
 
-/** Returns a function that reads one item as its value, or undefined if arf doesn't know what the class means. */
-export function itemReader(vector: RVector): ((index: number) => Cell) | undefined {
-  const { values, classes } = vector
-  // zoo hides the class of what it holds, such as a factor's, in this attribute.
-  if (vector.attributes.oclass) return undefined
-  if (classes.every((name) => TRANSPARENT_CLASSES.has(name))) return (index) => values[index] ?? null
-  // The classes below all count in ordinary numbers.
-  if (classes.includes('integer64')) return undefined
-
-  if (classes.includes('factor')) return (index) => labelAt(vector, index)
-  if (classes.includes('Date')) return (index) => dayAt(vector, index)
-  if (classes.includes('POSIXct')) return (index) => dateAt(vector, index)
-  if (classes.includes('hms') || classes.includes('ITime')) return (index) => clockTimeAt(vector, index)
-  if (classes.includes('numeric_version')) return (index) => versionAt(vector, index)
-  return undefined
+/** Returns a function that reads one item as its value, or undefined if an item means nothing without its class. */
+export function itemReader(vector: RVector, kind = kindOfVector(vector)): ((index: number) => Cell) | undefined {
+  const { values } = vector
+  const read = READERS[kind]
+  return kind === 'bare' ? (index) => values[index] ?? null : read && ((index) => read(vector, index))
 }
 
 export function labelAt(factor: RVector, index: number): string | null {

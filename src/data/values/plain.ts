@@ -1,15 +1,14 @@
 // R's values as ordinary JavaScript, which JSON can hold. It loses types and attributes; docs/data.md has the rules.
-import { attributeItems, countRowNames, isVector, ownRowNames, ROW_NAME } from './attributes.js'
+import { type Kind, SECONDS_PER_UNIT } from '../kind.js'
+import { attributeItems, countRowNames, isList, isVector, kindOfVector, ownRowNames, ROW_NAME } from './attributes.js'
 import { columnsOf, uniqueNames } from './columns.js'
-import { dateAt, dayAt, itemReader } from './items.js'
+import { dayAt, itemReader } from './items.js'
 import type { RItems, RValue, RVector } from './values.js'
 
 export type Plain = null | boolean | number | string | Plain[] | { [name: string]: Plain }
 
 type Read = (index: number) => Plain
 type Names = (string | null)[] | undefined
-
-const SECONDS: Record<string, number> = { secs: 1, mins: 60, hours: 3600, days: 86_400, weeks: 604_800 }
 
 /** With `unboxes`, a vector of one item is that item. */
 export function toPlain(value: unknown, unboxes: boolean): Plain {
@@ -26,43 +25,37 @@ export function toPlain(value: unknown, unboxes: boolean): Plain {
 
 /** For a table: how many rows it has, and a function that makes one. */
 export function plainRows(value: unknown): [length: number, Read] | undefined {
-  if (!isVector(value) || !value.classes.includes('data.frame')) return undefined
-  return [countRowNames(value) ?? 0, rowReader(value)]
+  return isVector(value) && kindOfVector(value) === 'table' ? readerOf(value, 'table', false) : undefined
 }
 
 function fromVector(vector: RVector, unboxes: boolean): Plain {
-  const { classes } = vector
-  const rows = plainRows(vector)
-  if (rows) return collect(rows[0], undefined, rows[1])
-  const [length, read] = readerOf(vector, unboxes)
+  const kind = kindOfVector(vector)
+  const [length, read] = readerOf(vector, kind, unboxes)
+  if (kind === 'table') return collect(length, undefined, read)
   const dim = [...(attributeItems<Int32Array>(vector, 'dim') ?? [])]
   if (dim.length > 0) return fromArray(dim, sidesOf(vector), read)
-  const names = classes.includes('POSIXlt') ? undefined : vector.names
-  const isAtomic = !isList(vector.values) || classes.includes('POSIXlt') || classes.includes('numeric_version')
-  return unboxes && isAtomic && length === 1 && !names && !classes.includes('AsIs')
-    ? read(0)
-    : collect(length, names, read)
+  const names = kind === 'posixlt' ? undefined : vector.names
+  const isSingle = unboxes && length === 1 && !names && !vector.classes.includes('AsIs')
+  const isScalar = isSingle && (kind === 'posixlt' || kind === 'version' || !isList(vector.values))
+  return isScalar ? read(0) : collect(length, names, read)
 }
 
-/** Returns how many items a vector has, and a function that gives each as its class means it. */
-function readerOf(vector: RVector, unboxes: boolean): [length: number, Read] {
-  const { values, classes } = vector
-  if (classes.includes('POSIXlt')) return clockTimes(vector)
-  if (classes.includes('Date')) {
+/** Returns how many items or rows a vector has, and a function that gives the plain value of each. */
+function readerOf(vector: RVector, kind: Kind, unboxes: boolean): [length: number, Read] {
+  const { values } = vector
+  if (kind === 'table') return [countRowNames(vector) ?? 0, rowReader(vector)]
+  if (kind === 'posixlt') return clockTimes(vector)
+  if (kind === 'date') {
     // A table has few distinct days, and writing one out is slow.
     const known = new Map<unknown, string | null>()
     const learn = (index: number) => known.set(values[index], dayAt(vector, index)).get(values[index]) ?? null
     return [values.length, (index) => known.get(values[index]) ?? learn(index)]
   }
-  if (classes.includes('POSIXct')) return [values.length, (index) => dateAt(vector, index)?.toJSON() ?? null]
-  const read = itemReader(vector)
-  if (read) return [values.length, (index) => toPlain(read(index), unboxes)]
-  // R chooses a difftime's units by its data.
-  const scale = classes.includes('difftime') ? SECONDS[attributeItems<string[]>(vector, 'units')?.[0] ?? ''] : undefined
-  return [
-    values.length,
-    (index) => (scale && values[index] !== null ? Number(values[index]) * scale : toPlain(values[index], unboxes)),
-  ]
+  // R chooses a difftime's units by its data, so they are always turned into seconds.
+  const scale = kind === 'duration' && SECONDS_PER_UNIT[attributeItems<string[]>(vector, 'units')?.[0] ?? '']
+  if (scale) return [values.length, (index) => (values[index] === null ? null : Number(values[index]) * scale)]
+  const read = itemReader(vector, kind) ?? ((index: number) => values[index])
+  return [values.length, (index) => toPlain(read(index), unboxes)]
 }
 
 /** A POSIXlt has a vector for each part of the clock, and often no offset from UTC. */
@@ -105,8 +98,7 @@ function cellReader(column: RValue): Read {
     const items = (Array.isArray(column) || ArrayBuffer.isView(column) ? column : Object.values(column ?? {})) as RItems
     return (row) => toPlain(items[row], false)
   }
-  if (column.classes.includes('data.frame')) return rowReader(column)
-  const [length, read] = readerOf(column, false)
+  const [length, read] = readerOf(column, kindOfVector(column), false)
   const [height = length, ...others] = attributeItems<Int32Array>(column, 'dim') ?? []
   if (others.length === 0) return read
   return (row) => fromArray(others, sidesOf(column).slice(1), (index) => read(row + height * index))
@@ -133,8 +125,4 @@ function collect(length: number, names: Names, read: Read): Plain {
 function sidesOf(array: RVector): Names[] {
   const sides = Object.values(attributeItems<RValue[]>(array, 'dimnames') ?? {}) as RValue[]
   return sides.map((side) => ((isVector(side) ? side.values : side) ?? undefined) as Names)
-}
-
-function isList(items: RItems): boolean {
-  return (items as { rType?: string }).rType === 'list' || (typeof items[0] === 'object' && items[0] !== null)
 }

@@ -1,5 +1,7 @@
 // Turning rows, as JSON has them, into columns.
+import { isHoldable } from '../check.js'
 import { fitsDouble, fitsInteger64, needsInteger64 } from '../integer64.js'
+import { DAY_MS } from './items.js'
 
 export type ColumnType =
   'double' | 'integer' | 'integer64' | 'logical' | 'character' | 'factor' | 'date' | 'datetime' | 'list'
@@ -14,7 +16,6 @@ export interface Column {
   timeZone?: string
 }
 
-const DAY = /^\d{4}-\d\d-\d\d$/
 const ZONED_TIME = /^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d)(?:(:\d\d)(\.\d+)?)?(?:Z|([+-]\d\d)(?::?(\d\d))?)$/i
 const typesOfItems: Record<string, ColumnType> = {
   number: 'double',
@@ -103,7 +104,7 @@ function toInteger(item: unknown): number | undefined {
 }
 
 function toText(item: unknown): string | undefined {
-  return typeof item === 'string' && !item.includes('\0') && item.isWellFormed() ? item : undefined
+  return typeof item === 'string' && isHoldable(item) ? item : undefined
 }
 
 function toBigint(item: unknown): bigint | undefined {
@@ -114,9 +115,9 @@ function toBigint(item: unknown): bigint | undefined {
 }
 
 /** `Date.parse` would read February 30 as a day in March. */
-function toDays(item: unknown): number | undefined {
-  const isDay = typeof item === 'string' && DAY.test(item) && new Date(item).toJSON()?.startsWith(item)
-  return isDay ? Date.parse(item) / 86_400_000 : undefined
+export function toDays(item: unknown): number | undefined {
+  const isDay = typeof item === 'string' && new Date(item).toJSON() === `${item}T00:00:00.000Z`
+  return isDay ? Date.parse(item) / DAY_MS : undefined
 }
 
 function toSeconds(item: unknown): number | undefined {
@@ -128,7 +129,8 @@ function toSeconds(item: unknown): number | undefined {
   return Number.isNaN(whole) ? undefined : whole + Number(fraction)
 }
 
-function show(item: unknown): string {
+/** Describes an item for an error message. */
+export function show(item: unknown): string {
   if (typeof item === 'string') return JSON.stringify(item.slice(0, 50))
   if (typeof item === 'bigint') return `the bigint ${item}${fitsDouble(item) ? '' : ', which is past ±2^53'}`
   return typeof item === 'object' && item !== null

@@ -6,9 +6,9 @@ import { toRZone } from '../time-zone.js'
 import { ROW_NAME, attributeItems } from './attributes.js'
 import { cellsOf, rowsOf } from './cells.js'
 import { columnsOf } from './columns.js'
-import { dateAt, DAY_MS, dayAt, itemReader, labelAt } from './items.js'
+import { dateAt, dayAt, itemReader, labelAt } from './items.js'
 import { lazyArray } from './lazy-array.js'
-import { type Column, columnsFromRows, type ColumnType } from './row-columns.js'
+import { type Column, columnsFromRows, type ColumnType, show, toDays } from './row-columns.js'
 import {
   type Cell,
   hasOnlyFields,
@@ -65,18 +65,10 @@ export class Dates extends RVector<Numbers> {
   /** Takes days as YYYY-MM-DD. */
   static from(days: readonly (string | null)[]): Dates {
     assertArray(days, 'The days')
-    const toNumber = (day: string) => {
-      if (new Date(day).toJSON() !== `${day}T00:00:00.000Z`)
-        throw new RangeError(`${JSON.stringify(day)} is not a day as YYYY-MM-DD`)
-      return Date.parse(day) / DAY_MS
-    }
-    return new Dates(
-      typed(
-        'double',
-        Array.from(days, (day) => (day === null ? null : toNumber(day))),
-      ),
-      { class: ['Date'] },
-    )
+    const items = Array.from(days, (day) => (day === null ? null : toDays(day)))
+    if (items.includes(undefined))
+      throw new RangeError(`${show(days[items.indexOf(undefined)])} is not a day as YYYY-MM-DD`)
+    return fromColumn({ type: 'date', items }) as Dates
   }
 
   /** As YYYY-MM-DD. A day that isn't finite is null. */
@@ -92,15 +84,12 @@ export class DateTimes extends RVector<Numbers> {
     assertArray(dates, 'The dates')
     const toSeconds = (date: Date) => {
       if (typeof date?.getTime !== 'function')
-        throw new TypeError(`Each item must be a Date or null, not ${kindOf(date)}`)
+        throw new TypeError(`Each item must be a Date or null, not ${show(date)}`)
       if (Number.isNaN(date.getTime())) throw new RangeError('An invalid Date has no time; use null for NA')
       return date.getTime() / 1000
     }
-    const seconds = typed(
-      'double',
-      Array.from(dates, (date) => (date === null ? null : toSeconds(date))),
-    )
-    return fromColumn({ type: 'datetime', items: seconds, timeZone }) as DateTimes
+    const items = Array.from(dates, (date) => (date === null ? null : toSeconds(date)))
+    return fromColumn({ type: 'datetime', items, timeZone }) as DateTimes
   }
 
   /** Rounded to the millisecond. A time that isn't finite is null. */
@@ -147,7 +136,7 @@ export class DataFrame extends RVector<RValue[]> {
     columns: Columns & object,
   ): DataFrame {
     if (!hasOnlyFields(columns))
-      throw new TypeError(`DataFrame.from takes an object of columns, such as { a: [1, 2] }, not ${kindOf(columns)}`)
+      throw new TypeError(`DataFrame.from takes an object of columns, such as { a: [1, 2] }, not ${show(columns)}`)
     const entries = Object.entries(columns).map(([name, column]) => [name, toColumn(column, name)] as const)
     const [height = 0, ...others] = new Set(entries.map(([name, column]) => cellsOf(column, name).height))
     if (others.length > 0) throw new RangeError('The columns differ in length')
@@ -204,21 +193,13 @@ export class DataFrame extends RVector<RValue[]> {
 }
 
 function frameOf(entries: (readonly [string, RValue])[], height: number): DataFrame {
-  return new DataFrame(
-    typed(
-      'list',
-      entries.map(([, column]) => column),
-    ),
-    {
-      names: typed(
-        'character',
-        entries.map(([name]) => name),
-      ),
-      class: ['data.frame'],
-      // R's short form of the row numbers.
-      'row.names': typed('integer', height > 0 ? [null, -height] : []),
-    },
-  )
+  const [names, columns] = [entries.map(([name]) => name), entries.map(([, column]) => column)]
+  return new DataFrame(typed('list', columns), {
+    names: typed('character', names),
+    class: ['data.frame'],
+    // R's short form of the row numbers.
+    'row.names': typed('integer', height > 0 ? [null, -height] : []),
+  })
 }
 
 function fromColumn({ type, items, levels, isOrdered, timeZone = 'UTC' }: Column): RValue {
@@ -259,7 +240,7 @@ function toColumn(column: unknown, name: string): RValue {
   // `get` gives a named list as an object, but never with a scalar in it. One that has scalars is a row, not a column.
   const isNamedList = hasOnlyFields(column) && Object.values(column).every((field) => typeof field === 'object')
   if (isArray(column) || column instanceof RVector || isNamedList) return column as RValue
-  throw new TypeError(`The column ${JSON.stringify(name)} must be an array, not ${kindOf(column)}`)
+  throw new TypeError(`The column ${JSON.stringify(name)} must be an array, not ${show(column)}`)
 }
 
 /** Whether an array has bigints, with only numbers or nulls among them, and does not name its R type. */
@@ -280,11 +261,5 @@ function assertOnlyOption(options: object, known: string, method: string): void 
 }
 
 function assertArray(value: unknown, what: string): void {
-  if (!isArray(value)) throw new TypeError(`${what} must be an array, not ${kindOf(value)}`)
-}
-
-function kindOf(value: unknown): string {
-  if (value === null || value === undefined) return String(value)
-  const kind = typeof value === 'object' ? (value.constructor?.name ?? 'Object') : typeof value
-  return `${/^[AEIO]/.test(kind) ? 'an' : 'a'} ${kind}`
+  if (!isArray(value)) throw new TypeError(`${what} must be an array, not ${show(value)}`)
 }
