@@ -68,7 +68,7 @@ export function allocate<T>(ArrayType: { new (length: number): T; BYTES_PER_ELEM
   }
 }
 
-/** The limits that the worker checks a value against. One that `staysSerialized` takes no room on the heap. */
+/** The limits that the worker checks a value against. A value that `staysSerialized` takes no room on the heap. */
 export function limitsForWorker(objectLimit: number, staysSerialized: boolean): RObject {
   const vectors = staysSerialized ? Infinity : HEAP_BYTES / heapCosts.vector
   const limits: Sizes = [Math.min(objectLimit, MEMORY_BYTES), ARRAY_ITEMS, constants.MAX_LENGTH, vectors]

@@ -1,8 +1,8 @@
-import { noMapping, type Step, within } from './no-mapping.js'
+import { noMapping, type PathSegment, within } from './no-mapping.js'
 import type { RObject, RVector } from './r-object.js'
 
-/** R's unserializer trusts what it is given, so this applies the rules that R applies when an object is built. */
-export function assertSound(object: RObject, path: Step[] = []): void {
+/** R's unserializer trusts its input, so this function makes the checks of `setAttrib()` in R's src/main/attrib.c. */
+export function assertSound(object: RObject, path: PathSegment[] = []): void {
   if (object === null) return
   if (object.type === 'list') object.values.forEach((item, index) => within(path, index, () => assertSound(item, path)))
   if (object.type === 'character') {
@@ -17,6 +17,7 @@ export function assertSound(object: RObject, path: Step[] = []): void {
   }
 }
 
+/** Whether R can store the text as a UTF-8 string. */
 export function isHoldable(text: string): boolean {
   return !text.includes('\0') && text.isWellFormed()
 }
@@ -40,9 +41,9 @@ function fits(owner: RVector, attribute: string, { type, values }: RVector): boo
       )
     case 'dimnames': {
       const dim = owner.attributes.get('dim')?.values
-      const fitsSide = (names: RObject, side: number) =>
-        names === null || (names.type === 'character' && names.values.length === dim?.[side])
-      return type === 'list' && values.length === dim?.length && values.every(fitsSide)
+      const fitsDimension = (names: RObject, dimension: number) =>
+        names === null || (names.type === 'character' && names.values.length === dim?.[dimension])
+      return type === 'list' && values.length === dim?.length && values.every(fitsDimension)
     }
     default:
       return true

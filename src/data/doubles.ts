@@ -1,12 +1,12 @@
 // R's NA is one of the many NaNs that a double can be, and JavaScript's numbers can't tell them apart.
 import { mapItems } from './map-items.js'
 
-/** The low and high 32 bits of R's `NA_real_` and `NaN`. R takes any NaN with that low half for NA. */
+/** The low and high 32 bits of R's `NA_real_` and `NaN`. `R_IsNA()` in R's src/main/arithmetic.c tests only the low half. */
 const NA_BITS = [1954, 0x7ff0_0000] as const
 const NAN_BITS = [0, 0x7ff8_0000] as const
 
 /**
- * For each array from `withNulls` that had NaNs with other bits than the two above, the doubles that it came from.
+ * Maps an array from `withNulls` to the doubles that it came from, if any of their NaNs had other bits than the two above.
  * Arithmetic makes such NaNs, and the haven package uses their bits to record why a value is missing.
  */
 const originals = new WeakMap<readonly unknown[], Float64Array>()
@@ -33,7 +33,7 @@ export function withNulls(values: Float64Array): (number | null)[] {
   return items
 }
 
-/** Null is NA. An NA or NaN that is still where `withNulls` put one gets back the bits that it had. */
+/** Null is NA. An NA or NaN that is still at the index where `withNulls` put it gets its original bits back. */
 export function toDoubles(items: readonly (number | null)[]): Float64Array {
   const values = new Float64Array(items as number[])
   const words = wordsOf(values)

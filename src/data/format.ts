@@ -1,5 +1,5 @@
 // The parts of R's serialization format that plain data needs: version 2, in this machine's byte order.
-// See "Serialization Formats" in the R Internals manual.
+// See "Serialization Formats" in the R Internals manual, and `WriteItem()` and `PackFlags()` in R's src/main/serialize.c.
 
 export const types = {
   symbol: 1,

@@ -14,7 +14,7 @@ import { plainRows, toPlain } from './values/plain.js'
 const MANY_VECTORS = 1000
 const PIECE_CHARACTERS = 64 * 1024
 
-/** A large list that has no attribute but its names, and those of its items that are such lists too. */
+/** Describes a large list with no attribute but its names. `inner` has the outlines of its items that are such lists too. */
 interface Outline {
   names: string[] | undefined
   inner: Map<number, Outline>
@@ -25,7 +25,7 @@ export function writePlain(pieces: Uint8Array[]): Uint8Array[] {
   return new PlainWriter(outliner.outline).read(pieces).pieces
 }
 
-/** Builds only the parts that it is asked to, each of which must fit in memory by itself. */
+/** Walks a serialized object, and builds only the parts that a subclass asks for. Each part must fit in memory by itself. */
 abstract class Walker extends Unserializer {
   #isBuilding = false
 

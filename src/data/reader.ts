@@ -4,7 +4,7 @@ import { assertStringFits } from './capacity.js'
 import { flags, HEADER_LENGTH, types, unmappedTypes } from './format.js'
 import { DEEPEST_NESTING, noMappingAt } from './no-mapping.js'
 
-/** A step that yields whenever it needs the next chunk. */
+/** A parser that yields whenever it needs the next chunk. */
 export type Reading<T> = Generator<void, T>
 
 export const arrayTypes = {
@@ -16,7 +16,7 @@ export const arrayTypes = {
 
 /**
  * Reads what R's serializer writes, as it arrives, and keeps no chunk. A subclass says what becomes of each object. The worker
- * has checked the value and named any place that has no mapping, so the checks here are only a last defence.
+ * has checked the value and named any place that has no mapping, but R is not trusted, so the reader checks again.
  */
 export abstract class Reader<Result> {
   protected chunk!: Buffer
@@ -26,7 +26,7 @@ export abstract class Reader<Result> {
   #depth = 0
   #reading: Reading<Result> | undefined
   #outcome: { result: Result } | { error: unknown } | undefined
-  /** The chunk with a character for each byte, once a string has needed that. */
+  /** The current chunk decoded as Latin-1, from which ASCII strings are sliced. It is made on first use. */
   #chunkText: string | undefined
 
   push(chunk: Buffer): void {
@@ -53,7 +53,7 @@ export abstract class Reader<Result> {
   /** `head` is the integer that starts an object. */
   protected abstract object(head: number): Reading<Result>
 
-  /** Call before reading a vector, and `leave` after its attributes. Returns its type. */
+  /** Returns a vector's type. Call it before reading the vector, and call `leave` after reading the attributes. */
   protected enter(head: number): number {
     const type = head & 0xff
     const isVector = type in arrayTypes || type === types.character || type === types.list
@@ -90,7 +90,7 @@ export abstract class Reader<Result> {
    * The fast path for a string that lies whole in the current chunk, as nearly all do. Reading each through a generator
    * would take several times as long. `isOneOfMany` makes it worth turning the whole chunk into text.
    */
-  protected stringAtHand(isOneOfMany: boolean): string | null | undefined {
+  protected bufferedString(isOneOfMany: boolean): string | null | undefined {
     const { chunk } = this
     const start = this.offset + 8
     if (start > chunk.length) return undefined

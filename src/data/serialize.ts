@@ -24,7 +24,7 @@ export class Serialized {
   }
 }
 
-/** Returns the pieces that R's unserializer reads as this object. Large ones are views of the object's own arrays. */
+/** Returns the pieces that R's unserializer reads as this object. Large pieces are views of the object's own arrays. */
 export function serialize(object: RObject): Uint8Array[] {
   const writer = new Writer()
   writer.object(object)
@@ -60,7 +60,7 @@ class Writer {
   }
 
   end(): Uint8Array[] {
-    this.#cut(0)
+    this.#flush(0)
     return this.#pieces
   }
 
@@ -72,7 +72,7 @@ class Writer {
       this.#reserve(bytes.length).set(bytes, this.#length)
       this.#length += bytes.length
     } else {
-      this.#cut(LARGE_BYTES)
+      this.#flush(LARGE_BYTES)
       for (let start = 0; start < values.byteLength; start += PIECE_BYTES) {
         const size = Math.min(PIECE_BYTES, values.byteLength - start)
         this.#pieces.push(new Uint8Array(values.buffer, values.byteOffset + start, size))
@@ -110,11 +110,11 @@ class Writer {
   }
 
   #reserve(size: number): Buffer {
-    if (this.#length + size > this.#buffer.length) this.#cut(Math.max(size, LARGE_BYTES))
+    if (this.#length + size > this.#buffer.length) this.#flush(Math.max(size, LARGE_BYTES))
     return this.#buffer
   }
 
-  #cut(nextSize: number): void {
+  #flush(nextSize: number): void {
     if (this.#length > 0) this.#pieces.push(this.#buffer.subarray(0, this.#length))
     this.#buffer = Buffer.allocUnsafe(nextSize)
     this.#length = 0

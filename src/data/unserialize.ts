@@ -35,8 +35,8 @@ export class Unserializer extends Reader<RObject> {
     if (type === types.character || type === types.list) this.heap.spendOnArray(length)
     if (type === types.character) {
       const values = arrayFor<string | null>(length)
-      for (let at = 0; (at = this.#takeStringsAtHand(values, at, length)) < length; at++)
-        values[at] = this.#count(yield* this.string())
+      for (let at = 0; (at = this.#takeBufferedStrings(values, at, length)) < length; at++)
+        values[at] = this.#spendOnString(yield* this.string())
       return { type: 'character', values, attributes }
     }
     if (type === types.list) {
@@ -50,24 +50,24 @@ export class Unserializer extends Reader<RObject> {
     return { type: name, values: yield* this.fill(values), attributes } as RVector
   }
 
-  /** Returns the index of the first string that it couldn't take. V8 runs this loop far faster than it would inside a generator. */
-  #takeStringsAtHand(values: (string | null)[], from: number, length: number): number {
+  /** Returns the index of the first string that isn't whole in the current chunk. V8 runs this loop far faster than it would inside a generator. */
+  #takeBufferedStrings(values: (string | null)[], from: number, length: number): number {
     for (let at = from; at < length; at++) {
-      const text = this.stringAtHand(length >= MANY_STRINGS)
+      const text = this.bufferedString(length >= MANY_STRINGS)
       if (text === undefined) return at
-      values[at] = this.#count(text)
+      values[at] = this.#spendOnString(text)
     }
     return length
   }
 
-  #count(text: string | null): string | null {
+  #spendOnString(text: string | null): string | null {
     // A string of one character costs no heap, since V8 shares those.
     if (text !== null && text.length > 1) this.heap.spend(heapCosts.string + text.length)
     return text
   }
 }
 
-/** An array that has its length from the start is never copied as it fills. Past this length V8 would make it a slow one. */
+/** An array that has its length from the start is never copied as it fills. Past 2^25 items, V8 would store it as a dictionary. */
 function arrayFor<Item>(length: number): Item[] {
   return Array<Item>(length <= 2 ** 25 ? length : 0)
 }

@@ -7,7 +7,7 @@ import { arrayTypes, Reader, type Reading } from './reader.js'
 /** A JavaScript client holds a reply in one string, which has room for 2^29 - 24 characters. */
 const REPLY_BYTES = 500_000_000
 /** How much of a long array or string is converted at a time. Base64 needs a multiple of three. */
-const STEP_BYTES = 48 * 1024
+const SLICE_BYTES = 48 * 1024
 
 /**
  * Turns R's serialization into the socket's JSON for an R object, without ever holding the object. A list of a million small
@@ -35,7 +35,7 @@ export class WireWriter extends Reader<void> {
       this.#write(`{"type":"${type === types.list ? 'list' : 'character'}","values":[`)
       for (let index = 0; index < length; index++) {
         if (index > 0) this.#write(',')
-        const text = type === types.character ? this.stringAtHand(false) : undefined
+        const text = type === types.character ? this.bufferedString(false) : undefined
         if (text !== undefined) this.#write(JSON.stringify(text))
         else yield* type === types.list ? this.object(yield* this.integer()) : this.#longString()
       }
@@ -43,7 +43,7 @@ export class WireWriter extends Reader<void> {
     } else {
       const [name, { BYTES_PER_ELEMENT }] = arrayTypes[type as keyof typeof arrayTypes]
       this.#write(`{"type":"${name}","base64":"`)
-      yield* this.#inSteps(length * BYTES_PER_ELEMENT, (bytes) => bytes.toString('base64'))
+      yield* this.#inSlices(length * BYTES_PER_ELEMENT, (bytes) => bytes.toString('base64'))
       this.#write('"')
     }
     let count = 0
@@ -60,17 +60,17 @@ export class WireWriter extends Reader<void> {
     if (length === -1) return this.#write('null')
     const decoder = new StringDecoder(head & flags.latin1 ? 'latin1' : 'utf8')
     this.#write('"')
-    yield* this.#inSteps(length, (bytes) => JSON.stringify(decoder.write(bytes)).slice(1, -1))
+    yield* this.#inSlices(length, (bytes) => JSON.stringify(decoder.write(bytes)).slice(1, -1))
     this.#write('"')
   }
 
-  *#inSteps(length: number, convert: (bytes: Buffer) => string): Reading<void> {
-    for (let left = length; left > 0; left -= STEP_BYTES) {
-      const size = Math.min(left, STEP_BYTES)
-      const isAtHand = this.offset + size <= this.chunk.length
+  *#inSlices(length: number, convert: (bytes: Buffer) => string): Reading<void> {
+    for (let left = length; left > 0; left -= SLICE_BYTES) {
+      const size = Math.min(left, SLICE_BYTES)
+      const isBuffered = this.offset + size <= this.chunk.length
       this.#write(
         convert(
-          isAtHand
+          isBuffered
             ? this.chunk.subarray(this.offset, (this.offset += size))
             : yield* this.fill(Buffer.allocUnsafe(size)),
         ),
@@ -79,7 +79,7 @@ export class WireWriter extends Reader<void> {
   }
 
   #write(text: string): void {
-    if ((this.#text += text).length >= STEP_BYTES) this.#flush()
+    if ((this.#text += text).length >= SLICE_BYTES) this.#flush()
   }
 
   #flush(): void {

@@ -14,7 +14,7 @@ type WireObject = null | {
 
 const arrayTypes = { logical: Int32Array, integer: Int32Array, double: Float64Array, raw: Uint8Array }
 
-/** It checks the JSON, which may come from any client. */
+/** Builds an R object from JSON, and checks its shape, since it may come from any client. */
 export function fromWireObject(json: unknown, depth = 0): RObject {
   if (json === null) return null
   const { type, base64, values, attributes = {} } = (json ?? {}) as NonNullable<WireObject>

@@ -22,7 +22,7 @@ export const COLUMNS = [
 
 export type Row = Partial<Record<(typeof COLUMNS)[number], unknown>> & { kind: HistoryKind; command_line: string }
 
-/** Each gives the rows of a file, oldest first. */
+/** A reader for each format. It returns a file's rows, oldest first. */
 export const sources = { r: readRhistory, radian: readRadian, arf: readDatabase }
 
 const LINE_END = /\r\n?|\n/
@@ -33,7 +33,7 @@ function readLines(path: string, lineEnd: RegExp): string[] {
   return new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(path)).split(lineEnd)
 }
 
-/** R writes each line by itself. They are joined into commands again, since a secret may be on the line after its name. */
+/** R writes each line by itself. The lines are joined into commands again, since a secret may be on the line after its name. */
 function readRhistory(path: string): Row[] {
   const lines = readLines(path, LINE_END)
   if (lines.some((line) => line.includes('\0'))) throw new Error('it is not a text file')
@@ -42,7 +42,7 @@ function readRhistory(path: string): Row[] {
   for (let start = 0, end; start < lines.length; start = end) {
     const last = Math.min(start + LONGEST_COMMAND_LINES, lines.length)
     for (end = start + 1; end <= last && !parses(lines.slice(start, end).join('\n'));) end++
-    // A line that starts no command was a mistake, or was given up.
+    // A line that starts no command was a syntax error, or the start of a command that the user abandoned.
     if (end > last) end = start + 1
     rows.push({ kind: 'r', command_line: lines.slice(start, end).join('\n') })
   }

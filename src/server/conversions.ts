@@ -1,4 +1,4 @@
-// The conversions of data that need a whole object in memory. For a large one they run on a thread of their own.
+// The conversions of data that need a whole object in memory. For a large object they run on a thread of their own.
 import type { ArrowOptions } from '../data/arrow/read.js'
 import { writeArrow } from '../data/arrow/write.js'
 import { assertSound } from '../data/check.js'
@@ -27,7 +27,7 @@ export const conversions = {
     }
   },
 
-  /** Passing a parsed value between threads would take as long as parsing it, so its data comes back serialized. */
+  /** Passing a parsed value between threads would take as long as parsing it, so the request's data is returned serialized. */
   parseRequest([body]: Uint8Array[]): { parsed: Parsed; data?: Uint8Array[] } {
     const parsed = parseMessage(body as Uint8Array)
     const { method = '', params, id = null } = parsed.type === 'request' ? parsed.message : {}

@@ -8,13 +8,16 @@ import type { conversions } from './conversions.js'
 
 type Conversions = typeof conversions
 
-/** Even at its slowest, this much is converted in about the time that a thread takes to start. */
+/** The slowest conversion of this many bytes takes about as long as starting a thread. */
 export const LARGEST_IN_PLACE = 128 * 1024
 
-/** One thread runs at a time, which bounds their memory. */
-let lastTurn: Promise<unknown> = Promise.resolve()
+/** Settles when the last queued conversion ends. Only one thread runs at a time, which bounds the memory in use. */
+let queueEnd: Promise<unknown> = Promise.resolve()
 
-/** Converts without holding up other clients. A thread that runs out of memory takes only itself down. It may take the pieces. */
+/**
+ * Runs a conversion, on a thread if the data is large, so that it neither blocks other clients nor ends the server by running
+ * out of memory. The pieces may be transferred to the thread, so the caller must not use them again.
+ */
 export async function convert<Name extends keyof Conversions>(
   name: Name,
   pieces: Uint8Array[],
@@ -23,9 +26,9 @@ export async function convert<Name extends keyof Conversions>(
   type Result = ReturnType<Conversions[Name]>
   if (new Serialized(pieces).size <= LARGEST_IN_PLACE)
     return (await import('./conversions.js')).conversions[name](pieces, options) as Result
-  const turn = lastTurn.then(() => onThread(name, pieces, options))
-  lastTurn = turn.catch(() => {})
-  return turn as Promise<Result>
+  const conversion = queueEnd.then(() => onThread(name, pieces, options))
+  queueEnd = conversion.catch(() => {})
+  return conversion as Promise<Result>
 }
 
 async function onThread(name: string, pieces: Uint8Array[], options?: object): Promise<unknown> {

@@ -11,9 +11,9 @@ const SLICE_BYTES = 64 * 1024
 /** How long the work goes on before other clients get a turn. */
 const TURN_MS = 10
 
-type Stage = (piece: string | Uint8Array) => void
+type AddToReply = (piece: string | Uint8Array) => void
 
-/** A result with the user's data in it. That may be large, so it is written a slice at a time. */
+/** A result with the user's data in it. The data may be large, so it is written a slice at a time. */
 export class DataResult {
   readonly #fields: object
   readonly #data: Serialized
@@ -25,20 +25,20 @@ export class DataResult {
     this.#form = form
   }
 
-  /** Stages the start of the reply, and returns its end. */
-  async write(id: Id, stage: Stage): Promise<string> {
+  /** Passes the start of the reply to `addToReply`, and returns the rest. */
+  async write(id: Id, addToReply: AddToReply): Promise<string> {
     const form = this.#form
     const { pieces } = this.#data
     if (form === 'arrow' || form === 'serialized') {
       const bytes = new Serialized(form === 'arrow' ? await convert('toArrow', pieces) : pieces)
-      stage(`${stringifyJson(success(id, { ...this.#fields, bytes: bytes.size }))}\n`)
-      await inSlices(bytes.pieces, stage)
+      addToReply(`${stringifyJson(success(id, { ...this.#fields, bytes: bytes.size }))}\n`)
+      await inSlices(bytes.pieces, addToReply)
       return ''
     }
-    stage(`${stringifyJson(success(id, this.#fields)).slice(0, -'}}'.length)},"object":`)
-    if (form === 'plain') await inSlices(await convert('toPlain', pieces), stage)
+    addToReply(`${stringifyJson(success(id, this.#fields)).slice(0, -'}}'.length)},"object":`)
+    if (form === 'plain') await inSlices(await convert('toPlain', pieces), addToReply)
     else {
-      const writer = new WireWriter(stage)
+      const writer = new WireWriter(addToReply)
       await inSlices(pieces, (slice) => writer.push(slice))
       writer.end()
     }
@@ -46,7 +46,7 @@ export class DataResult {
   }
 }
 
-/** It empties the array as it goes, so that what has been written can be collected. */
+/** Empties `pieces` as it goes, so that the pieces that have been written can be garbage collected. */
 async function inSlices(pieces: Uint8Array[], take: (slice: Buffer) => void): Promise<void> {
   let turnEnd = performance.now() + TURN_MS
   for (let piece = pieces.reverse().pop(); piece; piece = pieces.pop()) {

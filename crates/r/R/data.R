@@ -1,4 +1,4 @@
-# Moving data. Each of the first three returns what the worker then evaluates at top level, so no frame of ours is in a
+# Moving data. The first three functions return what the worker then evaluates at top level, so none of arf's frames is in a
 # traceback, and no text is ever parsed.
 
 get_object <- function(request) as.name(request$name)
@@ -36,7 +36,7 @@ expected <- NULL
 
 expect_data <- function(request) expected <<- if (!is.null(request$limits)) list(limits = request$limits, form = request$form)
 
-# Returns what is to be sent, or NULL after noting why nothing can be.
+# Returns the value to send. If the value can't be sent, it tells the owner why and returns NULL.
 take_outgoing <- function() {
   value <- outgoing
   outgoing <<- NULL
@@ -55,7 +55,7 @@ as_expected <- function(value) {
   if (is.null(steps)) value else refuse(unmapped = describe_unmapped(value, steps))
 }
 
-# Returns what the part is that these steps lead to, and how R would write the way there.
+# `steps` is the path to a part of `value` that has no mapping. Returns a description of that part, and the path as R code.
 describe_unmapped <- function(value, steps) {
   held <- list(value)
   place <- ""
@@ -76,7 +76,7 @@ describe_unmapped <- function(value, steps) {
   c(what, shorten(place, 200L))
 }
 
-# Arrow holds a column's strings in one block. Making that here spares Node from reading and writing each of them.
+# Arrow holds a column's strings in one block. Making that block here spares Node from reading and writing each of them.
 pack_table <- function(table) {
   rows <- attr(table, "row.names")
   has_row_names <- length(rows) && !identical(rows, seq_along(rows)) && !"_row" %in% names(table)

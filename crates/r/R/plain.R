@@ -1,6 +1,6 @@
 # Turning any value into one that has a mapping, for `as: 'plain'`. `src/data/values/plain.ts` then gives it its shape.
 
-# The classes whose items JavaScript can read, or which are just what they hold.
+# These classes are never turned into text. `src/data/kind.ts` knows what their items mean, or the stored numbers are the values.
 READABLE_CLASSES <- c("factor", "Date", "POSIXt", "difftime", "ITime", "integer64", "numeric_version", "haven_labelled", "units")
 SHAPING_ATTRIBUTES <- c("names", "dim", "dimnames", "class", "levels", "row.names", "units")
 DEEPEST_PLAIN <- 100L
@@ -13,18 +13,18 @@ as_plain <- function(x, depth = 0L) {
   if (is.pairlist(x) || is.expression(x)) x <- as.list(x)
   if (!is.atomic(x) && typeof(x) != "list") return(sprintf("<%s>", class(x)[1L]))
 
-  held <- attributes(x)[intersect(names(attributes(x)), SHAPING_ATTRIBUTES)]
-  if (!is.null(held$row.names)) held$row.names <- .row_names_info(x, 0L)
-  if (is.complex(x) || stores_something_else(x)) {
+  kept <- attributes(x)[intersect(names(attributes(x)), SHAPING_ATTRIBUTES)]
+  if (!is.null(kept$row.names)) kept$row.names <- .row_names_info(x, 0L)
+  if (is.complex(x) || has_text_method(x)) {
     x <- as.character(if (is.list(x)) format(x) else x)
-    held <- if (length(x) == max(length(held[["names"]]), prod(held[["dim"]]))) held[intersect(names(held), c("names", "dim", "dimnames"))]
+    kept <- if (length(x) == max(length(kept[["names"]]), prod(kept[["dim"]]))) kept[intersect(names(kept), c("names", "dim", "dimnames"))]
   }
-  # A symbol among the items may be the empty one, which no function can take as an argument.
+  # A symbol among the items may be the empty one, which no function can take as an argument, so each item is boxed in a list.
   items <- if (is.list(x)) lapply(lapply(seq_along(unclass(x)), function(at) .subset(x, at)), plain_item, depth) else if (is.character(x)) as_utf8(`attributes<-`(x, NULL)) else x
-  `attributes<-`(items, lapply(held, as_plain, depth + 1L))
+  `attributes<-`(items, lapply(kept, as_plain, depth + 1L))
 }
 
-plain_item <- function(held, depth) if (is.name(held[[1L]])) as_utf8(as.character(held[[1L]])) else as_plain(held[[1L]], depth + 1L)
+plain_item <- function(boxed, depth) if (is.name(boxed[[1L]])) as_utf8(as.character(boxed[[1L]])) else as_plain(boxed[[1L]], depth + 1L)
 
 without_class <- function(x) if (is.call(x) || typeof(x) == "closure") `attributes<-`(x, NULL) else x
 
@@ -35,8 +35,8 @@ without_s4 <- function(x) {
   if (is.environment(x)) x else attributes(x)[names(attributes(x)) != "class"]
 }
 
-# A class that has its own way to be text, as roman numerals and months do, holds numbers that aren't its values.
-stores_something_else <- function(x) {
+# A class with its own `as.character()`, as roman numerals and months have, stores numbers that aren't its values.
+has_text_method <- function(x) {
   if (!is.object(x) || inherits(x, READABLE_CLASSES)) return(FALSE)
   if (is.list(x)) return(inherits(x, "vctrs_rcrd"))
   any(vapply(class(x), function(class) !is.null(utils::getS3method("as.character", class, optional = TRUE)), NA))

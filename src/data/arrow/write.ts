@@ -10,7 +10,7 @@ interface Layout {
   type: DataType
   values: ArrayBufferView
   offsets?: Int32Array
-  /** One for each item that is NA. */
+  /** A byte for each item, which is 1 if the item is NA. */
   missing: Uint8Array
 }
 
@@ -121,7 +121,7 @@ function findMissing(vector: RVector, kind: Kind): Uint8Array {
   return missing
 }
 
-/** Like the next, it returns undefined if an item doesn't fit. */
+/** Rounds each item down and adds `shift`. Returns undefined if an item doesn't fit. */
 function toInt32(values: ArrayLike<number>, missing: Uint8Array, shift: number): Int32Array | undefined {
   const counts = new Int32Array(values.length)
   for (let at = 0; at < counts.length; at++) {
@@ -133,6 +133,7 @@ function toInt32(values: ArrayLike<number>, missing: Uint8Array, shift: number):
   return counts
 }
 
+/** Multiplies each item by `scale` and rounds it. Returns undefined if an item doesn't fit. */
 function toInt64(values: ArrayLike<number>, missing: Uint8Array, scale: number): BigInt64Array | undefined {
   const counts = new BigInt64Array(values.length)
   for (let at = 0; at < counts.length; at++) {

@@ -18,8 +18,8 @@ export function rowsOf(frame: RVector<RValue[]>): Cells<Record<string, Cell>> {
   const readers = Object.keys(columns).map((name) => ({ name, cells: cellsOf(columns[name] ?? null, name) }))
   const height = countRowNames(frame) ?? readers[0]?.cells.height ?? 0
   // A class can pack several rows into an item, as `bit` does.
-  const odd = readers.find(({ cells }) => cells.height !== height)
-  if (odd) throw noCellsError(columns[odd.name] ?? null, odd.name)
+  const mismatched = readers.find(({ cells }) => cells.height !== height)
+  if (mismatched) throw noCellsError(columns[mismatched.name] ?? null, mismatched.name)
 
   const at = (row: number) => {
     // The copy has every key already, so even `__proto__` is assigned like any other.
@@ -95,8 +95,8 @@ function cellAttributes({ attributes }: RVector): Record<string, RValue> {
 /** The `dim` and `dimnames` of one row of a matrix or array. */
 function rowShape(column: RVector, otherSizes: number[]): Record<string, RValue> {
   const dim = Int32Array.of(1, ...otherSizes)
-  const sides = attributeItems<RValue[]>(column, 'dimnames')
-  return sides ? { dim, dimnames: typed('list', [null, ...Object.values(sides).slice(1)]) } : { dim }
+  const dimnames = attributeItems<RValue[]>(column, 'dimnames')
+  return dimnames ? { dim, dimnames: typed('list', [null, ...Object.values(dimnames).slice(1)]) } : { dim }
 }
 
 function pick(values: RItems, indexes: number[]): RItems {

@@ -1,6 +1,6 @@
 import type { RValue, RVector } from './values.js'
 
-interface Known {
+interface CachedColumns {
   names: readonly (string | null)[]
   values: readonly RValue[]
   columns: Readonly<Record<string, RValue>>
@@ -10,17 +10,17 @@ interface Known {
  * Caches each frame's columns. Checking that a frame is unchanged is far quicker than making its names unique
  * again.
  */
-const known = new WeakMap<RVector, Known>()
+const cache = new WeakMap<RVector, CachedColumns>()
 
 /** A frame's columns by their unique names. The object is frozen, since a column added to it would never reach R. */
 export function columnsOf(frame: RVector<RValue[]>): Readonly<Record<string, RValue>> {
   const { values, names = [] } = frame
-  const last = known.get(frame)
-  if (last && areSame(last.values, values) && areSame(last.names, names)) return last.columns
+  const cached = cache.get(frame)
+  if (cached && areSame(cached.values, values) && areSame(cached.names, names)) return cached.columns
 
   const keys = uniqueNames(values.map((_, index) => (index < names.length ? (names[index] ?? null) : '')))
   const columns = Object.freeze(Object.fromEntries(keys.map((key, index) => [key, values[index] ?? null])))
-  known.set(frame, { names: [...names], values: [...values], columns })
+  cache.set(frame, { names: [...names], values: [...values], columns })
   return columns
 }
 

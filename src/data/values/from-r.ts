@@ -21,7 +21,7 @@ const TO_JSON: PropertyDescriptor = {
 export function fromR(object: RObject, heap = new HeapBudget()): RValue {
   if (object === null) return null
   const items = itemsOf(object, heap)
-  // `DataFrame.from` would otherwise take these for any other bigints, and might turn them into doubles.
+  // `DataFrame.from` would otherwise treat these like any other bigints, and might turn them into doubles.
   if (isInteger64(object))
     Object.defineProperty(items, 'rType', { value: 'integer64', writable: true, configurable: true })
   if (object.attributes.size === 0 || isBareInteger64(object)) return withToJson(items, object)

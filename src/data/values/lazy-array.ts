@@ -4,7 +4,7 @@ const inspect = Symbol.for('nodejs.util.inspect.custom')
  * Returns a new array in constant time, and makes each item when it is first read.
  *
  * A view such as `rows` is a getter, so `d.rows[i]` in a loop runs it for every row. Building the whole array each time
- * would be quadratic. Keeping one would go stale, since nothing can notice a write to a typed array, and would let one
+ * would be quadratic. A cached array would go stale, since nothing can notice a write to a typed array, and would let one
  * caller's `sort()` reorder the rows for the next.
  */
 export function lazyArray<Item>(length: number, makeItem: (index: number) => Item): Item[] {
@@ -18,7 +18,7 @@ const withoutFirstNull = {
     key === '0' && !Object.isSealed(items) ? (items[0] ?? undefined) : Reflect.get(items, key),
 }
 
-/** Reads are answered item by item. Anything else first makes the rest, and the array is then an ordinary one. */
+/** Reads are answered item by item. Any other operation first makes all of the items, and then acts on a real array. */
 class LazyItems<Item> implements ProxyHandler<Item[]> {
   /** `console.log` looks straight at a proxy's target, so the target has to say how to complete it. */
   readonly items: Item[] & { [inspect]?: () => Item[] } = []

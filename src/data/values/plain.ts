@@ -1,4 +1,4 @@
-// R's values as ordinary JavaScript, which JSON can hold. It loses types and attributes; docs/data.md has the rules.
+// R's values as ordinary JavaScript, which JSON can hold. The conversion loses types and attributes; docs/data.md has the rules.
 import { type Kind, SECONDS_PER_UNIT } from '../kind.js'
 import { attributeItems, countRowNames, isList, isVector, kindOfVector, ownRowNames, ROW_NAME } from './attributes.js'
 import { columnsOf, uniqueNames } from './columns.js'
@@ -23,7 +23,7 @@ export function toPlain(value: unknown, unboxes: boolean): Plain {
     : collect(items.length, undefined, (index) => toPlain(items[index], unboxes))
 }
 
-/** For a table: how many rows it has, and a function that makes one. */
+/** Returns a table's number of rows and a function that makes one row, or undefined for any other value. */
 export function plainRows(value: unknown): [length: number, Read] | undefined {
   return isVector(value) && kindOfVector(value) === 'table' ? readerOf(value, 'table', false) : undefined
 }
@@ -33,7 +33,7 @@ function fromVector(vector: RVector, unboxes: boolean): Plain {
   const [length, read] = readerOf(vector, kind, unboxes)
   if (kind === 'table') return collect(length, undefined, read)
   const dim = [...(attributeItems<Int32Array>(vector, 'dim') ?? [])]
-  if (dim.length > 0) return fromArray(dim, sidesOf(vector), read)
+  if (dim.length > 0) return fromArray(dim, dimnamesOf(vector), read)
   const names = kind === 'posixlt' ? undefined : vector.names
   const isSingle = unboxes && length === 1 && !names && !vector.classes.includes('AsIs')
   const isScalar = isSingle && (kind === 'posixlt' || kind === 'version' || !isList(vector.values))
@@ -44,7 +44,7 @@ function fromVector(vector: RVector, unboxes: boolean): Plain {
 function readerOf(vector: RVector, kind: Kind, unboxes: boolean): [length: number, Read] {
   const { values } = vector
   if (kind === 'table') return [countRowNames(vector) ?? 0, rowReader(vector)]
-  if (kind === 'posixlt') return clockTimes(vector)
+  if (kind === 'posixlt') return posixltReader(vector)
   if (kind === 'date') {
     // A table has few distinct days, and writing one out is slow.
     const known = new Map<unknown, string | null>()
@@ -59,7 +59,7 @@ function readerOf(vector: RVector, kind: Kind, unboxes: boolean): [length: numbe
 }
 
 /** A POSIXlt has a vector for each part of the clock, and often no offset from UTC. */
-function clockTimes({ values }: RVector): [number, Read] {
+function posixltReader({ values }: RVector): [number, Read] {
   const parts = (values as RValue[])
     .slice(0, 6)
     .map((part) => (isVector(part) ? part.values : part) as (number | null)[])
@@ -80,7 +80,7 @@ function rowReader(frame: RVector): Read {
     name,
     cellReader(column),
   ])
-  // R doesn't shorten the row numbers of a table with one or two rows.
+  // R stores the row numbers of a table with one or two rows in full, as if they were names.
   const areNumbers = rowNames && rowNames.length <= 2 && [...rowNames].every((name, row) => name === row + 1)
   if (rowNames && !areNumbers && !columns.some(([name]) => name === ROW_NAME))
     columns.unshift([ROW_NAME, (row) => String(rowNames[row])])
@@ -101,7 +101,7 @@ function cellReader(column: RValue): Read {
   const [length, read] = readerOf(column, kindOfVector(column), false)
   const [height = length, ...others] = attributeItems<Int32Array>(column, 'dim') ?? []
   if (others.length === 0) return read
-  return (row) => fromArray(others, sidesOf(column).slice(1), (index) => read(row + height * index))
+  return (row) => fromArray(others, dimnamesOf(column).slice(1), (index) => read(row + height * index))
 }
 
 /** Each dimension is an object if it has names. A matrix with column names is a table instead, since its rows are in order. */
@@ -122,7 +122,7 @@ function collect(length: number, names: Names, read: Read): Plain {
   return items
 }
 
-function sidesOf(array: RVector): Names[] {
-  const sides = Object.values(attributeItems<RValue[]>(array, 'dimnames') ?? {}) as RValue[]
-  return sides.map((side) => ((isVector(side) ? side.values : side) ?? undefined) as Names)
+function dimnamesOf(array: RVector): Names[] {
+  const dimnames = Object.values(attributeItems<RValue[]>(array, 'dimnames') ?? {}) as RValue[]
+  return dimnames.map((names) => ((isVector(names) ? names.values : names) ?? undefined) as Names)
 }

@@ -7,7 +7,7 @@ export type ColumnType =
   'double' | 'integer' | 'integer64' | 'logical' | 'character' | 'factor' | 'date' | 'datetime' | 'list'
 
 export interface Column {
-  /** Only Arrow has the last two. */
+  /** `duration` and `clock` come only from Arrow. */
   type: ColumnType | 'duration' | 'clock'
   /** A date is in days since 1970, and any kind of time in seconds. */
   items: unknown[]
@@ -37,7 +37,7 @@ const rules: Record<ColumnType, [expected: string, convert: (item: unknown) => u
   list: ['a value', (item) => item],
 }
 
-/** A column that only `types` names is all NA. Any other takes the type of its first item. */
+/** A column that only `types` names is all NA. A column that `types` doesn't name takes the type of its first item. */
 export function columnsFromRows(
   rows: readonly unknown[],
   types: Record<string, ColumnType | undefined>,

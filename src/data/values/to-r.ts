@@ -1,5 +1,5 @@
 import { isInteger64, NA_INTEGER64, toInteger64, viewAsInteger64 } from '../integer64.js'
-import { noMapping, type Step, within } from '../no-mapping.js'
+import { noMapping, type PathSegment, within } from '../no-mapping.js'
 import { NA_INTEGER, namedList, type RObject, type RVector as Vector, vectorOf } from '../r-object.js'
 import { type RType, RVector } from './values.js'
 import { DateTimes, isDates } from './vector-classes.js'
@@ -11,7 +11,7 @@ const typesOfItems: Record<string, RType> = {
   boolean: 'logical',
 }
 
-export function toR(value: unknown, path: Step[] = []): RObject {
+export function toR(value: unknown, path: PathSegment[] = []): RObject {
   if (value === null) return null
   if ((typeof value) in typesOfItems || value instanceof Date) return toR([value], path)
   if (isDates(value) && !('rType' in value)) return toR(DateTimes.from(value), path)
@@ -45,7 +45,11 @@ export function inferType(items: readonly unknown[]): RType {
   return typesOfItems[kind] ?? 'list'
 }
 
-function fromArray(items: unknown[] & { rType?: RType }, path: Step[], names?: readonly (string | null)[]): Vector {
+function fromArray(
+  items: unknown[] & { rType?: RType },
+  path: PathSegment[],
+  names?: readonly (string | null)[],
+): Vector {
   const type = items.rType ?? inferType(items)
   if (type === 'list') {
     return {
@@ -60,7 +64,7 @@ function fromArray(items: unknown[] & { rType?: RType }, path: Step[], names?: r
   return vector
 }
 
-function withAttributes({ values, attributes, names }: RVector, path: Step[]): Vector {
+function withAttributes({ values, attributes, names }: RVector, path: PathSegment[]): Vector {
   const bare = Array.isArray(values) && !isDates(values) ? fromArray(values, path, names) : toR(values, path)
   if (!bare) throw noMapping('an RVector whose values are null', path)
   const vector = { ...bare, attributes: new Map<string, RObject>() }

@@ -237,7 +237,7 @@ function toColumn(column: unknown, name: string): RValue {
       return fromColumn({ type: 'double', items: mapItems(column, (item) => (item === null ? null : Number(item))) })
     return column instanceof BigInt64Array ? column : (typed('integer64', column) as RItems)
   }
-  // `get` gives a named list as an object, but never with a scalar in it. One that has scalars is a row, not a column.
+  // `get` gives a named list as an object, but never with a scalar in it. An object with scalars is a row, not a column.
   const isNamedList = hasOnlyFields(column) && Object.values(column).every((field) => typeof field === 'object')
   if (isArray(column) || column instanceof RVector || isNamedList) return column as RValue
   throw new TypeError(`The column ${JSON.stringify(name)} must be an array, not ${show(column)}`)
