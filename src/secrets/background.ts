@@ -1,20 +1,25 @@
 import { once } from 'node:events'
 import { Worker } from 'node:worker_threads'
 
-import { maskSecrets } from './mask.js'
+import { maskAndList, type Masked } from './mask.js'
 
 /** Code of this many characters is masked in about the time that a thread takes to start. */
 const LONGEST_IN_PLACE = 128 * 1024
 
 /** As `maskSecrets`, but long code is masked on a thread, so that an interrupt doesn't have to wait for it. */
 export async function maskWithoutBlocking(code: string): Promise<string> {
-  if (code.length <= LONGEST_IN_PLACE) return maskSecrets(code)
+  return (await searchWithoutBlocking(code)).masked
+}
+
+/** The same, with the secrets that were found. */
+export async function searchWithoutBlocking(code: string): Promise<Masked> {
+  if (code.length <= LONGEST_IN_PLACE) return maskAndList(code)
   try {
     const thread = new Worker(new URL('mask-thread.js', import.meta.url), { workerData: code, execArgv: [] })
-    const [masked] = await once(thread, 'message')
-    return masked as string
+    const [result] = await once(thread, 'message')
+    return result as Masked
   } catch {
     // A process that is out of descriptors can start no thread, and the command must still be recorded.
-    return maskSecrets(code)
+    return maskAndList(code)
   }
 }

@@ -1,6 +1,6 @@
-// The thread that masks one long piece of code for `maskWithoutBlocking`.
+// The thread that masks one long piece of code for `searchWithoutBlocking`.
 import { parentPort, workerData } from 'node:worker_threads'
 
-import { maskSecrets } from './mask.js'
+import { maskAndList } from './mask.js'
 
-parentPort?.postMessage(maskSecrets(workerData as string))
+parentPort?.postMessage(maskAndList(workerData as string))

@@ -11,11 +11,21 @@ export function maskSecrets(code: string): string {
   return mask(code, (found) => findSecrets(code, found))
 }
 
-/** The parts of R code that `maskSecrets` would replace. */
-export function listSecrets(code: string): string[] {
-  const secrets: string[] = []
-  findSecrets(code, (start, end) => void secrets.push(code.slice(start, end)))
-  return secrets
+export interface Masked {
+  masked: string
+  /** The parts that were replaced, apart from the keys that can be told by their look alone. */
+  secrets: string[]
+}
+
+export function maskAndList(code: string): Masked {
+  const secrets = new Set<string>()
+  const masked = mask(code, (found) =>
+    findSecrets(code, (start, end) => {
+      secrets.add(code.slice(start, end))
+      found(start, end)
+    }),
+  )
+  return { masked, secrets: [...secrets] }
 }
 
 function findSecrets(code: string, found: Found): void {

@@ -1,8 +1,8 @@
 import type { Author, Plot, TranscriptEntry } from '../../protocol/results.js'
-import { listSecrets, maskSecrets } from '../../secrets/mask.js'
 import type { Outcome } from '../../worker/messages.js'
 import type { Witness } from '../output/collector.js'
 import { stripEscapes } from '../output/text.js'
+import { Command } from './command.js'
 import { Excerpt } from './excerpt.js'
 
 const MOST_PLOTS = 8
@@ -18,6 +18,7 @@ export interface EntryHost {
 /** One command of a transcript. Its secrets are masked when it is read, which few entries ever are. */
 export class Entry implements Witness {
   readonly id: number
+  readonly command: Command
   status: TranscriptEntry['status'] = 'running'
   /** The transcript's count of changes, when this last changed. */
   revision = 0
@@ -25,25 +26,18 @@ export class Entry implements Witness {
   plots: (Plot | string)[] = []
   readonly #author: Author | undefined
   readonly #startedAt = Date.now()
-  readonly #command: Excerpt
   readonly #output = new Excerpt()
   readonly #host: EntryHost
   #error: Excerpt | undefined
   #plotCount = 0
-  #secrets: string[] | undefined
   /** The line that its browser is running, which gets the output meanwhile. */
   #inner: Entry | undefined
 
   constructor(id: number, command: string, author: Author | undefined, host: EntryHost) {
     this.id = id
-    this.#command = new Excerpt().add(command)
+    this.command = new Command(command)
     this.#author = author
     this.#host = host
-  }
-
-  /** Those that are written in its command. */
-  get secrets(): string[] {
-    return (this.#secrets ??= listSecrets(this.#command.read((text) => text)))
   }
 
   onText(text: string): void {
@@ -96,11 +90,11 @@ export class Entry implements Witness {
       id: this.id,
       by: this.#author?.by ?? 'arf',
       client: this.#author?.client ?? null,
-      command: this.#command.read(maskSecrets),
+      command: this.command.read().masked,
       started_at: new Date(this.#startedAt).toISOString(),
       status: this.status,
       output: this.#output.read(clean),
-      truncated: this.#command.isCut || this.#output.isCut,
+      truncated: this.command.isCut || this.#output.isCut,
       error: this.#error?.read(clean) ?? null,
       plots,
       missing_plots: this.#plotCount - plots.length,

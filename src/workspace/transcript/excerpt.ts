@@ -23,11 +23,25 @@ export class Excerpt {
   }
 
   read(mask: (text: string) => string): string {
-    const whole = this.#length > 2 * KEPT ? undefined : mask(this.#head + this.#tail)
-    if (whole !== undefined && (!this.isCut || whole.length <= 2 * SHOWN)) return whole
-    const [head, tail] = [whole ?? mask(this.#head), whole ?? mask(this.#tail)]
-    return `${head.slice(0, SHOWN)}\n[...]\n${tail.slice(-SHOWN)}`.toWellFormed()
+    if (this.#length <= 2 * KEPT) {
+      const whole = mask(this.#head + this.#tail)
+      return this.isCut ? shorten(whole) : whole
+    }
+    // Masking can shrink a text. The ends then show less, or they would reach the cuts, where a secret may be half gone.
+    const shownOf = (part: string) => Math.min(SHOWN, mask(part).length)
+    const [head, tail] = [mask(this.#head), mask(this.#tail)]
+    const tailStart = Math.max(0, tail.length - shownOf(this.#tail.slice(-SHOWN)))
+    return joinEnds(head.slice(0, shownOf(this.#head.slice(0, SHOWN))), tail.slice(tailStart))
   }
+}
+
+/** Leaves out the middle of a long text. */
+export function shorten(text: string): string {
+  return text.length <= 2 * SHOWN ? text : joinEnds(text.slice(0, SHOWN), text.slice(-SHOWN))
+}
+
+function joinEnds(head: string, tail: string): string {
+  return `${head}\n[...]\n${tail}`.toWellFormed()
 }
 
 /** V8 keeps the whole of a string alive for as long as any slice of it is. */

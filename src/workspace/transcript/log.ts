@@ -71,8 +71,11 @@ export class TranscriptLog {
   ): Promise<Transcript & { revision: number }> {
     const wanted = () => this.#entries.filter(({ id }) => id > since).slice(-limit)
     for (const entry of wanted()) await this.#drawPlots(entry)
+    // Another long command can begin during the wait.
+    const nextMasking = () => this.#entries.find(({ command }) => command.masking)?.command.masking
+    while (nextMasking()) await nextMasking()
     const running = this.#entries.find(({ status }) => status === 'running')
-    const mask = outputMasker([...this.#answers, ...this.#entries.flatMap(({ secrets }) => secrets)])
+    const mask = outputMasker([...this.#answers, ...this.#entries.flatMap(({ command }) => command.read().secrets)])
     return {
       entries: wanted().flatMap((entry) => (entry.revision > afterRevision ? entry.read(mask) : [])),
       cursor: running ? running.id - 1 : this.#lastId,
