@@ -17,7 +17,7 @@ export type Suspicion = (typeof Suspicion)[keyof typeof Suspicion]
 export const LONGEST_NAME = 80
 
 /** A quick first test, which most names fail. Every pattern in `NAMES` must contain one of these. */
-const HINT = /pass|pw|secret|key|token|auth|bearer|cred|cookie|sig|pat(?!h|te|ch)/i
+const HINT = /pass|pw|secret|key|token|auth|bearer|cred|cookie|jwt|sig|pat(?!h|te|ch)/i
 
 /** The words of a name, as `wordsOf` gives them, from the strongest suspicion to the weakest. */
 const NAMES: [Suspicion, string][] = [
@@ -29,13 +29,16 @@ const NAMES: [Suspicion, string][] = [
     |(?:api|auth|access|refresh|bearer|secret|security|session|private|personal|github|gitlab|slack|_gh|_hf|_bot|_app)_?token
     |_(?:github|gitlab|gh)_pat`,
   ],
-  [Suspicion.likely, 'token|_pass|_pw|_o?auth|_cred(?:ential)?s?|secrets|api_?keys|_cookies?'],
+  [Suspicion.likely, 'token|_pass|_pw|_o?auth|_cred(?:ential)?s?|secrets|api_?keys|_cookies?|_jwt'],
   [Suspicion.possible, 'keys?|tokens|_pat|_sig|_signature'],
 ]
 const NAME_PATTERNS = NAMES.map(([suspicion, words]) => {
   const source = words.replace(/\s/g, '')
   return { suspicion, atEnd: new RegExp(`(?:${source})_$`), anywhere: new RegExp(`(?:${source})_`) }
 })
+
+/** The names of environment variables often run their words together, as in `ACCESSTOKENPROD` or `LDAPPASS`. */
+const RUN_TOGETHER = /secret|passw(?:or)?d|passphrase|credential|token(?!i[sz])|apikey|key_?id|(?<!by|com|ask)pass_/
 
 /** A name that ends like this describes a secret, and doesn't hold it. */
 const DESCRIPTION =
@@ -53,8 +56,9 @@ const PATH =
 /** A colour is no secret, as in `c(pass = "#00AA00", fail = "red")` for a chart. */
 const COLOUR =
   /^(?:#[\dA-Fa-f]{6,8}|[a-z]*(?:green|blue|red|gr[ae]y|orange|yellow|gold|cyan|purple|chartreuse)\d{1,3})$/
-/** Keys of tables and counts of tokens, which are no secrets even in the environment. */
-const NO_CREDENTIAL = /_(?:(?:sort|primary|foreign|partition|join|group|index)_keys?|(?:max|min|n|num)_tokens)_$/
+/** Keys of tables or settings, and counts of tokens, which are no secrets even in the environment. */
+const NO_CREDENTIAL =
+  /_(?:(?:sort|primary|foreign|partition|join|group|index|git_config)_keys?|(?:max|min|n|num)_tokens)_$/
 const WORD_PART = /[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+/g
 /** Only the start of a longer value is looked at. */
 const LONGEST_VALUE = 200
@@ -63,11 +67,12 @@ export function hasSuspectWord(text: string): boolean {
   return HINT.test(text)
 }
 
-/** `isEnvironment` is for an environment variable, where even `KEY` or `TOKEN` means a secret. */
+/** `isEnvironment` is for an environment variable, where even `KEY` or `TOKEN` means a secret, wherever it is in the name. */
 export function suspicionOf(name: string, isEnvironment = false): Suspicion {
   const end = name.slice(-LONGEST_NAME)
   if (!hasSuspectWord(end)) return Suspicion.none
   const words = wordsOf(end)
+  if (isEnvironment) return suspicionOfVariable(words)
   if (DESCRIPTION.test(words)) return Suspicion.none
 
   for (const { suspicion, atEnd, anywhere } of NAME_PATTERNS) {
@@ -75,10 +80,18 @@ export function suspicionOf(name: string, isEnvironment = false): Suspicion {
     // A name such as `password_prod` says less than `prod_password` does.
     if (!atEnd.test(words)) return suspicion === Suspicion.certain ? Suspicion.likely : Suspicion.possible
     if (NO_CREDENTIAL.test(words)) return Suspicion.possible
-    if (isEnvironment) return Suspicion.certain
     return suspicion === Suspicion.possible && /^[A-Z\d_]+_KEY$/.test(end) ? Suspicion.likely : suspicion
   }
   return Suspicion.none
+}
+
+function suspicionOfVariable(words: string): Suspicion {
+  if (NO_CREDENTIAL.test(words) && suspicionOfVariable(words.replace(NO_CREDENTIAL, '_')) === Suspicion.none)
+    return Suspicion.possible
+  if (NAME_PATTERNS.some(({ atEnd }) => atEnd.test(words))) return Suspicion.certain
+  // Even a name that seems only to describe a secret can hold one, as `AUTH_HEADER` and `VAULT_SECRET_ID` do.
+  const isSuspect = RUN_TOGETHER.test(words) || NAME_PATTERNS.some(({ anywhere }) => anywhere.test(words))
+  return isSuspect ? Suspicion.likely : Suspicion.none
 }
 
 /** `dbPassword2`, `DB_PASSWORD` and `db.password` all give `_db_password_`. */

@@ -7,6 +7,9 @@ import { hasSuspectWord, isSecret, LONGEST_NAME, looksGenerated, Suspicion, susp
 /** Takes the position of a secret. */
 export type Found = (start: number, end: number) => void
 
+/** Decides whether a value is a secret. `isBare` says that it stands in no quotes. */
+export type Judge = (value: string, suspicion: Suspicion, isBare: boolean) => boolean
+
 /** Issuers begin their keys with these, so that the keys can be recognised. */
 const KEY_PREFIXES = [
   /sk-|xai-|pplx-|[sr]k_(?:live|test)_|whsec_|shpat_|dop_v1_|xox[abeprs]-|xapp-/,
@@ -83,19 +86,19 @@ export function hasSignOfSecret(text: string): boolean {
 }
 
 /** Finds the secrets that can be recognised by the text around them, such as a name or a URL. */
-export function findInText(text: string, found: Found): void {
-  if (hasSuspectWord(text)) findNamedValues(text, found)
+export function findInText(text: string, found: Found, judge: Judge = isWrittenSecret): void {
+  if (hasSuspectWord(text)) findNamedValues(text, found, judge)
   if (!PATTERN_HINT.test(text)) return
   for (const [pattern, suspicion] of PATTERNS) {
     pattern.lastIndex = 0
     for (let match; (match = pattern.exec(text));) {
       const [, value = ''] = match
-      if (isSecret(value, suspicion) && !isCode(value)) found(pattern.lastIndex - value.length, pattern.lastIndex)
+      if (judge(value, suspicion, true)) found(pattern.lastIndex - value.length, pattern.lastIndex)
     }
   }
 }
 
-function findNamedValues(text: string, found: Found): void {
+function findNamedValues(text: string, found: Found, judge: Judge): void {
   // A value that is no secret may hold further names, so the search goes on inside it. It goes only one level
   // deep, or `key=key=key=…` would be read to its end once for each name.
   let readTo = 0
@@ -112,11 +115,11 @@ function findNamedValues(text: string, found: Found): void {
     if (from < readTo) NAME.lastIndex = end
     readTo = Math.max(readTo, end)
     // In `paste0("password=", x)`, the quote ends a string and begins no value.
-    if (isBare ? isCode(value) : /^ ?[,)]/.test(value)) continue
+    if (!isBare && /^ ?[,)]/.test(value)) continue
     // In a sentence, any word may follow "password: ". On a line of its own, as in a config file, it is the value.
     const isProse = isBare && start === from && joint !== '=' && (/is/.test(joint) || !isLine(text, match.index, end))
     if (isProse && suspicion === Suspicion.certain) suspicion = Suspicion.likely
-    if (!isSecret(value, suspicion)) continue
+    if (!judge(value, suspicion, isBare)) continue
     found(start, end)
     NAME.lastIndex = end
   }
@@ -131,6 +134,11 @@ function readValue(text: string, from: number): { start: number; end: number; is
   const closing = escaped !== undefined ? /\\$/ : bare !== undefined && !/[({]/.test(bare) ? /[),}]+$/ : undefined
   const closingLength = closing?.exec(whole.slice(-5))?.[0].length ?? 0
   return { start: VALUE.lastIndex - whole.length, end: VALUE.lastIndex - closingLength, isBare: bare !== undefined }
+}
+
+/** What a person has written may hold code or a placeholder where the secret will go. */
+function isWrittenSecret(value: string, suspicion: Suspicion, isBare: boolean): boolean {
+  return !(isBare && isCode(value)) && isSecret(value, suspicion)
 }
 
 function isCode(value: string): boolean {
