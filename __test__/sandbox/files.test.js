@@ -87,10 +87,10 @@ onEachSystem('what would run unconfined stays as it is, and is not made anew', a
     '# mine TRUE TRUE',
   )
 
-  scratch.write('work/.gix/config', '')
-  await say(`system("${swapPath} .gix/config .git/config")`)
+  scratch.write('work/_git/config', '')
+  await say(`system("${swapPath} _git/config .git/config")`)
   t.is(read(scratch, 'work/.git/config'), '# mine\n')
-  t.regex(read(scratch, 'work/.gix/config'), /x/)
+  t.regex(read(scratch, 'work/_git/config'), /x/)
 })
 
 onEachSystem("R reads ordinary files, and not the home folder's hidden ones", async (t, scratch, start) => {

@@ -47,7 +47,7 @@ export interface StartOptions {
   /** The most bytes that R and its children may use together. */
   maxMemory?: number
   /** @internal Files that a sandbox must keep R from changing, and the history that it must hide. */
-  surroundings?: Pick<Subject, 'ownersFiles' | 'history'>
+  surroundings?: Pick<Subject, 'ownersFiles' | 'history' | 'outputFolder'>
   /** Gets the text that belongs to no call: that of start-up, and of callbacks that run while R is idle. */
   onIdleOutput?(output: TextOutput): void
   /** @internal The text for `onIdleOutput` keeps the escapes that redraw a line. */

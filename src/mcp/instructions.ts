@@ -39,9 +39,9 @@ function describeBounds({ sandbox, maxMemory }: Bounds): string {
   return [
     'R runs in a sandbox, and so does all that it starts.',
     `It can write in tempdir() and in the working folder, unless that is the home folder or above it${also(sandbox.write)}.`,
-    ".git, .Rprofile, .Renviron, .RData, renv and editors' settings stay read-only.",
-    `It can't read the hidden files of the home folder${apartFrom(sandbox.read)}.`,
-    `Variables that are named as secrets are withheld${apartFrom(sandbox.env)}.`,
+    'Hidden files and folders there stay read-only, apart from a few such as .gitignore and .Rbuildignore. So do renv and whatever .Rprofile loads.',
+    `It can't read other R sessions' temp folders, or the hidden files of the home folder${apartFrom(sandbox.read)}.`,
+    `Variables that are named as secrets or hold one are withheld${apartFrom(sandbox.env)}.`,
     sandbox.net?.includes('*')
       ? 'It can reach any host.'
       : `Of the network it reaches only CRAN and Posit's package manager${also(sandbox.net)}.`,

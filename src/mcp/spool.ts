@@ -1,4 +1,5 @@
-import { appendFileSync, mkdtempSync, rmSync } from 'node:fs'
+import { randomBytes } from 'node:crypto'
+import { appendFileSync, mkdirSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 
@@ -9,16 +10,17 @@ const LARGEST_FILE_BYTES = 1024 ** 3
 
 /** The private folder for output that is too long for a reply. It is made when first needed. */
 export class SpoolFolder {
-  #path: string | undefined
+  /** It is settled first, since a sandbox hides every such folder but the one that it is told of. */
+  readonly path = join(tmpdir(), `arf-mcp-${randomBytes(6).toString('hex')}`)
   #count = 0
 
   nextFile(): string {
-    this.#path ??= mkdtempSync(join(tmpdir(), 'arf-mcp-'))
-    return join(this.#path, `output-${++this.#count}.txt`)
+    if (this.#count === 0) mkdirSync(this.path, { mode: 0o700 })
+    return join(this.path, `output-${++this.#count}.txt`)
   }
 
   remove(): void {
-    if (this.#path) rmSync(this.#path, { recursive: true, force: true })
+    if (this.#count > 0) rmSync(this.path, { recursive: true, force: true })
   }
 }
 

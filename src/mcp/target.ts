@@ -26,12 +26,14 @@ export class Target {
   clientName: string | undefined
   readonly #onIdleOutput: (output: TextOutput) => void
   readonly #choice: Choice
+  readonly #outputFolder: string
   #hasStarted = false
   #found: Promise<Whereabouts> | undefined
   #session: Promise<Session> | undefined
 
   /** An R of our own starts at once, and `onIdleOutput` gets what it prints between calls. */
-  constructor(choice: Choice, onIdleOutput: (output: TextOutput) => void) {
+  constructor(choice: Choice, onIdleOutput: (output: TextOutput) => void, outputFolder: string) {
+    this.#outputFolder = outputFolder
     this.#choice = choice
     this.#onIdleOutput = onIdleOutput
     if (this.isOwn) void this.session()
@@ -79,6 +81,7 @@ export class Target {
     const finding = choice.findR()
     this.#found = finding
     const { foundVersion: _, ...options } = await finding
+    options.surroundings = { ...options.surroundings, outputFolder: this.#outputFolder }
     // The model is told that any later R is empty.
     const restore = this.#hasStarted ? undefined : options.restore
     const session = await startSession({ ...options, restore, onIdleOutput: this.#onIdleOutput, keepRedraws: true })

@@ -40,7 +40,7 @@ export class Workbench {
   constructor(choice: Choice, options: WorkbenchOptions) {
     this.#options = options
     this.#idleOutput = this.#spool()
-    this.#target = new Target(choice, ({ text }) => this.#idleOutput.add(text))
+    this.#target = new Target(choice, ({ text }) => this.#idleOutput.add(text), this.#folder.path)
   }
 
   get isOwn(): boolean {

@@ -1,5 +1,5 @@
 // Which files R may read and write. `crates/sandbox/src/policy.rs` says what each list means.
-import { existsSync, readdirSync, readFileSync } from 'node:fs'
+import { existsSync, readdirSync } from 'node:fs'
 import { homedir, userInfo } from 'node:os'
 import { basename, dirname, isAbsolute, join, relative, resolve } from 'node:path'
 
@@ -9,24 +9,24 @@ import { installedPaths } from '../native/addon.js'
 import { ArfError } from '../protocol/errors.js'
 import { codePaths, IN_XDG_FOLDERS, neededPaths } from './needs.js'
 import { expandHome, isWithin, linksIn, linksOn, realPath } from './paths.js'
+import { findProtectedPaths, INERT_NAMES, isAlwaysProtected, PROTECTED_NAMES } from './protection.js'
 
-/** What git, R, editors and MCP clients run or obey when they are next started in a folder. */
-export const PROTECTED_NAMES = `
-  .git .husky .Rprofile .Renviron .RData renv .mcp.json .amazonq .claude .codex .continue .cursor .gemini .idea .kiro
-  .opencode opencode.json opencode.jsonc .roo .vscode .windsurf .zed`
-  .trim()
-  .split(/\s+/)
 export const DEVICES = ['/dev/null', '/dev/zero', '/dev/full', '/dev/random', '/dev/urandom']
 /** `/dev` has the terminals and the disks, and containers get their secrets in the other. */
 const HIDDEN_IN_SYSTEM = ['/dev', '/run/secrets']
+/** R and arf start the names of their temp folders with the first, and `arf mcp` keeps long output under the second. */
+const TEMP_PREFIXES = ['Rtmp', 'arf-mcp-']
 
 export interface FileRules {
   write: string[]
   read: string[]
   hidden: string[]
   homes: string[]
+  tempPrefixes: string[]
+  tempParents: string[]
   protected: string[]
   protectedNames: string[]
+  inertNames: string[]
   pinned: string[]
 }
 
@@ -39,7 +39,7 @@ export interface Place {
   env: NodeJS.ProcessEnv
   /** The same with the settings of any `.Renviron`, which may only narrow the rules. */
   projectEnv: NodeJS.ProcessEnv
-  /** A file in the working folder that holds secrets. */
+  /** A `.Renviron` that holds secrets. */
   secretFile?: string
   /** The session's history, and the other files that its owner reads or writes. */
   history?: string
@@ -57,20 +57,23 @@ export function findFileRules(place: Place, allowed: { read: readonly string[]; 
   const [read, write] = [locate(allowed.read, 'read', place), locate(allowed.write, 'write', place)]
   const isProject = !homes.some((folder) => isWithin(folder, cwd))
   const writable = [...(isProject ? [cwd] : []), ...write.map(realPath)]
-  const holdsOrdinaryFiles = (folder: string) => [cwd, ...homes].some((path) => isWithin(path, folder))
 
+  // A hidden folder stays hidden around a project or a home folder that is in it.
   const hidden = hiddenPaths(place, homes)
     .map(realPath)
-    .filter((path) => !holdsOrdinaryFiles(path))
+    .filter((path) => path !== '/' && !homes.includes(path))
   const isHidden = (path: string) =>
-    hidden.some((folder) => isWithin(path, folder)) || homes.some((folder) => path.startsWith(join(folder, '/') + '.'))
-  const needed = [...neededPaths(env, home, place.rHome, isHidden), ...installedPaths()].filter((path) =>
+    hidden.some((folder) => isWithin(path, folder)) ||
+    homes.some((folder) => path.startsWith(join(folder, '/') + '.')) ||
+    path.split('/').some(isTempName)
+  const needed = [...neededPaths(env, home, place.rHome, isHidden), ...installedPaths(), ...homes].filter((path) =>
     existsSync(path),
   )
 
+  const profiles = userProfiles(place)
   const guarded = [
     ...installedPaths(),
-    ...[env, place.projectEnv].flatMap((variables) => codePaths(variables, home)),
+    ...[env, place.projectEnv].flatMap((variables) => codePaths(variables, home, cwd)),
     ...usualLibraries(home),
     ...place.ownersFiles,
     place.rHome,
@@ -78,8 +81,8 @@ export function findFileRules(place: Place, allowed: { read: readonly string[]; 
     sessionsFolder(),
     userFolder('config'),
     userFolder('data', env),
-    // A protected name can be a link to an ordinary file.
-    ...writable.flatMap((folder) => [...linksIn(folder).filter(hasProtectedName), ...gitHooks(folder, home)]),
+    ...profiles,
+    ...writable.flatMap((folder) => findProtectedPaths(folder, home, profiles)),
   ]
   const isInWritable = (path: string) => writable.some((folder) => isWithin(path, folder))
   const rules = {
@@ -87,14 +90,34 @@ export function findFileRules(place: Place, allowed: { read: readonly string[]; 
     read: [...read.map(realPath), ...needed.map(realPath).filter(isHidden)],
     hidden,
     homes,
-    protected: guarded
-      .map(realPath)
-      .filter((path) => isInWritable(path) && !writable.some((folder) => isWithin(folder, path))),
+    tempPrefixes: TEMP_PREFIXES,
+    tempParents: tempParents(place),
+    protected: [...new Set(guarded.map(realPath))].filter(isInWritable),
     protectedNames: PROTECTED_NAMES,
+    inertNames: INERT_NAMES,
     pinned: [...read, ...write, ...[...needed, ...guarded].filter(isInWritable)].flatMap(linksOn),
   }
   for (const path of write) assertUnprotected(realPath(path), cwd)
   return rules
+}
+
+/** The profiles that R would run in a folder that has none of its own, and those that variables choose. */
+function userProfiles({ cwd, env, home, projectEnv }: Place): string[] {
+  const chosen = [env, projectEnv].flatMap(({ R_PROFILE, R_PROFILE_USER }) => [R_PROFILE, R_PROFILE_USER])
+  return ['~/.Rprofile', ...chosen].flatMap((path) => (path ? [resolve(cwd, expandHome(path, home))] : []))
+}
+
+/** The folders that the user's other sessions are likely to put their temp folders in. */
+function tempParents({ cwd, env, projectEnv }: Place): string[] {
+  const chosen = [process.env, env, projectEnv].flatMap(({ TMPDIR, TMP, TEMP }) => [TMPDIR, TMP, TEMP])
+  return [...new Set(['/tmp', '/var/tmp', ...chosen].flatMap((path) => (path ? [realPath(resolve(cwd, path))] : [])))]
+}
+
+/** The same test as `is_temp_name` in `crates/sandbox/src/policy.rs`. */
+function isTempName(name: string): boolean {
+  return TEMP_PREFIXES.some(
+    (prefix) => name.startsWith(prefix) && /^([a-z\d]{6}){1,2}$/i.test(name.slice(prefix.length)),
+  )
 }
 
 /** Where R installs a user's packages when no variable says otherwise. */
@@ -104,14 +127,6 @@ function usualLibraries(home: string): string[] {
     join(home, 'Library/R'),
     ...names.filter((name) => name.endsWith('-library')).map((name) => join(home, 'R', name)),
   ]
-}
-
-/** The hooks that a repository keeps outside `.git`, by links or by its setting `core.hooksPath`. */
-function gitHooks(folder: string, home: string): string[] {
-  const config = attempt(() => readFileSync(join(folder, '.git/config'), 'utf8')) ?? ''
-  const chosen = [...config.matchAll(/^\s*hookspath\s*=\s*"?([^"\r\n]*?)"?\s*$/gim)].map(([, path = '']) => path)
-  const folders = ['.git/hooks', ...chosen].map((path) => resolve(folder, expandHome(path, home)))
-  return [...folders, ...folders.flatMap(linksIn)]
 }
 
 function hiddenPaths({ env, history, home, secretFile }: Place, homes: string[]): string[] {
@@ -147,10 +162,6 @@ function locate(paths: readonly string[], verb: string, { cwd, home }: Place): s
 }
 
 function assertUnprotected(path: string, cwd: string): void {
-  if (!isWithin(path, cwd) || !relative(cwd, path).split('/').some(hasProtectedName)) return
+  if (!isWithin(path, cwd) || !relative(cwd, path).split('/').some(isAlwaysProtected)) return
   throw new ArfError('INVALID_PARAMS', `R can't be allowed to write ${path}, since it would later run unconfined`)
-}
-
-function hasProtectedName(path: string): boolean {
-  return PROTECTED_NAMES.some((name) => name.toLowerCase() === basename(path).toLowerCase())
 }

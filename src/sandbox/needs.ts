@@ -1,5 +1,5 @@
 // What R, its libraries, its fonts and the programs on PATH need of the files that are otherwise hidden.
-import { basename, delimiter, dirname, isAbsolute, join, relative } from 'node:path'
+import { basename, delimiter, dirname, isAbsolute, join, relative, resolve } from 'node:path'
 
 import { expandHome, isWithin, linksIn, realPath } from './paths.js'
 
@@ -31,8 +31,8 @@ const PATH_VARIABLES = [
 const BESIDE_PROGRAMS = ['bin', 'lib', 'lib64', 'libexec', 'include', 'pyvenv.cfg', 'version', 'versions', 'pyenv.d']
 
 /** The folders that programs are run from, and the files and folders that R loads code from. */
-export function codePaths(env: NodeJS.ProcessEnv, home: string): string[] {
-  return listed(['PATH', ...PATH_VARIABLES], env, home)
+export function codePaths(env: NodeJS.ProcessEnv, home: string, cwd: string): string[] {
+  return written(['PATH', 'R_ENVIRON_USER', ...PATH_VARIABLES], env, home).map((path) => resolve(cwd, path))
 }
 
 export function neededPaths(
@@ -44,7 +44,7 @@ export function neededPaths(
   const onPath = listed(['PATH'], env, home).map(realPath)
   const inHome = onPath.filter((folder) => isWithin(folder, home))
   const linkedTo = new Set(inHome.flatMap(linksIn).map((link) => dirname(realPath(link))))
-  const programs = [...onPath, ...linkedTo].filter(isHidden).flatMap((folder) => installation(folder, home))
+  const programs = [...onPath, ...linkedTo].filter(isHidden).flatMap((folder) => installation(folder, home, isHidden))
   // An R from conda or the like has its libraries and compilers in the prefix around it.
   const isInPrefix = /\/lib(64)?\/R$/.test(rHome)
   const needed = [
@@ -55,21 +55,25 @@ export function neededPaths(
     ...listed(PATH_VARIABLES, env, home),
     ...programs,
     rHome,
-    ...(isInPrefix ? installation(join(rHome, '../../bin'), home) : []),
+    ...(isInPrefix ? installation(join(rHome, '../../bin'), home, isHidden) : []),
   ]
   return [...new Set(needed.filter((path) => isAbsolute(path)))]
 }
 
-function installation(programs: string, home: string): string[] {
+function installation(programs: string, home: string, isHidden: (path: string) => boolean): string[] {
   const prefix = dirname(programs)
   if (!['bin', 'shims'].includes(basename(programs))) return [programs]
   // A prefix as deep as `~/.conda/envs/NAME` holds one installation and nothing else.
-  const isDedicated = relative(home, prefix).split('/').length >= 3
+  const isDedicated = relative(home, prefix).split('/').length >= 3 && isHidden(dirname(prefix))
   return isDedicated ? [prefix] : [programs, ...BESIDE_PROGRAMS.map((name) => join(prefix, name))]
 }
 
 function listed(variables: string[], env: NodeJS.ProcessEnv, home: string): string[] {
+  return written(variables, env, home).filter((path) => isAbsolute(path))
+}
+
+function written(variables: string[], env: NodeJS.ProcessEnv, home: string): string[] {
   const paths = variables.flatMap((name) => env[name]?.split(delimiter) ?? [])
   // R fills in specifiers such as `%v`, so the folder above the first one is what is needed.
-  return paths.map((path) => expandHome(path, home).replace(/\/[^/]*%.*/, '')).filter((path) => isAbsolute(path))
+  return paths.map((path) => expandHome(path, home).replace(/\/[^/]*%.*/, ''))
 }

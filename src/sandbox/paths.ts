@@ -1,15 +1,21 @@
-import { lstatSync, readdirSync, realpathSync } from 'node:fs'
-import { basename, dirname, join } from 'node:path'
+import { type Dirent, lstatSync, readdirSync, readlinkSync, realpathSync } from 'node:fs'
+import { basename, dirname, join, resolve } from 'node:path'
 
 import { attempt } from '../attempt.js'
 
-/** Resolves the links in as much of an absolute path as exists. */
-export function realPath(path: string): string {
-  try {
-    return realpathSync.native(path)
-  } catch {
-    return path === dirname(path) ? path : join(realPath(dirname(path)), basename(path))
+const MOST_LINKS = 40
+
+/** Resolves the links in an absolute path, which need not exist. A link to nothing gives the file that writing would make. */
+export function realPath(given: string): string {
+  let links = 0
+  const follow = (path: string): string => {
+    const real = attempt(() => realpathSync.native(path))
+    if (real !== undefined || path === dirname(path)) return real ?? path
+    const entry = join(follow(dirname(path)), basename(path))
+    const target = attempt(() => readlinkSync(entry))
+    return target === undefined || ++links > MOST_LINKS ? entry : follow(resolve(dirname(entry), target))
   }
+  return follow(given)
 }
 
 /** The links that an absolute path goes through. */
@@ -22,8 +28,17 @@ export function linksOn(path: string): string[] {
 
 /** The paths of the links in a folder. */
 export function linksIn(folder: string): string[] {
+  return entriesIn(folder, (entry) => entry.isSymbolicLink())
+}
+
+/** The paths of the folders in a folder, without any links to folders. */
+export function foldersIn(folder: string): string[] {
+  return entriesIn(folder, (entry) => entry.isDirectory())
+}
+
+function entriesIn(folder: string, isWanted: (entry: Dirent) => boolean): string[] {
   const entries = attempt(() => readdirSync(folder, { withFileTypes: true })) ?? []
-  return entries.filter((entry) => entry.isSymbolicLink()).map(({ name }) => join(folder, name))
+  return entries.filter(isWanted).map(({ name }) => join(folder, name))
 }
 
 /** A folder is within itself. */

@@ -2,6 +2,8 @@
 import { existsSync } from 'node:fs'
 import { dirname } from 'node:path'
 
+import { isAlwaysProtected } from './protection.js'
+
 /** `Variable` is the owner's own kind. `crates/sandbox/src/lib.rs` has the others. */
 export interface Refusal {
   kind: string
@@ -45,7 +47,12 @@ export function explain({ kind, subject }: Refusal): Explanation | undefined {
       )
     }
     case 'Protected':
-      return refused(`to change ${path}, which is used outside the sandbox`, 'Only --no-sandbox allows that')
+      return subject.includes('/.') && !subject.split('/').some(isAlwaysProtected)
+        ? refused(
+            `to change ${path}, which programs outside the sandbox may run or obey`,
+            'Only --no-sandbox allows that or, for a hidden file or folder that holds only data, making it and naming it with --allow-write',
+          )
+        : refused(`to change ${path}, which is used outside the sandbox`, 'Only --no-sandbox allows that')
     case 'Connect':
       return refused(`a connection to ${subject}`, `To allow it, start arf with --allow-net ${subject}`)
     case 'Lookup':

@@ -13,7 +13,7 @@ import type { SandboxOptions } from './options.js'
 import { realPath } from './paths.js'
 import { openProxyPort, type ProxyPort } from './proxy-port.js'
 import { cannotConfine, explain, type Explanation, type Refusal } from './refusals.js'
-import { applySettings, isSecret, readRenviron, type Setting } from './variables.js'
+import { applySettings, findSecrets, readRenviron, type Setting, standInsFor } from './variables.js'
 
 /** The sandbox sets these itself, or they name what R can't reach. */
 const REPLACED = /^(TMPDIR|TMP|TEMP|XDG_CACHE_HOME|R_ENVIRON_USER|DISPLAY|WAYLAND_DISPLAY|DBUS_SESSION_BUS_ADDRESS)$/
@@ -29,6 +29,8 @@ export interface Subject {
   history?: string
   /** The image that it starts from. */
   restore?: string
+  /** The folder in which the owner keeps R's long output, for R to read. It need not exist yet. */
+  outputFolder?: string
   /** The config, and any other file that the owner reads or writes. */
   ownersFiles?: (string | undefined)[]
 }
@@ -52,6 +54,7 @@ export class Sandbox {
   readonly #variables: Setting[]
   readonly #settings: Setting[]
   readonly #withheld: string[]
+  readonly #standIns: Record<string, string>
   /** The folder that lasts from one session in this project to the next, if it could be made. */
   readonly #store: string | undefined
   #proxy: ProxyPort | undefined
@@ -66,13 +69,15 @@ export class Sandbox {
   }
 
   private constructor(options: Required<SandboxOptions>, subject: Subject) {
-    const { env, rHome, history, restore, ownersFiles = [] } = subject
+    const { env, rHome, history, restore, outputFolder, ownersFiles = [] } = subject
     const [cwd, home] = [realPath(resolve(subject.cwd ?? '.')), resolve(env.HOME || homedir())]
     this.#options = options
     this.#hosts = readAllowedHosts(options.net)
 
-    const { settings, isTrusted } = readRenviron(env, cwd, home)
+    const { path: renviron, settings, isTrusted } = readRenviron(env, cwd, home)
     const variables = Object.entries(env).flatMap(([name, value]) => (value === undefined ? [] : [{ name, value }]))
+    const secrets = findSecrets([...variables, ...settings])
+    const isSecret = (setting: Setting) => secrets.has(setting)
     const isReplaced = ({ name }: Setting) => REPLACED.test(name) || (this.#hosts && PROXY_VARIABLE.test(name))
     const isWithheld = (setting: Setting) => isSecret(setting) && !options.env.includes(setting.name)
     const isKept = (setting: Setting) => !isReplaced(setting) && !isWithheld(setting)
@@ -84,15 +89,18 @@ export class Sandbox {
       ...variables.filter(isKept),
       ...allowedSecrets.map(({ name }) => ({ name, value: projectEnv[name] ?? '' })),
     ]
-    this.#settings = settings.filter((setting) => isKept(setting) && !isSecret(setting))
     const withheld = [...variables, ...settings].filter((setting) => !isReplaced(setting) && isWithheld(setting))
     this.#withheld = [...new Set(withheld.map(({ name }) => name))].sort()
+    this.#standIns = standInsFor(this.#withheld)
+    this.#settings = settings.filter(
+      (setting) => isKept(setting) && !isSecret(setting) && !Object.hasOwn(this.#standIns, setting.name),
+    )
 
-    const secretFile = !isTrusted && settings.some(isWithheld) ? join(cwd, '.Renviron') : undefined
+    const secretFile = settings.some(isWithheld) ? renviron : undefined
     const place = { cwd, home, rHome, history, env: this.#usersEnv, projectEnv, secretFile }
     const files = ownersFiles.flatMap((path) => (path ? [resolve(path)] : []))
     this.#rules = findFileRules({ ...place, ownersFiles: files }, options)
-    if (restore !== undefined) this.#rules.read.push(realPath(resolve(restore)))
+    for (const path of [restore, outputFolder]) if (path !== undefined) this.#rules.read.push(realPath(resolve(path)))
     this.#store = makeStore(cwd, subject)
   }
 
@@ -124,6 +132,7 @@ export class Sandbox {
     const url = proxy && `http://${proxy.name}:${proxy.port}`
     const env = {
       ...given,
+      ...this.#standIns,
       ...(url && {
         http_proxy: url,
         https_proxy: url,

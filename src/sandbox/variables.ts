@@ -2,12 +2,10 @@
 import { existsSync, readFileSync } from 'node:fs'
 import { join, resolve } from 'node:path'
 
+import { isSecretVariable } from '../secrets/variables.js'
 import { expandHome, isWithin, realPath } from './paths.js'
 
-const SECRET_NAME =
-  /secret|passw(?:or)?d|passphrase|credential|token(?!i[sz])|key(?:s|id)?(?![a-z])|apikey|(?:^|_)(?:pat|pass|pw|auth|cookie)(?:_|$)|.(?<!^old)pwd(?![a-z])|sshpass/i
-/** A URL or a database's connection string. */
-const PASSWORD_IN_VALUE = /:\/\/[^\s/@:]*:[^\s/@]+@|(?:^|[;\s"'?&])(?:pwd|password)=\S/i
+const GIT_SETTING = /^GIT_CONFIG_(KEY|VALUE)_(\d+)$/
 /** One setting, which goes on after a line that ends in a backslash. */
 const SETTING = /^[ \t]*([^\s#=][^=\n]*?)[ \t]*=[ \t]*((?:.*\\\n)*.*)$/gm
 
@@ -17,11 +15,31 @@ export interface Setting {
   value: string
 }
 
-export function isSecret({ name, value }: Setting): boolean {
-  return (
-    SECRET_NAME.test(name.replace(/(?<=[a-z])(?=[A-Z])/g, '_')) ||
-    SECRET_NAME.test(name) ||
-    PASSWORD_IN_VALUE.test(value)
+/**
+ * Returns the settings that hold secrets. Git takes a setting of its own from a pair of variables, `GIT_CONFIG_KEY_0`
+ * and `GIT_CONFIG_VALUE_0`, so such a pair is judged as one.
+ */
+export function findSecrets(settings: Setting[]): Set<Setting> {
+  const values = new Map(settings.map(({ name, value }) => [name, value]))
+  const isSecretPair = (index: string) => {
+    const [key = '', value = ''] = ['KEY', 'VALUE'].map((half) => values.get(`GIT_CONFIG_${half}_${index}`))
+    return isSecretVariable(key, value)
+  }
+  const isSecret = ({ name, value }: Setting) => {
+    const [, half, index = ''] = GIT_SETTING.exec(name) ?? []
+    return isSecretVariable(name, value) || (half === 'VALUE' && isSecretPair(index))
+  }
+  return new Set(settings.filter(isSecret))
+}
+
+/** Git refuses to run if a half of one of its pairs is missing, so a withheld pair becomes one that means nothing. */
+export function standInsFor(withheld: string[]): Record<string, string> {
+  const indexes = withheld.flatMap((name) => GIT_SETTING.exec(name)?.[2] ?? [])
+  return Object.fromEntries(
+    indexes.flatMap((index) => [
+      [`GIT_CONFIG_KEY_${index}`, 'arf.withheld'],
+      [`GIT_CONFIG_VALUE_${index}`, 'true'],
+    ]),
   )
 }
 
@@ -33,7 +51,7 @@ export function readRenviron(
   env: NodeJS.ProcessEnv,
   cwd: string,
   home: string,
-): { settings: Setting[]; isTrusted: boolean } {
+): { path: string; settings: Setting[]; isTrusted: boolean } {
   const [ofProject, ofUser] = [join(cwd, '.Renviron'), join(home, '.Renviron')]
   const isOfProject = !env.R_ENVIRON_USER && existsSync(ofProject) && realPath(ofProject) !== realPath(ofUser)
   const path = isOfProject ? ofProject : resolve(cwd, expandHome(env.R_ENVIRON_USER || ofUser, home))
@@ -45,7 +63,7 @@ export function readRenviron(
   }
   const lines = text.replace(/^\uFEFF/, '').replaceAll('\r\n', '\n')
   const settings = [...lines.matchAll(SETTING)].map(([, name = '', value = '']) => ({ name, value }))
-  return { settings, isTrusted: !isOfProject }
+  return { path, settings, isTrusted: !isOfProject }
 }
 
 /** Returns the variables as they are once R has read the settings. */

@@ -1,10 +1,15 @@
 //! What a confined process may do. Every path here, and every path that is asked about, is absolute and free of links.
 
+use std::collections::HashSet;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use crate::RefusalKind;
+
+/// `mkdtemp` ends a name with this many random letters and digits, and arf with twice as many.
+pub const RANDOM_LENGTH: usize = 6;
 
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -19,10 +24,19 @@ pub struct Policy {
     pub hidden: Vec<PathBuf>,
     /// In these folders, each entry whose name starts with a dot is hidden.
     pub homes: Vec<PathBuf>,
-    /// Can't be made, changed or removed.
+    /// A name that is one of these and then a random part is another session's temp folder, and is hidden wherever it is.
+    pub temp_prefixes: Vec<String>,
+    /// The folders in which such temp folders are known to be made.
+    pub temp_parents: Vec<PathBuf>,
+    /// The temp folders that confined processes have made under `write`, which are not hidden from them.
+    #[serde(skip)]
+    pub made_temp_folders: HashSet<PathBuf>,
+    /// Can't be made, changed or removed, unless `write` names one of these or something inside it.
     pub protected: Vec<PathBuf>,
-    /// The same for anything of such a name, at any depth under `write`.
+    /// The same for anything of such a name, at any depth under `write`. Here and below, one `*` can stand for any text.
     pub protected_names: Vec<String>,
+    /// Every name that starts with a dot is protected too, apart from these.
+    pub inert_names: Vec<String>,
     /// Links that decide what a later session is granted, and so must stay as they are.
     pub pinned: Vec<PathBuf>,
     /// The hosts that can be connected to directly, the proxy among them. `None` leaves the network open.
@@ -46,7 +60,7 @@ impl Policy {
         let (own, write) = (deepest(path, &self.own), deepest(path, &self.write));
         let granted = own.max(write).filter(|depth| Some(*depth) >= self.hidden_depth(path));
         let depth = granted.ok_or(RefusalKind::Write)?;
-        let is_protected = self.protected.iter().any(|protected| path.starts_with(protected))
+        let is_protected = deepest(path, &self.protected) > granted
             || path.iter().skip(depth).any(|name| self.is_protected_name(name));
         if is_protected && own != granted { Err(RefusalKind::Protected) } else { Ok(()) }
     }
@@ -66,13 +80,26 @@ impl Policy {
         deepest(path, &self.own) > deepest(path, &self.write)
     }
 
-    /// Some file systems ignore case.
-    pub fn is_protected_name(&self, name: &std::ffi::OsStr) -> bool {
-        self.protected_names.iter().any(|protected| name.eq_ignore_ascii_case(protected))
+    pub fn is_protected_name(&self, name: &OsStr) -> bool {
+        let name = name.to_string_lossy();
+        if name.starts_with('.') {
+            return !self.inert_names.iter().any(|pattern| matches(pattern, &name));
+        }
+        // Some file systems ignore case.
+        let name = name.to_ascii_lowercase();
+        self.protected_names.iter().any(|pattern| matches(&pattern.to_ascii_lowercase(), &name))
+    }
+
+    pub fn is_temp_name(&self, name: &OsStr) -> bool {
+        let is_random = |part: &[u8]| {
+            [RANDOM_LENGTH, 2 * RANDOM_LENGTH].contains(&part.len()) && part.iter().all(u8::is_ascii_alphanumeric)
+        };
+        let name = name.as_encoded_bytes();
+        self.temp_prefixes.iter().any(|prefix| name.strip_prefix(prefix.as_bytes()).is_some_and(is_random))
     }
 
     pub fn holds_hidden(&self, folder: &Path) -> bool {
-        self.homes.iter().any(|home| home.starts_with(folder))
+        self.homes.iter().chain(&self.temp_parents).any(|parent| parent.starts_with(folder))
             || self.hidden.iter().any(|hidden| hidden != folder && hidden.starts_with(folder))
     }
 
@@ -81,7 +108,21 @@ impl Policy {
             path.strip_prefix(home).is_ok_and(|rest| rest.as_os_str().as_encoded_bytes().starts_with(b"."))
         };
         let in_home = self.homes.iter().filter(has_dot_entry).map(|home| home.iter().count() + 1).max();
-        in_home.max(deepest(path, &self.hidden))
+        in_home.max(deepest(path, &self.hidden)).max(self.foreign_temp_depth(path))
+    }
+
+    fn foreign_temp_depth(&self, path: &Path) -> Option<usize> {
+        let is_foreign = |folder: &&Path| {
+            folder.file_name().is_some_and(|name| self.is_temp_name(name)) && !self.made_temp_folders.contains(*folder)
+        };
+        path.ancestors().find(is_foreign).filter(|_| !self.is_own(path)).map(|folder| folder.iter().count())
+    }
+}
+
+fn matches(pattern: &str, name: &str) -> bool {
+    match pattern.split_once('*') {
+        Some((start, end)) => name.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),
+        None => name == pattern,
     }
 }
 

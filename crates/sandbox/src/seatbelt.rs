@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use crate::Policy;
+use crate::policy::RANDOM_LENGTH;
 
 /// All that isn't listed is denied. The services are those that fonts, user names, time zones and TLS need.
 const BASE: &str = r#"(version 1)
@@ -40,26 +41,39 @@ fn file_rules(policy: &Policy) -> Vec<String> {
     const DENY: &str = "deny file-read-data file-write*";
     const WRITE: &str = "allow file-read-data file-write*";
     let under = |action: &str, path: &Path| format!("({action} (subpath {}))", quoted(&path.to_string_lossy()));
-    let matching = |action: &str, folder: &Path, pattern: &str| {
+    let regex = |folder: &Path, pattern: &str| {
         let folder = escaped(folder.to_string_lossy().trim_end_matches('/'));
-        format!("({action} (regex {}))", quoted(&format!("^{folder}/{pattern}")))
+        format!("(regex {})", quoted(&format!("^{folder}{pattern}")))
     };
-    let names: Vec<_> = policy.protected_names.iter().map(|name| in_any_case(name)).collect();
-    let protected_names = format!("(.*/)?({})(/|$)", names.join("|"));
+    let matching = |action: &str, folder: &Path, pattern: &str| format!("({action} {})", regex(folder, pattern));
+    let random = "[0-9A-Za-z]".repeat(RANDOM_LENGTH);
+    let temp_folders = format!("/(.*/)?({}){random}({random})?(/|$)", any_of(&policy.temp_prefixes, escaped));
+    let protected_names = format!("/(.*/)?({})(/|$)", any_of(&policy.protected_names, in_any_case));
+    let only_inert_names = format!("(/([^./][^/]*|{}))*$", any_of(&policy.inert_names, escaped));
+    let protect_dot_names = |folder: &Path| {
+        let (inside, inert) = (regex(folder, "/"), regex(folder, &only_inert_names));
+        format!("(deny file-write* (require-all {inside} (require-not {inert})))")
+    };
     let depth = |path: &Path| path.iter().count();
 
     // The longest path has to come last, and at the same length a grant has to follow a denial.
     let mut rules: Vec<_> = policy.hidden.iter().map(|path| (depth(path), under(DENY, path))).collect();
-    rules.extend(policy.homes.iter().map(|home| (depth(home) + 1, matching(DENY, home, r"\."))));
-    rules.extend(policy.read.iter().map(|path| (depth(path), under("allow file-read-data", path))));
+    rules.extend(policy.homes.iter().map(|home| (depth(home) + 1, matching(DENY, home, r"/\."))));
+    rules.extend(policy.protected.iter().map(|path| (depth(path), under("deny file-write*", path))));
+    rules.push((0, matching(DENY, Path::new("/"), &temp_folders)));
+    for path in &policy.read {
+        rules.push((depth(path), under("allow file-read-data", path)));
+        rules.push((depth(path), matching(DENY, path, &temp_folders)));
+    }
     for path in &policy.write {
         rules.push((depth(path), under(WRITE, path)));
         rules.push((depth(path), matching("deny file-write*", path, &protected_names)));
+        rules.push((depth(path), protect_dot_names(path)));
+        rules.push((depth(path), matching(DENY, path, &temp_folders)));
     }
     rules.sort_by_key(|(depth, _)| *depth);
 
     let mut rules: Vec<_> = rules.into_iter().map(|(_, rule)| rule).collect();
-    rules.extend(policy.protected.iter().map(|path| under("deny file-write*", path)));
     rules.extend(policy.own.iter().map(|path| under(WRITE, path)));
     let named = [&policy.write, &policy.own, &policy.read, &policy.hidden, &policy.protected, &policy.pinned];
     let mut pinned: Vec<_> = named.into_iter().flatten().flat_map(|path| path.ancestors()).collect();
@@ -70,6 +84,12 @@ fn file_rules(policy: &Policy) -> Vec<String> {
     };
     rules.extend(pinned.into_iter().map(pin));
     rules
+}
+
+/// A regex for any of the names, in which a `*` stands for any text.
+fn any_of(names: &[String], to_regex: fn(&str) -> String) -> String {
+    let choice = |name: &String| name.split('*').map(to_regex).collect::<Vec<_>>().join("[^/]*");
+    names.iter().map(choice).collect::<Vec<_>>().join("|")
 }
 
 fn quoted(text: &str) -> String {
@@ -108,14 +128,45 @@ mod tests {
     }
 
     #[test]
+    fn other_temp_folders_are_denied_after_each_grant_but_the_sandboxes_own() {
+        let text = profile(&Policy {
+            write: vec!["/tmp/RtmpAb12Cd/work".into()],
+            own: vec!["/tmp/Rtmp0123456789ab".into()],
+            temp_prefixes: vec!["Rtmp".into(), "arf-mcp-".into()],
+            ..Policy::default()
+        });
+        let rules = [
+            r#"(deny file-read-data file-write* (regex "^/(.*/)?(Rtmp|arf-mcp-)[0-9A-Za-z]"#,
+            r#"(allow file-read-data file-write* (subpath "/tmp/RtmpAb12Cd/work"))"#,
+            r#"(deny file-read-data file-write* (regex "^/tmp/RtmpAb12Cd/work/(.*/)?(Rtmp|arf-mcp-)[0-9A-Za-z]"#,
+            r#"(allow file-read-data file-write* (subpath "/tmp/Rtmp0123456789ab"))"#,
+        ];
+        assert!(rules.map(|rule| text.find(rule).unwrap()).is_sorted());
+    }
+
+    #[test]
+    fn dot_names_are_protected_unless_they_are_inert_or_granted() {
+        let text = profile(&Policy {
+            write: vec!["/p".into(), "/p/.data".into()],
+            inert_names: vec![".here".into(), ".Rd2pdf*".into()],
+            ..Policy::default()
+        });
+        let rules = [
+            r#"(require-all (regex "^/p/") (require-not (regex "^/p(/([^./][^/]*|\\.here|\\.Rd2pdf[^/]*))*$")))"#,
+            r#"(allow file-read-data file-write* (subpath "/p/.data"))"#,
+        ];
+        assert!(rules.map(|rule| text.find(rule).unwrap()).is_sorted());
+    }
+
+    #[test]
     fn a_path_stays_text() {
         let text = profile(&Policy {
             write: vec![r#"/a") (allow default) ("+"#.into()],
-            protected_names: vec![".git".into()],
+            protected_names: vec!["rv.*".into()],
             ..Policy::default()
         });
         assert!(text.contains(r#"(subpath "/a\") (allow default) (\"+")"#));
-        assert!(text.contains(r#"(regex "^/a\"\\) \\(allow default\\) \\(\"\\+/(.*/)?(\\.[gG][iI][tT])(/|$)")"#));
+        assert!(text.contains(r#"(regex "^/a\"\\) \\(allow default\\) \\(\"\\+/(.*/)?([rR][vV]\\.[^/]*)(/|$)")"#));
     }
 
     #[test]

@@ -1,7 +1,10 @@
 //! What the process can do by itself: Landlock's rules, and root's capabilities.
 //!
-//! It can read what isn't hidden, and write only in the sandbox's own folders. Any Landlock also keeps it from tracing
-//! other processes and from reading their environment. Later versions add rights, and `filter` covers for each of them:
+//! It can read what isn't hidden, and write only in the sandbox's own folders. The exception is another session's temp
+//! folder outside `temp_parents`, which only the supervisor hides: a tree must be readable for its programs to run.
+//!
+//! Any Landlock also keeps the process from tracing other processes and from reading their environment. Later versions
+//! add rights, and `filter` covers for each of them:
 //!
 //! | ABI | Linux | Adds | Without it |
 //! |---|---|---|---|

@@ -1,5 +1,6 @@
 //! Making, removing and moving the entries of folders.
 
+use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -15,11 +16,19 @@ use super::{Supervisor, adopt_umask, harmless, named};
 use crate::RefusalKind;
 
 impl Supervisor {
-    pub(super) fn make_folder(&self, call: &Call, given: Given, mode: libc::mode_t) -> nix::Result<Answer> {
+    pub(super) fn make_folder(&mut self, call: &Call, given: Given, mode: libc::mode_t) -> nix::Result<Answer> {
         let entry = absent(given.entry()?)?;
-        self.vet_entry(call, &entry, self.policy.check_write(&entry.place))?;
+        // A confined R whose TMPDIR is in the project makes its temp folder there, and must be able to use it.
+        let is_temp = entry.place.file_name().is_some_and(|name| self.policy.is_temp_name(name))
+            && !self.policy.is_own(&entry.place);
+        let checked = entry.place.parent().filter(|_| is_temp).unwrap_or(&entry.place);
+        self.vet_entry(call, &entry, self.policy.check_write(checked))?;
         adopt_umask(call)?;
-        Ok(Answer::Done(mkdirat(&entry.folder, entry.name.as_os_str(), Mode::from_bits_truncate(mode))))
+        let made = mkdirat(&entry.folder, entry.name.as_os_str(), Mode::from_bits_truncate(mode));
+        if is_temp && made.is_ok() {
+            self.policy.made_temp_folders.insert(entry.place);
+        }
+        Ok(Answer::Done(made))
     }
 
     pub(super) fn make_node(&self, call: &Call, given: Given, mode: libc::mode_t) -> nix::Result<Answer> {
@@ -58,7 +67,7 @@ impl Supervisor {
         let to =
             if flags.is_some_and(|flags| flags.contains(RenameFlags::RENAME_NOREPLACE)) { absent(to)? } else { to };
         self.vet_entry(call, &to, self.policy.check_replace(&to.place))?;
-        // No name is protected in the sandbox's own folders, so a folder must not take one there or bring one back.
+        // No name is protected or hidden in the sandbox's own folders, so a folder must not take one there or bring one back.
         if self.policy.is_own(&from.place) != self.policy.is_own(&to.place)
             && let Some(place) = self.find_protected(&from.place).or_else(|| self.find_protected(&to.place))
         {
@@ -93,7 +102,8 @@ impl Supervisor {
             _ => return None,
         }
         let Ok(entries) = fs::read_dir(path) else { return Some(path.to_owned()) };
-        entries.flatten().find_map(|entry| match self.policy.is_protected_name(&entry.file_name()) {
+        let is_special = |name: OsString| self.policy.is_protected_name(&name) || self.policy.is_temp_name(&name);
+        entries.flatten().find_map(|entry| match is_special(entry.file_name()) {
             true => Some(entry.path()),
             false => self.find_protected(&entry.path()),
         })

@@ -78,17 +78,17 @@ impl Supervisor {
         let descriptor = || given(call.int(0), PathBuf::new());
         let mode = |index: usize| call.arguments[index] as mode_t;
         // A call whose path can't be read or resolved is left to the kernel, which knows best how to fail it.
-        let or_kernel = |answer: &dyn Fn() -> nix::Result<Answer>| Ok(answer().unwrap_or(Answer::LeaveToKernel));
+        let or_kernel = |answer: &mut dyn FnMut() -> nix::Result<Answer>| Ok(answer().unwrap_or(Answer::LeaveToKernel));
 
         match call.number {
-            SYS_openat => or_kernel(&|| self.open(call, at(1)?, call.int(2), mode(3))),
-            SYS_mkdirat => or_kernel(&|| self.make_folder(call, at(1)?, mode(2))),
-            SYS_mknodat => or_kernel(&|| self.make_node(call, at(1)?, mode(2))),
-            SYS_unlinkat => or_kernel(&|| self.remove(call, at(1)?, call.int(2))),
-            SYS_renameat => or_kernel(&|| self.rename(call, at(1)?, at(3)?, 0)),
-            SYS_renameat2 => or_kernel(&|| self.rename(call, at(1)?, at(3)?, call.int(4) as u32)),
-            SYS_linkat => or_kernel(&|| self.link(call, at(1)?, at(3)?, call.int(4))),
-            SYS_symlinkat => or_kernel(&|| self.symlink(call, call.path(0)?, at(2)?)),
+            SYS_openat => or_kernel(&mut || self.open(call, at(1)?, call.int(2), mode(3))),
+            SYS_mkdirat => or_kernel(&mut || self.make_folder(call, at(1)?, mode(2))),
+            SYS_mknodat => or_kernel(&mut || self.make_node(call, at(1)?, mode(2))),
+            SYS_unlinkat => or_kernel(&mut || self.remove(call, at(1)?, call.int(2))),
+            SYS_renameat => or_kernel(&mut || self.rename(call, at(1)?, at(3)?, 0)),
+            SYS_renameat2 => or_kernel(&mut || self.rename(call, at(1)?, at(3)?, call.int(4) as u32)),
+            SYS_linkat => or_kernel(&mut || self.link(call, at(1)?, at(3)?, call.int(4))),
+            SYS_symlinkat => or_kernel(&mut || self.symlink(call, call.path(0)?, at(2)?)),
             SYS_truncate => self.truncate(call, plain(0)?, call.arguments[1]),
             SYS_fchmod => self.change_mode(call, descriptor(), mode(1)),
             SYS_fchmodat => self.change_mode(call, named(at(1)?, 0)?, mode(2)),
@@ -103,15 +103,15 @@ impl Supervisor {
             SYS_connect => self.connect(call),
             #[cfg(target_arch = "x86_64")]
             older => match older {
-                SYS_open => or_kernel(&|| self.open(call, plain(0)?, call.int(1), mode(2))),
-                SYS_creat => or_kernel(&|| self.open(call, plain(0)?, O_CREAT | O_WRONLY | O_TRUNC, mode(1))),
-                SYS_mkdir => or_kernel(&|| self.make_folder(call, plain(0)?, mode(1))),
-                SYS_mknod => or_kernel(&|| self.make_node(call, plain(0)?, mode(1))),
-                SYS_unlink => or_kernel(&|| self.remove(call, plain(0)?, 0)),
-                SYS_rmdir => or_kernel(&|| self.remove(call, plain(0)?, AT_REMOVEDIR)),
-                SYS_rename => or_kernel(&|| self.rename(call, plain(0)?, plain(1)?, 0)),
-                SYS_link => or_kernel(&|| self.link(call, plain(0)?, plain(1)?, 0)),
-                SYS_symlink => or_kernel(&|| self.symlink(call, call.path(0)?, plain(1)?)),
+                SYS_open => or_kernel(&mut || self.open(call, plain(0)?, call.int(1), mode(2))),
+                SYS_creat => or_kernel(&mut || self.open(call, plain(0)?, O_CREAT | O_WRONLY | O_TRUNC, mode(1))),
+                SYS_mkdir => or_kernel(&mut || self.make_folder(call, plain(0)?, mode(1))),
+                SYS_mknod => or_kernel(&mut || self.make_node(call, plain(0)?, mode(1))),
+                SYS_unlink => or_kernel(&mut || self.remove(call, plain(0)?, 0)),
+                SYS_rmdir => or_kernel(&mut || self.remove(call, plain(0)?, AT_REMOVEDIR)),
+                SYS_rename => or_kernel(&mut || self.rename(call, plain(0)?, plain(1)?, 0)),
+                SYS_link => or_kernel(&mut || self.link(call, plain(0)?, plain(1)?, 0)),
+                SYS_symlink => or_kernel(&mut || self.symlink(call, call.path(0)?, plain(1)?)),
                 SYS_chmod => self.change_mode(call, named(plain(0)?, 0)?, mode(1)),
                 SYS_chown => self.change_owner(call, named(plain(0)?, 0)?, 1, 0),
                 SYS_lchown => self.change_owner(call, named(plain(0)?, 0)?, 1, AT_SYMLINK_NOFOLLOW),

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{Seek, Write};
 use std::os::fd::OwnedFd;
-use std::path::{Component, Path};
+use std::path::Path;
 
 use nix::errno::Errno;
 use nix::fcntl::{OFlag, open, openat};
@@ -49,6 +49,8 @@ impl Supervisor {
                 let file = openat(&entry.folder, entry.name.as_os_str(), flags | OFlag::O_NOFOLLOW, harmless(mode));
                 Ok(opened(file, flags))
             }
+            // The folder is behind a link such as `/proc/self/root`. The kernel would follow it, to a place that is unchecked.
+            Err(Errno::ELOOP) if given.entry().err() == Some(Errno::ELOOP) => Ok(Answer::Done(Err(Errno::ELOOP))),
             Err(errno) => Err(errno),
         }
     }
@@ -61,7 +63,11 @@ impl Supervisor {
             return Ok(Answer::LeaveToKernel);
         }
         let readable = if self.policy.can_read(place) { Ok(()) } else { Err(RefusalKind::Read) };
-        self.vet(call, place, place, if writes { self.policy.check_write(place) } else { readable })?;
+        // The supervisor fails this itself, since Landlock knows of other sessions' temp folders only in `temp_parents`.
+        if let Err(errno) = self.vet(call, place, place, if writes { self.policy.check_write(place) } else { readable })
+        {
+            return Ok(Answer::Done(Err(errno)));
+        }
 
         let may_block = kind != libc::S_IFREG && kind != libc::S_IFDIR;
         if may_block && (!writes || self.policy.is_own(place)) {
@@ -76,9 +82,11 @@ impl Supervisor {
     }
 
     fn is_in_system(&self, path: &Path) -> bool {
+        // What is deeper in `/proc` than a process's own entries can lead anywhere, as `/proc/self/fd/3` does.
+        let may_leave_proc = path.starts_with("/proc") && path.iter().count() > 4;
         self.system_roots.iter().any(|root| path.starts_with(root))
-            && !path.starts_with("/proc/self/fd")
-            && path.components().all(|part| part != Component::ParentDir)
+            && !may_leave_proc
+            && path.iter().all(|name| name != ".." && !self.policy.is_temp_name(name))
     }
 
     /// The process has no DNS, so this is how it learns an address for each host that it may reach.
