@@ -15,7 +15,7 @@ import { outputOf, root, run, runNpm } from './run.js'
 const platformFolder = `npm/${process.platform}-${process.arch}${{ linux: '-gnu', win32: '-msvc' }[process.platform] ?? ''}`
 
 export function installNodePackages(areInstalled) {
-  whenStale('node_modules/.built', ['package-lock.json'], () => {
+  whenStale({ stamp: 'node_modules/.built', sources: ['package-lock.json'] }, () => {
     if (areInstalled) return
     // With Node's own headers at hand, a native package that has to compile downloads nothing.
     const prefix = dirname(dirname(process.execPath))
@@ -24,16 +24,20 @@ export function installNodePackages(areInstalled) {
   })
 }
 
+/** `ARF_BUILD_PROFILE=checked` builds with debug assertions. `Cargo.toml` defines both profiles. */
 export function buildNative() {
-  whenStale(`${platformFolder}/.built`, ['crates', '.cargo', 'Cargo.toml', 'Cargo.lock'], () => {
+  const profile = process.env.ARF_BUILD_PROFILE || 'release'
+  const stamp = `${platformFolder}/.built`
+  whenStale({ stamp, sources: ['crates', '.cargo', 'Cargo.toml', 'Cargo.lock'], variant: profile }, () => {
     const target = outputOf('rustc', ['--print', 'host-tuple'])
     if (!target) throw new Error('missing Rust; install it from https://rustup.rs')
-    const built = join(process.env.CARGO_TARGET_DIR ?? join(root, 'target'), target, 'release')
+    const built = join(process.env.CARGO_TARGET_DIR ?? join(root, 'target'), target, profile)
 
-    run('cargo', ['build', '--release', '--target', target, '--bin', 'arf-r', '--bin', 'arf-guard'])
+    run('cargo', ['build', '--profile', profile, '--target', target, '--bin', 'arf-r', '--bin', 'arf-guard'])
     runTool('@napi-rs/cli', 'napi', [
       'build',
-      '--release',
+      '--profile',
+      profile,
       '--target',
       target,
       '--package',
@@ -49,7 +53,7 @@ export function buildNative() {
 }
 
 export function buildTypeScript() {
-  whenStale('dist/.built', ['src', 'tsconfig.json', 'package.json', 'scripts/bundle.js'], () => {
+  whenStale({ stamp: 'dist/.built', sources: ['src', 'tsconfig.json', 'package.json', 'scripts/bundle.js'] }, () => {
     rmSync(join(root, 'dist'), { recursive: true, force: true })
     runTool('typescript', 'tsc', [])
     replace(join(root, 'src/native/binding.d.ts'), 'dist/native/binding.d.ts')
@@ -74,10 +78,13 @@ function replace(from, to) {
   copyFileSync(from, destination)
 }
 
-function whenStale(stamp, sources, build) {
-  if (lastChange(join(root, stamp)) > Math.max(...sources.map((source) => lastChange(join(root, source))))) return
+/** Builds unless the stamp file is newer than every source, and was written for the same variant of the build. */
+function whenStale({ stamp, sources, variant = '' }, build) {
+  const path = join(root, stamp)
+  const isNewer = lastChange(path) > Math.max(...sources.map((source) => lastChange(join(root, source))))
+  if (isNewer && readFileSync(path, 'utf8') === variant) return
   build()
-  writeFileSync(join(root, stamp), '')
+  writeFileSync(path, variant)
 }
 
 function lastChange(path) {
