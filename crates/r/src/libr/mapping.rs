@@ -1,39 +1,44 @@
-//! Finding the first part of a value that isn't plain data. The owner would meet it too, but before the names that say where.
+//! Finding the first part of a value that isn't plain data, and packing strings for Arrow.
+//!
+//! The owner would find such a part too, but could not say where it is, since R serializes a list's names after its items.
 //!
 //! `unsafe`: R's C API.
 #![allow(unsafe_code)]
 
-use std::slice;
-
+use super::items::{items_mut, string_bytes};
 use super::sys::*;
 use super::{Object, null};
 
 /// The owner refuses deeper nesting itself.
 const DEEPEST_NESTING: usize = 501;
 
-/// One step into a value: an item's place from 1, or an attribute's place from -1.
-type Step = i32;
+/// One element of a path into a value: an item's position, counted from 1, or an attribute's, counted from -1.
+type Position = i32;
 
-/// Returns the steps to that part, or NULL. With `is_strict`, anything that has a class counts too. May jump.
+/// Returns the path to the first part that isn't plain data, or NULL. With `is_strict`, nothing that has a class is plain.
+/// May jump.
 pub extern "C-unwind" fn find_unmapped(Object(value): Object, is_strict: Object) -> Object {
-    let mut steps = [0; DEEPEST_NESTING];
-    let Some(count) = find(value, is_strict.is_true(), &mut steps) else { return null() };
-    // SAFETY: the new vector has room for the steps.
+    let mut path = [0; DEEPEST_NESTING];
+    let Some(count) = find(value, is_strict.is_true(), &mut path) else { return null() };
+    // SAFETY: the new vector has room for the path.
     unsafe {
         let found = Rf_allocVector(SEXPTYPE::INTSXP, count as isize);
-        INTEGER(found).copy_from(steps.as_ptr(), count);
+        items_mut(INTEGER(found), count).copy_from_slice(&path[..count]);
         Object(found)
     }
 }
 
-/// Returns how many steps it has written.
-fn find(value: SEXP, is_strict: bool, steps: &mut [Step]) -> Option<usize> {
-    let (step, further) = steps.split_first_mut()?;
+/// Returns the length of the path, which it has written to `path`.
+fn find(value: SEXP, is_strict: bool, path: &mut [Position]) -> Option<usize> {
+    let (first, rest) = path.split_first_mut()?;
     // SAFETY: the value is live, and each accessor is used only for its own type and within the length.
     unsafe {
-        let mut within = |place: isize, part: SEXP, is_strict: bool| {
-            *step = place as Step;
-            find(part, is_strict, further).map(|count| count + 1)
+        let mut within = |position: isize, part: SEXP, is_strict: bool| {
+            *first = position as Position;
+            // An ALTREP list can make its items on demand, and then nothing else keeps the item alive.
+            let length = find(Rf_protect(part), is_strict, rest);
+            Rf_unprotect(1);
+            length.map(|length| length + 1)
         };
         let found = match TYPEOF(value) {
             _ if Rf_isS4(value) != 0 || is_strict && Rf_isObject(value) == Rboolean::TRUE => Some(0),
@@ -44,19 +49,20 @@ fn find(value: SEXP, is_strict: bool, steps: &mut [Step]) -> Option<usize> {
         };
         let attributes = std::iter::successors(Some(ATTRIB(value)), |cell| Some(CDR(*cell)));
         found.or_else(|| {
-            (1..).zip(attributes.take_while(|cell| *cell != R_NilValue)).find_map(|(place, cell)| {
-                // Such an attribute is left out as the value is sent.
+            (1..).zip(attributes.take_while(|cell| *cell != R_NilValue)).find_map(|(position, cell)| {
+                // `serialize.rs` leaves pointers and environments out, so as attributes they do no harm.
                 let is_pointer = matches!(TYPEOF(CAR(cell)), SEXPTYPE::EXTPTRSXP | SEXPTYPE::ENVSXP);
-                if is_pointer && !is_strict { None } else { within(-place, CAR(cell), is_strict) }
+                if is_pointer && !is_strict { None } else { within(-position, CAR(cell), is_strict) }
             })
         })
     }
 }
 
 fn is_text(string: SEXP) -> bool {
-    let bytes = bytes_of(string);
-    // SAFETY: the string is live.
+    // SAFETY: the string is live, and R allocates nothing here.
+    let bytes = unsafe { string_bytes(string) };
     bytes.is_ascii()
+        // SAFETY: the string is live.
         || match unsafe { Rf_getCharCE(string) } {
             // R reads Latin-1 as Windows-1252, and the two differ in this range.
             cetype_t::CE_LATIN1 => !bytes.iter().any(|byte| (0x80..0xa0).contains(byte)),
@@ -65,37 +71,40 @@ fn is_text(string: SEXP) -> bool {
         }
 }
 
-fn bytes_of<'a>(string: SEXP) -> &'a [u8] {
-    // SAFETY: the string is live, and callers are done with its bytes before R could collect it.
-    unsafe { slice::from_raw_parts(R_CHAR(string).cast(), Rf_xlength(string) as usize) }
-}
-
-/// Returns a character vector as Arrow holds it: a list of its bytes, the offsets, and which are NA. Returns NULL unless all
-/// of it is UTF-8 of under 2 GiB. May jump.
+/// Returns a character vector as Arrow holds it: a list of its bytes, the offsets, and which strings are NA. Returns NULL
+/// unless all the strings are UTF-8, and take under 2 GiB together. May jump.
 pub extern "C-unwind" fn pack_strings(Object(strings): Object) -> Object {
     // SAFETY: the R code passes a character vector. Each new vector is stored in the protected list before R next allocates,
-    // and the bytes have the room that the offsets add up to.
+    // and each string's bytes are used before then too.
     unsafe {
-        let count = Rf_xlength(strings);
+        let count = Rf_xlength(strings) as usize;
         let packed = Rf_protect(Rf_allocVector(SEXPTYPE::VECSXP, 3));
-        let offsets = INTEGER(SET_VECTOR_ELT(packed, 1, Rf_allocVector(SEXPTYPE::INTSXP, count + 1)));
-        let missing = RAW(SET_VECTOR_ELT(packed, 2, Rf_allocVector(SEXPTYPE::RAWSXP, count)));
-        *offsets = 0;
+        let allocate =
+            |index, kind, length: usize| SET_VECTOR_ELT(packed, index, Rf_allocVector(kind, length as isize));
+        let offsets = items_mut(INTEGER(allocate(1, SEXPTYPE::INTSXP, count + 1)), count + 1);
+        let missing = items_mut(RAW(allocate(2, SEXPTYPE::RAWSXP, count)), count);
+        offsets[0] = 0;
         for at in 0..count {
-            let string = STRING_ELT(strings, at);
+            let string = STRING_ELT(strings, at as isize);
             let is_missing = string == R_NaString;
-            let bytes = if is_missing { &[] } else { bytes_of(string) };
+            let bytes = if is_missing { &[] } else { string_bytes(string) };
             let is_utf8 = bytes.is_ascii() || Rf_getCharCE(string) != cetype_t::CE_LATIN1 && is_text(string);
-            let Some(end) = (*offsets.offset(at)).checked_add(bytes.len() as i32).filter(|_| is_utf8) else {
+            let Some(end) = offsets[at].checked_add(bytes.len() as i32).filter(|_| is_utf8) else {
                 Rf_unprotect(1);
                 return null();
             };
-            (*offsets.offset(at + 1), *missing.offset(at)) = (end, is_missing.into());
+            (offsets[at + 1], missing[at]) = (end, is_missing.into());
         }
-        let bytes = RAW(SET_VECTOR_ELT(packed, 0, Rf_allocVector(SEXPTYPE::RAWSXP, *offsets.offset(count) as isize)));
-        for at in 0..count {
-            let (start, end) = (*offsets.offset(at) as usize, *offsets.offset(at + 1) as usize);
-            bytes.add(start).copy_from_nonoverlapping(R_CHAR(STRING_ELT(strings, at)).cast(), end - start);
+        let total = offsets[count] as usize;
+        let bytes = items_mut(RAW(allocate(0, SEXPTYPE::RAWSXP, total)), total);
+        for at in (0..count).filter(|at| missing[*at] == 0) {
+            let target = &mut bytes[offsets[at] as usize..offsets[at + 1] as usize];
+            let source = string_bytes(STRING_ELT(strings, at as isize));
+            // An ALTREP vector may read a string anew each time, as vroom's does from its file.
+            if source.len() != target.len() {
+                super::raise(c"%s", c"a column's strings changed while they were being read");
+            }
+            target.copy_from_slice(source);
         }
         Rf_unprotect(1);
         Object(packed)

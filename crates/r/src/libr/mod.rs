@@ -5,6 +5,7 @@
 
 pub mod device;
 pub mod helpers;
+mod items;
 pub mod lost_connection;
 pub mod mapping;
 pub mod scan;

@@ -6,9 +6,10 @@
 use std::cell::RefCell;
 use std::ffi::{c_int, c_void};
 use std::mem::MaybeUninit;
-use std::{ptr, slice};
+use std::ptr;
 
 use super::Object;
+use super::items::{items, items_mut};
 use super::sys::*;
 use crate::connection;
 use crate::messages::Kind;
@@ -49,7 +50,7 @@ pub fn send_object(mut kind: Kind, object: Object) {
 
 unsafe extern "C" fn write(stream: *mut R_outpstream_st, bytes: *mut c_void, length: c_int) {
     // SAFETY: `data` is the kind given above, and R passes `length` readable bytes.
-    let (kind, bytes) = unsafe { (*(*stream).data.cast(), slice::from_raw_parts(bytes.cast(), length as usize)) };
+    let (kind, bytes) = unsafe { (*(*stream).data.cast(), items(bytes.cast(), length as usize)) };
     GATHERED.with_borrow_mut(|gathered| {
         if gathered.len() + bytes.len() <= GATHERED_BYTES {
             return gathered.extend_from_slice(bytes);
@@ -61,7 +62,8 @@ unsafe extern "C" fn write(stream: *mut R_outpstream_st, bytes: *mut c_void, len
     });
 }
 
-/// R asks this about environments and pointers. They aren't data, and an environment can reach the whole session.
+/// R calls this hook for each environment and pointer, and writes the result in its place. Neither is data, and an
+/// environment can reach the whole session.
 unsafe extern "C" fn leave_out(_object: SEXP, _data: SEXP) -> SEXP {
     // SAFETY: R calls this on its own thread, and protects the result.
     unsafe { Rf_mkString(c"".as_ptr()) }
@@ -81,6 +83,6 @@ pub fn receive_object() -> Object {
 unsafe extern "C" fn read(_stream: *mut R_inpstream_st, bytes: *mut c_void, length: c_int) {
     if length > 0 {
         // SAFETY: R passes room for `length` bytes.
-        connection::current().requests.read_object(unsafe { slice::from_raw_parts_mut(bytes.cast(), length as usize) });
+        connection::current().requests.read_object(unsafe { items_mut(bytes.cast(), length as usize) });
     }
 }

@@ -1,20 +1,20 @@
 //! Describing variables without holding on to their values, so that a later survey can tell which have changed.
 //!
-//! Keeping the old values would be simpler, but R would then copy each one that the code modifies.
+//! Keeping the old values would be simpler, but R would then copy each value that the code modifies.
 //!
 //! `unsafe`: R's C API. Nothing here runs R code, forces a promise or expands a compact vector.
 #![allow(unsafe_code)]
 
-use std::slice;
-
 use super::Object;
+use super::items::{items, string_bytes};
 use super::sys::*;
 
 const NO_LENGTH: isize = -1;
 const DEEPEST_NESTING: usize = 16;
-/// The bytes of the budget that a visit to one object costs, and that one sample of a vector reads.
-const STEP: usize = 64;
-/// A string's address stands for its text, but R reuses addresses, which matters most when there are only a few.
+/// The size of one sample of a vector. Visiting an object takes as many bytes from the budget.
+const SAMPLE_BYTES: usize = 64;
+/// A longer character vector is hashed by the addresses of its strings. A short one is hashed by their text, because R
+/// reuses addresses, and a change to a few strings could then go unnoticed.
 const MOST_STRINGS_READ: usize = 8;
 
 /// Takes the symbols of global variables, and how many bytes of each may be read. Returns a list of their fingerprints,
@@ -67,7 +67,7 @@ fn class_of(held: SEXP) -> SEXP {
     }
 }
 
-/// The dimensions, or else the length. That of a list with a class, such as a model, would say nothing.
+/// The dimensions, or else the length. A list with a class, such as a model, gets neither, since its length means little.
 fn shape_of(held: SEXP) -> (SEXP, isize) {
     // SAFETY: the object is live, and the new vector is filled before R next allocates.
     unsafe {
@@ -89,7 +89,7 @@ fn shape_of(held: SEXP) -> (SEXP, isize) {
     }
 }
 
-/// For an atomic vector.
+/// The size of one item, or `None` if the value is no atomic vector.
 fn item_bytes(value: SEXP) -> Option<usize> {
     // SAFETY: the object is live.
     match unsafe { TYPEOF(value) } {
@@ -102,7 +102,7 @@ fn item_bytes(value: SEXP) -> Option<usize> {
     }
 }
 
-/// A hash of an object's content. Of one that is larger than its budget, it covers the address and samples.
+/// A hash of an object's content. For an object that is larger than its budget, the hash covers its address and samples.
 struct Fingerprint(u64);
 
 impl Fingerprint {
@@ -112,7 +112,7 @@ impl Fingerprint {
             let kind = TYPEOF(object);
             self.add(kind as u64);
             match (kind, item_bytes(object)) {
-                _ if depth > DEEPEST_NESTING || budget < STEP => return self.add(object as u64),
+                _ if depth > DEEPEST_NESTING || budget < SAMPLE_BYTES => return self.add(object as u64),
                 (_, Some(item_bytes)) => self.add_vector(object, item_bytes, budget),
                 (SEXPTYPE::VECSXP, _) if ALTREP(object) == 0 => {
                     self.add_items(object, Rf_xlength(object), budget, depth, |index| Some(VECTOR_ELT(object, index)));
@@ -148,7 +148,7 @@ impl Fingerprint {
         depth: usize,
         at: impl Fn(isize) -> Option<SEXP>,
     ) {
-        let stride = (count as usize * STEP).div_ceil(budget).max(1);
+        let stride = (count as usize * SAMPLE_BYTES).div_ceil(budget).max(1);
         self.add(count as u64);
         if stride > 1 {
             self.add(holder as u64);
@@ -177,10 +177,10 @@ impl Fingerprint {
             }
             if kind == SEXPTYPE::STRSXP && length <= MOST_STRINGS_READ {
                 for string in (0..length).map(|index| STRING_ELT(vector, index as isize)) {
-                    self.add_bytes(slice::from_raw_parts(R_CHAR(string).cast(), Rf_xlength(string) as usize), budget);
+                    self.add_bytes(string_bytes(string), budget);
                 }
-            } else if length > 0 {
-                self.add_bytes(slice::from_raw_parts(DATAPTR_OR_NULL(vector).cast(), length * item_bytes), budget);
+            } else {
+                self.add_bytes(items(DATAPTR_OR_NULL(vector).cast(), length * item_bytes), budget);
             }
         }
     }
@@ -190,7 +190,7 @@ impl Fingerprint {
         self.add(if stride > 1 { bytes.as_ptr() as u64 } else { bytes.len() as u64 });
         // Separate lanes let the processor work on several words at once.
         let mut lanes = [0, 1, 2, 3, 4, 5, 6, 7].map(Fingerprint);
-        let (pieces, rest) = bytes.as_chunks::<STEP>();
+        let (pieces, rest) = bytes.as_chunks::<SAMPLE_BYTES>();
         for piece in pieces.iter().step_by(stride) {
             lanes.iter_mut().zip(piece.as_chunks().0).for_each(|(lane, word)| lane.add(u64::from_ne_bytes(*word)));
         }
