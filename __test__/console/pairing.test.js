@@ -180,6 +180,18 @@ test("an agent's help goes to it alone", async (t) => {
   t.regex(await person.enter('?median'), /Compute the sample median/)
 })
 
+test("the person keeps their editor, which a client's code doesn't start", async (t) => {
+  const { person, agent } = await openShared(t, undefined, { env: { EDITOR: 'touch' } })
+  await person.enter(':ipc send-policy allow')
+  for (const visible of [true, false]) {
+    const { stdout } = await agent.evaluate('file.edit("agent.R")', { visible })
+    t.is(stdout, 'There is no editor here, so agent.R was not opened.\n')
+    await person.atPrompt()
+  }
+  await person.enter('file.edit("person.R")')
+  t.deepEqual([person.scratch.has('work/agent.R'), person.scratch.has('work/person.R')], [false, true])
+})
+
 test('at browser(), looking evaluates nothing, prompts go to the person, and their lines are in the transcript', async (t) => {
   const { person, agent } = await openShared(t)
   const { run, call } = await startMcp(t, ['--attach'], person.scratch)

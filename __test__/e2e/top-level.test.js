@@ -104,8 +104,30 @@ test('a prompt is an error that quotes it, and takes no code for its answer', as
   t.is(await r.value('exists("city")'), '[1] FALSE')
   t.regex((await r.evaluate('menu(c("x", "y"))')).error, /Selection/)
   t.regex((await r.evaluate('scan()')).error, /asked for input/)
-  t.regex((await r.evaluate('file.edit(tempfile())')).error, /no editor/)
+  t.regex((await r.evaluate('select.list(c("x", "y"), multiple = TRUE)')).error, /asked for input/)
   t.is(await r.value('readLines("stdin")'), 'character(0)')
+})
+
+test('code that opens an editor, a missing file or a demo goes on', async (t) => {
+  // With a display, R would open its data editor for a table.
+  const r = await startUnrestricted(t, [], { env: { DISPLAY: ':none' } })
+  await r.evaluate('f <- function() 1 / 3; d <- iris; m <- diag(2) / 3; before <- list(f, d, m)')
+  const unchanged = 'There is no editor here, so the object is unchanged.\n'
+  const notOpened = (name) => `There is no editor here, so ${name} was not opened.\n`
+  for (const [code, stdout] of [
+    ['file.edit("a.R", "100%s.R")', notOpened('a.R') + notOpened('100%s.R')],
+    ['edit(file = "a.R")', notOpened('a.R')],
+    ...['f <- edit(f)', 'fix(f)', 'd <- edit(d)', 'fix(d)', 'm <- edit(m)', 'data.entry(d)'].map((code) => [
+      code,
+      unchanged,
+    ]),
+    ['file.show("a.R")', 'a.R does not exist.\n'],
+    ['browseURL("a.html")', 'a.html\n'],
+  ]) {
+    const result = await r.evaluate(`${code}; identical(before, list(f, d, m))`)
+    t.like(result, { stdout, error: null, value: '[1] TRUE' }, code)
+  }
+  t.is(await r.value('demo(scoping, echo = FALSE); 1'), '[1] 1')
 })
 
 test('the pause between two plots is no prompt', async (t) => {

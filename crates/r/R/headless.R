@@ -5,10 +5,22 @@ set_up_headless <- function() {
     pager = print_files,
     help_type = "text",
     browser = show_address,
-    editor = function(...) stop("there is no editor in this session", call. = FALSE),
+    editor = skip_editing,
     device = open_default_device,
-    menu.graphics = FALSE
+    menu.graphics = FALSE,
+    demo.ask = FALSE,
+    example.ask = FALSE
   )
   adapt_package("grDevices", list(dev.control = control_device))
+  skip_data_editor()
   when_loaded("utils", print_help_as_text)
+  when_loaded("utils", ask_only_once)
+}
+
+# `select.list(multiple = TRUE)` catches every error of its prompt and asks again (R's `src/library/utils/R/widgets.R`), so
+# it would loop for ever if no one answers. This version of it lets the error through.
+ask_only_once <- function() {
+  select <- asNamespace("utils")$select.list
+  environment(select) <- list2env(list(tryCatch = function(expr, ...) expr), parent = environment(select))
+  replace_function("utils", "select.list", select)
 }

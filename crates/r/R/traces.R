@@ -9,6 +9,7 @@ hidden <- NULL
 hide_traces <- function() {
   hidden <<- list(values = mget(TRACES, baseenv(), ifnotfound = list(NULL)), text = geterrmessage(), option = getOption("error"))
   options(error = NULL)
+  suspend_editor()
   # A client's output must not go into a sink that the person has opened.
   if (sink.number() > 0L) {
     divert_to_console()
@@ -20,6 +21,7 @@ restore_traces <- function() {
   traces <- hidden
   if (is.null(traces)) return()
   hidden <<- NULL
+  resume_editor()
   if (identical(sink.number(), traces$sinks)) end_diversion()
   for (name in Filter(function(name) exists(name, baseenv(), inherits = FALSE), TRACES)) {
     overwrite(baseenv(), name, traces$values[[name]])

@@ -32,8 +32,8 @@ view <- function(x, title) {
   invisible()
 }
 
-# Text still goes to the user's pager if there is a terminal to page on. There is none while a client's request is
-# captured.
+# Sends text to the user's pager only if there is a terminal to page on, and prints it otherwise. There is no terminal
+# while a client's output is captured.
 guard_pager <- function() {
   pager <- getOption("pager")
   options(pager = function(files, header, title, delete.file) {
@@ -48,7 +48,9 @@ print_files <- function(files, header, title, delete.file) {
   for (i in seq_along(files)) {
     if (isTRUE(nzchar(header[i], keepNA = TRUE))) cat(header[i], "\n\n", sep = "")
     kind <- binary_kind(files[i])
-    if (!is.null(kind)) {
+    if (!utils::file_test("-f", files[i])) {
+      cat(files[i], if (dir.exists(files[i])) "is a folder.\n" else "does not exist.\n")
+    } else if (!is.null(kind)) {
       cat(sprintf("%s is %s of %s bytes, not text.\n", files[i], kind, big_number(file.size(files[i]))))
     } else {
       # Help pages underline by overstriking.
@@ -57,7 +59,7 @@ print_files <- function(files, header, title, delete.file) {
   }
 }
 
-# Returns NULL for text. Like `readLines()`, it sees through compression.
+# Returns the words for a file's format, or NULL for text. Like `readLines()`, this function reads a compressed file's content.
 binary_kind <- function(path) {
   if (!file.exists(path) || dir.exists(path)) return(NULL)
   connection <- gzfile(path, "rb")

@@ -17,12 +17,14 @@ begin_watched_request <- function() {
   # Packages ask this before they use colour. Their own options for forcing it would colour files and captured text too.
   swap(baseenv(), "isatty", function(con) inherits(con, "terminal") && (as.integer(con) %in% 1:2 || .Internal(isatty(con))))
   persons_pager <<- options(pager = page_to_client)$pager
+  suspend_editor()
 }
 
 end_watched_request <- function() {
   for (entry in swapped) if (identical(entry$place[[entry$name]], entry$ours)) overwrite(entry$place, entry$name, entry$theirs)
   swapped <<- list()
   if (identical(getOption("pager"), page_to_client)) options(pager = persons_pager)
+  resume_editor()
 }
 
 swap <- function(place, name, ours) {
