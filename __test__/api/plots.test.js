@@ -105,6 +105,41 @@ forBothWays('what leaves no mark returns no plot', async (t, r) => {
   t.is((await r.eval('p')).plots.length, 1)
 })
 
+forBothWays('a blank page is no plot, and the least mark makes it one', async (t, r) => {
+  const bare = 'plot(1, axes = FALSE, ann = FALSE'
+  for (const format of ['png', 'svg']) {
+    for (const [code, count] of [
+      [`${bare}, type = "n")`, 0],
+      [`${bare}, type = "n"); ${bare}, col = NA); dev.off()`, 0],
+      ['grid::grid.newpage(); grid::grid.rect(gp = grid::gpar(col = NA))', 0],
+      [`${bare}, pch = ".", col = "grey99")`, 1],
+      ['grid::grid.newpage(); grid::grid.rect(gp = grid::gpar(col = NA, fill = "red"))', 1],
+    ]) {
+      t.is((await r.eval(code, { plot: { format } })).plots.length, count, `${format}: ${code}`)
+    }
+  }
+})
+
+forBothWays('a blank image that the code saves is no plot, unless the code shows it', async (t, r) => {
+  const count = async (code) => (await r.eval(code, { plot: { saved: true } })).plots.length
+  for (const device of ['png("a")', 'png("a", bg = "transparent")', 'jpeg("a")']) {
+    t.is(await count(`${device}; plot(1); dev.off()`), 1, device)
+    t.is(await count(`${device}; plot.new(); strwidth("a"); dev.off()`), 0, device)
+    t.is(await count('browseURL("a")'), 1, device)
+  }
+  t.is(await count('writeBin(readBin("a", "raw", 1000), "cut"); browseURL("cut")'), 0)
+})
+
+forBothWays('a page that cannot be drawn again is an error, and not half an image', async (t, r) => {
+  const code = 'x <- 1; plot(1); recordGraphics(points(x), list(), globalenv()); rm(x)'
+  const error = await t.throwsAsync(r.eval(code), {
+    code: 'R_ERROR',
+    message: /could not be drawn again.*'x' not found/,
+  })
+  t.deepEqual(error.plots, [])
+  t.is((await r.eval('plot(2)')).plots.length, 1)
+})
+
 forBothWays("what forked workers draw doesn't disturb the session's plots", async (t, r) => {
   const [first, second] = [await imageOf(r, 'plot(1); abline(h = 1)'), await imageOf(r, 'plot(2)')]
   await r.eval('graphics.off(); plot(1)')

@@ -132,7 +132,8 @@ test('automatic images undo and recover, and are skipped for a large workspace',
 
 test('an image names the state that it does not hold', async (t) => {
   const { r } = await startWithThread(t)
-  await r.eval('Sys.setenv(MINE = "1"); p <- pipe("exec cat", "w"); rm(p); sink("sunk"); plot(1)')
+  // The hook keeps the pipe from the garbage collector, and is not among the variables that an image holds.
+  await r.eval('Sys.setenv(MINE = "1"); setHook("kept", list(pipe("exec cat", "w"))); sink("sunk"); plot(1)')
   const { lost } = await r.rollback(await r.checkpoint())
   t.regex(
     lost.join('; '),

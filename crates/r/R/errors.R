@@ -24,7 +24,7 @@ describe_error <- function(begun) {
   c(
     list(message = message_of(seen$error), classes = class(seen$error), call = if (!is.null(call)) one_line(call)),
     list(traceback = list_calls(calls), own_calls = list_calls(calls[own]), hidden_calls = length(calls) - length(own)),
-    if (wants_details) tryCatch(locate_error(stack$calls, begun), error = function(e) NULL)
+    if (wants_details && !inherits(seen$error, "arf_lost_image")) tryCatch(locate_error(stack$calls, begun), error = function(e) NULL)
   )
 }
 

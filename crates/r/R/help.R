@@ -51,12 +51,13 @@ show_topic <- function(topic, paths) {
 }
 
 render_topic <- function(path, package) {
-  file <- tempfile()
-  on.exit(unlink(file))
+  output <- rawConnection(raw(), "r+")
+  on.exit(close(output))
   # A paragraph is one line with no indent, which takes a fifth fewer characters than R's own layout.
   layout <- list(width = 10000L, minIndent = 0L, extraIndent = 0L, sectionIndent = 0L, sectionExtra = 0L, itemBullet = "* ", underline_titles = FALSE, code_quote = FALSE)
-  tools::Rd2txt(asNamespace("utils")$.getHelpFile(path), file, package, outputEncoding = "UTF-8", options = layout)
-  c(sprintf("%s {%s}", basename(path), package), compact(readLines(file, encoding = "UTF-8")[-1L]))
+  tools::Rd2txt(asNamespace("utils")$.getHelpFile(path), output, package, outputEncoding = "UTF-8", options = layout)
+  seek(output, 0L)
+  c(sprintf("%s {%s}", basename(path), package), compact(readLines(output, encoding = "UTF-8")[-1L]))
 }
 
 compact <- function(lines) {

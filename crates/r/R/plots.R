@@ -1,8 +1,8 @@
 # The default graphics device, which writes a file for each page, and turning pages into images for the owner.
 # `src/plots.rs` knows which pages a request drew on, and calls the functions here.
 #
-# A finished page is its file. An open page has no file yet, so it is drawn again onto one, and its device stays as it is
-# for the next request to add to. Devices that the user opened are never touched.
+# A finished page is its file. An open page has no file yet, so it is drawn again on a second device, and its own device
+# stays open for the next request to add to. Devices that the user opened are never touched.
 
 # By default a page is 7 by 7 inches, like R's own, so that every layout which fits there fits here.
 set_plot_style <- function(format = "png", width = 840, height = 840, resolution = 120) {
@@ -23,7 +23,7 @@ open_default_device <- function(width = NULL, height = NULL, units = "in", ...) 
   open_own_device(image, plot_style)
 }
 
-# `style` is the one that was wanted, which differs from the image's if `dev.new()` gave a size.
+# `image` has the device's format and size. `style` has those that the request asked for, which differ if `dev.new()` gave a size.
 open_own_device <- function(image, style) {
   pattern <- paste0(as_file_pattern(tempfile("arf-headless-plot-")), "-%03d.", image$format)
   open_device(image, pattern)
@@ -32,7 +32,7 @@ open_own_device <- function(image, style) {
 }
 
 open_device <- function(image, pattern) {
-  .Call(C_restore_temp_folder)
+  .Call(C_check_temp_folder)
   if (image$format == "png") return(grDevices::png(pattern, image$width, image$height, res = image$resolution))
   grDevices::svg(pattern, image$width / image$resolution, image$height / image$resolution, onefile = FALSE)
 }
@@ -57,47 +57,79 @@ control_device <- function(displaylist = c("inhibit", "enable")) {
 
 is_page_prompt <- function(prompt) prompt == gettext("Hit <Return> to see next plot: ", domain = "R", trim = FALSE)
 
-# Returns whether the page had a file.
-hand_over_file <- function(page, files, number) send_image(page, files, files$image, sprintf(files$pattern, number))
-
-# Returns FALSE if it was interrupted.
-hand_over_snapshot <- function(page, files, snapshot) {
-  image <- if (is.null(files)) plot_style else files$image
-  path <- draw_snapshot(snapshot, image)
-  if (!is.null(path)) send_image(page, files, image, path)
-  !is.null(path)
+# Sends a finished page. Returns FALSE if the page's file is gone, so that the page has to be drawn again.
+send_page_file <- function(page, files, number) {
+  path <- sprintf(files$pattern, number)
+  if (!file.exists(path)) return(FALSE)
+  catch_loss(send_image(page, files, files$image, path))
+  TRUE
 }
 
-# Returns the image's path, or NULL if it was interrupted.
+# Returns FALSE if it was interrupted.
+send_snapshot <- function(page, files, snapshot) {
+  image <- if (is.null(files)) plot_style else files$image
+  tryCatch(interrupt = function(condition) FALSE, {
+    catch_loss(send_image(page, files, image, draw_snapshot(snapshot, image)))
+    TRUE
+  })
+}
+
+# Returns the image's path.
 draw_snapshot <- function(snapshot, image) {
   path <- tempfile("arf-plot-", fileext = paste0(".", image$format))
   figure <- structure(as.list(snapshot), pid = Sys.getpid(), class = "recordedplot")
   current <- grDevices::dev.cur()
   open_device(image, as_file_pattern(path))
   scratch <- grDevices::dev.cur()
-  is_whole <- tryCatch({ allowInterrupts(replay(figure)); TRUE }, interrupt = function(condition) FALSE)
-  grDevices::dev.off(scratch)
-  if (current > 1L) grDevices::dev.set(current)
-  if (is_whole) path
+  on.exit({
+    grDevices::dev.off(scratch)
+    if (current > 1L) grDevices::dev.set(current)
+  })
+  failure <- allowInterrupts(replay(figure))
+  if (!is.null(failure)) stop("a plot could not be drawn again for its image: ", conditionMessage(failure), call. = FALSE)
+  path
 }
 
-# Drawing a plot again can run R code, such as ggrepel's. Its warnings were reported the first time, and it must not
-# advance the user's random seed.
+# Returns the error that stopped the drawing, or NULL. Drawing a plot again can run R code, such as ggrepel's. That code's
+# warnings were reported the first time, and it must not advance the user's random seed.
 replay <- function(figure) {
-  if (!length(figure) || !length(figure[[1L]])) return()
+  if (!length(figure) || !length(figure[[1L]])) return(NULL)
   seed <- get0(".Random.seed", globalenv(), inherits = FALSE)
   on.exit(if (!is.null(seed)) assign(".Random.seed", seed, globalenv()))
-  tryCatch(suppressMessages(suppressWarnings(grDevices::replayPlot(figure))), error = function(condition) NULL)
+  tryCatch(error = identity, {
+    suppressMessages(suppressWarnings(grDevices::replayPlot(figure)))
+    NULL
+  })
 }
 
-# Returns whether there was an image at the path.
 send_image <- function(page, files, image, path) {
-  size <- file.size(path)
-  if (!isTRUE(size > 0)) return(FALSE)
-  data <- readBin(path, "raw", size)
+  force(path)
+  # The remains of an image are of no use, and take space on a disk that may be full.
+  data <- withCallingHandlers(read_image(path), error = function(condition) unlink(path))
   # A device also reports calls that leave no mark, such as `clip()`.
-  if (identical(files$last_sent, list(page, data))) return(TRUE)
+  if (is.null(data) || identical(files$last_sent, list(page, data))) return()
+  # A blank image is news only if it replaces an image of the same page.
+  if (!identical(files$last_sent[[1L]], page) && .Call(C_is_blank_image, data)) return()
   if (!is.null(files)) files$last_sent <- list(page, data)
   .Call(C_send_plot, list(page = page, format = image$format, width = image$width, height = image$height, name = basename(path), data = data))
-  TRUE
+}
+
+# Returns the bytes that a device has written, or NULL if it had no page to write. An incomplete image is an error.
+read_image <- function(path) {
+  size <- max(0, file.size(path), na.rm = TRUE)
+  data <- if (size > 0) readBin(path, "raw", size)
+  if (size > 0 && .Call(C_is_complete_image, data)) return(data)
+  cause <- .Call(C_find_write_error, path)
+  if (is.null(cause) && size == 0) return(NULL)
+  stop("a plot could not be written to ", path, ": ", if (is.null(cause)) "the file is incomplete" else cause, call. = FALSE)
+}
+
+# An error in `sending` means that an image is lost. `src/plots.rs` reports that at the request's end, with the next two functions.
+catch_loss <- function(sending) tryCatch(sending, error = function(error) .Call(C_note_lost_image, message_of(error)))
+
+print_loss <- function(message) cat("Error: ", message, "\n", sep = "", file = stderr())
+
+fail_for_loss <- function(message) {
+  seen$error <- errorCondition(paste("the code ran to its end, but", message), class = "arf_lost_image")
+  seen$stack <- NULL
 }

@@ -1,10 +1,11 @@
-# Handing over the PNG and JPEG files that a request's code saves or shows.
+# Sending the owner the PNG and JPEG files that a request's code saves or shows.
 
 MOST_SAVED_IMAGES <- 100L
 LARGEST_SAVED_IMAGE <- 2^25
 
-# `devices` are the open ones that write such files, and `paths` the files that are waiting to be handed over.
-saved <- list2env(list(is_wanted = FALSE, is_set_up = FALSE, devices = list(), paths = character()))
+# `devices` are the open devices that write such files. `paths` are the files that are waiting to be sent, and `shown` those of
+# them that the code asked to show.
+saved <- list2env(list(is_wanted = FALSE, is_set_up = FALSE, devices = list(), paths = character(), shown = character()))
 
 watch_saved_images <- function(is_wanted) {
   saved$is_wanted <- is_wanted
@@ -12,11 +13,11 @@ watch_saved_images <- function(is_wanted) {
   saved$is_set_up <- TRUE
   tell_after("grDevices", c("png", "jpeg"), note_device, quote(filename))
   tell_after("ragg", c("agg_png", "agg_jpeg"), note_device, quote(filename))
-  tell_after("knitr", "include_graphics", note_images, quote(path))
+  tell_after("knitr", "include_graphics", note_shown_images, quote(path))
 }
 
-# Has each function call `listener` with one of its arguments as it ends. Unlike a wrapper this keeps its signature, which
-# knitr and ggplot2 look at, and adds no frame to a traceback.
+# Has each function call `listener` with one of its arguments as it ends. Unlike a wrapper, the changed function keeps
+# its signature, which knitr and ggplot2 look at, and adds no frame to a traceback.
 tell_after <- function(package, names, listener, argument) {
   when_loaded(package, function() for (name in intersect(names, ls(asNamespace(package)))) {
     f <- asNamespace(package)[[name]]
@@ -25,9 +26,14 @@ tell_after <- function(package, names, listener, argument) {
   })
 }
 
+# Returns the full paths of the files that it has noted.
 note_images <- function(paths) {
-  if (saved$is_wanted && is.character(paths)) saved$paths <- union(saved$paths, normalizePath(paths[file.exists(paths)]))
+  paths <- if (saved$is_wanted && is.character(paths)) normalizePath(paths[file.exists(paths)])
+  saved$paths <- union(saved$paths, paths)
+  paths
 }
+
+note_shown_images <- function(paths) saved$shown <- union(saved$shown, note_images(paths))
 
 note_device <- function(pattern) {
   if (!saved$is_wanted || startsWith(basename(pattern), "arf-") && dirname(pattern) == tempdir()) return()
@@ -54,15 +60,31 @@ note_closed_devices <- function(reused = 0L) {
   saved$devices <- saved$devices[is_open]
 }
 
-hand_over_saved_images <- function() {
+send_saved_images <- function() {
   note_closed_devices()
   paths <- rev(first(rev(saved$paths), MOST_SAVED_IMAGES))
-  saved$paths <- character()
+  shown <- saved$shown
+  saved$paths <- saved$shown <- character()
   for (path in paths[utils::file_test("-f", paths) & file.size(paths) <= LARGEST_SAVED_IMAGE]) {
-    data <- tryCatch(readBin(path, "raw", file.size(path)), condition = function(condition) raw())
-    image <- describe_image(data)
-    if (!is.null(image)) .Call(C_send_plot, c(image, list(saved_as = as_utf8(path), data = data)))
+    catch_loss(send_saved_image(path, if (path %in% shown) read_shown_image(path) else read_saved_image(path)))
   }
+}
+
+send_saved_image <- function(path, data) {
+  image <- if (!is.null(data)) describe_image(data)
+  if (!is.null(image)) .Call(C_send_plot, c(image, list(saved_as = as_utf8(path), data = data)))
+}
+
+# Returns NULL for a blank image. Packages such as plotly open a device only to measure text, and leave such an image behind.
+read_saved_image <- function(path) {
+  data <- read_image(path)
+  if (!is.null(data) && !.Call(C_is_blank_image, data)) data
+}
+
+# The code can show any file, so a file that is no complete image is not an error.
+read_shown_image <- function(path) {
+  data <- tryCatch(readBin(path, "raw", file.size(path)), condition = function(condition) raw())
+  if (.Call(C_is_complete_image, data)) data
 }
 
 # Returns the format and size, or NULL if the bytes are not those of a PNG or JPEG image.

@@ -1,5 +1,5 @@
-# A console's default device is the person's: a window or, with no screen, Rplots.pdf. Its pages aren't files of ours, so
-# the engine records them, and they are drawn again for a request that wants them.
+# A console's default device is the person's: a window or, with no screen, Rplots.pdf. That device writes no image files, so
+# R's graphics engine records its pages, and the worker draws them again for a request that wants them.
 
 watch_screen <- function() {
   is_screen <- grDevices::dev.interactive() || isTRUE(grepl("^Rplots[0-9]*[.]pdf$", attr(.Device, "filepath")))
@@ -27,7 +27,7 @@ watch_new_screens <- function() {
 }
 
 # grid can draw without starting a page, and then no hook runs. So for the length of a request that wants plots, the
-# default device is opened through here.
+# default device is opened by `open_watched_screen()`, and the person's choice of device is kept here.
 persons_device <- NULL
 
 open_watched_screen <- function(...) {
@@ -48,7 +48,7 @@ end_screen_request <- function() {
   if (identical(getOption("device"), open_watched_screen)) options(device = persons_device)
 }
 
-# For a copy, which can't go on with the original's Rplots.pdf.
+# A worker that was forked from a checkpoint can't go on writing the original worker's Rplots.pdf, so it opens a new device.
 reopen_screen <- function() {
   suppressMessages(grDevices::dev.new())
   .Call(C_watch_device, NULL)
@@ -69,7 +69,8 @@ keep_snapshot <- function(snapshot) {
 # Returns NULL if the page is no longer kept.
 draw_kept_plot <- function(request) {
   snapshot <- kept_snapshots[[request$key]]
-  path <- if (!is.null(snapshot)) draw_snapshot(snapshot, plot_style)
-  if (is.null(path) || !file.exists(path)) return(NULL)
-  c(plot_style, list(name = basename(path), data = readBin(path, "raw", file.size(path))))
+  if (is.null(snapshot)) return(NULL)
+  path <- draw_snapshot(snapshot, plot_style)
+  data <- read_image(path)
+  if (!is.null(data)) c(plot_style, list(name = basename(path), data = data))
 }

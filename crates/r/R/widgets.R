@@ -1,19 +1,28 @@
-# What becomes of the addresses that R would open in a browser, when there is none.
+# A stand-in for a web browser. It prints each address, and saves an HTML widget as one file that opens by itself.
 
 show_address <- function(url) {
   path <- sub("^file://", "", url)
   printing <- Position(function(frame) identical(sys.function(frame), asNamespace("htmltools")$html_print), if (isNamespaceLoaded("htmltools")) seq_len(sys.nframe()))
   if (is.na(printing)) {
-    note_images(path)
+    note_shown_images(path)
     return(cat(url, "\n", sep = ""))
   }
   shown <- get0("x", sys.frame(sys.parents()[printing]), inherits = FALSE)
   name <- if (inherits(shown, "htmlwidget")) class(shown)[1L] else "html"
   html <- stand_alone(path)
   file <- tempfile(paste0(make.names(name), "-"), fileext = ".html")
-  writeLines(html, file, useBytes = TRUE)
+  write_widget(html, file)
   cat(sprintf("An interactive %s widget, which only a browser can show, was saved as %s\n", name, file))
   .Call(C_send_widget, list(name = as_utf8(name), file = basename(file), html = html))
+}
+
+# R only warns if the last part of a file can't be written, and htmltools ignores a failed copy of a widget's scripts. The
+# page has those scripts in it, so on a full disk it fails here.
+write_widget <- function(html, file) {
+  failure <- tryCatch(writeLines(html, file, useBytes = TRUE), warning = identity, error = identity)
+  if (is.null(failure)) return()
+  unlink(file)
+  stop("a widget could not be written to ", file, ": ", conditionMessage(failure), call. = FALSE)
 }
 
 # Returns a page's text with its scripts, styles, fonts and images inside it. htmltools has them in a folder beside the page.

@@ -16,6 +16,7 @@ mod console;
 #[cfg(target_os = "linux")]
 mod copy;
 mod history;
+mod image_files;
 mod later;
 mod libr;
 #[cfg(target_os = "linux")]

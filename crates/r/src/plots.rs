@@ -1,21 +1,22 @@
-//! Which pages a request drew on, and when each is handed to the owner. `R/plots.R` turns a page into an image.
+//! Which pages a request drew on, and when each is sent to the owner. `R/plots.R` turns a page into an image.
 //!
-//! The devices themselves say when they are drawn on and when a page ends. A page is handed over as it ends. One that
-//! is still open is handed over when R stops, at a prompt or at the end of the request, and stays open to be added to.
+//! The devices themselves say when they are drawn on and when a page ends. A page is sent as it ends. A page that
+//! is still open is sent when R stops, at a prompt or at the end of the request, and stays open so that code can add to it.
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
+use std::ffi::CString;
 use std::time::{Duration, Instant};
 
 use crate::libr::device::{Device, Observer, PageEnd};
 use crate::libr::helpers::{self, Argument};
 use crate::libr::{self, Object};
-use crate::messages::{Event, PlotStyle};
+use crate::messages::{Event, Manner, Outcome, PlotStyle};
 use crate::mode::{self, Mode};
-use crate::{connection, platform};
+use crate::{connection, image_files, platform};
 
-/// Drafts may take this much of a request, and a tenth of its time beyond that. Each one draws the whole page again.
-const DRAFTING: Duration = Duration::from_millis(500);
+/// Each draft draws the whole page again, so a request's drafts may take only this long, plus a tenth of its running time.
+const DRAFT_BUDGET: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Copy)]
 struct Watched {
@@ -26,13 +27,13 @@ struct Watched {
     pages_begun: u32,
     /// Identifies the open page, among those of all devices.
     page: u32,
-    /// The request has drawn on the open page since it was last handed over.
+    /// The request has drawn on the open page since the page was last sent.
     is_changed: bool,
-    /// It was opened by the process that this one is a copy of, and its file is not ours to write.
+    /// The device was opened before this worker was forked from a checkpoint, so its file belongs to the original worker.
     is_inherited: bool,
 }
 
-/// A page that can only be had by drawing it again, which isn't safe from inside a device's callback.
+/// A page that has to be drawn again to get its image. It waits, because drawing isn't safe inside a device's callback.
 #[derive(Clone, Copy)]
 struct Undrawn {
     page: u32,
@@ -50,6 +51,8 @@ thread_local! {
     static ARE_WANTED: Cell<bool> = const { Cell::new(false) };
     /// Pages that aren't wanted now are kept as snapshots, which costs far less than making images of them.
     static ARE_KEPT: Cell<bool> = const { Cell::new(false) };
+    /// Why the first of the request's images that could not be sent was lost.
+    static LOSS: RefCell<Option<String>> = const { RefCell::new(None) };
 }
 
 /// Starts watching the current device, unless that is done already. `files` is NULL for a console's screen.
@@ -63,7 +66,7 @@ pub fn watch_current_device(files: Object) {
     device.observe(Observer { on_drawing, on_page_end });
 }
 
-/// For a woken copy, which is about to move each figure to a new device.
+/// Call in a worker that was just forked from a checkpoint, before it moves each figure to a new device.
 pub fn disown_devices() {
     WATCHED.with_borrow_mut(|all| all.iter_mut().for_each(|watched| watched.is_inherited = true));
 }
@@ -73,7 +76,8 @@ pub fn describe_current_device() -> Object {
     Device::current().and_then(find).map_or(libr::null(), |watched| watched.files.unwrap_or(libr::logical(true)))
 }
 
-/// Makes it an error to draw on the current device, whose file a copy has lost. It can still be closed.
+/// Makes it an error to draw on the current device, because its file belongs to the worker that this one was forked from.
+/// The device can still be closed.
 pub fn lose_current_device() {
     fn refuse(_: Device) {
         libr::raise(c"%s", c"this device's file was lost when the workspace went back or was copied; use dev.off(), and open a new one")
@@ -90,6 +94,7 @@ pub fn lose_current_device() {
 
 /// A request without a style doesn't want its plots.
 pub fn begin_request(style: Option<PlotStyle>, are_kept: bool) {
+    connection::current().temp_folder.restore();
     ARE_KEPT.set(are_kept);
     if STYLE.replace(style) != style {
         match style {
@@ -112,14 +117,26 @@ pub fn begin_request(style: Option<PlotStyle>, are_kept: bool) {
     }
 }
 
-/// For a client's code in the middle of the person's request.
+/// Call before and after a client's code runs at the person's `browser()` prompt, in the middle of the person's request.
 pub fn set_wanted(are_wanted: bool) {
     ARE_WANTED.set(are_wanted);
+    if let Some(message) = LOSS.take() {
+        helpers::call(c"print_loss", &[message.as_str().into()]);
+    }
 }
 
-/// Returns false if an interrupt kept a page from being handed over.
-pub fn end_request() -> bool {
-    let is_complete = hand_over_pages();
+/// Sends the remaining images, and returns the request's outcome. A request that has lost an image is no success.
+pub fn end_request(outcome: Outcome, manner: Manner) -> Outcome {
+    let mut outcome = if hand_over_pages() { outcome } else { Outcome::Interrupted };
+    if let Some(message) = LOSS.take() {
+        if outcome != Outcome::Success || manner.is_as_typed() {
+            helpers::call(c"print_loss", &[message.as_str().into()]);
+        }
+        if outcome == Outcome::Success {
+            helpers::call(c"fail_for_loss", &[message.as_str().into()]);
+            outcome = Outcome::Error;
+        }
+    }
     ARE_KEPT.set(false);
     if wants_saved_images() {
         helpers::call(c"watch_saved_images", &[false.into()]);
@@ -127,11 +144,28 @@ pub fn end_request() -> bool {
     if ARE_WANTED.take() && mode::current() == Mode::Console {
         helpers::call(c"end_screen_request", &[]);
     }
-    is_complete
+    outcome
 }
 
-/// Hands over all that the request has drawn so far. Drawing can take long, so an interrupt drops what is left, and
-/// this then returns false.
+/// Images are sent at moments when an R error would break the code that is drawing, so a loss is reported at the request's end.
+pub fn note_loss(message: String) {
+    LOSS.set(LOSS.take().or(Some(message)));
+}
+
+/// Raises an R error unless a device can make its file in the temp folder. The device's own error would give no cause.
+/// May jump.
+pub fn check_temp_folder() {
+    let folder = &connection::current().temp_folder;
+    folder.restore();
+    let Err(error) = image_files::try_to_create(folder.path()) else { return };
+    let message = CString::new(format!("{}: {error}", folder.path().display())).unwrap_or_default();
+    // The jump would skip destructors, so the error is dropped first and the short message is leaked.
+    drop(error);
+    libr::raise(c"a plot cannot be written in %s", Box::leak(message.into_boxed_c_str()))
+}
+
+/// Sends all that the request has drawn so far. Drawing can take long, so an interrupt drops the remaining pages, and the
+/// result is then false.
 pub fn hand_over_pages() -> bool {
     while let Some(watched) = first_changed() {
         update(watched.device, |watched| watched.is_changed = false);
@@ -139,14 +173,15 @@ pub fn hand_over_pages() -> bool {
     }
     let is_complete = draw_finished_pages();
     if wants_saved_images() {
-        helpers::call(c"hand_over_saved_images", &[]);
+        helpers::call(c"send_saved_images", &[]);
     }
     is_complete
 }
 
-/// For the moment between two expressions, since the next may run for long and R can't draw in the middle of it.
+/// Call between two expressions. The next may run for long, and the worker can't draw in the middle of it.
 pub fn hand_over_drafts() {
-    let Some((began, spent)) = DRAFTS.get().filter(|(began, spent)| *spent < DRAFTING + began.elapsed() / 10) else {
+    let Some((began, spent)) = DRAFTS.get().filter(|(began, spent)| *spent < DRAFT_BUDGET + began.elapsed() / 10)
+    else {
         return;
     };
     let start = Instant::now();
@@ -160,7 +195,7 @@ fn wants_saved_images() -> bool {
     ARE_WANTED.get() && STYLE.get().is_some_and(|style| style.saved)
 }
 
-/// For a moment in running code at which drawing is safe. An interrupt is passed on to that code.
+/// Call from running code, at a moment when drawing is safe. An interrupt that arrives meanwhile is passed on to the code.
 pub fn hand_over_finished_pages() {
     if !platform::is_forked() && !draw_finished_pages() {
         libr::set_interrupt_pending(true);
@@ -182,7 +217,7 @@ fn draw_finished_pages() -> bool {
         if !ARE_WANTED.get() {
             helpers::call(c"keep_snapshot", &[snapshot.into()]);
         } else if !is_interrupted {
-            let drawn = helpers::call(c"hand_over_snapshot", &[page.into(), files.into(), snapshot.into()]);
+            let drawn = helpers::call(c"send_snapshot", &[page.into(), files.into(), snapshot.into()]);
             is_interrupted = drawn.is_some_and(|drawn| !drawn.is_true());
         }
         files.release();
@@ -222,15 +257,18 @@ fn on_page_end(device: Device, end: PageEnd, end_page: &dyn Fn()) {
     if watched.is_changed {
         draw_later(watched, device.snapshot_at(end));
     }
-    update(device, |open| (open.pages_begun, open.page, open.is_changed) = (open.pages_begun + 1, next_page(), false));
+    update(device, |open| (open.page, open.is_changed) = (next_page(), false));
     let Some(files) = watched.files else { return end_page() };
-    connection::current().temp_folder.restore();
+    if end != PageEnd::Close {
+        check_temp_folder();
+    }
+    update(device, |open| open.pages_begun += 1);
     end_page();
 
     if watched.is_changed {
         let arguments: [Argument; 3] = [watched.page.into(), files.into(), watched.pages_begun.into()];
         // The file is missing if something emptied the temp folder, and then the snapshot has to serve.
-        if helpers::call(c"hand_over_file", &arguments).is_some_and(Object::is_true)
+        if helpers::call(c"send_page_file", &arguments).is_some_and(Object::is_true)
             && let Some(unneeded) = UNDRAWN.with_borrow_mut(VecDeque::pop_back)
         {
             unneeded.files.release();

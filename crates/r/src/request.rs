@@ -271,9 +271,7 @@ fn finish(mut outcome: Outcome) {
     if outcome == Outcome::Interrupted {
         connection.interrupts.allow_cleanup();
     }
-    if !plots::end_request() {
-        outcome = Outcome::Interrupted;
-    }
+    outcome = plots::end_request(outcome, request.manner);
     connection.interrupts.finish(request.id);
 
     if mode::current() == Mode::Console {

@@ -1,29 +1,34 @@
 //! What the worker's R code can reach with `.Call`.
 
 use std::ffi::CStr;
+use std::path::Path;
 
 use crate::libr::helpers::Routine;
 use crate::libr::{self, Object};
 use crate::messages::{Event, Kind};
-use crate::{connection, history, notices, platform, plots, request};
+use crate::{connection, history, image_files, notices, platform, plots, request};
 
-pub const ALL: [(&CStr, Routine); 25] = [
+pub const ALL: [(&CStr, Routine); 29] = [
+    (c"C_check_temp_folder", Routine::Nullary(check_temp_folder)),
     (c"C_describe_children", Routine::Nullary(describe_children)),
     (c"C_describe_device", Routine::Nullary(describe_device)),
     (c"C_end_screen_page", Routine::Nullary(end_screen_page)),
     (c"C_exchange_history", Routine::Unary(exchange_history)),
     (c"C_find_unmapped", Routine::Binary(libr::mapping::find_unmapped)),
+    (c"C_find_write_error", Routine::Unary(find_write_error)),
     (c"C_finished_task", Routine::Nullary(finished_task)),
     (c"C_hand_over_finished_pages", Routine::Nullary(hand_over_finished_pages)),
     (c"C_held_by_empty_pointer", Routine::Unary(held_by_empty_pointer)),
+    (c"C_is_blank_image", Routine::Unary(is_blank_image)),
+    (c"C_is_complete_image", Routine::Unary(is_complete_image)),
     (c"C_is_incomplete", Routine::Unary(is_incomplete)),
     (c"C_is_unforced", Routine::Binary(is_unforced)),
     (c"C_lose_device", Routine::Nullary(lose_device)),
     (c"C_measure", Routine::Binary(libr::size::measure)),
+    (c"C_note_lost_image", Routine::Unary(note_lost_image)),
     (c"C_notify", Routine::Unary(notify)),
     (c"C_pack_strings", Routine::Unary(libr::mapping::pack_strings)),
     (c"C_put_out_of_use", Routine::Unary(libr::lost_connection::put_out_of_use)),
-    (c"C_restore_temp_folder", Routine::Nullary(restore_temp_folder)),
     (c"C_scan_numbers", Routine::Unary(libr::scan::scan_numbers)),
     (c"C_send_kept_plot", Routine::Unary(send_kept_plot)),
     (c"C_send_page", Routine::Unary(send_page)),
@@ -89,8 +94,27 @@ extern "C-unwind" fn notify(what: Object) -> Object {
     libr::null()
 }
 
-extern "C-unwind" fn restore_temp_folder() -> Object {
-    connection::current().temp_folder.restore();
+extern "C-unwind" fn check_temp_folder() -> Object {
+    plots::check_temp_folder();
+    libr::null()
+}
+
+/// Returns why this file can't grow, or NULL if it can.
+extern "C-unwind" fn find_write_error(path: Object) -> Object {
+    let result = image_files::try_to_extend(Path::new(String::from_utf8_lossy(&path.bytes()).as_ref()));
+    result.err().map_or(libr::null(), |error| libr::string(&error.to_string()))
+}
+
+extern "C-unwind" fn is_blank_image(data: Object) -> Object {
+    libr::logical(data.read_raw(image_files::is_blank))
+}
+
+extern "C-unwind" fn is_complete_image(data: Object) -> Object {
+    libr::logical(data.read_raw(image_files::is_complete))
+}
+
+extern "C-unwind" fn note_lost_image(message: Object) -> Object {
+    plots::note_loss(String::from_utf8_lossy(&message.bytes()).into_owned());
     libr::null()
 }
 

@@ -60,6 +60,10 @@ impl TempFolder {
     /// Makes the folder again if it is gone. The system's clean-up of temp files deletes it in a session that runs for
     /// weeks.
     pub fn restore(&self) {
+        // Looking costs far less than trying to make the folder, above all in a sandbox.
+        if self.path.is_dir() {
+            return;
+        }
         let mut builder = fs::DirBuilder::new();
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
