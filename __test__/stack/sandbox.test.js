@@ -73,3 +73,8 @@ test("renv's own script protects nothing of the project but renv", async (t) => 
   const work = await startWorking(t, scratch)
   await work('stopifnot(file.create(c("DESCRIPTION", "renv.lock")), dir.create("R"), dir.create("library"))')
 })
+
+test("arrow's threads make a dataset's folders side by side", async (t) => {
+  const work = await startWorking(t, new Scratch(t))
+  await work('for (i in 1:50) arrow::write_dataset(mtcars, file.path(i, "cars"), partitioning = c("cyl", "gear"))')
+})

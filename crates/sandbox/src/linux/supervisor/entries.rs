@@ -17,7 +17,11 @@ use crate::RefusalKind;
 
 impl Supervisor {
     pub(super) fn make_folder(&mut self, call: &Call, given: Given, mode: libc::mode_t) -> nix::Result<Answer> {
-        let entry = absent(given.entry()?)?;
+        let entry = match given.entry().and_then(absent) {
+            // Another thread may be making the parent. If the kernel then found it, Landlock would deny the call.
+            Err(Errno::ENOENT) => return Ok(Answer::Done(Err(Errno::ENOENT))),
+            entry => entry?,
+        };
         // A confined R whose TMPDIR is in the project makes its temp folder there, and must be able to use it.
         let is_temp = entry.place.file_name().is_some_and(|name| self.policy.is_temp_name(name))
             && !self.policy.is_own(&entry.place);
