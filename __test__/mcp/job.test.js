@@ -11,20 +11,20 @@ test('a plot is in the next reply, and in no other, whatever state its job is in
   const { plots } = await r.eval('for (i in 1:3) plot(i)')
   const spool = () => new Spool(new SpoolFolder(), 1000)
   const job = new Job({ code: 'readline(); repeat {}' }, spool(), () => {})
-  const assertShown = (status, plot) => {
+  const assertShown = async (status, plot) => {
     job.addPlot(plot)
-    const [first, second] = [1, 2].map(() => present(reportOn([job], spool(), job)))
-    t.like(first._meta['arf/result'], { status, plots: [plot.path] })
-    t.is(first.content[1].data, plot.data.toString('base64'))
-    t.is(second.content.length, 1)
+    const [first, second] = await Promise.all([1, 2].map(() => present(reportOn([job], spool(), job))))
+    t.like(first.data, { status, plots: [plot.path] })
+    t.is(first.images[0].data, plot.data.toString('base64'))
+    t.deepEqual(second.images, [])
   }
 
   void job.run(Promise.resolve(r))
   await waitFor(() => job.prompt)
-  assertShown('prompt', plots[0])
+  await assertShown('prompt', plots[0])
   job.answer('')
-  assertShown('running', plots[1])
+  await assertShown('running', plots[1])
   job.stop('interrupt')
   await job.done
-  assertShown('interrupted', plots[2])
+  await assertShown('interrupted', plots[2])
 })

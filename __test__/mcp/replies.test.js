@@ -51,7 +51,7 @@ test('r_eval takes the size of plots, and how long to wait', async (t) => {
   t.is((await run('')).status, 'done')
 })
 
-test('an image that the code saves or shows comes back, unless it is too large', async (t) => {
+test('an image that the code saves or shows comes back', async (t) => {
   const { run, scratch } = await startMcp(t)
   const saved = await run('png("a%d.png", 200, 300); plot(1); plot(2); invisible(dev.off())')
   t.deepEqual(
@@ -61,8 +61,6 @@ test('an image that the code saves or shows comes back, unless it is too large',
   t.like(await run('jpeg(tempfile()); plot(1); dev.off()'), { images: [{ mimeType: 'image/jpeg' }] })
   t.like(await run('browseURL("a1.png")'), { images: [{ data: saved.images[0].data }] })
   t.deepEqual((await run('png("a1.png"); dev.off()')).images, [])
-  const huge = await run('png("wide.png", 9000, 300); plot(1); dev.off()')
-  t.deepEqual([huge.images, /wide.png is too large to show, at 9000 x 300/.test(huge.text)], [[], true])
 })
 
 test('at the debugger the tools see its frame, and waiting does not step', async (t) => {

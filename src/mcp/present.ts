@@ -1,13 +1,8 @@
-import type { CallToolResult } from '@modelcontextprotocol/server'
-
 import { describeChanges } from './changes.js'
-import { type DropCause, MOST_IMAGES, type ReportedPlot } from './job.js'
+import { toImages } from './images.js'
+import { type DropCause, MOST_IMAGES } from './job.js'
+import type { Reply } from './reply.js'
 import { joinLines, type Part, type Report, type Status } from './report.js'
-
-const META_KEY = 'arf/result'
-
-/** Models' services refuse a larger image, and with it every later turn of the conversation. */
-const LARGEST_IMAGE = { bytes: 3_500_000, pixels: 8000 }
 
 const failures: Status[] = ['error', 'interrupted', 'exited', 'recovered', 'dropped']
 const dropCauses: Record<DropCause, string> = {
@@ -20,43 +15,26 @@ const dropCauses: Record<DropCause, string> = {
   debugger: 'the code before it stopped in the debugger',
 }
 
-/**
- * The text is for the model, and the data for programs. The data must not go in `structuredContent`: a client that
- * finds any there gives its model that alone, without the text and the images.
- */
-export function toResult(text: string, data: object): CallToolResult {
-  return { content: [{ type: 'text', text }], _meta: { [META_KEY]: data } }
-}
-
-export function present(report: Report): CallToolResult {
+export async function present(report: Report): Promise<Reply> {
   const { status, parts } = report
   const plots = parts.flatMap((part) => part.plots)
-  const result = toResult(textOf(report), {
+  const { images, notes } = await toImages(plots.slice(-MOST_IMAGES))
+  const data = {
     ...report,
     output: joinLines(parts.map(({ output }) => output)),
     plots: plots.map(({ path }) => path),
     parts: parts.map((part) => ({ ...part, plots: part.plots.map(({ path }) => path) })),
-  })
-  result.content.push(...toImages(plots.slice(-MOST_IMAGES)))
-  return { ...result, isError: failures.includes(status) }
-}
-
-export function toImages(plots: ReportedPlot[]): CallToolResult['content'] {
-  return plots
-    .filter((plot) => !isTooLarge(plot))
-    .flatMap(({ data, format }) =>
-      data ? { type: 'image', mimeType: `image/${format}`, data: data.toString('base64') } : [],
-    )
+  }
+  return { text: textOf(report, notes), data, images, isError: failures.includes(status) }
 }
 
 /** What arf says is in square brackets, on lines of its own. */
-function textOf({ status, parts, queued, dropped, note }: Report): string {
+function textOf({ status, parts, queued, dropped, note }: Report, imageNotes: string[]): string {
   const plots = parts.flatMap((part) => part.plots)
   const unshown = plots.slice(0, -MOST_IMAGES)
   const isLabelled = parts.some(({ source }) => source !== 'call')
   const lines = parts.flatMap((part) => [isLabelled ? labelOf(part) : '', part.output, ...changesOf(part)])
-  for (const { path, width, height } of plots.slice(-MOST_IMAGES).filter(isTooLarge))
-    lines.push(`[${path} is too large to show, at ${width} x ${height}.]`)
+  lines.push(...imageNotes)
   if (unshown.length > 0)
     lines.push(`[${unshown.length} earlier plots are not shown. The first is ${unshown[0]?.path}.]`)
   for (const { code, cause } of dropped)
@@ -72,10 +50,6 @@ function textOf({ status, parts, queued, dropped, note }: Report): string {
 
 function changesOf(part: Part): string[] {
   return part.source !== 'idle' && part.changes ? describeChanges(part.changes) : []
-}
-
-function isTooLarge({ data, width, height }: ReportedPlot): boolean {
-  return (data?.length ?? 0) > LARGEST_IMAGE.bytes || Math.max(width, height) > LARGEST_IMAGE.pixels
 }
 
 function labelOf(part: Part): string {

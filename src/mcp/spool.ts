@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto'
-import { appendFileSync, mkdirSync, rmSync } from 'node:fs'
+import { appendFileSync, mkdirSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 
@@ -17,6 +17,13 @@ export class SpoolFolder {
   nextFile(): string {
     if (this.#count === 0) mkdirSync(this.path, { mode: 0o700 })
     return join(this.path, `output-${++this.#count}.txt`)
+  }
+
+  /** Returns the path of a new file that holds the text. */
+  save(text: string): string {
+    const path = this.nextFile()
+    writeFileSync(path, text, { mode: 0o600 })
+    return path
   }
 
   remove(): void {

@@ -1,9 +1,4 @@
-import {
-  type CallToolResult,
-  CLIENT_INFO_META_KEY,
-  type McpServer,
-  type ServerContext,
-} from '@modelcontextprotocol/server'
+import { CLIENT_INFO_META_KEY, type McpServer, type ServerContext } from '@modelcontextprotocol/server'
 import * as z from 'zod'
 
 import type { PlotOptions } from '../api/types.js'
@@ -14,7 +9,8 @@ import { plotStyle } from '../workspace/plot-style.js'
 import { describe, statusOf } from './failure.js'
 import { nameOf } from './job.js'
 import { listObjects, MOST_OBJECTS } from './listing.js'
-import { present, toResult } from './present.js'
+import { present } from './present.js'
+import type { Reply } from './reply.js'
 import { presentTranscript, RECENT_ENTRIES } from './transcript.js'
 import type { Caller, Workbench } from './workbench.js'
 
@@ -28,6 +24,7 @@ export function registerTools(server: McpServer, bench: Workbench): void {
     bench.introduce(nameOfClient(server, context))
     return readCaller(context)
   }
+  const answer = async (work: () => Promise<Reply>) => bench.budget.toResult(await work().catch(replyToFailure))
   const whose = isOwn
     ? 'in a persistent session'
     : 'in a session that a person may be using; they see it, and may have to approve it'
@@ -62,7 +59,7 @@ export function registerTools(server: McpServer, bench: Workbench): void {
           count = objects.length,
           frame,
         } = await bench.look(operations.objects, { limit: MOST_OBJECTS }, callerOf(context))
-        return toResult(listObjects(objects, count, frame), { objects, count, frame })
+        return { text: listObjects(objects, count, frame), data: { objects, count, frame } }
       }),
   )
 
@@ -78,7 +75,7 @@ export function registerTools(server: McpServer, bench: Workbench): void {
     ({ name }, context) =>
       answer(async () => {
         const { text, ...data } = await bench.look(operations.inspect, { name }, callerOf(context))
-        return toResult(text, data)
+        return { text, data }
       }),
   )
 
@@ -94,7 +91,7 @@ export function registerTools(server: McpServer, bench: Workbench): void {
     ({ query }, context) =>
       answer(async () => {
         const { text, ...data } = await bench.look(operations.help, { query }, callerOf(context))
-        return toResult(bench.fit(text), data)
+        return { text: bench.fit(text), data }
       }),
   )
 
@@ -131,7 +128,7 @@ export function registerTools(server: McpServer, bench: Workbench): void {
           'The workspace is back as it was before that. Files that R wrote are not.',
           ...lost.map((thing) => `Lost: ${thing}`),
         ]
-        return toResult(lines.join('\n'), { status: 'done', undone, lost })
+        return { text: lines.join('\n'), data: { status: 'done', undone, lost } }
       }),
   )
 
@@ -143,7 +140,7 @@ export function registerTools(server: McpServer, bench: Workbench): void {
         'Stop the R code that is running or waiting for input, and drop code queued behind it. The workspace is kept.',
       annotations: { readOnlyHint: false, destructiveHint: true, idempotentHint: false, openWorldHint: false },
     },
-    (context) => answer(async () => ({ ...present(await bench.interrupt(callerOf(context))), isError: false })),
+    (context) => answer(async () => ({ ...(await present(await bench.interrupt(callerOf(context)))), isError: false })),
   )
 
   server.registerTool(
@@ -176,7 +173,7 @@ export function registerTools(server: McpServer, bench: Workbench): void {
         const lines = sessions.map(
           ({ pid, session_type, r_version, cwd }) => `pid ${pid}: ${session_type}, R ${r_version}, in ${cwd}`,
         )
-        return toResult(lines.join('\n') || 'No arf session is running.', { sessions })
+        return { text: lines.join('\n') || 'No arf session is running.', data: { sessions } }
       }),
   )
 }
@@ -187,13 +184,9 @@ function plotOf(givenWidth: number | undefined, givenHeight: number | undefined)
   return { width, height, resolution: Math.round(Math.min(Math.max(width, height) / 7, Math.min(width, height) / 4)) }
 }
 
-async function answer(work: () => Promise<CallToolResult>): Promise<CallToolResult> {
-  try {
-    return await work()
-  } catch (thrown) {
-    const error = describe(thrown)
-    return { ...toResult(`${error.code}: ${error.message}`, { status: statusOf(thrown), error }), isError: true }
-  }
+function replyToFailure(thrown: unknown): Reply {
+  const error = describe(thrown)
+  return { text: `${error.code}: ${error.message}`, data: { status: statusOf(thrown), error }, isError: true }
 }
 
 function nameOfClient({ server }: McpServer, { mcpReq }: ServerContext): string | undefined {

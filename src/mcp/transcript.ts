@@ -1,7 +1,6 @@
-import type { CallToolResult } from '@modelcontextprotocol/server'
-
 import type { Transcript, TranscriptEntry } from '../api/types.js'
-import { toImages, toResult } from './present.js'
+import { toImages } from './images.js'
+import type { Reply } from './reply.js'
 import { joinLines } from './report.js'
 import { TerminalLine } from './terminal-line.js'
 
@@ -12,19 +11,22 @@ const LAST_CHARACTERS = 6000
 const EARLIER_CHARACTERS = 1000
 
 /** `fit` cuts the whole text to the size of a reply. */
-export function presentTranscript(transcript: Transcript, fit: (text: string) => string): CallToolResult {
+export async function presentTranscript(transcript: Transcript, fit: (text: string) => string): Promise<Reply> {
   const { entries, cursor, prompt } = transcript
   const texts = entries.map((entry) => describe(entry, entry === entries.at(-1) ? LAST_CHARACTERS : EARLIER_CHARACTERS))
-  const images = toImages(entries.flatMap(({ plots }) => plots).slice(-MOST_IMAGES))
+  const { images, notes: imageNotes } = await toImages(entries.flatMap(({ plots }) => plots).slice(-MOST_IMAGES))
   const notes = [
     prompt !== null && `R is waiting at the prompt ${JSON.stringify(prompt)}.`,
     images.length > 0 && `The ${images.length === 1 ? 'image is the last plot' : 'images are the last plots'}.`,
     `For what comes next, pass since: ${cursor}.`,
   ]
-  const text = joinLines([fit(joinLines(texts)) || '[No commands.]', `[${notes.filter(Boolean).join(' ')}]`])
+  const text = joinLines([
+    fit(joinLines(texts)) || '[No commands.]',
+    ...imageNotes,
+    `[${notes.filter(Boolean).join(' ')}]`,
+  ])
   const listed = entries.map((entry) => ({ ...entry, plots: entry.plots.map(({ path }) => path) }))
-  const result = toResult(text, { ...transcript, entries: listed })
-  return { ...result, content: [...result.content, ...images] }
+  return { text, data: { ...transcript, entries: listed }, images }
 }
 
 function describe(entry: TranscriptEntry, characters: number): string {

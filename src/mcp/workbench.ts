@@ -7,6 +7,7 @@ import { describe, statusOf } from './failure.js'
 import type { Job, Order } from './job.js'
 import { Queue } from './queue.js'
 import { type Report, reportOn } from './report.js'
+import { ReplyBudget } from './reply.js'
 import { Spool, SpoolFolder } from './spool.js'
 import { type Choice, Target, type Whereabouts } from './target.js'
 
@@ -27,6 +28,7 @@ export interface Caller {
 
 /** Keeps track of code across tool calls, so that what becomes of each piece, and all of its output, is reported once. */
 export class Workbench {
+  readonly budget: ReplyBudget
   readonly #target: Target
   readonly #options: WorkbenchOptions
   readonly #folder = new SpoolFolder()
@@ -39,6 +41,7 @@ export class Workbench {
 
   constructor(choice: Choice, options: WorkbenchOptions) {
     this.#options = options
+    this.budget = new ReplyBudget(options.outputChars, this.#folder)
     this.#idleOutput = this.#spool()
     this.#target = new Target(choice, ({ text }) => this.#idleOutput.add(text), this.#folder.path)
   }

@@ -116,6 +116,19 @@ export type EditorEvent =
   | { type: 'isComplete'; id: number; code: string }
   | { type: 'complete'; id: number; code: string }
 
+/**
+ * Gives a PNG or JPEG image that is within the limits, with the same bytes if those are within them and intact.
+ * It rejects, with the reason, for data that is damaged, in another format, or too large to decode.
+ */
+export declare function fitImage(data: Uint8Array, limits: ImageLimits): Promise<FittedImage>
+
+export interface FittedImage {
+  data: Buffer
+  mimeType: string
+  size: ImageSize
+  originalSize: ImageSize
+}
+
 export declare const FRAME_BUFFER_LENGTH: number
 
 export declare function grammar(): Grammar
@@ -136,6 +149,17 @@ export type GuardEvent =
   | { type: 'childEnded'; pid: number; code?: number; signal?: number }
   | { type: 'cleaned'; childReaped: boolean; groupAbsent?: boolean }
   | { type: 'gone'; code?: number; signal?: number }
+
+export interface ImageLimits {
+  /** The longest side. */
+  pixels: number
+  bytes: number
+}
+
+export interface ImageSize {
+  width: number
+  height: number
+}
 
 /** Whether `editor.key_map` can bind a key of this name. */
 export declare function isKeyName(name: string): boolean

@@ -7,6 +7,7 @@ pub mod child;
 pub mod editor;
 pub mod files;
 pub mod guard;
+pub mod images;
 pub mod server;
 pub mod syntax;
 mod watcher;

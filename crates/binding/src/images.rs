@@ -1,0 +1,177 @@
+//! Checking an image and scaling it down. The bytes come from R, so they may be anything.
+
+use std::error::Error;
+use std::io::Cursor;
+use std::panic::catch_unwind;
+
+use fast_image_resize::images::{TypedImage, TypedImageRef};
+use fast_image_resize::pixels::U8x3;
+use fast_image_resize::{FilterType, ResizeAlg, ResizeOptions, Resizer};
+use image::codecs::jpeg::JpegEncoder;
+use image::codecs::png::{CompressionType, FilterType as PngFilter, PngEncoder};
+use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, RgbImage};
+use napi::bindgen_prelude::{AsyncTask, Buffer};
+use napi::{Env, Task};
+use napi_derive::napi;
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+/// This is 100 megapixels of 8-bit RGBA. A small file can claim any size, so the header is checked before decoding.
+const MOST_DECODED_BYTES: u64 = 400_000_000;
+/// The resizer's tables grow with the length of a side. No JPEG has a longer one.
+const LONGEST_SIDE: u32 = 65_535;
+const JPEG_QUALITY: u8 = 80;
+const PNG_TRAILER: &[u8] = b"IEND\xae\x42\x60\x82";
+const JPEG_TRAILER: &[u8] = b"\xff\xd9";
+const DAMAGED: &str = "it is damaged";
+
+#[napi(object)]
+#[derive(Clone, Copy)]
+pub struct ImageLimits {
+    /// The longest side.
+    pub pixels: u32,
+    pub bytes: u32,
+}
+
+#[napi(object)]
+pub struct FittedImage {
+    pub data: Buffer,
+    pub mime_type: String,
+    pub size: ImageSize,
+    pub original_size: ImageSize,
+}
+
+#[napi(object)]
+#[derive(Clone, Copy)]
+pub struct ImageSize {
+    pub width: u32,
+    pub height: u32,
+}
+
+/// Gives a PNG or JPEG image that is within the limits, with the same bytes if those are within them and intact.
+/// It rejects, with the reason, for data that is damaged, in another format, or too large to decode.
+#[napi(ts_return_type = "Promise<FittedImage>")]
+pub fn fit_image(data: &[u8], limits: ImageLimits) -> AsyncTask<Fitting> {
+    AsyncTask::new(Fitting { data: data.to_vec(), limits })
+}
+
+pub struct Fitting {
+    data: Vec<u8>,
+    limits: ImageLimits,
+}
+
+#[napi]
+impl Task for Fitting {
+    type Output = FittedImage;
+    type JsValue = FittedImage;
+
+    fn compute(&mut self) -> napi::Result<FittedImage> {
+        let (data, limits) = (std::mem::take(&mut self.data), self.limits);
+        // A decoder's panic would otherwise abort Node, and the workspace would be lost.
+        let result = catch_unwind(|| fit(data, limits)).unwrap_or_else(|_| Err(DAMAGED.into()));
+        result.map_err(|error| napi::Error::from_reason(error.to_string()))
+    }
+
+    fn resolve(&mut self, _: Env, image: FittedImage) -> napi::Result<FittedImage> {
+        Ok(image)
+    }
+}
+
+fn fit(data: Vec<u8>, limits: ImageLimits) -> Result<FittedImage> {
+    let (mut format, trailer) = match image::guess_format(&data) {
+        Ok(ImageFormat::Png) => (ImageFormat::Png, PNG_TRAILER),
+        Ok(ImageFormat::Jpeg) => (ImageFormat::Jpeg, JPEG_TRAILER),
+        _ => return Err("it is not a PNG or JPEG image".into()),
+    };
+    let decoded = decode(&data, format)?;
+    let original_size = ImageSize { width: decoded.width(), height: decoded.height() };
+    let fitted = |data: Vec<u8>, format: ImageFormat, size| FittedImage {
+        data: data.into(),
+        mime_type: format.to_mime_type().into(),
+        size,
+        original_size,
+    };
+    let longest_side = decoded.width().max(decoded.height());
+    // The decoders forgive a file that is cut short, and a model's service may not.
+    if longest_side <= limits.pixels && data.len() <= limits.bytes as usize && data.ends_with(trailer) {
+        return Ok(fitted(data, format, original_size));
+    }
+
+    let original = on_white(decoded);
+    let mut side = longest_side.min(limits.pixels);
+    while side > 0 {
+        let scaled = scale(&original, f64::from(side) / f64::from(longest_side))?;
+        let mut encoded = encode(&scaled, format)?;
+        // PNG keeps lines and text sharp, but a dense plot loses less to JPEG than to a smaller size.
+        if encoded.len() > limits.bytes as usize && format == ImageFormat::Png {
+            format = ImageFormat::Jpeg;
+            encoded = encode(&scaled, format)?;
+        }
+        if encoded.len() <= limits.bytes as usize {
+            return Ok(fitted(encoded, format, ImageSize { width: scaled.width(), height: scaled.height() }));
+        }
+        // The bytes grow roughly with the area. Aiming a little lower usually makes the next try the last.
+        side = (f64::from(side) * 0.9 * (f64::from(limits.bytes) / encoded.len() as f64).sqrt()) as u32;
+    }
+    Err(format!("it does not fit in {} bytes", limits.bytes).into())
+}
+
+fn decode(data: &[u8], format: ImageFormat) -> Result<DynamicImage> {
+    let damaged = |_| DAMAGED;
+    let mut decoder = ImageReader::with_format(Cursor::new(data), format).into_decoder().map_err(damaged)?;
+    let (width, height) = decoder.dimensions();
+    // A grey image is turned into a colour one, so it counts as that.
+    let pixel_bytes = u64::from(decoder.color_type().bytes_per_pixel().max(4));
+    if width.max(height) > LONGEST_SIDE || u64::from(width) * u64::from(height) * pixel_bytes > MOST_DECODED_BYTES {
+        return Err(format!("it is too large to scale down, at {width} x {height}").into());
+    }
+    let orientation = decoder.orientation().map_err(damaged)?;
+    let mut image = DynamicImage::from_decoder(decoder).map_err(damaged)?;
+    image.apply_orientation(orientation);
+    Ok(image)
+}
+
+/// JPEG has no transparency, and R's plots are drawn for a white page. The pixels are blended in place, to spare a copy.
+fn on_white(image: DynamicImage) -> RgbImage {
+    if !image.color().has_alpha() {
+        return image.into_rgb8();
+    }
+    let (width, height) = (image.width(), image.height());
+    let mut samples = image.into_rgba8().into_raw();
+    let pixel_count = samples.len() / 4;
+    for pixel in 0..pixel_count {
+        let alpha = u16::from(samples[pixel * 4 + 3]);
+        for channel in 0..3 {
+            let ink = u16::from(255 - samples[pixel * 4 + channel]);
+            samples[pixel * 3 + channel] = 255 - (ink * alpha / 255) as u8;
+        }
+    }
+    samples.truncate(pixel_count * 3);
+    RgbImage::from_raw(width, height, samples).expect("there are three samples for each pixel")
+}
+
+fn scale(image: &RgbImage, factor: f64) -> Result<RgbImage> {
+    let [width, height] =
+        [image.width(), image.height()].map(|side| (f64::from(side) * factor).round().max(1.0) as u32);
+    let mut scaled = RgbImage::new(width, height);
+    Resizer::new().resize_typed(
+        &TypedImageRef::<U8x3>::from_buffer(image.width(), image.height(), image)?,
+        &mut TypedImage::from_buffer(width, height, &mut scaled)?,
+        &ResizeOptions::new().resize_alg(ResizeAlg::Convolution(FilterType::Hamming)),
+    )?;
+    Ok(scaled)
+}
+
+fn encode(image: &RgbImage, format: ImageFormat) -> Result<Vec<u8>> {
+    let mut encoded = Vec::new();
+    if format == ImageFormat::Png {
+        image.write_with_encoder(PngEncoder::new_with_quality(
+            &mut encoded,
+            CompressionType::Level(2),
+            PngFilter::Up,
+        ))?;
+    } else {
+        image.write_with_encoder(JpegEncoder::new_with_quality(&mut encoded, JPEG_QUALITY))?;
+    }
+    Ok(encoded)
+}
