@@ -35,7 +35,12 @@ export function registerTools(server: McpServer, bench: Workbench): void {
       description: `Run R code ${whose}. Returns what a console would show, plots and saved images, and a line on what changed. Long code keeps running after the call returns: send empty code to wait for it. If R asks for input, the next call's code is the answer.`,
       inputSchema: z.object({
         code: z.string().describe('R code, of any number of expressions'),
-        wait_ms: z.int().min(0).max(limits.longestTimeoutMs).optional().describe('How long to wait for the code'),
+        wait_ms: z
+          .int()
+          .min(0)
+          .max(limits.longestTimeoutMs)
+          .optional()
+          .describe(`How long to wait for the code. At most ${bench.longestWaitMs}, the default`),
         width: pixels.describe('Of plots, in pixels. Default 840'),
         height: pixels,
       }),

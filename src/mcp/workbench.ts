@@ -16,7 +16,7 @@ const PROGRESS_MS = 1000
 const LOOK_MS = 45_000
 
 export interface WorkbenchOptions {
-  /** How long a call waits before it reports on code that is still running. */
+  /** The longest that a call waits before it reports on running code. It has to be less than the client's timeout. */
   waitMs: number
   outputChars: number
 }
@@ -38,6 +38,11 @@ export class Workbench {
     () => this.#notify(),
   )
   readonly #watchers = new Set<() => void>()
+  /**
+   * The code of each call that the client gave up on, until a reply has told of its job. The model saw that call fail,
+   * so the same code from it is a retry, and must not run a second time.
+   */
+  readonly #timedOutCalls = new WeakMap<Job, string>()
 
   constructor(choice: Choice, options: WorkbenchOptions) {
     this.#options = options
@@ -50,6 +55,10 @@ export class Workbench {
     return this.#target.isOwn
   }
 
+  get longestWaitMs(): number {
+    return this.#options.waitMs
+  }
+
   whereabouts(): Promise<Whereabouts> {
     return this.#target.whereabouts()
   }
@@ -59,21 +68,30 @@ export class Workbench {
   }
 
   /** The code is the answer if R is at a prompt that the model has seen. Otherwise blank code only waits. */
-  async eval(order: Order, caller: Caller, waitMs = this.#options.waitMs): Promise<Report> {
+  async eval(order: Order, caller: Caller, waitMs = Infinity): Promise<Report> {
     caller.signal.throwIfAborted()
     const { code } = order
+    const retried = this.#unattended().find((job) => this.#timedOutCalls.get(job) === code && job.status !== 'dropped')
     // To the debugger a blank line means a step, which a model that only wants to wait doesn't intend.
     const asking = this.#queue.jobs.find(({ prompt }) => prompt?.isReported && (!prompt.isCode || code.trim() !== ''))
     const isCodeTakenAsText = asking?.prompt?.isCode === false && code.trim() !== ''
     asking?.answer(code)
-    const sent = asking || code.trim() === '' ? undefined : this.#queue.submit(order, this.#spool())
+    const sent = asking || code.trim() === '' ? undefined : (retried ?? this.#queue.submit(order, this.#spool()))
+    const own = sent ?? asking
     const mine = sent ? [sent] : this.#unattended()
-    const cancel = () => this.#queue.stop(mine, 'cancellation')
+    // A call that only waits has started nothing, and a client's timeout is nobody's wish to stop the code.
+    const cancel = () => {
+      if (!own) return
+      if (isTimeout(caller.signal.reason)) this.#timedOutCalls.set(own, code)
+      else this.#queue.stop([own], 'cancellation')
+    }
     caller.signal.addEventListener('abort', cancel)
-    await this.#attend(mine, waitMs, caller)
+    await this.#attend(mine, Math.min(waitMs, this.#options.waitMs), caller)
     caller.signal.removeEventListener('abort', cancel)
 
-    const report = this.#report(mine, caller, sent ?? asking)
+    const report = this.#report(mine, caller, own)
+    if (retried && retried === sent)
+      return withNote(report, 'This reports on the same code from the call that timed out. It was not run again.')
     if (!sent && !asking && report.status === 'done' && this.#queue.jobs.some((job) => !job.ending))
       return { ...report, status: 'running', note: 'Another call is waiting for the code that is running.' }
     // A client can send two calls in a row without showing the model the prompt in between.
@@ -198,7 +216,9 @@ export class Workbench {
     const { jobs } = this.#queue
     const last = jobs.findLastIndex((job) => mine.includes(job))
     const due = jobs.filter((job, index) => index <= last || job.status === 'dropped')
-    const report = reportOn(this.#queue.collect(due), this.#idleOutput, own)
+    const reported = this.#queue.collect(due)
+    for (const job of reported) this.#timedOutCalls.delete(job)
+    const report = reportOn(reported, this.#idleOutput, own)
     if (report.status === 'running' && !this.isOwn && report.parts.every(({ output }) => !output))
       return withNote(
         report,
@@ -217,6 +237,14 @@ export class Workbench {
   #spool(): Spool {
     return new Spool(this.#folder, this.#options.outputChars)
   }
+}
+
+/**
+ * A client cancels a call in the same way when a person stops it and when its own timer runs out. The reason is the
+ * only place where it says which, in words such as "Request timed out" or "context deadline exceeded".
+ */
+function isTimeout(reason: unknown): boolean {
+  return typeof reason === 'string' && /timed?[ _-]?out|deadline/i.test(reason)
 }
 
 function withNote(report: Report, note: string): Report {

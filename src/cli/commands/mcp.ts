@@ -50,7 +50,7 @@ export class McpCommand extends ChoosingCommand {
   maxMemory = memoryOption('The most memory for R and its children (default three quarters of all)')
   waitMs = integerOption(
     '--wait',
-    `Milliseconds before a call reports on unfinished code (default ${DEFAULT_WAIT_MS})`,
+    `The most milliseconds before a call reports on unfinished code (default ${DEFAULT_WAIT_MS})`,
     1,
     2 ** 31 - 1,
   )
