@@ -12,16 +12,23 @@ const entry = { type: 'stdio', command: process.execPath, args: [arfBin, 'mcp'] 
 /** With no client on PATH, arf edits the file itself. */
 const install = (scratch, ...args) => scratch.arf(['mcp', 'install', ...args], { env: { PATH: '' } })
 
-test("Codex is set up by its own command, and its model gets R's text and images", async (t) => {
+test("once Codex is set up, R has the project and the user's variables, and the model gets its text and images", async (t) => {
   const scratch = new Scratch(t)
   const call = (tool, input) => (body) => {
     const namespace = body.tools.find(({ tools }) => tools?.some(({ name }) => name === tool))?.name
     const name = namespace ? tool : body.tools.find(({ name }) => name?.endsWith(tool)).name
-    return { type: 'function_call', call_id: tool, namespace, name, arguments: JSON.stringify(input) }
+    return {
+      type: 'function_call',
+      call_id: `call-${body.input.length}`,
+      namespace,
+      name,
+      arguments: JSON.stringify(input),
+    }
   }
   const model = await mockModel(t, [
     call('r_eval', { code: 'd <- cars\nplot(d)\nmean(d$speed) + oops\n1' }),
     call('r_inspect', { name: 'd' }),
+    call('r_eval', { code: 'cat(getwd(), Sys.getenv(c("R_LIBS", "RENV_CONFIG_PAK_ENABLED", "MY_TOKEN")), "\\n")' }),
   ])
   const settings = `# Mine.
 model = "mock"
@@ -36,14 +43,19 @@ base_url = "${model.url}"
 wire_api = "responses"
 `
   const config = scratch.write('home/.codex/config.toml', settings)
-  const env = { PATH: `${root}node_modules/.bin:${scratch.env.PATH}` }
+  const env = { RENV_CONFIG_PAK_ENABLED: 'FALSE' }
+  const serverFlags = ['--allow-env', 'MY_TOKEN', ...rHomeArgs]
   for (const said of [/^Added/, /already/])
-    t.regex((await scratch.arf(['mcp', 'install', 'codex', '--', ...rHomeArgs], { env })).stdout, said)
+    t.regex((await scratch.arf(['mcp', 'install', 'codex', '--', ...serverFlags], { env })).stdout, said)
   t.true(readFileSync(config, 'utf8').startsWith(settings))
 
   const flags = ['-c', 'mcp_servers.r.default_tools_approval_mode="approve"', '-c', 'mcp_servers.r.required=true']
-  t.like(await scratch.run(codex, ['exec', '--skip-git-repo-check', ...flags, 'Look at cars']), { code: 0 })
-  const [evaluated, inspected] = model.requests.at(-1).input.filter(({ type }) => type === 'function_call_output')
+  const options = { cwd: scratch.path('home'), env: { ...env, R_LIBS: scratch.path('run'), MY_TOKEN: 'allowed' } }
+  const exec = ['exec', '--skip-git-repo-check', '--cd', scratch.cwd, ...flags, 'Look at cars']
+  t.like(await scratch.run(codex, exec, options), { code: 0 })
+  const [evaluated, inspected, surroundings] = model.requests
+    .at(-1)
+    .input.filter(({ type }) => type === 'function_call_output')
   const seen = (result) =>
     [result.output]
       .flat()
@@ -54,6 +66,7 @@ wire_api = "responses"
     /object 'oops' not found\n\[made d: data.frame 50 x 2]\n\[error: line 3 failed.*\ndata:image\/png;base64,/,
   )
   t.regex(seen(inspected), /speed <numeric> 4 to 25/)
+  t.regex(seen(surroundings), new RegExp(`${scratch.cwd} .*:${scratch.path('run')} FALSE allowed`))
   t.regex(JSON.stringify(model.requests[0]), /r_undo puts the workspace back/)
 })
 
@@ -67,7 +80,10 @@ test('install adds one entry, and keeps the rest of a file as it was', async (t)
   for (const said of [/^Added/, /already/]) t.regex((await install(scratch, 'cursor')).stdout, said)
 
   const after = readFileSync(file, 'utf8')
-  t.deepEqual(parse(after.slice(1)).mcpServers.r, entry)
+  t.deepEqual(parse(after.slice(1)).mcpServers.r, {
+    ...entry,
+    args: [...entry.args, '--project', '${workspaceFolder}'],
+  })
   t.is(after.replace(/\r\n\t\t"r": .*/, ''), before)
   t.deepEqual(
     [statSync(file).mode & 0o777, lstatSync(scratch.path('home/.cursor/mcp.json')).isSymbolicLink()],
@@ -88,4 +104,25 @@ test('install makes the file of each client, and refuses what it would spoil', a
   const broken = scratch.write('home/.cursor/mcp.json', '{ "mcpServers": ')
   t.regex((await install(scratch, 'cursor')).stderr, /can't be read, so it was left alone/)
   t.is(readFileSync(broken, 'utf8'), '{ "mcpServers": ')
+})
+
+test('install writes --project as a whole path, and adds none to flags that choose a place', async (t) => {
+  const scratch = new Scratch(t)
+  const flagsOf = async (name, ...flags) => {
+    await install(scratch, 'cursor', '--name', name, '--', ...flags)
+    return parse(readFileSync(scratch.path('home/.cursor/mcp.json'), 'utf8')).mcpServers[name].args.slice(2)
+  }
+  t.deepEqual(await flagsOf('a', '--project', '.'), ['--project', scratch.cwd])
+  t.deepEqual(await flagsOf('b', '--project=../run'), [`--project=${scratch.path('run')}`])
+  t.deepEqual(await flagsOf('c', '--project', '${workspaceFolder}/r'), ['--project', '${workspaceFolder}/r'])
+  t.deepEqual(await flagsOf('d', '--pid', '7'), ['--pid', '7'])
+  t.regex((await install(scratch, 'claude', '--', '--project', 'missing')).stderr, /missing is not a folder/)
+})
+
+test("install does not pass over a Codex entry that lacks R's variables", async (t) => {
+  const scratch = new Scratch(t)
+  await scratch.run(codex, ['mcp', 'add', 'r', '--', entry.command, ...entry.args])
+  t.regex((await install(scratch, 'codex')).stderr, /has a different server "r"/)
+  await scratch.run(codex, ['mcp', 'remove', 'r'])
+  t.regex((await install(scratch, 'codex')).stdout, /^Added/)
 })

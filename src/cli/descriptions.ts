@@ -32,7 +32,7 @@ const FLAGS_BY_VALUE = {
   MS: '--timeout --wait',
   N: '--cursor --limit --max-connections --max-output-chars --max-ppsize --min-nsize --min-vsize',
   NAME: '--allow-env --ipc-eval-allow-function --name',
-  PATH: '--allow-read --allow-write --ipc-bind --socket',
+  PATH: '--allow-read --allow-write --ipc-bind --project --socket',
   PID: '--pid',
   SIZE: '--max-memory',
   TEXT: '--grep',

@@ -1,21 +1,32 @@
 // Adding arf to an MCP client's settings for this user. A client's own command knows its format best, so a file is edited
-// only for a client that has no such command on PATH.
+// only if no command on PATH can write the whole entry.
 import { spawnSync } from 'node:child_process'
 import { randomBytes } from 'node:crypto'
 import { existsSync, mkdirSync, readFileSync, realpathSync, renameSync, statSync, writeFileSync } from 'node:fs'
 import { homedir } from 'node:os'
 import { dirname, join } from 'node:path'
+import { isDeepStrictEqual } from 'node:util'
 
 import { findNodeAtLocation, parse, type ParseError, parseTree, printParseErrorCode } from 'jsonc-parser'
 import { getStaticTOMLValue, parseTOML } from 'toml-eslint-parser'
 
 import { userFolder } from '../discovery/folders.js'
 import { ArfError } from '../protocol/errors.js'
+import { neededVariables, variablesInUse } from './variables.js'
 
 export interface Entry {
   name: string
   command: string
   args: string[]
+  /** Codex's list of the variables to pass on. */
+  env_vars?: string[]
+}
+
+/** The server to add, and what its flags say. */
+export interface Server extends Entry {
+  /** Whether the flags already choose a folder or a session. */
+  isPlaced: boolean
+  allowedVariables: string[]
 }
 
 interface Client {
@@ -23,6 +34,8 @@ interface Client {
   /** The key that holds the servers, by name. */
   key: string
   addCommand?(entry: Entry): string[]
+  /** What this client needs in the entry, beyond the command. */
+  adapt?(server: Server): Partial<Entry>
 }
 
 const clients: Record<string, Client> = {
@@ -34,30 +47,48 @@ const clients: Record<string, Client> = {
   codex: {
     file: () => join(process.env.CODEX_HOME || join(homedir(), '.codex'), 'config.toml'),
     key: 'mcp_servers',
-    addCommand: ({ name, command, args }) => ['codex', 'mcp', 'add', name, '--', command, ...args],
+    // Codex passes on only a few variables unless they are listed, and `codex mcp add` has no flag for the list.
+    adapt: ({ allowedVariables }) => ({ env_vars: [...neededVariables, ...allowedVariables] }),
   },
+  // VS Code names the project in its roots. It would refuse to start a server with `${workspaceFolder}` in a window that
+  // has no folder, or several.
   vscode: {
     file: () => join(dirname(userFolder('config')), 'Code/User/mcp.json'),
     key: 'servers',
     addCommand: (entry) => ['code', '--add-mcp', JSON.stringify(entry)],
   },
-  cursor: { file: () => join(homedir(), '.cursor/mcp.json'), key: 'mcpServers' },
+  cursor: {
+    file: () => join(homedir(), '.cursor/mcp.json'),
+    key: 'mcpServers',
+    // Cursor starts the server in the home folder, and not every version of it answers for its roots.
+    adapt: ({ args, isPlaced }) => (isPlaced ? {} : { args: [...args, '--project', '${workspaceFolder}'] }),
+  },
 }
 
 /** Returns a sentence that says what was done. It never replaces an entry, which may have settings of the user's own. */
-export function install(clientName: string, entry: Entry): string {
+export function install(clientName: string, server: Server): string {
   const client = clients[clientName] as Client
+  const entry: Entry = { name: server.name, command: server.command, args: server.args, ...client.adapt?.(server) }
   const file = client.file()
   const text = existsSync(file) ? readFileSync(file, 'utf8') : ''
   const existing = readServers(file, text, client.key)[entry.name]
   if (existing) {
-    if (JSON.stringify([existing.command, existing.args]) === JSON.stringify([entry.command, entry.args]))
-      return `The server "${entry.name}" is in ${file} already.`
+    if (isCovered(entry, existing)) return `The server "${entry.name}" is in ${file} already.`
     throw failure(`${file} has a different server "${entry.name}". Remove it there, or choose another --name`)
   }
+  entry.env_vars &&= [...new Set([...entry.env_vars, ...variablesInUse()])]
   if (!client.addCommand || !runIfPresent(client.addCommand(entry)))
     replaceFile(file, withEntry(file, text, client.key, entry))
   return `Added the server "${entry.name}" to ${file}. Restart ${clientName} to use it.`
+}
+
+/** The user may have added variables of their own. */
+function isCovered({ command, args, env_vars = [] }: Entry, existing: Partial<Entry>): boolean {
+  const listed = [existing.env_vars].flat()
+  return (
+    isDeepStrictEqual([existing.command, existing.args], [command, args]) &&
+    env_vars.every((name) => listed.includes(name))
+  )
 }
 
 function readServers(file: string, text: string, key: string): Record<string, Partial<Entry> | undefined> {
@@ -85,14 +116,15 @@ function runIfPresent([program = '', ...args]: string[]): boolean {
   return true
 }
 
-function withEntry(file: string, text: string, key: string, { name, command, args }: Entry): string {
+function withEntry(file: string, text: string, key: string, { name, ...fields }: Entry): string {
   const eol = text.includes('\r\n') ? '\r\n' : '\n'
   const [, mark = '', bare = ''] = /^(\uFEFF?)(.*)$/s.exec(text) ?? []
-  const table = ['', `[${key}.${name}]`, `command = ${JSON.stringify(command)}`, `args = ${JSON.stringify(args)}`, '']
+  const pairs = Object.entries(fields).map(([field, value]) => `${field} = ${JSON.stringify(value)}`)
+  const table = ['', `[${key}.${name}]`, ...pairs, '']
   try {
     const changed = file.endsWith('.toml')
       ? bare + (/(^|\n)$/.test(bare) ? '' : eol) + table.join(eol)
-      : withMember(bare, [key, name], { type: 'stdio', command, args }, eol)
+      : withMember(bare, [key, name], { type: 'stdio', ...fields }, eol)
     // TOML can't add to a table that was written inline.
     readServers(file, changed, key)
     return mark + changed

@@ -15,8 +15,10 @@ export interface Setting extends Whereabouts {
 /** Tells the model what it has, so that it doesn't spend calls on finding out. */
 export function writeInstructions({ foundVersion, cwd, own }: Setting): string {
   const undo = 'r_undo puts the workspace back as it was before the last r_eval, or the last few, but not files.'
+  const unknownFolder = own ? ', started in the folder that the client has open, if it names one' : ''
+  const where = cwd ? `, started in the working folder ${cwd}` : unknownFolder
   return [
-    `These tools drive one live R${foundVersion ? ` ${foundVersion}` : ''}${cwd ? `, started in the working folder ${cwd}` : ''}.`,
+    `These tools drive one live R${foundVersion ? ` ${foundVersion}` : ''}${where}.`,
     'Variables and packages persist between calls.',
     ...(own
       ? [

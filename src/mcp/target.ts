@@ -1,4 +1,3 @@
-import { realpathSync } from 'node:fs'
 import { resolve } from 'node:path'
 
 import { ambiguous } from '../client/find-session.js'
@@ -8,12 +7,20 @@ import { connect } from '../api/connect.js'
 import type { Session } from '../api/session.js'
 import { type StartOptions, startSession } from '../api/start.js'
 import type { TextOutput } from '../api/types.js'
+import type { Project } from './project.js'
 
 export type Choice =
-  | { findR(): Promise<StartOptions & Pick<Whereabouts, 'foundVersion'>>; onStart(session: Session): void }
+  | OwnR
   | { pid: number }
   | { socket: string }
-  | { folder: string }
+  /** The session that was started in the project's folder. */
+  | { project: Project }
+
+interface OwnR {
+  project: Project
+  findR(): Promise<StartOptions & Pick<Whereabouts, 'foundVersion'>>
+  onStart(session: Session): void
+}
 
 export interface Whereabouts {
   foundVersion?: string | null
@@ -29,14 +36,39 @@ export class Target {
   readonly #outputFolder: string
   #hasStarted = false
   #found: Promise<Whereabouts> | undefined
+  /** Whether R was started before the client had named its roots, and it still hasn't. */
+  #isFolderGuessed = false
   #session: Promise<Session> | undefined
 
-  /** An R of our own starts at once, and `onIdleOutput` gets what it prints between calls. */
+  /** An R of our own starts at once if its folder is likely to be right. `onIdleOutput` gets what it prints between calls. */
   constructor(choice: Choice, onIdleOutput: (output: TextOutput) => void, outputFolder: string) {
     this.#outputFolder = outputFolder
     this.#choice = choice
     this.#onIdleOutput = onIdleOutput
-    if (this.isOwn) void this.session()
+    this.#isFolderGuessed = 'findR' in choice && choice.project.isLikely
+    if (this.#isFolderGuessed) void this.session()
+  }
+
+  /** A session that was chosen by its pid or socket has none. */
+  get project(): Project | undefined {
+    return 'project' in this.#choice ? this.#choice.project : undefined
+  }
+
+  /**
+   * The first roots replace an R that was started in the wrong folder, which no call has used yet. Later ones leave
+   * the workspace alone, and count for the next R. `onReplace` is called between the old R's end and the new one's start.
+   */
+  setRoots(folders: string[], onReplace: () => void): void {
+    this.project?.setRoots(folders)
+    const isMisplaced = this.#isFolderGuessed && this.project?.folder !== this.project?.entered
+    this.#isFolderGuessed = false
+    if (!isMisplaced) return
+    this.#session = this.release().then(() => {
+      this.#hasStarted = false
+      onReplace()
+      return this.#open()
+    })
+    void this.session()
   }
 
   get isOwn(): boolean {
@@ -53,8 +85,9 @@ export class Target {
   async whereabouts(): Promise<Whereabouts> {
     const choice = this.#choice
     try {
-      if ('findR' in choice) return { foundVersion: (await this.#found)?.foundVersion, cwd: process.cwd() }
-      const wanted = 'folder' in choice ? await findInFolder(choice.folder) : choice
+      if ('findR' in choice) return { foundVersion: (await this.#found)?.foundVersion, cwd: choice.project.entered }
+      if ('project' in choice && !choice.project.isLikely) return {}
+      const wanted = 'project' in choice ? await findIn(choice.project) : choice
       const entry = (await listSessions()).find(({ pid, socket_path }) =>
         'pid' in wanted ? pid === wanted.pid : socket_path === resolve(wanted.socket),
       )
@@ -74,10 +107,11 @@ export class Target {
   async #open(): Promise<Session> {
     const choice = this.#choice
     if (!('findR' in choice)) {
-      const where = 'folder' in choice ? await findInFolder(choice.folder) : choice
+      const where = 'project' in choice ? await findIn(choice.project) : choice
       return connect({ ...where, visible: true, name: this.clientName, waitForBlankLine: true })
     }
 
+    choice.project.enter()
     const finding = choice.findR()
     this.#found = finding
     const { foundVersion: _, ...options } = await finding
@@ -93,10 +127,9 @@ export class Target {
   }
 }
 
-async function findInFolder(folder: string): Promise<{ pid: number }> {
-  const here = realpathSync(folder)
-  const [only, ...others] = (await listSessions()).filter(({ cwd }) => cwd === here)
-  if (!only) throw new ArfError('SESSION_NOT_FOUND', `No arf session was started in ${here}`)
+async function findIn({ folder }: Project): Promise<{ pid: number }> {
+  const [only, ...others] = (await listSessions()).filter(({ cwd }) => cwd === folder)
+  if (!only) throw new ArfError('SESSION_NOT_FOUND', `No arf session was started in ${folder ?? 'this folder'}`)
   if (others.length > 0) throw ambiguous([only, ...others])
   return { pid: only.pid }
 }

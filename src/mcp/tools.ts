@@ -11,6 +11,7 @@ import { nameOf } from './job.js'
 import { listObjects, MOST_OBJECTS } from './listing.js'
 import { present } from './present.js'
 import type { Reply } from './reply.js'
+import { Roots } from './roots.js'
 import { presentTranscript, RECENT_ENTRIES } from './transcript.js'
 import type { Caller, Workbench } from './workbench.js'
 
@@ -18,13 +19,21 @@ const pixels = z.int().min(100).max(4000).optional()
 const looksOnly = { readOnlyHint: true, openWorldHint: false }
 
 export function registerTools(server: McpServer, bench: Workbench): void {
-  const { isOwn } = bench
+  const { isOwn, project } = bench
   // Each call names its client or, in older versions of the protocol, the first one does.
   const callerOf = (context: ServerContext) => {
     bench.introduce(nameOfClient(server, context))
     return readCaller(context)
   }
-  const answer = async (work: () => Promise<Reply>) => bench.budget.toResult(await work().catch(replyToFailure))
+  const roots = project && !project.isGiven ? new Roots(server, (folders) => bench.setRoots(folders)) : undefined
+  const answer = async (context: ServerContext, work: () => Promise<Reply>) => {
+    const question = await roots?.learn(context)
+    if (question) return question
+    const reply = await work().catch(replyToFailure)
+    const folder = context.mcpReq.signal.aborted ? undefined : project?.takeMove()
+    const news = folder === undefined ? '' : `[R's working folder is now ${folder}.]\n`
+    return bench.budget.toResult({ ...reply, text: news + reply.text })
+  }
   const whose = isOwn
     ? 'in a persistent session'
     : 'in a session that a person may be using; they see it, and may have to approve it'
@@ -47,7 +56,9 @@ export function registerTools(server: McpServer, bench: Workbench): void {
       annotations: { readOnlyHint: false, destructiveHint: true, idempotentHint: false, openWorldHint: true },
     },
     ({ code, wait_ms, width, height }, context) =>
-      answer(async () => present(await bench.eval({ code, plot: plotOf(width, height) }, callerOf(context), wait_ms))),
+      answer(context, async () =>
+        present(await bench.eval({ code, plot: plotOf(width, height) }, callerOf(context), wait_ms)),
+      ),
   )
 
   server.registerTool(
@@ -58,7 +69,7 @@ export function registerTools(server: McpServer, bench: Workbench): void {
       annotations: looksOnly,
     },
     (context) =>
-      answer(async () => {
+      answer(context, async () => {
         const {
           objects,
           count = objects.length,
@@ -78,7 +89,7 @@ export function registerTools(server: McpServer, bench: Workbench): void {
       annotations: looksOnly,
     },
     ({ name }, context) =>
-      answer(async () => {
+      answer(context, async () => {
         const { text, ...data } = await bench.look(operations.inspect, { name }, callerOf(context))
         return { text, data }
       }),
@@ -94,7 +105,7 @@ export function registerTools(server: McpServer, bench: Workbench): void {
       annotations: looksOnly,
     },
     ({ query }, context) =>
-      answer(async () => {
+      answer(context, async () => {
         const { text, ...data } = await bench.look(operations.help, { query }, callerOf(context))
         return { text: bench.fit(text), data }
       }),
@@ -109,7 +120,7 @@ export function registerTools(server: McpServer, bench: Workbench): void {
       annotations: looksOnly,
     },
     ({ since }, context) =>
-      answer(async () => {
+      answer(context, async () => {
         const query = since === undefined ? { limit: RECENT_ENTRIES } : { since }
         const transcript = await bench.transcript(query, callerOf(context))
         return presentTranscript(transcript, (text) => bench.fit(text))
@@ -126,7 +137,7 @@ export function registerTools(server: McpServer, bench: Workbench): void {
       annotations: { readOnlyHint: false, destructiveHint: true, idempotentHint: false, openWorldHint: false },
     },
     ({ steps }, context) =>
-      answer(async () => {
+      answer(context, async () => {
         const { undone, lost } = await bench.undo(steps, callerOf(context))
         const lines = [
           ...undone.map((code) => `Undone: \`${nameOf(code)}\``),
@@ -145,7 +156,8 @@ export function registerTools(server: McpServer, bench: Workbench): void {
         'Stop the R code that is running or waiting for input, and drop code queued behind it. The workspace is kept.',
       annotations: { readOnlyHint: false, destructiveHint: true, idempotentHint: false, openWorldHint: false },
     },
-    (context) => answer(async () => ({ ...(await present(await bench.interrupt(callerOf(context)))), isError: false })),
+    (context) =>
+      answer(context, async () => ({ ...(await present(await bench.interrupt(callerOf(context)))), isError: false })),
   )
 
   server.registerTool(
@@ -155,7 +167,7 @@ export function registerTools(server: McpServer, bench: Workbench): void {
       description: `Start a fresh R. Every variable and loaded package is lost. Use it when r_interrupt fails.${isOwn ? '' : " A person's console refuses this."}`,
       annotations: { readOnlyHint: false, destructiveHint: true, idempotentHint: true, openWorldHint: false },
     },
-    () => answer(async () => present(await bench.restart())),
+    (context) => answer(context, async () => present(await bench.restart())),
   )
 
   server.registerTool(
@@ -166,8 +178,8 @@ export function registerTools(server: McpServer, bench: Workbench): void {
         "List the user's running arf sessions. The user can point this server at one with `arf mcp --pid PID`.",
       annotations: looksOnly,
     },
-    () =>
-      answer(async () => {
+    (context) =>
+      answer(context, async () => {
         const sessions = (await listSessions()).map(({ pid, session_type, cwd, r_version, socket_path }) => ({
           pid,
           session_type,

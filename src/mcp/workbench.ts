@@ -5,6 +5,7 @@ import type { Transcript, TranscriptQuery } from '../api/types.js'
 import type { Operation } from '../workspace/operations/operation.js'
 import { describe, statusOf } from './failure.js'
 import type { Job, Order } from './job.js'
+import type { Project } from './project.js'
 import { Queue } from './queue.js'
 import { type Report, reportOn } from './report.js'
 import { ReplyBudget } from './reply.js'
@@ -57,6 +58,15 @@ export class Workbench {
 
   get longestWaitMs(): number {
     return this.#options.waitMs
+  }
+
+  get project(): Project | undefined {
+    return this.#target.project
+  }
+
+  setRoots(folders: string[]): void {
+    // What an R printed as it started in the wrong folder is not for the model.
+    this.#target.setRoots(folders, () => this.#idleOutput.take())
   }
 
   whereabouts(): Promise<Whereabouts> {

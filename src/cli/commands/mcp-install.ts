@@ -1,4 +1,4 @@
-import { realpathSync } from 'node:fs'
+import { realpathSync, statSync } from 'node:fs'
 
 import { Cli, Command, Option, UsageError } from 'clipanion'
 import { isEnum } from 'typanion'
@@ -25,10 +25,25 @@ export class McpInstallCommand extends Command {
   async execute(): Promise<void> {
     if (!/^\w[\w-]*$/.test(this.name)) throw new UsageError('--name takes letters, digits, _ and -.')
     // A mistake in these would otherwise show only as a server that the client can't start.
-    Cli.from(McpCommand).process(['mcp', ...this.flags], {})
+    const { project, namesSession, allowEnv } = Cli.from(McpCommand).process(['mcp', ...this.flags], {}) as McpCommand
     const { install } = await import('../../mcp/install.js')
     // A client that is started from the desktop has another PATH than the shell, so both paths are whole.
-    const args = [realpathSync(process.argv[1] as string), 'mcp', ...this.flags]
-    await print(`${install(this.client, { name: this.name, command: process.execPath, args })}\n`)
+    const args = [realpathSync(process.argv[1] as string), 'mcp', ...(await withWholeProject(this.flags, project))]
+    const isPlaced = project !== undefined || namesSession
+    const server = { name: this.name, command: process.execPath, args, isPlaced, allowedVariables: allowEnv }
+    await print(`${install(this.client, server)}\n`)
   }
+}
+
+/** The client starts the server in another folder than this one, where a relative `--project` would mean another place. */
+async function withWholeProject(flags: string[], given: string | undefined): Promise<string[]> {
+  const project = new (await import('../../mcp/project.js')).Project(given)
+  const { folder } = project
+  // A variable such as `${workspaceFolder}` is for the client to fill in.
+  if (!project.isGiven || folder === undefined || given?.includes('${')) return flags
+  if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory()) throw new UsageError(`${folder} is not a folder.`)
+  return flags.map((flag, at) => {
+    if (flags[at - 1] === '--project') return folder
+    return flag.startsWith('--project=') ? `--project=${folder}` : flag
+  })
 }

@@ -1,3 +1,5 @@
+import { resolve } from 'node:path'
+
 import { Command, Option, UsageError } from 'clipanion'
 
 import type { Session } from '../../api/session.js'
@@ -34,7 +36,10 @@ export class McpCommand extends ChoosingCommand {
     ],
   })
 
-  attach = Option.Boolean('--attach', false, { description: 'Use the one session that was started in this folder' })
+  project = Option.String('--project', {
+    description: "The folder for R to work in (default: the client's open folder, or else this one)",
+  })
+  attach = Option.Boolean('--attach', false, { description: 'Use the one session that was started in the project' })
   pid = pidOption('Use the session with this pid')
   socket = Option.String('--socket', { description: 'Use the session at this socket' })
   vanilla = vanillaOption()
@@ -61,14 +66,19 @@ export class McpCommand extends ChoosingCommand {
     10_000_000,
   )
 
+  get namesSession(): boolean {
+    return this.pid !== undefined || this.socket !== undefined
+  }
+
   async execute(): Promise<void> {
     const { pid, socket, attach, waitMs = DEFAULT_WAIT_MS, outputChars = DEFAULT_OUTPUT_CHARS } = this
-    const chosen = [
-      pid !== undefined && { pid },
-      socket !== undefined && { socket },
-      attach && { folder: process.cwd() },
-    ].filter((choice) => choice !== false)
+    const project = new (await import('../../mcp/project.js')).Project(this.project)
+    const chosen = [pid !== undefined && { pid }, socket !== undefined && { socket }, attach && { project }].filter(
+      (choice) => choice !== false,
+    )
     if (chosen.length > 1) throw new UsageError('Give only one of --pid, --socket and --attach.')
+    if (this.project !== undefined && this.namesSession)
+      throw new UsageError('--project does not go with --pid or --socket, whose session has its own folder.')
     const sandbox = readSandboxFlags(this, true)
     const forOwnR = {
       '--restore-from': this.restoreFrom !== undefined,
@@ -78,12 +88,15 @@ export class McpCommand extends ChoosingCommand {
     const [misplaced] = Object.entries(forOwnR).find(([, isGiven]) => isGiven && chosen.length > 0) ?? []
     if (misplaced) throw new UsageError(`${misplaced} is for an R that arf mcp starts itself.`)
 
+    // These start from the folder that arf was started in, which it leaves for the project's.
+    for (const flag of ['config', 'rHome', 'restoreFrom'] as const) this[flag] &&= resolve(this[flag])
+
     const { availableBytes } = await import('../../worker/memory-cap.js')
     const maxMemory = readMemoryCap(this.maxMemory) ?? Math.floor(availableBytes() * DEFAULT_MEMORY_SHARE)
     const onStart = (session: Session) => warn(notEnforced(session.sandbox?.notEnforced, maxMemory))
     const { Workbench } = await import('../../mcp/workbench.js')
     // R starts while the SDK loads.
-    const bench = new Workbench(chosen[0] ?? { findR: () => this.#findR(sandbox, maxMemory), onStart }, {
+    const bench = new Workbench(chosen[0] ?? { project, findR: () => this.#findR(sandbox, maxMemory), onStart }, {
       waitMs,
       outputChars,
     })
