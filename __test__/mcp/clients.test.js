@@ -3,6 +3,7 @@ import { lstatSync, readFileSync, statSync, symlinkSync } from 'node:fs'
 import { parse } from 'jsonc-parser'
 
 import { rHomeArgs } from '../helpers/headless.js'
+import { WAIT_FOR_GO } from '../helpers/mcp.js'
 import { mockModel } from '../helpers/model.js'
 import { arfBin, root, Scratch } from '../helpers/scratch.js'
 import { test } from '../helpers/test.js'
@@ -12,25 +13,26 @@ const entry = { type: 'stdio', command: process.execPath, args: [arfBin, 'mcp'] 
 /** With no client on PATH, arf edits the file itself. */
 const install = (scratch, ...args) => scratch.arf(['mcp', 'install', ...args], { env: { PATH: '' } })
 
-test("once Codex is set up, R has the project and the user's variables, and the model gets its text and images", async (t) => {
-  const scratch = new Scratch(t)
-  const call = (tool, input) => (body) => {
-    const namespace = body.tools.find(({ tools }) => tools?.some(({ name }) => name === tool))?.name
-    const name = namespace ? tool : body.tools.find(({ name }) => name?.endsWith(tool)).name
-    return {
-      type: 'function_call',
-      call_id: `call-${body.input.length}`,
-      namespace,
-      name,
-      arguments: JSON.stringify(input),
-    }
+/** A turn in which the model calls the tool. */
+const call = (tool, input) => (body) => {
+  const namespace = body.tools.find(({ tools }) => tools?.some(({ name }) => name === tool))?.name
+  const name = namespace ? tool : body.tools.find(({ name }) => name?.endsWith(tool)).name
+  return {
+    type: 'function_call',
+    call_id: `call-${body.input.length}`,
+    namespace,
+    name,
+    arguments: JSON.stringify(input),
   }
-  const model = await mockModel(t, [
-    call('r_eval', { code: 'd <- cars\nplot(d)\nmean(d$speed) + oops\n1' }),
-    call('r_inspect', { name: 'd' }),
-    call('r_eval', { code: 'cat(getwd(), Sys.getenv(c("R_LIBS", "RENV_CONFIG_PAK_ENABLED", "MY_TOKEN")), "\\n")' }),
-  ])
-  const settings = `# Mine.
+}
+/** What the model was given for a call. */
+const seen = (result) =>
+  [result.output]
+    .flat()
+    .map((part) => part.text ?? part.image_url ?? part)
+    .join('\n')
+const codexFlags = ['-c', 'mcp_servers.r.default_tools_approval_mode="approve"', '-c', 'mcp_servers.r.required=true']
+const settingsFor = (model) => `# Mine.
 model = "mock"
 model_provider = "mock"
 check_for_update_on_startup = false
@@ -42,6 +44,15 @@ name = "mock"
 base_url = "${model.url}"
 wire_api = "responses"
 `
+
+test("once Codex is set up, R has the project and the user's variables, and the model gets its text and images", async (t) => {
+  const scratch = new Scratch(t)
+  const model = await mockModel(t, [
+    call('r_eval', { code: 'd <- cars\nplot(d)\nmean(d$speed) + oops\n1' }),
+    call('r_inspect', { name: 'd' }),
+    call('r_eval', { code: 'cat(getwd(), Sys.getenv(c("R_LIBS", "RENV_CONFIG_PAK_ENABLED", "MY_TOKEN")), "\\n")' }),
+  ])
+  const settings = settingsFor(model)
   const config = scratch.write('home/.codex/config.toml', settings)
   const env = { RENV_CONFIG_PAK_ENABLED: 'FALSE' }
   const serverFlags = ['--allow-env', 'MY_TOKEN', ...rHomeArgs]
@@ -49,18 +60,12 @@ wire_api = "responses"
     t.regex((await scratch.arf(['mcp', 'install', 'codex', '--', ...serverFlags], { env })).stdout, said)
   t.true(readFileSync(config, 'utf8').startsWith(settings))
 
-  const flags = ['-c', 'mcp_servers.r.default_tools_approval_mode="approve"', '-c', 'mcp_servers.r.required=true']
   const options = { cwd: scratch.path('home'), env: { ...env, R_LIBS: scratch.path('run'), MY_TOKEN: 'allowed' } }
-  const exec = ['exec', '--skip-git-repo-check', '--cd', scratch.cwd, ...flags, 'Look at cars']
+  const exec = ['exec', '--skip-git-repo-check', '--cd', scratch.cwd, ...codexFlags, 'Look at cars']
   t.like(await scratch.run(codex, exec, options), { code: 0 })
   const [evaluated, inspected, surroundings] = model.requests
     .at(-1)
     .input.filter(({ type }) => type === 'function_call_output')
-  const seen = (result) =>
-    [result.output]
-      .flat()
-      .map((part) => part.text ?? part.image_url ?? part)
-      .join('\n')
   t.regex(
     seen(evaluated),
     /object 'oops' not found\n\[made d: data.frame 50 x 2]\n\[error: line 3 failed.*\ndata:image\/png;base64,/,
@@ -68,6 +73,21 @@ wire_api = "responses"
   t.regex(seen(inspected), /speed <numeric> 4 to 25/)
   t.regex(seen(surroundings), new RegExp(`${scratch.cwd} .*:${scratch.path('run')} FALSE allowed`))
   t.regex(JSON.stringify(model.requests[0]), /r_undo puts the workspace back/)
+})
+
+test("Codex's own timeout leaves the code running", async (t) => {
+  const scratch = new Scratch(t)
+  const model = await mockModel(t, [
+    call('r_eval', { code: `${WAIT_FOR_GO}; cat("fini", "shed", sep = "")`, wait_ms: 600_000 }),
+    (body) => scratch.write('work/go', '') && call('r_eval', { code: '' })(body),
+  ])
+  scratch.write('home/.codex/config.toml', settingsFor(model))
+  await install(scratch, 'codex', '--', ...rHomeArgs)
+  const timeout = ['-c', 'mcp_servers.r.tool_timeout_sec=3']
+  t.like(await scratch.run(codex, ['exec', '--skip-git-repo-check', ...codexFlags, ...timeout, 'Wait']), { code: 0 })
+  const [timedOut, waited] = model.requests.at(-1).input.filter(({ type }) => type === 'function_call_output')
+  t.regex(seen(timedOut), /timed out/)
+  t.regex(seen(waited), /finished\n\[done]/)
 })
 
 test('install adds one entry, and keeps the rest of a file as it was', async (t) => {

@@ -63,10 +63,19 @@ test('cancelling a call that only waits stops nothing', async (t) => {
   t.like(await mcp.run(''), { status: 'done', output: 'finished\nnext\n' })
 })
 
-test('cancelling a call that answered a prompt interrupts the code', async (t) => {
+test('a cancellation with no reason interrupts the code that the call sent', async (t) => {
+  const { transport, run, scratch } = await startMcp(t)
+  const send = (message) => transport.send({ jsonrpc: '2.0', ...message })
+  await send({ id: 'mine', method: 'tools/call', params: { name: 'r_eval', arguments: { code: LONG } } })
+  await waitFor(() => scratch.has('work/log'))
+  await send({ method: 'notifications/cancelled', params: { requestId: 'mine' } })
+  t.like(await runToEnd(run, ''), { status: 'interrupted' })
+})
+
+test('stopping a call that answered a prompt interrupts the code', async (t) => {
   const mcp = await startMcp(t)
   await mcp.run(`readline(); ${LONG}`)
-  await cancel(t, mcp, 'yes', () => mcp.scratch.has('work/log'))
+  await cancel(t, mcp, 'yes', () => mcp.scratch.has('work/log'), 'AbortError: user-cancel')
   t.like(await mcp.run(''), { status: 'interrupted' })
 })
 

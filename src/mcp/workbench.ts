@@ -3,6 +3,7 @@ import { limits } from '../protocol/limits.js'
 import type { Session } from '../api/session.js'
 import type { Transcript, TranscriptQuery } from '../api/types.js'
 import type { Operation } from '../workspace/operations/operation.js'
+import { isStop } from './cancellation.js'
 import { describe, statusOf } from './failure.js'
 import type { Job, Order } from './job.js'
 import type { Project } from './project.js'
@@ -43,7 +44,7 @@ export class Workbench {
    * The code of each call that the client gave up on, until a reply has told of its job. The model saw that call fail,
    * so the same code from it is a retry, and must not run a second time.
    */
-  readonly #timedOutCalls = new WeakMap<Job, string>()
+  readonly #abandonedCalls = new WeakMap<Job, string>()
 
   constructor(choice: Choice, options: WorkbenchOptions) {
     this.#options = options
@@ -81,7 +82,7 @@ export class Workbench {
   async eval(order: Order, caller: Caller, waitMs = Infinity): Promise<Report> {
     caller.signal.throwIfAborted()
     const { code } = order
-    const retried = this.#unattended().find((job) => this.#timedOutCalls.get(job) === code && job.status !== 'dropped')
+    const retried = this.#unattended().find((job) => this.#abandonedCalls.get(job) === code && job.status !== 'dropped')
     // To the debugger a blank line means a step, which a model that only wants to wait doesn't intend.
     const asking = this.#queue.jobs.find(({ prompt }) => prompt?.isReported && (!prompt.isCode || code.trim() !== ''))
     const isCodeTakenAsText = asking?.prompt?.isCode === false && code.trim() !== ''
@@ -89,11 +90,11 @@ export class Workbench {
     const sent = asking || code.trim() === '' ? undefined : (retried ?? this.#queue.submit(order, this.#spool()))
     const own = sent ?? asking
     const mine = sent ? [sent] : this.#unattended()
-    // A call that only waits has started nothing, and a client's timeout is nobody's wish to stop the code.
+    // A call that only waits has started nothing, so cancelling it stops nothing.
     const cancel = () => {
       if (!own) return
-      if (isTimeout(caller.signal.reason)) this.#timedOutCalls.set(own, code)
-      else this.#queue.stop([own], 'cancellation')
+      if (isStop(caller.signal.reason)) this.#queue.stop([own], 'cancellation')
+      else this.#abandonedCalls.set(own, code)
     }
     caller.signal.addEventListener('abort', cancel)
     await this.#attend(mine, Math.min(waitMs, this.#options.waitMs), caller)
@@ -101,7 +102,7 @@ export class Workbench {
 
     const report = this.#report(mine, caller, own)
     if (retried && retried === sent)
-      return withNote(report, 'This reports on the same code from the call that timed out. It was not run again.')
+      return withNote(report, 'This reports on the same code from the call that was cut off. It was not run again.')
     if (!sent && !asking && report.status === 'done' && this.#queue.jobs.some((job) => !job.ending))
       return { ...report, status: 'running', note: 'Another call is waiting for the code that is running.' }
     // A client can send two calls in a row without showing the model the prompt in between.
@@ -227,7 +228,7 @@ export class Workbench {
     const last = jobs.findLastIndex((job) => mine.includes(job))
     const due = jobs.filter((job, index) => index <= last || job.status === 'dropped')
     const reported = this.#queue.collect(due)
-    for (const job of reported) this.#timedOutCalls.delete(job)
+    for (const job of reported) this.#abandonedCalls.delete(job)
     const report = reportOn(reported, this.#idleOutput, own)
     if (report.status === 'running' && !this.isOwn && report.parts.every(({ output }) => !output))
       return withNote(
@@ -247,14 +248,6 @@ export class Workbench {
   #spool(): Spool {
     return new Spool(this.#folder, this.#options.outputChars)
   }
-}
-
-/**
- * A client cancels a call in the same way when a person stops it and when its own timer runs out. The reason is the
- * only place where it says which, in words such as "Request timed out" or "context deadline exceeded".
- */
-function isTimeout(reason: unknown): boolean {
-  return typeof reason === 'string' && /timed?[ _-]?out|deadline/i.test(reason)
 }
 
 function withNote(report: Report, note: string): Report {
