@@ -9,7 +9,7 @@ use fast_image_resize::pixels::U8x3;
 use fast_image_resize::{FilterType, ResizeAlg, ResizeOptions, Resizer};
 use image::codecs::jpeg::JpegEncoder;
 use image::codecs::png::{CompressionType, FilterType as PngFilter, PngEncoder};
-use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, RgbImage};
+use image::{DynamicImage, GenericImageView, ImageDecoder, ImageFormat, ImageReader, RgbImage};
 use napi::bindgen_prelude::{AsyncTask, Buffer};
 use napi::{Env, Task};
 use napi_derive::napi;
@@ -78,13 +78,13 @@ impl Task for Fitting {
 }
 
 fn fit(data: Vec<u8>, limits: ImageLimits) -> Result<FittedImage> {
-    let (mut format, trailer) = match image::guess_format(&data) {
+    let (format, trailer) = match image::guess_format(&data) {
         Ok(ImageFormat::Png) => (ImageFormat::Png, PNG_TRAILER),
         Ok(ImageFormat::Jpeg) => (ImageFormat::Jpeg, JPEG_TRAILER),
         _ => return Err("it is not a PNG or JPEG image".into()),
     };
     let decoded = decode(&data, format)?;
-    let original_size = ImageSize { width: decoded.width(), height: decoded.height() };
+    let original_size = dimensions(&decoded);
     let fitted = |data: Vec<u8>, format: ImageFormat, size| FittedImage {
         data: data.into(),
         mime_type: format.to_mime_type().into(),
@@ -97,23 +97,38 @@ fn fit(data: Vec<u8>, limits: ImageLimits) -> Result<FittedImage> {
         return Ok(fitted(data, format, original_size));
     }
 
-    let original = on_white(decoded);
-    let mut side = longest_side.min(limits.pixels);
-    while side > 0 {
-        let scaled = scale(&original, f64::from(side) / f64::from(longest_side))?;
-        let mut encoded = encode(&scaled, format)?;
-        // PNG keeps lines and text sharp, but a dense plot loses less to JPEG than to a smaller size.
-        if encoded.len() > limits.bytes as usize && format == ImageFormat::Png {
-            format = ImageFormat::Jpeg;
-            encoded = encode(&scaled, format)?;
-        }
+    let largest = scale(&on_white(decoded), limits.pixels)?;
+    // PNG keeps lines and text sharp, but a dense plot loses less to JPEG than to a smaller size.
+    let formats = if format == ImageFormat::Png { &[format, ImageFormat::Jpeg][..] } else { &[format] };
+    for &format in formats {
+        let encoded = encode(&largest, format)?;
         if encoded.len() <= limits.bytes as usize {
-            return Ok(fitted(encoded, format, ImageSize { width: scaled.width(), height: scaled.height() }));
+            return Ok(fitted(encoded, format, dimensions(&largest)));
         }
-        // The bytes grow roughly with the area. Aiming a little lower usually makes the next try the last.
-        side = (f64::from(side) * 0.9 * (f64::from(limits.bytes) / encoded.len() as f64).sqrt()) as u32;
     }
-    Err(format!("it does not fit in {} bytes", limits.bytes).into())
+    let (encoded, size) = shrink_to_jpeg(&largest, limits.bytes as usize)?;
+    Ok(fitted(encoded, ImageFormat::Jpeg, size))
+}
+
+/// Bisects for the largest size that fits in `bytes`, to within a tenth of its side.
+fn shrink_to_jpeg(image: &RgbImage, bytes: usize) -> Result<(Vec<u8>, ImageSize)> {
+    let (mut fits, mut too_large) = (0, image.width().max(image.height()));
+    let mut best = None;
+    while too_large - fits > (too_large / 10).max(1) {
+        let side = fits.midpoint(too_large);
+        let scaled = scale(image, side)?;
+        let encoded = encode(&scaled, ImageFormat::Jpeg)?;
+        if encoded.len() <= bytes {
+            (fits, best) = (side, Some((encoded, dimensions(&scaled))));
+        } else {
+            too_large = side;
+        }
+    }
+    best.ok_or_else(|| format!("it does not fit in {bytes} bytes").into())
+}
+
+fn dimensions(image: &impl GenericImageView) -> ImageSize {
+    ImageSize { width: image.width(), height: image.height() }
 }
 
 fn decode(data: &[u8], format: ImageFormat) -> Result<DynamicImage> {
@@ -150,7 +165,9 @@ fn on_white(image: DynamicImage) -> RgbImage {
     RgbImage::from_raw(width, height, samples).expect("there are three samples for each pixel")
 }
 
-fn scale(image: &RgbImage, factor: f64) -> Result<RgbImage> {
+/// It keeps the proportions, and never enlarges.
+fn scale(image: &RgbImage, longest_side: u32) -> Result<RgbImage> {
+    let factor = (f64::from(longest_side) / f64::from(image.width().max(image.height()))).min(1.0);
     let [width, height] =
         [image.width(), image.height()].map(|side| (f64::from(side) * factor).round().max(1.0) as u32);
     let mut scaled = RgbImage::new(width, height);
