@@ -2,6 +2,7 @@ import { readFileSync, statSync } from 'node:fs'
 import { crc32 } from 'node:zlib'
 
 import { connect } from '../../dist/index.js'
+import { toImages } from '../../dist/mcp/images.js'
 import { startHeadless } from '../helpers/headless.js'
 import { startMcp } from '../helpers/mcp.js'
 import { Scratch } from '../helpers/scratch.js'
@@ -82,7 +83,6 @@ test('an image that is damaged or too large to decode is named, and not sent', a
     return bytes
   }
   for (const [bytes, reason] of [
-    [png.subarray(0, png.length - 200), 'it is damaged'],
     [Buffer.from(png).fill(7, png.length - 300, png.length - 200), 'it is damaged'],
     [claiming(30_000, 30_000), 'it is too large to scale down, at 30000 x 30000'],
     [claiming(1, 50_000_000), 'it is too large to scale down, at 1 x 50000000'],
@@ -93,9 +93,12 @@ test('an image that is damaged or too large to decode is named, and not sent', a
     t.is(images.length, 1)
   }
 
-  scratch.write('work/short.jpg', jpeg.subarray(0, jpeg.length - 500))
-  const [mended] = (await run('browseURL("short.jpg")')).images
-  t.deepEqual([...Buffer.from(mended.data, 'base64').subarray(-2)], [0xff, 0xd9])
+  // R sends no file that is cut short, but the owner doesn't rely on that, or on the format that R names.
+  const short = [png, jpeg].map((bytes) => ({ path: 'short', format: 'png', data: bytes.subarray(0, -500) }))
+  const { images, notes } = await toImages(short)
+  t.deepEqual(notes, ['[short is not shown, because it is damaged.]'])
+  t.deepEqual(images.map(describe), [['image/jpeg', 'jpeg', 480, 480]])
+  t.deepEqual([...Buffer.from(images[0].data, 'base64').subarray(-2)], [0xff, 0xd9])
 })
 
 test("another client's SVG plot is not sent as an image", async (t) => {

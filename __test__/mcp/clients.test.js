@@ -87,7 +87,7 @@ test("Codex's own timeout leaves the code running", async (t) => {
   t.like(await scratch.run(codex, ['exec', '--skip-git-repo-check', ...codexFlags, ...timeout, 'Wait']), { code: 0 })
   const [timedOut, waited] = model.requests.at(-1).input.filter(({ type }) => type === 'function_call_output')
   t.regex(seen(timedOut), /timed out/)
-  t.regex(seen(waited), /finished\n\[done]/)
+  t.regex(seen(waited), /: done]\nfinished\n/)
 })
 
 test('install adds one entry, and keeps the rest of a file as it was', async (t) => {
