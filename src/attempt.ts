@@ -1,3 +1,5 @@
+import { logIgnored } from './debug.js'
+
 /**
  * Returns undefined if the action throws. Other processes write and remove files at any moment, so a failure
  * usually only means that the file is not there.
@@ -5,7 +7,7 @@
 export function attempt<T>(action: () => T): T | undefined {
   try {
     return action()
-  } catch {
-    return undefined
+  } catch (error) {
+    return logIgnored('an attempt', error)
   }
 }

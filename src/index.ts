@@ -1,5 +1,5 @@
 export { listSessions } from './discovery/session-files.js'
-export { ArfError, type ErrorCode } from './protocol/errors.js'
+export { ArfError, type ErrorCode, type WorkspaceStatus } from './protocol/errors.js'
 export type { SessionEntry } from './protocol/results.js'
 export { connect, type ConnectOptions } from './api/connect.js'
 export { createPool, type Pool, type PoolOptions } from './api/pool.js'

@@ -34,7 +34,13 @@ test('an interrupted request reports its output, and cleans up', async (t) => {
   const reply = r.rpc('evaluate', { code: 'f()' })
   await waitFor(() => r.scratch.has('work/in'))
   await r.result('interrupt')
-  t.deepEqual((await reply).error.data, { started: true, running: false, stdout: 'so far;cleaned', stderr: '' })
+  t.deepEqual((await reply).error.data, {
+    workspace: 'kept',
+    started: true,
+    running: false,
+    stdout: 'so far;cleaned',
+    stderr: '',
+  })
 })
 
 test('an interrupt that R obeys spares background jobs', async (t) => {

@@ -3,7 +3,8 @@ import { ArfError } from '../protocol/errors.js'
 import type { SandboxStatus, Transcript } from '../protocol/results.js'
 import type { Prompt, Stall } from '../worker/listeners.js'
 import type { Operation } from '../workspace/operations/operation.js'
-import type { Reply, Request, RequestOptions } from '../workspace/request.js'
+import type { RequestOptions } from '../workspace/request-options.js'
+import type { Reply, Request } from '../workspace/request.js'
 import type { TranscriptQuery } from '../workspace/transcript/log.js'
 import { asRError, RError } from './r-error.js'
 import type { EvalOptions } from './types.js'
@@ -19,7 +20,7 @@ export interface Reachable {
   readTranscript(query: TranscriptQuery): Promise<Transcript>
   releaseCheckpoint(id: string): Promise<unknown>
   restart(): Promise<unknown>
-  close(reason: string): Promise<void>
+  close(cause: string): Promise<void>
 }
 
 type Cancellable<Value> = Pick<Request<Value>, 'result'> & { cancel(): void }
@@ -48,15 +49,15 @@ export class ApiRequest<Value> {
       throw Object.assign(error, { cause: signal.reason })
     }
 
-    const runsCode = ['read', 'change', 'code'].includes(operation.access)
+    const { runsUserCode, takesCode } = operation
     this.#options = options
     this.#request = workspace.run(operation, params, {
       timeoutMs: timeout === Infinity ? undefined : timeout,
       interruptOnTimeout: true,
       isVisible: visible,
-      isAtomic: runsCode && atomic === true,
-      details: runsCode ? plot : undefined,
-      changes: operation.access === 'code' && options.changes === true,
+      isAtomic: runsUserCode && atomic === true,
+      details: runsUserCode ? plot : undefined,
+      changes: takesCode && options.changes === true,
       width: options.width,
       keepRedraws,
       isStreamed: onOutput !== undefined,

@@ -8,7 +8,7 @@ import type { SandboxStatus, SessionResult, Transcript } from '../protocol/resul
 import { fromWirePlot } from '../protocol/wire-details.js'
 import type { PublicOperation } from '../workspace/operations/operation.js'
 import { plotStyle } from '../workspace/plot-style.js'
-import type { RequestOptions } from '../workspace/request.js'
+import type { RequestOptions } from '../workspace/request-options.js'
 import type { TranscriptQuery } from '../workspace/transcript/log.js'
 import type { Reachable } from './api-request.js'
 import { assertOptions } from './options.js'
@@ -74,13 +74,13 @@ class RemoteWorkspace implements Reachable {
     const finished: Promise<unknown> = request.result
       .then(({ details, value }) => {
         // The caller asked for this change, so the calls that it has already made are meant for the outcome.
-        const startedAt = operation.replacesR ? (value as { started_at: string }).started_at : details.started_at
+        const startedAt = operation.replacesWorker ? (value as { started_at: string }).started_at : details.started_at
         if (startedAt) destination.known.startedAt = startedAt
       })
       .catch((error: unknown) => this.#noteChange(error))
       .then(() => this.#unfinished.delete(finished))
     this.#unfinished.add(finished)
-    const mayGoBack = operation.replacesR || options.isAtomic
+    const mayGoBack = operation.replacesWorker || options.isAtomic
     const accepted = Promise.race([request.accepted, finished])
     // A request that was dropped while it was held must not let the next overtake those before it.
     this.#lastAccepted = (mayGoBack ? finished : accepted).then(() => destination.turn)

@@ -1,5 +1,6 @@
+import { ignoring, mayGoUnawaited } from '../debug.js'
 import { ArfError } from '../protocol/errors.js'
-import { notRunError } from '../workspace/failures.js'
+import { NOT_STARTED } from '../workspace/failures.js'
 import type { Workspace } from '../workspace/workspace.js'
 import { assertOptions } from './options.js'
 import { asRError } from './r-error.js'
@@ -55,7 +56,7 @@ export class Pool implements AsyncDisposable {
   /** Hands out a session that no one has used. It is yours to close, and never returns to the pool. */
   async acquire(): Promise<Session> {
     for (;;) {
-      if (this.#isClosed) throw asRError(notRunError(CLOSED))
+      if (this.#isClosed) throw asRError(new ArfError('R_EXITED', `${CLOSED}, so the request was not run`, NOT_STARTED))
       const starting = this.#warm.shift() ?? this.#start()
       this.#refill ??= setTimeout(() => this.#fill(), REFILL_DELAY_MS).unref()
       const workspace = await starting
@@ -68,7 +69,7 @@ export class Pool implements AsyncDisposable {
   async close(): Promise<void> {
     this.#isClosed = true
     await Promise.allSettled(this.#warm.splice(0).map(async (starting) => (await starting).close(CLOSED)))
-    await (await this.#template?.catch(() => undefined))?.close(CLOSED)
+    await (await this.#template?.catch(ignoring("a pool's setup")))?.close(CLOSED)
   }
 
   [Symbol.asyncDispose](): Promise<void> {
@@ -83,10 +84,8 @@ export class Pool implements AsyncDisposable {
     clearTimeout(this.#refill)
     this.#refill = undefined
     while (!this.#isClosed && this.#warm.length < this.#size) {
-      const starting = this.#start()
       // A failure to start is reported by the `acquire` that takes this session.
-      starting.catch(() => {})
-      this.#warm.push(starting)
+      this.#warm.push(mayGoUnawaited(this.#start(), "starting a pool's session"))
     }
   }
 }

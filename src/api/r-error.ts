@@ -1,5 +1,5 @@
 import { ArfError, type ErrorCode } from '../protocol/errors.js'
-import type { Changes, Condition, Output, Plot, SetbackFields } from '../protocol/results.js'
+import type { Changes, Condition, EffectFields, Output, Plot } from '../protocol/results.js'
 import type { EvalResult } from './types.js'
 
 /** A call that R didn't complete. `code` says why: `R_ERROR`, `R_INTERRUPTED`, `TIMEOUT` or `R_EXITED`. */
@@ -27,17 +27,17 @@ export class RError extends ArfError {
   readonly outputs: Output[]
   /** Whether the workspace went back to how it was before the call, by `atomic` or `recover`. */
   readonly rolledBack: boolean
-  /** If it did, what did not survive. */
+  /** If the workspace has gone back, what did not survive. */
   readonly lost: string[]
 
   /** @internal */
   constructor(
     code: ErrorCode,
     message: string,
-    known: Partial<Condition & EvalResult & SetbackFields>,
+    known: Partial<Condition & EvalResult & EffectFields>,
     data?: Record<string, unknown>,
   ) {
-    super(code, message, data)
+    super(code, message, data, known.workspace)
     this.classes = known.classes ?? []
     this.call = known.call ?? null
     this.traceback = known.traceback ?? []
@@ -59,10 +59,10 @@ export class RError extends ArfError {
 /** Gives a failure that concerns R the same class, however the session was reached. */
 export function asRError(error: unknown): unknown {
   if (!(error instanceof ArfError) || error instanceof RError) return error
-  const { code, message, data } = error
+  const { code, message, data, workspace } = error
   if (typeof data?.syntax_error === 'string')
     return new RError('R_ERROR', data.syntax_error, { classes: ['simpleError', 'error', 'condition'] })
   return code === 'R_INTERRUPTED' || code === 'TIMEOUT' || code === 'R_EXITED'
-    ? new RError(code, message, data ?? {}, data)
+    ? new RError(code, message, { ...data, workspace }, data)
     : error
 }

@@ -1,14 +1,16 @@
 import type { Address } from '../client/address.js'
 import { exchange, exchangeJson } from '../client/exchange.js'
+import { ignoring } from '../debug.js'
 import { type Deferred, deferred } from '../deferred.js'
 import type { ArfError } from '../protocol/errors.js'
 import { limits } from '../protocol/limits.js'
 import type { Notice, Results } from '../protocol/results.js'
 import { fromWireDetails, fromWirePlot, withPlotsFromWire } from '../protocol/wire-details.js'
 import type { Stall } from '../worker/listeners.js'
-import { interruptedError, timeoutError } from '../workspace/failures.js'
+import { interruptedError, NOT_STARTED, timeoutError } from '../workspace/failures.js'
 import type { PublicOperation } from '../workspace/operations/operation.js'
-import type { Reply, RequestOptions } from '../workspace/request.js'
+import type { RequestOptions } from '../workspace/request-options.js'
+import type { Reply } from '../workspace/request.js'
 
 /** A server answers soon after an interrupt, whatever R does. One that hasn't after this long has stopped working. */
 const SERVER_SILENCE_MS = limits.quickReplyMs
@@ -42,7 +44,7 @@ export class RemoteRequest<Value> {
     this.#options = options
     const { timeoutMs } = options
     if (timeoutMs !== undefined)
-      this.#timer = setTimeout(() => this.#stop(timeoutError(timeoutMs, { started: false })), timeoutMs)
+      this.#timer = setTimeout(() => this.#stop(timeoutError(timeoutMs, NOT_STARTED)), timeoutMs)
     this.result = new Promise<Reply<Value>>((resolve, reject) => {
       this.#phase = { name: 'held', drop: reject }
       void to.turn.then(() => this.#phase.name === 'held' && resolve(this.#send(operation, params, to)))
@@ -60,11 +62,11 @@ export class RemoteRequest<Value> {
   }
 
   cancel(): void {
-    this.#stop(interruptedError({ started: false }))
+    this.#stop(interruptedError(NOT_STARTED))
     // If this fails, so does the request itself.
     this.#token.promise
       .then((token) => exchange(this.#address, 'interrupt', { token }, { waitMs: limits.quickReplyMs }))
-      .catch(() => {})
+      .catch(ignoring('interrupting a request'))
   }
 
   /**
@@ -131,7 +133,7 @@ export class RemoteRequest<Value> {
     if (details.condition) return { outcome: 'error', details, value: undefined }
     const value = operation.valueFromJson
       ? operation.valueFromJson(result as Record<string, unknown>, pieces)
-      : ownFields(result as object, operation.access === 'read' ? details : {})
+      : ownFields(result as object, operation.reply === 'details' ? details : {})
     return { outcome: 'success', details, value: value as Value }
   }
 

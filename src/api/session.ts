@@ -3,6 +3,7 @@ import { resolve } from 'node:path'
 import { ArfError } from '../protocol/errors.js'
 import type { Details } from '../protocol/results.js'
 import type { RObject } from '../data/r-object.js'
+import { effectFieldsOf } from '../protocol/wire-details.js'
 import { notRunError } from '../workspace/failures.js'
 import { takeCheckpoint } from '../workspace/operations/checkpoint.js'
 import type { Data, Form } from '../workspace/operations/named-data.js'
@@ -229,8 +230,10 @@ export class Session extends MadeMethods implements AsyncDisposable {
 
   /** Stops pending calls. It ends a session of your own within five seconds, and only leaves a connected one. */
   close(): Promise<void> {
+    // The workspace hears first, so that the calls' errors can say that it is going.
+    this.#closing ??= this.#workspace.close(CLOSED)
     for (const request of [...this.#pending].reverse()) request.stop('close')
-    return (this.#closing ??= this.#workspace.close(CLOSED))
+    return this.#closing
   }
 
   [Symbol.asyncDispose](): Promise<void> {
@@ -264,9 +267,14 @@ export class Session extends MadeMethods implements AsyncDisposable {
       })
       this.#pending.add(request)
       const reply = await request.finish()
-      const { condition, rolled_back, lost } = reply.details
+      const { details } = reply
+      const { condition } = details
       if (condition)
-        throw new RError('R_ERROR', condition.message, { ...condition, ...toResult(reply.details), rolled_back, lost })
+        throw new RError('R_ERROR', condition.message, {
+          ...condition,
+          ...toResult(details),
+          ...effectFieldsOf(details),
+        })
       return reply
     } catch (error) {
       throw asRError(error)
@@ -276,7 +284,12 @@ export class Session extends MadeMethods implements AsyncDisposable {
   }
 
   #assertOpen(): void {
-    if (this.#closing) throw notRunError(CLOSED)
+    if (!this.#closing) return
+    // Closing a connected session leaves its R running.
+    throw notRunError(
+      CLOSED,
+      this.#workspace instanceof Workspace ? { workspace: 'gone', cause: CLOSED } : { workspace: 'kept' },
+    )
   }
 }
 

@@ -1,3 +1,4 @@
+import { ignoring } from '../debug.js'
 import type { Checkpoint } from '../workspace/checkpoints/checkpoint.js'
 import { takeCheckpoint } from '../workspace/operations/checkpoint.js'
 import type { Workspace } from '../workspace/workspace.js'
@@ -42,7 +43,7 @@ export class Template {
   }
 
   async close(reason: string): Promise<void> {
-    await (await this.#checkpoint.catch(() => undefined))?.release()
+    await (await this.#checkpoint.catch(ignoring("making a pool's checkpoint")))?.release()
     await this.#workspace.close(reason)
   }
 

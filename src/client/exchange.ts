@@ -125,7 +125,8 @@ function readLines(socket: Socket, take: (line: Buffer | undefined, rest: Buffer
 }
 
 function failureIn(parsed: ReturnType<typeof parseMessage> | undefined): ArfError | undefined {
-  if (!parsed) return new ArfError('PROTOCOL_ERROR', 'The session closed the connection without replying')
+  if (!parsed)
+    return new ArfError('PROTOCOL_ERROR', 'The session closed the connection without replying', undefined, 'gone')
   if (parsed.type === 'failure') return fromWire(parsed.message.error)
   if (parsed.type === 'success')
     return parsed.message.result === null ? new ArfError('EMPTY_RESPONSE', 'The session returned no result') : undefined

@@ -49,7 +49,7 @@ export class Approval {
     void request.settled.then(() => (isAsking ? this.#editor.stopReading() : undefined))
     const answer = await this.#ask(request, identity === undefined ? undefined : nameOf(asker))
     isAsking = false
-    const isWanted = request.state === 'gated'
+    const isWanted = request.phase === 'gated'
     if (answer === 'always' && identity !== undefined && isWanted) {
       this.#allowed.set(identity, asker.author.client === undefined ? 'a client with no name' : nameOf(asker))
       return this.#editor.say(
@@ -76,7 +76,7 @@ export class Approval {
     // Earlier output may have left a style on that hides text.
     const heading =
       (editor.hasColor ? '\x1b[0m' : '') +
-      notice(`IPC send request${request.options.isGuest ? ', to run in this frame' : ''}:`)
+      notice(`IPC send request${request.options.inBrowser ? ', to run in this frame' : ''}:`)
     const question = isPlain
       ? 'Type yes to approve, any other line declines:'
       : 'Press y to approve, any other key declines:'
@@ -99,7 +99,7 @@ export class Approval {
         `${notice('')}${editor.paint('arf.question', question)} `,
       ]
       const answer = await editor.ask(lines.join('\n'), extra ? [extra] : [])
-      if (answer !== 'more' || request.state !== 'gated') return answer
+      if (answer !== 'more' || request.phase !== 'gated') return answer
     }
   }
 }

@@ -1,6 +1,7 @@
 import { ArfError } from '../protocol/errors.js'
 import { check } from '../workspace/operations/check.js'
 import { complete, type Completions } from '../workspace/operations/complete.js'
+import { traits } from '../workspace/operations/traits.js'
 import type { Workspace } from '../workspace/workspace.js'
 import type { Assistant } from './line-editor.js'
 import { isMetaCommand, metaCommandNames } from './meta-commands.js'
@@ -68,7 +69,7 @@ async function findCompletions(code: string, { workspace, repl, isInShell }: Sub
   }
   try {
     const limit = { timeoutMs: COMPLETION_MS, interruptOnTimeout: true }
-    return await workspace.run({ ...complete, access: 'own' }, { code }, limit).value
+    return await workspace.run({ ...complete, ...traits.internal }, { code }, limit).value
   } catch {
     return NOTHING
   }

@@ -9,6 +9,7 @@ import { statusNumber } from '../subprocess/supervision.js'
 import { version } from '../native/version.js'
 import type { RLaunch } from '../worker/launch.js'
 import type { RIdentity } from '../worker/listeners.js'
+import { describeEffect } from '../workspace/effect.js'
 import { describeCarryOver } from '../workspace/operations/describe-carry-over.js'
 import { undo } from '../workspace/operations/undo.js'
 import { Workspace } from '../workspace/workspace.js'
@@ -135,7 +136,7 @@ export class Console implements MetaContext {
         const { status, cause } = await this.#workspace.exited
         this.editor.restoreTerminal()
         if (typeof status?.code === 'number' || this.#isLeaving) return status ? statusNumber(status) : 1
-        this.say(`\n${cause}, and its workspace is gone.`)
+        this.say(`\n${describeEffect(cause, { workspace: 'gone', cause }, 'idle')}.`)
         // Lines that were sent to the old workspace must not run in a new one.
         this.editor.discardInput()
         // Typing code counts as a yes. If arf exited instead, the rest of that line would go to the shell.
@@ -178,7 +179,7 @@ export class Console implements MetaContext {
 
   async undo(steps: number): Promise<{ undone: string[]; lost: string[] }> {
     // The command itself is in history already.
-    const undone = await this.#workspace.run(undo, { steps }, { manner: 'traceless' }).value
+    const undone = await this.#workspace.run(undo, { steps }, { manner: 'traceless', author: { by: 'person' } }).value
     this.#repl.reset()
     return undone
   }

@@ -3,7 +3,8 @@ import { ArfError } from '../protocol/errors.js'
 import type { Prompt } from '../worker/listeners.js'
 import { evaluate } from '../workspace/operations/evaluate.js'
 import { setWidth } from '../workspace/operations/set-width.js'
-import type { Request, RequestOptions } from '../workspace/request.js'
+import type { RequestOptions } from '../workspace/request-options.js'
+import type { Request } from '../workspace/request.js'
 import type { Workspace } from '../workspace/workspace.js'
 import type { CodePrompt, Input, LineEditor } from './line-editor.js'
 
@@ -95,11 +96,9 @@ export class Repl {
 
   /** Waits until R is done with a request that the person sees, which may be long after its caller gave up. */
   async finish(request: Request<unknown>): Promise<void> {
-    const ending = await request.settled
-    if (ending) {
-      const hasFailed = ending.outcome === 'error' || ending.outcome === 'syntaxError'
-      this.last = { hasFailed, durationMs: request.durationMs }
-    }
+    const { outcome, durationMs = 0 } = (await request.settled).completion ?? {}
+    if (outcome && outcome !== 'notRun')
+      this.last = { hasFailed: outcome === 'error' || outcome === 'syntaxError', durationMs }
     // R may have been stopped at a prompt.
     await this.#editor.stopReading()
   }

@@ -6,8 +6,9 @@ import type { Peer } from '../server/dispatch.js'
 import { checkAtPrompt } from '../workspace/operations/check-at-prompt.js'
 import { check } from '../workspace/operations/check.js'
 import { evaluate } from '../workspace/operations/evaluate.js'
-import type { Request, RequestOptions } from '../workspace/request.js'
-import type { Workspace } from '../workspace/workspace.js'
+import type { Traits } from '../workspace/operations/traits.js'
+import type { Request } from '../workspace/request.js'
+import type { RunOptions, Workspace } from '../workspace/workspace.js'
 import { Approval } from './approval.js'
 import { echo } from './display.js'
 import type { LineEditor } from './line-editor.js'
@@ -29,7 +30,7 @@ export class Sharing implements Admission {
   readonly #waitingRoom: WaitingRoom
   /** Whether a visible request is waiting for the terminal, or for the person's answer. */
   #hasPending = false
-  /** What clients have R doing, which is all that a client may interrupt. The second can only be a guest of the first. */
+  /** What clients have R doing, which is all that a client may interrupt. A second can only be running in the first's browser. */
   readonly #running: Request<unknown>[] = []
 
   constructor(workspace: Workspace, repl: Repl, editor: LineEditor) {
@@ -48,28 +49,27 @@ export class Sharing implements Admission {
     return this.#running.length > 0
   }
 
-  admit(operation: Parameters<Admission['admit']>[0], options: RequestOptions, asker: Asker): RequestOptions {
-    const { access } = operation
-    const isAside = () => operation.worksAtPrompt === true && this.#workspace.prompt !== undefined
-    const isGuest = operation === evaluate && options.isVisible === true && !options.isAtomic && this.#takesGuests
-    const mindsTyping = access !== 'look' && access !== 'own'
-    if (!isAside()) this.#assertFree('R_BUSY', isGuest)
-    if (mindsTyping && !asker.isPatient) this.#assertNotTyping()
+  admit(operation: Traits, options: RunOptions, asker: Asker): RunOptions {
+    const { waitsForBlankLine, isUnreadable, takesCode } = operation
+    const isAtPrompt = () => operation.worksAtPrompt === true && this.#workspace.prompt !== undefined
+    const inBrowser = operation === evaluate && options.isVisible === true && !options.isAtomic && this.#isBrowserOpen
+    if (!isAtPrompt()) this.#assertFree('R_BUSY', inBrowser)
+    if (waitsForBlankLine && !asker.isPatient) this.#assertNotTyping()
     // Going back costs the person their open connections, so it is not for a silent request to decide.
     if (options.isAtomic && !options.isVisible)
       throw new ArfError('INPUT_NOT_APPROVED', 'At a console, an atomic request must be visible')
 
     if (!options.isVisible) {
-      const mayGoOn = () => !this.#isTyping && (isAside() || this.#isFree(false))
-      const begin = (request: Request<unknown>) => void (isAside() || this.#track(request))
+      const mayGoOn = () => !this.#isTyping && (isAtPrompt() || this.#isFree(false))
+      const begin = (request: Request<unknown>) => void (isAtPrompt() || this.#track(request))
       const gate = (request: Request<unknown>) =>
-        mindsTyping && this.#isTyping
+        waitsForBlankLine && this.#isTyping
           ? this.#waitingRoom.wait(request, mayGoOn).then(() => begin(request))
           : begin(request)
       return { ...options, manner: 'traceless', onPrompt: undefined, gate }
     }
 
-    if (access === 'change' && this.approval.isNeeded(asker))
+    if (isUnreadable && this.approval.isNeeded(asker))
       throw new ArfError(
         'INPUT_NOT_APPROVED',
         "Data can't be shown for approval, so this needs ':ipc send-policy allow'",
@@ -77,27 +77,27 @@ export class Sharing implements Admission {
     return {
       ...options,
       manner: 'typed',
-      isGuest,
-      // A guest's output goes straight to the terminal, as that of the request around it does.
-      screen: isGuest
+      inBrowser,
+      // The output of code in the browser goes straight to the terminal, as that of the request around it does.
+      screen: inBrowser
         ? undefined
         : { onText: (stream, text) => this.#editor.onText(stream, text), spared: this.#editor.allowedEscapes },
       onPrompt: (prompt) => this.#repl.answer(prompt),
-      gate: (request) => this.#waitForTurn(request, asker, access === 'code'),
+      gate: (request) => this.#waitForTurn(request, asker, takesCode),
     }
   }
 
   /** Resolves on approval, while the code runs as if the person had typed it. */
   async send(code: string, peer: Peer, asker: Asker): Promise<boolean> {
-    const isGuest = this.#takesGuests
-    this.#assertFree('R_NOT_AT_PROMPT', isGuest)
+    const inBrowser = this.#isBrowserOpen
+    this.#assertFree('R_NOT_AT_PROMPT', inBrowser)
     if (!asker.isPatient) this.#assertNotTyping()
     const approved = deferred()
-    const options: RequestOptions = {
+    const options: RunOptions = {
       timeoutMs: limits.defaultTimeoutMs,
       author: asker.author,
       manner: 'direct',
-      isGuest,
+      inBrowser,
       isVisible: true,
       keepsOutput: false,
       onPrompt: (prompt) => this.#repl.answer(prompt),
@@ -105,7 +105,7 @@ export class Sharing implements Admission {
     }
     const request = this.#workspace.run(evaluate, { code }, options)
     // With nothing to approve, code that was sent whole runs even if its sender didn't stay for the reply.
-    if (this.approval.isNeeded(asker)) peer.onLeft = () => request.state === 'gated' && request.abandon()
+    if (this.approval.isNeeded(asker)) peer.onLeft = () => request.phase === 'gated' && request.abandon()
     await Promise.race([request.result, approved.promise])
     return true
   }
@@ -117,7 +117,7 @@ export class Sharing implements Admission {
   }
 
   /** The browser must be that of code which writes straight to the terminal, as the person's does. */
-  get #takesGuests(): boolean {
+  get #isBrowserOpen(): boolean {
     return this.#repl.place === 'browser' && this.#running.every(({ settings }) => settings.manner === 'direct')
   }
 
@@ -126,12 +126,12 @@ export class Sharing implements Admission {
   }
 
   async #waitForTurn(request: Request<unknown>, asker: Asker, isCode: boolean): Promise<void> {
-    const isGuest = request.options.isGuest === true
+    const inBrowser = request.options.inBrowser === true
     // Code that was meant for a frame must not wait on for some other.
     const { browserMoves } = this.#repl
-    const isTooLate = () => isGuest && (this.#repl.place === 'top' || this.#repl.browserMoves !== browserMoves)
-    const mayGoOn = () => isTooLate() || (!this.#isTyping && this.#isFree(isGuest))
-    while (request.state === 'gated') {
+    const isTooLate = () => inBrowser && (this.#repl.place === 'top' || this.#repl.browserMoves !== browserMoves)
+    const mayGoOn = () => isTooLate() || (!this.#isTyping && this.#isFree(inBrowser))
+    while (request.phase === 'gated') {
       if (isTooLate()) throw new ArfError('R_BUSY', 'The person has moved on in the debugger, so the code was not run')
       try {
         if (!asker.isPatient || mayGoOn()) return await this.#takeTurn(request, asker, isCode)
@@ -150,21 +150,21 @@ export class Sharing implements Admission {
     const useTerminal = async () => {
       this.#assertNotTyping()
       await this.#editor.erasePrompt()
-      if (request.state !== 'gated') return
+      if (request.phase !== 'gated') return
       if (this.approval.isNeeded(asker)) await this.approval.obtain(request, asker)
       this.#editor.say(echo('agent>', description, this.#editor))
       if (isCode) this.#editor.remember('r', [{ command: description, folder: this.#repl.folder }])
       this.#repl.followWidth()
       this.#track(request)
       approved.resolve()
-      // After a guest, the browser has already asked for its next line.
-      await (options.isGuest ? request.settled : this.#repl.finish(request))
+      // After code in the browser, the browser has already asked for its next line.
+      await (options.inBrowser ? request.settled : this.#repl.finish(request))
     }
 
     this.#hasPending = true
     try {
       if (isCode) await this.#assertComplete(description, options)
-      if (this.#repl.place !== (options.isGuest ? 'browser' : 'top')) throw new ArfError('R_BUSY', 'R is busy')
+      if (this.#repl.place !== (options.inBrowser ? 'browser' : 'top')) throw new ArfError('R_BUSY', 'R is busy')
       await Promise.race([approved.promise, this.#repl.takeTurn(useTerminal)])
     } finally {
       this.#hasPending = false
@@ -173,8 +173,8 @@ export class Sharing implements Admission {
   }
 
   /** No one should be asked to approve incomplete code. */
-  async #assertComplete(code: string, { isGuest, timeoutMs }: RequestOptions): Promise<void> {
-    if (!isGuest) await this.#workspace.run(check, { code }, { timeoutMs }).result
+  async #assertComplete(code: string, { inBrowser, timeoutMs }: RunOptions): Promise<void> {
+    if (!inBrowser) await this.#workspace.run(check, { code }, { timeoutMs }).result
     else if (await this.#workspace.run(checkAtPrompt, { code }, { timeoutMs }).value)
       throw new ArfError('INCOMPLETE_INPUT', 'R code is syntactically incomplete')
   }
@@ -187,14 +187,14 @@ export class Sharing implements Admission {
     })
   }
 
-  #isFree(isGuest: boolean): boolean {
-    return !this.#hasPending && (isGuest ? this.#takesGuests : this.#repl.place === 'top' && !this.isAgentRunning)
+  #isFree(inBrowser: boolean): boolean {
+    return !this.#hasPending && (inBrowser ? this.#isBrowserOpen : this.#repl.place === 'top' && !this.isAgentRunning)
   }
 
-  #assertFree(code: 'R_BUSY' | 'R_NOT_AT_PROMPT', isGuest: boolean): void {
+  #assertFree(code: 'R_BUSY' | 'R_NOT_AT_PROMPT', inBrowser: boolean): void {
     if (this.#hasPending) throw new ArfError('INPUT_ALREADY_PENDING', 'Another request is waiting for the console')
-    if (this.#isFree(isGuest)) return
-    if (this.#takesGuests)
+    if (this.#isFree(inBrowser)) return
+    if (this.#isBrowserOpen)
       throw new ArfError(code, 'The person is in the debugger, where only visible code, objects, inspect and help work')
     throw new ArfError(code, code === 'R_BUSY' ? 'R is busy' : 'R is not at its prompt')
   }

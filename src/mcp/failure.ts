@@ -1,4 +1,4 @@
-import { ArfError } from '../protocol/errors.js'
+import { ArfError, type WorkspaceStatus } from '../protocol/errors.js'
 import { RError } from '../api/r-error.js'
 
 const LONGEST_MESSAGE = 4000
@@ -6,6 +6,7 @@ const LONGEST_CALL = 80
 
 export interface Failure {
   code: string
+  workspace: WorkspaceStatus
   message: string
   traceback: string[]
   line: number | null
@@ -16,6 +17,7 @@ export function describe(error: unknown): Failure {
   const sessions = error instanceof ArfError && error.data?.sessions ? `: ${JSON.stringify(error.data.sessions)}` : ''
   return {
     code: error instanceof ArfError ? error.code : 'INTERNAL_ERROR',
+    workspace: error instanceof ArfError ? error.workspace : 'kept',
     message:
       (message.length > LONGEST_MESSAGE ? `${message.slice(0, LONGEST_MESSAGE).toWellFormed()}...` : message) +
       sessions,
@@ -25,9 +27,8 @@ export function describe(error: unknown): Failure {
 }
 
 export function statusOf(error: unknown): 'error' | 'interrupted' | 'exited' | 'recovered' {
-  const { code } = describe(error)
-  if (code === 'R_EXITED' && error instanceof RError && error.rolledBack) return 'recovered'
-  if (code === 'R_EXITED' || code === 'TRANSPORT_ERROR') return 'exited'
+  const { code, workspace } = describe(error)
+  if (workspace !== 'kept') return workspace === 'rolledBack' ? 'recovered' : 'exited'
   return code === 'R_INTERRUPTED' ? 'interrupted' : 'error'
 }
 

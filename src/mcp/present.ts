@@ -9,8 +9,8 @@ const dropCauses: Record<DropCause, string> = {
   error: 'the code before it failed',
   interrupt: 'the code before it was interrupted',
   cancellation: 'a call was cancelled',
-  exit: 'R exited',
-  crash: 'R crashed',
+  exit: 'the workspace is gone',
+  crash: 'the workspace went back',
   restart: 'r_restart was called',
   debugger: 'the code before it stopped in the debugger',
 }

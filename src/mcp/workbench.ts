@@ -113,16 +113,18 @@ export class Workbench {
   /** Stops the code that is running, and drops the code that is queued behind it. */
   async interrupt(caller: Caller): Promise<Report> {
     const unfinished = this.#queue.jobs.filter((job) => !job.ending)
-    const isReportedElsewhere = unfinished[0]?.isAttended
+    const [running] = unfinished
+    const isReportedElsewhere = running?.isAttended
     this.#queue.stop(unfinished, 'interrupt')
     const mine = this.#unattended()
-    await this.#attend(mine, limits.quickReplyMs, caller)
+    await this.#attend(mine, limits.quickReplyMs, caller, unfinished)
 
     const report = this.#report(mine, caller)
-    if (unfinished.length === 0) return withNote(report, 'Nothing was running.')
-    return isReportedElsewhere
-      ? { ...report, status: 'interrupted', note: 'The running code was interrupted.' }
-      : report
+    if (!running) return withNote(report, 'Nothing was running.')
+    if (!isReportedElsewhere || running.status === 'queued') return report
+    // The call that sent the code gets its output. This one gets what became of the workspace.
+    const error = running.ending?.error === undefined ? undefined : describe(running.ending.error)
+    return { ...report, status: running.status, error, note: error?.message }
   }
 
   async restart(): Promise<Report> {
@@ -193,11 +195,11 @@ export class Workbench {
     return this.#queue.jobs.filter((job) => !job.isAttended)
   }
 
-  /** Waits until the jobs have ended, R needs an answer, the time is up or the call is cancelled. */
-  async #attend(mine: Job[], limitMs: number, { signal, onProgress }: Caller): Promise<void> {
+  /** Waits until the `awaited` jobs have ended, R needs an answer, the time is up or the call is cancelled. */
+  async #attend(mine: Job[], limitMs: number, { signal, onProgress }: Caller, awaited = mine): Promise<void> {
     for (const job of mine) job.isAttended = true
     const isOver = () =>
-      signal.aborted || mine.every((job) => job.ending) || [...mine, ...this.#unattended()].some((job) => job.prompt)
+      signal.aborted || awaited.every((job) => job.ending) || [...mine, ...this.#unattended()].some((job) => job.prompt)
     const lastLine = () => this.#queue.jobs.find((job) => !job.ending)?.output.lastLine ?? ''
     await new Promise<void>((resolve) => {
       const end = () => {

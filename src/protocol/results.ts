@@ -1,3 +1,5 @@
+import type { WorkspaceStatus } from './errors.js'
+
 /** What the methods return, for those that arf's own clients call by name. */
 export interface Results {
   evaluate: EvaluateResult & Partial<WireDetails>
@@ -27,10 +29,22 @@ export type Notice =
   | { method: 'entry'; params: TranscriptEntry<WirePlot> }
   | { method: 'prompt'; params: { token: string; text: string; is_code: boolean } }
 
-/** What a result or an error's data gains when the workspace went back because of the request. */
-export type SetbackFields = { rolled_back: true; undone: string[]; lost: string[]; started_at?: string }
+/** What a failure did to the workspace, in an error's `data` or in the result of code that raised an R error. */
+export interface EffectFields {
+  workspace: WorkspaceStatus
+  /** The workspace went back because this request failed, or because R crashed just before it. */
+  rolled_back?: true
+  /** If it went back: the earlier commands that were undone, latest first, and what did not survive. */
+  undone?: string[]
+  lost?: string[]
+  /** If it had gone back earlier: who last made it do so, and that client's name. */
+  by?: Author['by'] | 'arf'
+  client?: string
+  /** The workspace's new identity, if it has one. */
+  started_at?: string
+}
 
-export interface Details extends EvaluateResult, Partial<SetbackFields> {
+export interface Details extends EvaluateResult, Partial<EffectFields> {
   condition: Condition | null
   warnings: string[]
   plots: Plot[]

@@ -1,5 +1,5 @@
-import { ArfError } from './errors.js'
-import type { Condition, Details, Output, Plot, WireDetails, WirePlot } from './results.js'
+import { ArfError, withData } from './errors.js'
+import type { Condition, Details, EffectFields, Output, Plot, WireDetails, WirePlot } from './results.js'
 
 // On the wire a plot's bytes are base64, and `outputs` refers to a plot by its index so as not to repeat them.
 
@@ -22,8 +22,6 @@ export function fromWireDetails(wire: Partial<WireDetails>): Details {
   } = wire
   // The original arf knows nothing of details, and its errors must not pass for success.
   const condition = typeof error === 'string' ? { ...bareCondition(error), ...wire.condition } : null
-  const { rolled_back, undone, lost, started_at } = wire
-  const setback = rolled_back && { rolled_back, undone, lost, started_at }
   return {
     stdout,
     stderr,
@@ -31,13 +29,18 @@ export function fromWireDetails(wire: Partial<WireDetails>): Details {
     error,
     condition,
     warnings,
-    ...setback,
+    ...effectFieldsOf(wire),
     ...fromWireOutputs(wire),
     duration_ms,
     truncated,
     ...(wire.changes && { changes: wire.changes }),
     ...(wire.in_browser && { in_browser: true }),
   }
+}
+
+/** Only a failure has these. */
+export function effectFieldsOf({ workspace, rolled_back, undone, lost, started_at }: Partial<EffectFields>) {
+  return workspace && { workspace, rolled_back, undone, lost, started_at }
 }
 
 export function bareCondition(message: string): Condition {
@@ -48,12 +51,12 @@ export function bareCondition(message: string): Condition {
 /** A request that was cut short has its plots so far in its error's data. */
 export function withWirePlots(error: unknown): unknown {
   if (!(error instanceof ArfError) || !error.data?.plots) return error
-  return new ArfError(error.code, error.message, { ...error.data, ...toWireOutputs(error.data as Outputs) })
+  return withData(error, toWireOutputs(error.data as Outputs))
 }
 
 export function withPlotsFromWire(error: unknown): unknown {
   if (!(error instanceof ArfError) || !error.data?.plots) return error
-  return new ArfError(error.code, error.message, { ...error.data, ...fromWireOutputs(error.data) })
+  return withData(error, fromWireOutputs(error.data))
 }
 
 export function toWirePlot(plot: Plot): WirePlot {

@@ -1,6 +1,6 @@
 import type { Author, IpcPolicy } from '../protocol/results.js'
-import type { Operation } from '../workspace/operations/operation.js'
-import type { RequestOptions } from '../workspace/request.js'
+import type { Traits } from '../workspace/operations/traits.js'
+import type { RunOptions } from '../workspace/workspace.js'
 import type { Peer } from './dispatch.js'
 
 /** Who has made a request. */
@@ -16,11 +16,7 @@ export interface Asker {
 export interface Admission {
   readonly visibleMode: IpcPolicy['visible']['mode']
   /** Returns the options that the request runs with in this session, or throws to refuse it. */
-  admit(
-    operation: Pick<Operation<never, unknown>, 'access' | 'worksAtPrompt'>,
-    options: RequestOptions,
-    asker: Asker,
-  ): RequestOptions
+  admit(operation: Traits, options: RunOptions, asker: Asker): RunOptions
   /** Runs code as if it had been typed, and returns whether it counts as accepted. */
   send(code: string, peer: Peer, asker: Asker): Promise<boolean>
   /** Interrupts what a client may interrupt, and returns whether there was any. */

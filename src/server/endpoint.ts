@@ -57,7 +57,7 @@ export class Endpoint {
         r_home,
         socket_path: socket.path,
         cwd,
-        started_at: this.#workspace.startedAt,
+        started_at: this.#workspace.generation.startedAt,
         ...rest,
         history_session_id: this.#workspace.history.sessionId,
       }
@@ -69,18 +69,17 @@ export class Endpoint {
       this.#removeFiles()
       throw error
     }
-    served.workspace.onRenewal = () => this.advertisement.update({ started_at: served.workspace.startedAt })
+    const { generation } = served.workspace
+    generation.onChange = () => this.advertisement.update({ started_at: generation.startedAt })
     this.#keeper = new Keeper([...this.#files], warn)
   }
 
   /** Call when an R has become ready. */
   advertise({ version, home }: RIdentity): void {
-    const { startedAt, history } = this.#workspace
     this.advertisement.update({
       r_version: version,
       r_home: home,
-      started_at: startedAt,
-      history_session_id: history.sessionId,
+      history_session_id: this.#workspace.history.sessionId,
     })
   }
 

@@ -33,7 +33,7 @@ export function headlessAdmission(workspace: Workspace, output: SessionOutput): 
 
   return {
     visibleMode: 'approval_not_required',
-    admit({ access }, options) {
+    admit({ isInternal }, options) {
       const { isVisible, onText, onPrompt } = options
       const showToo = (stream: Stream, text: string): Stall => {
         const stalls = [onText?.(stream, text), stream === 'value' ? undefined : show(stream, text)]
@@ -42,7 +42,7 @@ export function headlessAdmission(workspace: Workspace, output: SessionOutput): 
       return {
         ...options,
         gate:
-          access === 'own' || !output.hasLogFile
+          isInternal || !output.hasLogFile
             ? undefined
             : (request) =>
                 void request.result.then(

@@ -75,11 +75,10 @@ export class HeadlessServer {
     void this.#options.workspace.stop(SHUTTING_DOWN, force)
   }
 
-  #exitCode({ status, cause }: Exit): number {
-    const { workspace, output } = this.#options
+  #exitCode({ status, cause, wasKilled }: Exit): number {
     // A forced stop may have to kill R, and that is still the stop that was asked for.
-    if (this.#stopAsked && workspace.wasKilled) return 0
-    if (status?.code !== 0) output.log(cause)
+    if (this.#stopAsked && wasKilled) return 0
+    if (status?.code !== 0) this.#options.output.log(cause)
     return status ? statusNumber(status) : 1
   }
 }

@@ -58,7 +58,7 @@ export function createMethods(served: Served, entry: () => SessionEntry, closing
     transcript: transcriptMethod(workspace, closing),
     async restart() {
       await (admission.restart ?? refuse)()
-      return { accepted: true, started_at: workspace.startedAt }
+      return { accepted: true, started_at: workspace.generation.startedAt }
     },
     shutdown(json) {
       const shutdown = admission.shutdown ?? refuse

@@ -5,7 +5,7 @@ import { limits } from '../protocol/limits.js'
 import { checkParams, requestParams } from '../protocol/params.js'
 import type { Details, EvaluateResult } from '../protocol/results.js'
 import { schemas } from '../protocol/schemas.js'
-import { toWireDetails, withWirePlots } from '../protocol/wire-details.js'
+import { effectFieldsOf, toWireDetails, withWirePlots } from '../protocol/wire-details.js'
 import { normalizeCode } from '../workspace/code.js'
 import { check } from '../workspace/operations/check.js'
 import type { Form } from '../workspace/operations/named-data.js'
@@ -17,26 +17,25 @@ import type { Method } from './dispatch.js'
 import type { Served } from './methods.js'
 import type { Streams } from './streams.js'
 
-/** Makes the socket's method for an operation. What differs between operations follows from their `access`. */
+/** Makes the socket's method for an operation. What differs between operations follows from their traits. */
 export function operationMethod<Params, Value>(
   operation: PublicOperation<Params, Value>,
   served: Served,
   streams: Streams,
 ): Method {
   const { workspace, admission } = served
-  const { access, returnsData, isScript } = operation
+  const { takesCode, runsUserCode, visibility, reply, returnsData, isUntimed } = operation
   const schema = operation.schema(schemas)
   return async (json, peer) => {
     const common = checkParams(requestParams, json)
     const params = checkParams(schema, json)
     const asker = readAsker(common, peer)
-    const timeoutMs = common.timeout_ms ?? (isScript ? undefined : limits.defaultTimeoutMs)
-    const isVisible =
-      access === 'code' ? common.visible === true || isScript === true : access === 'change' || access === 'steer'
-    const isOnlyValue = access === 'look' || access === 'steer'
-    const hasDetails = access === 'code' ? common.details === true || returnsData || isScript : !isOnlyValue
+    const timeoutMs = common.timeout_ms ?? (isUntimed ? undefined : limits.defaultTimeoutMs)
+    const isVisible = visibility === 'optional' ? common.visible === true : visibility === 'visible'
+    const hasDetails = reply === 'text' ? common.details === true : reply === 'details'
+    const isAtomic = runsUserCode && common.atomic === true
 
-    const isUnderPolicy = access === 'code' && !isVisible
+    const isUnderPolicy = takesCode && !isVisible
     const refusal = isUnderPolicy ? findRefusal((params as { code: string }).code, timeoutMs, served, asker) : undefined
     if (refusal) throw await refusal
 
@@ -52,10 +51,10 @@ export function operationMethod<Params, Value>(
             interruptOnTimeout: common.interrupt_on_timeout ?? false,
             keepRedraws: common.keep_redraws ?? false,
             isVisible,
-            isAtomic: !isOnlyValue && common.atomic === true,
-            ifStartedAt: common.if_started_at ?? undefined,
+            isAtomic,
+            ifStartedAt: common.if_started_at || undefined,
             staysSerialized: returnsData,
-            changes: access === 'code' && common.changes === true,
+            changes: takesCode && common.changes === true,
             width: common.width ?? undefined,
             details: hasDetails ? (common.plot ?? {}) : undefined,
             ...notifications,
@@ -68,8 +67,13 @@ export function operationMethod<Params, Value>(
       .catch((error: unknown) => Promise.reject(withWirePlots(error)))
 
     if (isUnderPolicy && outcome === 'syntaxError') throw syntaxRefusal(details.error ?? '')
-    if (isOnlyValue && outcome !== 'success')
-      throw new ArfError('INTERNAL_ERROR', `R failed to answer ${operation.name}: ${details.error}`)
+    if (reply === 'value' && outcome !== 'success')
+      throw new ArfError(
+        'INTERNAL_ERROR',
+        `R failed to answer ${operation.name}: ${details.error}`,
+        undefined,
+        details.workspace,
+      )
     if (returnsData) {
       const form = common.serialized ? 'serialized' : ((params as { as?: Form | null }).as ?? undefined)
       // After an R error there is nothing to put in any form.
@@ -77,9 +81,12 @@ export function operationMethod<Params, Value>(
         ? new DataResult(toWireDetails(details), value, form)
         : { ...toWireDetails(details), object: null }
     }
-    if (isOnlyValue) return value
+    if (reply === 'value') return value
     if (hasDetails) return { ...toWireDetails(details), ...value }
-    return { ...toPlainResult(details, isAsTyped), ...(common.stream && { truncated: details.truncated }), ...value }
+    // The original protocol's result has four keys, and gains others only for a request that asks for what they describe.
+    const { truncated, changes } = details
+    const extras = { ...((isAtomic || details.workspace !== 'kept') && effectFieldsOf(details)), changes }
+    return { ...toPlainResult(details, isAsTyped), ...extras, ...(common.stream && { truncated }), ...value }
   }
 }
 
@@ -101,9 +108,8 @@ function findRefusal(
  * fields.
  */
 function toPlainResult(details: Details, isAsTyped: boolean): EvaluateResult {
-  const { stdout, stderr, value, error, outputs, rolled_back, undone, lost, started_at, changes } = details
-  const extras = { ...(rolled_back && { rolled_back, undone, lost, started_at }), ...(changes && { changes }) }
-  if (!isAsTyped) return { stdout, stderr, value, error, ...extras }
+  const { stdout, stderr, value, error, outputs } = details
+  if (!isAsTyped) return { stdout, stderr, value, error }
   const printed = outputs.map((output) => (output.type === 'stdout' || output.type === 'value' ? output.text : ''))
-  return { stdout: printed.join(''), stderr, value: null, error: null, ...extras }
+  return { stdout: printed.join(''), stderr, value: null, error: null }
 }

@@ -4,7 +4,8 @@ import { type Deferred, deferred } from '../deferred.js'
 import type { RequestParams } from '../protocol/params.js'
 import { toWirePlot } from '../protocol/wire-details.js'
 import type { Prompt } from '../worker/listeners.js'
-import type { Reply, Request, RequestOptions } from '../workspace/request.js'
+import type { RequestOptions } from '../workspace/request-options.js'
+import type { Reply, Request } from '../workspace/request.js'
 import type { Peer } from './dispatch.js'
 
 interface OpenStream {

@@ -50,31 +50,36 @@ export interface RequestOutputListener extends OutputListener {
   onAnswer(text: string): void
   /** Part of the serialized object that the request returns. */
   onData(bytes: Buffer): void
+  /** The sandbox or the memory cap has stopped something. */
+  onExplanation(explanation: Explanation): void
+  /** One of the methods above threw this. R and the channel are sound, but some of the request's output is lost. */
+  onFault(error: unknown): void
 }
 
 export interface RequestListener {
   output: RequestOutputListener
-  onBegun(): void
-  /** The request had not begun, and never will. */
-  onWithdrawn(): void
-  /** The sandbox or the memory cap has stopped something. */
-  onRefusal(explanation: Explanation): void
+  onBegun?(): void
   /** R's children have been killed for passing the memory cap. `cause` is a sentence with no full stop. */
   onChildrenKilled(cause: string): void
-  /** `output` threw this. R and the channel are sound, but some of the request's output is lost. */
-  onFault(error: unknown): void
+  /** Follows the `onFault` of `output`. */
+  onOutputLost?(): void
+  /** It is called exactly once, and nothing is called after it. */
   onEnd(ending: RequestEnding): void
 }
 
+/** What came of asking for a checkpoint. The sleeper is the listener's to release. */
+export type Fork = { sleeper: Sleeper } | { obstacle: string }
+
 export type RequestEnding =
-  | {
-      outcome: Outcome
-      cwd: string | null
-      report: RObject
-      /** For a checkpoint: its sleeper, which is the listener's to release, or the obstacle to one. */
-      forked?: Sleeper | string
-    }
+  /** `value` is that of a helper that was asked at a prompt. Any other value comes through `onData`. */
+  | { outcome: Outcome; cwd: string | null; report: RObject; value?: RObject; fork?: Fork }
   | { outcome: 'exited'; exit: Exit }
+  /** R had not begun the request, and never will. */
+  | { outcome: 'withdrawn' }
+  /** R is still running the request, and the owner has stopped listening. */
+  | { outcome: 'detached' }
+  /** R left the prompt at which a helper was asked before it could answer. */
+  | { outcome: 'leftPrompt' }
 
 export interface Exit {
   /** Null means that the guard was lost, and R's status with it. */
@@ -83,8 +88,10 @@ export interface Exit {
   cause: string
   /** False if R left by its normal exit, as after `quit()`. */
   isCrash: boolean
+  /** Whether arf killed it. */
+  wasKilled: boolean
   /** Whether every event that R ever sent has been read. If not, a missing event proves nothing. */
-  wasHeardOut: boolean
+  areAllEventsRead: boolean
 }
 
 /** What a console's prompt depends on. A prompt is empty unless the person has set it with `options()`. */

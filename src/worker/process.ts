@@ -35,8 +35,8 @@ export class WorkerProcess {
   readonly #releaseFamily: Release
   #folder: { held: TempFolder; release: Release }
   #copyPid: number | undefined
-  /** Why the process was ended, if that says more than its status. */
-  #cause: string | undefined
+  /** Set once the owner or the guard has killed the process. A `cause` says more than its exit status would. */
+  #killing: { cause?: string } | undefined
   #hasExited = false
 
   constructor(origin: Origin, listener: ProcessListener) {
@@ -88,6 +88,10 @@ export class WorkerProcess {
     return this.#gone.promise
   }
 
+  get isKilled(): boolean {
+    return this.#killing !== undefined
+  }
+
   /** A copy says its pid itself. The guard takes it only if that is one of its own children. */
   noteCopy(pid: number): void {
     if (!this.#isUnknownToGuard || !Number.isInteger(pid) || pid < 1) throw new Error('only a copy names itself, once')
@@ -114,7 +118,7 @@ export class WorkerProcess {
   /** `cause` is what its exit is to be put down to. */
   kill(cause?: string): void {
     if (this.#hasExited) return
-    this.#cause ??= cause
+    this.#killing ??= { cause }
     this.channel.keepProcessAlive(true)
     // A copy ends itself when its channel closes.
     if (this.#isUnknownToGuard) queueMicrotask(() => this.#onEnd(null))
@@ -133,7 +137,7 @@ export class WorkerProcess {
     onEnd: (status, startup) => this.#onEnd(status, startup),
     onOverMemory: (isKilled) => {
       const cap = describeCap(this.family.launch.maxMemory ?? 0)
-      if (isKilled) this.#cause ??= `R was killed for passing ${cap}`
+      if (isKilled) this.#killing ??= { cause: `R was killed for passing ${cap}` }
       else this.#listener.onChildrenKilled(`The programs that R started were killed for passing ${cap}`)
     },
   }
@@ -143,9 +147,10 @@ export class WorkerProcess {
     this.#hasExited = true
     const wasKnown = !this.#isUnknownToGuard
     // With no status the guard was lost, and R may live for a moment more.
-    const wasHeardOut = this.channel.close() && status !== null
-    const cause = this.#cause ?? (wasKnown ? describeStatus(status) : 'The copy of R ended before it was ready')
-    const exit = { status, cause, isCrash: !this.isQuitting, wasHeardOut }
+    const areAllEventsRead = this.channel.close() && status !== null
+    const cause =
+      this.#killing?.cause ?? (wasKnown ? describeStatus(status) : 'The copy of R ended before it was ready')
+    const exit = { status, cause, isCrash: !this.isQuitting, wasKilled: this.isKilled, areAllEventsRead }
     const { sandbox } = this.family.launch
     const spawnFailure = startup?.message && (sandbox ? cannotConfine(startup.message) : startup.message)
     const explanation = spawnFailure ?? (startup?.output ? `${cause}:\n${startup.output.trim()}` : cause)

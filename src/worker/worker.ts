@@ -1,6 +1,7 @@
 import { field, numbers, type RObject, stringField, strings } from '../data/r-object.js'
 import { Unserializer } from '../data/unserialize.js'
-import { type Deferred, deferred } from '../deferred.js'
+import { createLog, mayGoUnawaited } from '../debug.js'
+import { deferred } from '../deferred.js'
 import type { Link } from '../native/binding.js'
 import type { Explanation } from '../sandbox/refusals.js'
 import { readPlot, readSurroundings, readWidget } from './attachments.js'
@@ -8,6 +9,7 @@ import { Backpressure } from './backpressure.js'
 import type { Channel } from './channel.js'
 import type {
   Exit,
+  Fork,
   IdleListener,
   OutputListener,
   Prompt,
@@ -24,21 +26,25 @@ import { type Origin, WorkerProcess } from './process.js'
 import { Sleeper } from './sleeper.js'
 import type { TempFolder } from './temp-folder.js'
 
+const log = createLog('worker')
+
 const streams = { [kinds.stdout]: 'stdout', [kinds.stderr]: 'stderr', [kinds.value]: 'value' } as const
 
+/** The request that R has been sent and is not done with. */
 interface Running {
   id: number
-  listener: RequestListener
+  /** There is none once the request has been withdrawn or detached. */
+  listener: RequestListener | undefined
   hasBegun: boolean
   /** The prompt that it is waiting at. */
   prompt?: Prompt
-  /** A client's request that is running at its browser's prompt, and gets the output meanwhile. */
-  guest?: RequestListener
-  /** The questions that have been asked at its prompts and not answered, by id. */
-  asides?: Map<number, Deferred<RObject>>
-  /** For a checkpoint: the link that its sleeper is to have, and then the sleeper or the obstacle to one. */
+  /** A client's code that is running at this request's browser, and gets the output meanwhile. */
+  inBrowser?: RequestListener
+  /** The helpers that have been asked at its prompts and not answered, by id. */
+  promptQueries?: Map<number, RequestListener>
+  /** For a checkpoint: the link that its sleeper is to have, and then what came of forking. */
   link?: Link
-  forked?: Sleeper | string
+  fork?: Fork
 }
 
 /** One R process, which takes one request at a time. */
@@ -49,41 +55,43 @@ export class Worker {
   cwd: string | undefined
   /** Only a console's worker reports these. */
   surroundings: Surroundings | undefined
-  /** Called soon after a request has ended, or the process has. */
-  onFree: (() => void) | undefined
   readonly #process: WorkerProcess
   readonly #channel: Channel
   readonly #backpressure: Backpressure
   readonly #idleListener: IdleListener
+  readonly #onFree: () => void
   readonly #ready = deferred<RIdentity>()
   #r: RIdentity | undefined
   #hasSpoken = false
   #attachment: Unserializer | undefined
   #request: Running | undefined
   #lastId = 0
-  /** Only this prompt still takes an answer. R leaves one unanswered for a guest, or when it is signalled. */
+  /** Only this prompt still takes an answer. R leaves one unanswered for a client's code, or when it is signalled. */
   #latestPrompt: Prompt | undefined
 
-  constructor(origin: Origin, idleListener: IdleListener) {
+  /** `onFree` is called soon after R is done with a request, or has exited. */
+  constructor(origin: Origin, idleListener: IdleListener, onFree: () => void) {
+    this.#onFree = onFree
     this.#idleListener = idleListener
     this.#r = 'sleeper' in origin ? origin.sleeper.r : undefined
     this.#process = new WorkerProcess(origin, {
       onFrame: (kind, payload) => this.#onFrame(kind, payload),
       onExit: (exit, startupFailure) => {
+        log('%s: %s', this.pid, exit.cause)
         this.exit = exit
         this.launch.sandbox?.listeners.delete(this)
         this.#ready.reject(startupFailure)
-        if (!exit.wasHeardOut && this.#request?.hasBegun === false) this.#request.listener.onBegun()
+        if (!exit.areAllEventsRead) this.#request?.listener?.onBegun?.()
         this.#endRequest({ outcome: 'exited', exit })
       },
       onChildrenKilled: (cause) =>
-        this.#request ? this.#request.listener.onChildrenKilled(cause) : this.#tellIdle(`${cause}.`),
+        this.#request?.listener ? this.#request.listener.onChildrenKilled(cause) : this.#tellIdle(`${cause}.`),
     })
     this.launch.sandbox?.listeners.add(this)
     this.#channel = this.#process.channel
     this.#backpressure = new Backpressure(this.#channel)
     // A copy's first request reports its failure to start.
-    this.ready.catch(() => {})
+    void mayGoUnawaited(this.ready, 'starting a worker')
   }
 
   get pid(): number | undefined {
@@ -102,8 +110,13 @@ export class Worker {
     return this.#request !== undefined
   }
 
+  /** Whether R has been sent a request and has not begun it. For more than a moment, only an idle callback causes that. */
+  get isHeldUp(): boolean {
+    return this.#request?.hasBegun === false
+  }
+
   get prompt(): Prompt | undefined {
-    return this.#request?.prompt
+    return this.#request?.listener && this.#request.prompt
   }
 
   get ready(): Promise<RIdentity> {
@@ -124,30 +137,38 @@ export class Worker {
         this.#process.family.stay(this.folder.path)
         request.link = this.#channel.sendLink({ type: 'link', id })
       } catch (error) {
-        request.forked = (error as Error).message
+        request.fork = { obstacle: (error as Error).message }
         return this.#endRequest({ outcome: 'success', cwd: null, report: null })
       }
     }
     this.#channel.send({ type: 'request', request: { id, operation, ...settings }, text }, argument)
   }
 
-  /** Gives code to the browser that the running request is waiting at. It ends at the next prompt for code. */
-  runAsGuest({ text }: EncodedOperation, { details }: RequestSettings, listener: RequestListener): void {
+  /**
+   * For when the running request is waiting at a prompt. A helper is answered there. Code is given to the browser as its next
+   * line, and ends at the next prompt for code.
+   */
+  runAtPrompt(
+    { operation, text, argument }: EncodedOperation,
+    { details }: RequestSettings,
+    listener: RequestListener,
+  ): void {
     const request = this.#request as Running
+    listener.onBegun?.()
+    if (operation === 'helper') {
+      const id = ++this.#lastId
+      ;(request.promptQueries ??= new Map()).set(id, listener)
+      return this.#channel.send({ type: 'aside', id, helper: text }, argument)
+    }
     this.#tell((output) => output.onEndOfText())
-    request.guest = listener
+    request.inBrowser = listener
     request.prompt = this.#latestPrompt = undefined
-    listener.onBegun()
     this.#channel.send({ type: 'guest', id: request.id, text, wantsPlots: details !== undefined })
   }
 
-  /** Calls a helper while R is at a prompt. Resolves with its `value` or `error`, or with null if R left the prompt first. */
-  askAside({ text, argument }: EncodedOperation): Promise<RObject> {
-    if (!this.#request) return Promise.resolve(null)
-    const [id, answer] = [++this.#lastId, deferred<RObject>()]
-    ;(this.#request.asides ??= new Map()).set(id, answer)
-    this.#channel.send({ type: 'aside', id, helper: text }, argument)
-    return answer.promise
+  /** Ends the request for its listener, though R goes on with it. The worker stays busy until R is done. */
+  detach(): void {
+    this.#endListeners({ outcome: 'detached' })
   }
 
   /** Skips the request if R, busy with an idle callback, hasn't begun it. The listener hears which it was. */
@@ -170,13 +191,13 @@ export class Worker {
     this.#process.catchUp()
   }
 
-  /** `cause` is what its exit is to be put down to. */
+  /** `cause` is what its exit is to be put down to. The running request ends with that exit, even if R finishes it first. */
   kill(cause?: string): void {
     this.#process.kill(cause)
   }
 
   onRefusal(explanation: Explanation): void {
-    if (this.#request) this.#request.listener.onRefusal(explanation)
+    if (this.#request?.listener) this.#request.listener.output.onExplanation(explanation)
     else if (!explanation.isOnlyForFailure) this.#tellIdle(explanation.text)
   }
 
@@ -227,11 +248,11 @@ export class Worker {
         return this.#ready.resolve(this.#r as RIdentity)
       case 'forked':
         if (!request?.link || !Number.isInteger(event.pid)) throw new Error('no checkpoint was asked for')
-        request.forked = new Sleeper(event.pid, request.link, this.#process.family, this.#r as RIdentity)
+        request.fork = { sleeper: new Sleeper(event.pid, request.link, this.#process.family, this.#r as RIdentity) }
         request.link = undefined
         return
       case 'notForked':
-        if (request) request.forked = String(event.obstacle)
+        if (request) request.fork = { obstacle: String(event.obstacle) }
         return
       case 'overCap': {
         const text = `R was refused memory, to keep it under ${describeCap(this.launch.maxMemory ?? 0)}. rm() frees what is no longer needed.`
@@ -243,11 +264,11 @@ export class Worker {
       case 'begun':
         this.#tell((output) => output.onEndOfText())
         if (request) request.hasBegun = true
-        return request?.listener.onBegun()
+        return request?.listener?.onBegun?.()
       case 'withdrawn':
         if (event.id !== request?.id) return
         this.#backpressure.stopReadingAhead()
-        return request.listener.onWithdrawn()
+        return this.#endListeners({ outcome: 'withdrawn' })
       case 'printing':
         return void this.#tellRequest((output) => output.onValue(event.isLast))
       case 'drawing':
@@ -274,22 +295,27 @@ export class Worker {
         return void this.#tellRequest((output) => output.onWidget(widget))
       }
       case 'aside': {
-        const answer = this.#takeAttachment()
-        request?.asides?.get(event.id)?.resolve(answer)
-        return void request?.asides?.delete(event.id)
+        const report = this.#takeAttachment()
+        const outcome = field(report, 'error') === null ? 'success' : 'error'
+        request?.promptQueries
+          ?.get(event.id)
+          ?.onEnd({ outcome, cwd: this.cwd ?? null, report, value: field(report, 'value') })
+        return void request?.promptQueries?.delete(event.id)
       }
       case 'history':
         return void this.#recall(this.#takeAttachment())
       case 'prompt': {
         const report = this.#takeAttachment()
-        if (event.isCode && request?.hasBegun) request.listener.output.onBrowserLineEnd(event.outcome, report)
-        if (event.isCode) this.#endGuest({ outcome: event.outcome, cwd: this.cwd ?? null, report })
+        if (event.isCode && request?.hasBegun) request.listener?.output.onBrowserLineEnd(event.outcome, report)
+        if (event.isCode) this.#endBrowserRequest({ outcome: event.outcome, cwd: this.cwd ?? null, report })
         return this.#onPrompt({ text: event.text, isCode: event.isCode })
       }
-      case 'done':
+      case 'done': {
+        const report = this.#takeAttachment()
         this.cwd = typeof event.cwd === 'string' ? event.cwd : undefined
         this.#catchUpOnLimits()
-        return this.#endRequest({ outcome: event.outcome, cwd: event.cwd, report: this.#takeAttachment() })
+        if (!this.#process.isKilled) this.#endRequest({ outcome: event.outcome, cwd: this.cwd ?? null, report })
+      }
     }
   }
 
@@ -304,7 +330,7 @@ export class Worker {
 
   /** Calls whoever the output now belongs to. What a listener throws must not pass for a fault of the channel. */
   #tell(action: (output: OutputListener) => Stall): Stall {
-    if (this.#request?.hasBegun) return this.#tellRequest(action)
+    if (this.#request?.hasBegun && this.#request.listener) return this.#tellRequest(action)
     try {
       return action(this.#idleListener)
     } catch (error) {
@@ -315,11 +341,12 @@ export class Worker {
   }
 
   #tellRequest(action: (output: RequestListener['output']) => Stall): Stall {
-    const listener = this.#request?.guest ?? this.#request?.listener
+    const listener = this.#request?.inBrowser ?? this.#request?.listener
     try {
       return listener && action(listener.output)
     } catch (error) {
-      listener?.onFault(error)
+      listener?.output.onFault(error)
+      listener?.onOutputLost?.()
     }
   }
 
@@ -339,37 +366,47 @@ export class Worker {
     const request = this.#request
     this.#latestPrompt = prompt
     if (request) request.prompt = prompt
-    // A guest's own prompts are for the person too.
-    const output = request?.hasBegun ? request.listener.output : this.#idleListener
+    // The prompts of a client's code at the browser are for the person too.
+    const output = (request?.hasBegun && request.listener?.output) || this.#idleListener
     void output.onPrompt?.(prompt).then((text) => {
       if (request?.prompt === prompt) request.prompt = undefined
       if (request !== this.#request || prompt !== this.#latestPrompt) return
-      if (text && !prompt.isCode) request?.guest?.output.onAnswer(text)
+      if (text && !prompt.isCode) request?.inBrowser?.output.onAnswer(text)
       // A profile's prompt belongs to no request, and has the id 0.
       this.#channel.send({ type: 'answer', id: request?.id ?? 0, text })
     })
   }
 
-  #endGuest(ending: RequestEnding): void {
+  #endBrowserRequest(ending: RequestEnding): void {
     const request = this.#request
-    if (!request?.guest) return
+    if (!request?.inBrowser) return
     this.#tell((output) => output.onEndOfText())
-    request.guest.onEnd(ending)
-    request.guest = undefined
+    request.inBrowser.onEnd(ending)
+    request.inBrowser = undefined
+  }
+
+  /** Gives the ending to the running request, and to the requests at its prompt. */
+  #endListeners(ending: RequestEnding): void {
+    const request = this.#request
+    this.#endBrowserRequest(ending)
+    this.#tell((output) => output.onEndOfText())
+    if (!request) return
+    const { listener, promptQueries } = request
+    request.listener = request.promptQueries = undefined
+    for (const query of promptQueries?.values() ?? [])
+      query.onEnd('exit' in ending ? ending : { outcome: 'leftPrompt' })
+    listener?.onEnd(ending)
   }
 
   #endRequest(ending: RequestEnding): void {
-    this.#endGuest(ending)
-    this.#tell((output) => output.onEndOfText())
-    const { listener, link, forked, asides } = this.#request ?? {}
-    for (const answer of asides?.values() ?? []) answer.resolve(null)
+    const { listener, link, fork } = this.#request ?? {}
+    link?.dispose()
+    if (listener && 'report' in ending) ending.fork = fork
+    else if (fork && 'sleeper' in fork) void fork.sleeper.release()
+    this.#endListeners(ending)
     this.#request = undefined
     this.#backpressure.reset()
-    link?.dispose()
-    if (ending.outcome !== 'exited') ending.forked = forked
-    else if (forked instanceof Sleeper) void forked.release()
-    listener?.onEnd(ending)
     // R's death may have arrived together with this reply, and the next request must then not be sent.
-    if (this.onFree) queueMicrotask(this.onFree)
+    queueMicrotask(this.#onFree)
   }
 }

@@ -20,12 +20,16 @@ export class Queue {
       throw new ArfError('QUEUE_FULL', `The queue is full: ${size} requests are waiting for R`)
     this.#requests.set(request, bytes)
     this.#bytes += bytes
-    request.state = 'queued'
   }
 
-  remove(request: Request<unknown>): void {
+  [Symbol.iterator](): Iterator<Request<unknown>> {
+    return this.#requests.keys()
+  }
+
+  /** Returns whether the request was in the queue. */
+  remove(request: Request<unknown>): boolean {
     this.#bytes -= this.#requests.get(request) ?? 0
-    this.#requests.delete(request)
+    return this.#requests.delete(request)
   }
 
   takeAll(): Request<unknown>[] {

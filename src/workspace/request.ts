@@ -1,53 +1,22 @@
-import { field, type RObject } from '../data/r-object.js'
 import { Serialized } from '../data/serialize.js'
+import { createLog, mayGoUnawaited } from '../debug.js'
 import { deferred } from '../deferred.js'
-import { ArfError } from '../protocol/errors.js'
+import { ArfError, withData } from '../protocol/errors.js'
 import { limits } from '../protocol/limits.js'
 import type { Author, Details } from '../protocol/results.js'
-import type { Explanation } from '../sandbox/refusals.js'
 import type { RequestEnding, RequestListener } from '../worker/listeners.js'
-import type { EncodedOperation, Manner, RequestSettings } from '../worker/messages.js'
-import type { Worker } from '../worker/worker.js'
-import type { Timeline } from './checkpoints/timeline.js'
-import {
-  exitedError,
-  interruptedError,
-  type Progress,
-  type Setback,
-  setbackError,
-  setbackFields,
-  timeoutError,
-} from './failures.js'
-import type { Operation } from './operations/operation.js'
-import { Collector, type OutputLimits, type OutputOptions } from './output/collector.js'
-import { plotStyle } from './plot-style.js'
+import type { EncodedOperation, Outcome, RequestSettings } from '../worker/messages.js'
+import { Cancellation, type StopReason } from './cancellation.js'
+import { detailsWithEffect, errorWithEffect, type WorkspaceEffect } from './effect.js'
+import { exitedError, interruptedError, NOT_STARTED, type Progress, timeoutError } from './failures.js'
+import type { Operation, ProcedureContext } from './operations/operation.js'
+import { Collector, type OutputLimits } from './output/collector.js'
+import { type RequestOptions, toSettings } from './request-options.js'
 
-export interface RequestOptions extends OutputOptions {
-  /** It counts from now, so it includes the time at the gate and in the queue. */
-  timeoutMs?: number
-  /** How much of the timeout had passed before the request reached the workspace. */
-  waitedMs?: number
-  /** Without this, a request that has begun runs on after its timeout. */
-  interruptOnTimeout?: boolean
-  /** The default is `captured`, or `traceless` for arf's own operations. */
-  manner?: Manner
-  /** The columns that R prints in, unless it has a terminal or the user has chosen a width. */
-  width?: number
-  /** Whether it shows in the session. History keeps a syntax error only if it does. */
-  isVisible?: boolean
-  /** By default it is a client that has given no name. */
-  author?: Author
-  /** Its code is given to the browser that the person's request is waiting at, and runs in that frame. */
-  isGuest?: boolean
-  /** The workspace goes back if the request fails in any way. */
-  isAtomic?: boolean
-  /** The request is refused unless the workspace still has this `startedAt` when its turn comes. */
-  ifStartedAt?: string
-  /** Called at once. If it returns a promise, the request joins the queue when that resolves, or fails if it rejects. */
-  gate?(request: Request<unknown>): Promise<void> | void
-}
+const log = createLog('request')
+let lastId = 0
 
-/** What came of a request that R saw through, well or badly. */
+/** What came of a request that R completed, with or without an error. */
 export interface Reply<Value> {
   outcome: 'success' | 'error' | 'syntaxError'
   details: Details
@@ -55,23 +24,45 @@ export interface Reply<Value> {
   value: Value | undefined
 }
 
-/** What a request needs from its workspace. */
-export interface RequestHost {
-  limits: OutputLimits
-  dequeue(request: Request<unknown>): void
-  /** Kills R if the workspace can then come back, and returns whether it has. `cause` is what its exit is put down to. */
-  killToRecover(cause?: string): boolean
-  /** The request has been cancelled while it waited, perhaps only for arf's own work that an idle callback holds up. */
-  clearWayFor(request: Request<unknown>): void
-  /** Whether the next request would put another R in this one's place. */
-  isRescueWaiting(): boolean
+/** How a request's time on the worker ended. */
+export interface Completion {
+  /** `quit` is an exit with status 0. `detached` means that R ignored an interrupt, and was left to it. */
+  outcome: Exclude<Outcome, 'incomplete'> | 'notRun' | 'quit' | 'exited' | 'detached'
+  /** Null only if the caller is told of a success. That can differ from the outcome, as when the output was too large. */
+  failure: string | null
+  durationMs: number
+  cwd: string | null
 }
 
+/** What a request needs from its scheduler. */
+export interface RequestHost {
+  readonly limits: OutputLimits
+  /** What a request that fails at this moment is told of the workspace. */
+  readonly effect: WorkspaceEffect
+  catchUp(): void
+  dequeue(request: Request<unknown>): void
+  /** Has the worker skip what it was sent for the running request, unless R has begun that. */
+  withdraw(): void
+  interrupt(request: Request<unknown>): void
+  /** Kills R if the workspace can then be recovered, and returns whether it has. The exit is put down to `cause`. */
+  killToRecover(request: Request<unknown>, cause: string): boolean
+  /** The running request may now be detached, since R has ignored its interrupt. */
+  onStuck(): void
+}
+
+type Result<Value> = { reply: Reply<Value> } | { error: unknown }
+
+/** docs/architecture.md has a diagram of these. */
+type Phase<Value> =
+  | { name: 'gated' | 'queued' | 'preparing' | 'dropped' | 'settled' }
+  | { name: 'sent' | 'begun'; sentAt: number; complete(completion: Completion): void }
+  | { name: 'completed'; result: Result<Value>; completion: Completion }
+
 /**
- * One request, from the queue to its result. It has the only timeout, and the only cancellation.
+ * One request's phase and result.
  *
- * What it says of a request that was cut short is what the worker said. In particular `started: false` means that the
- * request was never sent or that the worker has promised to skip it, so that sending it again is safe.
+ * Its error has `started: false` only if the request was never sent, or if the worker has shown that it never began it. So
+ * it is then safe to send the request again.
  */
 export class Request<Value> implements RequestListener {
   readonly operation: Operation<unknown, Value>
@@ -80,56 +71,42 @@ export class Request<Value> implements RequestListener {
   readonly settings: RequestSettings
   readonly options: RequestOptions
   readonly output: Collector
-  /** How it reads in history or on a screen, if it belongs there. */
+  /** How the request reads in history or on a screen, if it belongs there. */
   readonly description: string | undefined
-  state: 'gated' | 'queued' | 'sent' | 'begun' | 'over' = 'gated'
-  hasBegun = false
-  /** Unix milliseconds, when it was sent. */
-  startedAt = 0
-  durationMs = 0
-  /** The latest step that has been taken on this request's behalf. */
-  delegate: Request<unknown> | undefined
+  readonly #id = ++lastId
   readonly #params: unknown
-  readonly #ended = deferred<RequestEnding | undefined>()
   readonly #host: RequestHost
+  readonly #cancellation: Cancellation
   readonly #result = deferred<Reply<Value>>()
-  readonly #settled = deferred<RequestEnding | undefined>()
-  #worker: Worker | undefined
-  #startedTick = 0
-  #timer: NodeJS.Timeout | undefined
-  #hasTimedOut = false
-  #isInterrupted = false
-  #isDisobeyed = false
-  #isWithdrawn = false
-  /** R has been killed, though it may yet report that the request is done. */
-  #isDoomed = false
-  #ending: RequestEnding | undefined
-  #verdict: { reply: Reply<Value> } | { error: unknown } | undefined
-  #fault: { error: unknown } | undefined
+  readonly #settled = deferred<{ completion?: Completion; effect: WorkspaceEffect }>()
+  #phase: Phase<Value> = { name: 'gated' }
 
   /** `params` must be what the operation takes. */
   constructor(operation: Operation<unknown, Value>, params: unknown, options: RequestOptions, host: RequestHost) {
-    const { manner = operation.access === 'own' ? 'traceless' : 'captured', details, onPrompt, timeoutMs } = options
-    this.operation = operation
-    this.#params = params
-    this.#host = host
-    this.options = options
+    const { timeoutMs, waitedMs = 0 } = options
     const valueLimits = { valueBytes: host.limits.valueBytes, staysSerialized: options.staysSerialized === true }
+    this.operation = operation
+    this.options = options
     this.encoded = 'encode' in operation ? operation.encode(params, valueLimits) : undefined
     this.description = operation.describe?.(params)
-    this.settings = {
-      manner,
-      hasAnswerer: onPrompt !== undefined,
-      details: details && plotStyle(details),
-      wantsChanges: options.changes === true,
-      width: checkWidth(options.width),
-      isWatched: options.screen !== undefined,
-    }
-    this.output = new Collector(options, manner, host.limits)
-    // Some callers don't wait for the result, and its failure must not end their process.
-    this.result.catch(() => {})
-    if (timeoutMs !== undefined)
-      this.#judgeAfter(Math.max(0, timeoutMs - (options.waitedMs ?? 0)), () => this.#onTimeout())
+    this.settings = toSettings(options, operation.isInternal)
+    this.output = new Collector(options, this.settings.manner, host.limits)
+    this.#params = params
+    this.#host = host
+    this.#cancellation = new Cancellation(timeoutMs && Math.max(0, timeoutMs - waitedMs), {
+      catchUp: () => host.catchUp(),
+      onTimeout: () => this.#onTimeout(),
+      onNoAnswer: () => this.#onNoAnswer(),
+    })
+    void mayGoUnawaited(this.result, 'a request')
+  }
+
+  get phase(): Phase<Value>['name'] {
+    return this.#phase.name
+  }
+
+  get author(): Author {
+    return this.options.author ?? { by: 'client' }
   }
 
   /** An R error is a reply. This rejects if the request was refused or cut short. */
@@ -139,276 +116,247 @@ export class Request<Value> implements RequestListener {
 
   /** For a caller that wants only the value. This rejects for an R error too. */
   get value(): Promise<Value> {
-    return this.result.then(({ details: { error }, value }) => {
-      if (error !== null) throw new ArfError('R_ERROR', error)
+    return this.result.then(({ details: { error, workspace }, value }) => {
+      if (error !== null) throw new ArfError('R_ERROR', error, undefined, workspace)
       return value as Value
     })
   }
 
-  /** Resolves when R is done with the request, which may be long after `result`, or with nothing if it was never sent. */
-  get settled(): Promise<RequestEnding | undefined> {
+  /** Resolves when R is done with the request, which may be long after `result`. A refused request has no completion. */
+  get settled(): Promise<{ completion?: Completion; effect: WorkspaceEffect }> {
     return this.#settled.promise
   }
 
-  /** Whether R has begun to run it, as opposed to only parsing it. */
-  get hasRun(): boolean {
-    return this.hasBegun && this.#ending?.outcome !== 'incomplete' && this.#ending?.outcome !== 'syntaxError'
+  /** Whether a client is still waiting for the result, and so will hear what became of the workspace. */
+  get isAwaitedByClient(): boolean {
+    return !this.operation.isInternal && !this.#result.isSettled
   }
 
-  get hasFailed(): boolean {
-    return !this.#verdict || 'error' in this.#verdict || this.#verdict.reply.outcome !== 'success'
+  get isIgnoringInterrupt(): boolean {
+    return this.#cancellation.stage === 'ignored'
   }
 
-  /** Why it failed, once it is over. */
-  get failure(): string | null {
-    const verdict = this.#verdict
-    return verdict && 'error' in verdict ? (verdict.error as Error).message : (verdict?.reply.details.error ?? null)
-  }
-
-  /** For a caller that has gone: the request is dropped unless it has begun. */
+  /** For a caller that has gone: the request is dropped unless R has begun it. */
   abandon(): void {
-    if (this.state === 'sent') return this.#worker?.withdraw()
-    if (this.state === 'queued') this.delegate?.abandon()
-    this.refuse(this.#cutShort({ started: false }))
+    if (this.phase === 'preparing' || this.phase === 'sent') this.#host.withdraw()
+    this.#dropIfUnsent()
   }
 
   /**
    * Drops the request if it is waiting, and interrupts it if R has it. `result` then settles within a bound. Returns
    * false if the request was already over.
    */
-  cancel(): boolean {
-    if (this.state === 'sent' || this.state === 'begun') this.#worker?.catchUp()
-    if (this.state === 'over') return false
-    this.delegate?.cancel()
-    if (this.state === 'queued') this.#host.clearWayFor(this)
-    if (this.state === 'gated' || this.state === 'queued') this.abandon()
-    else if (!this.#isInterrupted) {
-      this.#isInterrupted = true
-      if (this.options.isGuest) this.#worker?.interruptCallback()
-      else this.#worker?.interrupt()
-      this.#judgeAfter(limits.interruptWaitMs, () => this.#onDisobedience())
-    }
+  cancel(reason: StopReason = 'interrupt'): boolean {
+    if ('complete' in this.#phase) this.#host.catchUp()
+    if (this.phase === 'completed' || this.phase === 'settled') return false
+    if (this.#cancellation.interrupt(reason)) this.#host.interrupt(this)
+    this.#dropIfUnsent()
     return true
   }
 
-  /** Lets the workspace go on, though R still has this request, if R has ignored its interrupt or will never begin it. */
-  giveWay(): void {
-    this.delegate?.giveWay()
-    if (!this.#isDisobeyed && !this.#isWithdrawn) return
-    this.#ended.resolve(undefined)
-    this.#settled.resolve(undefined)
+  /** Fails a request that is at the gate or in the queue. The error must already say what became of the workspace. */
+  refuse(error: unknown): void {
+    if (this.phase !== 'gated' && this.phase !== 'queued') return
+    this.#host.dequeue(this)
+    this.#result.reject(error)
+    this.#settle(this.#host.effect)
   }
 
-  /** Fails the request, unless it has been sent. */
-  refuse(error: unknown): void {
-    if (this.state !== 'gated' && this.state !== 'queued') return
-    this.#host.dequeue(this)
-    this.state = 'over'
-    this.#fail(error)
-    this.#settled.resolve(undefined)
+  markQueued(): void {
+    this.#enter({ name: 'queued' })
+  }
+
+  /** The request has left the queue, and its checkpoint is being made. */
+  markPreparing(): void {
+    this.#enter({ name: 'preparing' })
+  }
+
+  /** Ends a request that was being prepared, without sending it. */
+  skip(error: unknown): Completion {
+    return this.#complete('notRun', { error })
   }
 
   /** Resolves when R is done with the request. Its caller hears nothing until `conclude` is called. */
-  start(worker: Worker, timeline?: Timeline): Promise<RequestEnding | undefined> {
-    this.startedAt = Date.now()
-    this.#startedTick = performance.now()
-    this.delegate = undefined
-    if (this.encoded) {
-      this.state = 'sent'
-      this.#worker = worker
-      if (this.operation.access === 'code')
-        for (const explanation of worker.launch.sandbox?.explainVariablesIn(this.encoded.text) ?? [])
-          this.onRefusal(explanation)
-      if (this.options.isGuest) worker.runAsGuest(this.encoded, this.settings, this)
-      else worker.run(this.encoded, this.settings, this)
-    } else if ('perform' in this.operation && timeline) {
-      this.onBegun()
-      this.operation.perform(timeline, this.#params).then(
-        (value) => this.#end('success', { reply: { outcome: 'success', details: this.#details(false, null), value } }),
-        (error: unknown) => this.#end('error', { error: this.#explainStep(error) }),
-      )
-    }
-    return this.#ended.promise
+  start(context: Omit<ProcedureContext, 'author'>, place: 'topLevel' | 'prompt'): Promise<Completion> {
+    if (this.phase === 'dropped') return Promise.resolve(this.skip(this.#stoppedError(NOT_STARTED)))
+    return new Promise((complete) => {
+      const { operation, encoded } = this
+      const { worker } = context
+      this.#enter({ name: 'sent', sentAt: performance.now(), complete })
+      if ('perform' in operation) return void this.#perform(operation.perform, { ...context, author: this.author })
+      if (operation.takesCode)
+        for (const explanation of worker.launch.sandbox?.explainVariablesIn(encoded?.text ?? '') ?? [])
+          this.output.onExplanation(explanation)
+      worker[place === 'prompt' ? 'runAtPrompt' : 'run'](encoded as EncodedOperation, this.settings, this)
+    })
   }
 
-  /**
-   * Has R answer while another request waits at a prompt, and tells the caller. If R dies first, this returns false and
-   * leaves the request as it found it.
-   */
-  async answerAside(worker: Worker): Promise<boolean> {
-    this.#startedTick = performance.now()
-    this.onBegun()
-    const answer = await worker.askAside(this.encoded as EncodedOperation)
-    if (!answer && worker.exit) {
-      this.state = 'gated'
-      this.hasBegun = false
-      return false
-    }
-    const hasFailed = field(answer, 'error') !== null
-    const outcome = hasFailed ? 'error' : 'success'
-    try {
-      if (!answer) throw new ArfError('R_BUSY', 'R is busy')
-      const value =
-        hasFailed || !('decode' in this.operation) ? undefined : this.operation.decode(field(answer, 'value'))
-      this.#end(outcome, { reply: { outcome, details: this.#details(hasFailed, answer), value } })
-    } catch (error) {
-      this.#end('error', { error })
-    }
-    this.conclude()
-    return true
+  /** Gives the caller the result and, if that is a failure, the effect that it had on the workspace. */
+  conclude(effect: WorkspaceEffect): void {
+    if (this.#phase.name !== 'completed') return
+    const { result, completion } = this.#phase
+    if (effect.workspace === 'rolledBack') this.output.noteChanges(null)
+    if ('error' in result) this.#reject(result.error, effect)
+    else if (completion.failure === null) this.#result.resolve(result.reply)
+    else this.#result.resolve({ ...result.reply, details: detailsWithEffect(result.reply.details, effect) })
+    this.#settle(effect, completion)
   }
 
-  /** Tells the caller how it went, and of the setback if the workspace has gone back because of it. */
-  conclude(setback?: Setback): void {
-    const verdict = this.#verdict
-    if (!verdict) return
-    if (setback) this.output.noteChanges(null)
-    if ('error' in verdict) this.#fail(setback ? this.#withSetback(verdict.error, setback) : verdict.error)
-    else if (!setback) this.#result.resolve(verdict.reply)
-    else this.#result.resolve({ ...verdict.reply, details: { ...verdict.reply.details, ...setbackFields(setback) } })
-    this.#settled.resolve(this.#ending)
+  /** Ends the request in any phase, for a fault in arf itself. */
+  abort(error: unknown): void {
+    this.#result.reject(error)
+    this.#settle(this.#host.effect)
   }
 
   onBegun(): void {
-    this.state = 'begun'
-    this.hasBegun = true
-    // The request's end may have arrived together with this, and is the better answer.
-    if (this.#hasTimedOut && !this.#isInterrupted) queueMicrotask(() => this.state === 'begun' && this.#giveUp())
-  }
-
-  onWithdrawn(): void {
-    // An interrupt's timer runs on, for the idle callback that was in the way.
-    if (!this.#isInterrupted) clearTimeout(this.#timer)
-    this.#isWithdrawn = true
-    this.#result.reject(this.#cutShort({ started: false }))
-    if (this.#host.isRescueWaiting()) this.giveWay()
-  }
-
-  onRefusal(explanation: Explanation): void {
-    this.output.explanations.add(explanation)
+    if (this.#phase.name !== 'sent') return
+    this.#enter({ ...this.#phase, name: 'begun' })
+    // The timeout came too late to withdraw the request. Its end may have arrived together with this, and is the better answer.
+    if (this.#cancellation.stage === 'withdrawing') queueMicrotask(() => this.phase === 'begun' && this.#giveUp())
   }
 
   onChildrenKilled(cause: string): void {
     // The code has lost part of its work, and what it goes on to do with the rest can't be trusted.
-    this.#isDoomed = this.#host.killToRecover(cause)
-    if (!this.#isDoomed) this.onRefusal({ text: `${cause}.` })
+    if (!this.#host.killToRecover(this, cause)) this.output.onExplanation({ text: `${cause}.` })
   }
 
-  onFault(error: unknown): void {
-    this.#fault ??= { error }
+  onOutputLost(): void {
     this.cancel()
   }
 
   onEnd(ending: RequestEnding): void {
-    if (this.#isDoomed && ending.outcome !== 'exited')
-      return void this.#worker?.exited.then((exit) => this.onEnd({ outcome: 'exited', exit }))
-    this.durationMs = performance.now() - this.#startedTick
+    const outcome = this.phase === 'begun' ? outcomeOf(ending) : 'notRun'
+    const cwd = 'cwd' in ending ? ending.cwd : null
+    let result: Result<Value>
     try {
-      if (ending.outcome !== 'exited') this.output.noteChanges(ending.report)
-      if (ending.outcome !== 'error') this.output.printExplanations()
-      this.#end(ending, { reply: this.#toReply(ending) })
+      result = { reply: this.#toReply(ending) }
     } catch (error) {
-      this.#end(ending, { error })
+      result = { error }
+    }
+    this.#complete(outcome, result, cwd)
+  }
+
+  async #perform(perform: (context: ProcedureContext, params: unknown) => Promise<Value>, context: ProcedureContext) {
+    this.onBegun()
+    try {
+      const value = await perform(context, this.#params)
+      this.#complete('success', { reply: { outcome: 'success', details: this.#details(false, null), value } })
+    } catch (error) {
+      this.#complete('error', { error: this.#explainProcedureError(error) })
     }
   }
 
-  #end(ending: RequestEnding | 'success' | 'error', verdict: { reply: Reply<Value> } | { error: unknown }): void {
-    clearTimeout(this.#timer)
-    this.state = 'over'
-    this.durationMs ||= performance.now() - this.#startedTick
-    this.#ending = typeof ending === 'string' ? { outcome: ending, cwd: null, report: null } : ending
-    this.#verdict = verdict
-    this.#ended.resolve(this.#ending)
+  /** A procedure that was interrupted, or that R died in, fails as any other request would. */
+  #explainProcedureError(error: unknown): unknown {
+    const progress = this.#progress(false)
+    if (this.#cancellation.stage === 'interrupting' || this.isIgnoringInterrupt) return this.#stoppedError(progress)
+    const hasExited = error instanceof ArfError && error.code === 'R_EXITED'
+    return hasExited ? withData(error, progress) : error
   }
 
-  /** A procedure that was stopped fails as any request would, whatever its step made of that. */
-  #explainStep(error: unknown): unknown {
-    return this.#isInterrupted ? this.#cutShort(this.#progress(false)) : error
-  }
-
-  #withSetback(error: unknown, setback: Setback): unknown {
-    const ending = this.#ending
-    if (!(error instanceof ArfError)) return error
-    if (ending?.outcome !== 'exited') return setbackError(error.code, error.message, setback, error.data ?? {})
-    if (!this.#isDisobeyed)
-      return setbackError('R_EXITED', ending.exit.cause, setback, { ...error.data, started: this.hasBegun })
-    const { code, data = {} } = this.#cutShort(this.#progress(false))
-    const cause = this.#hasTimedOut ? `The request timed out after ${this.options.timeoutMs} ms, and R` : 'R'
-    return setbackError(code, `${cause} ignored the interrupt, so it was killed`, setback, data)
-  }
-
-  #details(hasFailed: boolean, report: RObject): Details {
-    const details = this.output.details(hasFailed, report, this.durationMs)
-    return this.options.isGuest ? { ...details, in_browser: true } : details
-  }
-
-  #onDisobedience(): void {
-    this.#isDisobeyed = this.#worker !== undefined
-    if (this.#isDisobeyed && this.#host.killToRecover()) return
-    this.#giveUp()
-    if (this.#host.isRescueWaiting()) this.giveWay()
-  }
-
+  /** It throws if R did not complete the request. */
   #toReply(ending: RequestEnding): Reply<Value> {
-    const { outcome } = ending
-    if (outcome === 'exited') throw exitedError(ending.exit, this.hasBegun ? this.output.soFar : undefined)
-    if (this.#fault) throw this.#fault.error
+    const { output, operation } = this
+    if ('report' in ending) output.noteChanges(ending.report)
+    if (ending.outcome !== 'error') output.printExplanations()
+    if (ending.outcome === 'exited') {
+      const wasKilledForIgnoring = this.isIgnoringInterrupt && ending.exit.wasKilled
+      const progress = this.#progress(false)
+      throw wasKilledForIgnoring ? this.#stoppedError(progress, ending.exit.cause) : exitedError(ending.exit, progress)
+    }
+    output.assertWhole()
+    if (ending.outcome === 'leftPrompt') throw new ArfError('R_BUSY', 'R is busy')
     // Whoever interrupted has been told that the request was stopped, even if R got to its end first.
-    if (outcome === 'interrupted' || (this.#isInterrupted && !this.#hasTimedOut))
-      throw this.#cutShort(this.hasBegun ? this.#progress(false) : { started: false })
+    if (!('report' in ending) || ending.outcome === 'interrupted' || this.#cancellation.reason === 'interrupt')
+      throw this.#stoppedError(this.#progress(ending.outcome === 'detached'))
+    const { outcome, report } = ending
     // Incomplete code is the caller's mistake, and not an R error.
     if (outcome === 'incomplete') throw new ArfError('INCOMPLETE_INPUT', 'R code is syntactically incomplete')
-    const details = this.#details(outcome !== 'success', ending.report)
-    if (outcome !== 'success' || !('decode' in this.operation)) return { outcome, details, value: undefined }
-    const object = this.output.object(ending.report)
-    return { outcome, details, value: object instanceof Serialized ? (object as Value) : this.operation.decode(object) }
+    const details = this.#details(outcome !== 'success', report)
+    if (outcome !== 'success' || !('decode' in operation)) return { outcome, details, value: undefined }
+    const object = ending.value ?? output.object(report)
+    return { outcome, details, value: object instanceof Serialized ? (object as Value) : operation.decode(object) }
+  }
+
+  #details(hasFailed: boolean, report: Parameters<Collector['details']>[1]): Details {
+    const details = this.output.details(hasFailed, report, this.#durationMs)
+    return this.options.inBrowser ? { ...details, in_browser: true } : details
+  }
+
+  #complete(outcome: Completion['outcome'], result: Result<Value>, cwd: string | null = null): Completion {
+    const previous = this.#phase
+    const failure =
+      'error' in result ? String((result.error as Error | undefined)?.message) : result.reply.details.error
+    const completion = { outcome, failure, durationMs: this.#durationMs, cwd }
+    this.#cancellation.stopTimer()
+    this.#enter({ name: 'completed', result, completion })
+    if ('complete' in previous) previous.complete(completion)
+    return completion
   }
 
   #onTimeout(): void {
-    this.#hasTimedOut = true
-    if (this.options.interruptOnTimeout || this.options.isAtomic) return void this.cancel()
-    if (this.state === 'begun') return this.#giveUp()
-    this.abandon()
-    // The worker's answer to the withdrawal says whether the request began. For arf's own operations no one needs to
-    // know.
-    if (this.state === 'sent')
-      this.#judgeAfter(this.operation.access === 'own' ? 0 : limits.interruptWaitMs, () => this.#giveUp())
+    if (this.options.interruptOnTimeout || this.options.isAtomic) return void this.cancel('timeout')
+    // For arf's own operations no one needs to know whether R began them.
+    this.#cancellation.withdraw(this.operation.isInternal ? 0 : limits.interruptWaitMs)
+    if (this.phase === 'begun') this.#giveUp()
+    else this.abandon()
   }
 
-  /** Stops waiting for a request that R still has. If the worker has not said that it began, it still may. */
-  #giveUp(): void {
-    this.#fail(this.#fault ? this.#fault.error : this.#cutShort(this.#progress(true)))
+  #onNoAnswer(): void {
+    if (!this.isIgnoringInterrupt) return this.#giveUp()
+    if (this.#host.killToRecover(this, 'R ignored the interrupt, so it was killed')) return
+    this.#giveUp()
+    this.#host.onStuck()
   }
 
-  #progress(running: boolean): Progress {
-    return { started: true, running, ...this.output.soFar }
-  }
-
-  #cutShort(progress: Progress): ArfError {
-    if (!this.#hasTimedOut) return interruptedError(progress)
-    const isUnheard = progress.started && !this.hasBegun
-    const sequel = isUnheard ? 'R does not answer, so it may still run' : undefined
-    return timeoutError(this.options.timeoutMs, progress, this.state === 'gated' ? 'was not approved or run' : sequel)
-  }
-
-  #fail(error: unknown): void {
-    clearTimeout(this.#timer)
+  #dropIfUnsent(): void {
+    const { phase } = this
+    if (phase !== 'gated' && phase !== 'queued' && phase !== 'preparing') return
+    const error = errorWithEffect(this.#stoppedError(NOT_STARTED), this.#host.effect)
+    if (phase !== 'preparing') return this.refuse(error)
+    this.#enter({ name: 'dropped' })
     this.#result.reject(error)
   }
 
-  /** The answer may have been waiting while Node was busy, so it is read before `judge` is called. */
-  #judgeAfter(ms: number, judge: () => void): void {
-    clearTimeout(this.#timer)
-    const timer = setTimeout(() => {
-      this.#worker?.catchUp()
-      if (this.state !== 'over' && this.#timer === timer) judge()
-    }, ms)
-    this.#timer = timer
+  /** Answers the caller, though R still has the request. If the worker has not said that it began, it still may. */
+  #giveUp(): void {
+    const progress: Progress = { started: true, running: true, ...this.output.soFar }
+    const isUnanswered = this.phase === 'sent' && this.#cancellation.reason === 'timeout'
+    const error = this.#stoppedError(progress, isUnanswered ? 'R does not answer, so it may still run' : undefined)
+    this.#reject(this.output.fault ?? error, this.#host.effect)
+  }
+
+  #progress(running: boolean): Progress {
+    return this.phase === 'begun' ? { started: true, running, ...this.output.soFar } : NOT_STARTED
+  }
+
+  #stoppedError(progress: Progress, detail?: string): ArfError {
+    if (this.#cancellation.reason !== 'timeout') return interruptedError(progress, detail)
+    return timeoutError(this.options.timeoutMs, progress, this.phase === 'gated' ? 'was not approved or run' : detail)
+  }
+
+  get #durationMs(): number {
+    return 'sentAt' in this.#phase ? performance.now() - this.#phase.sentAt : 0
+  }
+
+  #reject(error: unknown, effect: WorkspaceEffect): void {
+    this.#result.reject(error instanceof ArfError ? errorWithEffect(error, effect) : error)
+  }
+
+  #settle(effect: WorkspaceEffect, completion?: Completion): void {
+    this.#cancellation.stopTimer()
+    this.#enter({ name: 'settled' })
+    this.#settled.resolve({ completion, effect })
+  }
+
+  #enter(phase: Phase<Value>): void {
+    log('%d (%s): %s', this.#id, this.operation.name, phase.name)
+    this.#phase = phase
   }
 }
 
-function checkWidth(width: number | undefined): number | undefined {
-  const { leastWidth, mostWidth } = limits
-  if (width === undefined || (Number.isInteger(width) && width >= leastWidth && width <= mostWidth)) return width
-  throw new ArfError('INVALID_PARAMS', `width must be an integer from ${leastWidth} to ${mostWidth}, not ${width}`)
+function outcomeOf(ending: RequestEnding): Completion['outcome'] {
+  const { outcome } = ending
+  if (outcome === 'exited') return ending.exit.status?.code === 0 ? 'quit' : 'exited'
+  return outcome === 'incomplete' || outcome === 'withdrawn' || outcome === 'leftPrompt' ? 'notRun' : outcome
 }

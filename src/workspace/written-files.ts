@@ -3,7 +3,10 @@ import { opendir } from 'node:fs/promises'
 import { basename, join, relative } from 'node:path'
 import { setImmediate } from 'node:timers/promises'
 
+import { attempt } from '../attempt.js'
+import { ignoring, logIgnored } from '../debug.js'
 import { limits } from '../protocol/limits.js'
+import type { Worker } from '../worker/worker.js'
 
 /** The system has only so many watches for all of a user's programs. The folders nearest the top get them. */
 const MOST_FOLDERS = 500
@@ -16,8 +19,33 @@ const CLOCK_TICK_MS = 10
 /** Tools keep their own files in these. */
 const UNWATCHED = /^(\..*|node_modules|renv|__pycache__)$/
 
-/** Learns from the system which files in a folder and below it are written. Unlike a scan, that costs nothing per file. */
+/** Finds the files that are written in R's working folder during a request. */
 export class WrittenFiles {
+  #watcher: TreeWatcher | undefined
+
+  /** Call before the request begins. */
+  async start({ launch, cwd }: Worker): Promise<void> {
+    // A confined R must not be able to have its owner look into some other folder.
+    const root = (launch.sandbox ? undefined : cwd) ?? launch.cwd
+    if (!this.#watcher?.isWatching(root)) {
+      this.close()
+      this.#watcher = new TreeWatcher(root)
+    }
+    await this.take()
+  }
+
+  /** Returns the files that have been written since the start, relative to the folder. */
+  async take(): Promise<string[]> {
+    return (await this.#watcher?.take()) ?? []
+  }
+
+  close(): void {
+    this.#watcher?.close()
+  }
+}
+
+/** Learns from the system which files in a folder and below it are written. Unlike a scan, that costs nothing per file. */
+class TreeWatcher {
   readonly #root: string
   readonly #rootIdentity: string
   readonly #watchers = new Map<string, FSWatcher>()
@@ -84,8 +112,9 @@ export class WrittenFiles {
           if (entry.isDirectory() && !UNWATCHED.test(entry.name)) folders.push(join(folder, entry.name))
           else if (entry.isFile()) onFile?.(join(folder, entry.name))
         }
-      } catch {
+      } catch (error) {
         // A folder that is gone or can't be read has nothing to report.
+        logIgnored('watching a folder', error)
       }
     }
   }
@@ -97,10 +126,7 @@ export class WrittenFiles {
         this.#touched.set(path, kind === 'rename' || this.#touched.get(path) === true)
     }
     this.#watchers.get(folder)?.close()
-    this.#watchers.set(
-      folder,
-      watch(folder, { persistent: false }, note).on('error', () => {}),
-    )
+    this.#watchers.set(folder, watch(folder, { persistent: false }, note).on('error', ignoring('watching a folder')))
   }
 }
 
@@ -110,9 +136,5 @@ function identify(folder: string): string {
 }
 
 function look(path: string): Stats | undefined {
-  try {
-    return lstatSync(path, { throwIfNoEntry: false })
-  } catch {
-    return undefined
-  }
+  return attempt(() => lstatSync(path, { throwIfNoEntry: false }))
 }

@@ -1,77 +1,76 @@
 import { join } from 'node:path'
 
+import { strings } from '../../data/r-object.js'
 import { ArfError } from '../../protocol/errors.js'
+import type { RLaunch } from '../../worker/launch.js'
 import type { Origin } from '../../worker/process.js'
 import type { TempFolder } from '../../worker/temp-folder.js'
-import { finishWaking, forkWorker, restoreImage } from '../operations/copying.js'
-import type { Operation } from '../operations/operation.js'
-import { IMAGE_HEADER_BYTES, writeImage } from './image-file.js'
-import type { Stage } from './stage.js'
+import type { Worker } from '../../worker/worker.js'
+import { callHelper, callWorker } from '../worker-call.js'
+import { checkImage, restoreImage, writeImage } from './image-file.js'
 
 /** How a worker comes to have a workspace that was made earlier. */
 export interface Source {
   origin(folder: TempFolder | undefined): Origin
-  /** Rejects if what the workspace would be made from is damaged. */
-  readonly isSound?: Promise<void>
-  /** The worker's first request. `seed` starts a new random stream, and the value says what was lost. */
-  readonly setUp: Operation<{ seed?: number }, string[]>
+  /** The new worker's first job. `seed` starts a new random stream. It resolves with what was lost. */
+  setUp(worker: Worker, seed?: number): Promise<string[]>
 }
 
 /** A workspace as it was at one moment. It can be used any number of times. */
-export interface Checkpoint extends Source {
-  readonly kind: 'fork' | 'image'
+export type Checkpoint = Source & {
   /** The temp folder that the workspace had, whose files its variables may name. */
   readonly folder: TempFolder
-  /** A fork's process. */
-  readonly pid?: number
   readonly isAlive: boolean
   release(): Promise<void>
-}
+} & ({ readonly kind: 'fork'; readonly pid: number } | { readonly kind: 'image' })
 
 /** Makes a fork where that is safe, and otherwise an image. With `isQuick` it refuses an image that would be slow. */
-export async function makeCheckpoint(stage: Stage, isQuick: boolean): Promise<Checkpoint> {
-  const forked = process.platform === 'linux' ? await tryFork(stage) : 'this system has no safe fork'
-  if (typeof forked !== 'string') return forked
+export async function makeCheckpoint(worker: Worker, isQuick: boolean): Promise<Checkpoint> {
+  const fork = process.platform === 'linux' ? await tryFork(worker) : { obstacle: 'this system has no safe fork' }
+  if (!('obstacle' in fork)) return fork
 
-  const { launch } = stage
-  const { folder } = stage.worker
+  const { launch, folder } = worker
   // The image is kept apart from R's temp folder, which the user's code may empty.
   const store = folder.branch()
   const release = store.hold()
   const path = join(store.path, 'checkpoint.arf')
   try {
-    if (!(await writeImage(stage, path, { isQuick, isDurable: false })))
+    if (!(await writeImage(worker, path, { isQuick, isDurable: false })))
       throw new ArfError(
         'NO_CHECKPOINT',
-        `R could not be forked, since ${forked}, and its workspace was too large to save quickly`,
+        `R could not be forked, since ${fork.obstacle}, and its workspace was too large to save quickly`,
       )
   } catch (error) {
     await release()
     throw error
   }
-  const setUp = restoreImage(path, IMAGE_HEADER_BYTES)
   return {
     kind: 'image',
     folder,
     isAlive: true,
     origin: (given = folder) => ({ launch, folder: given }),
-    setUp,
+    setUp: (fresh, seed) => restoreImage(fresh, path, seed),
     release,
   }
 }
 
-/** Returns the obstacle if there can be no fork. */
-async function tryFork(stage: Stage): Promise<Checkpoint | string> {
-  const { folder } = stage.worker
+/** An image that `save` wrote. It throws if the file is not one, and its checksum is checked while R starts. */
+export function savedImage(path: string, launch: RLaunch): Source {
+  const isSound = checkImage(path)
+  return { origin: () => ({ launch }), setUp: (fresh, seed) => isSound.then(() => restoreImage(fresh, path, seed)) }
+}
+
+async function tryFork(worker: Worker): Promise<Checkpoint | { obstacle: string }> {
+  const { folder } = worker
   const releaseFolder = folder.keep()
-  const step = stage.step(forkWorker, null)
-  const ending = await step.settled
-  const sleeper = ending?.outcome === 'exited' ? undefined : ending?.forked
-  if (typeof sleeper !== 'object') {
+  const { ending, value } = await callWorker(worker, { operation: 'checkpoint', text: '' })
+  const fork = 'fork' in ending ? ending.fork : undefined
+  if (!fork || 'obstacle' in fork) {
     await releaseFolder()
-    await step.value
-    return sleeper ?? 'R did not say why'
+    value()
+    return fork ?? { obstacle: 'R did not say why' }
   }
+  const { sleeper } = fork
   return {
     kind: 'fork',
     folder,
@@ -80,7 +79,7 @@ async function tryFork(stage: Stage): Promise<Checkpoint | string> {
       return sleeper.isAlive
     },
     origin: (given = folder) => ({ sleeper, folder: given }),
-    setUp: finishWaking,
+    setUp: async (copy, seed) => strings(await callHelper(copy, 'finish_waking', { seed })),
     release: async () => void (await Promise.all([sleeper.release(), releaseFolder()])),
   }
 }

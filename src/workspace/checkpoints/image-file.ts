@@ -6,16 +6,18 @@ import { open, rm } from 'node:fs/promises'
 import { dirname, join } from 'node:path'
 import { crc32 } from 'node:zlib'
 
+import { field, numbers, strings } from '../../data/r-object.js'
+import { mayGoUnawaited } from '../../debug.js'
 import { ArfError } from '../../protocol/errors.js'
-import { placeImage, saveImage } from '../operations/copying.js'
-import type { Stage } from './stage.js'
+import type { Worker } from '../../worker/worker.js'
+import { callHelper } from '../worker-call.js'
 
 const SIGNATURE = 'arf image\r\n\0'
 const FORMAT_VERSION = 1
 const VERSION_AT = SIGNATURE.length
 const SIZE_AT = VERSION_AT + 4
 const CHECKSUM_AT = SIZE_AT + 8
-export const IMAGE_HEADER_BYTES = CHECKSUM_AT + 4
+const IMAGE_HEADER_BYTES = CHECKSUM_AT + 4
 const CONTENT = { start: IMAGE_HEADER_BYTES, highWaterMark: 2 ** 20 }
 
 /**
@@ -23,28 +25,29 @@ const CONTENT = { start: IMAGE_HEADER_BYTES, highWaterMark: 2 ** 20 }
  * if it was to be quick and can't be.
  */
 export async function writeImage(
-  stage: Stage,
+  worker: Worker,
   path: string,
   { isQuick, isDurable }: { isQuick: boolean; isDurable: boolean },
 ): Promise<{ lost: string[] } | undefined> {
   const partial = join(dirname(path), `arf-${randomBytes(6).toString('hex')}.partial`)
-  if (isDurable) stage.worker.folder.removeAtEnd(partial)
+  if (isDurable) worker.folder.removeAtEnd(partial)
   try {
     const file = await open(partial, 'wx+', 0o600)
     try {
       await file.write(Buffer.alloc(IMAGE_HEADER_BYTES))
-      const saved = await stage.step(saveImage, { path: partial, isQuick }).value
+      const saved = await callHelper(worker, 'save_image', { path: partial, is_quick: isQuick })
       if (!saved) return undefined
       const { size } = await file.stat()
-      if (size !== saved.size) throw new Error(`only ${size} of its ${saved.size} bytes were written`)
+      const [end] = numbers(field(saved, 'end'))
+      if (size !== end) throw new Error(`only ${size} of its ${end} bytes were written`)
       // A checkpoint's image is never checked, since it doesn't outlast its session.
       const checksum = isDurable ? await checksumOf(file.createReadStream({ ...CONTENT, autoClose: false })) : 0
       await file.write(header(size, checksum), 0, IMAGE_HEADER_BYTES, 0)
       if (isDurable) await file.sync()
       await file.close()
       // R moves the file, so that an image can take no place that R's sandbox protects.
-      await stage.step(placeImage, { from: partial, to: path }).value
-      return { lost: saved.lost }
+      await callHelper(worker, 'place_image', { from: partial, to: path })
+      return { lost: strings(field(saved, 'lost')) }
     } finally {
       await file.close()
       await rm(partial, { force: true })
@@ -53,6 +56,11 @@ export async function writeImage(
     if (error instanceof ArfError && error.code !== 'R_ERROR') throw error
     throw new ArfError('NO_CHECKPOINT', `The workspace could not be saved to ${path}: ${(error as Error).message}`)
   }
+}
+
+/** Has a fresh R take up the image, and returns what was lost. */
+export async function restoreImage(worker: Worker, path: string, seed: number | undefined): Promise<string[]> {
+  return strings(await callHelper(worker, 'restore_image', { path, start: IMAGE_HEADER_BYTES, seed }))
 }
 
 /** Throws unless the file is a whole image that this version can read. The promise rejects if its content is damaged. */
@@ -77,8 +85,7 @@ export function checkImage(path: string): Promise<void> {
     if (checksum !== start.readUInt32LE(CHECKSUM_AT)) refuse('it is damaged, as its checksum shows')
   })
   // No one waits for this if R can't even be started.
-  isSound.catch(() => {})
-  return isSound
+  return mayGoUnawaited(isSound, 'checking an image')
 }
 
 async function checksumOf(pieces: AsyncIterable<Buffer>): Promise<number> {

@@ -1,85 +1,104 @@
 import { limits } from '../../protocol/limits.js'
 import { maskWithoutBlocking } from '../../secrets/background.js'
+import type { Worker } from '../../worker/worker.js'
 import type { Checkpoint } from './checkpoint.js'
 import { holdTooMuch } from './memory.js'
 
-/** How much of a request's code is kept, to name it by. */
-const DESCRIPTION_CHARACTERS = 2000
+/** How much of a step's code names it. */
+const NAME_CHARACTERS = 2000
 const MEMORY_POLL_MS = 100
-/** Measuring a large workspace is slow, so it may take only a twentieth of the time. */
-const REST_PER_MEASURE = 20
-const DROPPED = 'its checkpoint was dropped to make room in memory'
+/** Measuring a large workspace is slow, so each measurement is followed by a pause this many times as long. */
+const PAUSE_PER_MEASUREMENT = 20
 
-/** A checkpoint, or why there is none. */
-export type Moment = Checkpoint | string
+export type MaybeCheckpoint = Checkpoint | { kind: 'missing'; reason: string }
 
-/** The automatic checkpoints: one from before each of the last requests, and one of the workspace as it is now. */
+const NEVER_MADE: MaybeCheckpoint = { kind: 'missing', reason: 'no checkpoint was made' }
+const DROPPED: MaybeCheckpoint = { kind: 'missing', reason: 'its checkpoint was dropped to make room in memory' }
+const KILLED: MaybeCheckpoint = {
+  kind: 'missing',
+  reason: 'its checkpoint has been killed, probably for want of memory',
+}
+
+/** One piece of a client's code that ran. */
+interface Step {
+  code: string
+  before: MaybeCheckpoint
+}
+
+/** The last steps, each with the checkpoint from before it, and the checkpoint of the workspace as it is now. */
 export class Steps {
   /** Oldest first. */
-  readonly #steps: { description: string; before: Moment }[] = []
-  #present: Moment | undefined
-  #isWatching = false
-  #wantsMeasure = false
-
-  get present(): Moment | undefined {
-    return this.#present
-  }
-
-  set present(moment: Moment | undefined) {
-    void release(this.#present)
-    this.#present = moment
-  }
+  readonly #steps: Step[] = []
+  #current = NEVER_MADE
+  /** `again` means that a request has begun since the watcher last looked at R. */
+  #memoryWatch: 'off' | 'on' | 'again' = 'off'
 
   get count(): number {
     return this.#steps.length
   }
 
-  /** A request has changed the workspace, so what was the present is now the moment before it. */
-  add(description: string): void {
-    this.#steps.push({ description, before: this.#present ?? DROPPED })
-    this.#present = undefined
+  /** Whether a checkpoint has been tried since the last step. */
+  get hasCurrent(): boolean {
+    return this.#current !== NEVER_MADE
+  }
+
+  setCurrent(checkpoint = NEVER_MADE): void {
+    void release(this.#current)
+    this.#current = checkpoint
+  }
+
+  /** The code has changed the workspace, so the current checkpoint becomes the one from before it. */
+  add(code: string): void {
+    this.#steps.push({ code, before: this.#current })
+    this.#current = NEVER_MADE
     if (this.#steps.length > limits.undoSteps) void release(this.#steps.shift()?.before)
   }
 
-  /** The moment so many requests ago. */
-  momentAt(back: number): Moment | undefined {
-    const moment = back === 0 ? this.#present : this.#steps.at(-back)?.before
-    return typeof moment === 'object' && !moment.isAlive ? DROPPED : moment
+  /** The checkpoint from so many steps ago. */
+  at(back: number): MaybeCheckpoint {
+    const checkpoint = back === 0 ? this.#current : (this.#steps.at(-back)?.before ?? NEVER_MADE)
+    return checkpoint.kind !== 'missing' && !checkpoint.isAlive ? KILLED : checkpoint
   }
 
-  /** Makes the moment so many requests ago the present, and returns those requests, latest first. */
+  /** How many steps ago the latest usable checkpoint was made. */
+  latestUsable(): number | undefined {
+    for (let back = 0; back <= this.count; back++) if (this.at(back).kind !== 'missing') return back
+    return undefined
+  }
+
+  /** Makes the checkpoint from so many steps ago the current one, and names those steps, latest first. */
   rewind(back: number): Promise<string[]> {
     const undone = this.#steps.splice(this.#steps.length - back).reverse()
-    for (const { before } of undone) this.present = before
-    return Promise.all(undone.map(({ description }) => nameOf(description)))
+    for (const { before } of undone) this.setCurrent(before)
+    return Promise.all(undone.map(nameOf))
   }
 
   async clear(): Promise<void> {
-    const moments = [this.#present, ...this.#steps.splice(0).map(({ before }) => before)]
-    this.#present = undefined
-    await Promise.all(moments.map(release))
+    const checkpoints = [this.#current, ...this.#steps.splice(0).map(({ before }) => before)]
+    this.#current = NEVER_MADE
+    await Promise.all(checkpoints.map(release))
   }
 
-  /** Drops the oldest while they hold too much, for as long as R is busy, and then once more. */
-  watchMemory(livePid: () => number | undefined, isBusy: () => boolean): void {
-    this.#wantsMeasure = true
+  /** Drops the oldest checkpoints while they hold too much memory, for as long as R is busy, and then once more. */
+  watchMemory(worker: () => Worker): void {
     const watch = async () => {
-      for (let restMs = MEMORY_POLL_MS; this.#wantsMeasure;) {
-        await new Promise((resolve) => setTimeout(resolve, restMs).unref())
-        this.#wantsMeasure = isBusy()
+      for (let pauseMs = MEMORY_POLL_MS; this.#memoryWatch === 'again';) {
+        await new Promise((resolve) => setTimeout(resolve, pauseMs).unref())
+        this.#memoryWatch = worker().isBusy ? 'again' : 'on'
         const start = performance.now()
-        await this.#trim(livePid())
-        restMs = Math.max(MEMORY_POLL_MS, REST_PER_MEASURE * (performance.now() - start))
+        await this.#trim(worker().pid)
+        pauseMs = Math.max(MEMORY_POLL_MS, PAUSE_PER_MEASUREMENT * (performance.now() - start))
       }
-      this.#isWatching = false
+      this.#memoryWatch = 'off'
     }
-    if (!this.#isWatching) void watch()
-    this.#isWatching = true
+    const wasOff = this.#memoryWatch === 'off'
+    this.#memoryWatch = 'again'
+    if (wasOff) void watch()
   }
 
   async #trim(livePid: number | undefined): Promise<void> {
     const sleeping = () =>
-      [...this.#steps.map(({ before }) => before), this.#present].flatMap((moment) => pidOf(moment) ?? [])
+      [...this.#steps.map(({ before }) => before), this.#current].flatMap((checkpoint) => pidOf(checkpoint) ?? [])
     while (livePid && sleeping().length > 0 && (await holdTooMuch(livePid, sleeping()))) {
       const oldest = this.#steps.find(({ before }) => pidOf(before))
       if (!oldest) return
@@ -90,14 +109,14 @@ export class Steps {
 }
 
 /** The code is masked whole before it is cut, since a cut can take away what marks a string as a secret. */
-async function nameOf(code: string): Promise<string> {
-  return (await maskWithoutBlocking(code)).slice(0, DESCRIPTION_CHARACTERS).toWellFormed()
+async function nameOf({ code }: Step): Promise<string> {
+  return (await maskWithoutBlocking(code)).slice(0, NAME_CHARACTERS).toWellFormed()
 }
 
-function pidOf(moment: Moment | undefined): number | undefined {
-  return typeof moment === 'object' ? moment.pid : undefined
+function pidOf(checkpoint: MaybeCheckpoint): number | undefined {
+  return checkpoint.kind === 'fork' ? checkpoint.pid : undefined
 }
 
-async function release(moment: Moment | undefined): Promise<void> {
-  if (typeof moment === 'object') await moment.release()
+async function release(checkpoint: MaybeCheckpoint | undefined): Promise<void> {
+  if (checkpoint && checkpoint.kind !== 'missing') await checkpoint.release()
 }

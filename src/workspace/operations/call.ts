@@ -1,4 +1,5 @@
 import { vectorOf } from '../../data/r-object.js'
+import { encodeHelper } from '../../worker/helpers.js'
 import {
   assertName,
   type Data,
@@ -11,12 +12,13 @@ import {
   sendingFields,
   toBytes,
 } from './named-data.js'
-import { callHelper, type PublicOperation } from './operation.js'
+import type { PublicOperation } from './operation.js'
+import { traits } from './traits.js'
 
 /** `refs` are the places, from 0, of the arguments that name a variable to pass. */
 export const call: PublicOperation<{ name: string; args: Data; refs?: number[] | null; as?: Form | null }, Data> = {
+  ...traits.change,
   name: 'call',
-  access: 'change',
   schema: (z) =>
     z
       .object({
@@ -40,7 +42,7 @@ export const call: PublicOperation<{ name: string; args: Data; refs?: number[] |
       }),
   paramsToWire: ({ args, ...rest }) => [rest, toBytes(args)],
   encode: ({ name, args, refs, as }, limits) =>
-    callHelper('call_function', {
+    encodeHelper('call_function', {
       name: assertName(name),
       refs:
         vectorOf(

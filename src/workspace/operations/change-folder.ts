@@ -1,9 +1,12 @@
 import { stringField } from '../../data/r-object.js'
-import { callHelper, type Operation } from './operation.js'
+import { encodeHelper } from '../../worker/helpers.js'
+import type { Operation } from './operation.js'
+import { traits } from './traits.js'
 
 /** Its value is the new working folder. */
 export const changeFolder: Operation<{ path: string }, string> = {
-  access: 'own',
-  encode: ({ path }) => callHelper('change_folder', { path }),
+  ...traits.internal,
+  name: 'changeFolder',
+  encode: ({ path }) => encodeHelper('change_folder', { path }),
   decode: (changed) => stringField(changed, 'cwd'),
 }

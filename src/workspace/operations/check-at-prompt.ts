@@ -1,11 +1,14 @@
 import { field } from '../../data/r-object.js'
+import { encodeHelper } from '../../worker/helpers.js'
 import { normalizeCode } from '../code.js'
-import { callHelper, type Operation } from './operation.js'
+import type { Operation } from './operation.js'
+import { traits } from './traits.js'
 
 /** As `check`, for when R is at the browser's prompt. Its value is whether the code is incomplete. */
 export const checkAtPrompt: Operation<{ code: string }, boolean> = {
-  access: 'own',
+  ...traits.internal,
+  name: 'checkAtPrompt',
   worksAtPrompt: true,
-  encode: ({ code }) => callHelper('check_at_prompt', { code: normalizeCode(code) }),
+  encode: ({ code }) => encodeHelper('check_at_prompt', { code: normalizeCode(code) }),
   decode: (checked) => field(checked, 'incomplete') !== null,
 }

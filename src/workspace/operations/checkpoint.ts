@@ -1,15 +1,23 @@
 import { type Checkpoint, makeCheckpoint } from '../checkpoints/checkpoint.js'
 import type { Operation, PublicOperation } from './operation.js'
+import { traits } from './traits.js'
 
 export const checkpoint: PublicOperation<object, { id: string; kind: 'fork' | 'image' }> = {
+  ...traits.look,
   name: 'checkpoint',
-  access: 'look',
   schema: (z) => z.object({}),
-  perform: (timeline) => timeline.addNamed(),
+  perform: ({ checkpoints }) => checkpoints.addNamed(),
 }
 
 /** Makes a checkpoint that has no id and is the caller's to release, for `Workspace.branchFrom`. */
 export const takeCheckpoint: Operation<null, Checkpoint> = {
-  access: 'look',
-  perform: ({ stage }) => makeCheckpoint(stage, false),
+  ...traits.look,
+  name: 'takeCheckpoint',
+  perform: ({ worker }) => makeCheckpoint(worker, false),
+}
+
+export const idleCheckpoint: Operation<null, void> = {
+  ...traits.internal,
+  name: 'idleCheckpoint',
+  perform: ({ checkpoints }) => checkpoints.checkpointIfQuick(),
 }

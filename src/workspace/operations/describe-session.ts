@@ -1,10 +1,13 @@
 import { field, stringField, strings } from '../../data/r-object.js'
 import type { RInfo } from '../../protocol/results.js'
-import { callHelper, type Operation } from './operation.js'
+import { encodeHelper } from '../../worker/helpers.js'
+import type { Operation } from './operation.js'
+import { traits } from './traits.js'
 
 export const describeSession: Operation<null, RInfo> = {
-  access: 'own',
-  encode: () => callHelper('describe_session'),
+  ...traits.internal,
+  name: 'describeSession',
+  encode: () => encodeHelper('describe_session'),
   decode: (info) => ({
     version: stringField(info, 'version'),
     platform: stringField(info, 'platform'),

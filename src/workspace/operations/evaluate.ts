@@ -3,10 +3,12 @@ import type { ZodString } from 'zod'
 import type { Schemas } from '../../protocol/schemas.js'
 import { normalizeCode } from '../code.js'
 import type { PublicOperation } from './operation.js'
+import { traits } from './traits.js'
 
 export const evaluate: PublicOperation<{ code: string }, object> = {
+  ...traits.code,
   name: 'evaluate',
-  access: 'code',
+  reply: 'text',
   schema: (z) => z.object({ code: codeSchema(z) }),
   encode: ({ code }) => ({ operation: 'evaluate', text: normalizeCode(code) }),
   decode: () => ({}),

@@ -1,3 +1,4 @@
+import { encodeHelper } from '../../worker/helpers.js'
 import {
   assertName,
   type Data,
@@ -7,14 +8,15 @@ import {
   returningFields,
   returnsData,
 } from './named-data.js'
-import { callHelper, type PublicOperation } from './operation.js'
+import type { PublicOperation } from './operation.js'
+import { traits } from './traits.js'
 
 export const get: PublicOperation<{ name: string; as?: Form | null }, Data> = {
+  ...traits.read,
   name: 'get',
-  access: 'read',
   schema: (z) => z.object({ name: z.string(), as: formSchema(z) }),
   encode: ({ name, as }, limits) =>
-    callHelper('get_object', { name: assertName(name), ...returningFields(as, limits) }),
+    encodeHelper('get_object', { name: assertName(name), ...returningFields(as, limits) }),
   describe: ({ name }) => describeNamed('get', name),
   ...returnsData,
 }

@@ -1,5 +1,7 @@
 import { field, stringField, strings } from '../../data/r-object.js'
-import { assertText, callHelper, type PublicOperation } from './operation.js'
+import { encodeHelper } from '../../worker/helpers.js'
+import { assertText, type PublicOperation } from './operation.js'
+import { traits } from './traits.js'
 
 export interface Help {
   kind: 'topic' | 'package' | 'vignette' | 'search' | 'none'
@@ -9,14 +11,14 @@ export interface Help {
 }
 
 export const help: PublicOperation<{ query: string }, Help> & { arguments: ['query'] } = {
+  ...traits.look,
   name: 'help',
-  access: 'look',
   worksAtPrompt: true,
   arguments: ['query'],
   schema: (z) => z.object({ query: z.string() }),
   encode({ query }) {
     assertText('query', query)
-    return callHelper('find_help', { query })
+    return encodeHelper('find_help', { query })
   },
   decode: (found) => ({
     kind: stringField(found, 'kind') as Help['kind'],

@@ -1,6 +1,8 @@
 import { field, numbers, stringField, strings } from '../../data/r-object.js'
+import { encodeHelper } from '../../worker/helpers.js'
 import { assertName, describeNamed } from './named-data.js'
-import { callHelper, type PublicOperation } from './operation.js'
+import type { PublicOperation } from './operation.js'
+import { traits } from './traits.js'
 
 export interface Inspection {
   class: string[]
@@ -10,12 +12,12 @@ export interface Inspection {
 }
 
 export const inspect: PublicOperation<{ name: string }, Inspection> & { arguments: ['name'] } = {
+  ...traits.read,
   name: 'inspect',
-  access: 'read',
   worksAtPrompt: true,
   arguments: ['name'],
   schema: (z) => z.object({ name: z.string() }),
-  encode: ({ name }) => callHelper('inspect_object', { name: assertName(name) }),
+  encode: ({ name }) => encodeHelper('inspect_object', { name: assertName(name) }),
   decode: (found) => ({
     class: strings(field(found, 'class')),
     shape: numbers(field(found, 'shape')),

@@ -1,5 +1,7 @@
 import { field, strings } from '../../data/r-object.js'
-import { callHelper, type Operation } from './operation.js'
+import { encodeHelper } from '../../worker/helpers.js'
+import type { Operation } from './operation.js'
+import { traits } from './traits.js'
 
 export interface HelpPage {
   isVignette: boolean
@@ -10,8 +12,9 @@ export interface HelpPage {
 
 /** A fuzzy search of the installed help. The best match comes first. */
 export const listHelpPages: Operation<{ query: string }, HelpPage[]> = {
-  access: 'own',
-  encode: ({ query }) => callHelper('list_help_pages', { query }),
+  ...traits.internal,
+  name: 'listHelpPages',
+  encode: ({ query }) => encodeHelper('list_help_pages', { query }),
   decode(found) {
     const cell = (column: string, row: number) => strings(field(found, column))[row] ?? ''
     return strings(field(found, 'topics')).map((topic, row) => ({

@@ -1,5 +1,7 @@
-import { field, items, numbers, type RObject, stringField, strings, vectorOf } from '../../data/r-object.js'
-import { callHelper, type PublicOperation } from './operation.js'
+import { field, items, numbers, type RObject, stringField, strings } from '../../data/r-object.js'
+import { encodeHelper } from '../../worker/helpers.js'
+import type { PublicOperation } from './operation.js'
+import { traits } from './traits.js'
 
 export interface ObjectSummary {
   name: string
@@ -18,11 +20,11 @@ export const objects: PublicOperation<
   { limit?: number | null },
   { objects: ObjectSummary[]; count?: number; frame?: string }
 > = {
+  ...traits.look,
   name: 'objects',
-  access: 'look',
   worksAtPrompt: true,
   schema: (z) => z.object({ limit: z.int().min(0).nullish() }),
-  encode: ({ limit }) => callHelper('list_objects', { limit: vectorOf('double', [limit ?? Infinity]) ?? null }),
+  encode: ({ limit }) => encodeHelper('list_objects', { limit: limit ?? Infinity }),
   decode: (list) => ({
     objects: items(field(list, 'objects')).map(readSummary),
     ...(countOf(list) > items(field(list, 'objects')).length && { count: countOf(list) }),

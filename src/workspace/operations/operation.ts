@@ -1,47 +1,40 @@
 import type { ZodType } from 'zod'
 
 import { isHoldable } from '../../data/check.js'
-import { namedList, type RObject, vectorOf } from '../../data/r-object.js'
-import { serialize } from '../../data/serialize.js'
+import type { RObject } from '../../data/r-object.js'
 import { ArfError } from '../../protocol/errors.js'
+import type { Author } from '../../protocol/results.js'
 import type { Schemas } from '../../protocol/schemas.js'
 import type { EncodedOperation } from '../../worker/messages.js'
-import type { Timeline } from '../checkpoints/timeline.js'
+import type { Worker } from '../../worker/worker.js'
+import type { Checkpoints } from '../checkpoints/checkpoints.js'
 import type { ValueLimits } from '../output/collector.js'
+import type { Traits } from './traits.js'
 
-/**
- * What an operation can do, from which follows who may ask for it and how it shows.
- * - `own`: only arf itself asks for it, and it leaves no trace.
- * - `look`: it runs none of the user's code, so it is always allowed. Its reply is only its value.
- * - `read`: it is silent, though reading a variable can run a promise.
- * - `change`: it counts as visible. It can't be shown as code, so a console takes it only without approval.
- * - `steer`: it acts on the workspace as a whole, visibly, and a person can approve it. Its reply is only its value.
- * - `code`: it runs its parameter `code`, either silently under the policy or visibly.
- */
-export type Access = 'own' | 'look' | 'read' | 'change' | 'steer' | 'code'
+/** What a procedure may use while its request has the worker. */
+export interface ProcedureContext {
+  worker: Worker
+  checkpoints: Checkpoints
+  author: Author
+}
 
-/** One thing that R can be asked. It is one request to the worker, or a procedure of several steps. */
-export type Operation<Params, Value> = {
-  access: Access
+/** One thing that R can be asked. It is one message to the worker, or a procedure that sends several. */
+export type Operation<Params, Value> = Traits & {
+  /** For a public operation, this is the socket's method. */
+  name: string
   /** How a request reads in history and on a screen. Without this it is not recorded. */
   describe?(params: Params): string
-  /** It puts another R in this one's place, so it works even if this one has exited or is stuck. */
-  replacesR?: true
-  /** It is a helper that can also be asked while running code waits at a prompt. At the browser's, it sees that frame. */
-  worksAtPrompt?: true
 } & (
-  | {
-      /** It throws for parameters that R can't take. */
-      encode(params: Params, limits: ValueLimits): EncodedOperation
-      decode(object: RObject): Value
-    }
-  | { perform(timeline: Timeline, params: Params): Promise<Value> }
-)
+    | {
+        /** It throws for parameters that R can't take. */
+        encode(params: Params, limits: ValueLimits): EncodedOperation
+        decode(object: RObject): Value
+      }
+    | { perform(context: ProcedureContext, params: Params): Promise<Value> }
+  )
 
 /** An operation that clients can ask for. */
 export type PublicOperation<Params, Value> = Operation<Params, Value> & {
-  /** The socket's method. */
-  name: string
   /** Checks the socket's parameters and turns them into the operation's. It is given zod, which only a server loads. */
   schema(z: Schemas): ZodType<Params>
   /** The reverse, for parameters that aren't their own JSON: those that are, and the serialized object that follows them. */
@@ -50,24 +43,11 @@ export type PublicOperation<Params, Value> = Operation<Params, Value> & {
   valueFromJson?(result: Record<string, unknown>, bytes: Uint8Array[]): Value
   /** Its value is the user's data, which a server keeps serialized and sends in the form that was asked for. */
   returnsData?: true
-  /** It is always visible, has details, and has no timeout unless it is given one. */
-  isScript?: true
+  /** It has no timeout unless it is given one. */
+  isUntimed?: true
 }
 
 export function assertText(name: string, text: unknown): void {
   if (typeof text === 'string' && isHoldable(text)) return
   throw new ArfError('INVALID_PARAMS', `${name} must be a string with no NUL and no half of a surrogate pair`)
-}
-
-/** Has the worker call one of the functions in `crates/r/R`, with these fields as its one argument. */
-export function callHelper(name: string, fields: Record<string, RObject | string> = {}): EncodedOperation {
-  return { operation: 'helper', text: name, argument: encodeFields(fields) }
-}
-
-export function encodeFields(fields: Record<string, RObject | string>): Uint8Array[] {
-  const entries = Object.entries(fields).map(([key, value]): [string, RObject] => [
-    key,
-    typeof value === 'string' ? (vectorOf('character', [value]) ?? null) : value,
-  ])
-  return serialize(namedList(entries))
 }

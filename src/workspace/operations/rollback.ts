@@ -1,13 +1,14 @@
 import type { PublicOperation } from './operation.js'
+import { traits } from './traits.js'
 
 /** With no checkpoint named, it goes back to the latest. */
 export const rollback: PublicOperation<{ checkpoint?: string | null }, { lost: string[]; started_at: string }> = {
+  ...traits.manage,
   name: 'rollback',
-  access: 'steer',
-  replacesR: true,
+  replacesWorker: true,
   schema: (z) => z.object({ checkpoint: z.string().nullish() }),
-  async perform(timeline, { checkpoint }) {
-    const { lost, startedAt } = await timeline.rollBack(checkpoint ?? undefined)
+  async perform({ checkpoints, author }, { checkpoint }) {
+    const { lost, startedAt } = await checkpoints.rollBack(checkpoint ?? undefined, author)
     return { lost, started_at: startedAt }
   },
   describe: ({ checkpoint }) =>

@@ -1,7 +1,9 @@
 import { numbers, vectorOf } from '../../data/r-object.js'
+import { encodeFields } from '../../worker/helpers.js'
 import { normalizeCode } from '../code.js'
 import { codeSchema } from './evaluate.js'
-import { assertText, encodeFields, type PublicOperation } from './operation.js'
+import { assertText, type PublicOperation } from './operation.js'
+import { traits } from './traits.js'
 
 interface Script {
   code: string
@@ -14,9 +16,10 @@ interface Script {
 
 /** Runs code as Rscript would run a file. `status` is what the script gave to `quit()`. */
 export const run: PublicOperation<Script, { status: number }> = {
+  ...traits.code,
   name: 'run',
-  access: 'code',
-  isScript: true,
+  visibility: 'visible',
+  isUntimed: true,
   schema: (z) =>
     z.object({ code: codeSchema(z), path: z.string(), args: z.array(z.string()).nullish(), cwd: z.string().nullish() }),
   encode({ code, path, args, cwd }) {

@@ -1,12 +1,14 @@
-import { vectorOf } from '../../data/r-object.js'
 import { limits } from '../../protocol/limits.js'
-import { callHelper, type Operation } from './operation.js'
+import { encodeHelper } from '../../worker/helpers.js'
+import type { Operation } from './operation.js'
+import { traits } from './traits.js'
 
 export const setWidth: Operation<{ columns: number }, void> = {
-  access: 'own',
+  ...traits.internal,
+  name: 'setWidth',
   encode({ columns }) {
     const width = Math.min(Math.max(columns, limits.leastWidth), limits.mostWidth)
-    return callHelper('set_width', { width: vectorOf('integer', [width]) ?? null })
+    return encodeHelper('set_width', { width })
   },
   decode() {},
 }

@@ -5,6 +5,7 @@ import { Serialized } from '../../data/serialize.js'
 import { Unserializer } from '../../data/unserialize.js'
 import { tooLargeError } from '../../protocol/errors.js'
 import type { Changes, Details, Plot, PlotOptions, Widget } from '../../protocol/results.js'
+import type { Explanation } from '../../sandbox/refusals.js'
 import type { Prompt, RequestOutputListener, Stall, Stream } from '../../worker/listeners.js'
 import type { Manner, Outcome } from '../../worker/messages.js'
 import { CleanText, type TextOptions } from './clean-text.js'
@@ -42,7 +43,7 @@ export interface OutputOptions extends TextOptions {
 }
 
 /** Hears of all that a request puts out, whatever its caller wanted. */
-export interface Witness {
+export interface OutputObserver {
   onText(text: string): void
   onPlot(plot: Plot): void
   onKeptPlot(key: string): void
@@ -54,10 +55,12 @@ export interface Witness {
 /** Gathers all that one request puts out, within the limits. */
 export class Collector extends CleanText implements RequestOutputListener {
   /** They go into the error's message, or into stderr if there is no error. */
-  readonly explanations = new Explanations()
+  readonly #explanations = new Explanations()
   /** If they were asked for. The reply or the error holds this very object, which is filled in before anyone sees it. */
   readonly changes: Changes | undefined
-  witness: Witness | undefined
+  observer: OutputObserver | undefined
+  /** The first error that one of these methods threw at the worker. Some of the output is then lost. */
+  fault: unknown
   readonly #screen: CleanText | undefined
   readonly #options: OutputOptions
   readonly #limits: OutputLimits
@@ -98,21 +101,21 @@ export class Collector extends CleanText implements RequestOutputListener {
 
   override async onPrompt(prompt: Prompt): Promise<string | null> {
     const answer = await super.onPrompt(prompt)
-    if (answer && prompt.isCode) this.witness?.onBrowserLine(answer)
+    if (answer && prompt.isCode) this.observer?.onBrowserLine(answer)
     else if (answer) this.onAnswer(answer)
     return answer
   }
 
   onBrowserLineEnd(outcome: Outcome, report: RObject): void {
-    this.witness?.onBrowserLineEnd(outcome, outcome === 'error' ? readCondition(report).message : null)
+    this.observer?.onBrowserLineEnd(outcome, outcome === 'error' ? readCondition(report).message : null)
   }
 
   onAnswer(text: string): void {
-    this.witness?.onAnswer(text)
+    this.observer?.onAnswer(text)
   }
 
   onKeptPlot(key: string): void {
-    this.witness?.onKeptPlot(key)
+    this.observer?.onKeptPlot(key)
   }
 
   onPage(text: string): void {
@@ -131,7 +134,7 @@ export class Collector extends CleanText implements RequestOutputListener {
 
   onPlot(plot: Plot): Stall {
     this.#sequence.addPlot(plot)
-    this.witness?.onPlot(plot)
+    this.observer?.onPlot(plot)
     return this.#options.onPlot?.(plot)
   }
 
@@ -150,8 +153,20 @@ export class Collector extends CleanText implements RequestOutputListener {
     else (this.#object ??= new Unserializer()).push(bytes)
   }
 
+  onExplanation(explanation: Explanation): void {
+    this.#explanations.add(explanation)
+  }
+
+  onFault(error: unknown): void {
+    this.fault ??= error
+  }
+
+  assertWhole(): void {
+    if (this.fault !== undefined) throw this.fault
+  }
+
   printExplanations(): void {
-    for (const line of this.explanations.take(false)) void this.onText('stderr', `${line}\n`)
+    for (const line of this.#explanations.take(false)) void this.onText('stderr', `${line}\n`)
   }
 
   /** It throws if output was lost to a limit, since cut output must never pass for a success. */
@@ -161,7 +176,7 @@ export class Collector extends CleanText implements RequestOutputListener {
     const sequence = this.#sequence
     const { isCut, excessPlotBytes } = sequence
     const condition = hasFailed ? readCondition(report) : null
-    if (condition) condition.message = [condition.message, ...this.explanations.take(true)].join('\n')
+    if (condition) condition.message = [condition.message, ...this.#explanations.take(true)].join('\n')
     const error = condition?.message ?? null
     if (error !== null && error.length > limit)
       throw tooLargeError("its error's message", { size: error.length, limit, error: error.slice(0, 1000) })
@@ -194,7 +209,7 @@ export class Collector extends CleanText implements RequestOutputListener {
   }
 
   protected override onText(stream: Stream, text: string): Stall {
-    this.witness?.onText(text)
+    this.observer?.onText(text)
     if (stream === 'value' && !this.#keepsThisValue) return
     if (this.#options.keepsOutput !== false) this.#sequence.add(stream, text)
     return super.onText(stream, text)

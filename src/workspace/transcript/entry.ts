@@ -1,6 +1,6 @@
 import type { Author, Plot, TranscriptEntry } from '../../protocol/results.js'
 import type { Outcome } from '../../worker/messages.js'
-import type { Witness } from '../output/collector.js'
+import type { OutputObserver } from '../output/collector.js'
 import { stripEscapes } from '../output/text.js'
 import { Command } from './command.js'
 import { Excerpt } from './excerpt.js'
@@ -16,7 +16,7 @@ export interface EntryHost {
 }
 
 /** One command of a transcript. Its secrets are masked when it is read, which few entries ever are. */
-export class Entry implements Witness {
+export class Entry implements OutputObserver {
   readonly id: number
   readonly command: Command
   status: TranscriptEntry['status'] = 'running'

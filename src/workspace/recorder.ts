@@ -1,9 +1,8 @@
+import { ignoring } from '../debug.js'
 import type { History } from '../history/history.js'
 import type { Author } from '../protocol/results.js'
-import type { RequestEnding } from '../worker/listeners.js'
 import { normalizeCode } from './code.js'
-import type { Request } from './request.js'
-import type { Entry } from './transcript/entry.js'
+import type { Completion, Request } from './request.js'
 import type { TranscriptLog } from './transcript/log.js'
 
 /** How far back a loaded line is looked for. A profile that loads the same file at every start must not pile up copies. */
@@ -11,10 +10,8 @@ const SEARCHED_COMMANDS = 20_000
 /** Without a history, this many commands are kept, as R itself would. A longer one is data, and is left out. */
 const RECENT = { commands: 512, characters: 16_384 }
 
-const UNNAMED: Author = { by: 'client' }
-
-/** What a workspace remembers of its requests, in its history and its transcript, and gives to R's `savehistory()`. */
-export class Recall {
+/** Records a workspace's commands in its history and its transcript, and gives them to R's `savehistory()`. */
+export class CommandRecorder {
   readonly #history: History | undefined
   readonly #transcript: TranscriptLog
   readonly #allSessions: boolean
@@ -26,30 +23,25 @@ export class Recall {
     this.#allSessions = allSessions
   }
 
-  /** Call just before the request starts, and pass the entry to `record`. A traceless request has none. */
-  begin({ description, settings, options, output }: Request<unknown>): Entry | undefined {
-    if (!description || settings.manner === 'traceless') return undefined
-    return (output.witness = this.#transcript.begin(description, options.author ?? UNNAMED))
-  }
-
-  /** What was turned away unrun is left out, apart from a visible syntax error. With no ending, R was given up on. */
-  record(request: Request<unknown>, entry: Entry, ending: RequestEnding | undefined): Promise<void> | void {
-    const { description: command = '', options, hasBegun, startedAt, durationMs, failure } = request
-    if (!ending) return hasBegun ? entry.end('interrupted') : this.#transcript.forget(entry)
-    const { outcome } = ending
-    const hasRun = outcome === 'exited' || (hasBegun && outcome !== 'incomplete')
-    if (!hasRun || (outcome === 'syntaxError' && !options.isVisible)) return this.#transcript.forget(entry)
-    if (outcome === 'success' || outcome === 'interrupted') entry.end(outcome)
-    else entry.end('error', failure)
-    if (!this.#history) return this.#keep(command)
-    return this.#history.record({
-      command,
-      startedAt,
-      author: options.author ?? UNNAMED,
-      cwd: outcome === 'exited' ? null : ending.cwd,
-      durationMs: Math.round(durationMs),
-      exitStatus: outcome === 'success' || (outcome === 'exited' && ending.exit.status?.code === 0) ? 0 : 1,
-    })
+  /**
+   * Call just before the request starts, and call the function that this returns when it is complete. Code that never ran is
+   * left out, apart from a visible syntax error. A traceless request is not recorded at all.
+   */
+  begin(request: Request<unknown>): ((completion: Completion) => Promise<void> | void) | undefined {
+    const { description: command, settings, options, author } = request
+    if (!command || settings.manner === 'traceless') return undefined
+    const startedAt = Date.now()
+    const entry = (request.output.observer = this.#transcript.begin(command, author))
+    return ({ outcome, failure, cwd, durationMs }) => {
+      if (outcome === 'notRun' || (outcome === 'syntaxError' && !options.isVisible))
+        return this.#transcript.forget(entry)
+      if (outcome === 'success') entry.end(outcome)
+      else if (outcome === 'interrupted' || outcome === 'detached') entry.end('interrupted')
+      else entry.end('error', failure)
+      if (!this.#history) return this.#keep(command)
+      const exitStatus = outcome === 'success' || outcome === 'quit' ? 0 : 1
+      return this.#history.record({ command, startedAt, author, cwd, durationMs: Math.round(durationMs), exitStatus })
+    }
   }
 
   /** Records a line that was not a request. With no author, it tells of what arf did by itself. */
@@ -59,7 +51,7 @@ export class Recall {
   }
 
   /** Adds the lines that are new, and returns the last `wanted` commands as one text. */
-  async exchange(added: string[], wanted: number): Promise<string> {
+  async exchangeHistory(added: string[], wanted: number): Promise<string> {
     const searched = await this.#last(added.length > 0 ? SEARCHED_COMMANDS : 0)
     const known = new Set(searched.flatMap((command) => command.split('\n')))
     for (const command of added.filter((line) => line.trim() !== '' && !known.has(line))) await this.#addLine(command)
@@ -80,7 +72,9 @@ export class Recall {
   async #last(limit: number): Promise<string[]> {
     if (!(limit > 0)) return []
     if (!this.#history) return this.#recent.slice(-limit)
-    const commands = await this.#history.query({ limit, allSessions: this.#allSessions }).catch(() => [])
-    return commands.map(({ command }) => command).reverse()
+    const commands = await this.#history
+      .query({ limit, allSessions: this.#allSessions })
+      .catch(ignoring('reading the history'))
+    return (commands ?? []).map(({ command }) => command).reverse()
   }
 }

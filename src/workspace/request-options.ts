@@ -1,0 +1,45 @@
+import { ArfError } from '../protocol/errors.js'
+import { limits } from '../protocol/limits.js'
+import type { Author } from '../protocol/results.js'
+import type { Manner, RequestSettings } from '../worker/messages.js'
+import type { OutputOptions } from './output/collector.js'
+import { plotStyle } from './plot-style.js'
+
+export interface RequestOptions extends OutputOptions {
+  /** It includes the time at the gate and in the queue. */
+  timeoutMs?: number
+  /** How much of the timeout had passed before the request reached the workspace. */
+  waitedMs?: number
+  /** Without this, a request that has begun runs on after its timeout. */
+  interruptOnTimeout?: boolean
+  /** The default is `captured`, or `traceless` for arf's own operations. */
+  manner?: Manner
+  /** The columns that R prints in, unless it has a terminal or the user has chosen a width. */
+  width?: number
+  /** Whether the request shows in the session. History keeps a syntax error only if it does. */
+  isVisible?: boolean
+  /** By default it is a client that has given no name. */
+  author?: Author
+  /** The code runs in the frame of the `browser()` that the person's request is waiting at. */
+  inBrowser?: boolean
+  /** The workspace goes back if the request fails in any way. */
+  isAtomic?: boolean
+  /** The request is refused unless the workspace still has this `startedAt` when its turn comes. */
+  ifStartedAt?: string
+}
+
+/** The part of the options that the worker needs. It throws if one is out of range. */
+export function toSettings(options: RequestOptions, isInternal: boolean): RequestSettings {
+  const { manner = isInternal ? 'traceless' : 'captured', details, width } = options
+  const { leastWidth, mostWidth } = limits
+  if (width !== undefined && !(Number.isInteger(width) && width >= leastWidth && width <= mostWidth))
+    throw new ArfError('INVALID_PARAMS', `width must be an integer from ${leastWidth} to ${mostWidth}, not ${width}`)
+  return {
+    manner,
+    hasAnswerer: options.onPrompt !== undefined,
+    details: details && plotStyle(details),
+    wantsChanges: options.changes === true,
+    width,
+    isWatched: options.screen !== undefined,
+  }
+}
