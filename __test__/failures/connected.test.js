@@ -1,0 +1,3 @@
+import { testFailuresThrough } from '../helpers/failures.js'
+
+testFailuresThrough('connected')
