@@ -208,7 +208,11 @@ test('-e, -f and a pipe run without the editor, and fail on an R error', async (
     stderr: '',
   })
   t.like(await run([], 'quit(status = 4)\n1\n'), { code: 4, stdout: '' })
-  t.like(await run([], '1\nc(1,\n'), { code: 1, stdout: '[1] 1\n', stderr: 'Error: unexpected end of input\n' })
+  t.like(await run([], '1\nc(1,\n'), {
+    code: 1,
+    stdout: '[1] 1\n',
+    stderr: 'Error: unexpected end of input\nExecution halted\n',
+  })
   t.like(await run(['-e', '1 2']), { code: 1 })
   for (const args of [['--with-ipc'], ['--ipc-bind', 's'], ['--no-banner', 'headless']])
     t.like(await run(args), { code: 2 })

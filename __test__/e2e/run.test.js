@@ -48,15 +48,15 @@ test('an error gives the file, the line and the traceback, and an annotation und
   })
   for (const [failing, said] of [
     ['1\nf(', /^main.R:3: Error: main.R:3:0: unexpected end of input/],
-    ['down <- function() down(); down()', /stack|deeply/],
+    ['down <- function() down(); down()', /^main.R:1: Error.*(stack|deeply)/],
     ['options(error = NULL); stop("bare")', /bare/],
-    ['stop(simpleCondition("odd"))', /odd/],
-    [Buffer.of(0xff), /^arf: cannot read main.R/],
+    ['stop(simpleCondition("odd"))', /^main.R:1: Error: odd\n$/],
   ]) {
     const { code: status, stderr } = await run(failing)
     t.regex(stderr, said)
     t.not(status, 0)
   }
+  t.regex((await server.scratch.arf(['ipc', 'run', 'absent.R'])).stderr, /^arf: cannot read absent.R/)
   t.is(await server.value('c(interactive(), exists("main"))'), '[1] TRUE TRUE')
 })
 

@@ -1,10 +1,10 @@
 import { readFileSync } from 'node:fs'
-import { createInterface } from 'node:readline'
 import { isatty } from 'node:tty'
 
 import { UsageError } from 'clipanion'
 
 import { chooseHistoryPlace } from '../config/history-place.js'
+import type { Script } from '../console/script.js'
 import { ArfError } from '../protocol/errors.js'
 import type { ConsoleCommand } from './commands/console.js'
 import { serverOptions } from './server-options.js'
@@ -57,22 +57,19 @@ export async function runConsole(flags: ConsoleCommand): Promise<number> {
 }
 
 /** Returns the code to run as a script, or undefined if the console should be interactive. */
-function scriptOf({ expressions, file }: ConsoleCommand): (() => Iterable<string> | AsyncIterable<string>) | undefined {
+function scriptOf({ expressions, file }: ConsoleCommand): Script | undefined {
   if (expressions && file !== undefined) throw new UsageError('Give -e or -f, not both.')
-  if (expressions) return () => expressions
-  if (file !== undefined) {
-    const code = readScript(file)
-    return () => [code]
-  }
-  if (!isatty(0)) return () => createInterface({ input: process.stdin, crlfDelay: Infinity })
+  if (expressions) return { name: '<text>', bytes: Buffer.from(expressions.join('\n')) }
+  if (file !== undefined) return { name: file, bytes: readScript(file) }
+  if (!isatty(0)) return { pipe: process.stdin }
   if (!isatty(1))
     throw new UsageError('The console needs a terminal for its output. To run a script, use -e, -f or a pipe.')
   return undefined
 }
 
-function readScript(path: string): string {
+function readScript(path: string): Buffer {
   try {
-    return new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(path))
+    return readFileSync(path)
   } catch (error) {
     throw new ArfError('STARTUP_FAILED', `cannot read ${path}: ${(error as Error).message}`)
   }

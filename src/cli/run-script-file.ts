@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer'
 import { mkdir, readFile, writeFile } from 'node:fs/promises'
 import { join, parse, relative, resolve } from 'node:path'
 
@@ -22,7 +23,7 @@ export async function runScriptFile(
   { file, args, plotsDir, timeout }: Flags,
   findSocket: () => Promise<string | Address>,
 ): Promise<number> {
-  const code = await readScript(file)
+  const script = await readScript(file)
   const socket = await findSocket()
   const savePlot = plotsDir === undefined ? undefined : await plotSaver(plotsDir, parse(file).name)
   const token = deferred<string>()
@@ -47,7 +48,7 @@ export async function runScriptFile(
       .catch((error: unknown) => (failure ? undefined : ((failure = error), interrupt()))))
   }
 
-  const params = { code, path: file, args, cwd: process.cwd(), timeout_ms: timeout, interrupt_on_timeout: true }
+  const params = { ...script, path: file, args, cwd: process.cwd(), timeout_ms: timeout, interrupt_on_timeout: true }
   const stream = ['accepted', 'output', 'plot']
   const result = await exchangeJson(socket, 'run', { ...params, ...cliClient(), stream }, { onNotice }).finally(
     async () => {
@@ -61,9 +62,13 @@ export async function runScriptFile(
   return 1
 }
 
-async function readScript(file: string): Promise<string> {
+/** JSON can carry only text, so any other file goes as its bytes. */
+async function readScript(file: string): Promise<{ code: string; base64?: true }> {
   try {
-    return new TextDecoder('utf-8', { fatal: true }).decode(await readFile(file))
+    const bytes = await readFile(file)
+    return isUtf8(bytes) && !bytes.includes(0)
+      ? { code: bytes.toString() }
+      : { code: bytes.toString('base64'), base64: true }
   } catch (error) {
     throw new ArfError('NO_CODE_PROVIDED', `cannot read ${file}: ${(error as Error).message}`)
   }

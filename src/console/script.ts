@@ -1,52 +1,66 @@
+import { constants } from 'node:os'
+
 import { ArfError } from '../protocol/errors.js'
 import { statusNumber } from '../subprocess/supervision.js'
 import type { RLaunch } from '../worker/launch.js'
-import { evaluate } from '../workspace/operations/evaluate.js'
+import { giveInput } from '../workspace/operations/give-input.js'
 import { Workspace } from '../workspace/workspace.js'
 
 const INTERRUPTED = 130
 
-/**
- * Runs code with no editor, and returns the status to exit with. Pieces are joined until they make complete code, and
- * the first error stops the rest.
- */
-export async function runScript(
-  launch: RLaunch,
-  restore: string | undefined,
-  pieces: () => Iterable<string> | AsyncIterable<string>,
-): Promise<number> {
+/** A script that is all there, or a pipe that brings one. */
+export type Script = { name: string; bytes: Uint8Array } | { pipe: AsyncIterable<Buffer> }
+
+/** Runs code with no editor, as Rscript would, and returns the status to exit with. */
+export async function runScript(launch: RLaunch, restore: string | undefined, script: Script): Promise<number> {
   const workspace = new Workspace({
     launch,
     restore,
     onText: (stream, text) => void process[stream === 'stderr' ? 'stderr' : 'stdout'].write(text),
   })
-  for (const signal of ['SIGTERM', 'SIGHUP']) process.on(signal, () => void workspace.stop('arf was stopped', true))
+  // An R that is stopped while it waits for a pipe exits with 0, though its script has not run to the end.
+  let signalStatus = 0
+  for (const signal of ['SIGTERM', 'SIGHUP'] as const) {
+    process.on(signal, () => {
+      signalStatus = 128 + constants.signals[signal]
+      void workspace.stop('arf was stopped', true)
+    })
+  }
   await workspace.ready
   for (const lost of workspace.lost) process.stderr.write(`Warning: the image has lost ${lost}\n`)
 
   // R may end while a pipe is silent.
-  const failure = await Promise.race([feed(workspace, pieces()), workspace.exited.then(() => 0)])
+  const failure = await Promise.race([feed(workspace, script), workspace.exited.then(() => 0)])
   const { status, cause } = await workspace.stop('The script has ended', false)
   if (status?.signal || !status) process.stderr.write(`${cause}\n`)
-  return (status ? statusNumber(status) : 1) || failure
+  return signalStatus || (status ? statusNumber(status) : 1) || failure
 }
 
-async function feed(workspace: Workspace, pieces: Iterable<string> | AsyncIterable<string>): Promise<number> {
-  // As in R, the lines that follow in a pipe are what a prompt such as `scan()`'s reads.
-  const lines = Symbol.asyncIterator in pieces ? pieces[Symbol.asyncIterator]() : undefined
-  const onPrompt = lines && (async () => ((await lines.next()).value as string | undefined) ?? '')
-  let code = ''
-  for await (const piece of lines ? { [Symbol.asyncIterator]: () => lines } : pieces) {
-    try {
-      code += `${piece}\n`
-      const { outcome } = await workspace.run(evaluate, { code }, { manner: 'direct', onPrompt }).result
+/** R exits by itself, at an error or at the end of its input. Returns a status only for a failure that R's won't show. */
+async function feed(workspace: Workspace, script: Script): Promise<number> {
+  try {
+    for await (const input of 'pipe' in script ? wholeLines(script.pipe) : [script]) {
+      const { outcome } = await workspace.run(giveInput, input, { manner: 'direct' }).result
       if (outcome !== 'success') return 1
-      code = ''
-    } catch (error) {
-      if (!(error instanceof ArfError)) throw error
-      if (error.code !== 'INCOMPLETE_INPUT') return error.code === 'R_INTERRUPTED' ? INTERRUPTED : 0
     }
+  } catch (error) {
+    if (!(error instanceof ArfError)) throw error
+    if (error.code === 'R_INTERRUPTED') return INTERRUPTED
   }
-  if (code) process.stderr.write('Error: unexpected end of input\n')
-  return code ? 1 : 0
+  return 0
+}
+
+/** Yields all the lines that have arrived, and no bytes at the end. */
+async function* wholeLines(pipe: AsyncIterable<Buffer>): AsyncIterable<{ bytes: Uint8Array }> {
+  let unfinished: Buffer[] = []
+  for await (const chunk of pipe) {
+    const end = chunk.lastIndexOf('\n') + 1
+    if (end > 0) {
+      yield { bytes: Buffer.concat([...unfinished, chunk.subarray(0, end)]) }
+      unfinished = []
+    }
+    if (end < chunk.length) unfinished.push(chunk.subarray(end))
+  }
+  if (unfinished.length > 0) yield { bytes: Buffer.concat(unfinished) }
+  yield { bytes: new Uint8Array() }
 }

@@ -54,7 +54,7 @@ export function launchOptions(launch: RLaunch, tempRoot = ''): LaunchOptions {
     '--no-save',
     '--no-restore',
     '--no-readline',
-    ...(mode === 'script' ? [] : ['--interactive']),
+    mode === 'script' ? '--no-echo' : '--interactive',
   ]
 
   return {

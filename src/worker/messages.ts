@@ -5,7 +5,7 @@ export const kinds = { message: 0, stdout: 1, stderr: 2, value: 3, data: 4, atta
 
 /** An operation as the worker takes it. */
 export interface EncodedOperation {
-  operation: 'evaluate' | 'value' | 'script' | 'check' | 'helper' | 'checkpoint' | 'quit'
+  operation: 'evaluate' | 'value' | 'script' | 'wholeInput' | 'pipedInput' | 'check' | 'helper' | 'checkpoint' | 'quit'
   /** The code, or the name of a function in `crates/r/R`. */
   text: string
   /** A helper's argument, serialized. */

@@ -4,10 +4,18 @@ const TOKEN =
 
 /** Code as R's parser should see it: a file's byte order mark and its style of line end are not part of it. */
 export function normalizeCode(code: string): string {
-  const text = code
-    .replace(/^\uFEFF/, '')
-    .replaceAll('\r\n', '\n')
-    .toWellFormed()
+  return normalizeLineEnds(code.replace(/^\uFEFF/, '').toWellFormed())
+}
+
+/** The same for a file in whatever encoding. Every other byte stays as it is. */
+export function normalizeBytes(code: Uint8Array): Buffer {
+  // Latin-1 has one character for each byte, so nothing is lost on the way there and back.
+  const text = Buffer.from(code).toString('latin1')
+  return Buffer.from(normalizeLineEnds(text.replace(/^\xEF\xBB\xBF/, '')), 'latin1')
+}
+
+function normalizeLineEnds(code: string): string {
+  const text = code.replaceAll('\r\n', '\n')
   return hasBareLineEnds(text) ? text.replaceAll('\r', '\n') : text
 }
 

@@ -11,6 +11,8 @@ notify <- function(what) .Call(C_notify, what)
 words_before_warnings <- function() gettext("In addition: ", domain = "R", trim = FALSE)
 
 on_error <- function(condition) {
+  # R then prints the error itself, and the script's handler decides what comes of it.
+  if (handles_own_errors()) return()
   depth <- sys.nframe()
   signaller <- if (depth > 1L) sys.function(-1L)
   what <- "error"
@@ -53,14 +55,16 @@ plain_handlers <- list(error = on_error, interrupt = on_interrupt)
 detailed_handlers <- c(plain_handlers, warning = on_warning)
 
 # Our handlers are registered first, so that they run last and see only what the user's handlers let through.
-install_handlers <- function(ours) {
-  theirs <- Filter(function(handler) !identical(environment(handler), environment(on_error)), globalCallingHandlers())
+install_handlers <- function(ours, theirs = users_handlers()) {
+  force(theirs)
   globalCallingHandlers(NULL)
   globalCallingHandlers(ours)
   if (length(theirs)) globalCallingHandlers(theirs)
   seen$ours <- ours
   seen$handlers <- globalCallingHandlers()
 }
+
+users_handlers <- function() Filter(function(handler) !identical(environment(handler), environment(on_error)), globalCallingHandlers())
 
 note_syntax_error <- function(is_printed) {
   seen$error <- tryCatch(suppressWarnings(parse(text = text, keep.source = FALSE)), error = identity)

@@ -2,15 +2,18 @@
 
 MOST_FRAMES <- 100L
 MOST_OWN_CALLS <- 8L
+MOST_PLACES <- 4L
 
 # For the handler of an error. The frames after the first `depth` are those that signalled it.
 note_stack <- function(depth) {
   known <- seq_len(min(depth, MOST_FRAMES))
+  functions <- lapply(known, sys.function)
   list(
     depth = depth,
     calls = as.list(sys.calls()),
     frames = as.list(sys.frames())[known],
-    is_closure = vapply(known, function(frame) typeof(sys.function(frame)) == "closure", NA),
+    functions = functions,
+    is_closure = vapply(functions, typeof, "") == "closure",
     # R takes quadratic time to find these, so in a runaway recursion each call is put down to the one before it.
     parents = if (depth <= 10L * MOST_FRAMES) sys.parents()[known] else known - 1L
   )
@@ -21,25 +24,31 @@ describe_error <- function(begun) {
   calls <- stack$calls[seq_len(max(0L, stack$depth))]
   call <- tryCatch(conditionCall(seen$error), error = function(e) NULL)
   own <- find_own_calls(stack, has_call = !is.null(call))
+  places <- if (!is.null(script) && begun > 0L) tryCatch(place_in_scripts(stack, call, begun), error = function(e) NULL)
+  if (!is.null(script) && length(calls)) names(calls) <- vapply(seq_along(calls), function(number) describe_source(calls[[number]], places$frames[number][[1L]]), "")
   c(
     list(message = message_of(seen$error), classes = class(seen$error), call = if (!is.null(call)) one_line(call)),
     list(traceback = list_calls(calls), own_calls = list_calls(calls[own]), hidden_calls = length(calls) - length(own)),
-    if (wants_details && !inherits(seen$error, "arf_lost_image")) tryCatch(locate_error(stack$calls, begun), error = function(e) NULL)
+    if (wants_details && !inherits(seen$error, "arf_lost_image")) tryCatch(locate_error(stack$calls, begun, places$error), error = function(e) NULL)
   )
 }
 
+# A call's name, if it has one, says where it was written.
 list_calls <- function(calls) {
-  lines <- function(calls) vapply(calls, function(call) paste0(one_line(call), if (!is.null(script)) describe_source(call)), "")
+  lines <- function(calls) paste0(vapply(calls, one_line, ""), names(calls))
   left_out <- length(calls) - MOST_FRAMES
   if (left_out <= 0L) return(lines(calls))
   first <- seq_len(MOST_FRAMES / 2L)
   c(lines(calls[first]), sprintf("... %d more calls ...", left_out), lines(calls[-seq_len(left_out + length(first))]))
 }
 
-describe_source <- function(call) {
+# `found` has the places that a call without a source reference may have come from.
+describe_source <- function(call, found) {
   at <- attr(call, "srcref")
   file <- attr(at, "srcfile")$filename
-  if (isTRUE(nzchar(file))) sprintf(" at %s:%d", as_utf8(file), at[1L])
+  if (isTRUE(nzchar(file))) found <- list(list(path = file, span = at))
+  places <- unique(vapply(found, function(place) sprintf("%s:%d", as_utf8(place$path), place$span[1L]), ""))
+  if (length(places) %in% seq_len(MOST_PLACES)) paste(" at", paste(places, collapse = " or ")) else ""
 }
 
 # The numbers of the frames whose call the user wrote, or whose function. If the error blames no call, the one that raised it
@@ -58,17 +67,18 @@ find_own_calls <- function(stack, has_call) {
 }
 
 # Returns the lines of the statement that failed, and the first line of the expressions after it, which never ran. That is 0 if none ran.
-locate_error <- function(calls, begun) {
+# `found` is the statement of a script that failed, if a search has found it.
+locate_error <- function(calls, begun, found) {
   if (begun == 0L) {
-    line <- regmatches(message_of(seen$error), regexec("<(?:text|input)>:([0-9]+)", message_of(seen$error)))[[1L]][2L]
+    line <- regmatches(message_of(seen$error), regexec("(?:<(?:text|input)>:|at line )([0-9]+)", message_of(seen$error)))[[1L]][2L]
     return(list(line = if (!is.na(line)) as.integer(line), unrun_line = 0L))
   }
   # The seventh and eighth numbers of a source reference are its first and last lines, whatever `#line` has said.
-  spans <- attr(suppressWarnings(parse(text = text, keep.source = TRUE)), "srcref")
+  spans <- attr(if (is.null(script)) suppressWarnings(parse(text = text, keep.source = TRUE)) else with_source(), "srcref")
   span <- spans[[begun]]
   is_inside <- function(at) !is.null(at) && identical(attr(at, "srcfile"), source_file) &&
     # A script is often one call of its own `main()`, so there the line inside the function says more.
     (!is.null(script) || at[7L] >= span[7L] && at[8L] <= span[8L])
-  innermost <- Find(is_inside, lapply(calls, attr, "srcref"), right = TRUE, nomatch = span)
+  innermost <- Find(is_inside, lapply(calls, attr, "srcref"), right = TRUE, nomatch = if (is.null(found)) span else found)
   list(line = innermost[7L], last_line = innermost[8L], unrun_line = if (begun < length(spans)) spans[[begun + 1L]][7L])
 }

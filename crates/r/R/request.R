@@ -12,7 +12,7 @@ begin_request <- function(may_define_function, with_details) {
   wants_details <<- with_details
   wanted <- if (with_details) detailed_handlers else plain_handlers
   if (!identical(wanted, seen$ours) || !identical(globalCallingHandlers(), seen$handlers)) install_handlers(wanted)
-  source_file <<- if (!is.null(script)) srcfilecopy(script$path, text) else if (may_define_function && isTRUE(getOption("keep.source"))) srcfilecopy("", text)
+  source_file <<- if (may_define_function && isTRUE(getOption("keep.source"))) srcfilecopy("", text)
 }
 
 # This is `sink.number()` without the check of its argument, which takes ten times as long as the count.

@@ -7,7 +7,7 @@ use std::ffi::{CStr, c_char, c_int};
 use std::slice;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
-use crate::{connection, libr, platform, prompt, repl, startup};
+use crate::{connection, input, libr, notices, platform, prompt, repl, request, startup};
 
 /// A line that changes nothing. R does its end-of-line duties after it, such as printing deferred warnings.
 const NO_OP: &[u8] = b"base::invisible(base::.Last.value)\n";
@@ -40,14 +40,19 @@ pub extern "C-unwind" fn read(prompt: *const c_char, buffer: *mut u8, capacity: 
             repl::start();
         }
         repl::serve();
-        give(NO_OP)
+        if request::is_giving_input() { input::read(prompt, buffer) } else { give(NO_OP) }
     } else if let Some(choice) = platform::crash_menu_choice() {
         give(choice)
+    } else if request::is_giving_piped_input() {
+        // As in R, the lines that follow in a pipe are what a prompt such as `scan()`'s reads.
+        repl::serve();
+        input::read(prompt, buffer)
     } else {
         prompt::answer(prompt, is_code != 0, &mut buffer[..capacity as usize - 1])
     };
     buffer[length] = 0;
-    1
+    // Nothing at all is the end of the input.
+    (length > 0).into()
 }
 
 /// May jump.
@@ -58,8 +63,11 @@ pub extern "C-unwind" fn write(text: *const c_char, length: c_int, stream: c_int
     if text.is_empty() || platform::is_crash_menu(text) || startup::take_signal(text) {
         return;
     }
-    // In a fork the channel and its lock are the parent's, which reads these descriptors.
     let is_last_error = to_stderr && libr::last_error_text() == text;
+    if is_last_error {
+        notices::note_printed_error();
+    }
+    // In a fork the channel and its lock are the parent's, which reads these descriptors.
     if platform::is_forked() || !connection::current().output.write(to_stderr, text, is_last_error) {
         platform::write_to_descriptor(to_stderr, text);
     }

@@ -17,6 +17,7 @@ mod console;
 mod copy;
 mod history;
 mod image_files;
+mod input;
 mod later;
 mod libr;
 #[cfg(target_os = "linux")]

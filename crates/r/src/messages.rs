@@ -67,6 +67,10 @@ pub enum Operation {
     Value,
     /// Evaluates as Rscript would. The object that follows describes the script, and the value is its exit status.
     Script,
+    /// Gives the bytes that follow to R's own main loop as all of its input, so that R exits after them. The text names them.
+    WholeInput,
+    /// The same for some whole lines from a pipe. It is done when R wants more. No bytes mean that the pipe has closed.
+    PipedInput,
     /// Parses the code and runs none of it.
     Check,
     /// Passes the object that follows to one of the worker's own R functions, evaluates what that returns at top

@@ -9,9 +9,9 @@ use crate::platform;
 
 thread_local! {
     static FAILURE: Cell<Option<Announcement>> = const { Cell::new(None) };
+    static HAS_PRINTED_ERROR: Cell<bool> = const { Cell::new(false) };
     /// There is something to report even if the request succeeds, such as a warning.
     static HAS_NEWS: Cell<bool> = const { Cell::new(false) };
-    static IS_SCRIPT_OVER: Cell<bool> = const { Cell::new(false) };
 }
 
 /// `what` is the kind of condition that a handler in `R/conditions.R` has seen, or is news from other R code.
@@ -31,14 +31,11 @@ pub fn take_note(what: &[u8]) {
         b"interrupt" => announce(Announcement::Interrupt),
         b"quit" => connection::current().output.send_while_running(&Event::Quitting),
         b"news" => HAS_NEWS.set(true),
-        b"end_of_script" => IS_SCRIPT_OVER.set(true),
         _ => unreachable!("the R code names no other kind"),
     }
 }
 
 fn announce(announcement: Announcement) {
-    // R would halt at this error if it still took itself to be running a script.
-    crate::script::pause();
     FAILURE.set(Some(announcement));
     connection::current().output.announce(announcement);
 }
@@ -50,13 +47,18 @@ pub fn failure() -> Option<Announcement> {
 
 pub fn forget_failure() {
     FAILURE.take();
+    HAS_PRINTED_ERROR.take();
+}
+
+pub fn note_printed_error() {
+    HAS_PRINTED_ERROR.set(true);
+}
+
+/// Whether R has printed an error's text since the last failure was forgotten. That may have been for `try()`.
+pub fn has_printed_error() -> bool {
+    HAS_PRINTED_ERROR.get()
 }
 
 pub fn take_has_news() -> bool {
     HAS_NEWS.take()
-}
-
-/// Whether a script has called `quit()`.
-pub fn take_is_script_over() -> bool {
-    IS_SCRIPT_OVER.take()
 }

@@ -45,6 +45,8 @@ pub fn stop_asking() {
 /// Puts the next piece of input in the buffer, and returns its length. `is_code` marks the browser's prompt.
 /// May jump.
 pub fn answer(prompt: &CStr, is_code: bool, buffer: &mut [u8]) -> usize {
+    // R leaves the browser's prompt out while `options(echo)` is off, as it is in a script.
+    let prompt = if is_code && prompt.is_empty() { c"Browse[1]> " } else { prompt };
     HAS_BROWSED.set(HAS_BROWSED.get() || is_code);
     if is_code && let Some(rest) = HELD.take() {
         UNREAD.set(rest);

@@ -29,10 +29,13 @@ pub fn start() {
 
 /// Returns when R should have a turn of its own, in which it prints deferred warnings. May jump.
 pub fn serve() {
+    if platform::is_forked() {
+        return request::advance_in_fork();
+    }
     while !step() {}
     // The browser leaves its last command in a buffer that it shares with the main loop, which would run it again.
     // And an ordinary turn runs task callbacks, which would show a traceless request.
-    if prompt::take_has_browsed() || request::is_traceless() {
+    if prompt::take_has_browsed() && !request::is_giving_input() || request::is_traceless() {
         libr::restart_main_loop();
     }
 }
@@ -41,6 +44,11 @@ pub fn serve() {
 fn step() -> bool {
     if request::is_active() {
         return request::advance() == request::Next::GiveRATurn;
+    }
+    if mode::current() == Mode::Script {
+        // Rscript runs no callbacks while it waits for input, and R may be in the middle of an expression.
+        request::begin();
+        return false;
     }
     let connection = connection::current();
     // A callback that fails jumps here, and skips the end of the closure below.

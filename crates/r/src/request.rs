@@ -9,7 +9,7 @@ use crate::connection::{self, Announcement};
 use crate::libr::{self, Object, Parsed, helpers};
 use crate::messages::{Event, Kind, Manner, Message, Operation, Outcome, Request};
 use crate::mode::{self, Mode};
-use crate::{notices, plots, prompt, script};
+use crate::{input, notices, platform, plots, prompt, script};
 
 #[derive(PartialEq)]
 pub enum Next {
@@ -24,6 +24,10 @@ enum Stage {
     /// The expression with this index is next.
     Before(usize),
     Running,
+    /// R's own main loop is reading the request's lines.
+    GivingInput,
+    /// A script's expressions have ended, and its `.Last` and finalizers are next.
+    Leaving(Outcome),
     Ended(Outcome),
 }
 
@@ -55,6 +59,14 @@ pub fn is_active() -> bool {
 
 pub fn is_traceless() -> bool {
     PROGRESS.get().is_some_and(|progress| progress.request.manner == Manner::Traceless)
+}
+
+pub fn is_giving_input() -> bool {
+    PROGRESS.get().is_some_and(|progress| matches!(progress.stage, Stage::GivingInput))
+}
+
+pub fn is_giving_piped_input() -> bool {
+    is_giving_input() && current().request.operation == Operation::PipedInput
 }
 
 /// What task callbacks are to be told, if R's turn follows an expression.
@@ -104,26 +116,91 @@ pub fn advance() -> Next {
         #[cfg(target_os = "linux")]
         Stage::Arrived if request.operation == Operation::Checkpoint => make_checkpoint(request),
         Stage::Arrived if request.operation == Operation::Helper => return run_helper(request),
+        Stage::Arrived if matches!(request.operation, Operation::WholeInput | Operation::PipedInput) => {
+            enter(Stage::Parsing);
+            helpers::define(c"text", &TEXT);
+            input::receive(request.operation == Operation::WholeInput);
+            enter(Stage::GivingInput);
+        }
         Stage::Arrived => return parse(request),
         Stage::Parsing => fail(Outcome::SyntaxError),
         Stage::Running => fail(Outcome::Error),
-        Stage::Before(_) if is_interrupted() => enter(Stage::Ended(Outcome::Interrupted)),
-        Stage::Before(index) => match expressions.and_then(|all| Some((all.element(index)?, all.length()))) {
-            Some((expression, count)) => {
-                update(|progress| progress.begun += 1);
-                // R compiles a loop before it runs it, and keeps the lines inside only if it knows where the loop is.
-                if request.operation == Operation::Script || request.details.is_some() && libr::is_loop(expression) {
-                    libr::set_place_in_source(expressions.map(|all| (all, index)));
-                }
-                evaluate(expression, index + 1 == count, request);
-                enter(Stage::Before(index + 1));
+        Stage::GivingInput | Stage::Before(_) if is_interrupted() => end(Outcome::Interrupted),
+        Stage::GivingInput if input::has_more() => return Next::GiveRATurn,
+        Stage::GivingInput => end(Outcome::Success),
+        // A task callback or a finalizer has called `quit()`, and R stopped the jump at its edge.
+        Stage::Before(_) if script::take_has_quit() => end(Outcome::Success),
+        Stage::Before(index) => match expressions.and_then(|all| all.element(index)) {
+            Some(expression) => {
+                run_expression(expression, index);
                 return Next::GiveRATurn;
             }
-            None => enter(Stage::Ended(Outcome::Success)),
+            None => {
+                if request.operation == Operation::Script {
+                    helpers::call(c"echo_end", &[]);
+                }
+                end(Outcome::Success);
+            }
         },
+        Stage::Leaving(outcome) => return leave_script(outcome),
         Stage::Ended(outcome) => finish(outcome),
     }
     Next::GoOn
+}
+
+/// A fork that comes back to top level, as `parallel:::mcfork()`'s does, goes on with the code that it was made in. It must
+/// not use the channel, so it exits at the end of that code, or at an error. Returns when R should have a turn. May jump.
+pub fn advance_in_fork() {
+    match PROGRESS.get().map(|progress| (progress.stage, progress.expressions)) {
+        Some((Stage::GivingInput, _)) => {}
+        Some((Stage::Before(index), Some(all))) => match all.element(index) {
+            Some(expression) => run_expression(expression, index),
+            None => platform::exit_at_once(0),
+        },
+        _ => platform::exit_at_once(1),
+    }
+}
+
+/// May jump.
+fn run_expression(expression: Object, index: usize) {
+    let Progress { request, expressions, .. } = current();
+    let is_last = expressions.is_some_and(|all| index + 1 == all.length());
+    update(|progress| progress.begun = index as u32 + 1);
+    if request.operation == Operation::Script {
+        let expression = script::begin_expression(current().begun).unwrap_or(expression);
+        script::run(|| evaluate(expression, is_last, request));
+    } else {
+        // R compiles a loop before it runs it, and keeps the lines inside only if it knows where the loop is.
+        if request.details.is_some() && libr::is_loop(expression) {
+            libr::set_place_in_source(expressions.map(|all| (all, index)));
+        }
+        evaluate(expression, is_last, request);
+    }
+    enter(Stage::Before(index + 1));
+}
+
+/// The request's code has ended.
+fn end(outcome: Outcome) {
+    enter(if current().request.operation == Operation::Script {
+        Stage::Leaving(outcome)
+    } else {
+        Stage::Ended(outcome)
+    });
+}
+
+/// May jump.
+fn leave_script(outcome: Outcome) -> Next {
+    if outcome == Outcome::Interrupted {
+        connection::current().interrupts.allow_cleanup();
+    }
+    if outcome == Outcome::Success {
+        enter(Stage::Running);
+        script::run_last();
+    }
+    script::run_finalizers();
+    end_expression();
+    enter(Stage::Ended(if is_interrupted() { Outcome::Interrupted } else { outcome }));
+    Next::GiveRATurn
 }
 
 /// Returns the request's text as an R string, and the source file to parse it with. May jump.
@@ -138,10 +215,8 @@ fn prepare(request: Request, stage: Stage) -> (Object, Object) {
         helpers::call(c"begin_watched_request", &[]);
     }
     let text = helpers::define(c"text", &TEXT);
-    match request.operation {
-        Operation::Value => drop(helpers::call_unprotected(c"expect_data", &[libr::receive_object().into()])),
-        Operation::Script => drop(helpers::call_unprotected(c"begin_script", &[libr::receive_object().into()])),
-        _ => {}
+    if request.operation == Operation::Value {
+        helpers::call_unprotected(c"expect_data", &[libr::receive_object().into()]);
     }
     if request.wants_changes {
         helpers::call(c"note_before", &[]);
@@ -155,7 +230,10 @@ fn prepare(request: Request, stage: Stage) -> (Object, Object) {
 
 /// May jump.
 fn parse(request: Request) -> Next {
-    let (code, source_file) = prepare(request, Stage::Parsing);
+    let (mut code, mut source_file) = prepare(request, Stage::Parsing);
+    if request.operation == Operation::Script {
+        (code, source_file) = (script::begin(), libr::null());
+    }
     let outcome = match libr::parse(code, source_file) {
         Parsed::Complete(_) if request.operation == Operation::Check => Outcome::Success,
         Parsed::Complete(expressions) => {
@@ -179,11 +257,14 @@ fn parse(request: Request) -> Next {
 fn evaluate(expression: Object, is_last: bool, Request { operation, manner, .. }: Request) {
     enter(Stage::Running);
     notices::forget_failure();
-    if operation == Operation::Script {
-        script::resume();
-    }
     let (value, is_visible) = libr::evaluate(expression);
     libr::set_last_value(value);
+    if platform::is_forked() {
+        if is_visible {
+            libr::print(value);
+        }
+        return update(|progress| progress.finished_task = Some((expression, is_visible)));
+    }
     if is_last && operation == Operation::Value {
         send_value(value);
     } else if is_visible {
@@ -235,7 +316,6 @@ fn make_checkpoint(request: Request) {
 }
 
 fn end_expression() {
-    script::pause();
     libr::set_place_in_source(None);
     connection::current().output.end_expression();
     if current().is_above_sink {
@@ -249,22 +329,32 @@ fn fail(mut outcome: Outcome) {
     let was_interrupted = notices::failure() == Some(Announcement::Interrupt) || is_interrupted();
     let is_announced = notices::failure().is_some();
     // An abort, or the browser's `Q`, leaves the traceback as it was. Any error text before it was `try()`'s.
-    let was_error = is_announced || libr::traceback() != current().traceback_before;
-    // A script's own handler of the error may have chosen its exit status. R has then printed the error, as under Rscript.
-    let is_script_over = notices::take_is_script_over();
-    if was_error && !is_script_over {
+    // But R records no traceback while it is not interactive, so in a script only that text can tell.
+    let Progress { request, begun, traceback_before, .. } = current();
+    let is_script = request.operation == Operation::Script;
+    let was_error = is_announced || libr::traceback() != traceback_before || is_script && notices::has_printed_error();
+    // A script's own handler of the error may have chosen its exit status, or may let it go on. R has then printed the
+    // error, as under Rscript.
+    let has_quit = script::take_has_quit();
+    let may_go_on = is_script && begun > 0 && !has_quit && !was_interrupted;
+    if may_go_on && let Some(index) = script::index_after_error(begun) {
+        end_expression();
+        return enter(Stage::Before(index));
+    }
+    if was_error && !has_quit {
         connection::current().output.drop_error_text();
     }
-    if is_script_over || prompt::has_browsed() && !was_error {
+    if has_quit || prompt::has_browsed() && !was_error {
         // A script's `quit()` or the browser's `Q` skips the remaining expressions. The user asked for that, so it is no failure.
         outcome = Outcome::Success;
     } else if !is_announced {
         helpers::call(c"note_unhandled_error", &[was_error.into()]);
     }
     end_expression();
-    enter(Stage::Ended(if was_interrupted { Outcome::Interrupted } else { outcome }));
+    end(if was_interrupted { Outcome::Interrupted } else { outcome });
 }
 
+/// May jump.
 fn finish(mut outcome: Outcome) {
     let request = current().request;
     let connection = connection::current();
@@ -274,6 +364,9 @@ fn finish(mut outcome: Outcome) {
     outcome = plots::end_request(outcome, request.manner);
     connection.interrupts.finish(request.id);
 
+    if request.operation == Operation::Script {
+        helpers::call_uninterrupted(c"restore_session", &[]);
+    }
     if mode::current() == Mode::Console {
         helpers::call(c"send_surroundings", &[]);
     }

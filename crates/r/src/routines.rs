@@ -6,14 +6,15 @@ use std::path::Path;
 use crate::libr::helpers::Routine;
 use crate::libr::{self, Object};
 use crate::messages::{Event, Kind};
-use crate::{connection, history, image_files, notices, platform, plots, request};
+use crate::{connection, history, image_files, notices, platform, plots, request, script};
 
-pub const ALL: [(&CStr, Routine); 29] = [
+pub const ALL: [(&CStr, Routine); 32] = [
     (c"C_check_temp_folder", Routine::Nullary(check_temp_folder)),
     (c"C_describe_children", Routine::Nullary(describe_children)),
     (c"C_describe_device", Routine::Nullary(describe_device)),
     (c"C_end_screen_page", Routine::Nullary(end_screen_page)),
     (c"C_exchange_history", Routine::Unary(exchange_history)),
+    (c"C_finalize_at_exit", Routine::Binary(libr::exit::finalize_at_exit)),
     (c"C_find_unmapped", Routine::Binary(libr::mapping::find_unmapped)),
     (c"C_find_write_error", Routine::Unary(find_write_error)),
     (c"C_finished_task", Routine::Nullary(finished_task)),
@@ -23,6 +24,7 @@ pub const ALL: [(&CStr, Routine); 29] = [
     (c"C_is_complete_image", Routine::Unary(is_complete_image)),
     (c"C_is_incomplete", Routine::Unary(is_incomplete)),
     (c"C_is_unforced", Routine::Binary(is_unforced)),
+    (c"C_leave_script", Routine::Nullary(script::leave)),
     (c"C_lose_device", Routine::Nullary(lose_device)),
     (c"C_measure", Routine::Binary(libr::size::measure)),
     (c"C_note_lost_image", Routine::Unary(note_lost_image)),
@@ -38,6 +40,7 @@ pub const ALL: [(&CStr, Routine); 29] = [
     (c"C_set_command_line", Routine::Unary(libr::set_command_line)),
     (c"C_survey_variables", Routine::Binary(libr::survey::survey_variables)),
     (c"C_watch_device", Routine::Unary(watch_device)),
+    (c"C_weak_key", Routine::Unary(libr::exit::weak_key)),
 ];
 
 /// Returns a line for each program that R has running, where the system can list them.

@@ -1,12 +1,14 @@
-import { numbers, vectorOf } from '../../data/r-object.js'
+import { numbers, type RObject, vectorOf } from '../../data/r-object.js'
 import { encodeFields } from '../../worker/helpers.js'
-import { normalizeCode } from '../code.js'
+import { normalizeBytes, normalizeCode } from '../code.js'
 import { codeSchema } from './evaluate.js'
 import { assertText, type PublicOperation } from './operation.js'
 import { traits } from './traits.js'
 
 interface Script {
   code: string
+  /** What R is given, for a file that is not UTF-8. `code` is then only how it reads in history and on a screen. */
+  bytes?: Uint8Array
   /** The name that it goes by in `commandArgs()` and in a traceback. */
   path: string
   args?: string[] | null
@@ -21,11 +23,27 @@ export const run: PublicOperation<Script, { status: number }> = {
   visibility: 'visible',
   isUntimed: true,
   schema: (z) =>
-    z.object({ code: codeSchema(z), path: z.string(), args: z.array(z.string()).nullish(), cwd: z.string().nullish() }),
-  encode({ code, path, args, cwd }) {
+    z
+      .object({
+        code: codeSchema(z),
+        base64: z.boolean().nullish(),
+        path: z.string(),
+        args: z.array(z.string()).nullish(),
+        cwd: z.string().nullish(),
+      })
+      .refine(({ code, base64 }) => !base64 || Buffer.from(code, 'base64').toString('base64') === code, {
+        path: ['code'],
+        message: 'is not base64',
+      })
+      .transform(({ base64, ...script }) => {
+        const bytes = base64 ? Buffer.from(script.code, 'base64') : undefined
+        return bytes ? { ...script, bytes, code: bytes.toString() } : script
+      }),
+  encode({ code, bytes, path, args, cwd }) {
     for (const text of [path, cwd ?? '', ...(args ?? [])]) assertText('path, cwd and each of args', text)
-    const fields = { path, args: vectorOf('character', args ?? []) ?? null, folder: cwd ?? '' }
-    return { operation: 'script', text: normalizeCode(code), argument: encodeFields(fields) }
+    const raw: RObject = bytes ? { type: 'raw', values: normalizeBytes(bytes), attributes: new Map() } : null
+    const fields = { bytes: raw, path, args: vectorOf('character', args ?? []) ?? null, folder: cwd ?? '' }
+    return { operation: 'script', text: bytes ? '' : normalizeCode(code), argument: encodeFields(fields) }
   },
   decode: (status) => ({ status: numbers(status)[0] ?? 0 }),
   describe: ({ code }) => code,

@@ -135,6 +135,11 @@ pub fn call_unprotected(name: &CStr, arguments: &[Argument]) -> Object {
     }
 }
 
+/// The same, safe from interrupts. May jump.
+pub fn call_uninterrupted(name: &CStr, arguments: &[Argument]) -> Object {
+    uninterrupted(|| call_unprotected(name, arguments))
+}
+
 /// Calls a helper, and sends its value as the attachment of the next event.
 pub fn send_result(name: &CStr, arguments: &[Argument]) {
     if let Some(result) = call(name, arguments) {

@@ -4,6 +4,7 @@
 #![allow(unsafe_code)]
 
 pub mod device;
+pub mod exit;
 pub mod helpers;
 mod items;
 pub mod lost_connection;
@@ -288,7 +289,7 @@ fn interrupt_flags() -> impl Iterator<Item = &'static AtomicI32> {
     flags.into_iter().map(|flag| unsafe { AtomicI32::from_ptr(flag) })
 }
 
-/// Runs `work`, which must not jump, with interrupts left pending.
+/// Runs `work` with interrupts left pending. If it jumps, R puts the flag back itself.
 fn uninterrupted<T>(work: impl FnOnce() -> T) -> T {
     // SAFETY: this is R's thread, the only one to use the flag.
     unsafe {

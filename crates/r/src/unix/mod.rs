@@ -18,9 +18,5 @@ pub use process::*;
 
 /// R has come back to its main loop, perhaps by a jump.
 pub fn back_at_top_level() {
-    if is_forked() {
-        // A forked child that jumps back to R's main loop would serve the parent's requests, so it exits.
-        exit_at_once(1);
-    }
     crash::survived();
 }

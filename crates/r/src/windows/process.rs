@@ -79,7 +79,12 @@ pub fn write_to_descriptor(to_stderr: bool, text: &[u8]) {
 
 /// Ends only this process. The guard's Job Object ends the children, even if the guard is killed.
 pub fn kill_own_group() -> ! {
+    exit_at_once(1)
+}
+
+/// Runs no exit handler.
+pub fn exit_at_once(status: i32) -> ! {
     // SAFETY: ending this process is safe in any state.
-    unsafe { TerminateProcess(GetCurrentProcess(), 1) };
+    unsafe { TerminateProcess(GetCurrentProcess(), status as _) };
     std::process::abort()
 }
