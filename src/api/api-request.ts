@@ -1,7 +1,7 @@
 import { type Deferred, deferred } from '../deferred.js'
 import { ArfError } from '../protocol/errors.js'
 import type { SandboxStatus, Transcript } from '../protocol/results.js'
-import type { Prompt, Stall } from '../worker/listeners.js'
+import type { Prompt, Drain } from '../worker/listeners.js'
 import type { Operation } from '../workspace/operations/operation.js'
 import type { RequestOptions } from '../workspace/request-options.js'
 import type { Reply, Request } from '../workspace/request.js'
@@ -12,7 +12,7 @@ import type { EvalOptions } from './types.js'
 const LONGEST_TIMEOUT_MS = 2 ** 31 - 1
 
 /** What the API needs of a workspace, whether that is its own or is behind a socket. */
-export interface Reachable {
+export interface WorkspaceHandle {
   readonly pid: number | undefined
   readonly sandbox: SandboxStatus | undefined
   run<Params, Value>(operation: Operation<Params, Value>, params: Params, options: RequestOptions): Cancellable<Value>
@@ -35,10 +35,10 @@ export class ApiRequest<Value> {
   /** Settles when `onOutput` and `onPlot` have dealt with all that they were given. */
   #delivery: Promise<unknown> | undefined
   /** R waits for this while the callbacks are behind. */
-  #stall: Deferred<void> | undefined
+  #drain: Deferred<void> | undefined
   #isOver = false
 
-  constructor(workspace: Reachable, operation: Operation<unknown, Value>, params: unknown, options: EvalOptions) {
+  constructor(workspace: WorkspaceHandle, operation: Operation<unknown, Value>, params: unknown, options: EvalOptions) {
     const { timeout = Infinity, signal, plot = {}, visible, atomic, keepRedraws, onOutput, onPlot, onInput } = options
     if (timeout !== Infinity && !(timeout >= 0 && timeout <= LONGEST_TIMEOUT_MS))
       throw new ArfError('INVALID_PARAMS', `timeout must be from 0 to ${LONGEST_TIMEOUT_MS} ms, not ${timeout}`)
@@ -84,7 +84,7 @@ export class ApiRequest<Value> {
       signal?.removeEventListener('abort', onAbort)
       // An R that has not stopped yet must not wait for a callback that may never settle.
       this.#isOver = true
-      this.#stall?.resolve()
+      this.#drain?.resolve()
     }
   }
 
@@ -109,7 +109,7 @@ export class ApiRequest<Value> {
   }
 
   /** Runs one callback at a time, however slow they are. */
-  #deliver(callback: () => unknown): Stall {
+  #deliver(callback: () => unknown): Drain {
     if (this.#isOver) return undefined
     const fail = (reason: unknown) => this.stop('callback', reason)
     const call = () => (this.#stop?.by === 'callback' ? undefined : callback())
@@ -118,11 +118,11 @@ export class ApiRequest<Value> {
       if (!(result instanceof Promise)) return undefined
       const delivery: Promise<unknown> = result.catch(fail).then(() => {
         if (this.#delivery !== delivery) return
-        this.#stall?.resolve()
-        this.#delivery = this.#stall = undefined
+        this.#drain?.resolve()
+        this.#delivery = this.#drain = undefined
       })
       this.#delivery = delivery
-      return (this.#stall ??= deferred()).promise
+      return (this.#drain ??= deferred()).promise
     } catch (reason) {
       return fail(reason)
     }

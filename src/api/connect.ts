@@ -10,7 +10,7 @@ import type { PublicOperation } from '../workspace/operations/operation.js'
 import { plotStyle } from '../workspace/plot-style.js'
 import type { RequestOptions } from '../workspace/request-options.js'
 import type { TranscriptQuery } from '../workspace/transcript/log.js'
-import type { Reachable } from './api-request.js'
+import type { WorkspaceHandle } from './api-request.js'
 import { assertOptions } from './options.js'
 import { type Destination, RemoteRequest } from './remote-request.js'
 import { Session } from './session.js'
@@ -41,7 +41,7 @@ export async function connect(options: ConnectOptions = {}): Promise<Session> {
   return new Session(new RemoteWorkspace(path, session, client), { visible, plot })
 }
 
-class RemoteWorkspace implements Reachable {
+class RemoteWorkspace implements WorkspaceHandle {
   readonly pid: number
   readonly sandbox: SandboxStatus | undefined
   readonly #address: string | Address

@@ -6,7 +6,7 @@ import type { ArfError } from '../protocol/errors.js'
 import { limits } from '../protocol/limits.js'
 import type { Notice, Results } from '../protocol/results.js'
 import { fromWireDetails, fromWirePlot, withPlotsFromWire } from '../protocol/wire-details.js'
-import type { Stall } from '../worker/listeners.js'
+import type { Drain } from '../worker/listeners.js'
 import { interruptedError, NOT_STARTED, timeoutError } from '../workspace/failures.js'
 import type { PublicOperation } from '../workspace/operations/operation.js'
 import type { RequestOptions } from '../workspace/request-options.js'
@@ -33,7 +33,7 @@ export class RemoteRequest<Value> {
   readonly #options: RequestOptions
   readonly #token = deferred<string>()
   readonly #hangUp = new AbortController()
-  readonly #stalls = new Set<Deferred<void>>()
+  readonly #drains = new Set<Deferred<void>>()
   readonly #madeAt = performance.now()
   /** Once the request is `sent`, the server judges it. Its reply is `due` after it was cancelled or its time was up. */
   #phase: { name: 'held'; drop(error: ArfError): void } | { name: 'sent' | 'due' } = { name: 'sent' }
@@ -78,7 +78,7 @@ export class RemoteRequest<Value> {
     this.#phase = { name: 'due' }
     if (phase.name === 'held') return phase.drop(notRun)
     if (phase.name === 'due') return
-    for (const stall of this.#stalls) stall.resolve()
+    for (const drain of this.#drains) drain.resolve()
     // Counting ticks leaves out any time for which this process was itself too busy to write or read.
     let ticks = 0
     clearTimeout(this.#timer)
@@ -137,7 +137,7 @@ export class RemoteRequest<Value> {
     return { outcome: 'success', details, value: value as Value }
   }
 
-  #onNotice(notice: Notice): Stall {
+  #onNotice(notice: Notice): Drain {
     const { onText, onPlot, onPrompt } = this.#options
     if (notice.method === 'accepted') return this.#token.resolve(notice.params.token)
     if (notice.method === 'entry') return
@@ -147,14 +147,14 @@ export class RemoteRequest<Value> {
         .then((answer) => exchange(this.#address, 'answer', { token, text: answer }, { waitMs: limits.quickReplyMs }))
         .catch(() => this.cancel())
     }
-    const stall =
+    const drain =
       notice.method === 'plot'
         ? onPlot?.(fromWirePlot(notice.params))
         : onText?.(notice.params.type, notice.params.text)
-    if (!stall || this.#phase.name === 'due') return
+    if (!drain || this.#phase.name === 'due') return
     const end = deferred()
-    this.#stalls.add(end)
-    void stall.then(() => this.#stalls.delete(end) && end.resolve())
+    this.#drains.add(end)
+    void drain.then(() => this.#drains.delete(end) && end.resolve())
     return end.promise
   }
 }

@@ -11,7 +11,7 @@ import type { Operation } from '../workspace/operations/operation.js'
 import * as operations from '../workspace/operations/public.js'
 import type { Reply } from '../workspace/request.js'
 import { Workspace } from '../workspace/workspace.js'
-import { ApiRequest, type Reachable } from './api-request.js'
+import { ApiRequest, type WorkspaceHandle } from './api-request.js'
 import { MadeMethods } from './made-methods.js'
 import { branch } from './branch.js'
 import { asRError, RError } from './r-error.js'
@@ -50,13 +50,13 @@ type AsUnboxed = { unbox: true }
 
 /** A live R workspace. Calls run one at a time, in the order in which they were made. */
 export class Session extends MadeMethods implements AsyncDisposable {
-  readonly #workspace: Reachable
+  readonly #workspace: WorkspaceHandle
   readonly #defaults: EvalOptions
   readonly #pending = new Set<ApiRequest<unknown>>()
   #closing: Promise<void> | undefined
 
   /** @internal */
-  constructor(workspace: Reachable, defaults: EvalOptions) {
+  constructor(workspace: WorkspaceHandle, defaults: EvalOptions) {
     super((operation, params, options) => this.ask(operation, params, options))
     this.#workspace = workspace
     this.#defaults = defaults

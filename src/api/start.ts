@@ -7,7 +7,7 @@ import { resolveR } from '../config/r/resolve.js'
 import { ArfError } from '../protocol/errors.js'
 import { limits } from '../protocol/limits.js'
 import { openSandbox, type SandboxOptions } from '../sandbox/options.js'
-import type { Subject } from '../sandbox/sandbox.js'
+import type { SandboxTarget } from '../sandbox/sandbox.js'
 import { buildEnvironment, type EnvironmentChanges } from '../subprocess/environment.js'
 import { stripEscapes } from '../workspace/output/text.js'
 import { plotStyle } from '../workspace/plot-style.js'
@@ -47,7 +47,7 @@ export interface StartOptions {
   /** The most bytes that R and its children may use together. */
   maxMemory?: number
   /** @internal Files that a sandbox must keep R from changing, and the history that it must hide. */
-  surroundings?: Pick<Subject, 'ownersFiles' | 'history' | 'outputFolder'>
+  ownerPaths?: Pick<SandboxTarget, 'ownersFiles' | 'history' | 'outputFolder'>
   /** Gets the text that belongs to no call: that of start-up, and of callbacks that run while R is idle. */
   onIdleOutput?(output: TextOutput): void
   /** @internal The text for `onIdleOutput` keeps the escapes that redraw a line. */
@@ -99,8 +99,8 @@ export async function startWorkspace(given: StartOptions): Promise<Workspace> {
 
   const history = historyDir === undefined ? undefined : placeIn(historyDir)
   const { restore, maxMemory } = options
-  const subject = { rHome: r_home, rVersion: resolved_version, env, cwd, restore, history: history?.path }
-  const sandbox = await openSandbox(options.sandbox, { ...subject, ...options.surroundings })
+  const target = { rHome: r_home, rVersion: resolved_version, env, cwd, restore, history: history?.path }
+  const sandbox = await openSandbox(options.sandbox, { ...target, ...options.ownerPaths })
 
   let printed = ''
   const warn = (text: string) => process.emitWarning(text)

@@ -99,19 +99,19 @@ export async function exchangeJson(
 function readLines(socket: Socket, take: (line: Buffer | undefined, rest: Buffer) => Promise<unknown> | void): void {
   const unfinished: Buffer[] = []
   let isInBody = false
-  let stalls = 0
-  const resume = () => --stalls === 0 && socket.resume()
+  let drains = 0
+  const resume = () => --drains === 0 && socket.resume()
   const onData = (chunk: Buffer) => {
     for (let end = chunk.indexOf('\n'); end !== -1; end = chunk.indexOf('\n')) {
       const line = Buffer.concat([...unfinished.splice(0), chunk.subarray(0, end)])
       chunk = chunk.subarray(end + 1)
-      const stall = isInBody ? take(line, chunk) : undefined
+      const drain = isInBody ? take(line, chunk) : undefined
       if (socket.destroyed || !socket.listeners('data').includes(onData)) return
       isInBody ||= line.length <= '\r'.length
-      if (stall) {
-        stalls++
+      if (drain) {
+        drains++
         socket.pause()
-        stall.then(resume, resume)
+        drain.then(resume, resume)
       }
     }
     unfinished.push(chunk)

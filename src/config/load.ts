@@ -8,7 +8,7 @@ import { readTextFile } from './text-file.js'
 export interface LoadedConfig {
   path: string
   exists: boolean
-  /** A file with errors yields the defaults, apart from a history section that is sound. */
+  /** A file with errors yields the defaults, apart from a history section that is valid. */
   config: Config
   errors: string[]
   warnings: string[]

@@ -1,4 +1,4 @@
-import { isComfort } from './comforts.js'
+import { isUiSetting } from './ui-settings.js'
 import type { LoadedConfig } from './load.js'
 import { configSchema, historySchema } from './schema.js'
 import { parseToml, TomlError, type TomlFile, valueAt } from './toml.js'
@@ -19,7 +19,7 @@ export function parseConfig(text: string, path: string): Partial<LoadedConfig> {
 
   const skipped: string[] = []
   for (const { path: key, message } of configSchema.safeParse(file.value).error?.issues ?? []) {
-    if (!isComfort(key)) continue
+    if (!isUiSetting(key)) continue
     skipped.push(describe(key, message))
     // A wrong number in a colour costs the whole colour.
     const inside = key.findIndex((name) => name === 'Rgb' || name === 'Fixed')

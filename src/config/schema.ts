@@ -1,6 +1,6 @@
 import * as z from 'zod'
 
-import { comfortSchemas } from './comforts.js'
+import { uiSchemas } from './ui-settings.js'
 
 const path = z.string().min(1)
 /** A provider's file is looked for in the working folder and nowhere else. */
@@ -24,7 +24,7 @@ export const historySchema = z
       .optional(),
     dir: path.optional(),
     disabled: z.boolean().optional(),
-    menu_max_height: comfortSchemas.rows.optional(),
+    menu_max_height: uiSchemas.rows.optional(),
   })
   .refine(({ mode, dir }) => mode === undefined || dir === undefined, {
     path: ['dir'],
@@ -38,14 +38,14 @@ export const configSchema = z.object({
   startup: z
     .object({
       show_banner: z.boolean().optional(),
-      reprex: comfortSchemas.reprexMode.optional(),
+      reprex: uiSchemas.reprexMode.optional(),
       r_source: z
         .union([z.enum(['auto', 'rig']), z.object({ path })], 'expected "auto", "rig" or { path = "..." }')
         .optional(),
     })
     .optional(),
   r: z.object({ auto_width: z.boolean().optional() }).optional(),
-  ...comfortSchemas.tables,
+  ...uiSchemas.tables,
   experimental: z.object({ r_source_overrides: z.array(provider).optional() }).optional(),
 })
 

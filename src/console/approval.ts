@@ -1,6 +1,6 @@
 import type { Choice } from '../native/binding.js'
 import { ArfError } from '../protocol/errors.js'
-import type { Asker } from '../server/admission.js'
+import type { Requester } from '../server/admission.js'
 import type { Request } from '../workspace/request.js'
 import { asAscii, layOut } from './display.js'
 import type { LineEditor } from './line-editor.js'
@@ -9,7 +9,7 @@ const UNKNOWN_SIZE = { columns: 80, rows: 24 }
 /** The columns that the lines around the code may take, apart from the client's name. */
 const OWN_LINE_COLUMNS = [60, 90, 100, 1]
 
-export function nameOf({ author }: Asker): string {
+export function nameOf({ author }: Requester): string {
   return author.client === undefined ? 'this client' : asAscii(JSON.stringify(author.client))
 }
 
@@ -38,22 +38,22 @@ export class Approval {
     return [...this.#allowed.values()]
   }
 
-  isNeeded(asker: Asker): boolean {
-    return this.#policy === 'prompt' && !(this.#allowed.size > 0 && this.#allowed.has(asker.identify() ?? ''))
+  isNeeded(requester: Requester): boolean {
+    return this.#policy === 'prompt' && !(this.#allowed.size > 0 && this.#allowed.has(requester.identify() ?? ''))
   }
 
   /** Throws unless the person approves. It needs the terminal. */
-  async obtain(request: Request<unknown>, asker: Asker): Promise<void> {
-    const identity = asker.identify()
+  async obtain(request: Request<unknown>, requester: Requester): Promise<void> {
+    const identity = requester.identify()
     let isAsking = true
     void request.settled.then(() => (isAsking ? this.#editor.stopReading() : undefined))
-    const answer = await this.#ask(request, identity === undefined ? undefined : nameOf(asker))
+    const answer = await this.#ask(request, identity === undefined ? undefined : nameOf(requester))
     isAsking = false
     const isWanted = request.phase === 'gated'
     if (answer === 'always' && identity !== undefined && isWanted) {
-      this.#allowed.set(identity, asker.author.client === undefined ? 'a client with no name' : nameOf(asker))
+      this.#allowed.set(identity, requester.author.client === undefined ? 'a client with no name' : nameOf(requester))
       return this.#editor.say(
-        `# [arf] From now on ${nameOf(asker)} needs no approval. :ipc send-policy prompt ends that.`,
+        `# [arf] From now on ${nameOf(requester)} needs no approval. :ipc send-policy prompt ends that.`,
       )
     }
     if (answer === 'yes' && isWanted) return

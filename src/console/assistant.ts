@@ -16,19 +16,19 @@ const NOTHING: Completions = { token: '', candidates: [], functions: [] }
 const FOLDER_ARGUMENT = /^\s*(?::cd|:pushd)\s+["']?(.*)$/
 const SHELL_FOLDER_ARGUMENT = /^\s*(?:cd|pushd)\s+["']?(.*)$/
 
-interface Subject {
+interface AssistantContext {
   workspace: Workspace
   repl: Repl
   isInShell: boolean
 }
 
-/** Answers the editor's questions. The editor is made first, so `subject` gives the other parts when they are needed. */
-export function createAssistant(subject: () => Subject, completes: boolean): Assistant {
+/** Answers the editor's questions. The editor is made first, so `context` gives the other parts when they are needed. */
+export function createAssistant(context: () => AssistantContext, completes: boolean): Assistant {
   let completing: Promise<unknown> = Promise.resolve()
   let latest = ''
   return {
     async isComplete(code) {
-      const { workspace, repl } = subject()
+      const { workspace, repl } = context()
       // At a prompt inside R, such as `browser()`'s, R itself asks for the rest of incomplete code.
       if (repl.place !== 'top' || isMetaCommand(code)) return true
       try {
@@ -43,7 +43,7 @@ export function createAssistant(subject: () => Subject, completes: boolean): Ass
       latest = code
       const answer = completing.then(async () => {
         // If the person typed on while the last completion was running, this one is out of date and is skipped.
-        const found = completes && code === latest ? await findCompletions(code, subject()) : NOTHING
+        const found = completes && code === latest ? await findCompletions(code, context()) : NOTHING
         return { ...found, candidates: found.candidates.filter((name) => !/\p{C}/u.test(name)) }
       })
       completing = answer
@@ -52,7 +52,7 @@ export function createAssistant(subject: () => Subject, completes: boolean): Ass
   }
 }
 
-async function findCompletions(code: string, { workspace, repl, isInShell }: Subject): Promise<Completions> {
+async function findCompletions(code: string, { workspace, repl, isInShell }: AssistantContext): Promise<Completions> {
   const offer = (token: string, candidates: string[]) => ({ token, candidates, functions: [] })
   if (repl.place === undefined) return NOTHING
   const isShell = isInShell && repl.place === 'top'

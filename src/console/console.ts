@@ -26,7 +26,7 @@ import { type Mode, rMode } from './modes/mode.js'
 import { ReprexMode } from './modes/reprex.js'
 import { ShellMode } from './modes/shell.js'
 import { Prompts } from './prompts.js'
-import { recallInto } from './recalled.js'
+import { loadEditorHistory } from './editor-history.js'
 import { Repl, suspend } from './repl.js'
 import { Sharing } from './sharing.js'
 
@@ -103,7 +103,7 @@ export class Console implements MetaContext {
     this.history = this.#workspace.history
     const [workspace, editor] = [this.#workspace, this.editor]
     const repl = (this.#repl = new Repl(workspace, editor, !options.isPlain && (config.r?.auto_width ?? true)))
-    const facts = () => ({ rVersion: this.r.version, last: repl.last, surroundings: workspace.surroundings })
+    const facts = () => ({ rVersion: this.r.version, last: repl.last, promptState: workspace.promptState })
     const prompts = new Prompts(config, editor, facts)
     this.folders = new Folders(workspace)
     this.#shell = new ShellMode({
@@ -179,7 +179,7 @@ export class Console implements MetaContext {
 
   async undo(steps: number): Promise<{ undone: string[]; lost: string[] }> {
     // The command itself is in history already.
-    const undone = await this.#workspace.run(undo, { steps }, { manner: 'traceless', author: { by: 'person' } }).value
+    const undone = await this.#workspace.run(undo, { steps }, { evalMode: 'traceless', author: { by: 'person' } }).value
     this.#repl.reset()
     return undone
   }
@@ -198,7 +198,7 @@ export class Console implements MetaContext {
     const { withIpc, showBanner, rVersion, launch } = this.#options
     if (showBanner) this.say(`arf ${version} with R ${rVersion}. Type :help for help, and q() to leave.`)
     if (withIpc) this.ipc.start({ r_version: rVersion, r_home: launch.home })
-    await recallInto(this.editor, 'r', this.history)
+    await loadEditorHistory(this.editor, 'r', this.history)
     this.#adopt(await this.#workspace.ready)
     for (const lost of this.#workspace.lost) this.say(`Warning: the image has lost ${lost}`)
   }

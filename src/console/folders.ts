@@ -17,7 +17,7 @@ export class Folders {
 
   async pushd(folder: string): Promise<string> {
     if (!folder) throw new Error('name the folder to go to')
-    const left = this.#workspace.surroundings?.cwd
+    const left = this.#workspace.promptState?.cwd
     const reached = await this.cd(folder)
     if (left) this.#stack.push(left)
     return reached

@@ -2,7 +2,7 @@ import { setTimeout } from 'node:timers/promises'
 
 import type { IpcPolicy, SessionEntry } from '../protocol/results.js'
 import { Endpoint, type EndpointOptions } from '../server/endpoint.js'
-import { describePolicy, type Served } from '../server/methods.js'
+import { describePolicy, type ServerContext } from '../server/methods.js'
 import type { RIdentity } from '../worker/listeners.js'
 
 /** How long clients get to read their replies when the server stops. */
@@ -11,13 +11,13 @@ const LAST_READ_MS = 250
 /** A console's server, which the person can start and stop. */
 export class IpcServer {
   readonly #options: EndpointOptions
-  readonly #served: Served
+  readonly #context: ServerContext
   readonly #cwd = process.cwd()
   #endpoint: Endpoint | undefined
 
-  constructor(options: EndpointOptions, served: Served) {
+  constructor(options: EndpointOptions, context: ServerContext) {
     this.#options = options
-    this.#served = served
+    this.#context = context
   }
 
   get socketPath(): string | undefined {
@@ -25,12 +25,12 @@ export class IpcServer {
   }
 
   get policy(): IpcPolicy {
-    return describePolicy(this.#served)
+    return describePolicy(this.#context)
   }
 
   start(r: Pick<SessionEntry, 'r_version' | 'r_home'>): void {
     const entry = { ...r, cwd: this.#cwd, session_type: 'interactive', log_file: null } as const
-    this.#endpoint ??= new Endpoint(this.#options, this.#served, entry)
+    this.#endpoint ??= new Endpoint(this.#options, this.#context, entry)
   }
 
   advertise(r: RIdentity): void {

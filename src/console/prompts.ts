@@ -2,7 +2,7 @@ import { basename } from 'node:path'
 
 import { isPlaceholder, PLACEHOLDER, type Placeholder } from '../config/placeholders.js'
 import type { Config } from '../config/schema.js'
-import type { Surroundings } from '../worker/listeners.js'
+import type { PromptState } from '../worker/listeners.js'
 import { printable } from './display.js'
 import type { Role } from './editor-options.js'
 import type { CodePrompt, LineEditor } from './line-editor.js'
@@ -15,7 +15,7 @@ export const shell = process.env.SHELL || (process.platform === 'win32' ? 'cmd' 
 export interface PromptFacts {
   rVersion: string
   last: LastCommand | undefined
-  surroundings: Surroundings | undefined
+  promptState: PromptState | undefined
 }
 
 /** Writes the prompt of each language, from the config and the state of the session. */
@@ -35,7 +35,7 @@ export class Prompts {
     const { format = '{status}R {version}> ', continuation = '+  ' } = this.#editor.isPlain
       ? { format: '> ', continuation: '+ ' }
       : this.#config
-    const chosen = this.#facts().surroundings
+    const chosen = this.#facts().promptState
     const text = chosen?.prompt ? this.#editor.paint('prompt.main', chosen.prompt) : this.#fill(format, 'prompt.main')
     return {
       language: 'r',
@@ -63,9 +63,9 @@ export class Prompts {
   }
 
   #valueOf(placeholder: Placeholder): [text: string, role?: Role] {
-    const { rVersion, last, surroundings } = this.#facts()
+    const { rVersion, last, promptState } = this.#facts()
     const { success = '', error = '✗ ' } = this.#config.status?.symbol ?? {}
-    const folder = printable(surroundings?.cwd ?? '')
+    const folder = printable(promptState?.cwd ?? '')
     switch (placeholder) {
       case 'version':
         return [rVersion]

@@ -52,7 +52,7 @@ export class Repl {
 
   /** R's working folder. */
   get folder(): string {
-    return this.#workspace.surroundings?.cwd ?? ''
+    return this.#workspace.promptState?.cwd ?? ''
   }
 
   /** For a new R, which knows nothing of the terminal's width. */
@@ -80,7 +80,10 @@ export class Repl {
   }
 
   /** Runs what the person entered. By default its output goes straight to the terminal. */
-  async enter(code: string, showing: Pick<RequestOptions, 'manner' | 'onText'> = { manner: 'direct' }): Promise<void> {
+  async enter(
+    code: string,
+    showing: Pick<RequestOptions, 'evalMode' | 'onText'> = { evalMode: 'direct' },
+  ): Promise<void> {
     if (code.trim() === '') return
     this.followWidth()
     const onPrompt = (prompt: Prompt) => this.answer(prompt)
@@ -108,7 +111,7 @@ export class Repl {
     const codePrompt = {
       language: 'r',
       text,
-      continuation: this.#workspace.surroundings?.continuation || '+ ',
+      continuation: this.#workspace.promptState?.continuation || '+ ',
     } as const
     for (;;) {
       const { input, wasTurn } = isCode

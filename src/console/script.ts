@@ -40,7 +40,7 @@ export async function runScript(launch: RLaunch, restore: string | undefined, sc
 async function feed(workspace: Workspace, script: Script): Promise<number> {
   try {
     for await (const input of 'pipe' in script ? wholeLines(script.pipe) : [script]) {
-      const { outcome } = await workspace.run(giveInput, input, { manner: 'direct' }).result
+      const { outcome } = await workspace.run(giveInput, input, { evalMode: 'direct' }).result
       if (outcome !== 'success') return 1
     }
   } catch (error) {

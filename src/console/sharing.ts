@@ -1,7 +1,7 @@
 import { deferred } from '../deferred.js'
 import { ArfError } from '../protocol/errors.js'
 import { limits } from '../protocol/limits.js'
-import type { Admission, Asker } from '../server/admission.js'
+import type { Admission, Requester } from '../server/admission.js'
 import type { Peer } from '../server/dispatch.js'
 import { checkAtPrompt } from '../workspace/operations/check-at-prompt.js'
 import { check } from '../workspace/operations/check.js'
@@ -49,12 +49,12 @@ export class Sharing implements Admission {
     return this.#running.length > 0
   }
 
-  admit(operation: Traits, options: RunOptions, asker: Asker): RunOptions {
+  admit(operation: Traits, options: RunOptions, requester: Requester): RunOptions {
     const { waitsForBlankLine, isUnreadable, takesCode } = operation
     const isAtPrompt = () => operation.worksAtPrompt === true && this.#workspace.prompt !== undefined
     const inBrowser = operation === evaluate && options.isVisible === true && !options.isAtomic && this.#isBrowserOpen
     if (!isAtPrompt()) this.#assertFree('R_BUSY', inBrowser)
-    if (waitsForBlankLine && !asker.isPatient) this.#assertNotTyping()
+    if (waitsForBlankLine && !requester.waitsWhileTyping) this.#assertNotTyping()
     // Going back costs the person their open connections, so it is not for a silent request to decide.
     if (options.isAtomic && !options.isVisible)
       throw new ArfError('INPUT_NOT_APPROVED', 'At a console, an atomic request must be visible')
@@ -66,46 +66,46 @@ export class Sharing implements Admission {
         waitsForBlankLine && this.#isTyping
           ? this.#waitingRoom.wait(request, mayGoOn).then(() => begin(request))
           : begin(request)
-      return { ...options, manner: 'traceless', onPrompt: undefined, gate }
+      return { ...options, evalMode: 'traceless', onPrompt: undefined, gate }
     }
 
-    if (isUnreadable && this.approval.isNeeded(asker))
+    if (isUnreadable && this.approval.isNeeded(requester))
       throw new ArfError(
         'INPUT_NOT_APPROVED',
         "Data can't be shown for approval, so this needs ':ipc send-policy allow'",
       )
     return {
       ...options,
-      manner: 'typed',
+      evalMode: 'typed',
       inBrowser,
       // The output of code in the browser goes straight to the terminal, as that of the request around it does.
       screen: inBrowser
         ? undefined
         : { onText: (stream, text) => this.#editor.onText(stream, text), spared: this.#editor.allowedEscapes },
       onPrompt: (prompt) => this.#repl.answer(prompt),
-      gate: (request) => this.#waitForTurn(request, asker, takesCode),
+      gate: (request) => this.#waitForTurn(request, requester, takesCode),
     }
   }
 
   /** Resolves on approval, while the code runs as if the person had typed it. */
-  async send(code: string, peer: Peer, asker: Asker): Promise<boolean> {
+  async send(code: string, peer: Peer, requester: Requester): Promise<boolean> {
     const inBrowser = this.#isBrowserOpen
     this.#assertFree('R_NOT_AT_PROMPT', inBrowser)
-    if (!asker.isPatient) this.#assertNotTyping()
+    if (!requester.waitsWhileTyping) this.#assertNotTyping()
     const approved = deferred()
     const options: RunOptions = {
       timeoutMs: limits.defaultTimeoutMs,
-      author: asker.author,
-      manner: 'direct',
+      author: requester.author,
+      evalMode: 'direct',
       inBrowser,
       isVisible: true,
       keepsOutput: false,
       onPrompt: (prompt) => this.#repl.answer(prompt),
-      gate: (waiting) => this.#waitForTurn(waiting, asker, true).then(approved.resolve),
+      gate: (waiting) => this.#waitForTurn(waiting, requester, true).then(approved.resolve),
     }
     const request = this.#workspace.run(evaluate, { code }, options)
     // With nothing to approve, code that was sent whole runs even if its sender didn't stay for the reply.
-    if (this.approval.isNeeded(asker)) peer.onLeft = () => request.phase === 'gated' && request.abandon()
+    if (this.approval.isNeeded(requester)) peer.onLeft = () => request.phase === 'gated' && request.abandon()
     await Promise.race([request.result, approved.promise])
     return true
   }
@@ -118,14 +118,14 @@ export class Sharing implements Admission {
 
   /** The browser must be that of code which writes straight to the terminal, as the person's does. */
   get #isBrowserOpen(): boolean {
-    return this.#repl.place === 'browser' && this.#running.every(({ settings }) => settings.manner === 'direct')
+    return this.#repl.place === 'browser' && this.#running.every(({ settings }) => settings.evalMode === 'direct')
   }
 
   get #isTyping(): boolean {
     return this.#editor.typed.trim() !== ''
   }
 
-  async #waitForTurn(request: Request<unknown>, asker: Asker, isCode: boolean): Promise<void> {
+  async #waitForTurn(request: Request<unknown>, requester: Requester, isCode: boolean): Promise<void> {
     const inBrowser = request.options.inBrowser === true
     // Code that was meant for a frame must not wait on for some other.
     const { browserMoves } = this.#repl
@@ -134,24 +134,24 @@ export class Sharing implements Admission {
     while (request.phase === 'gated') {
       if (isTooLate()) throw new ArfError('R_BUSY', 'The person has moved on in the debugger, so the code was not run')
       try {
-        if (!asker.isPatient || mayGoOn()) return await this.#takeTurn(request, asker, isCode)
+        if (!requester.waitsWhileTyping || mayGoOn()) return await this.#takeTurn(request, requester, isCode)
       } catch (error) {
         const wasOvertaken = error instanceof ArfError && ['USER_IS_TYPING', 'R_BUSY'].includes(error.code)
-        if (!asker.isPatient || !wasOvertaken) throw error
+        if (!requester.waitsWhileTyping || !wasOvertaken) throw error
       }
       if (!mayGoOn()) await this.#waitingRoom.wait(request, mayGoOn)
     }
   }
 
   /** Resolves once the request has the terminal and the person's approval. It keeps the terminal until R is done. */
-  async #takeTurn(request: Request<unknown>, asker: Asker, isCode: boolean): Promise<void> {
+  async #takeTurn(request: Request<unknown>, requester: Requester, isCode: boolean): Promise<void> {
     const { description = '', options } = request
     const approved = deferred()
     const useTerminal = async () => {
       this.#assertNotTyping()
       await this.#editor.erasePrompt()
       if (request.phase !== 'gated') return
-      if (this.approval.isNeeded(asker)) await this.approval.obtain(request, asker)
+      if (this.approval.isNeeded(requester)) await this.approval.obtain(request, requester)
       this.#editor.say(echo('agent>', description, this.#editor))
       if (isCode) this.#editor.remember('r', [{ command: description, folder: this.#repl.folder }])
       this.#repl.followWidth()

@@ -2,23 +2,24 @@ import { noMapping, type PathSegment, within } from './no-mapping.js'
 import type { RObject, RVector } from './r-object.js'
 
 /** R's unserializer trusts its input, so this function makes the checks of `setAttrib()` in R's src/main/attrib.c. */
-export function assertSound(object: RObject, path: PathSegment[] = []): void {
+export function assertValidObject(object: RObject, path: PathSegment[] = []): void {
   if (object === null) return
-  if (object.type === 'list') object.values.forEach((item, index) => within(path, index, () => assertSound(item, path)))
+  if (object.type === 'list')
+    object.values.forEach((item, index) => within(path, index, () => assertValidObject(item, path)))
   if (object.type === 'character') {
-    const index = object.values.findIndex((text) => text !== null && !isHoldable(text))
+    const index = object.values.findIndex((text) => text !== null && !isValidRString(text))
     if (index !== -1) throw noMapping('a string with NUL or half of a surrogate pair', [...path, index])
   }
   for (const [attribute, value] of object.attributes) {
-    if (!attribute || !isHoldable(attribute) || !value || !fits(object, attribute, value)) {
+    if (!attribute || !isValidRString(attribute) || !value || !fits(object, attribute, value)) {
       throw noMapping("an attribute that doesn't fit its object", [...path, { attribute }])
     }
-    within(path, { attribute }, () => assertSound(value, path))
+    within(path, { attribute }, () => assertValidObject(value, path))
   }
 }
 
 /** Whether R can store the text as a UTF-8 string. */
-export function isHoldable(text: string): boolean {
+export function isValidRString(text: string): boolean {
   return !text.includes('\0') && text.isWellFormed()
 }
 

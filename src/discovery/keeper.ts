@@ -23,7 +23,7 @@ export interface KeptFile {
 }
 
 /** Makes files again when they are deleted. The system reports changes to their folders, so it sleeps until then. */
-export class Keeper {
+export class FileKeeper {
   readonly #files: KeptFile[]
   readonly #warn: (message: string) => void
   /** A failure that lasts is reported once, though it is tried again at each change. */

@@ -1,19 +1,19 @@
 import type { SandboxOptions } from '../sandbox/options.js'
 import { describeCap } from '../worker/memory-cap.js'
-import type { Whereabouts } from './target.js'
+import type { TargetInfo } from './target.js'
 
 interface Bounds {
   sandbox: SandboxOptions | false
   maxMemory: number
 }
 
-export interface Setting extends Whereabouts {
+export interface InstructionFacts extends TargetInfo {
   /** An R of our own has these. */
   own?: Bounds & { recover: boolean }
 }
 
 /** Tells the model what it has, so that it doesn't spend calls on finding out. */
-export function writeInstructions({ foundVersion, cwd, own }: Setting): string {
+export function writeInstructions({ foundVersion, cwd, own }: InstructionFacts): string {
   const undo = 'r_undo puts the workspace back as it was before the last r_eval, or the last few, but not files.'
   const unknownFolder = own ? ', started in the folder that the client has open, if it names one' : ''
   const where = cwd ? `, started in the working folder ${cwd}` : unknownFolder

@@ -1,7 +1,7 @@
 import { describeChanges } from './changes.js'
 import { toImages } from './images.js'
 import { type DropCause, MOST_IMAGES } from './job.js'
-import type { Reply } from './reply.js'
+import type { ToolReply } from './reply.js'
 import { joinLines, type Part, type Report, type Status } from './report.js'
 
 const failures: Status[] = ['error', 'interrupted', 'exited', 'recovered', 'dropped']
@@ -15,7 +15,7 @@ const dropCauses: Record<DropCause, string> = {
   debugger: 'the code before it stopped in the debugger',
 }
 
-export async function present(report: Report): Promise<Reply> {
+export async function present(report: Report): Promise<ToolReply> {
   const { status, parts } = report
   const plots = parts.flatMap((part) => part.plots)
   const { images, notes } = await toImages(plots.slice(-MOST_IMAGES))

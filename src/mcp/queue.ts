@@ -9,7 +9,7 @@ import type { Spool } from './spool.js'
  * sent without knowing of it: that which is queued, and that which arrives before a reply has told of the failure.
  * Whether code runs then doesn't depend on whether it came just before the failure or just after.
  */
-export class Queue {
+export class JobQueue {
   readonly #jobs = new Set<Job>()
   readonly #session: () => Promise<Session>
   readonly #onChange: () => void

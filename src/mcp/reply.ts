@@ -14,7 +14,7 @@ const TEXT_BYTES = { least: 100_000, most: 2_400_000, perCharacter: 5 }
 const CHARACTERS_PER_ITEM = 16
 
 /** What a tool answers. The text and the images are for the model, and the data is for programs. */
-export interface Reply {
+export interface ToolReply {
   text: string
   data: object
   /** From `toImages`, which keeps them within their share. */
@@ -34,7 +34,7 @@ export class ReplyBudget {
   }
 
   /** The data must not go in `structuredContent`: a client that finds any there gives its model that alone. */
-  toResult({ text, data, images = [], isError }: Reply): CallToolResult {
+  toResult({ text, data, images = [], isError }: ToolReply): CallToolResult {
     const content: CallToolResult['content'] = [{ type: 'text', text: this.#fitText(text) }, ...images]
     const dataBytes = IMAGE_BYTES + 3 * this.#textBytes - sizeOf(content)
     return { content, _meta: { [META_KEY]: this.#fitData(data, dataBytes) }, isError }

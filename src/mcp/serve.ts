@@ -3,17 +3,17 @@ import { serveStdio, StdioServerTransport } from '@modelcontextprotocol/server/s
 
 import { limits } from '../protocol/limits.js'
 import { version } from '../native/version.js'
-import { type Setting, writeInstructions } from './instructions.js'
+import { type InstructionFacts, writeInstructions } from './instructions.js'
 import { registerTools } from './tools.js'
 import type { Workbench } from './workbench.js'
 
 /** Serves on stdin and stdout until the client goes. */
-export async function serve(bench: Workbench, own: Setting['own']): Promise<void> {
+export async function serve(bench: Workbench, own: InstructionFacts['own']): Promise<void> {
   // The SDK hangs up on a message that is larger than its buffer. That costs the workspace, so the buffer is generous.
   const transport = new StdioServerTransport(process.stdin, process.stdout, { maxBufferSize: limits.settableBytes })
   // The client's first messages decide the version of the protocol, and the SDK may ask for a server for each try.
   const createServer = async () => {
-    const instructions = writeInstructions({ ...(await bench.whereabouts()), own })
+    const instructions = writeInstructions({ ...(await bench.targetInfo()), own })
     const server = new McpServer({ name: 'arf', version }, { instructions })
     registerTools(server, bench)
     return server

@@ -9,7 +9,7 @@ import { type StartOptions, startSession } from '../api/start.js'
 import type { TextOutput } from '../api/types.js'
 import type { Project } from './project.js'
 
-export type Choice =
+export type TargetChoice =
   | OwnR
   | { pid: number }
   | { socket: string }
@@ -18,11 +18,11 @@ export type Choice =
 
 interface OwnR {
   project: Project
-  findR(): Promise<StartOptions & Pick<Whereabouts, 'foundVersion'>>
+  findR(): Promise<StartOptions & Pick<TargetInfo, 'foundVersion'>>
   onStart(session: Session): void
 }
 
-export interface Whereabouts {
+export interface TargetInfo {
   foundVersion?: string | null
   cwd?: string
 }
@@ -32,16 +32,16 @@ export class Target {
   /** What a session that is attached to calls us. */
   clientName: string | undefined
   readonly #onIdleOutput: (output: TextOutput) => void
-  readonly #choice: Choice
+  readonly #choice: TargetChoice
   readonly #outputFolder: string
   #hasStarted = false
-  #found: Promise<Whereabouts> | undefined
+  #found: Promise<TargetInfo> | undefined
   /** Whether R was started before the client had named its roots, and it still hasn't. */
   #isFolderGuessed = false
   #session: Promise<Session> | undefined
 
   /** An R of our own starts at once if its folder is likely to be right. `onIdleOutput` gets what it prints between calls. */
-  constructor(choice: Choice, onIdleOutput: (output: TextOutput) => void, outputFolder: string) {
+  constructor(choice: TargetChoice, onIdleOutput: (output: TextOutput) => void, outputFolder: string) {
     this.#outputFolder = outputFolder
     this.#choice = choice
     this.#onIdleOutput = onIdleOutput
@@ -82,7 +82,7 @@ export class Target {
   }
 
   /** What is known of R without waiting for it. A failure to find it is left for the first call to report. */
-  async whereabouts(): Promise<Whereabouts> {
+  async info(): Promise<TargetInfo> {
     const choice = this.#choice
     try {
       if ('findR' in choice) return { foundVersion: (await this.#found)?.foundVersion, cwd: choice.project.entered }
@@ -115,7 +115,7 @@ export class Target {
     const finding = choice.findR()
     this.#found = finding
     const { foundVersion: _, ...options } = await finding
-    options.surroundings = { ...options.surroundings, outputFolder: this.#outputFolder }
+    options.ownerPaths = { ...options.ownerPaths, outputFolder: this.#outputFolder }
     // The model is told that any later R is empty.
     const restore = this.#hasStarted ? undefined : options.restore
     const session = await startSession({ ...options, restore, onIdleOutput: this.#onIdleOutput, keepRedraws: true })

@@ -10,7 +10,7 @@ import { describe, statusOf } from './failure.js'
 import { nameOf } from './job.js'
 import { listObjects, MOST_OBJECTS } from './listing.js'
 import { present } from './present.js'
-import type { Reply } from './reply.js'
+import type { ToolReply } from './reply.js'
 import { Roots } from './roots.js'
 import { presentTranscript, RECENT_ENTRIES } from './transcript.js'
 import type { Caller, Workbench } from './workbench.js'
@@ -26,7 +26,7 @@ export function registerTools(server: McpServer, bench: Workbench): void {
     return readCaller(context)
   }
   const roots = project && !project.isGiven ? new Roots(server, (folders) => bench.setRoots(folders)) : undefined
-  const answer = async (context: ServerContext, work: () => Promise<Reply>) => {
+  const answer = async (context: ServerContext, work: () => Promise<ToolReply>) => {
     const question = await roots?.learn(context)
     if (question) return question
     const reply = await work().catch(replyToFailure)
@@ -201,7 +201,7 @@ function plotOf(givenWidth: number | undefined, givenHeight: number | undefined)
   return { width, height, resolution: Math.round(Math.min(Math.max(width, height) / 7, Math.min(width, height) / 4)) }
 }
 
-function replyToFailure(thrown: unknown): Reply {
+function replyToFailure(thrown: unknown): ToolReply {
   const error = describe(thrown)
   return { text: `${error.code}: ${error.message}`, data: { status: statusOf(thrown), error }, isError: true }
 }

@@ -1,6 +1,6 @@
 import type { Transcript, TranscriptEntry } from '../api/types.js'
 import { toImages } from './images.js'
-import type { Reply } from './reply.js'
+import type { ToolReply } from './reply.js'
 import { joinLines } from './report.js'
 import { TerminalLine } from './terminal-line.js'
 
@@ -11,7 +11,7 @@ const LAST_CHARACTERS = 6000
 const EARLIER_CHARACTERS = 1000
 
 /** `fit` cuts the whole text to the size of a reply. */
-export async function presentTranscript(transcript: Transcript, fit: (text: string) => string): Promise<Reply> {
+export async function presentTranscript(transcript: Transcript, fit: (text: string) => string): Promise<ToolReply> {
   const { entries, cursor, prompt } = transcript
   const texts = entries.map((entry) => describe(entry, entry === entries.at(-1) ? LAST_CHARACTERS : EARLIER_CHARACTERS))
   const { images, notes: imageNotes } = await toImages(entries.flatMap(({ plots }) => plots).slice(-MOST_IMAGES))

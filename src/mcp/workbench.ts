@@ -7,11 +7,11 @@ import { isStop } from './cancellation.js'
 import { describe, statusOf } from './failure.js'
 import type { Job, Order } from './job.js'
 import type { Project } from './project.js'
-import { Queue } from './queue.js'
+import { JobQueue } from './queue.js'
 import { type Report, reportOn } from './report.js'
 import { ReplyBudget } from './reply.js'
 import { Spool, SpoolFolder } from './spool.js'
-import { type Choice, Target, type Whereabouts } from './target.js'
+import { type TargetChoice, Target, type TargetInfo } from './target.js'
 
 const PROGRESS_MS = 1000
 /** Clients commonly give up on a call after 60 s. */
@@ -35,7 +35,7 @@ export class Workbench {
   readonly #options: WorkbenchOptions
   readonly #folder = new SpoolFolder()
   readonly #idleOutput: Spool
-  readonly #queue = new Queue(
+  readonly #queue = new JobQueue(
     () => this.#target.session(),
     () => this.#notify(),
   )
@@ -46,7 +46,7 @@ export class Workbench {
    */
   readonly #abandonedCalls = new WeakMap<Job, string>()
 
-  constructor(choice: Choice, options: WorkbenchOptions) {
+  constructor(choice: TargetChoice, options: WorkbenchOptions) {
     this.#options = options
     this.budget = new ReplyBudget(options.outputChars, this.#folder)
     this.#idleOutput = this.#spool()
@@ -70,8 +70,8 @@ export class Workbench {
     this.#target.setRoots(folders, () => this.#idleOutput.take())
   }
 
-  whereabouts(): Promise<Whereabouts> {
-    return this.#target.whereabouts()
+  targetInfo(): Promise<TargetInfo> {
+    return this.#target.info()
   }
 
   introduce(clientName: string | undefined): void {

@@ -11,7 +11,7 @@ const unparsed = {
   tooComplex: { type: 'forbidden', construct: 'code with too many tokens to check' },
 } as const
 
-export interface Refusal {
+export interface PolicyRefusal {
   error: ArfError
   /**
    * The code may be incomplete or invalid. R's parser should be asked, since its error would help more than this one.
@@ -34,7 +34,7 @@ export class SilentPolicy {
   }
 
   /** `code` must be exactly what R will parse. */
-  check(code: string): Refusal | undefined {
+  check(code: string): PolicyRefusal | undefined {
     const allowed = this.#allowed
     if (!allowed) return undefined
     const tree = Tree.parse(code)

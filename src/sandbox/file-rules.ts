@@ -30,7 +30,7 @@ export interface FileRules {
   pinned: string[]
 }
 
-export interface Place {
+export interface SandboxFolders {
   /** These three are absolute, and the first is free of links. */
   cwd: string
   home: string
@@ -46,7 +46,10 @@ export interface Place {
   ownersFiles: string[]
 }
 
-export function findFileRules(place: Place, allowed: { read: readonly string[]; write: readonly string[] }): FileRules {
+export function findFileRules(
+  place: SandboxFolders,
+  allowed: { read: readonly string[]; write: readonly string[] },
+): FileRules {
   const { cwd, home, env } = place
   // `HOME` may point elsewhere than the account's folder, and a container's user may have no account at all.
   const homes = [
@@ -102,13 +105,13 @@ export function findFileRules(place: Place, allowed: { read: readonly string[]; 
 }
 
 /** The profiles that R would run in a folder that has none of its own, and those that variables choose. */
-function userProfiles({ cwd, env, home, projectEnv }: Place): string[] {
+function userProfiles({ cwd, env, home, projectEnv }: SandboxFolders): string[] {
   const chosen = [env, projectEnv].flatMap(({ R_PROFILE, R_PROFILE_USER }) => [R_PROFILE, R_PROFILE_USER])
   return ['~/.Rprofile', ...chosen].flatMap((path) => (path ? [resolve(cwd, expandHome(path, home))] : []))
 }
 
 /** The folders that the user's other sessions are likely to put their temp folders in. */
-function tempParents({ cwd, env, projectEnv }: Place): string[] {
+function tempParents({ cwd, env, projectEnv }: SandboxFolders): string[] {
   const chosen = [process.env, env, projectEnv].flatMap(({ TMPDIR, TMP, TEMP }) => [TMPDIR, TMP, TEMP])
   return [...new Set(['/tmp', '/var/tmp', ...chosen].flatMap((path) => (path ? [realPath(resolve(cwd, path))] : [])))]
 }
@@ -129,7 +132,7 @@ function usualLibraries(home: string): string[] {
   ]
 }
 
-function hiddenPaths({ env, history, home, secretFile }: Place, homes: string[]): string[] {
+function hiddenPaths({ env, history, home, secretFile }: SandboxFolders, homes: string[]): string[] {
   const movable = [...IN_XDG_FOLDERS.map(([variable]) => variable), 'XDG_STATE_HOME', 'XDG_RUNTIME_DIR']
   const historyFolders = [process.env, env].map((variables) => join(userFolder('data', variables), 'history'))
   const databases = [
@@ -152,7 +155,7 @@ function hiddenPaths({ env, history, home, secretFile }: Place, homes: string[])
   ]
 }
 
-function locate(paths: readonly string[], verb: string, { cwd, home }: Place): string[] {
+function locate(paths: readonly string[], verb: string, { cwd, home }: SandboxFolders): string[] {
   return paths.map((given) => {
     const path = resolve(cwd, expandHome(given, home))
     if (!existsSync(path))

@@ -4,7 +4,7 @@ import { homedir } from 'node:os'
 import { delimiter, join, resolve } from 'node:path'
 
 import { userFolder } from '../discovery/folders.js'
-import { Holds } from '../holds.js'
+import { RefCount } from '../ref-count.js'
 import { ArfError } from '../protocol/errors.js'
 import type { SandboxStatus } from '../protocol/results.js'
 import { DEVICES, type FileRules, findFileRules } from './file-rules.js'
@@ -13,14 +13,14 @@ import type { SandboxOptions } from './options.js'
 import { realPath } from './paths.js'
 import { openProxyPort, type ProxyPort } from './proxy-port.js'
 import { cannotConfine, explain, type Explanation, type Refusal } from './refusals.js'
-import { applySettings, findSecrets, readRenviron, type Setting, standInsFor } from './variables.js'
+import { applySettings, findSecrets, readRenviron, type RenvironSetting, standInsFor } from './variables.js'
 
 /** The sandbox sets these itself, or they name what R can't reach. */
 const REPLACED = /^(TMPDIR|TMP|TEMP|XDG_CACHE_HOME|R_ENVIRON_USER|DISPLAY|WAYLAND_DISPLAY|DBUS_SESSION_BUS_ADDRESS)$/
 const PROXY_VARIABLE = /^(https?|ftp|all|no)_proxy$/i
 
 /** The R that is to be confined. */
-export interface Subject {
+export interface SandboxTarget {
   rHome: string
   rVersion: string | null
   env: NodeJS.ProcessEnv
@@ -42,7 +42,7 @@ export interface RefusalListener {
 
 /** The bounds of a workspace, of each R that it has in turn, and of its forks. They are settled before any R starts. */
 export class Sandbox {
-  readonly holds = new Holds(async () => this.#proxy?.close())
+  readonly refCount = new RefCount(async () => this.#proxy?.close())
   /** The guard finds this out as it starts R. */
   notEnforced: string[] = []
   readonly listeners = new Set<RefusalListener>()
@@ -51,36 +51,36 @@ export class Sandbox {
   readonly #rules: FileRules
   /** The variables that an unconfined R would have, without those of a project's `.Renviron`. */
   readonly #usersEnv: NodeJS.ProcessEnv
-  readonly #variables: Setting[]
-  readonly #settings: Setting[]
+  readonly #variables: RenvironSetting[]
+  readonly #settings: RenvironSetting[]
   readonly #withheld: string[]
   readonly #standIns: Record<string, string>
   /** The folder that lasts from one session in this project to the next, if it could be made. */
   readonly #store: string | undefined
   #proxy: ProxyPort | undefined
 
-  static async open(options: Required<SandboxOptions>, subject: Subject): Promise<Sandbox> {
+  static async open(options: Required<SandboxOptions>, target: SandboxTarget): Promise<Sandbox> {
     if (process.platform === 'win32') throw new ArfError('STARTUP_FAILED', cannotConfine('Windows has no sandbox'))
-    const sandbox = new Sandbox(options, subject)
+    const sandbox = new Sandbox(options, target)
     const onRefusal = (host: string) => sandbox.tell({ kind: 'Connect', subject: host })
     if (sandbox.#hosts)
       sandbox.#proxy = await openProxyPort({ allowed: sandbox.#hosts, env: sandbox.#usersEnv, onRefusal })
     return sandbox
   }
 
-  private constructor(options: Required<SandboxOptions>, subject: Subject) {
-    const { env, rHome, history, restore, outputFolder, ownersFiles = [] } = subject
-    const [cwd, home] = [realPath(resolve(subject.cwd ?? '.')), resolve(env.HOME || homedir())]
+  private constructor(options: Required<SandboxOptions>, target: SandboxTarget) {
+    const { env, rHome, history, restore, outputFolder, ownersFiles = [] } = target
+    const [cwd, home] = [realPath(resolve(target.cwd ?? '.')), resolve(env.HOME || homedir())]
     this.#options = options
     this.#hosts = readAllowedHosts(options.net)
 
     const { path: renviron, settings, isTrusted } = readRenviron(env, cwd, home)
     const variables = Object.entries(env).flatMap(([name, value]) => (value === undefined ? [] : [{ name, value }]))
     const secrets = findSecrets([...variables, ...settings])
-    const isSecret = (setting: Setting) => secrets.has(setting)
-    const isReplaced = ({ name }: Setting) => REPLACED.test(name) || (this.#hosts && PROXY_VARIABLE.test(name))
-    const isWithheld = (setting: Setting) => isSecret(setting) && !options.env.includes(setting.name)
-    const isKept = (setting: Setting) => !isReplaced(setting) && !isWithheld(setting)
+    const isSecret = (setting: RenvironSetting) => secrets.has(setting)
+    const isReplaced = ({ name }: RenvironSetting) => REPLACED.test(name) || (this.#hosts && PROXY_VARIABLE.test(name))
+    const isWithheld = (setting: RenvironSetting) => isSecret(setting) && !options.env.includes(setting.name)
+    const isKept = (setting: RenvironSetting) => !isReplaced(setting) && !isWithheld(setting)
     const projectEnv = applySettings(env, settings)
     this.#usersEnv = isTrusted ? projectEnv : env
     // R gets the settings in a file that other sessions can read, so an allowed secret goes in its environment instead.
@@ -101,7 +101,7 @@ export class Sandbox {
     const files = ownersFiles.flatMap((path) => (path ? [resolve(path)] : []))
     this.#rules = findFileRules({ ...place, ownersFiles: files }, options)
     for (const path of [restore, outputFolder]) if (path !== undefined) this.#rules.read.push(realPath(resolve(path)))
-    this.#store = makeStore(cwd, subject)
+    this.#store = makeStore(cwd, target)
   }
 
   get status(): SandboxStatus {
@@ -123,7 +123,7 @@ export class Sandbox {
     mkdirSync(library, { recursive: true })
     // An earlier R has had the run of this folder, and may have left a link under any name that it could guess.
     const renviron = join(tempRoot, `Renviron-${randomBytes(6).toString('hex')}`)
-    const toLine = ({ name, value }: Setting) =>
+    const toLine = ({ name, value }: RenvironSetting) =>
       `${name}=${name === 'R_LIBS' ? `\${ARF_SANDBOX_LIBRARY}${delimiter}` : ''}${value}\n`
     writeFileSync(renviron, this.#settings.map(toLine).join(''), { flag: 'wx', mode: 0o600 })
 
@@ -171,7 +171,7 @@ export class Sandbox {
 }
 
 /** Packages that were built for one R don't load in another, so each has its own folder. */
-function makeStore(project: string, { env, rHome, rVersion }: Subject): string | undefined {
+function makeStore(project: string, { env, rHome, rVersion }: SandboxTarget): string | undefined {
   const minor = rVersion?.split('.', 2).join('.')
   const id = createHash('sha256').update(`${project}\0${rHome}`).digest('hex').slice(0, 16)
   const store = join(userFolder('data', env), 'sandboxes', `${id}-R${minor ?? ''}`)

@@ -9,7 +9,7 @@ const GIT_SETTING = /^GIT_CONFIG_(KEY|VALUE)_(\d+)$/
 /** One setting, which goes on after a line that ends in a backslash. */
 const SETTING = /^[ \t]*([^\s#=][^=\n]*?)[ \t]*=[ \t]*((?:.*\\\n)*.*)$/gm
 
-export interface Setting {
+export interface RenvironSetting {
   name: string
   /** As it is written, with any quotes and references. */
   value: string
@@ -19,13 +19,13 @@ export interface Setting {
  * Returns the settings that hold secrets. Git takes a setting of its own from a pair of variables, `GIT_CONFIG_KEY_0`
  * and `GIT_CONFIG_VALUE_0`, so such a pair is judged as one.
  */
-export function findSecrets(settings: Setting[]): Set<Setting> {
+export function findSecrets(settings: RenvironSetting[]): Set<RenvironSetting> {
   const values = new Map(settings.map(({ name, value }) => [name, value]))
   const isSecretPair = (index: string) => {
     const [key = '', value = ''] = ['KEY', 'VALUE'].map((half) => values.get(`GIT_CONFIG_${half}_${index}`))
     return isSecretVariable(key, value)
   }
-  const isSecret = ({ name, value }: Setting) => {
+  const isSecret = ({ name, value }: RenvironSetting) => {
     const [, half, index = ''] = GIT_SETTING.exec(name) ?? []
     return isSecretVariable(name, value) || (half === 'VALUE' && isSecretPair(index))
   }
@@ -51,7 +51,7 @@ export function readRenviron(
   env: NodeJS.ProcessEnv,
   cwd: string,
   home: string,
-): { path: string; settings: Setting[]; isTrusted: boolean } {
+): { path: string; settings: RenvironSetting[]; isTrusted: boolean } {
   const [ofProject, ofUser] = [join(cwd, '.Renviron'), join(home, '.Renviron')]
   const isOfProject = !env.R_ENVIRON_USER && existsSync(ofProject) && realPath(ofProject) !== realPath(ofUser)
   const path = isOfProject ? ofProject : resolve(cwd, expandHome(env.R_ENVIRON_USER || ofUser, home))
@@ -67,7 +67,7 @@ export function readRenviron(
 }
 
 /** Returns the variables as they are once R has read the settings. */
-export function applySettings(env: NodeJS.ProcessEnv, settings: Setting[]): NodeJS.ProcessEnv {
+export function applySettings(env: NodeJS.ProcessEnv, settings: RenvironSetting[]): NodeJS.ProcessEnv {
   const result = { ...env }
   for (const { name, value } of settings) {
     const expand = (_: string, variable: string, fallback = '') => result[variable] || fallback

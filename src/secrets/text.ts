@@ -8,7 +8,7 @@ import { hasSuspectWord, isSecret, LONGEST_NAME, looksGenerated, Suspicion, susp
 export type Found = (start: number, end: number) => void
 
 /** Decides whether a value is a secret. `isBare` says that it stands in no quotes. */
-export type Judge = (value: string, suspicion: Suspicion, isBare: boolean) => boolean
+export type SecretTest = (value: string, suspicion: Suspicion, isBare: boolean) => boolean
 
 /** Issuers begin their keys with these, so that the keys can be recognised. */
 const KEY_PREFIXES = [
@@ -86,7 +86,7 @@ export function hasSignOfSecret(text: string): boolean {
 }
 
 /** Finds the secrets that can be recognised by the text around them, such as a name or a URL. */
-export function findInText(text: string, found: Found, judge: Judge = isWrittenSecret): void {
+export function findInText(text: string, found: Found, judge: SecretTest = isWrittenSecret): void {
   if (hasSuspectWord(text)) findNamedValues(text, found, judge)
   if (!PATTERN_HINT.test(text)) return
   for (const [pattern, suspicion] of PATTERNS) {
@@ -98,7 +98,7 @@ export function findInText(text: string, found: Found, judge: Judge = isWrittenS
   }
 }
 
-function findNamedValues(text: string, found: Found, judge: Judge): void {
+function findNamedValues(text: string, found: Found, judge: SecretTest): void {
   // A value that is no secret may hold further names, so the search goes on inside it. It goes only one level
   // deep, or `key=key=key=…` would be read to its end once for each name.
   let readTo = 0

@@ -1,7 +1,7 @@
 // The conversions of data that need a whole object in memory. For a large object they run on a thread of their own.
 import type { ArrowOptions } from '../data/arrow/read.js'
 import { writeArrow } from '../data/arrow/write.js'
-import { assertSound } from '../data/check.js'
+import { assertValidObject } from '../data/check.js'
 import { writePlain } from '../data/plain-writer.js'
 import type { RObject } from '../data/r-object.js'
 import { serialize } from '../data/serialize.js'
@@ -46,6 +46,6 @@ export const conversions = {
 }
 
 function checkAndSerialize(object: RObject): Uint8Array[] {
-  assertSound(object)
+  assertValidObject(object)
   return serialize(object)
 }

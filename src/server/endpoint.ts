@@ -1,12 +1,12 @@
 import { deferred } from '../deferred.js'
 import { Advertisement } from '../discovery/advertisement.js'
-import { Keeper, type KeptFile } from '../discovery/keeper.js'
+import { FileKeeper, type KeptFile } from '../discovery/keeper.js'
 import { PidFile } from '../discovery/pid-file.js'
 import type { SilentPolicy } from '../policy/policy.js'
 import type { SessionEntry } from '../protocol/results.js'
 import type { RIdentity } from '../worker/listeners.js'
 import { Listener } from './listener.js'
-import { createMethods, type Served } from './methods.js'
+import { createMethods, type ServerContext } from './methods.js'
 import { SocketFile } from './socket-file.js'
 
 export interface ServerOptions {
@@ -25,20 +25,20 @@ export interface EndpointOptions extends ServerOptions {
 /** All that lets clients reach a session: its socket, its session file and its PID file. It keeps them in place. */
 export class Endpoint {
   readonly advertisement: Advertisement
-  readonly #workspace: Served['workspace']
+  readonly #workspace: ServerContext['workspace']
   readonly #listener: Listener
   readonly #files: (KeptFile & { remove(): void })[] = []
-  readonly #keeper: Keeper
+  readonly #keeper: FileKeeper
   readonly #closing = deferred()
 
   constructor(
     options: EndpointOptions,
-    served: Served,
+    context: ServerContext,
     entry: Pick<SessionEntry, 'r_version' | 'r_home' | 'cwd' | 'session_type' | 'log_file'>,
   ) {
     const { bind, pidFile, requestBytes, warn } = options
-    const methods = createMethods(served, () => this.advertisement.entry, this.#closing.promise)
-    this.#workspace = served.workspace
+    const methods = createMethods(context, () => this.advertisement.entry, this.#closing.promise)
+    this.#workspace = context.workspace
     try {
       const socket = new SocketFile({
         bind,
@@ -69,9 +69,9 @@ export class Endpoint {
       this.#removeFiles()
       throw error
     }
-    const { generation } = served.workspace
+    const { generation } = context.workspace
     generation.onChange = () => this.advertisement.update({ started_at: generation.startedAt })
-    this.#keeper = new Keeper([...this.#files], warn)
+    this.#keeper = new FileKeeper([...this.#files], warn)
   }
 
   /** Call when an R has become ready. */

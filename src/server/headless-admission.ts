@@ -1,6 +1,6 @@
 import { limits } from '../protocol/limits.js'
 import type { Author } from '../protocol/results.js'
-import type { Prompt, Stall, Stream } from '../worker/listeners.js'
+import type { Prompt, Drain, Stream } from '../worker/listeners.js'
 import { evaluate } from '../workspace/operations/evaluate.js'
 import { stripEscapes } from '../workspace/output/text.js'
 import type { Workspace } from '../workspace/workspace.js'
@@ -35,9 +35,9 @@ export function headlessAdmission(workspace: Workspace, output: SessionOutput): 
     visibleMode: 'approval_not_required',
     admit({ isInternal }, options) {
       const { isVisible, onText, onPrompt } = options
-      const showToo = (stream: Stream, text: string): Stall => {
-        const stalls = [onText?.(stream, text), stream === 'value' ? undefined : show(stream, text)]
-        return stalls.some(Boolean) ? Promise.all(stalls) : undefined
+      const showToo = (stream: Stream, text: string): Drain => {
+        const drains = [onText?.(stream, text), stream === 'value' ? undefined : show(stream, text)]
+        return drains.some(Boolean) ? Promise.all(drains) : undefined
       }
       return {
         ...options,
@@ -57,7 +57,7 @@ export function headlessAdmission(workspace: Workspace, output: SessionOutput): 
     // The code runs even if its client leaves, as typed input would.
     async send(code, _peer, { author }) {
       const options = { timeoutMs: limits.defaultTimeoutMs, author, isVisible: true, onText: show, keepsOutput: false }
-      return (await workspace.run(evaluate, { code }, { ...options, manner: 'typed' }).result).outcome === 'success'
+      return (await workspace.run(evaluate, { code }, { ...options, evalMode: 'typed' }).result).outcome === 'success'
     },
     interrupt: () => workspace.interrupt(),
   }

@@ -38,10 +38,10 @@ export class HeadlessServer {
       restart: async () => this.#endpoint.advertise(await workspace.restart()),
       shutdown: (force) => this.stop(force),
     }
-    const served = { workspace, admission, policy }
+    const context = { workspace, admission, policy }
     this.#options = options
-    this.policy = describePolicy(served)
-    this.#endpoint = new Endpoint(options, served, { cwd: process.cwd(), session_type: 'headless', ...expected })
+    this.policy = describePolicy(context)
+    this.#endpoint = new Endpoint(options, context, { cwd: process.cwd(), session_type: 'headless', ...expected })
   }
 
   /** Serves until R exits, and returns the status for arf to exit with. */

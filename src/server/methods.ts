@@ -11,7 +11,7 @@ import type { PublicOperation } from '../workspace/operations/operation.js'
 import * as operations from '../workspace/operations/public.js'
 import type { Workspace } from '../workspace/workspace.js'
 import type { Admission } from './admission.js'
-import { readAsker } from './asker.js'
+import { readRequester } from './requester.js'
 import type { Method, Methods } from './dispatch.js'
 import { operationMethod } from './operation-method.js'
 import { SessionStatus } from './session-status.js'
@@ -21,26 +21,26 @@ import { transcriptMethod } from './transcript-method.js'
 const DEFAULT_HISTORY_ENTRIES = 50
 
 /** The parts of a session that the socket's methods use. */
-export interface Served {
+export interface ServerContext {
   workspace: Workspace
   admission: Admission
   policy: SilentPolicy
 }
 
-export function describePolicy({ policy, admission }: Served): IpcPolicy {
+export function describePolicy({ policy, admission }: ServerContext): IpcPolicy {
   return { silent: policy.describe(), visible: { mode: admission.visibleMode } }
 }
 
 /** The socket's methods, for headless and the console alike. `entry` gives the session as it is advertised. */
-export function createMethods(served: Served, entry: () => SessionEntry, closing: Promise<unknown>): Methods {
-  const { workspace, admission } = served
+export function createMethods(context: ServerContext, entry: () => SessionEntry, closing: Promise<unknown>): Methods {
+  const { workspace, admission } = context
   const streams = new Streams()
   const status = new SessionStatus(workspace)
   const codeParams = evaluate.schema(schemas)
   const control: { [Name in Exclude<keyof Results, 'evaluate'>]: Method<Results[Name]> } = {
     async user_input(json, peer) {
       const { code } = checkParams(codeParams, json)
-      return { accepted: await admission.send(code, peer, readAsker(checkParams(clientParams, json), peer)) }
+      return { accepted: await admission.send(code, peer, readRequester(checkParams(clientParams, json), peer)) }
     },
     interrupt(json) {
       const { token } = checkParams(controlParams.interrupt, json)
@@ -53,7 +53,7 @@ export function createMethods(served: Served, entry: () => SessionEntry, closing
     release: async (json) => ({
       released: await workspace.releaseCheckpoint(checkParams(controlParams.release, json).checkpoint),
     }),
-    session: () => status.describe(entry(), describePolicy(served)),
+    session: () => status.describe(entry(), describePolicy(context)),
     history: (json) => queryHistory(workspace.history, checkParams(controlParams.history, json)),
     transcript: transcriptMethod(workspace, closing),
     async restart() {
@@ -68,7 +68,7 @@ export function createMethods(served: Served, entry: () => SessionEntry, closing
   }
   const methods = new Map<string, Method>(Object.entries(control))
   for (const operation of Object.values(operations) as PublicOperation<unknown, unknown>[])
-    methods.set(operation.name, operationMethod(operation, served, streams))
+    methods.set(operation.name, operationMethod(operation, context, streams))
   return methods
 }
 

@@ -10,33 +10,35 @@ import { normalizeCode } from '../workspace/code.js'
 import { check } from '../workspace/operations/check.js'
 import type { Form } from '../workspace/operations/named-data.js'
 import type { PublicOperation } from '../workspace/operations/operation.js'
-import type { Asker } from './admission.js'
-import { readAsker } from './asker.js'
+import type { Requester } from './admission.js'
+import { readRequester } from './requester.js'
 import { DataResult } from './data-result.js'
 import type { Method } from './dispatch.js'
-import type { Served } from './methods.js'
+import type { ServerContext } from './methods.js'
 import type { Streams } from './streams.js'
 
 /** Makes the socket's method for an operation. What differs between operations follows from their traits. */
 export function operationMethod<Params, Value>(
   operation: PublicOperation<Params, Value>,
-  served: Served,
+  context: ServerContext,
   streams: Streams,
 ): Method {
-  const { workspace, admission } = served
+  const { workspace, admission } = context
   const { takesCode, runsUserCode, visibility, reply, returnsData, isUntimed } = operation
   const schema = operation.schema(schemas)
   return async (json, peer) => {
     const common = checkParams(requestParams, json)
     const params = checkParams(schema, json)
-    const asker = readAsker(common, peer)
+    const requester = readRequester(common, peer)
     const timeoutMs = common.timeout_ms ?? (isUntimed ? undefined : limits.defaultTimeoutMs)
     const isVisible = visibility === 'optional' ? common.visible === true : visibility === 'visible'
     const hasDetails = reply === 'text' ? common.details === true : reply === 'details'
     const isAtomic = runsUserCode && common.atomic === true
 
     const isUnderPolicy = takesCode && !isVisible
-    const refusal = isUnderPolicy ? findRefusal((params as { code: string }).code, timeoutMs, served, asker) : undefined
+    const refusal = isUnderPolicy
+      ? findRefusal((params as { code: string }).code, timeoutMs, context, requester)
+      : undefined
     if (refusal) throw await refusal
 
     let isAsTyped = false
@@ -47,7 +49,7 @@ export function operationMethod<Params, Value>(
           {
             timeoutMs,
             waitedMs: common.waited_ms ?? undefined,
-            author: asker.author,
+            author: requester.author,
             interruptOnTimeout: common.interrupt_on_timeout ?? false,
             keepRedraws: common.keep_redraws ?? false,
             isVisible,
@@ -59,9 +61,9 @@ export function operationMethod<Params, Value>(
             details: hasDetails ? (common.plot ?? {}) : undefined,
             ...notifications,
           },
-          asker,
+          requester,
         )
-        isAsTyped = options.manner === 'typed'
+        isAsTyped = options.evalMode === 'typed'
         return workspace.run(operation, params, options)
       })
       .catch((error: unknown) => Promise.reject(withWirePlots(error)))
@@ -94,12 +96,12 @@ export function operationMethod<Params, Value>(
 function findRefusal(
   code: string,
   timeoutMs: number | undefined,
-  served: Served,
-  asker: Asker,
+  context: ServerContext,
+  requester: Requester,
 ): Promise<ArfError> | ArfError | undefined {
-  const refusal = served.policy.check(normalizeCode(code))
+  const refusal = context.policy.check(normalizeCode(code))
   if (!refusal?.askR) return refusal?.error
-  const { result } = served.workspace.run(check, { code }, served.admission.admit(check, { timeoutMs }, asker))
+  const { result } = context.workspace.run(check, { code }, context.admission.admit(check, { timeoutMs }, requester))
   return result.then(({ details: { error } }) => (error === null ? refusal.error : syntaxRefusal(error)))
 }
 

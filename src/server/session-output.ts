@@ -1,6 +1,6 @@
 import type { Writable } from 'node:stream'
 
-import type { Stall, Stream } from '../worker/listeners.js'
+import type { Drain, Stream } from '../worker/listeners.js'
 
 /** How much of the session's output may wait unread before R is held back. */
 const BACKLOG_BYTES = 8 * 1024 * 1024
@@ -24,7 +24,7 @@ export class SessionOutput {
     this.#stderr = stderr.on('error', () => {})
   }
 
-  onText(stream: Stream, text: string): Stall {
+  onText(stream: Stream, text: string): Drain {
     const target = stream !== 'stderr' && this.#announced ? this.#stdout : this.#stderr
     if (!target.writable) return
     if (target.writableLength + text.length < BACKLOG_BYTES) return void target.write(text)

@@ -4,7 +4,7 @@ import { basename, join } from 'node:path'
 
 import { field, numbers, type RObject, stringField } from '../data/r-object.js'
 import type { Plot, Widget } from '../protocol/results.js'
-import type { Surroundings } from './listeners.js'
+import type { PromptState } from './listeners.js'
 
 export function readPlot(image: RObject, tempFolder: string): Plot {
   const number = (name: string) => numbers(field(image, name))[0]
@@ -20,7 +20,7 @@ export function readPlot(image: RObject, tempFolder: string): Plot {
   }
 }
 
-export function readSurroundings(list: RObject): Surroundings {
+export function readPromptState(list: RObject): PromptState {
   const text = (name: string) => stringField(list, name)
   return { cwd: text('cwd'), prompt: text('prompt'), continuation: text('continuation') }
 }

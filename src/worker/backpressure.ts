@@ -1,6 +1,6 @@
-import type { Stall } from './listeners.js'
+import type { Drain } from './listeners.js'
 
-/** How much output is let past a stalled listener while the owner waits to hear that R has stopped. */
+/** How much output is let past a listener that has not drained while the owner waits to hear that R has stopped. */
 const ALLOWANCE_BYTES = 4 * 1024 * 1024
 
 interface Source {
@@ -11,7 +11,7 @@ interface Source {
 /** Stops reading from R while a listener is behind. The pipe then fills up, and R waits. */
 export class Backpressure {
   readonly #source: Source
-  readonly #stalls = new Set<Promise<unknown>>()
+  readonly #drains = new Set<Promise<unknown>>()
   #allowance = 0
 
   constructor(source: Source) {
@@ -19,15 +19,15 @@ export class Backpressure {
   }
 
   /** Call with what a listener returned for output of this size. */
-  note(stall: Stall, bytes: number): void {
+  note(drain: Drain, bytes: number): void {
     this.#allowance = Math.max(0, this.#allowance - bytes)
-    if (!stall) return
+    if (!drain) return
     if (this.#allowance === 0) this.#source.pause()
-    this.#stalls.add(stall)
+    this.#drains.add(drain)
     const release = () => {
-      if (this.#stalls.delete(stall) && this.#stalls.size === 0) this.#source.resume()
+      if (this.#drains.delete(drain) && this.#drains.size === 0) this.#source.resume()
     }
-    stall.then(release, release)
+    drain.then(release, release)
   }
 
   /** Reads on for a while, since R's answer to an interrupt or a withdrawal is behind the unread output. */
@@ -40,10 +40,10 @@ export class Backpressure {
     this.#allowance = 0
   }
 
-  /** One request's stalled listener must not hold up the next request. */
+  /** One request's slow listener must not hold up the next request. */
   reset(): void {
     this.#allowance = 0
-    this.#stalls.clear()
+    this.#drains.clear()
     this.#source.resume()
   }
 }

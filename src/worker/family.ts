@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs'
 import { addon } from '../native/addon.js'
 import type { Channel, GuardEvent, WorkerGuard } from '../native/binding.js'
 import { type ExitStatus, Supervision, toStatus } from '../subprocess/supervision.js'
-import { Holds } from '../holds.js'
+import { RefCount } from '../ref-count.js'
 import { launchOptions, type RLaunch } from './launch.js'
 
 /** Hears what the guard reports of one worker. */
@@ -16,7 +16,7 @@ export interface Member {
 
 /** A guard, with the worker that it started and every copy that has been made of that worker. */
 export class Family {
-  readonly holds = new Holds(() => this.#close())
+  readonly refCount = new RefCount(() => this.#close())
   readonly launch: RLaunch
   readonly #native: WorkerGuard
   readonly #supervision: Supervision

@@ -8,8 +8,8 @@ import type { Sleeper } from './sleeper.js'
 
 export type Stream = TextOutput['type']
 
-/** A listener returns a promise to hold R back until it has dealt with what it was given. */
-export type Stall = Promise<unknown> | void
+/** Backpressure: a listener that returns a promise pauses R's output until the promise settles. */
+export type Drain = Promise<unknown> | void
 
 export interface Prompt {
   text: string
@@ -19,7 +19,7 @@ export interface Prompt {
 
 /** Bytes that are passed to a listener are overwritten once it returns. */
 export interface OutputListener {
-  onBytes(stream: Stream, bytes: Buffer): Stall
+  onBytes(stream: Stream, bytes: Buffer): Drain
   /** The text so far is complete, so an unfinished character or escape can be flushed. */
   onEndOfText(): void
   /** Resolves with the answer, or with null to decline. It must not reject. */
@@ -38,7 +38,7 @@ export interface RequestOutputListener extends OutputListener {
   /** The request began to draw on this page here. */
   onDrawing(page: number): void
   /** A page that changes after a prompt comes again. */
-  onPlot(plot: Plot): Stall
+  onPlot(plot: Plot): Drain
   /** R has kept a page of the person's, and can make its image when it is given this key. */
   onKeptPlot(key: string): void
   /** Text, such as help, that is for the client and not for the person's screen. */
@@ -52,7 +52,7 @@ export interface RequestOutputListener extends OutputListener {
   onData(bytes: Buffer): void
   /** The sandbox or the memory cap has stopped something. */
   onExplanation(explanation: Explanation): void
-  /** One of the methods above threw this. R and the channel are sound, but some of the request's output is lost. */
+  /** One of the methods above threw this. R and the channel still work, but some of the request's output is lost. */
   onFault(error: unknown): void
 }
 
@@ -95,7 +95,7 @@ export interface Exit {
 }
 
 /** What a console's prompt depends on. A prompt is empty unless the person has set it with `options()`. */
-export interface Surroundings {
+export interface PromptState {
   cwd: string
   prompt: string
   continuation: string

@@ -19,10 +19,10 @@ export interface EncodedOperation {
  * - `typed`: R prints errors itself and a sink takes every value, as for code typed at the prompt.
  * - `direct`: typed, and its output goes straight to the terminal that R shares. A console gets a copy of R's own text.
  */
-export type Manner = 'captured' | 'traceless' | 'typed' | 'direct'
+export type EvalMode = 'captured' | 'traceless' | 'typed' | 'direct'
 
 export interface RequestSettings {
-  manner: Manner
+  evalMode: EvalMode
   hasAnswerer: boolean
   details?: Required<PlotOptions>
   wantsChanges: boolean

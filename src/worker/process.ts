@@ -6,7 +6,7 @@ import { cannotConfine } from '../sandbox/refusals.js'
 import type { ExitStatus } from '../subprocess/supervision.js'
 import { Channel, type ChannelListener } from './channel.js'
 import { Family, type Member } from './family.js'
-import type { Release } from '../holds.js'
+import type { Release } from '../ref-count.js'
 import type { RLaunch } from './launch.js'
 import type { Exit } from './listeners.js'
 import { describeCap } from './memory-cap.js'
@@ -61,10 +61,10 @@ export class WorkerProcess {
         ? origin.sleeper.family
         : new Family(origin.launch, origin.folder ? dirname(origin.folder.path) : root, channel.native, this.#member)
       if (root) this.family.removeAtEnd(root)
-      undo.push((this.#releaseFamily = this.family.holds.take()))
+      undo.push((this.#releaseFamily = this.family.refCount.retain()))
       const held =
         origin.folder ?? (root ? new TempFolder(this.family, root).nest() : this.#makeFolder(this.family.launch.env))
-      this.#folder = { held, release: held.hold() }
+      this.#folder = { held, release: held.retain() }
       undo.push(this.#folder.release)
       if (isCopy) origin.sleeper.wake(channel.native, held.path)
       else channel.sendUrgent({ type: 'tempFolder', path: held.path })
@@ -104,7 +104,7 @@ export class WorkerProcess {
     if (!this.#origin.folder && !this.family.launch.sandbox) {
       const held = this.#makeFolder(variables)
       void this.#folder.release()
-      this.#folder = { held, release: held.hold() }
+      this.#folder = { held, release: held.retain() }
     }
     this.channel.sendUrgent({ type: 'tempFolder', path: this.folder.path })
   }

@@ -1,6 +1,6 @@
 import type { Channel, Link } from '../native/binding.js'
 import type { Family } from './family.js'
-import type { Release } from '../holds.js'
+import type { Release } from '../ref-count.js'
 import type { RIdentity } from './listeners.js'
 import type { Urgent } from './messages.js'
 
@@ -18,7 +18,7 @@ export class Sleeper {
     this.pid = pid
     this.family = family
     this.#link = link
-    this.#releaseFamily = family.holds.take()
+    this.#releaseFamily = family.refCount.retain()
     family.spare(pid)
   }
 

@@ -3,7 +3,7 @@ import { mkdirSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { dirname, resolve } from 'node:path'
 
-import { Holds, type Release } from '../holds.js'
+import { RefCount, type Release } from '../ref-count.js'
 import { addon } from '../native/addon.js'
 import type { Family } from './family.js'
 
@@ -39,27 +39,27 @@ export function removeTempFolder(path: string): Promise<void> {
 export class TempFolder {
   readonly path: string
   readonly #family: Family
-  readonly #holds: Holds
+  readonly #refCount: RefCount
 
   /** It holds `inherited` for as long as it lasts itself. */
   constructor(family: Family, path: string, inherited?: TempFolder) {
     this.path = path
     this.#family = family
-    const releases = [inherited?.hold(), family.holds.take()]
-    this.#holds = new Holds(async () => {
+    const releases = [inherited?.retain(), family.refCount.retain()]
+    this.#refCount = new RefCount(async () => {
       await removeTempFolder(path)
       for (const release of releases) await release?.()
     })
   }
 
-  hold(): Release {
-    return this.#holds.take()
+  retain(): Release {
+    return this.#refCount.retain()
   }
 
   /** Holds the folder past the end of the worker that it was made for. */
   keep(): Release {
     this.#family.stay(this.path)
-    return this.hold()
+    return this.retain()
   }
 
   /** Makes a folder beside this one, which keeps this one for as long as it lasts itself. */

@@ -4,7 +4,7 @@ import { createLog, mayGoUnawaited } from '../debug.js'
 import { deferred } from '../deferred.js'
 import type { Link } from '../native/binding.js'
 import type { Explanation } from '../sandbox/refusals.js'
-import { readPlot, readSurroundings, readWidget } from './attachments.js'
+import { readPlot, readPromptState, readWidget } from './attachments.js'
 import { Backpressure } from './backpressure.js'
 import type { Channel } from './channel.js'
 import type {
@@ -16,8 +16,8 @@ import type {
   RequestEnding,
   RequestListener,
   RIdentity,
-  Stall,
-  Surroundings,
+  Drain,
+  PromptState,
 } from './listeners.js'
 import type { RLaunch } from './launch.js'
 import { describeCap } from './memory-cap.js'
@@ -54,7 +54,7 @@ export class Worker {
   /** The working folder at the end of the last request. */
   cwd: string | undefined
   /** Only a console's worker reports these. */
-  surroundings: Surroundings | undefined
+  promptState: PromptState | undefined
   readonly #process: WorkerProcess
   readonly #channel: Channel
   readonly #backpressure: Backpressure
@@ -128,7 +128,11 @@ export class Worker {
     return this.#process.gone
   }
 
-  run({ operation, text, argument }: EncodedOperation, settings: RequestSettings, listener: RequestListener): void {
+  run(
+    { operation, text, argument }: EncodedOperation,
+    { evalMode, ...settings }: RequestSettings,
+    listener: RequestListener,
+  ): void {
     if (this.exit) return listener.onEnd({ outcome: 'exited', exit: this.exit })
     const id = ++this.#lastId
     const request: Running = (this.#request = { id, listener, hasBegun: false })
@@ -141,7 +145,7 @@ export class Worker {
         return this.#endRequest({ outcome: 'success', cwd: null, report: null })
       }
     }
-    this.#channel.send({ type: 'request', request: { id, operation, ...settings }, text }, argument)
+    this.#channel.send({ type: 'request', request: { id, operation, manner: evalMode, ...settings }, text }, argument)
   }
 
   /**
@@ -288,7 +292,7 @@ export class Worker {
         )
       }
       case 'surroundings':
-        this.surroundings = readSurroundings(this.#takeAttachment())
+        this.promptState = readPromptState(this.#takeAttachment())
         return
       case 'widget': {
         const widget = readWidget(this.#takeAttachment(), this.folder.path)
@@ -303,7 +307,7 @@ export class Worker {
         return void request?.promptQueries?.delete(event.id)
       }
       case 'history':
-        return void this.#recall(this.#takeAttachment())
+        return void this.#answerHistoryQuery(this.#takeAttachment())
       case 'prompt': {
         const report = this.#takeAttachment()
         if (event.isCode && request?.hasBegun) request.listener?.output.onBrowserLineEnd(event.outcome, report)
@@ -329,7 +333,7 @@ export class Worker {
   }
 
   /** Calls whoever the output now belongs to. What a listener throws must not pass for a fault of the channel. */
-  #tell(action: (output: OutputListener) => Stall): Stall {
+  #tell(action: (output: OutputListener) => Drain): Drain {
     if (this.#request?.hasBegun && this.#request.listener) return this.#tellRequest(action)
     try {
       return action(this.#idleListener)
@@ -340,7 +344,7 @@ export class Worker {
     }
   }
 
-  #tellRequest(action: (output: RequestListener['output']) => Stall): Stall {
+  #tellRequest(action: (output: RequestListener['output']) => Drain): Drain {
     const listener = this.#request?.inBrowser ?? this.#request?.listener
     try {
       return listener && action(listener.output)
@@ -356,7 +360,7 @@ export class Worker {
     return attachment
   }
 
-  async #recall(question: RObject): Promise<void> {
+  async #answerHistoryQuery(question: RObject): Promise<void> {
     const [wanted = 0] = numbers(field(question, 'wanted'))
     const text = await this.#idleListener.onHistory(strings(field(question, 'added')), wanted)
     this.#channel.send({ type: 'recall', text })

@@ -124,8 +124,8 @@ export class WorkerLifecycle {
     this.#enter({ name: 'quitting', worker, shutdown })
     const { onText, keepRedraws } = this.#options.text
     // R leaves as it does for `quit()`, so that `.Last` and finalizers run.
-    const manner = worker.launch.mode ? 'direct' : 'typed'
-    void callWorker(worker, { operation: 'quit', text: '' }, { manner, onText, keepRedraws })
+    const evalMode = worker.launch.mode ? 'direct' : 'typed'
+    void callWorker(worker, { operation: 'quit', text: '' }, { evalMode, onText, keepRedraws })
   }
 
   /** Interrupts whatever R was last sent. A worker that is being set up to replace the current one is simply killed. */

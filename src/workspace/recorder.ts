@@ -29,7 +29,7 @@ export class CommandRecorder {
    */
   begin(request: Request<unknown>): ((completion: Completion) => Promise<void> | void) | undefined {
     const { description: command, settings, options, author } = request
-    if (!command || settings.manner === 'traceless') return undefined
+    if (!command || settings.evalMode === 'traceless') return undefined
     const startedAt = Date.now()
     const entry = (request.output.observer = this.#transcript.begin(command, author))
     return ({ outcome, failure, cwd, durationMs }) => {

@@ -1,7 +1,7 @@
 import { ArfError } from '../protocol/errors.js'
 import { limits } from '../protocol/limits.js'
 import type { Author } from '../protocol/results.js'
-import type { Manner, RequestSettings } from '../worker/messages.js'
+import type { EvalMode, RequestSettings } from '../worker/messages.js'
 import type { OutputOptions } from './output/collector.js'
 import { plotStyle } from './plot-style.js'
 
@@ -13,7 +13,7 @@ export interface RequestOptions extends OutputOptions {
   /** Without this, a request that has begun runs on after its timeout. */
   interruptOnTimeout?: boolean
   /** The default is `captured`, or `traceless` for arf's own operations. */
-  manner?: Manner
+  evalMode?: EvalMode
   /** The columns that R prints in, unless it has a terminal or the user has chosen a width. */
   width?: number
   /** Whether the request shows in the session. History keeps a syntax error only if it does. */
@@ -30,12 +30,12 @@ export interface RequestOptions extends OutputOptions {
 
 /** The part of the options that the worker needs. It throws if one is out of range. */
 export function toSettings(options: RequestOptions, isInternal: boolean): RequestSettings {
-  const { manner = isInternal ? 'traceless' : 'captured', details, width } = options
+  const { evalMode = isInternal ? 'traceless' : 'captured', details, width } = options
   const { leastWidth, mostWidth } = limits
   if (width !== undefined && !(Number.isInteger(width) && width >= leastWidth && width <= mostWidth))
     throw new ArfError('INVALID_PARAMS', `width must be an integer from ${leastWidth} to ${mostWidth}, not ${width}`)
   return {
-    manner,
+    evalMode,
     hasAnswerer: options.onPrompt !== undefined,
     details: details && plotStyle(details),
     wantsChanges: options.changes === true,

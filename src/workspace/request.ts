@@ -90,7 +90,7 @@ export class Request<Value> implements RequestListener {
     this.encoded = 'encode' in operation ? operation.encode(params, valueLimits) : undefined
     this.description = operation.describe?.(params)
     this.settings = toSettings(options, operation.isInternal)
-    this.output = new Collector(options, this.settings.manner, host.limits)
+    this.output = new Collector(options, this.settings.evalMode, host.limits)
     this.#params = params
     this.#host = host
     this.#cancellation = new Cancellation(timeoutMs && Math.max(0, timeoutMs - waitedMs), {

@@ -5,7 +5,7 @@ import { ArfError } from '../protocol/errors.js'
 import { limits } from '../protocol/limits.js'
 import { encodeHelper, type HelperFields } from '../worker/helpers.js'
 import type { RequestEnding } from '../worker/listeners.js'
-import type { EncodedOperation, Manner } from '../worker/messages.js'
+import type { EncodedOperation, EvalMode } from '../worker/messages.js'
 import type { Worker } from '../worker/worker.js'
 import { exitedError, interruptedError, NOT_STARTED } from './failures.js'
 import type { TextOptions } from './output/clean-text.js'
@@ -28,10 +28,10 @@ export async function callHelper(worker: Worker, name: string, fields?: HelperFi
 export function callWorker(
   worker: Worker,
   operation: EncodedOperation,
-  { manner = 'captured', ...text }: TextOptions & { manner?: Manner } = {},
+  { evalMode = 'captured', ...text }: TextOptions & { evalMode?: EvalMode } = {},
 ): Promise<Answer> {
-  const output = new Collector({ ...text, keepsOutput: false }, manner, LIMITS)
-  const settings = { manner, hasAnswerer: false, wantsChanges: false, isWatched: false }
+  const output = new Collector({ ...text, keepsOutput: false }, evalMode, LIMITS)
+  const settings = { evalMode, hasAnswerer: false, wantsChanges: false, isWatched: false }
   return new Promise((resolve) =>
     worker.run(operation, settings, {
       output,

@@ -1,13 +1,13 @@
 import { randomInt } from 'node:crypto'
 
 import { History, type HistoryPlace } from '../history/history.js'
-import type { Release } from '../holds.js'
+import type { Release } from '../ref-count.js'
 import type { ArfError } from '../protocol/errors.js'
 import { limits } from '../protocol/limits.js'
 import type { Author, Plot, SandboxStatus, Transcript } from '../protocol/results.js'
 import { readPlot } from '../worker/attachments.js'
 import type { RLaunch } from '../worker/launch.js'
-import type { Exit, IdleListener, Prompt, RIdentity, Surroundings } from '../worker/listeners.js'
+import type { Exit, IdleListener, Prompt, RIdentity, PromptState } from '../worker/listeners.js'
 import { assertMemoryCap } from '../worker/memory-cap.js'
 import { Worker } from '../worker/worker.js'
 import { type Checkpoint, savedImage } from './checkpoints/checkpoint.js'
@@ -71,7 +71,7 @@ export class Workspace {
     const onChange = () => this.#scheduler.advance()
     this.#options = options
     // R takes longest to start, so it goes first.
-    this.#releaseSandbox = launch.sandbox?.holds.take()
+    this.#releaseSandbox = launch.sandbox?.refCount.retain()
     try {
       assertMemoryCap(launch.maxMemory)
       initial ??= restore === undefined ? {} : { source: savedImage(restore, launch) }
@@ -122,8 +122,8 @@ export class Workspace {
     return this.#lifecycle.worker.prompt
   }
 
-  get surroundings(): Surroundings | undefined {
-    return this.#lifecycle.worker.surroundings
+  get promptState(): PromptState | undefined {
+    return this.#lifecycle.worker.promptState
   }
 
   get activity(): 'starting' | 'idle' | 'busy' | 'stopping' {
@@ -165,7 +165,7 @@ export class Workspace {
     const seed = keepSeed ? undefined : randomInt(2 ** 31 - 1)
     const folder = checkpoint.folder.branch()
     // If no worker comes to hold the folder, this removes it.
-    const release = folder.hold()
+    const release = folder.retain()
     try {
       return new Workspace({ ...this.#options, launch: this.launch }, { source: checkpoint, folder, seed })
     } finally {

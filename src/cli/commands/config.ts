@@ -50,9 +50,9 @@ export class ConfigCheckCommand extends Command {
     const warnings = [...loaded.warnings, ...loaded.unused].map((text) => `Warning: ${text}\n`)
     await print([...errors, ...warnings].join(''), process.stderr)
     if (errors.length > 0) return 1
-    const verdict =
+    const summary =
       warnings.length > 0 ? `can be used, with ${warnings.length} warning${warnings.length > 1 ? 's' : ''}` : 'is valid'
-    await print(exists ? `${path} ${verdict}\n` : `There is no ${path}, so the defaults apply\n`)
+    await print(exists ? `${path} ${summary}\n` : `There is no ${path}, so the defaults apply\n`)
     return 0
   }
 }

@@ -4,7 +4,7 @@ import { Command, Option, UsageError } from 'clipanion'
 
 import type { Session } from '../../api/session.js'
 import type { StartOptions } from '../../api/start.js'
-import type { Whereabouts } from '../../mcp/target.js'
+import type { TargetInfo } from '../../mcp/target.js'
 import type { SandboxOptions } from '../../sandbox/options.js'
 import { notEnforced } from '../not-enforced.js'
 import {
@@ -105,7 +105,7 @@ export class McpCommand extends ChoosingCommand {
     ).serve(bench, bench.isOwn ? { sandbox, maxMemory, recover: this.recover } : undefined)
   }
 
-  async #findR(sandbox: SandboxOptions | false, maxMemory: number): Promise<StartOptions & Whereabouts> {
+  async #findR(sandbox: SandboxOptions | false, maxMemory: number): Promise<StartOptions & TargetInfo> {
     const { chooseHistoryPlace } = await import('../../config/history-place.js')
     const { r, loaded } = await (await import('../settings.js')).readSettings(this)
     warn(r.warnings)
@@ -117,7 +117,7 @@ export class McpCommand extends ChoosingCommand {
       restore: this.restoreFrom,
       sandbox,
       maxMemory,
-      surroundings: { ownersFiles: [loaded.path], history: chooseHistoryPlace({}, loaded).path },
+      ownerPaths: { ownersFiles: [loaded.path], history: chooseHistoryPlace({}, loaded).path },
     }
   }
 }

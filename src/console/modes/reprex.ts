@@ -46,7 +46,7 @@ export class ReprexMode implements Mode {
       isMidLine = !text.endsWith('\n')
       return this.#editor.onText('stdout', lines.join(''))
     }
-    await this.#repl.enter(code, { manner: 'typed', onText })
+    await this.#repl.enter(code, { evalMode: 'typed', onText })
     if (isMidLine) this.#editor.say('')
   }
 

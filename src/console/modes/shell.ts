@@ -6,7 +6,7 @@ import type { Workspace } from '../../workspace/workspace.js'
 import type { Folders } from '../folders.js'
 import type { CodePrompt, LineEditor } from '../line-editor.js'
 import { type Prompts, shell } from '../prompts.js'
-import { recallInto } from '../recalled.js'
+import { loadEditorHistory } from '../editor-history.js'
 import type { Repl } from '../repl.js'
 import type { Mode } from './mode.js'
 
@@ -38,7 +38,7 @@ export class ShellMode implements Mode {
     const { place, editor } = this.#parts
     const ownPlace = place.path === undefined ? place : { path: historyFile('shell', place.path) }
     this.#history = new History(ownPlace, (message) => editor.say(`Warning: ${message}`))
-    await recallInto(editor, 'shell', this.#history)
+    await loadEditorHistory(editor, 'shell', this.#history)
   }
 
   prompt(): CodePrompt {
@@ -63,7 +63,9 @@ export class ShellMode implements Mode {
     const [, change, folder = ''] = CHANGE_OF_FOLDER.exec(command) ?? []
     try {
       if (change) return Boolean(await folders[change as keyof Folders](folder))
-      return (await workspace.run(runInShell, { shell, command }, { manner: 'direct', keepsOutput: false }).value) === 0
+      return (
+        (await workspace.run(runInShell, { shell, command }, { evalMode: 'direct', keepsOutput: false }).value) === 0
+      )
     } catch (error) {
       editor.say(`Error: ${(error as Error).message}`)
       return false

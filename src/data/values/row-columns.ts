@@ -1,5 +1,5 @@
 // Turning rows, as JSON has them, into columns.
-import { isHoldable } from '../check.js'
+import { isValidRString } from '../check.js'
 import { fitsDouble, fitsInteger64, needsInteger64 } from '../integer64.js'
 import { DAY_MS } from './items.js'
 
@@ -104,7 +104,7 @@ function toInteger(item: unknown): number | undefined {
 }
 
 function toText(item: unknown): string | undefined {
-  return typeof item === 'string' && isHoldable(item) ? item : undefined
+  return typeof item === 'string' && isValidRString(item) ? item : undefined
 }
 
 function toBigint(item: unknown): bigint | undefined {

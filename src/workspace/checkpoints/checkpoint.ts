@@ -32,7 +32,7 @@ export async function makeCheckpoint(worker: Worker, isQuick: boolean): Promise<
   const { launch, folder } = worker
   // The image is kept apart from R's temp folder, which the user's code may empty.
   const store = folder.branch()
-  const release = store.hold()
+  const release = store.retain()
   const path = join(store.path, 'checkpoint.arf')
   try {
     if (!(await writeImage(worker, path, { isQuick, isDurable: false })))
@@ -56,8 +56,8 @@ export async function makeCheckpoint(worker: Worker, isQuick: boolean): Promise<
 
 /** An image that `save` wrote. It throws if the file is not one, and its checksum is checked while R starts. */
 export function savedImage(path: string, launch: RLaunch): Source {
-  const isSound = checkImage(path)
-  return { origin: () => ({ launch }), setUp: (fresh, seed) => isSound.then(() => restoreImage(fresh, path, seed)) }
+  const verified = checkImage(path)
+  return { origin: () => ({ launch }), setUp: (fresh, seed) => verified.then(() => restoreImage(fresh, path, seed)) }
 }
 
 async function tryFork(worker: Worker): Promise<Checkpoint | { obstacle: string }> {

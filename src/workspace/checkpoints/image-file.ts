@@ -81,11 +81,11 @@ export function checkImage(path: string): Promise<void> {
     fault = (error as Error).message
   }
   if (fault) refuse(fault)
-  const isSound = checksumOf(createReadStream(path, CONTENT)).then((checksum) => {
+  const verified = checksumOf(createReadStream(path, CONTENT)).then((checksum) => {
     if (checksum !== start.readUInt32LE(CHECKSUM_AT)) refuse('it is damaged, as its checksum shows')
   })
   // No one waits for this if R can't even be started.
-  return mayGoUnawaited(isSound, 'checking an image')
+  return mayGoUnawaited(verified, 'checking an image')
 }
 
 async function checksumOf(pieces: AsyncIterable<Buffer>): Promise<number> {

@@ -1,6 +1,6 @@
 // What `get`, `set`, `call` and `value` share: each moves R objects in one direction or both.
 import { limitsForWorker } from '../../data/capacity.js'
-import { assertSound, isHoldable } from '../../data/check.js'
+import { assertValidObject, isValidRString } from '../../data/check.js'
 import { holdsInteger64 } from '../../data/integer64.js'
 import { type RObject, vectorOf } from '../../data/r-object.js'
 import { Serialized, serialize } from '../../data/serialize.js'
@@ -31,7 +31,7 @@ export function givenData(json: unknown, bytes: unknown): Data {
 }
 
 export function assertName(name: string): string {
-  if (typeof name === 'string' && name && isHoldable(name)) return name
+  if (typeof name === 'string' && name && isValidRString(name)) return name
   throw new ArfError('INVALID_PARAMS', `${JSON.stringify(name)} is not a name`)
 }
 
@@ -42,7 +42,7 @@ export function sendingFields(data: Data): Record<string, RObject> {
     const values = only && others.length === 0 ? only : Buffer.concat(data.pieces)
     return { serialized: { type: 'raw', values, attributes: new Map() } }
   }
-  assertSound(data)
+  assertValidObject(data)
   return { value: data, has_integer64: vectorOf('logical', [holdsInteger64(data)]) ?? null }
 }
 
@@ -53,7 +53,7 @@ export function returningFields(form: Form | null | undefined, { valueBytes, sta
 
 /** For a client. It throws for a value that no server could accept, and a server whose own limit is lower refuses it itself. */
 export function toBytes(data: Data): Uint8Array[] {
-  if (!(data instanceof Serialized)) assertSound(data)
+  if (!(data instanceof Serialized)) assertValidObject(data)
   const { pieces, size } = data instanceof Serialized ? data : new Serialized(serialize(data))
   const limit = limits.settableBytes
   if (size <= limit) return pieces

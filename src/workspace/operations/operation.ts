@@ -1,6 +1,6 @@
 import type { ZodType } from 'zod'
 
-import { isHoldable } from '../../data/check.js'
+import { isValidRString } from '../../data/check.js'
 import type { RObject } from '../../data/r-object.js'
 import { ArfError } from '../../protocol/errors.js'
 import type { Author } from '../../protocol/results.js'
@@ -48,6 +48,6 @@ export type PublicOperation<Params, Value> = Operation<Params, Value> & {
 }
 
 export function assertText(name: string, text: unknown): void {
-  if (typeof text === 'string' && isHoldable(text)) return
+  if (typeof text === 'string' && isValidRString(text)) return
   throw new ArfError('INVALID_PARAMS', `${name} must be a string with no NUL and no half of a surrogate pair`)
 }

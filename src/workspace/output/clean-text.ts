@@ -1,10 +1,10 @@
-import type { OutputListener, Prompt, Stall, Stream } from '../../worker/listeners.js'
+import type { OutputListener, Prompt, Drain, Stream } from '../../worker/listeners.js'
 import { normalizeCode } from '../code.js'
 import { REDRAW, TextCleaner } from './text.js'
 
 export interface TextOptions {
   /** Gets text as it appears. R is held back until a returned promise settles. */
-  onText?(stream: Stream, text: string): Stall
+  onText?(stream: Stream, text: string): Drain
   /** Resolves with the answer, or with null to decline. It must not reject. */
   onPrompt?(prompt: Prompt): Promise<string | null>
   /** Leave in the text the escapes that redraw a line, for a reader that applies them. */
@@ -24,7 +24,7 @@ export class CleanText implements OutputListener {
     this.#spared = spared
   }
 
-  onBytes(stream: Stream, bytes: Buffer): Stall {
+  onBytes(stream: Stream, bytes: Buffer): Drain {
     let cleaner = this.#cleaners.get(stream)
     if (!cleaner) this.#cleaners.set(stream, (cleaner = new TextCleaner()))
     const text = cleaner.write(bytes, this.#spared)
@@ -46,7 +46,7 @@ export class CleanText implements OutputListener {
     if (text) void this.onText(stream, text)
   }
 
-  protected onText(stream: Stream, text: string): Stall {
+  protected onText(stream: Stream, text: string): Drain {
     return this.#options.onText?.(stream, text)
   }
 }

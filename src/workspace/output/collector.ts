@@ -6,8 +6,8 @@ import { Unserializer } from '../../data/unserialize.js'
 import { tooLargeError } from '../../protocol/errors.js'
 import type { Changes, Details, Plot, PlotOptions, Widget } from '../../protocol/results.js'
 import type { Explanation } from '../../sandbox/refusals.js'
-import type { Prompt, RequestOutputListener, Stall, Stream } from '../../worker/listeners.js'
-import type { Manner, Outcome } from '../../worker/messages.js'
+import type { Prompt, RequestOutputListener, Drain, Stream } from '../../worker/listeners.js'
+import type { EvalMode, Outcome } from '../../worker/messages.js'
 import { CleanText, type TextOptions } from './clean-text.js'
 import { Explanations } from './explanations.js'
 import { readChanges, readCondition, readWarnings } from './report.js'
@@ -31,7 +31,7 @@ export interface OutputOptions extends TextOptions {
   /** Asks what the code did to the workspace. */
   changes?: boolean
   /** Gets each plot as it is handed over, so that plots passing the limit lose nothing and are no error. */
-  onPlot?(plot: Plot): Stall
+  onPlot?(plot: Plot): Drain
   /** The caller gets all text through `onText`, so passing the limit loses nothing and is no error. */
   isStreamed?: boolean
   /** The reply's value is the `Serialized` bytes of the object, and is not decoded. */
@@ -39,7 +39,7 @@ export interface OutputOptions extends TextOptions {
   /** If this is false, the reply has no text. */
   keepsOutput?: boolean
   /** For a client's request that a person watches: shows them its text, with the escapes that `spared` matches. */
-  screen?: { onText(stream: Stream, text: string): Stall; spared: RegExp[] }
+  screen?: { onText(stream: Stream, text: string): Drain; spared: RegExp[] }
 }
 
 /** Hears of all that a request puts out, whatever its caller wanted. */
@@ -71,14 +71,14 @@ export class Collector extends CleanText implements RequestOutputListener {
   readonly #pieces: Buffer[] = []
   #objectBytes = 0
 
-  constructor(options: OutputOptions, manner: Manner, limits: OutputLimits) {
+  constructor(options: OutputOptions, evalMode: EvalMode, limits: OutputLimits) {
     super(options)
     this.#options = options
     this.#limits = limits
     this.#screen = options.screen && new CleanText(options.screen, options.screen.spared)
     this.changes = options.changes ? { ...readChanges(null), files: [] } : undefined
     this.#sequence = new Sequence(limits.outputBytes)
-    this.#keepsEveryValue = options.details !== undefined || manner === 'typed'
+    this.#keepsEveryValue = options.details !== undefined || evalMode === 'typed'
   }
 
   /** For the `data` of an error that cut the request short. */
@@ -89,7 +89,7 @@ export class Collector extends CleanText implements RequestOutputListener {
     return { ...soFar, plots: sequence.plots, outputs: sequence.outputs }
   }
 
-  override onBytes(stream: Stream, bytes: Buffer): Stall {
+  override onBytes(stream: Stream, bytes: Buffer): Drain {
     void this.#screen?.onBytes(stream, bytes)
     return super.onBytes(stream, bytes)
   }
@@ -132,7 +132,7 @@ export class Collector extends CleanText implements RequestOutputListener {
     this.#sequence.markDrawing(page)
   }
 
-  onPlot(plot: Plot): Stall {
+  onPlot(plot: Plot): Drain {
     this.#sequence.addPlot(plot)
     this.observer?.onPlot(plot)
     return this.#options.onPlot?.(plot)
@@ -208,7 +208,7 @@ export class Collector extends CleanText implements RequestOutputListener {
     return this.#options.staysSerialized ? new Serialized(this.#pieces.splice(0)) : (this.#object?.end() ?? null)
   }
 
-  protected override onText(stream: Stream, text: string): Stall {
+  protected override onText(stream: Stream, text: string): Drain {
     this.observer?.onText(text)
     if (stream === 'value' && !this.#keepsThisValue) return
     if (this.#options.keepsOutput !== false) this.#sequence.add(stream, text)

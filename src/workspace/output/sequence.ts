@@ -4,7 +4,7 @@ import type { Stream } from '../../worker/listeners.js'
 /** The characters kept from each end of output that is too large. */
 const EXCERPT = 8192
 
-interface Place {
+interface PlotSlot {
   type: 'plot'
   /** It is missing until the page is handed over, and if the page couldn't be drawn or has changed again. */
   plot?: Plot
@@ -12,9 +12,9 @@ interface Place {
 
 /** Collects one request's text and plots, in order, and each up to a limit. */
 export class Sequence {
-  #entries: (TextOutput | Widget | Place)[] = []
+  #entries: (TextOutput | Widget | PlotSlot)[] = []
   /** The last image of each page, with the place at which it was drawn. */
-  readonly #pages = new Map<number, Place>()
+  readonly #pages = new Map<number, PlotSlot>()
   readonly #limit: number
   #bytes = 0
   #plotBytes = 0
@@ -61,12 +61,12 @@ export class Sequence {
 
   markDrawing(page: number): void {
     const earlier = this.#pages.get(page)
-    this.#pages.set(page, this.#append<Place>({ type: 'plot', plot: earlier?.plot }))
+    this.#pages.set(page, this.#append<PlotSlot>({ type: 'plot', plot: earlier?.plot }))
     if (earlier) earlier.plot = undefined
   }
 
   addPlot(plot: Plot): void {
-    const place = plot.page === null ? this.#append<Place>({ type: 'plot' }) : this.#pages.get(plot.page)
+    const place = plot.page === null ? this.#append<PlotSlot>({ type: 'plot' }) : this.#pages.get(plot.page)
     if (!place || this.excessPlotBytes) return
     this.#plotBytes += plot.data.length - (place.plot?.data.length ?? 0)
     if (!this.excessPlotBytes) place.plot = plot
@@ -111,7 +111,7 @@ export class Sequence {
     return { head: head.toWellFormed(), tail: tail.toWellFormed(), size: this.#bytes, limit: this.#limit }
   }
 
-  #append<Entry extends Widget | Place>(entry: Entry): Entry {
+  #append<Entry extends Widget | PlotSlot>(entry: Entry): Entry {
     this.#open = undefined
     this.#entries.push(entry)
     return entry

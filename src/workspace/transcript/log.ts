@@ -15,7 +15,7 @@ export interface TranscriptQuery {
 }
 
 /** What the transcript needs from R. */
-export interface Subject {
+export interface TranscriptSource {
   prompt(): string | undefined
   /** Whether prompts go to a person, whoever's code has made them. */
   hasPerson(): boolean
@@ -25,7 +25,7 @@ export interface Subject {
 
 /** A workspace's recent commands and what came of them, in memory. */
 export class TranscriptLog {
-  readonly #subject: Subject
+  readonly #source: TranscriptSource
   #entries: Entry[] = []
   #answers: string[] = []
   readonly #host: EntryHost = {
@@ -34,15 +34,15 @@ export class TranscriptLog {
       const lines = text.split('\n').filter(({ length }) => length <= MASKED_ANSWERS.characters)
       this.#answers = [...this.#answers, ...lines.map((line) => line.trim())].slice(-MASKED_ANSWERS.count)
     },
-    beginBrowserLine: (code, author) => this.begin(code, this.#subject.hasPerson() ? { by: 'person' } : author),
+    beginBrowserLine: (code, author) => this.begin(code, this.#source.hasPerson() ? { by: 'person' } : author),
   }
   #lastId = 0
   /** It counts the changes to entries. */
   #revision = 0
   #change: Deferred<void> | undefined
 
-  constructor(subject: Subject) {
-    this.#subject = subject
+  constructor(source: TranscriptSource) {
+    this.#source = source
   }
 
   /** Resolves at the next change. */
@@ -52,7 +52,7 @@ export class TranscriptLog {
 
   begin(command: string, author: Author | undefined): Entry {
     const entry = new Entry(++this.#lastId, command, author, this.#host)
-    // The person's command must outlast any number of guests at its browser.
+    // The person's command must outlast any number of clients' requests that run in its browser.
     if (this.#entries.push(entry) > limits.transcriptEntries)
       this.#entries.splice(this.#entries[0]?.status === 'running' ? 1 : 0, 1)
     this.#noteChange(entry)
@@ -79,14 +79,14 @@ export class TranscriptLog {
     return {
       entries: wanted().flatMap((entry) => (entry.revision > afterRevision ? entry.read(mask) : [])),
       cursor: running ? running.id - 1 : this.#lastId,
-      prompt: this.#subject.prompt() ?? null,
+      prompt: this.#source.prompt() ?? null,
       revision: this.#revision,
     }
   }
 
   async #drawPlots(entry: Entry): Promise<void> {
     for (const key of entry.plots.filter((plot) => typeof plot === 'string')) {
-      const image = await this.#subject.drawKeptPlot(key)
+      const image = await this.#source.drawKeptPlot(key)
       if (image !== undefined) entry.replaceKeptPlot(key, image ?? undefined)
     }
   }

@@ -3,11 +3,11 @@ import type { Language } from '../native/binding.js'
 import type { LineEditor } from './line-editor.js'
 
 /** How far back the arrow keys, the hints and Ctrl+R reach. */
-const RECALLED_COMMANDS = 20_000
+const LOADED_COMMANDS = 20_000
 
 /** Gives the editor the commands of earlier sessions. It works without them, and a failure has been reported already. */
-export async function recallInto(editor: LineEditor, language: Language, history: History): Promise<void> {
+export async function loadEditorHistory(editor: LineEditor, language: Language, history: History): Promise<void> {
   if (editor.isPlain) return
-  const past = await history.query({ limit: RECALLED_COMMANDS, allSessions: true }).catch(() => [])
+  const past = await history.query({ limit: LOADED_COMMANDS, allSessions: true }).catch(() => [])
   editor.remember(language, past.map(({ command, cwd }) => ({ command, folder: cwd ?? undefined })).reverse())
 }

@@ -16,7 +16,7 @@ function table<Shape extends z.ZodRawShape>(shape: Shape) {
   return z.object(shape).partial().optional()
 }
 
-export const comfortSchemas = {
+export const uiSchemas = {
   rows,
   reprexMode: z.enum(['off', 'on', 'format']),
   tables: {
@@ -62,9 +62,9 @@ export const comfortSchemas = {
   },
 }
 
-export function isComfort(key: PropertyKey[]): boolean {
+export function isUiSetting(key: PropertyKey[]): boolean {
   return (
-    Object.hasOwn(comfortSchemas.tables, key[0] ?? '') ||
+    Object.hasOwn(uiSchemas.tables, key[0] ?? '') ||
     ['startup.reprex', 'history.menu_max_height'].includes(key.join('.'))
   )
 }

@@ -2,13 +2,13 @@ import type * as z from 'zod'
 
 import { processIdentity } from '../discovery/processes.js'
 import type { clientParams } from '../protocol/params.js'
-import type { Asker } from './admission.js'
+import type { Requester } from './admission.js'
 import type { Peer } from './dispatch.js'
 
-export function readAsker(
+export function readRequester(
   { client, client_key, wait_for_blank_line }: z.output<typeof clientParams>,
   peer: Peer,
-): Asker {
+): Requester {
   return {
     author: client ? { by: 'client', client } : { by: 'client' },
     // The two kinds can't be equal, so no key can pass for another process.
@@ -17,6 +17,6 @@ export function readAsker(
       const { pid } = peer
       return pid === undefined ? undefined : `process ${pid} ${processIdentity(pid)}`
     },
-    isPatient: wait_for_blank_line === true,
+    waitsWhileTyping: wait_for_blank_line === true,
   }
 }
