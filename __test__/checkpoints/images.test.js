@@ -2,9 +2,10 @@ import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'n
 
 import { startSession } from 'arf'
 
-import { loadNative, text } from '../helpers/checkpoints.js'
+import { checkpointsBeside, loadNative, text } from '../helpers/checkpoints.js'
 import { rHomeArgs, startUnrestricted } from '../helpers/headless.js'
 import { startMcp } from '../helpers/mcp.js'
+import { waitUntilGone } from '../helpers/processes.js'
 import { root, Scratch } from '../helpers/scratch.js'
 import { placedIn, startOwn } from '../helpers/sessions.js'
 import { test } from '../helpers/test.js'
@@ -116,18 +117,40 @@ test("with a thread that arf doesn't know, a checkpoint is an image", async (t) 
   t.deepEqual(readdirSync(scratch.path('tmp')), [])
 })
 
-test('automatic images undo and recover, and are skipped for a large workspace', async (t) => {
+test('automatic images undo and recover', async (t) => {
   const { r } = await startWithThread(t, { recover: true })
   await r.eval('x <- 1')
   t.like(await t.throwsAsync(r.eval('x <- 2; .Call("segfault")')), { rolledBack: true })
   t.is(await text(r, 'x'), '1')
+})
 
-  const { r: large } = await startWithThread(t, { recover: true })
-  await large.eval('x <- numeric(2e7)')
-  await large.eval('x[1] <- 1')
-  await t.throwsAsync(large.undo(), { code: 'NO_CHECKPOINT', message: /thread.*native\.so.*too large to save quickly/ })
-  t.is((await large.undo({ steps: 2 })).undone.length, 2)
-  t.is(await text(large, 'exists("x")'), 'FALSE')
+test('the call after which images are too slow says so, and the last checkpoint is kept', async (t) => {
+  const { r } = await startWithThread(t, { recover: true })
+  const { stderr, warnings } = await r.eval('x <- numeric(2e7)')
+  t.regex(stderr, /^Warning: Code from here on can't be undone: R can't be forked, since .* too large to save quickly/)
+  t.is(`Warning: ${warnings[0]}\n`, stderr)
+  for (let count = 1; count <= 10; count++) t.is((await r.eval(`x[1] <- ${count}`)).stderr, '')
+  await t.throwsAsync(r.undo(), {
+    code: 'NO_CHECKPOINT',
+    message: /too large to save quickly. Undoing 11 steps is possible, and goes back to before `x <- numeric\(2e7\)`$/,
+  })
+  t.is((await r.undo({ steps: 11 })).undone.length, 11)
+  t.like(await r.eval('cat(exists("x"))'), { stdout: 'FALSE', stderr: '' })
+})
+
+test('a call whose checkpoint was killed says that it has none', async (t) => {
+  const { r } = await startOwn(t, { recover: true })
+  const onInput = async () => {
+    const checkpoints = checkpointsBeside(r.pid)
+    for (const pid of checkpoints) process.kill(pid, 'SIGKILL')
+    await waitUntilGone(...checkpoints)
+    return ''
+  }
+  t.regex(
+    (await r.eval('x <- readline()', { onInput })).stderr,
+    /This code can't be undone: its checkpoint has been killed/,
+  )
+  await t.throwsAsync(r.undo(), { message: /No step can be undone$/ })
 })
 
 test('an image names the state that it does not hold', async (t) => {

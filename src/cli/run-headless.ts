@@ -75,6 +75,7 @@ async function serve(flags: HeadlessCommand, log: Log | undefined, warnings: str
     valueBytes: options.outputBytes,
     recover: flags.recover,
     restore: flags.image,
+    onWarning: warn,
     onRecovery: (news) => output.log(news),
     onText: (stream, text) => output.onText(stream, text),
   })

@@ -94,6 +94,7 @@ export class Console implements MetaContext {
         this.editor.discardInput()
         this.say(`${wasIdle ? '' : '\n'}${news.split('\n').map(printable).join('\n')}`)
       },
+      onWarning: (message) => warn(printable(message)),
       onHistoryLoaded: (lines) =>
         this.editor.remember(
           'r',

@@ -9,8 +9,8 @@ const log = createLog('generation')
 
 /** A client that has missed more changes than this is told that the workspace was replaced. */
 const MOST_CHANGES = 256
-/** How many of the changes that a client has missed are described to it, and how much of each undone command. */
-const DESCRIBED = { changes: 4, characters: 200 }
+/** How many of the changes that a client has missed are described to it, and how much of what each undid. */
+const DESCRIBED = { changes: 4, commands: 8, characters: 200 }
 
 /** The end of one generation. */
 type Change = { endedStartedAt: string } & (
@@ -40,7 +40,9 @@ export class Generation {
 
   /** `action` follows the author's name, as in "went back". With no author it is a whole sentence. Returns the new identity. */
   noteRollback(author: Author | undefined, action: string, { undone, lost }: Rollback): string {
-    const undoing = undone.length > 0 ? `, which undid ${undone.map(quote).join(' and ')}` : ''
+    const named = undone.slice(0, DESCRIBED.commands).map(quote)
+    if (undone.length > named.length) named.push(`${undone.length - named.length} more`)
+    const undoing = named.length > 0 ? `, which undid ${named.join(' and ')}` : ''
     const cause = `${author ? `${nameOf(author)} ` : ''}${action}${undoing}`
     this.#advance({ type: 'rollback', endedStartedAt: this.#startedAt, cause, author, undone, lost })
     return this.#startedAt

@@ -191,6 +191,16 @@ export class Request<Value> implements RequestListener {
     })
   }
 
+  /** Adds a warning of arf's own to the output of a request that is complete and not yet concluded. */
+  addWarning(message: string): void {
+    if (this.#phase.name !== 'completed') return
+    const { result } = this.#phase
+    const told = 'reply' in result ? result.reply.details : (result.error as Partial<ArfError>).data
+    this.output.printLine(`Warning: ${message}`)
+    if (told && 'stderr' in told) Object.assign(told, this.output.soFar)
+    if ('reply' in result) result.reply.details.warnings.push(message)
+  }
+
   /** Gives the caller the result and, if that is a failure, the effect that it had on the workspace. */
   conclude(effect: WorkspaceEffect): void {
     if (this.#phase.name !== 'completed') return

@@ -30,6 +30,8 @@ export interface SchedulerParts {
   limits: OutputLimits
   /** Hears that R died and the workspace was recovered, in words for a person. */
   onRecovery?(news: string, wasIdle: boolean): void
+  /** Hears that code can no longer be undone. The request that caused that is told too. */
+  onWarning?(message: string): void
 }
 
 /** Who has the worker. */
@@ -240,12 +242,19 @@ export class Scheduler implements RequestHost {
 
   async #afterCoveredRequest(request: Request<unknown>, { outcome, failure }: Completion): Promise<WorkspaceEffect> {
     const hasRun = outcome !== 'notRun' && outcome !== 'syntaxError'
-    const effect = await this.#parts.checkpoints.afterRequest({
-      step: hasRun && request.operation.isUndoStep ? (request.description ?? '') : undefined,
+    const { checkpoints, recorder, onWarning } = this.#parts
+    const step = hasRun && request.operation.isUndoStep ? (request.description ?? '') : undefined
+    const effect = await checkpoints.afterRequest({
+      step,
       rollBackFor: hasRun && failure !== null && request.options.isAtomic ? request.author : undefined,
     })
     if (effect.workspace === 'rolledBack')
-      await this.#parts.recorder.note('# rollback of the last command, which was atomic and failed')
+      await recorder.note('# rollback of the last command, which was atomic and failed')
+    else if (step !== undefined && checkpoints.isAutomatic) {
+      const warning = await checkpoints.findEndOfProtection()
+      if (warning) request.addWarning(warning)
+      if (warning) onWarning?.(warning)
+    }
     return this.#lifecycle.loss ?? effect
   }
 

@@ -28,7 +28,7 @@ import { WrittenFiles } from './written-files.js'
 const DRAWING_MS = 10_000
 
 /** The text and prompts are those that belong to no request: of start-up, of idle callbacks and of R's exit. */
-export interface WorkspaceOptions extends TextOptions, Pick<SchedulerParts, 'onRecovery'> {
+export interface WorkspaceOptions extends TextOptions, Pick<SchedulerParts, 'onRecovery' | 'onWarning'> {
   launch: RLaunch
   /** Without a place there is no history, beyond the recent commands that R's own `history()` shows. */
   history?: { place: HistoryPlace; warn(message: string): void }
@@ -96,6 +96,7 @@ export class Workspace {
       writtenFiles: this.#writtenFiles,
       limits: { outputBytes, valueBytes },
       onRecovery: options.onRecovery,
+      onWarning: options.onWarning,
     })
   }
 

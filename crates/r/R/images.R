@@ -26,6 +26,8 @@ save_image <- function(request) {
   list(end = seek(connection, rw = "write"), lost = as_utf8(c(setup$lost, describe_variables(setup$variables), describe_pointers(with_pointers))))
 }
 
+check_image_size <- function(request) if (is_small()) TRUE
+
 place_image <- function(request) {
   # R reports a failure as a warning, which has the reason.
   tryCatch(file.rename(request$from, request$to), warning = function(failure) stop(conditionMessage(failure), call. = FALSE))

@@ -22,7 +22,10 @@ export type Checkpoint = Source & {
   readonly folder: TempFolder
   readonly isAlive: boolean
   release(): Promise<void>
-} & ({ readonly kind: 'fork'; readonly pid: number } | { readonly kind: 'image' })
+} & (
+    | { readonly kind: 'fork'; readonly pid: number }
+    | { readonly kind: 'image'; /** Why it is not a fork. */ readonly obstacle: string }
+  )
 
 /** Makes a fork where that is safe, and otherwise an image. With `isQuick` it refuses an image that would be slow. */
 export async function makeCheckpoint(worker: Worker, isQuick: boolean): Promise<Checkpoint> {
@@ -36,22 +39,24 @@ export async function makeCheckpoint(worker: Worker, isQuick: boolean): Promise<
   const path = join(store.path, 'checkpoint.arf')
   try {
     if (!(await writeImage(worker, path, { isQuick, isDurable: false })))
-      throw new ArfError(
-        'NO_CHECKPOINT',
-        `R could not be forked, since ${fork.obstacle}, and its workspace was too large to save quickly`,
-      )
+      throw new ArfError('NO_CHECKPOINT', tooLargeToSave(fork.obstacle))
   } catch (error) {
     await release()
     throw error
   }
   return {
     kind: 'image',
+    obstacle: fork.obstacle,
     folder,
     isAlive: true,
     origin: (given = folder) => ({ launch, folder: given }),
     setUp: (fresh, seed) => restoreImage(fresh, path, seed),
     release,
   }
+}
+
+export function tooLargeToSave(obstacle: string): string {
+  return `R can't be forked, since ${obstacle}, and its workspace is too large to save quickly`
 }
 
 /** An image that `save` wrote. It throws if the file is not one, and its checksum is checked while R starts. */

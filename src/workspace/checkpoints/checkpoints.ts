@@ -7,7 +7,8 @@ import type { Author } from '../../protocol/results.js'
 import { KEPT, type Rollback, type WorkspaceEffect } from '../effect.js'
 import type { Generation } from '../generation.js'
 import type { WorkerLifecycle } from '../lifecycle.js'
-import { type Checkpoint, makeCheckpoint } from './checkpoint.js'
+import { type Checkpoint, makeCheckpoint, tooLargeToSave } from './checkpoint.js'
+import { isQuickToSave } from './image-file.js'
 import { type MaybeCheckpoint, Steps } from './steps.js'
 
 /** A workspace's checkpoints, and going back to them. Only the request that has the worker may call these methods. */
@@ -21,6 +22,8 @@ export class Checkpoints {
   readonly #steps = new Steps()
   /** The checkpoint that replaced an R which crashed while idle. If that happens again, the checkpoint may be the cause. */
   #suspect: Checkpoint | undefined
+  /** Whether a reply has said that code can't be undone, and no step has had a checkpoint since. */
+  #isUnprotected = false
 
   constructor(lifecycle: WorkerLifecycle, generation: Generation, isAutomatic: boolean) {
     this.isAutomatic = isAutomatic
@@ -63,6 +66,22 @@ export class Checkpoints {
     return effect
   }
 
+  /** Call after a step. Returns a warning if the code from here on, or the step itself, is the first that can't be undone. */
+  async findEndOfProtection(): Promise<string | undefined> {
+    const before = this.#steps.at(1)
+    const { worker } = this.#lifecycle
+    const wasWarned = this.#isUnprotected
+    // Unlike a fork, an image is out of the question once the workspace is large.
+    const isTooLarge =
+      before.kind === 'image' &&
+      !worker.isBusy &&
+      (await isQuickToSave(worker).catch(ignoring('measuring the workspace'))) === false
+    this.#isUnprotected = before.kind === 'missing' || isTooLarge
+    const crash = 'A crash would take the workspace back to its last checkpoint.'
+    if (isTooLarge) return `Code from here on can't be undone: ${tooLargeToSave(before.obstacle)}. ${crash}`
+    return before.kind === 'missing' && !wasWarned ? `This code can't be undone: ${before.reason}. ${crash}` : undefined
+  }
+
   /**
    * Replaces an R that has died with the latest checkpoint that still wakes, if there is one. `step` is code that R
    * died in after its caller had stopped waiting, which must be named among what is undone.
@@ -90,10 +109,12 @@ export class Checkpoints {
   async undo(count: number, author: Author): Promise<Rollback & { startedAt: string }> {
     const kept = this.#steps.count
     if (!this.isAutomatic) throw noCheckpoint('This session keeps no automatic checkpoints. Start it with recover')
-    if (count > kept)
-      throw noCheckpoint(kept === 0 ? 'There is nothing to undo' : `Only the last ${kept} can be undone`)
-    const checkpoint = this.#steps.at(count)
-    if (checkpoint.kind === 'missing') throw noCheckpoint(`That can't be undone: ${checkpoint.reason}`)
+    if (kept === 0) throw noCheckpoint('There is nothing to undo')
+    if (count > kept && this.#steps.at(kept).kind !== 'missing')
+      throw noCheckpoint(`Only the last ${kept} can be undone`)
+    const checkpoint = this.#steps.at(Math.min(count, kept))
+    if (checkpoint.kind === 'missing')
+      throw noCheckpoint(`That can't be undone: ${checkpoint.reason}. ${await this.#steps.describeReachable(count)}`)
     const rollback = { lost: await this.#goBack(checkpoint), undone: await this.#steps.rewind(count) }
     return { ...rollback, startedAt: this.#generation.noteRollback(author, 'used undo', rollback) }
   }

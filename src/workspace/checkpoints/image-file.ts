@@ -58,6 +58,10 @@ export async function writeImage(
   }
 }
 
+export async function isQuickToSave(worker: Worker): Promise<boolean> {
+  return (await callHelper(worker, 'check_image_size')) !== null
+}
+
 /** Has a fresh R take up the image, and returns what was lost. */
 export async function restoreImage(worker: Worker, path: string, seed: number | undefined): Promise<string[]> {
   return strings(await callHelper(worker, 'restore_image', { path, start: IMAGE_HEADER_BYTES, seed }))

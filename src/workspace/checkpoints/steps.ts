@@ -49,9 +49,14 @@ export class Steps {
 
   /** The code has changed the workspace, so the current checkpoint becomes the one from before it. */
   add(code: string): void {
-    this.#steps.push({ code, before: this.#current })
+    const step = { code, before: this.#current }
+    this.#steps.push(step)
     this.#current = NEVER_MADE
-    if (this.#steps.length > limits.undoSteps) void release(this.#steps.shift()?.before)
+    // There can be any number of steps with no checkpoint, so each keeps only its name.
+    if (step.before.kind === 'missing') void nameOf(step).then((name) => (step.code = name))
+    // The latest checkpoint stays however many steps come after it, since a crash would otherwise lose everything.
+    const latestUsable = this.latestUsable() ?? 0
+    while (this.count > Math.max(limits.undoSteps, latestUsable)) void release(this.#steps.shift()?.before)
   }
 
   /** The checkpoint from so many steps ago. */
@@ -64,6 +69,16 @@ export class Steps {
   latestUsable(): number | undefined {
     for (let back = 0; back <= this.count; back++) if (this.at(back).kind !== 'missing') return back
     return undefined
+  }
+
+  /** Says which undo is possible in place of one of so many steps: the nearest that goes further, or else the furthest. */
+  async describeReachable(back: number): Promise<string> {
+    const usable = this.#steps.map((_, index) => index + 1).filter((count) => this.at(count).kind !== 'missing')
+    const count = usable.find((other) => other > back) ?? usable.at(-1)
+    const step = count && this.#steps.at(-count)
+    if (!step) return 'No step can be undone'
+    const [name = ''] = (await nameOf(step)).trim().split('\n')
+    return `Undoing ${count === 1 ? '1 step' : `${count} steps`} is possible, and goes back to before \`${name.slice(0, 100).toWellFormed()}\``
   }
 
   /** Makes the checkpoint from so many steps ago the current one, and names those steps, latest first. */

@@ -166,7 +166,11 @@ export class Collector extends CleanText implements RequestOutputListener {
   }
 
   printExplanations(): void {
-    for (const line of this.#explanations.take(false)) void this.onText('stderr', `${line}\n`)
+    for (const line of this.#explanations.take(false)) this.printLine(line)
+  }
+
+  printLine(line: string): void {
+    void this.onText('stderr', `${line}\n`)
   }
 
   /** It throws if output was lost to a limit, since cut output must never pass for a success. */
