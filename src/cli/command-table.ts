@@ -1,7 +1,7 @@
-import type { CommandClass } from 'clipanion'
+import type { CommandTable } from './descriptions.js'
 
 /** Each command by its words. A command's code is loaded only when it is named, since every call is a new process. */
-export const commandTable: Record<string, () => Promise<CommandClass>> = {
+export const commandTable: CommandTable = {
   '': async () => (await import('./commands/console.js')).ConsoleCommand,
   headless: async () => (await import('./commands/headless.js')).HeadlessCommand,
   'mcp install': async () => (await import('./commands/mcp-install.js')).McpInstallCommand,

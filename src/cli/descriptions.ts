@@ -1,7 +1,8 @@
 // What each command says of itself, for `--help` and for the shells' completions.
 import { Cli, type CommandClass } from 'clipanion'
 
-import { commandTable } from './command-table.js'
+/** Loads each command, by its words after `arf`. */
+export type CommandTable = Record<string, () => Promise<CommandClass>>
 
 export interface Flag {
   names: string[]
@@ -50,7 +51,7 @@ const CONSOLE_FLAGS: Flag[] = [
   { names: ['-V', '--version'], value: undefined, description: "Print arf's version" },
 ]
 
-export async function describeCommand(name: string): Promise<Description> {
+export async function describeCommand(commandTable: CommandTable, name: string): Promise<Description> {
   const command = (await commandTable[name]?.()) as CommandClass
   const [definition] = Cli.from(command, { binaryName: 'arf', enableColors: false }).definitions()
   const flags = (definition?.options ?? []).map(({ definition: written, description = '' }): Flag => {
@@ -69,6 +70,6 @@ export async function describeCommand(name: string): Promise<Description> {
   }
 }
 
-export function describeCommands(): Promise<Description[]> {
-  return Promise.all(Object.keys(commandTable).map(describeCommand))
+export function describeCommands(commandTable: CommandTable): Promise<Description[]> {
+  return Promise.all(Object.keys(commandTable).map((name) => describeCommand(commandTable, name)))
 }

@@ -1,7 +1,8 @@
+import { commandTable } from './command-table.js'
 import { describeCommand, describeCommands } from './descriptions.js'
 
 export async function writeHelp(commandName: string): Promise<string> {
-  const { name, summary, details, operands, flags, examples } = await describeCommand(commandName)
+  const { name, summary, details, operands, flags, examples } = await describeCommand(commandTable, commandName)
   const labels = flags.map(({ names, value }) => [names.join(', '), value].filter(Boolean).join(' '))
   const width = Math.max(...labels.map(({ length }) => length))
   const options = flags.map(({ description }, at) => `  ${labels[at]?.padEnd(width)}  ${description}`)
@@ -18,7 +19,9 @@ export async function writeHelp(commandName: string): Promise<string> {
 
 /** Returns '' if no command starts with the word. */
 export async function listCommands(group?: string): Promise<string> {
-  const listed = (await describeCommands()).filter(({ name }) => name && (!group || name.split(' ')[0] === group))
+  const listed = (await describeCommands(commandTable)).filter(
+    ({ name }) => name && (!group || name.split(' ')[0] === group),
+  )
   const lines = listed.map(({ name, summary }) => `  arf ${name.padEnd(14)}  ${summary}\n`)
   return lines.length > 0 ? `Commands, each with its own --help:\n${lines.join('')}` : ''
 }

@@ -1,4 +1,4 @@
-import { Cli, type CommandClass, UsageError } from 'clipanion'
+import { type BaseContext, Cli, type CommandClass, UsageError } from 'clipanion'
 
 import { UnusableError } from '../native/unusable-error.js'
 import { ArfError } from '../protocol/errors.js'
@@ -48,7 +48,8 @@ async function run(args: string[]): Promise<number> {
 
   // Only the command that was named is given to clipanion, whose time to start grows with every option it knows.
   const cli = Cli.from((await commandTable[name]?.()) as CommandClass, { binaryName: 'arf', enableColors: false })
-  const command = cli.process(args.slice(0, end), {})
+  const context: Partial<BaseContext> & { commandTable: unknown } = { commandTable }
+  const command = cli.process(args.slice(0, end), context)
   if ('trailing' in command) command.trailing = args.slice(end)
   return command.validateAndExecute()
 }

@@ -6,11 +6,24 @@ import { UsageError } from 'clipanion'
 import { chooseHistoryPlace } from '../config/history-place.js'
 import type { Script } from '../console/script.js'
 import { ArfError } from '../protocol/errors.js'
-import type { ConsoleCommand } from './commands/console.js'
+import type { StartingCommand } from './commands/start-base.js'
 import { serverOptions } from './server-options.js'
 import { readSettings } from './settings.js'
 
-export async function runConsole(flags: ConsoleCommand): Promise<number> {
+interface ConsoleFlags
+  extends
+    StartingCommand,
+    Record<
+      'withIpc' | 'noBanner' | 'noCompletion' | 'noAutoMatch' | 'noReadline' | 'recover' | 'save' | 'restore',
+      boolean
+    > {
+  trailing: string[]
+  expressions?: string[]
+  file?: string
+  reprex?: 'off' | 'on' | 'format'
+}
+
+export async function runConsole(flags: ConsoleFlags): Promise<number> {
   const script = scriptOf(flags)
   if (!flags.withIpc && (flags.bind ?? flags.pidFile) !== undefined)
     throw new UsageError('--ipc-bind and --ipc-pid-file need --with-ipc.')
@@ -57,7 +70,7 @@ export async function runConsole(flags: ConsoleCommand): Promise<number> {
 }
 
 /** Returns the code to run as a script, or undefined if the console should be interactive. */
-function scriptOf({ expressions, file }: ConsoleCommand): Script | undefined {
+function scriptOf({ expressions, file }: ConsoleFlags): Script | undefined {
   if (expressions && file !== undefined) throw new UsageError('Give -e or -f, not both.')
   if (expressions) return { name: '<text>', bytes: Buffer.from(expressions.join('\n')) }
   if (file !== undefined) return { name: file, bytes: readScript(file) }

@@ -3,18 +3,24 @@ import type { Writable } from 'node:stream'
 
 import { chooseHistoryPlace } from '../config/history-place.js'
 import { addon } from '../native/addon.js'
-import { openSandbox } from '../sandbox/options.js'
+import { openSandbox } from '../sandbox/open.js'
 import type { HeadlessServer } from '../server/headless.js'
 import { openLogFile } from '../server/log-file.js'
 import { SessionOutput } from '../server/session-output.js'
 import { Workspace } from '../workspace/workspace.js'
-import type { HeadlessCommand } from './commands/headless.js'
-import { readSandboxFlags } from './commands/sandbox-flags.js'
+import { readSandboxFlags, type SandboxFlags } from './commands/sandbox-flags.js'
+import type { StartingCommand } from './commands/start-base.js'
 import { notEnforced } from './not-enforced.js'
 import { readMemoryCap } from './options.js'
 import { formatJson, print } from './output.js'
 import { serverOptions } from './server-options.js'
 import { readSettings } from './settings.js'
+
+interface HeadlessFlags
+  extends StartingCommand, SandboxFlags, Record<'json' | 'quiet' | 'recover' | 'keepChildren', boolean> {
+  logFile?: string
+  maxMemory?: string
+}
 
 interface Log {
   path: string
@@ -22,7 +28,7 @@ interface Log {
   stream: Writable
 }
 
-export async function runHeadless(flags: HeadlessCommand): Promise<number> {
+export async function runHeadless(flags: HeadlessFlags): Promise<number> {
   const warnings: string[] = []
   const log = openLog(flags.logFile, warnings)
   try {
@@ -34,7 +40,7 @@ export async function runHeadless(flags: HeadlessCommand): Promise<number> {
   }
 }
 
-async function serve(flags: HeadlessCommand, log: Log | undefined, warnings: string[]): Promise<number> {
+async function serve(flags: HeadlessFlags, log: Log | undefined, warnings: string[]): Promise<number> {
   const allowed = readSandboxFlags(flags, false)
   const maxMemory = readMemoryCap(flags.maxMemory)
   const { loaded, r } = await readSettings(flags)

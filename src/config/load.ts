@@ -2,22 +2,12 @@ import { join } from 'node:path'
 
 import { userFolder } from '../discovery/folders.js'
 import { ArfError } from '../protocol/errors.js'
-import type { Config } from './schema.js'
+import type { ParsedConfig } from './parse.js'
 import { readTextFile } from './text-file.js'
 
-export interface LoadedConfig {
+export interface LoadedConfig extends ParsedConfig {
   path: string
   exists: boolean
-  /** A file with errors yields the defaults, apart from a history section that is valid. */
-  config: Config
-  errors: string[]
-  warnings: string[]
-  /** Wrong values that cost only their own setting. */
-  skipped: string[]
-  /** What has no effect, and is not worth a warning at every start. */
-  unused: string[]
-  /** The file may have meant to turn history off, and its errors hide whether it did. */
-  historyInDoubt: boolean
 }
 
 export function defaultConfigPath(): string {

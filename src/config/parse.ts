@@ -1,13 +1,25 @@
-import { isUiSetting } from './ui-settings.js'
-import type { LoadedConfig } from './load.js'
-import { configSchema, historySchema } from './schema.js'
+import { type Config, configSchema, historySchema } from './schema.js'
 import { parseToml, TomlError, type TomlFile, valueAt } from './toml.js'
+import { isUiSetting } from './ui-settings.js'
 import { findUnused } from './unused.js'
+
+export interface ParsedConfig {
+  /** A file with errors yields the defaults, apart from a history section that is valid. */
+  config: Config
+  errors: string[]
+  warnings: string[]
+  /** Wrong values that cost only their own setting. */
+  skipped: string[]
+  /** What has no effect, and is not worth a warning at every start. */
+  unused: string[]
+  /** The file may have meant to turn history off, and its errors hide whether it did. */
+  historyInDoubt: boolean
+}
 
 /** A misspelled key in these tables would matter, so it gets a warning at every start. */
 const WATCHED_TABLES: PropertyKey[] = ['history', 'ipc']
 
-export function parseConfig(text: string, path: string): Partial<LoadedConfig> {
+export function parseConfig(text: string, path: string): Partial<ParsedConfig> {
   let file: TomlFile
   try {
     file = parseToml(text, path)

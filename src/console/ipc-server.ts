@@ -2,8 +2,9 @@ import { setTimeout } from 'node:timers/promises'
 
 import type { IpcPolicy, SessionEntry } from '../protocol/results.js'
 import { Endpoint, type EndpointOptions } from '../server/endpoint.js'
-import { describePolicy, type ServerContext } from '../server/methods.js'
-import type { RIdentity } from '../worker/listeners.js'
+import { describePolicy } from '../server/methods.js'
+import type { MethodContext } from '../server/operation-method.js'
+import type { RIdentity } from '../worker/messages.js'
 
 /** How long clients get to read their replies when the server stops. */
 const LAST_READ_MS = 250
@@ -11,11 +12,11 @@ const LAST_READ_MS = 250
 /** A console's server, which the person can start and stop. */
 export class IpcServer {
   readonly #options: EndpointOptions
-  readonly #context: ServerContext
+  readonly #context: MethodContext
   readonly #cwd = process.cwd()
   #endpoint: Endpoint | undefined
 
-  constructor(options: EndpointOptions, context: ServerContext) {
+  constructor(options: EndpointOptions, context: MethodContext) {
     this.#options = options
     this.#context = context
   }

@@ -1,7 +1,7 @@
 import { setTimeout } from 'node:timers/promises'
 
 import { addon } from '../native/addon.js'
-import type { Choice, Editor, EditorEvent, Language, Past, Piece } from '../native/binding.js'
+import type { Choice, Editor, EditorEvent, Language, PastCommand, Piece } from '../native/binding.js'
 import type { Stream } from '../worker/listeners.js'
 import type { Completions } from '../workspace/operations/complete.js'
 import { REDRAW, STYLE } from '../workspace/output/text.js'
@@ -105,7 +105,7 @@ export class LineEditor {
   }
 
   /** Oldest first. */
-  remember(language: Language, commands: Past[]): void {
+  remember(language: Language, commands: PastCommand[]): void {
     this.#native.addHistory(language, commands)
   }
 

@@ -1,6 +1,6 @@
 import type { History } from '../history/history.js'
 import { version } from '../native/version.js'
-import type { RIdentity } from '../worker/listeners.js'
+import type { RIdentity } from '../worker/messages.js'
 import type { Approval } from './approval.js'
 import { echo, printable } from './display.js'
 import type { Folders } from './folders.js'

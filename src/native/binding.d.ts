@@ -44,7 +44,7 @@ export declare class Editor {
   confirm(text: string, extra: Array<Choice>): void
   erasePrompt(): void
   discardInput(): void
-  addHistory(language: Language, commands: Array<Past>): void
+  addHistory(language: Language, commands: Array<PastCommand>): void
   insert(text: string): void
   stopReading(): void
   answerIsComplete(id: number, isComplete: boolean): void
@@ -185,7 +185,7 @@ export interface LaunchOptions {
 /** Returns the flat tree, or why there is none. */
 export declare function parseR(code: string): Uint32Array | 'syntax' | 'tooComplex'
 
-export interface Past {
+export interface PastCommand {
   command: string
   folder?: string
 }

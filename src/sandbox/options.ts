@@ -1,6 +1,5 @@
 import { ArfError } from '../protocol/errors.js'
 import { readAllowedHosts } from './hosts.js'
-import type { Sandbox, SandboxTarget } from './sandbox.js'
 
 /** What to allow beyond the defaults. Relative paths start at the session's working folder. */
 export interface SandboxOptions {
@@ -12,16 +11,6 @@ export interface SandboxOptions {
   net?: readonly string[]
   /** Variables that R gets even though they are named as secrets. */
   env?: readonly string[]
-}
-
-/** The sandbox's code is loaded only for a session that has one. Give the result to a workspace at once, which closes it. */
-export async function openSandbox(
-  given: boolean | SandboxOptions | undefined,
-  target: SandboxTarget,
-): Promise<Sandbox | undefined> {
-  if (given === undefined || given === false) return undefined
-  const options = checkSandboxOptions(given)
-  return (await import('./sandbox.js')).Sandbox.open(options, target)
 }
 
 /** It throws for anything unknown, since a misspelt option must not pass for one that is in force. */

@@ -4,9 +4,10 @@ import { FileKeeper, type KeptFile } from '../discovery/keeper.js'
 import { PidFile } from '../discovery/pid-file.js'
 import type { SilentPolicy } from '../policy/policy.js'
 import type { SessionEntry } from '../protocol/results.js'
-import type { RIdentity } from '../worker/listeners.js'
+import type { RIdentity } from '../worker/messages.js'
 import { Listener } from './listener.js'
-import { createMethods, type ServerContext } from './methods.js'
+import { createMethods } from './methods.js'
+import type { MethodContext } from './operation-method.js'
 import { SocketFile } from './socket-file.js'
 
 export interface ServerOptions {
@@ -25,7 +26,7 @@ export interface EndpointOptions extends ServerOptions {
 /** All that lets clients reach a session: its socket, its session file and its PID file. It keeps them in place. */
 export class Endpoint {
   readonly advertisement: Advertisement
-  readonly #workspace: ServerContext['workspace']
+  readonly #workspace: MethodContext['workspace']
   readonly #listener: Listener
   readonly #files: (KeptFile & { remove(): void })[] = []
   readonly #keeper: FileKeeper
@@ -33,7 +34,7 @@ export class Endpoint {
 
   constructor(
     options: EndpointOptions,
-    context: ServerContext,
+    context: MethodContext,
     entry: Pick<SessionEntry, 'r_version' | 'r_home' | 'cwd' | 'session_type' | 'log_file'>,
   ) {
     const { bind, pidFile, requestBytes, warn } = options

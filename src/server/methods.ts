@@ -1,7 +1,6 @@
 import type * as z from 'zod'
 
 import type { History } from '../history/history.js'
-import type { SilentPolicy } from '../policy/policy.js'
 import { ArfError } from '../protocol/errors.js'
 import { checkParams, clientParams, controlParams } from '../protocol/params.js'
 import type { IpcPolicy, Results, SessionEntry } from '../protocol/results.js'
@@ -9,30 +8,21 @@ import { schemas } from '../protocol/schemas.js'
 import { evaluate } from '../workspace/operations/evaluate.js'
 import type { PublicOperation } from '../workspace/operations/operation.js'
 import * as operations from '../workspace/operations/public.js'
-import type { Workspace } from '../workspace/workspace.js'
-import type { Admission } from './admission.js'
-import { readRequester } from './requester.js'
 import type { Method, Methods } from './dispatch.js'
-import { operationMethod } from './operation-method.js'
+import { type MethodContext, operationMethod } from './operation-method.js'
+import { readRequester } from './requester.js'
 import { SessionStatus } from './session-status.js'
 import { Streams } from './streams.js'
 import { transcriptMethod } from './transcript-method.js'
 
 const DEFAULT_HISTORY_ENTRIES = 50
 
-/** The parts of a session that the socket's methods use. */
-export interface ServerContext {
-  workspace: Workspace
-  admission: Admission
-  policy: SilentPolicy
-}
-
-export function describePolicy({ policy, admission }: ServerContext): IpcPolicy {
+export function describePolicy({ policy, admission }: MethodContext): IpcPolicy {
   return { silent: policy.describe(), visible: { mode: admission.visibleMode } }
 }
 
 /** The socket's methods, for headless and the console alike. `entry` gives the session as it is advertised. */
-export function createMethods(context: ServerContext, entry: () => SessionEntry, closing: Promise<unknown>): Methods {
+export function createMethods(context: MethodContext, entry: () => SessionEntry, closing: Promise<unknown>): Methods {
   const { workspace, admission } = context
   const streams = new Streams()
   const status = new SessionStatus(workspace)

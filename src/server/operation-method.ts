@@ -1,5 +1,5 @@
 import { Serialized } from '../data/serialize.js'
-import { syntaxRefusal } from '../policy/policy.js'
+import { type SilentPolicy, syntaxRefusal } from '../policy/policy.js'
 import { ArfError } from '../protocol/errors.js'
 import { limits } from '../protocol/limits.js'
 import { checkParams, requestParams } from '../protocol/params.js'
@@ -10,17 +10,24 @@ import { normalizeCode } from '../workspace/code.js'
 import { check } from '../workspace/operations/check.js'
 import type { Form } from '../workspace/operations/named-data.js'
 import type { PublicOperation } from '../workspace/operations/operation.js'
-import type { Requester } from './admission.js'
-import { readRequester } from './requester.js'
+import type { Workspace } from '../workspace/workspace.js'
+import type { Admission, Requester } from './admission.js'
 import { DataResult } from './data-result.js'
 import type { Method } from './dispatch.js'
-import type { ServerContext } from './methods.js'
+import { readRequester } from './requester.js'
 import type { Streams } from './streams.js'
+
+/** The parts of a session that the socket's methods use. */
+export interface MethodContext {
+  workspace: Workspace
+  admission: Admission
+  policy: SilentPolicy
+}
 
 /** Makes the socket's method for an operation. What differs between operations follows from their traits. */
 export function operationMethod<Params, Value>(
   operation: PublicOperation<Params, Value>,
-  context: ServerContext,
+  context: MethodContext,
   streams: Streams,
 ): Method {
   const { workspace, admission } = context
@@ -96,7 +103,7 @@ export function operationMethod<Params, Value>(
 function findRefusal(
   code: string,
   timeoutMs: number | undefined,
-  context: ServerContext,
+  context: MethodContext,
   requester: Requester,
 ): Promise<ArfError> | ArfError | undefined {
   const refusal = context.policy.check(normalizeCode(code))

@@ -2,8 +2,8 @@ import { existsSync } from 'node:fs'
 
 import { addon } from '../native/addon.js'
 import type { Channel, GuardEvent, WorkerGuard } from '../native/binding.js'
-import { type ExitStatus, Supervision, toStatus } from '../subprocess/supervision.js'
 import { RefCount } from '../ref-count.js'
+import { type ExitStatus, Supervision, toStatus } from '../subprocess/supervision.js'
 import { launchOptions, type RLaunch } from './launch.js'
 
 /** Hears what the guard reports of one worker. */

@@ -100,10 +100,3 @@ export interface PromptState {
   prompt: string
   continuation: string
 }
-
-export interface RIdentity {
-  version: string
-  home: string
-  /** The last error that a profile printed. */
-  error: string | undefined
-}

@@ -39,12 +39,19 @@ export type Outcome = 'success' | 'error' | 'incomplete' | 'syntaxError' | 'inte
 
 export type WorkerEvent =
   | { type: 'tempVariables'; variables: NodeJS.ProcessEnv }
-  | { type: 'ready' | 'begun' | 'plot' | 'keptPlot' | 'page' | 'surroundings' | 'widget' | 'history' | 'quitting' }
+  | { type: 'ready' | 'begun' | 'plot' | 'keptPlot' | 'page' | 'promptState' | 'widget' | 'history' | 'quitting' }
   | { type: 'woken' | 'forked'; pid: number }
   | { type: 'notForked'; obstacle: string }
-  | { type: 'withdrawn' | 'aside'; id: number }
+  | { type: 'withdrawn' | 'promptQueryResult'; id: number }
   | { type: 'printing'; isLast: boolean }
   | { type: 'drawing'; page: number }
   | { type: 'prompt'; text: string; isCode: boolean; outcome: Outcome }
   | { type: 'overCap' }
   | { type: 'done'; outcome: Outcome; cwd: string | null }
+
+export interface RIdentity {
+  version: string
+  home: string
+  /** The last error that a profile printed. */
+  error: string | undefined
+}

@@ -1,8 +1,7 @@
 import type { Channel, Link } from '../native/binding.js'
-import type { Family } from './family.js'
 import type { Release } from '../ref-count.js'
-import type { RIdentity } from './listeners.js'
-import type { Urgent } from './messages.js'
+import type { Family } from './family.js'
+import type { RIdentity, Urgent } from './messages.js'
 
 /** A fork of a worker that does nothing but make copies of itself when it is asked. */
 export class Sleeper {

@@ -3,8 +3,8 @@ import { mkdirSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { dirname, resolve } from 'node:path'
 
-import { RefCount, type Release } from '../ref-count.js'
 import { addon } from '../native/addon.js'
+import { RefCount, type Release } from '../ref-count.js'
 import type { Family } from './family.js'
 
 /** Makes a private folder where an R with these variables would, and returns its path. */

@@ -8,20 +8,19 @@ import { readPlot, readPromptState, readWidget } from './attachments.js'
 import { Backpressure } from './backpressure.js'
 import type { Channel } from './channel.js'
 import type {
+  Drain,
   Exit,
   Fork,
   IdleListener,
   OutputListener,
   Prompt,
+  PromptState,
   RequestEnding,
   RequestListener,
-  RIdentity,
-  Drain,
-  PromptState,
 } from './listeners.js'
 import type { RLaunch } from './launch.js'
 import { describeCap } from './memory-cap.js'
-import { type EncodedOperation, kinds, type RequestSettings, type WorkerEvent } from './messages.js'
+import { type EncodedOperation, kinds, type RequestSettings, type RIdentity, type WorkerEvent } from './messages.js'
 import { type Origin, WorkerProcess } from './process.js'
 import { Sleeper } from './sleeper.js'
 import type { TempFolder } from './temp-folder.js'
@@ -128,11 +127,7 @@ export class Worker {
     return this.#process.gone
   }
 
-  run(
-    { operation, text, argument }: EncodedOperation,
-    { evalMode, ...settings }: RequestSettings,
-    listener: RequestListener,
-  ): void {
+  run({ operation, text, argument }: EncodedOperation, settings: RequestSettings, listener: RequestListener): void {
     if (this.exit) return listener.onEnd({ outcome: 'exited', exit: this.exit })
     const id = ++this.#lastId
     const request: Running = (this.#request = { id, listener, hasBegun: false })
@@ -145,7 +140,7 @@ export class Worker {
         return this.#endRequest({ outcome: 'success', cwd: null, report: null })
       }
     }
-    this.#channel.send({ type: 'request', request: { id, operation, manner: evalMode, ...settings }, text }, argument)
+    this.#channel.send({ type: 'request', request: { id, operation, ...settings }, text }, argument)
   }
 
   /**
@@ -162,12 +157,12 @@ export class Worker {
     if (operation === 'helper') {
       const id = ++this.#lastId
       ;(request.promptQueries ??= new Map()).set(id, listener)
-      return this.#channel.send({ type: 'aside', id, helper: text }, argument)
+      return this.#channel.send({ type: 'promptQuery', id, helper: text }, argument)
     }
     this.#tell((output) => output.onEndOfText())
     request.inBrowser = listener
     request.prompt = this.#latestPrompt = undefined
-    this.#channel.send({ type: 'guest', id: request.id, text, wantsPlots: details !== undefined })
+    this.#channel.send({ type: 'runInBrowser', id: request.id, text, wantsPlots: details !== undefined })
   }
 
   /** Ends the request for its listener, though R goes on with it. The worker stays busy until R is done. */
@@ -291,14 +286,14 @@ export class Worker {
           event.type === 'page' ? output.onPage(text) : output.onKeptPlot(text),
         )
       }
-      case 'surroundings':
+      case 'promptState':
         this.promptState = readPromptState(this.#takeAttachment())
         return
       case 'widget': {
         const widget = readWidget(this.#takeAttachment(), this.folder.path)
         return void this.#tellRequest((output) => output.onWidget(widget))
       }
-      case 'aside': {
+      case 'promptQueryResult': {
         const report = this.#takeAttachment()
         const outcome = field(report, 'error') === null ? 'success' : 'error'
         request?.promptQueries
@@ -363,7 +358,7 @@ export class Worker {
   async #answerHistoryQuery(question: RObject): Promise<void> {
     const [wanted = 0] = numbers(field(question, 'wanted'))
     const text = await this.#idleListener.onHistory(strings(field(question, 'added')), wanted)
-    this.#channel.send({ type: 'recall', text })
+    this.#channel.send({ type: 'historyReply', text })
   }
 
   #onPrompt(prompt: Prompt): void {

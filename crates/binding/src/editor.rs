@@ -20,7 +20,7 @@ pub enum Choice {
 }
 
 #[napi(object)]
-pub struct Past {
+pub struct PastCommand {
     pub command: String,
     pub folder: Option<String>,
 }
@@ -99,8 +99,9 @@ impl Editor {
     }
 
     #[napi]
-    pub fn add_history(&self, language: Language, commands: Vec<Past>) {
-        let commands = commands.into_iter().map(|Past { command, folder }| editor::Past { command, folder });
+    pub fn add_history(&self, language: Language, commands: Vec<PastCommand>) {
+        let commands =
+            commands.into_iter().map(|PastCommand { command, folder }| editor::PastCommand { command, folder });
         self.editor.send(Command::AddHistory(language.into(), commands.collect()));
     }
 

@@ -7,8 +7,7 @@ use crossterm::event::{self, DisableBracketedPaste, EnableBracketedPaste, Event,
 use crossterm::{execute, terminal};
 
 use crate::Input;
-use crate::keys::is_input_waiting;
-use crate::shared::Shared;
+use crate::shared::{Shared, is_input_waiting};
 
 pub fn read_hidden(prompt: &str, shared: &Shared) -> io::Result<Input> {
     in_raw_mode(prompt, || {

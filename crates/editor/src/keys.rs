@@ -6,9 +6,8 @@
 
 use std::mem;
 use std::sync::Arc;
-use std::time::Duration;
 
-use crossterm::event::{self, Event, KeyCode, KeyModifiers};
+use crossterm::event::{Event, KeyCode, KeyModifiers};
 use reedline::{
     EditCommand, EditMode, Emacs, EventStatus, Keybindings, PromptEditMode, PromptViMode, ReedlineEvent,
     ReedlineRawEvent, Vi, default_emacs_keybindings, default_vi_insert_keybindings, default_vi_normal_keybindings,
@@ -16,18 +15,11 @@ use reedline::{
 };
 
 use crate::options::parse_key;
-use crate::shared::Shared;
+use crate::shared::{Shared, is_input_waiting};
 use crate::{Language, pairs};
 
 pub const COMPLETION_MENU: &str = "completions";
 pub const SEARCH_MENU: &str = "search";
-
-/// With a timeout of zero crossterm's poll doesn't check the terminal at all, so it gets this tiny one.
-pub const SHORTEST_POLL: Duration = Duration::from_micros(200);
-
-pub fn is_input_waiting() -> bool {
-    event::poll(SHORTEST_POLL).unwrap_or(false)
-}
 
 /// The text that a key or a paste would insert.
 pub fn text_of(event: &Event) -> Option<String> {

@@ -4,6 +4,7 @@
 mod assist;
 mod direct;
 mod highlight;
+mod history;
 mod keys;
 mod options;
 mod pairs;
@@ -11,7 +12,6 @@ mod plain;
 mod prompt;
 mod question;
 mod reader;
-mod recall;
 mod setup;
 mod shared;
 #[cfg_attr(unix, path = "terminal_unix.rs")]
@@ -22,8 +22,8 @@ use std::collections::HashSet;
 use std::io;
 use std::sync::{Arc, mpsc};
 
+pub use history::PastCommand;
 pub use options::{Options, parse_key};
-pub use recall::Past;
 use shared::Shared;
 use terminal::Terminal;
 
@@ -57,7 +57,7 @@ pub enum Command {
     /// Drops input that has been read from the terminal and not used, as the terminal does with its own on Ctrl+C.
     DiscardInput,
     /// Oldest first.
-    AddHistory(Language, Vec<Past>),
+    AddHistory(Language, Vec<PastCommand>),
     /// Puts text in the next line of code.
     Insert(String),
 }

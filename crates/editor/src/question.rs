@@ -13,8 +13,7 @@ use crossterm::terminal::{Clear, ClearType, DisableLineWrap, EnableLineWrap};
 use crossterm::{cursor, execute};
 
 use crate::direct::{in_raw_mode, next_event};
-use crate::keys::is_input_waiting;
-use crate::shared::Shared;
+use crate::shared::{Shared, is_input_waiting};
 use crate::terminal::cause_event;
 use crate::{Choice, Input};
 

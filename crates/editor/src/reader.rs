@@ -10,10 +10,9 @@ use crossterm::execute;
 use crossterm::terminal::{Clear, ClearType};
 use reedline::{EditCommand, HistoryItem, Reedline, Signal};
 
-use crate::keys::is_input_waiting;
+use crate::history::{PastCommand, PastCommands};
 use crate::prompt::Prompt;
-use crate::recall::{Past, Recall};
-use crate::shared::Shared;
+use crate::shared::{Shared, is_input_waiting};
 use crate::terminal::Terminal;
 use crate::{Command, Event, Input, Language, direct, question, setup};
 
@@ -86,13 +85,13 @@ pub fn serve(shared: &Arc<Shared>, terminal: &Terminal, inbox: mpsc::Receiver<Co
 
 struct CodeEditor {
     reedline: Reedline,
-    recall: Recall,
+    past_commands: PastCommands,
 }
 
 impl CodeEditor {
     fn new(shared: &Arc<Shared>, language: Language) -> Self {
-        let recall = Recall::default();
-        Self { reedline: setup::code_editor(shared, language, &recall), recall }
+        let past_commands = PastCommands::default();
+        Self { reedline: setup::code_editor(shared, language, &past_commands), past_commands }
     }
 
     fn read(&mut self, prompt: &Prompt, folder: String) -> io::Result<Input> {
@@ -102,16 +101,16 @@ impl CodeEditor {
         if let Input::Line(command) = &input
             && !command.trim().is_empty()
         {
-            self.recall.commands().push(Past { command: command.clone(), folder: Some(folder) });
+            self.past_commands.commands().push(PastCommand { command: command.clone(), folder: Some(folder) });
         }
         Ok(input)
     }
 
-    fn remember(&mut self, commands: Vec<Past>) {
+    fn remember(&mut self, commands: Vec<PastCommand>) {
         for past in &commands {
             let _ = self.reedline.history_mut().save(HistoryItem::from_command_line(&past.command));
         }
-        self.recall.commands().extend(commands);
+        self.past_commands.commands().extend(commands);
     }
 
     fn insert(&mut self, text: String, shared: &Shared) {

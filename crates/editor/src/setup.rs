@@ -9,10 +9,10 @@ use reedline::{
 
 use crate::assist::{AskHost, Completions};
 use crate::highlight::{Colors, NoColors};
-use crate::keys::{COMPLETION_MENU, Keys, SEARCH_MENU, SHORTEST_POLL};
+use crate::history::{FolderHinter, PastCommands};
+use crate::keys::{COMPLETION_MENU, Keys, SEARCH_MENU};
 use crate::options::Hints;
-use crate::recall::{FolderHinter, Recall};
-use crate::shared::Shared;
+use crate::shared::{SHORTEST_POLL, Shared};
 use crate::{Language, pairs};
 
 const HISTORY_CAPACITY: usize = 50_000;
@@ -32,7 +32,7 @@ pub fn bare_editor(shared: &Arc<Shared>, language: Option<Language>) -> Reedline
         .with_poll_interval(SHORTEST_POLL)
 }
 
-pub fn code_editor(shared: &Arc<Shared>, language: Language, recall: &Recall) -> Reedline {
+pub fn code_editor(shared: &Arc<Shared>, language: Language, past_commands: &PastCommands) -> Reedline {
     let options = &shared.options;
     let completions = IdeMenu::default()
         .with_name(COMPLETION_MENU)
@@ -53,7 +53,7 @@ pub fn code_editor(shared: &Arc<Shared>, language: Language, recall: &Recall) ->
         .with_status_line(Box::new(AskHost(shared.clone())))
         .with_completer(Box::new(Completions::new(shared.clone())))
         .with_menu(ReedlineMenu::EngineCompleter(Box::new(completions)))
-        .with_menu(ReedlineMenu::WithCompleter { menu: Box::new(search), completer: Box::new(recall.clone()) })
+        .with_menu(ReedlineMenu::WithCompleter { menu: Box::new(search), completer: Box::new(past_commands.clone()) })
         .with_quick_completions(true)
         .with_partial_completions(true);
     if language == Language::R {
@@ -65,7 +65,7 @@ pub fn code_editor(shared: &Arc<Shared>, language: Language, recall: &Recall) ->
     let hinter = DefaultHinter::default().with_style(Color::DarkGray.normal());
     match options.hints {
         Hints::All if options.color => editor.with_hinter(Box::new(hinter)),
-        Hints::Cwd if options.color => editor.with_hinter(Box::new(FolderHinter(hinter, recall.clone()))),
+        Hints::Cwd if options.color => editor.with_hinter(Box::new(FolderHinter(hinter, past_commands.clone()))),
         // Without colour a hint would look like typed text.
         _ => editor,
     }

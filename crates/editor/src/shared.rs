@@ -7,9 +7,15 @@ use std::time::Duration;
 
 use reedline::RepaintSignal;
 
-use crate::keys::is_input_waiting;
 use crate::terminal::Sleep;
 use crate::{Answer, Event, Options};
+
+/// With a timeout of zero crossterm's poll doesn't check the terminal at all, so it gets this tiny one.
+pub const SHORTEST_POLL: Duration = Duration::from_micros(200);
+
+pub fn is_input_waiting() -> bool {
+    crossterm::event::poll(SHORTEST_POLL).unwrap_or(false)
+}
 
 /// How long to wait for R to say whether the code is complete. After that the code is entered anyway, and the host puts
 /// it back in the editor if it proves incomplete.

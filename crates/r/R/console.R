@@ -7,13 +7,13 @@ set_up_console <- function() {
   is_console <<- TRUE
   watch_new_screens()
   guard_pager()
-  send_surroundings()
+  send_prompt_state()
 }
 
 # R's default prompts are left out, since the console has its own.
-send_surroundings <- function() {
+send_prompt_state <- function() {
   chosen <- function(option, default) if (getOption(option) != default) as_utf8(getOption(option))
-  .Call(C_send_surroundings, list(cwd = as_utf8(as.character(getwd())), prompt = chosen("prompt", "> "), continuation = chosen("continue", "+ ")))
+  .Call(C_send_prompt_state, list(cwd = as_utf8(as.character(getwd())), prompt = chosen("prompt", "> "), continuation = chosen("continue", "+ ")))
 }
 
 # The command runs as R's child, so that it has R's working folder and environment.

@@ -43,7 +43,7 @@ changed_names <- function(before, after) {
   if (!identical(before, after)) Filter(function(name) !identical(before[[name]], after[[name]]), union(names(before), names(after)))
 }
 
-note_surroundings <- function() {
+note_prompt_state <- function() {
   list(
     settings = read_settings(),
     packages = loadedNamespaces(),
@@ -59,7 +59,7 @@ note_surroundings <- function() {
   )
 }
 
-restore_surroundings <- function(before) {
+restore_prompt_state <- function(before) {
   setTimeLimit()
   if (!identical(users_handlers(), before$settings$handlers$value)) install_handlers(seen$ours, before$settings$handlers$value)
   .Call(C_set_command_line, before$command_line)

@@ -17,7 +17,7 @@ begin_script <- function(request) {
     runs_last = TRUE,
     is_loading = FALSE,
     sessions_last = globalenv()$.Last,
-    before = note_surroundings()
+    before = note_prompt_state()
   ))
   note_source(request$path, text)
   given <- if (length(request$args)) c("--args", request$args)
@@ -129,7 +129,7 @@ restore_session <- function() {
   script$before <- NULL
   for (name in names(script_functions())) overwrite(baseenv(), name, originals[[name]])
   restore_last()
-  restore_surroundings(before)
+  restore_prompt_state(before)
 }
 
 # Returns the script's exit status.

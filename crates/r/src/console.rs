@@ -7,7 +7,7 @@ use std::ffi::{CStr, c_char, c_int};
 use std::slice;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
-use crate::{connection, input, libr, notices, platform, prompt, repl, request, startup};
+use crate::{connection, crash, input, libr, notices, platform, prompt, repl, request, startup};
 
 /// A line that changes nothing. R does its end-of-line duties after it, such as printing deferred warnings.
 const NO_OP: &[u8] = b"base::invisible(base::.Last.value)\n";
@@ -35,13 +35,13 @@ pub extern "C-unwind" fn read(prompt: *const c_char, buffer: *mut u8, capacity: 
         line.len()
     };
     let length = if top_level {
-        platform::back_at_top_level();
+        crash::survived();
         if first {
             repl::start();
         }
         repl::serve();
         if request::is_giving_input() { input::read(prompt, buffer) } else { give(NO_OP) }
-    } else if let Some(choice) = platform::crash_menu_choice() {
+    } else if let Some(choice) = crash::menu_choice() {
         give(choice)
     } else if request::is_giving_piped_input() {
         // As in R, the lines that follow in a pipe are what a prompt such as `scan()`'s reads.
@@ -60,7 +60,7 @@ pub extern "C-unwind" fn write(text: *const c_char, length: c_int, stream: c_int
     // SAFETY: R passes `length` readable bytes.
     let text = unsafe { slice::from_raw_parts(text.cast::<u8>(), length as usize) };
     let to_stderr = stream != 0;
-    if text.is_empty() || platform::is_crash_menu(text) || startup::take_signal(text) {
+    if text.is_empty() || crash::is_menu(text) || startup::take_signal(text) {
         return;
     }
     let is_last_error = to_stderr && libr::last_error_text() == text;

@@ -1,8 +1,8 @@
 //! Asking the owner, which keeps the history, on behalf of `savehistory()` and `loadhistory()`.
 
-use crate::libr::{self, Object};
+use crate::libr::Object;
 use crate::messages::{Event, Kind, Message};
-use crate::{connection, platform};
+use crate::{connection, platform, transfer};
 
 /// `question` is the list that `R/history.R` makes. Returns `None` if the owner can't be asked. May jump.
 pub fn exchange(question: Object) -> Option<String> {
@@ -11,10 +11,10 @@ pub fn exchange(question: Object) -> Option<String> {
     if platform::is_forked() || connection.interrupts.is_in_callbacks() {
         return None;
     }
-    libr::send_object(Kind::Attachment, question);
+    transfer::send_object(Kind::Attachment, question);
     connection.output.send_while_running(&Event::History);
     loop {
-        if let Some(Message::Recall { text }) = connection.requests.receive() {
+        if let Some(Message::HistoryReply { text }) = connection.requests.receive() {
             return Some(text);
         }
     }

@@ -5,8 +5,8 @@ use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::ffi::CStr;
 
-use crate::libr::{self, Object, helpers};
-use crate::platform;
+use crate::libr::{Object, helpers};
+use crate::{platform, transfer};
 
 thread_local! {
     static UNREAD: RefCell<VecDeque<u8>> = const { RefCell::new(VecDeque::new()) };
@@ -16,7 +16,8 @@ thread_local! {
 
 /// Takes the bytes that follow the request. May jump.
 pub fn receive(is_whole: bool) {
-    let lines = helpers::call_unprotected(c"check_input", &[is_whole.into(), libr::receive_object().into()]).bytes();
+    let lines =
+        helpers::call_unprotected(c"check_input", &[is_whole.into(), transfer::receive_object().into()]).bytes();
     IS_CLOSED.set(is_whole || lines.is_empty());
     UNREAD.set(lines.into());
 }

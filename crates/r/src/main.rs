@@ -6,11 +6,16 @@
 // Only Linux has copies, and much elsewhere is there for them.
 #![cfg_attr(not(target_os = "linux"), allow(dead_code))]
 
+#[cfg_attr(unix, path = "crash/unix.rs")]
+#[cfg_attr(windows, path = "crash/windows.rs")]
+mod crash;
+#[cfg_attr(unix, path = "embed/unix.rs")]
+#[cfg_attr(windows, path = "embed/windows.rs")]
+mod embed;
 #[cfg_attr(unix, path = "unix/mod.rs")]
 #[cfg_attr(windows, path = "windows/mod.rs")]
 mod platform;
 
-mod aside;
 mod connection;
 mod console;
 #[cfg(target_os = "linux")]
@@ -27,15 +32,17 @@ mod mode;
 mod notices;
 mod plots;
 mod prompt;
+mod prompt_query;
 mod repl;
 mod request;
 mod routines;
 mod script;
 mod startup;
+mod transfer;
 
 use std::process::{ExitCode, abort};
 
-use connection::{TempFolder, TempVariables};
+use connection::{Descriptors, TempFolder, TempVariables};
 use mode::Mode;
 
 fn main() -> ExitCode {
@@ -51,9 +58,9 @@ fn main() -> ExitCode {
 }
 
 fn run() -> std::io::Result<std::convert::Infallible> {
-    let descriptors = platform::inherit_descriptors()?;
+    let descriptors = Descriptors::inherit()?;
     let variables_at_start = TempVariables::read();
-    platform::initialize_r();
+    embed::initialize_r();
 
     // These change the environment, so they come before the connection's threads.
     let temp_folder = TempFolder::receive(&descriptors, &variables_at_start)?;
@@ -66,5 +73,5 @@ fn run() -> std::io::Result<std::convert::Infallible> {
     if mode::current() == Mode::Console {
         prompt::start_asking(prompt::STARTUP);
     }
-    platform::run_r()
+    embed::run_r()
 }

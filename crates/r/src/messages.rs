@@ -33,11 +33,11 @@ pub enum Message {
     /// The reply to an [`Event::Prompt`] of the request with this id. `None` means that no one answers.
     Answer { id: u64, text: Option<String> },
     /// Answers the browser's prompt with a client's code. The next [`Event::Prompt`] for code says how it went.
-    Guest { id: u64, text: String, wants_plots: bool },
+    RunInBrowser { id: u64, text: String, wants_plots: bool },
     /// Calls a helper on the object that follows, while R waits at a prompt. Anywhere else it is ignored.
-    Aside { id: u64, helper: String },
+    PromptQuery { id: u64, helper: String },
     /// The reply to an [`Event::History`]: the commands that it asked for, each with a line end.
-    Recall { text: String },
+    HistoryReply { text: String },
 }
 
 #[derive(Clone, Copy, Deserialize)]
@@ -46,7 +46,7 @@ pub struct Request {
     /// Ids increase, from 1.
     pub id: u64,
     pub operation: Operation,
-    pub manner: Manner,
+    pub eval_mode: EvalMode,
     /// The owner answers this request's prompts.
     pub has_answerer: bool,
     /// Asks for warnings, a traceback and plots. The plots are to be in this style.
@@ -84,7 +84,7 @@ pub enum Operation {
 /// How a request shows in the session.
 #[derive(Clone, Copy, Deserialize, PartialEq)]
 #[serde(rename_all = "camelCase")]
-pub enum Manner {
+pub enum EvalMode {
     /// An error is reported and not printed, and the last value is kept from the user's sinks.
     Captured,
     /// Captured, and what a person could later see of it, such as `.Last.value` and `traceback()`, is put back.
@@ -96,7 +96,7 @@ pub enum Manner {
     Direct,
 }
 
-impl Manner {
+impl EvalMode {
     pub fn is_as_typed(self) -> bool {
         matches!(self, Self::Typed | Self::Direct)
     }
@@ -194,14 +194,14 @@ pub enum Event {
     /// Its attachment is a page of text, such as help, that is for the client and not for the person's screen.
     Page,
     /// Its attachment has what a console's prompt depends on.
-    Surroundings,
+    PromptState,
     /// Its attachment is an HTML widget that was printed.
     Widget,
-    /// Its attachment has the value or the error of a [`Message::Aside`].
-    Aside {
+    /// Its attachment has the value or the error of a [`Message::PromptQuery`].
+    PromptQueryResult {
         id: u64,
     },
-    /// Its attachment has lines to add to the history, and how many commands to recall from it.
+    /// Its attachment has lines to add to the history, and how many commands to read from it.
     History,
     /// `outcome` is that of the code which answered the last prompt. After an error, the attachment describes it.
     Prompt {

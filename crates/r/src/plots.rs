@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use crate::libr::device::{Device, Observer, PageEnd};
 use crate::libr::helpers::{self, Argument};
 use crate::libr::{self, Object};
-use crate::messages::{Event, Manner, Outcome, PlotStyle};
+use crate::messages::{EvalMode, Event, Outcome, PlotStyle};
 use crate::mode::{self, Mode};
 use crate::{connection, image_files, platform};
 
@@ -126,10 +126,10 @@ pub fn set_wanted(are_wanted: bool) {
 }
 
 /// Sends the remaining images, and returns the request's outcome. A request that has lost an image is no success.
-pub fn end_request(outcome: Outcome, manner: Manner) -> Outcome {
+pub fn end_request(outcome: Outcome, eval_mode: EvalMode) -> Outcome {
     let mut outcome = if hand_over_pages() { outcome } else { Outcome::Interrupted };
     if let Some(message) = LOSS.take() {
-        if outcome != Outcome::Success || manner.is_as_typed() {
+        if outcome != Outcome::Success || eval_mode.is_as_typed() {
             helpers::call(c"print_loss", &[message.as_str().into()]);
         }
         if outcome == Outcome::Success {

@@ -6,7 +6,7 @@ use std::ffi::CStr;
 use crate::connection::Announcement;
 use crate::libr::helpers;
 use crate::messages::{Event, Message, Outcome};
-use crate::{aside, connection, libr, notices, platform, plots};
+use crate::{connection, libr, notices, platform, plots, prompt_query, transfer};
 
 /// The id that stands for R's start-up, whose profiles can prompt before there is a request.
 pub const STARTUP: u64 = 0;
@@ -18,9 +18,9 @@ thread_local! {
     static UNREAD: RefCell<(String, usize)> = const { RefCell::new((String::new(), 0)) };
     static HAS_BROWSED: Cell<bool> = const { Cell::new(false) };
     /// The browser is running a client's code.
-    static HAS_GUEST: Cell<bool> = const { Cell::new(false) };
-    /// The rest of a guest's code, while one of its lines is asking the person for input.
-    static HELD: RefCell<Option<(String, usize)>> = const { RefCell::new(None) };
+    static IS_RUNNING_CLIENT_CODE: Cell<bool> = const { Cell::new(false) };
+    /// The rest of a client's code in the browser, while one of its lines is asking the person for input.
+    static SUSPENDED_CODE: RefCell<Option<(String, usize)>> = const { RefCell::new(None) };
     static HAS_FAILED: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -32,13 +32,13 @@ pub fn start_asking(id: u64) {
 /// Any unread lines of the last answer are dropped too, so that they can't answer a later request's prompt.
 pub fn stop_asking() {
     ANSWERED.take();
-    let (text, read) = HELD.take().unwrap_or(UNREAD.take());
-    if HAS_GUEST.get() && !text[read..].trim().is_empty() {
+    let (text, read) = SUSPENDED_CODE.take().unwrap_or(UNREAD.take());
+    if IS_RUNNING_CLIENT_CODE.get() && !text[read..].trim().is_empty() {
         helpers::call(c"message", &["The debugger has closed, so the rest of the code did not run.".into()]);
     }
     HAS_FAILED.take();
-    aside::forget();
-    end_guest();
+    prompt_query::forget();
+    end_client_code();
     connection::current().interrupts.set_in_callbacks(false);
 }
 
@@ -48,12 +48,12 @@ pub fn answer(prompt: &CStr, is_code: bool, buffer: &mut [u8]) -> usize {
     // R leaves the browser's prompt out while `options(echo)` is off, as it is in a script.
     let prompt = if is_code && prompt.is_empty() { c"Browse[1]> " } else { prompt };
     HAS_BROWSED.set(HAS_BROWSED.get() || is_code);
-    if is_code && let Some(rest) = HELD.take() {
+    if is_code && let Some(rest) = SUSPENDED_CODE.take() {
         UNREAD.set(rest);
-    } else if !is_code && HAS_GUEST.get() && HELD.with_borrow(Option::is_none) {
-        HELD.set(Some(UNREAD.take()));
+    } else if !is_code && IS_RUNNING_CLIENT_CODE.get() && SUSPENDED_CODE.with_borrow(Option::is_none) {
+        SUSPENDED_CODE.set(Some(UNREAD.take()));
     }
-    if is_browsers(prompt, is_code) {
+    if is_browser_prompt(prompt, is_code) {
         skip_spare_lines();
     }
     if UNREAD.with_borrow(|(text, read)| *read == text.len()) && !ask_owner(prompt, is_code) {
@@ -80,7 +80,7 @@ pub fn note_failure() {
 }
 
 /// R never translates this. Any other prompt for code asks for the rest of an unfinished line.
-pub fn is_browsers(prompt: &CStr, is_code: bool) -> bool {
+pub fn is_browser_prompt(prompt: &CStr, is_code: bool) -> bool {
     is_code && prompt.to_bytes().starts_with(b"Browse[")
 }
 
@@ -92,17 +92,17 @@ fn skip_spare_lines() {
     });
 }
 
-fn begin_guest(code: String, wants_plots: bool) {
+fn begin_client_code(code: String, wants_plots: bool) {
     // The browser would take a blank first line for a step too.
     UNREAD.set((format!("{}\n", if code.trim().is_empty() { "base::invisible()" } else { code.trim_start() }), 0));
-    HAS_GUEST.set(true);
+    IS_RUNNING_CLIENT_CODE.set(true);
     HAS_FAILED.take();
     plots::set_wanted(wants_plots);
     helpers::call(c"begin_watched_request", &[]);
 }
 
-fn end_guest() {
-    if HAS_GUEST.take() {
+fn end_client_code() {
+    if IS_RUNNING_CLIENT_CODE.take() {
         plots::set_wanted(false);
         helpers::call(c"end_watched_request", &[]);
     }
@@ -139,13 +139,13 @@ fn ask_owner(prompt: &CStr, is_code: bool) -> bool {
         // An error at the browser's prompt is not the request's.
         notices::forget_failure();
     }
-    if !aside::finish_probe() {
+    if !prompt_query::finish_probe() {
         plots::hand_over_pages();
         if is_code {
-            end_guest();
+            end_client_code();
         }
         if outcome == Outcome::Error {
-            helpers::send_result(c"report_at_prompt", &[]);
+            transfer::send_result(c"report_at_prompt", &[]);
         }
         connection.interrupts.set_in_callbacks(true);
         connection.output.send(&Event::Prompt { text: prompt.to_string_lossy().into_owned(), is_code, outcome });
@@ -161,16 +161,16 @@ fn ask_owner(prompt: &CStr, is_code: bool) -> bool {
         );
         match connection.requests.receive() {
             Some(Message::Answer { id: answered, text }) if answered == id => {
-                // A guest is interrupted as a callback is, which leaves the browser open.
-                connection.interrupts.set_in_callbacks(HAS_GUEST.get());
+                // A client's code in the browser is interrupted as a callback is, which leaves the browser open.
+                connection.interrupts.set_in_callbacks(IS_RUNNING_CLIENT_CODE.get());
                 return text.map(|text| UNREAD.set((text + "\n", 0))).is_some();
             }
-            Some(Message::Guest { id: answered, text, wants_plots }) if answered == id => {
-                begin_guest(text, wants_plots);
+            Some(Message::RunInBrowser { id: answered, text, wants_plots }) if answered == id => {
+                begin_client_code(text, wants_plots);
                 return true;
             }
-            Some(Message::Aside { id, helper }) => {
-                if let Some(probe) = aside::begin(id, helper, prompt, is_code) {
+            Some(Message::PromptQuery { id, helper }) => {
+                if let Some(probe) = prompt_query::begin(id, helper, is_browser_prompt(prompt, is_code), is_code) {
                     UNREAD.set((probe.to_owned(), 0));
                     return true;
                 }

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use crate::libr::{self, helpers};
 use crate::messages::{Event, Kind};
 use crate::mode::{self, Mode};
-use crate::{connection, later, platform, prompt, request, startup};
+use crate::{connection, later, platform, prompt, request, startup, transfer};
 
 thread_local! {
     static HAVE_CALLBACKS_RUN: Cell<bool> = const { Cell::new(false) };
@@ -23,7 +23,7 @@ pub fn start() {
     prompt::stop_asking();
     let output = &connection::current().output;
     let description = helpers::call(c"describe_r", &[output.has_ever_unwound().into()]);
-    libr::send_object(Kind::Attachment, description.unwrap_or(libr::null()));
+    transfer::send_object(Kind::Attachment, description.unwrap_or(libr::null()));
     output.send(&Event::Ready);
 }
 
@@ -43,7 +43,7 @@ pub fn serve() {
 /// Returns whether R should have a turn. May jump.
 fn step() -> bool {
     if request::is_active() {
-        return request::advance() == request::Next::GiveRATurn;
+        return request::advance() == request::Next::ReturnToMainLoop;
     }
     if mode::current() == Mode::Script {
         // Rscript runs no callbacks while it waits for input, and R may be in the middle of an expression.

@@ -7,18 +7,18 @@ use std::cell::{Cell, RefCell};
 
 use crate::connection::{self, Announcement};
 use crate::libr::{self, Object, Parsed, helpers};
-use crate::messages::{Event, Kind, Manner, Message, Operation, Outcome, Request};
+use crate::messages::{EvalMode, Event, Kind, Message, Operation, Outcome, Request};
 use crate::mode::{self, Mode};
-use crate::{input, notices, platform, plots, prompt, script};
+use crate::{input, notices, platform, plots, prompt, script, transfer};
 
 #[derive(PartialEq)]
 pub enum Next {
-    GiveRATurn,
-    GoOn,
+    ReturnToMainLoop,
+    Continue,
 }
 
 #[derive(Clone, Copy)]
-enum Stage {
+enum Phase {
     Arrived,
     Parsing,
     /// The expression with this index is next.
@@ -34,7 +34,7 @@ enum Stage {
 #[derive(Clone, Copy)]
 struct Progress {
     request: Request,
-    stage: Stage,
+    phase: Phase,
     /// Kept from the garbage collector until the request ends.
     expressions: Option<Object>,
     /// How many of them have been begun.
@@ -58,11 +58,11 @@ pub fn is_active() -> bool {
 }
 
 pub fn is_traceless() -> bool {
-    PROGRESS.get().is_some_and(|progress| progress.request.manner == Manner::Traceless)
+    PROGRESS.get().is_some_and(|progress| progress.request.eval_mode == EvalMode::Traceless)
 }
 
 pub fn is_giving_input() -> bool {
-    PROGRESS.get().is_some_and(|progress| matches!(progress.stage, Stage::GivingInput))
+    PROGRESS.get().is_some_and(|progress| matches!(progress.phase, Phase::GivingInput))
 }
 
 pub fn is_giving_piped_input() -> bool {
@@ -86,14 +86,14 @@ pub fn begin() {
     }
     let is_wanted = connection.interrupts.begin(request.id) || is_quit;
     if is_wanted {
-        connection.output.begin_request(request.manner);
+        connection.output.begin_request(request.eval_mode);
     }
     if request.has_answerer {
         prompt::start_asking(request.id);
     }
     PROGRESS.set(Some(Progress {
         request,
-        stage: if is_wanted { Stage::Arrived } else { Stage::Ended(Outcome::Interrupted) },
+        phase: if is_wanted { Phase::Arrived } else { Phase::Ended(Outcome::Interrupted) },
         expressions: None,
         begun: 0,
         finished_task: None,
@@ -106,34 +106,34 @@ pub fn begin() {
 /// May jump.
 pub fn advance() -> Next {
     update(|progress| progress.finished_task = None);
-    let Progress { request, stage, expressions, .. } = current();
-    match stage {
+    let Progress { request, phase, expressions, .. } = current();
+    match phase {
         // An error in `.Last` cancels the exit, so the second attempt goes without it.
-        Stage::Arrived | Stage::Running if request.operation == Operation::Quit => {
-            enter(Stage::Running);
-            libr::quit(matches!(stage, Stage::Arrived))
+        Phase::Arrived | Phase::Running if request.operation == Operation::Quit => {
+            enter(Phase::Running);
+            libr::quit(matches!(phase, Phase::Arrived))
         }
         #[cfg(target_os = "linux")]
-        Stage::Arrived if request.operation == Operation::Checkpoint => make_checkpoint(request),
-        Stage::Arrived if request.operation == Operation::Helper => return run_helper(request),
-        Stage::Arrived if matches!(request.operation, Operation::WholeInput | Operation::PipedInput) => {
-            enter(Stage::Parsing);
+        Phase::Arrived if request.operation == Operation::Checkpoint => make_checkpoint(request),
+        Phase::Arrived if request.operation == Operation::Helper => return run_helper(request),
+        Phase::Arrived if matches!(request.operation, Operation::WholeInput | Operation::PipedInput) => {
+            enter(Phase::Parsing);
             helpers::define(c"text", &TEXT);
             input::receive(request.operation == Operation::WholeInput);
-            enter(Stage::GivingInput);
+            enter(Phase::GivingInput);
         }
-        Stage::Arrived => return parse(request),
-        Stage::Parsing => fail(Outcome::SyntaxError),
-        Stage::Running => fail(Outcome::Error),
-        Stage::GivingInput | Stage::Before(_) if is_interrupted() => end(Outcome::Interrupted),
-        Stage::GivingInput if input::has_more() => return Next::GiveRATurn,
-        Stage::GivingInput => end(Outcome::Success),
+        Phase::Arrived => return parse(request),
+        Phase::Parsing => fail(Outcome::SyntaxError),
+        Phase::Running => fail(Outcome::Error),
+        Phase::GivingInput | Phase::Before(_) if is_interrupted() => end(Outcome::Interrupted),
+        Phase::GivingInput if input::has_more() => return Next::ReturnToMainLoop,
+        Phase::GivingInput => end(Outcome::Success),
         // A task callback or a finalizer has called `quit()`, and R stopped the jump at its edge.
-        Stage::Before(_) if script::take_has_quit() => end(Outcome::Success),
-        Stage::Before(index) => match expressions.and_then(|all| all.element(index)) {
+        Phase::Before(_) if script::take_has_quit() => end(Outcome::Success),
+        Phase::Before(index) => match expressions.and_then(|all| all.element(index)) {
             Some(expression) => {
                 run_expression(expression, index);
-                return Next::GiveRATurn;
+                return Next::ReturnToMainLoop;
             }
             None => {
                 if request.operation == Operation::Script {
@@ -142,18 +142,18 @@ pub fn advance() -> Next {
                 end(Outcome::Success);
             }
         },
-        Stage::Leaving(outcome) => return leave_script(outcome),
-        Stage::Ended(outcome) => finish(outcome),
+        Phase::Leaving(outcome) => return leave_script(outcome),
+        Phase::Ended(outcome) => finish(outcome),
     }
-    Next::GoOn
+    Next::Continue
 }
 
 /// A fork that comes back to top level, as `parallel:::mcfork()`'s does, goes on with the code that it was made in. It must
 /// not use the channel, so it exits at the end of that code, or at an error. Returns when R should have a turn. May jump.
 pub fn advance_in_fork() {
-    match PROGRESS.get().map(|progress| (progress.stage, progress.expressions)) {
-        Some((Stage::GivingInput, _)) => {}
-        Some((Stage::Before(index), Some(all))) => match all.element(index) {
+    match PROGRESS.get().map(|progress| (progress.phase, progress.expressions)) {
+        Some((Phase::GivingInput, _)) => {}
+        Some((Phase::Before(index), Some(all))) => match all.element(index) {
             Some(expression) => run_expression(expression, index),
             None => platform::exit_at_once(0),
         },
@@ -176,15 +176,15 @@ fn run_expression(expression: Object, index: usize) {
         }
         evaluate(expression, is_last, request);
     }
-    enter(Stage::Before(index + 1));
+    enter(Phase::Before(index + 1));
 }
 
 /// The request's code has ended.
 fn end(outcome: Outcome) {
     enter(if current().request.operation == Operation::Script {
-        Stage::Leaving(outcome)
+        Phase::Leaving(outcome)
     } else {
-        Stage::Ended(outcome)
+        Phase::Ended(outcome)
     });
 }
 
@@ -194,29 +194,29 @@ fn leave_script(outcome: Outcome) -> Next {
         connection::current().interrupts.allow_cleanup();
     }
     if outcome == Outcome::Success {
-        enter(Stage::Running);
+        enter(Phase::Running);
         script::run_last();
     }
     script::run_finalizers();
     end_expression();
-    enter(Stage::Ended(if is_interrupted() { Outcome::Interrupted } else { outcome }));
-    Next::GiveRATurn
+    enter(Phase::Ended(if is_interrupted() { Outcome::Interrupted } else { outcome }));
+    Next::ReturnToMainLoop
 }
 
 /// Returns the request's text as an R string, and the source file to parse it with. May jump.
-fn prepare(request: Request, stage: Stage) -> (Object, Object) {
-    enter(stage);
+fn prepare(request: Request, phase: Phase) -> (Object, Object) {
+    enter(phase);
     notices::forget_failure();
     if is_traceless() {
         helpers::call(c"hide_traces", &[]);
     }
-    plots::begin_request(request.details, request.manner.is_as_typed() && mode::current() == Mode::Console);
+    plots::begin_request(request.details, request.eval_mode.is_as_typed() && mode::current() == Mode::Console);
     if request.is_watched {
         helpers::call(c"begin_watched_request", &[]);
     }
     let text = helpers::define(c"text", &TEXT);
     if request.operation == Operation::Value {
-        helpers::call_unprotected(c"expect_data", &[libr::receive_object().into()]);
+        helpers::call_unprotected(c"expect_data", &[transfer::receive_object().into()]);
     }
     if request.wants_changes {
         helpers::call(c"note_before", &[]);
@@ -230,32 +230,32 @@ fn prepare(request: Request, stage: Stage) -> (Object, Object) {
 
 /// May jump.
 fn parse(request: Request) -> Next {
-    let (mut code, mut source_file) = prepare(request, Stage::Parsing);
+    let (mut code, mut source_file) = prepare(request, Phase::Parsing);
     if request.operation == Operation::Script {
         (code, source_file) = (script::begin(), libr::null());
     }
     let outcome = match libr::parse(code, source_file) {
         Parsed::Complete(_) if request.operation == Operation::Check => Outcome::Success,
         Parsed::Complete(expressions) => {
-            update(|progress| (progress.expressions, progress.stage) = (Some(expressions.keep()), Stage::Before(0)));
-            return Next::GoOn;
+            update(|progress| (progress.expressions, progress.phase) = (Some(expressions.keep()), Phase::Before(0)));
+            return Next::Continue;
         }
         // There is no more of a script to wait for.
         Parsed::Incomplete if request.operation != Operation::Script => Outcome::Incomplete,
         Parsed::Incomplete | Parsed::Invalid => Outcome::SyntaxError,
     };
     if outcome != Outcome::Success {
-        let is_printed = outcome == Outcome::SyntaxError && request.manner.is_as_typed();
+        let is_printed = outcome == Outcome::SyntaxError && request.eval_mode.is_as_typed();
         helpers::call(c"note_syntax_error", &[is_printed.into()]);
     }
-    enter(Stage::Ended(outcome));
+    enter(Phase::Ended(outcome));
     // Parsing can raise warnings, which R prints in its turn.
-    Next::GiveRATurn
+    Next::ReturnToMainLoop
 }
 
 /// May jump.
-fn evaluate(expression: Object, is_last: bool, Request { operation, manner, .. }: Request) {
-    enter(Stage::Running);
+fn evaluate(expression: Object, is_last: bool, Request { operation, eval_mode, .. }: Request) {
+    enter(Phase::Running);
     notices::forget_failure();
     let (value, is_visible) = libr::evaluate(expression);
     libr::set_last_value(value);
@@ -268,7 +268,7 @@ fn evaluate(expression: Object, is_last: bool, Request { operation, manner, .. }
     if is_last && operation == Operation::Value {
         send_value(value);
     } else if is_visible {
-        if is_last && operation == Operation::Evaluate && !manner.is_as_typed() && libr::has_sink() {
+        if is_last && operation == Operation::Evaluate && !eval_mode.is_as_typed() && libr::has_sink() {
             update(|progress| progress.is_above_sink = true);
             helpers::call(c"divert_to_console", &[]);
         }
@@ -285,20 +285,20 @@ fn evaluate(expression: Object, is_last: bool, Request { operation, manner, .. }
 
 /// May jump.
 fn run_helper(request: Request) -> Next {
-    prepare(request, Stage::Running);
-    let (value, _) = libr::evaluate(helpers::call_unprotected(c"run_helper", &[libr::receive_object().into()]));
+    prepare(request, Phase::Running);
+    let (value, _) = libr::evaluate(helpers::call_unprotected(c"run_helper", &[transfer::receive_object().into()]));
     send_value(value);
     end_expression();
     // Code that was waiting in `system()` carries on after an interrupt as if all were well.
-    enter(Stage::Ended(if is_interrupted() { Outcome::Interrupted } else { Outcome::Success }));
+    enter(Phase::Ended(if is_interrupted() { Outcome::Interrupted } else { Outcome::Success }));
     // Only an operation that runs the user's code asks for details, and only that can leave warnings for R to print.
-    if request.details.is_some() { Next::GiveRATurn } else { Next::GoOn }
+    if request.details.is_some() { Next::ReturnToMainLoop } else { Next::Continue }
 }
 
 /// May jump.
 fn send_value(value: Object) {
     helpers::define_object(c"outgoing", value);
-    libr::send_object(Kind::Data, helpers::call_unprotected(c"take_outgoing", &[]));
+    transfer::send_object(Kind::Data, helpers::call_unprotected(c"take_outgoing", &[]));
 }
 
 #[cfg(target_os = "linux")]
@@ -306,7 +306,7 @@ fn make_checkpoint(request: Request) {
     use crate::copy::{self, Side};
 
     match copy::make_checkpoint(connection::current().take_checkpoint_link(request.id)) {
-        Side::Original => enter(Stage::Ended(Outcome::Success)),
+        Side::Original => enter(Phase::Ended(Outcome::Success)),
         Side::WokenCopy => {
             // The request was the original's, which has long since answered it.
             forget();
@@ -339,7 +339,7 @@ fn fail(mut outcome: Outcome) {
     let may_go_on = is_script && begun > 0 && !has_quit && !was_interrupted;
     if may_go_on && let Some(index) = script::index_after_error(begun) {
         end_expression();
-        return enter(Stage::Before(index));
+        return enter(Phase::Before(index));
     }
     if was_error && !has_quit {
         connection::current().output.drop_error_text();
@@ -361,23 +361,23 @@ fn finish(mut outcome: Outcome) {
     if outcome == Outcome::Interrupted {
         connection.interrupts.allow_cleanup();
     }
-    outcome = plots::end_request(outcome, request.manner);
+    outcome = plots::end_request(outcome, request.eval_mode);
     connection.interrupts.finish(request.id);
 
     if request.operation == Operation::Script {
         helpers::call_uninterrupted(c"restore_session", &[]);
     }
     if mode::current() == Mode::Console {
-        helpers::call(c"send_surroundings", &[]);
+        helpers::call(c"send_prompt_state", &[]);
     }
     let has_failed = !matches!(outcome, Outcome::Success | Outcome::Interrupted);
     if notices::take_has_news() || has_failed || request.wants_changes {
-        helpers::send_result(c"report", &[has_failed.into(), current().begun.into()]);
+        transfer::send_result(c"report", &[has_failed.into(), current().begun.into()]);
     }
     if request.operation == Operation::Script
         && let Some(status) = helpers::call(c"end_script", &[])
     {
-        helpers::send_quietly(Kind::Data, status);
+        transfer::send_uninterrupted(Kind::Data, status);
     }
     if request.width.is_some() {
         helpers::call(c"end_widening", &[]);
@@ -419,6 +419,6 @@ fn update(change: impl FnOnce(&mut Progress)) {
     PROGRESS.set(Some(progress));
 }
 
-fn enter(stage: Stage) {
-    update(|progress| progress.stage = stage);
+fn enter(phase: Phase) {
+    update(|progress| progress.phase = phase);
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use crate::libr::helpers::Routine;
 use crate::libr::{self, Object};
 use crate::messages::{Event, Kind};
-use crate::{connection, history, image_files, notices, platform, plots, request, script};
+use crate::{connection, history, image_files, notices, platform, plots, request, script, transfer};
 
 pub const ALL: [(&CStr, Routine); 32] = [
     (c"C_check_temp_folder", Routine::Nullary(check_temp_folder)),
@@ -35,7 +35,7 @@ pub const ALL: [(&CStr, Routine); 32] = [
     (c"C_send_kept_plot", Routine::Unary(send_kept_plot)),
     (c"C_send_page", Routine::Unary(send_page)),
     (c"C_send_plot", Routine::Unary(send_plot)),
-    (c"C_send_surroundings", Routine::Unary(send_surroundings)),
+    (c"C_send_prompt_state", Routine::Unary(send_prompt_state)),
     (c"C_send_widget", Routine::Unary(send_widget)),
     (c"C_set_command_line", Routine::Unary(libr::set_command_line)),
     (c"C_survey_variables", Routine::Binary(libr::survey::survey_variables)),
@@ -129,8 +129,8 @@ extern "C-unwind" fn send_page(text: Object) -> Object {
     send_with(&Event::Page, text)
 }
 
-extern "C-unwind" fn send_surroundings(surroundings: Object) -> Object {
-    send_with(&Event::Surroundings, surroundings)
+extern "C-unwind" fn send_prompt_state(prompt_state: Object) -> Object {
+    send_with(&Event::PromptState, prompt_state)
 }
 
 extern "C-unwind" fn send_plot(plot: Object) -> Object {
@@ -143,7 +143,7 @@ extern "C-unwind" fn send_widget(widget: Object) -> Object {
 
 fn send_with(event: &Event, attachment: Object) -> Object {
     if !platform::is_forked() {
-        libr::send_object(Kind::Attachment, attachment);
+        transfer::send_object(Kind::Attachment, attachment);
         connection::current().output.send_while_running(event);
     }
     libr::null()

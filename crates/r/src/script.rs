@@ -5,7 +5,7 @@
 use std::cell::Cell;
 
 use crate::libr::{self, Object, helpers};
-use crate::notices;
+use crate::{notices, transfer};
 
 thread_local! {
     static HAS_QUIT: Cell<bool> = const { Cell::new(false) };
@@ -13,7 +13,7 @@ thread_local! {
 
 /// Returns the code to parse. May jump.
 pub fn begin() -> Object {
-    helpers::call_uninterrupted(c"begin_script", &[libr::receive_object().into()])
+    helpers::call_uninterrupted(c"begin_script", &[transfer::receive_object().into()])
 }
 
 /// Echoes the expression with this number if the script wants that, and returns what to run in its place, if anything.

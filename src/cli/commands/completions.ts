@@ -1,11 +1,11 @@
-import { Command, Option } from 'clipanion'
+import { type BaseContext, Command, Option } from 'clipanion'
 import { isEnum } from 'typanion'
 
 import { completionScripts } from '../completion-scripts.js'
-import { describeCommands } from '../descriptions.js'
+import { type CommandTable, describeCommands } from '../descriptions.js'
 import { print } from '../output.js'
 
-export class CompletionsCommand extends Command {
+export class CompletionsCommand extends Command<BaseContext & { commandTable: CommandTable }> {
   static override paths = [['completions']]
   static override usage = Command.Usage({
     description: "Print a script that completes arf's commands in bash, zsh or fish",
@@ -19,6 +19,6 @@ export class CompletionsCommand extends Command {
   shell = Option.String({ name: 'shell', validator: isEnum(['bash', 'zsh', 'fish'] as const) })
 
   async execute(): Promise<void> {
-    await print(completionScripts[this.shell](await describeCommands()))
+    await print(completionScripts[this.shell](await describeCommands(this.context.commandTable)))
   }
 }

@@ -41,6 +41,14 @@ pub struct Descriptors {
     pub lifeline: File,
 }
 
+impl Descriptors {
+    /// Call first, on the thread that will run R.
+    pub fn inherit() -> io::Result<Self> {
+        let [requests, frames, link, lifeline] = platform::inherit_descriptors()?;
+        Ok(Self { requests, frames, link: Link(link), lifeline })
+    }
+}
+
 pub struct Connection {
     pub requests: Requests,
     pub output: Output,

@@ -1,19 +1,11 @@
 //! This process's children: its checkpoints, and the programs that R has started, which a copy is not the parent of.
 
-use std::ffi::CStr;
 use std::fs;
 
 use nix::sys::wait::waitpid;
 use nix::unistd::{Pid, getpgid, getpgrp, getpid, getppid};
 
-use crate::platform;
-
-/// What `ps` shows for a checkpoint.
-pub const CHECKPOINT_NAME: &CStr = c"arf-checkpoint";
-
-pub fn is_checkpoint(pid: i32) -> bool {
-    name_of(pid).is_some_and(|name| name.as_bytes() == CHECKPOINT_NAME.to_bytes())
-}
+use crate::platform::{self, is_checkpoint, name_of};
 
 /// A released checkpoint would otherwise stay a zombie for as long as this process lives.
 pub fn reap_when_it_ends(checkpoint: Pid) {
@@ -50,8 +42,4 @@ fn programs() -> impl Iterator<Item = i32> {
 fn children_of(parent: Pid) -> Vec<i32> {
     let listed = fs::read_to_string(format!("/proc/{parent}/task/{parent}/children")).unwrap_or_default();
     listed.split_whitespace().filter_map(|pid| pid.parse().ok()).collect()
-}
-
-fn name_of(pid: i32) -> Option<String> {
-    fs::read(format!("/proc/{pid}/comm")).ok().map(|name| String::from_utf8_lossy(&name).trim_end().to_owned())
 }

@@ -31,11 +31,11 @@ use crate::connection::{self, Descriptors, Link, TempFolder};
 use crate::libr::{self, helpers};
 use crate::messages::{Event, Urgent};
 use crate::mode::{self, Mode};
-use crate::{platform, plots};
+use crate::{crash, platform, plots};
 use descriptors::OpenFiles;
 use threads::Threads;
 
-pub use children::{describe as describe_children, is_checkpoint, own_bytes as children_bytes};
+pub use children::{describe as describe_children, own_bytes as children_bytes};
 
 const OOM_SCORE: &str = "/proc/self/oom_score_adj";
 /// The score that has the kernel kill a process ahead of all others when memory runs out.
@@ -113,7 +113,7 @@ fn try_checkpoint(link: Link) -> io::Result<Option<Pid>> {
 
 /// Lets go of all that belongs to the original. Returns what a copy will need of its connection.
 fn detach(origin: &Origin) -> (File, TempFolder) {
-    let _ = prctl::set_name(children::CHECKPOINT_NAME);
+    let _ = prctl::set_name(platform::CHECKPOINT_NAME);
     let _ = fs::write(OOM_SCORE, KILL_FIRST);
     leave_group();
     origin.files.let_go_of_lost();
@@ -213,6 +213,6 @@ fn leave_group() {
 extern "C" fn leave_without_destructors(status: c_int, _: *mut c_void) {
     // SAFETY: a null stream means all of them.
     unsafe { libc::fflush(std::ptr::null_mut()) };
-    platform::finish_exit();
+    crash::finish_exit();
     platform::exit_at_once(status)
 }

@@ -9,8 +9,7 @@ use std::thread::LocalKey;
 use std::{mem, ptr};
 
 use super::sys::*;
-use super::{Object, logical, send_object, string, uninterrupted};
-use crate::messages::Kind;
+use super::{Object, logical, string, uninterrupted};
 
 /// `build.rs` joins the files of the folder `R`.
 const SOURCE: &str = include_str!(concat!(env!("OUT_DIR"), "/helpers.R"));
@@ -138,18 +137,6 @@ pub fn call_unprotected(name: &CStr, arguments: &[Argument]) -> Object {
 /// The same, safe from interrupts. May jump.
 pub fn call_uninterrupted(name: &CStr, arguments: &[Argument]) -> Object {
     uninterrupted(|| call_unprotected(name, arguments))
-}
-
-/// Calls a helper, and sends its value as the attachment of the next event.
-pub fn send_result(name: &CStr, arguments: &[Argument]) {
-    if let Some(result) = call(name, arguments) {
-        send_quietly(Kind::Attachment, result);
-    }
-}
-
-/// For a small object, which an interrupt must not cut short.
-pub fn send_quietly(kind: Kind, object: Object) {
-    uninterrupted(|| send_object(kind, object));
 }
 
 fn build_call(name: &CStr, arguments: &[Argument]) -> SEXP {

@@ -19,7 +19,7 @@ use std::ffi::{CStr, CString, c_int};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
 
-pub use serialize::{receive_object, send_object};
+pub use serialize::{serialize, unserialize};
 use sys::*;
 
 /// An R object. Unless it is kept or reachable from R, it lasts only until R next allocates.
@@ -290,7 +290,7 @@ fn interrupt_flags() -> impl Iterator<Item = &'static AtomicI32> {
 }
 
 /// Runs `work` with interrupts left pending. If it jumps, R puts the flag back itself.
-fn uninterrupted<T>(work: impl FnOnce() -> T) -> T {
+pub fn uninterrupted<T>(work: impl FnOnce() -> T) -> T {
     // SAFETY: this is R's thread, the only one to use the flag.
     unsafe {
         let before = R_interrupts_suspended;

@@ -6,13 +6,10 @@
 use std::cell::RefCell;
 use std::ffi::{c_int, c_void};
 use std::mem::MaybeUninit;
-use std::ptr;
 
 use super::Object;
 use super::items::{items, items_mut};
 use super::sys::*;
-use crate::connection;
-use crate::messages::Kind;
 
 /// The last version in which a compact vector such as `1:10` is written out like any other.
 const FORMAT_VERSION: c_int = 2;
@@ -24,12 +21,12 @@ thread_local! {
     static GATHERED: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
 }
 
-/// May jump.
-pub fn send_object(mut kind: Kind, object: Object) {
+/// Passes the bytes of the object to `sink`, in pieces. May jump.
+pub fn serialize(object: Object, mut sink: &dyn Fn(&[u8])) {
     GATHERED.with_borrow_mut(Vec::clear);
     let mut stream = MaybeUninit::<R_outpstream_st>::uninit();
-    let (data, format) = ((&raw mut kind).cast(), R_pstream_format_t::R_pstream_binary_format);
-    // SAFETY: R fills the stream in, and uses it and `kind` only during `R_Serialize`. The binary format never
+    let (data, format) = ((&raw mut sink).cast(), R_pstream_format_t::R_pstream_binary_format);
+    // SAFETY: R fills the stream in, and uses it and `sink` only during `R_Serialize`. The binary format never
     // writes by the character.
     unsafe {
         R_InitOutPStream(
@@ -45,18 +42,18 @@ pub fn send_object(mut kind: Kind, object: Object) {
         R_Serialize(Rf_protect(object.0), stream.as_mut_ptr());
         Rf_unprotect(1);
     }
-    GATHERED.with_borrow(|rest| connection::current().output.write_object(kind, rest));
+    GATHERED.with_borrow(|rest| sink(rest));
 }
 
 unsafe extern "C" fn write(stream: *mut R_outpstream_st, bytes: *mut c_void, length: c_int) {
-    // SAFETY: `data` is the kind given above, and R passes `length` readable bytes.
-    let (kind, bytes) = unsafe { (*(*stream).data.cast(), items(bytes.cast(), length as usize)) };
+    // SAFETY: `data` points to the sink given to `serialize`, and R passes `length` readable bytes.
+    let (sink, bytes) = unsafe { (*(*stream).data.cast::<&dyn Fn(&[u8])>(), items(bytes.cast(), length as usize)) };
     GATHERED.with_borrow_mut(|gathered| {
         if gathered.len() + bytes.len() <= GATHERED_BYTES {
             return gathered.extend_from_slice(bytes);
         }
         for piece in [gathered, bytes] {
-            connection::current().output.write_object(kind, piece);
+            sink(piece);
         }
         gathered.clear();
     });
@@ -69,20 +66,23 @@ unsafe extern "C" fn leave_out(_object: SEXP, _data: SEXP) -> SEXP {
     unsafe { Rf_mkString(c"".as_ptr()) }
 }
 
-/// Reads the object that follows a request. May jump.
-pub fn receive_object() -> Object {
+/// Reads an object from `source`, which fills each buffer that it is given. May jump.
+pub fn unserialize(mut source: fn(&mut [u8])) -> Object {
     let mut stream = MaybeUninit::<R_inpstream_st>::uninit();
     let format = R_pstream_format_t::R_pstream_binary_format;
-    // SAFETY: R fills the stream in. The binary format never reads by the character.
+    // SAFETY: R fills the stream in, and uses it and `source` only during `R_Unserialize`. The binary format never
+    // reads by the character.
     unsafe {
-        R_InitInPStream(stream.as_mut_ptr(), ptr::null_mut(), format, None, Some(read), None, R_NilValue);
+        R_InitInPStream(stream.as_mut_ptr(), (&raw mut source).cast(), format, None, Some(read), None, R_NilValue);
         Object(R_Unserialize(stream.as_mut_ptr()))
     }
 }
 
-unsafe extern "C" fn read(_stream: *mut R_inpstream_st, bytes: *mut c_void, length: c_int) {
+unsafe extern "C" fn read(stream: *mut R_inpstream_st, bytes: *mut c_void, length: c_int) {
     if length > 0 {
-        // SAFETY: R passes room for `length` bytes.
-        connection::current().requests.read_object(unsafe { items_mut(bytes.cast(), length as usize) });
+        // SAFETY: `data` points to the source given to `unserialize`, and R passes room for `length` bytes.
+        let (source, buffer) =
+            unsafe { (*(*stream).data.cast::<fn(&mut [u8])>(), items_mut(bytes.cast(), length as usize)) };
+        source(buffer);
     }
 }

@@ -24,10 +24,24 @@ pub fn signal_newest_child(signal: Signal, age: Duration) {
         .iter()
         .filter(|process| process.parent == r && Ok(process.session) == session && process.start >= earliest);
     #[cfg(target_os = "linux")]
-    let children = children.filter(|child| !crate::copy::is_checkpoint(child.pid));
+    let children = children.filter(|child| !is_checkpoint(child.pid));
     let mut family: Vec<_> = children.max_by_key(|child| (child.start, child.pid)).into_iter().collect();
     while let Some(member) = family.pop() {
         family.extend(processes.iter().filter(|process| process.parent == member.pid));
         let _ = kill(Pid::from_raw(member.pid), signal);
     }
+}
+
+/// What `ps` shows for a checkpoint.
+#[cfg(target_os = "linux")]
+pub const CHECKPOINT_NAME: &std::ffi::CStr = c"arf-checkpoint";
+
+#[cfg(target_os = "linux")]
+pub fn is_checkpoint(pid: i32) -> bool {
+    name_of(pid).is_some_and(|name| name.as_bytes() == CHECKPOINT_NAME.to_bytes())
+}
+
+#[cfg(target_os = "linux")]
+pub fn name_of(pid: i32) -> Option<String> {
+    std::fs::read(format!("/proc/{pid}/comm")).ok().map(|name| String::from_utf8_lossy(&name).trim_end().to_owned())
 }

@@ -17,13 +17,12 @@ use nix::sys::socket::{ControlMessageOwned, MsgFlags, recvmsg};
 use nix::unistd::{Pid, getpgrp, getpid, write};
 
 use super::descendants::signal_newest_child;
-use crate::connection::{Descriptors, Link};
 
 static R_THREAD: OnceLock<usize> = OnceLock::new();
 static FORKED: AtomicBool = AtomicBool::new(false);
 
 /// Call first, on the thread that will run R.
-pub fn inherit_descriptors() -> io::Result<Descriptors> {
+pub fn inherit_descriptors() -> io::Result<[File; 4]> {
     extern "C" fn mark_forked() {
         FORKED.store(true, Relaxed);
         super::fonts::forget_font_thread();
@@ -31,7 +30,7 @@ pub fn inherit_descriptors() -> io::Result<Descriptors> {
     R_THREAD.get_or_init(|| pthread_self() as usize);
     // SAFETY: the handler stores a flag, and calls only what the C library keeps usable after a fork.
     unsafe { libc::pthread_atfork(None, None, Some(mark_forked)) };
-    Ok(Descriptors { requests: claim(3)?, frames: claim(4)?, link: Link(claim(5)?), lifeline: claim(6)? })
+    Ok([claim(3)?, claim(4)?, claim(5)?, claim(6)?])
 }
 
 /// Takes a descriptor over, and keeps it from the programs that R runs.
@@ -125,6 +124,6 @@ pub fn exit_at_once(status: i32) -> ! {
     unsafe { libc::_exit(status) }
 }
 
-pub(super) fn leads_group() -> bool {
+pub fn leads_group() -> bool {
     getpgrp() == getpid()
 }

@@ -14,12 +14,11 @@ use windows_sys::Win32::Foundation::{HANDLE_FLAG_INHERIT, SetHandleInformation};
 use windows_sys::Win32::System::Console::{CTRL_C_EVENT, GenerateConsoleCtrlEvent, SetConsoleCtrlHandler};
 use windows_sys::Win32::System::Threading::{GetCurrentProcess, TerminateProcess};
 
-use crate::connection::{Descriptors, Link};
 use crate::libr;
 use crate::mode::{self, Mode};
 
 /// Call before any thread starts, since this changes the environment.
-pub fn inherit_descriptors() -> io::Result<Descriptors> {
+pub fn inherit_descriptors() -> io::Result<[File; 4]> {
     extern "system" fn on_control(event: u32) -> i32 {
         // When headless, the only Ctrl+C is the one that `interrupt_children` sends. It may arrive after its request
         // has ended, so it must not interrupt R.
@@ -35,11 +34,10 @@ pub fn inherit_descriptors() -> io::Result<Descriptors> {
     unsafe {
         env::remove_var(HANDLES_VARIABLE);
         SetConsoleCtrlHandler(Some(on_control), 1);
-        let [requests, frames, link, lifeline] = values.map(|value| {
+        Ok(values.map(|value| {
             SetHandleInformation(value as _, HANDLE_FLAG_INHERIT, 0);
             File::from_raw_handle(value as _)
-        });
-        Ok(Descriptors { requests, frames, link: Link(link), lifeline })
+        }))
     }
 }
 

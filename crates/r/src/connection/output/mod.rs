@@ -13,7 +13,7 @@ pub use error_text::Announcement;
 use error_text::{Destination, ErrorText};
 use frames::Frames;
 
-use crate::messages::{Event, Kind, Manner};
+use crate::messages::{EvalMode, Event, Kind};
 use crate::mode::{self, Mode};
 use crate::platform::Capture;
 
@@ -109,11 +109,11 @@ impl Output {
         self.lock().frames.push(kind, bytes);
     }
 
-    pub fn begin_request(&self, manner: Manner) {
+    pub fn begin_request(&self, eval_mode: EvalMode) {
         let stream = &mut *self.drained();
-        self.set_direct(stream, manner == Manner::Direct);
+        self.set_direct(stream, eval_mode == EvalMode::Direct);
         stream.copies_direct_text = mode::current() == Mode::Console;
-        stream.hides_errors = !manner.is_as_typed();
+        stream.hides_errors = !eval_mode.is_as_typed();
         // The owner tells a client that a request was not run when R dies without having sent this event. So the event must be
         // in the pipe, where it survives a SIGKILL, before any of the request's code runs.
         stream.frames.push_event(&Event::Begun);

@@ -14,22 +14,22 @@ use reedline::{
 const LONGEST_SEARCHED: usize = 4096;
 const MOST_MATCHES: usize = 500;
 
-pub struct Past {
+pub struct PastCommand {
     pub command: String,
     pub folder: Option<String>,
 }
 
 /// Oldest first. reedline's own history, which the arrow keys use, can't hold a folder.
 #[derive(Clone, Default)]
-pub struct Recall(Arc<Mutex<Vec<Past>>>);
+pub struct PastCommands(Arc<Mutex<Vec<PastCommand>>>);
 
-impl Recall {
-    pub fn commands(&self) -> MutexGuard<'_, Vec<Past>> {
+impl PastCommands {
+    pub fn commands(&self) -> MutexGuard<'_, Vec<PastCommand>> {
         self.0.lock().expect("nothing panics under this lock")
     }
 }
 
-impl Completer for Recall {
+impl Completer for PastCommands {
     /// Commands that hold each word whole come first, and then those that hold its letters in order.
     fn complete(&mut self, query: &str, position: usize) -> CompletionResult {
         let (matcher, commands) = (SkimMatcherV2::default().smart_case(), self.commands());
@@ -52,13 +52,13 @@ impl Completer for Recall {
 }
 
 /// Hints only at commands that were run in the present folder.
-pub struct FolderHinter(pub DefaultHinter, pub Recall);
+pub struct FolderHinter(pub DefaultHinter, pub PastCommands);
 
 impl Hinter for FolderHinter {
     fn handle(&mut self, line: &str, position: usize, _: &dyn History, has_color: bool, folder: &str) -> String {
         let mut only = FileBackedHistory::default();
         let commands = self.1.commands();
-        let fits = |past: &&Past| past.folder.as_deref() == Some(folder) && past.command.starts_with(line);
+        let fits = |past: &&PastCommand| past.folder.as_deref() == Some(folder) && past.command.starts_with(line);
         if let Some(past) = commands.iter().rev().find(fits) {
             let _ = only.save(HistoryItem::from_command_line(&past.command));
         }

@@ -10,10 +10,9 @@ use std::ptr::null_mut;
 
 use nix::libc;
 
-use super::crash;
-use crate::console;
 use crate::libr::sys::*;
 use crate::mode::{self, Mode};
+use crate::{console, crash};
 
 const UTF8_LOCALE: &str = if cfg!(target_os = "macos") { "en_US.UTF-8" } else { "C.UTF-8" };
 

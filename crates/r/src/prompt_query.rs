@@ -4,13 +4,12 @@
 //! browser is first given a line that captures its frame, and the question is answered when it next asks for input.
 
 use std::cell::{Cell, RefCell};
-use std::ffi::CStr;
 
-use crate::libr::{self, helpers};
+use crate::libr::helpers;
 use crate::messages::Event;
-use crate::{connection, prompt};
+use crate::{connection, transfer};
 
-/// `R/aside.R` finds this function in `.Last.value`, and takes its environment.
+/// `R/prompt-query.R` finds this function in `.Last.value`, and takes its environment.
 const PROBE: &str = "base::invisible(function() NULL)\n";
 
 thread_local! {
@@ -20,15 +19,15 @@ thread_local! {
 }
 
 /// Returns a line that R must be given before the question can be answered. May jump.
-pub fn begin(id: u64, helper: String, prompt: &CStr, is_code: bool) -> Option<&'static str> {
+pub fn begin(id: u64, helper: String, is_browser: bool, is_code: bool) -> Option<&'static str> {
     HELPER.set(helper);
-    if prompt::is_browsers(prompt, is_code) {
+    if is_browser {
         helpers::call(c"prepare_for_probe", &[]);
         PROBING.set(Some(id));
         return Some(PROBE);
     }
     if is_code {
-        connection::current().output.send_while_running(&Event::Aside { id });
+        connection::current().output.send_while_running(&Event::PromptQueryResult { id });
     } else {
         answer(id);
     }
@@ -49,7 +48,7 @@ pub fn forget() {
 
 /// May jump.
 fn answer(id: u64) {
-    let helper = helpers::define(c"aside_helper", &HELPER);
-    helpers::send_result(c"answer_aside", &[helper.into(), libr::receive_object().into()]);
-    connection::current().output.send_while_running(&Event::Aside { id });
+    let helper = helpers::define(c"prompt_query_helper", &HELPER);
+    transfer::send_result(c"answer_prompt_query", &[helper.into(), transfer::receive_object().into()]);
+    connection::current().output.send_while_running(&Event::PromptQueryResult { id });
 }

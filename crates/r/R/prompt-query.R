@@ -1,4 +1,4 @@
-# Answering a question while running code waits at a prompt. `src/aside.rs` has the rest.
+# Answering a question while running code waits at a prompt. `src/prompt_query.rs` has the rest.
 
 # Where helpers look for variables: the global environment or, for a question at the browser's prompt, its frame.
 place <- globalenv()
@@ -15,7 +15,7 @@ take_probed_frame <- function() {
   environment(probe)
 }
 
-answer_aside <- function(helper, argument) {
+answer_prompt_query <- function(helper, argument) {
   place <<- take_probed_frame()
   on.exit(place <<- globalenv())
   tryCatch(

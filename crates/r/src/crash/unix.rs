@@ -15,8 +15,8 @@ use nix::libc::{self, siginfo_t};
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, killpg, sigaction, signal};
 use nix::unistd::getpgrp;
 
-use super::process::{is_forked, leads_group};
 use crate::connection;
+use crate::platform::{is_forked, leads_group};
 
 const CAUGHT_BY_R: [Signal; 3] = [Signal::SIGSEGV, Signal::SIGILL, Signal::SIGBUS];
 /// How long an abort waits, so that the thread which forwards output can send the reason for it.
@@ -43,16 +43,17 @@ pub fn install_handlers() {
     }
 }
 
+/// R has come back to its main loop, so it has recovered from any signal.
 pub fn survived() {
     CRASHING.store(false, Relaxed);
 }
 
-pub fn is_crash_menu(text: &[u8]) -> bool {
+pub fn is_menu(text: &[u8]) -> bool {
     CRASHING.load(Relaxed) && text.starts_with(b"\nPossible actions:")
 }
 
-/// If R is asking what to do about a crash, the answer that has it die by the signal.
-pub fn crash_menu_choice() -> Option<&'static [u8]> {
+/// If R is asking what to do about a crash, returns the answer that makes R die by the signal.
+pub fn menu_choice() -> Option<&'static [u8]> {
     CRASHING.load(Relaxed).then(|| {
         flush_output();
         &b"1\n"[..]

@@ -9,7 +9,7 @@ use std::ptr::null_mut;
 
 use crate::libr::sys::*;
 use crate::mode::{self, Mode};
-use crate::{connection, console};
+use crate::{connection, console, platform};
 
 const START_VERSION: c_int = 1;
 /// R's `UImode` for a program that embeds it.
@@ -28,7 +28,7 @@ pub fn initialize_r() {
     }
     extern "C" fn show(message: *const c_char) {
         // SAFETY: R passes a C string.
-        super::write_to_descriptor(true, unsafe { CStr::from_ptr(message) }.to_bytes());
+        platform::write_to_descriptor(true, unsafe { CStr::from_ptr(message) }.to_bytes());
     }
 
     let is_interactive = mode::current() != Mode::Script;
