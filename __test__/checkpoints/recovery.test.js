@@ -148,7 +148,15 @@ test('arf mcp undoes code, and survives a crash', async (t) => {
   t.is((await run('nrow(df)')).text, '[1] 32')
 
   const plain = await startMcp(t, ['--no-recover'])
+  await plain.run('x <- 1')
   t.is((await plain.run(KILL)).status, 'exited')
+  // The transcript is what the model has left to build the workspace again from.
+  await plain.run('y <- 2')
+  t.like((await plain.call('r_transcript')).entries, [
+    { id: 1, command: 'x <- 1' },
+    { id: 2, command: KILL, status: 'error' },
+    { id: 3, command: 'y <- 2' },
+  ])
 })
 
 test('the console undoes commands, and survives a crash', async (t) => {

@@ -79,6 +79,11 @@ export class Session extends MadeMethods implements AsyncDisposable {
     return this.#workspace instanceof Workspace ? [...this.#workspace.lost] : []
   }
 
+  /** @internal */
+  get transcriptLog(): Workspace['transcript'] | undefined {
+    return this.#workspace instanceof Workspace ? this.#workspace.transcript : undefined
+  }
+
   /**
    * Runs code as at R's prompt.
    * @throws {RError} for an R error, an interrupt, a timeout or R's exit.

@@ -49,6 +49,8 @@ export interface StartOptions {
   maxMemory?: number
   /** @internal Files that a sandbox must keep R from changing, and the history that it must hide. */
   ownerPaths?: Pick<SandboxTarget, 'ownersFiles' | 'history' | 'outputFolder'>
+  /** @internal A session that has ended, whose transcript this one's continues. */
+  continues?: Session
   /** Gets the text that belongs to no call: that of start-up, and of callbacks that run while R is idle. */
   onIdleOutput?(output: TextOutput): void
   /** @internal The text for `onIdleOutput` keeps the escapes that redraw a line. */
@@ -112,6 +114,7 @@ export async function startWorkspace(given: StartOptions): Promise<Workspace> {
     recover: options.recover === true,
     restore,
     keepRedraws: options.keepRedraws,
+    earlierTranscript: options.continues?.transcriptLog,
     onText(type, text) {
       printed = (printed + stripEscapes(text)).slice(-STARTUP_OUTPUT_CHARACTERS)
       onIdleOutput?.({ type, text })

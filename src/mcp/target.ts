@@ -34,7 +34,8 @@ export class Target {
   readonly #onIdleOutput: (output: TextOutput) => void
   readonly #choice: TargetChoice
   readonly #outputFolder: string
-  #hasStarted = false
+  /** The last R of our own that was started, unless it was in the wrong folder. */
+  #previous: Session | undefined
   #found: Promise<TargetInfo> | undefined
   /** Whether R was started before the client had named its roots, and it still hasn't. */
   #isFolderGuessed = false
@@ -64,7 +65,7 @@ export class Target {
     this.#isFolderGuessed = false
     if (!isMisplaced) return
     this.#session = this.release().then(() => {
-      this.#hasStarted = false
+      this.#previous = undefined
       onReplace()
       return this.#open()
     })
@@ -117,10 +118,17 @@ export class Target {
     const { foundVersion: _, ...options } = await finding
     options.ownerPaths = { ...options.ownerPaths, outputFolder: this.#outputFolder }
     // The model is told that any later R is empty.
-    const restore = this.#hasStarted ? undefined : options.restore
-    const session = await startSession({ ...options, restore, onIdleOutput: this.#onIdleOutput, keepRedraws: true })
-    if (!this.#hasStarted) choice.onStart(session)
-    this.#hasStarted = true
+    const continues = this.#previous
+    const restore = continues ? undefined : options.restore
+    const session = await startSession({
+      ...options,
+      restore,
+      continues,
+      onIdleOutput: this.#onIdleOutput,
+      keepRedraws: true,
+    })
+    if (!continues) choice.onStart(session)
+    this.#previous = session
     for (const lost of session.lost)
       this.#onIdleOutput({ type: 'stderr', text: `Warning: the image has lost ${lost}\n` })
     return session

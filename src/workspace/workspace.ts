@@ -43,6 +43,8 @@ export interface WorkspaceOptions extends TextOptions, Pick<SchedulerParts, 'onR
   recover?: boolean
   /** The absolute path of an image to start from. */
   restore?: string
+  /** The transcript of a workspace that has ended, for this one's to continue. */
+  earlierTranscript?: TranscriptLog
   /** The property test of the scheduler gives a scripted worker here. */
   workerClass?: typeof Worker
 }
@@ -53,11 +55,7 @@ export type RunOptions = RequestOptions & { gate?: Gate }
 export class Workspace {
   readonly history: History
   readonly generation = new Generation()
-  readonly transcript = new TranscriptLog({
-    prompt: () => this.prompt?.text,
-    hasPerson: () => this.launch.mode === 'console',
-    drawKeptPlot: (key) => this.#drawKeptPlot(key),
-  })
+  readonly transcript: TranscriptLog
   readonly #options: WorkspaceOptions
   readonly #lifecycle: WorkerLifecycle
   readonly #checkpoints: Checkpoints
@@ -86,6 +84,12 @@ export class Workspace {
       void this.#releaseSandbox?.()
       throw error
     }
+    const source = {
+      prompt: () => this.prompt?.text,
+      hasPerson: () => this.launch.mode === 'console',
+      drawKeptPlot: (key: string) => this.#drawKeptPlot(key),
+    }
+    this.transcript = new TranscriptLog(source, options.earlierTranscript)
     this.history = new History(history?.place ?? {}, history?.warn ?? (() => {}))
     this.#checkpoints = new Checkpoints(this.#lifecycle, this.generation, options.recover ?? false)
     this.#recorder = new CommandRecorder(history && this.history, this.transcript, launch.mode === 'console')

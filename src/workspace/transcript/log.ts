@@ -41,8 +41,14 @@ export class TranscriptLog {
   #revision = 0
   #change: Deferred<void> | undefined
 
-  constructor(source: TranscriptSource) {
+  /** `earlier` is the transcript of a workspace that has ended, which this one continues. */
+  constructor(source: TranscriptSource, earlier?: TranscriptLog) {
     this.#source = source
+    if (!earlier) return
+    this.#entries = [...earlier.#entries]
+    this.#answers = earlier.#answers
+    this.#lastId = earlier.#lastId
+    this.#revision = earlier.#revision
   }
 
   /** Resolves at the next change. */
