@@ -41,6 +41,8 @@ export interface SandboxFolders {
   projectEnv: NodeJS.ProcessEnv
   /** A `.Renviron` that holds secrets. */
   secretFile?: string
+  /** The image that R starts from. */
+  restore?: string
   /** The session's history, and the other files that its owner reads or writes. */
   history?: string
   ownersFiles: string[]
@@ -72,6 +74,7 @@ export function findFileRules(
   const needed = [...neededPaths(env, home, place.rHome, isHidden), ...installedPaths(), ...homes].filter((path) =>
     existsSync(path),
   )
+  if (place.restore !== undefined) needed.push(place.restore)
 
   const profiles = userProfiles(place)
   const guarded = [

@@ -97,10 +97,10 @@ export class Sandbox {
     )
 
     const secretFile = settings.some(isWithheld) ? renviron : undefined
-    const place = { cwd, home, rHome, history, env: this.#usersEnv, projectEnv, secretFile }
+    const place = { cwd, home, rHome, history, restore, env: this.#usersEnv, projectEnv, secretFile }
     const files = ownersFiles.flatMap((path) => (path ? [resolve(path)] : []))
     this.#rules = findFileRules({ ...place, ownersFiles: files }, options)
-    for (const path of [restore, outputFolder]) if (path !== undefined) this.#rules.read.push(realPath(resolve(path)))
+    if (outputFolder !== undefined) this.#rules.read.push(realPath(resolve(outputFolder)))
     this.#store = makeStore(cwd, target)
   }
 
