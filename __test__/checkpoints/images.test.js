@@ -2,7 +2,7 @@ import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'n
 
 import { startSession } from 'arf'
 
-import { checkpointsBeside, loadNative, text } from '../helpers/checkpoints.js'
+import { checkpointsBeside, forceImages, text } from '../helpers/checkpoints.js'
 import { rHomeArgs, startUnrestricted } from '../helpers/headless.js'
 import { startMcp } from '../helpers/mcp.js'
 import { waitUntilGone } from '../helpers/processes.js'
@@ -19,11 +19,16 @@ const CHECK = `x, .hidden, identical(shared, alias), add(1), coef(fit)[[2]], siz
   bindingIsLocked("constant", globalenv()), getOption("mine"), runif(1), tryCatch(lazy, error = conditionMessage)`
 const EXPECTED = 'é 1 TRUE 2 -5.344 3 é b TRUE TRUE 0.2655 forced'
 
-async function startWithThread(t, options) {
+async function startWithImages(t, options) {
   const { r, scratch } = await startOwn(t, options)
-  await loadNative(r, scratch)
-  await r.eval('.Call("start_thread")')
+  await forceImages(r, scratch)
   return { r, scratch }
+}
+
+async function saved(t, r) {
+  const path = new Scratch(t).path('saved.arf')
+  await r.save(path)
+  return path
 }
 
 test('an image is private and whole, and a session starts from it', async (t) => {
@@ -46,7 +51,77 @@ test('an image is private and whole, and a session starts from it', async (t) =>
   t.is((await (await startMcp(t, ['--restore-from', path])).run('cat(x)')).text, 'é')
 })
 
+const STATE = `library(splines, exclude = "bs"); library(tools, include.only = "file_ext"); detach("package:datasets")
+  library(parallel, pos = "package:utils"); shelf <- attach(list(kept = 1), pos = 3, name = "shelf")
+  attach(list(kept = 2), pos = 4, name = "shelf", warn.conflicts = FALSE)
+  .S3method("toString", "mine", function(x, ...) "registered"); .S3method("format", "Date", function(x, ...) "replaced")
+  .S3method("head", "mine", rev); setHook("mine", function() "hooked")
+  Sys.setlocale("LC_COLLATE", "C"); palette(c("red", "blue")); Sys.umask("027")`
+const STATE_CHECK = `sub("package:", "", search()), exists("bs"), exists("ns"), exists("toTitleCase"), exists("file_ext"), kept,
+  get("kept", 4), identical(shelf, pos.to.env(3)), toString(structure(1, class = "mine")), format(Sys.Date()),
+  head(structure(1:2, class = "mine")), getHook("mine")[[1]](), Sys.getlocale("LC_COLLATE"), palette(), format(Sys.umask())`
+const STATE_EXPECTED = [
+  '.GlobalEnv tools shelf shelf splines stats graphics grDevices parallel utils methods Autoloads base',
+  'FALSE TRUE FALSE TRUE 1 2 TRUE registered replaced 2 1 hooked C red blue 27',
+].join(' ')
+
+test('an undo from an image keeps the search path, methods, hooks and settings', async (t) => {
+  const { r } = await startWithImages(t, { recover: true })
+  await r.eval(STATE)
+  t.is(await text(r, STATE_CHECK), STATE_EXPECTED)
+  t.deepEqual((await r.undo()).lost, [])
+  t.is(await text(r, STATE_CHECK), STATE_EXPECTED)
+  // The R that took up the image can make another.
+  const { r: again } = await startOwn(t, { restore: await saved(t, r) })
+  t.is(await text(again, STATE_CHECK), STATE_EXPECTED)
+})
+
+test('an image brings a package from the library that it was loaded from, and says if its version has changed', async (t) => {
+  const { r, scratch } = await startOwn(t)
+  const install = async (library, version) => {
+    scratch.write('work/tiny/DESCRIPTION', `Package: tiny\nVersion: ${version}\n`)
+    scratch.write('work/tiny/R/tiny.R', `version <- function() "${version}"`)
+    scratch.write('work/tiny/NAMESPACE', 'export(version)')
+    mkdirSync(scratch.path(`work/${library}`), { recursive: true })
+    await r.eval(`system2(R.home("bin/R"), "CMD INSTALL --no-test-load --no-byte-compile -l ${library} tiny")`)
+  }
+  await install('usual', '1.0')
+  await install('other', '2.0')
+  await r.eval('.libPaths("usual"); library(tiny, lib.loc = "other")')
+  const restore = await saved(t, r)
+  const { r: same } = await startOwn(t, { restore })
+  t.is(await text(same, 'version()'), '2.0')
+  t.regex(same.lost.join('; '), /^packages' own settings, .* since R is started afresh for an image$/)
+
+  await install('other', '3.0')
+  t.is((await startOwn(t, { restore })).r.lost[0], 'version 2.0 of the package tiny, since 3.0 is now installed')
+})
+
+test('a table counts towards the size of an automatic image once for each reference to it', async (t) => {
+  const { r } = await startWithImages(t, { recover: true })
+  t.is((await r.eval('table <- data.frame(x = runif(5e6))')).stderr, '')
+  t.regex((await r.eval('tables <- rep(list(table), 25)')).stderr, /too large to save quickly/)
+})
+
+test('a sandboxed session can save over the image that it began from', async (t) => {
+  const { r, scratch } = await startOwn(t)
+  const path = scratch.path('work/work.arf')
+  await r.eval('x <- 0')
+  await r.save(path)
+  for (const expected of ['1', '2']) {
+    const day = await startSession({ ...placedIn(scratch), sandbox: true, restore: path })
+    t.teardown(() => day.close())
+    t.is(await text(day, 'x <- x + 1'), expected)
+    await day.save(path)
+  }
+})
+
 for (const writer of ['4.2', '4.6']) {
+  test(`an image of format 2 that R ${writer} wrote opens whole`, async (t) => {
+    const { r } = await startOwn(t, { restore: `${root}__test__/fixtures/image-2-r${writer}.arf` })
+    t.deepEqual([await text(r, CHECK), await text(r, STATE_CHECK), r.lost], [EXPECTED, STATE_EXPECTED, []])
+  })
+
   test(`an image of format 1 that R ${writer} wrote opens whole`, async (t) => {
     const { r } = await startOwn(t, { restore: `${root}__test__/fixtures/image-1-r${writer}.arf` })
     t.deepEqual([await text(r, CHECK), r.lost], [EXPECTED, []])
@@ -63,7 +138,7 @@ test('a cut or foreign file gets an error that says so', async (t) => {
     [whole.subarray(0, 5), /cut short/],
     ['', /empty/],
     ['RDX3\nX\n', /not an arf image/],
-    [newer, /version 9, and this arf reads version 1/],
+    [newer, /version 9, and this arf reads versions 1 to 2/],
     [damaged, /damaged, as its checksum shows/],
   ]) {
     const restore = scratch.write('image', content)
@@ -95,7 +170,7 @@ test('a save that fails leaves the path as it was', async (t) => {
 })
 
 test("with a thread that arf doesn't know, a checkpoint is an image", async (t) => {
-  const { r, scratch } = await startWithThread(t)
+  const { r, scratch } = await startWithImages(t)
   await r.eval(
     `${WORKSPACE}; held <- list(.Call("make_pointer")); log <- file("log", "w"); held$log <- log; cat("kept", file = path <- tempfile())`,
   )
@@ -118,14 +193,14 @@ test("with a thread that arf doesn't know, a checkpoint is an image", async (t) 
 })
 
 test('automatic images undo and recover', async (t) => {
-  const { r } = await startWithThread(t, { recover: true })
+  const { r } = await startWithImages(t, { recover: true })
   await r.eval('x <- 1')
   t.like(await t.throwsAsync(r.eval('x <- 2; .Call("segfault")')), { rolledBack: true })
   t.is(await text(r, 'x'), '1')
 })
 
 test('the call after which images are too slow says so, and the last checkpoint is kept', async (t) => {
-  const { r } = await startWithThread(t, { recover: true })
+  const { r } = await startWithImages(t, { recover: true })
   const { stderr, warnings } = await r.eval('x <- numeric(2e7)')
   t.regex(stderr, /^Warning: Code from here on can't be undone: R can't be forked, since .* too large to save quickly/)
   t.is(`Warning: ${warnings[0]}\n`, stderr)
@@ -154,12 +229,13 @@ test('a call whose checkpoint was killed says that it has none', async (t) => {
 })
 
 test('an image names the state that it does not hold', async (t) => {
-  const { r } = await startWithThread(t)
+  const { r } = await startWithImages(t)
   // The hook keeps the pipe from the garbage collector, and is not among the variables that an image holds.
   await r.eval('Sys.setenv(MINE = "1"); setHook("kept", list(pipe("exec cat", "w"))); sink("sunk"); plot(1)')
+  await r.eval('addTaskCallback(function(...) TRUE, name = "mine"); globalCallingHandlers(message = function(m) NULL)')
   const { lost } = await r.rollback(await r.checkpoint())
   t.regex(
     lost.join('; '),
-    /^the open plot; the sink; the child process \w+ \(pid \d+\); the environment variable MINE$/,
+    /^the open plot; the sink; the child process \w+ \(pid \d+\); the task callback mine; the global calling handler for message; the environment variable MINE$/,
   )
 })

@@ -7,6 +7,12 @@ export function loadNative(r, scratch) {
   return r.eval(`dyn.load("${scratch.compileNative()}")`)
 }
 
+/** Makes this R one that can't be forked, so that its checkpoints are images. */
+export async function forceImages(r, scratch) {
+  await loadNative(r, scratch)
+  await r.eval('.Call("start_thread")')
+}
+
 /** What `cat()` prints for the expression. */
 export async function text(r, expression) {
   return (await r.eval(`cat(${expression})`)).stdout

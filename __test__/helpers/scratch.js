@@ -79,7 +79,8 @@ export class Scratch {
     const library = this.path('native.so')
     const linking = process.platform === 'darwin' ? ['-undefined', 'dynamic_lookup'] : []
     // Another R's headers may need the compiler that built it, and the routines use nothing that differs.
-    const headers = execFileSync('Rscript', ['--vanilla', '-e', 'cat(R.home("include"))'], { encoding: 'utf8' })
+    const env = { ...process.env, PATH: process.env.PATH.replace(`${process.env.ARF_TEST_STACK}/bin:`, '') }
+    const headers = execFileSync('Rscript', ['--vanilla', '-e', 'cat(R.home("include"))'], { encoding: 'utf8', env })
     execFileSync('cc', [
       '-shared',
       '-fPIC',

@@ -72,7 +72,7 @@ export interface EvalResult {
 /** A moment that the workspace can go back to, any number of times. */
 export interface Checkpoint extends AsyncDisposable {
   readonly id: string
-  /** A `fork` has all of R's state. An `image` has the variables, attached packages, options, working folder and seed. */
+  /** A `fork` has all of R's state. An `image` lacks what packages keep for themselves, and is slower. */
   readonly kind: 'fork' | 'image'
   /** Frees the memory or the file that it holds. Closing a session of your own does that too. */
   release(): Promise<void>

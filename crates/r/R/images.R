@@ -1,32 +1,41 @@
 # Images: the workspace in R's own serialization, for a fresh R to take up. The owner writes an image's header, and R the
 # three objects that follow it: a list that says how to set R up, an environment with the variables, and the names of those
-# that held pointers.
+# that held pointers. What else can share objects with the variables is in attributes of that environment.
 
-# An automatic image is made before every request, so it has to be quick.
-QUICK_IMAGE_MEGABYTES <- 128
-QUICK_IMAGE_OBJECTS <- 5e6
+# An automatic image is made before every request, so it has to be quick. R writes most objects in about three pieces.
+QUICK_IMAGE_LIMITS <- c(bytes = 128 * 2^20, pieces = 15e6)
+
+BASE_PACKAGES <- c("base", "compiler", "datasets", "graphics", "grDevices", "grid", "methods", "parallel", "splines", "stats", "stats4", "tcltk", "tools", "utils")
 
 # Appends to `request$path`. Returns NULL if the image was to be quick and can't be.
 save_image <- function(request) {
-  if (request$is_quick && !is_small()) return(NULL)
-  names <- ls(globalenv(), all.names = TRUE)
-  variables <- new.env(parent = emptyenv())
-  copy_bindings(names, globalenv(), variables)
+  search_path <- describe_search_path()
+  variables <- gather_variables(search_path)
+  if (request$is_quick && !is_quick_to_write(variables)) return(NULL)
+  names <- ls(variables, all.names = TRUE)
+  setup <- describe_setup(names, search_path)
   pointers <- new.env()
-  setup <- describe_setup(names)
+  watch <- pointer_watch(function() pointers$seen <- TRUE)
+  attached <- attached_environments()
+  # A variable may refer to an environment on the search path, and must find the one that is attached in its place.
+  name_reference <- function(reference) {
+    index <- if (is.environment(reference) && !is.null(attr(reference, "name"))) Position(function(place) identical(place, reference), attached)
+    if (isTRUE(index > 0L)) as.character(index) else watch(reference)
+  }
 
   connection <- file(request$path, "ab")
   on.exit(suppressWarnings(close(connection)))
   serialize(setup, connection, xdr = FALSE)
-  suppressWarnings(serialize(variables, connection, xdr = FALSE, refhook = pointer_watch(function() pointers$seen <- TRUE)))
+  suppressWarnings(serialize(variables, connection, xdr = FALSE, refhook = name_reference))
   with_pointers <- if (isTRUE(pointers$seen)) Filter(function(name) holds_pointer(name, variables), names)
   serialize(as.character(with_pointers), connection, xdr = FALSE)
   flush(connection)
+  lost <- c(setup$lost, setup$callbacks, describe_variables(setup$variables), describe_pointers(with_pointers), describe_fresh_start(setup))
   # R doesn't report a write that fails as a buffer is flushed, so the owner compares this with the file's size.
-  list(end = seek(connection, rw = "write"), lost = as_utf8(c(setup$lost, describe_variables(setup$variables), describe_pointers(with_pointers))))
+  list(end = seek(connection, rw = "write"), lost = as_utf8(lost))
 }
 
-check_image_size <- function(request) if (is_small()) TRUE
+check_image_size <- function(request) if (is_quick_to_write(gather_variables(describe_search_path()))) TRUE
 
 place_image <- function(request) {
   # R reports a failure as a warning, which has the reason.
@@ -43,50 +52,72 @@ restore_image <- function(request) {
   }
   # The set-up is read twice, since the connection that reads it may have a number that has to be reserved.
   connection <- open_at_start()
-  setup <- tryCatch(unserialize(connection), finally = close(connection))
+  setup <- upgrade_setup(tryCatch(unserialize(connection), finally = close(connection)))
   reserve_connections(setup$connections)
   connection <- open_at_start()
   on.exit(close(connection))
-  lost <- restore_setup(unserialize(connection))
-  variables <- suppressWarnings(unserialize(connection))
+  unserialize(connection)
+
+  is_same_r <- identical(setup$version, R.version[c("major", "minor")])
+  if (is_same_r) .libPaths(setup$libraries)
+  lost <- c(restore_settings(setup$settings), restore_packages(setup$sources, is_same_r))
+  attached <- restore_search_path(setup$search_path)
+  lost <- c(lost, restore_setup(setup))
+  find_attached <- function(index) if (is.environment(attached[[as.integer(index)]])) attached[[as.integer(index)]] else new.env()
+  variables <- suppressWarnings(unserialize(connection, refhook = find_attached))
   with_pointers <- unserialize(connection)
 
   names <- ls(variables, all.names = TRUE)
   # A profile may have made variables that the image's workspace had changed or removed.
   rm(list = ls(globalenv(), all.names = TRUE), envir = globalenv())
   copy_bindings(names, variables, globalenv())
+  Map(function(saved, place) if (is.environment(saved)) copy_environment(saved, place), attr(variables, "attached"), attached[seq_along(attr(variables, "attached"))])
+  restore_methods(attr(variables, "methods"))
+  if (!is.null(attr(variables, "hooks"))) restore_hooks(attr(variables, "hooks"))
   if (isNamespaceLoaded("data.table")) repair_tables(globalenv(), utils::hashtab("address"))
   for (name in setup$locked) lockBinding(name, globalenv())
   if (any(startsWith(names, ".__"))) methods::cacheMetaData(globalenv())
   if (!is.null(request$seed)) start_new_streams(request$seed)
-  as_utf8(c(lost, describe_pointers(with_pointers)))
+  as_utf8(c(lost, describe_pointers(with_pointers), describe_fresh_start(setup)))
+}
+
+gather_variables <- function(search_path) {
+  attached <- Map(function(entry, place) if (isTRUE(entry$is_saved)) copy_environment(place), search_path, attached_environments())
+  structure(copy_environment(globalenv()), attached = attached, methods = registered_methods(), hooks = users_hooks())
 }
 
 # Unlike any function of R's, this neither forces a promise nor runs an active binding.
 copy_bindings <- function(names, from, to) .Internal(importIntoEnv(to, names, from, names))
 
-is_small <- function() {
-  fits <- function(used, factor = 1) used["Vcells", 2L] <= factor * QUICK_IMAGE_MEGABYTES && used["Ncells", 1L] <= factor * QUICK_IMAGE_OBJECTS
-  used <- gc(verbose = FALSE, full = FALSE)
-  # The quick count includes garbage. A full collection is worth its time only if that could be the whole excess.
-  fits(used) || fits(used, 8) && fits(gc(verbose = FALSE))
+copy_environment <- function(from, to = new.env(parent = emptyenv())) {
+  copy_bindings(ls(from, all.names = TRUE, sorted = FALSE), from, to)
+  to
 }
 
-describe_setup <- function(names) {
+# The memory in use says little, since a vector is written again for each reference to it.
+is_quick_to_write <- function(variables) {
+  isTRUE(tryCatch(suppressWarnings(.Call(C_count_serialized, variables, QUICK_IMAGE_LIMITS)), error = function(past_limit) FALSE))
+}
+
+succeeds <- function(action) !inherits(try(suppressWarnings(suppressMessages(action)), silent = TRUE), "try-error")
+
+describe_setup <- function(names, search_path) {
   changed <- Filter(function(name) !identical(getOption(name), options_at_start[[name]]), union(names(options()), names(options_at_start)))
   values <- lapply(structure(changed, names = changed), getOption)
   list(
     version = R.version[c("major", "minor")],
     libraries = .libPaths(),
-    namespaces = loadedNamespaces(),
-    packages = rev(.packages()),
-    attached = setdiff(grep("^package:", search(), value = TRUE, invert = TRUE), c(".GlobalEnv", "Autoloads")),
-    # A package makes such an option again when it is loaded.
-    options = Filter(function(value) !has_pointer(value), values),
+    sources = describe_packages(),
+    search_path = search_path,
+    # A package makes such an option again when it is loaded. The options are serialized by themselves, since a function in
+    # one would load its package as soon as it was read, before the libraries are set.
+    serialized_options = lapply(Filter(function(value) !has_pointer(value), values), serialize, NULL, xdr = FALSE),
+    settings = changed_settings(),
     folder = getwd(),
     connections = setdiff(getAllConnections(), 0:2),
     # Only the names are kept, since the values are often secrets.
     variables = changed_variables(),
+    callbacks = describe_callbacks(),
     lost = c(
       if (isNamespaceLoaded("grDevices") && grDevices::dev.cur() > 1L) "the open plot",
       if (sink.number() > 0L || sink.number("message") != 2L) "the sink",
@@ -96,24 +127,38 @@ describe_setup <- function(names) {
   )
 }
 
+# Format 1 has only the names of the packages and of the other entries on the search path, and has its options as they are.
+upgrade_setup <- function(setup) {
+  if (!is.null(setup[["sources"]])) return(setup)
+  packages <- lapply(setdiff(setup$packages, "base"), function(name) list(name = paste0("package:", name), package = name))
+  c(setup, list(
+    sources = sapply(setup$namespaces, function(name) list(), simplify = FALSE),
+    search_path = c(packages, lapply(setup$attached, function(name) list(name = name))),
+    serialized_options = lapply(setup$options, serialize, NULL)
+  ))
+}
+
+# Call once the packages are loaded and attached. Returns what was lost, in words.
 restore_setup <- function(setup) {
-  succeeds <- function(action) !inherits(try(suppressWarnings(suppressPackageStartupMessages(action)), silent = TRUE), "try-error")
-  # Packages are built for one version of R.
-  if (identical(setup$version, R.version[c("major", "minor")])) .libPaths(setup$libraries)
-  missing <- Filter(function(name) !succeeds(loadNamespace(name)), setup$namespaces)
-  for (name in setdiff(setup$packages, missing)) {
-    if (!succeeds(library(name, character.only = TRUE, warn.conflicts = FALSE))) missing <- c(missing, name)
-  }
-  refused <- Filter(function(name) !succeeds(options(setup$options[name])), names(setup$options))
+  set_option <- function(name) succeeds(options(lapply(setup$serialized_options[name], unserialize)))
+  # A package that could not be loaded has been named already.
+  expected <- Filter(function(entry) is.null(entry$package) || isNamespaceLoaded(entry$package), setup$search_path)
   c(
-    sprintf("the package %s, which could not be loaded", missing),
-    sprintf("%s, which was attached to the search path", setdiff(setup$attached, search())),
-    sprintf("the option %s", refused),
+    sprintf("%s, which was attached to the search path", setdiff(vapply(expected, function(entry) entry$name, ""), search())),
+    sprintf("the option %s", Filter(Negate(set_option), names(setup$serialized_options))),
     setup$lost,
-    # A package sets its variables again when it is loaded.
+    # A profile or a package sets its own of these again.
+    setdiff(setup$callbacks, describe_callbacks()),
     describe_variables(setdiff(setup$variables, changed_variables())),
     if (!succeeds(setwd(setup$folder))) sprintf("the working folder %s", setup$folder)
   )
+}
+
+# What a package keeps in its namespace or in C is out of an image's reach, and only the package knows whether that matters.
+describe_fresh_start <- function(setup) {
+  if (!all(names(setup$sources) %in% BASE_PACKAGES)) {
+    "packages' own settings, such as a ggplot2 theme or a future plan, since R is started afresh for an image"
+  }
 }
 
 # Keeps the connections that stand in for an image's from the garbage collector.

@@ -1,5 +1,6 @@
 # What the owner may ask about the session.
 
+settings_at_start <- search_at_start <- NULL
 options_at_start <- NULL
 variables_at_start <- NULL
 
@@ -7,6 +8,8 @@ note_start <- function() {
   # A profile may have put the user's own library first, where a confined R can't install.
   if (nzchar(Sys.getenv("ARF_SANDBOX_LIBRARY"))) .libPaths(c(Sys.getenv("ARF_SANDBOX_LIBRARY"), .libPaths()), include.site = FALSE)
   options_at_start <<- options()
+  settings_at_start <<- read_image_settings()
+  search_at_start <<- search()
   variables_at_start <<- list_variables()
   watch_for_quit()
 }

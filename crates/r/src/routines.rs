@@ -8,8 +8,9 @@ use crate::libr::{self, Object};
 use crate::messages::{Event, Kind};
 use crate::{connection, history, image_files, notices, platform, plots, request, script, transfer};
 
-pub const ALL: [(&CStr, Routine); 32] = [
+pub const ALL: &[(&CStr, Routine)] = &[
     (c"C_check_temp_folder", Routine::Nullary(check_temp_folder)),
+    (c"C_count_serialized", Routine::Binary(libr::size::count_serialized)),
     (c"C_describe_children", Routine::Nullary(describe_children)),
     (c"C_describe_device", Routine::Nullary(describe_device)),
     (c"C_end_screen_page", Routine::Nullary(end_screen_page)),

@@ -47,7 +47,7 @@ pub fn load_helpers() -> bool {
     if ARRANGEMENT.with_borrow(Option::is_none) {
         return false;
     }
-    helpers::load(&routines::ALL);
+    helpers::load(routines::ALL);
     if let Some(Arrangement { copy, users_value }) = ARRANGEMENT.take() {
         let _ = fs::remove_file(copy);
         let users_value = users_value.as_deref().map_or(libr::null().into(), Into::into);

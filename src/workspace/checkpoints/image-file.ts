@@ -13,7 +13,8 @@ import type { Worker } from '../../worker/worker.js'
 import { callHelper } from '../worker-call.js'
 
 const SIGNATURE = 'arf image\r\n\0'
-const FORMAT_VERSION = 1
+/** Every earlier version is read too. `upgrade_setup` in `images.R` has the difference. */
+const FORMAT_VERSION = 2
 const VERSION_AT = SIGNATURE.length
 const SIZE_AT = VERSION_AT + 4
 const CHECKSUM_AT = SIZE_AT + 8
@@ -104,8 +105,8 @@ function findFault(start: Buffer, size: number): string | undefined {
     return "it is not an arf image. For a file from R's save(), use load()"
   if (start.length < IMAGE_HEADER_BYTES) return 'it has been cut short'
   const version = start.readUInt32LE(VERSION_AT)
-  if (version !== FORMAT_VERSION)
-    return `its format is version ${version}, and this arf reads version ${FORMAT_VERSION}`
+  if (version < 1 || version > FORMAT_VERSION)
+    return `its format is version ${version}, and this arf reads versions 1 to ${FORMAT_VERSION}`
   const whole = Number(start.readBigUInt64LE(SIZE_AT))
   if (size === whole) return undefined
   return `it has been ${size < whole ? 'cut short' : 'added to'}, and has ${size} bytes in place of ${whole}`

@@ -1,11 +1,14 @@
-//! Measures a value before it is sent, so that one which the owner would refuse costs nothing.
+//! Measures a value before it is sent or saved, so that one which would be refused costs nothing.
 //!
-//! R's serializer can't be stopped halfway, and it expands a compact vector such as `1:3e9` in memory, which can get R
+//! For the owner, R's serializer can't be stopped halfway, and it expands a compact vector such as `1:3e9` in memory, which can get R
 //! killed. Only lengths are read here, so the sizes are lower bounds: the owner counts strings and attributes as they
 //! arrive.
 //!
 //! `unsafe`: R's C API.
 #![allow(unsafe_code)]
+
+use std::ffi::{c_int, c_void};
+use std::mem::MaybeUninit;
 
 use super::Object;
 use super::sys::*;
@@ -34,6 +37,32 @@ pub extern "C-unwind" fn measure(value: Object, Object(limits): Object) -> Objec
         *limits = sizes;
     }
     super::logical(fits)
+}
+
+/// Takes a value, and the most bytes and pieces that `serialize()` may write for it. Returns TRUE, or jumps with an error as soon
+/// as a limit is passed. R hands over a vector's memory as it lies, so counting a large one takes no time.
+pub extern "C-unwind" fn count_serialized(value: Object, Object(limits): Object) -> Object {
+    unsafe extern "C-unwind" fn count(stream: *mut R_outpstream_st, _: *mut c_void, length: c_int) {
+        // SAFETY: `data` is `left`, below.
+        let [bytes, pieces] = unsafe { &mut *(*stream).data.cast::<[f64; 2]>() };
+        (*bytes, *pieces) = (*bytes - f64::from(length), *pieces - 1.0);
+        if *bytes < 0.0 || *pieces < 0.0 {
+            super::raise(c"%s", c"the value is too large");
+        }
+    }
+    type Write = unsafe extern "C" fn(*mut R_outpstream_st, *mut c_void, c_int);
+
+    let mut stream = MaybeUninit::<R_outpstream_st>::uninit();
+    let format = R_pstream_format_t::R_pstream_binary_format;
+    // SAFETY: the R code passes two doubles. R uses the stream and `left` only during `R_Serialize`, and the binary format never
+    // writes by the character. The two ABIs differ only in whether a jump may pass, and no frame here has a destructor.
+    unsafe {
+        let mut left = *REAL(limits).cast::<[f64; 2]>();
+        let write = std::mem::transmute::<unsafe extern "C-unwind" fn(_, _, _), Write>(count);
+        R_InitOutPStream(stream.as_mut_ptr(), (&raw mut left).cast(), format, 3, None, Some(write), None, R_NilValue);
+        R_Serialize(value.0, stream.as_mut_ptr());
+    }
+    super::logical(true)
 }
 
 impl Sizes {
