@@ -1,6 +1,8 @@
 import { existsSync } from 'node:fs'
+import { setImmediate } from 'node:timers/promises'
 
 import { loadNative, text } from '../helpers/checkpoints.js'
+import { useFakeClock } from '../helpers/clock.js'
 import { startOwn } from '../helpers/sessions.js'
 import { test } from '../helpers/test.js'
 import { waitFor } from '../helpers/wait.js'
@@ -146,11 +148,15 @@ for (const [how, runaway] of [
   ['ignores', '.Call("spin")'],
 ]) {
   test(`with recovery, there is a way out of an idle callback that ${how} interrupts`, async (t) => {
+    // The idle checkpoint is held back until the callback has begun, so that the callback is certain to be in its way.
+    const clock = useFakeClock()
+    t.teardown(clock.restore)
     const { r, scratch } = await startOwn(t, { recover: true })
     await loadNative(r, scratch)
-    // The callback has begun by the time that arf wants a checkpoint of R at rest, and holds that up.
-    await r.eval(`x <- 1; later::later(function() { Sys.sleep(0.4); file.create("stuck"); ${runaway} }, 0.01)`)
+    await r.eval(`x <- 1; later::later(function() { file.create("stuck"); ${runaway} }, 0.01)`)
     await waitFor(() => existsSync(scratch.path('work/stuck')))
+    await clock.advance(1000, setImmediate)
+    clock.restore()
     await t.throwsAsync(r.eval('x <- 2', { timeout: 10 }), { code: 'TIMEOUT' })
     if (how === 'ignores') await r.undo()
     t.is(await text(r, 'get0("x")'), how === 'ignores' ? '' : '1')

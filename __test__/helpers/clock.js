@@ -25,3 +25,26 @@ export function useFakeClock() {
     },
   }
 }
+
+/**
+ * The timers that `action` sets behave as if Node were then busy for longer than any of them: each fires at once, and an
+ * interval then goes on at its own pace. Returns how many timers there were.
+ */
+export function makeTimersOverdue(action) {
+  const real = { setTimeout, setInterval }
+  let count = 0
+  globalThis.setTimeout = (onTime) => {
+    count++
+    return real.setTimeout(onTime, 1)
+  }
+  globalThis.setInterval = (onTime, ms) => {
+    setTimeout(onTime)
+    return real.setInterval(onTime, ms)
+  }
+  try {
+    action()
+  } finally {
+    Object.assign(globalThis, real)
+  }
+  return count
+}

@@ -29,6 +29,6 @@ export function forBothWays(title, body, { maxOutputBytes } = {}) {
     )
     const r = await connect({ socket })
     t.teardown(() => r.close())
-    await body(t, r, { scratch })
+    await body(t, r, { scratch, isConnected: true })
   })
 }

@@ -5,6 +5,7 @@ import { setImmediate } from 'node:timers/promises'
 
 import { capture } from 'arf/subprocess'
 
+import { makeTimersOverdue } from '../helpers/clock.js'
 import { Client, rHomeArgs, startUnrestricted } from '../helpers/headless.js'
 import { freeze } from '../helpers/processes.js'
 import { arfBin, Scratch } from '../helpers/scratch.js'
@@ -39,15 +40,24 @@ test("nor is a subprocess's", async (t) => {
   t.is((await running).output.toString(), 'out\n')
 })
 
-forBothWays('an interrupt that R obeyed while Node was busy is reported as obeyed', async (t, r, { scratch }) => {
-  const abort = new AbortController()
-  const running = r.eval('{ file.create("asleep"); Sys.sleep(100) }', { signal: abort.signal })
-  await waitFor(() => scratch.has('work/asleep'))
-  abort.abort()
-  // This is longer than R gets to obey, and than a server gets to answer.
-  block(6500)
-  await t.throwsAsync(running, { code: 'R_INTERRUPTED', message: 'The evaluation was interrupted' })
-})
+forBothWays(
+  'an interrupt that R obeyed while Node was busy is reported as obeyed',
+  async (t, r, { scratch, isConnected }) => {
+    await r.eval(`dyn.load("${scratch.compileNative()}")`)
+    const abort = new AbortController()
+    const whenStopped = '.Call("when_idle", quote(file.create("answered")))'
+    const running = r.eval(`tryCatch({ file.create("asleep"); Sys.sleep(100) }, finally = ${whenStopped})`, {
+      signal: abort.signal,
+    })
+    await waitFor(() => scratch.has('work/asleep'))
+    // From here Node runs its timers before it reads anything.
+    await setImmediate()
+    t.true(makeTimersOverdue(() => abort.abort()) > 0)
+    // A connected session can't even send its interrupt until Node is free again.
+    block(2, isConnected ? undefined : scratch.path('work/answered'))
+    await t.throwsAsync(running, { code: 'R_INTERRUPTED', message: 'The evaluation was interrupted' })
+  },
+)
 
 for (const mebibytes of [8.1, 8.3, 20]) {
   test(`"not run" is true when ${mebibytes} MiB of idle output are unread`, async (t) => {
