@@ -68,7 +68,8 @@ export class Pool implements AsyncDisposable {
   /** Ends the warm sessions. Those handed out go on. */
   async close(): Promise<void> {
     this.#isClosed = true
-    await Promise.allSettled(this.#warm.splice(0).map(async (starting) => (await starting).close(CLOSED)))
+    const closings = this.#warm.splice(0).map(async (starting) => (await starting).close(CLOSED))
+    await Promise.all(closings.map((closing) => closing.catch(ignoring('closing a warm session'))))
     await (await this.#template?.catch(ignoring("a pool's setup")))?.close(CLOSED)
   }
 

@@ -1,6 +1,6 @@
 import type { Address } from '../client/address.js'
 import { exchange, exchangeJson } from '../client/exchange.js'
-import { ignoring } from '../debug.js'
+import { ignoring, logIgnored } from '../debug.js'
 import { type Deferred, deferred } from '../deferred.js'
 import type { ArfError } from '../protocol/errors.js'
 import { limits } from '../protocol/limits.js'
@@ -145,7 +145,10 @@ export class RemoteRequest<Value> {
       const { token, text, is_code } = notice.params
       return void onPrompt?.({ text, isCode: is_code })
         .then((answer) => exchange(this.#address, 'answer', { token, text: answer }, { waitMs: limits.quickReplyMs }))
-        .catch(() => this.cancel())
+        .catch((error: unknown) => {
+          logIgnored('answering a prompt', error)
+          this.cancel()
+        })
     }
     const drain =
       notice.method === 'plot'

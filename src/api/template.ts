@@ -35,10 +35,11 @@ export class Template {
 
   async fork(): Promise<Workspace> {
     // The kernel kills a checkpoint first when memory runs out.
-    this.#checkpoint = this.#checkpoint.then(
-      (checkpoint) => (checkpoint.isAlive ? checkpoint : checkpoint.release().then(() => this.#takeCheckpoint())),
-      () => this.#takeCheckpoint(),
-    )
+    this.#checkpoint = this.#checkpoint.catch(ignoring("making a pool's checkpoint")).then(async (checkpoint) => {
+      if (checkpoint?.isAlive) return checkpoint
+      await checkpoint?.release()
+      return this.#takeCheckpoint()
+    })
     return branch(this.#workspace, await this.#checkpoint, false)
   }
 

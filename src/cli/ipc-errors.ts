@@ -1,3 +1,4 @@
+import { ignoring } from '../debug.js'
 import { ArfError, type ErrorCode } from '../protocol/errors.js'
 import { printJson } from './output.js'
 
@@ -32,7 +33,7 @@ export async function reportingErrors(act: () => Promise<number | void>): Promis
     return (await act()) ?? 0
   } catch (error) {
     if (!(error instanceof ArfError)) throw error
-    await printJson(errorReport(error), process.stderr).catch(() => {})
+    await printJson(errorReport(error), process.stderr).catch(ignoring('printing an error'))
     return exitCodeFor(error)
   }
 }

@@ -1,3 +1,4 @@
+import { ignoreErrors } from '../debug.js'
 import { stringifyJson } from '../jsonrpc/json.js'
 import { ArfError } from '../protocol/errors.js'
 
@@ -13,7 +14,7 @@ export function printJson(value: unknown, stream: NodeJS.WriteStream = process.s
 /** Settles once the operating system has taken the text, so that exiting afterwards loses none of it. */
 export function print(text: string, stream: NodeJS.WritableStream = process.stdout): Promise<void> {
   // The write's callback reports any error. Without a listener, the same error would also crash the process.
-  if (stream.listenerCount('error') === 0) stream.on('error', () => {})
+  if (stream.listenerCount('error') === 0) ignoreErrors(stream, 'printing')
   return new Promise((resolve, reject) => {
     stream.write(text, (error) => {
       if (error) reject(new ArfError('OUTPUT_ERROR', `Could not write the output: ${error.message}`))

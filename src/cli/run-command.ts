@@ -1,5 +1,6 @@
 import { type BaseContext, Cli, type CommandClass, UsageError } from 'clipanion'
 
+import { ignoring } from '../debug.js'
 import { UnusableError } from '../native/unusable-error.js'
 import { ArfError } from '../protocol/errors.js'
 import { version } from '../native/version.js'
@@ -14,7 +15,7 @@ export async function runCommand(args: string[]): Promise<number> {
     // clipanion would print these to stdout, and exit with 1.
     const isUsageError = error instanceof UsageError || (error instanceof Error && 'clipanion' in error)
     if (!isUsageError && !(error instanceof ArfError || error instanceof UnusableError)) throw error
-    await print(`arf: ${causeOf(error)}\n`, process.stderr).catch(() => {})
+    await print(`arf: ${causeOf(error)}\n`, process.stderr).catch(ignoring('printing an error'))
     return isUsageError ? 2 : 1
   }
 }

@@ -2,6 +2,7 @@ import { resolve } from 'node:path'
 import type { Writable } from 'node:stream'
 
 import { chooseHistoryPlace } from '../config/history-place.js'
+import { ignoring } from '../debug.js'
 import { addon } from '../native/addon.js'
 import { openSandbox } from '../sandbox/open.js'
 import type { HeadlessServer } from '../server/headless.js'
@@ -35,7 +36,7 @@ export async function runHeadless(flags: HeadlessFlags): Promise<number> {
     return await serve(flags, log, warnings)
   } catch (error) {
     // No one may be reading a detached session's stderr.
-    if (log) await print(`arf: ${(error as Error).message}\n`, log.stream).catch(() => {})
+    if (log) await print(`arf: ${(error as Error).message}\n`, log.stream).catch(ignoring('printing an error'))
     throw error
   }
 }

@@ -5,6 +5,7 @@ import { join, parse, relative, resolve } from 'node:path'
 import type { Address } from '../client/address.js'
 import { exchange, exchangeJson } from '../client/exchange.js'
 import { cliClient } from '../client/identity.js'
+import { ignoring } from '../debug.js'
 import { deferred } from '../deferred.js'
 import { ArfError } from '../protocol/errors.js'
 import { limits } from '../protocol/limits.js'
@@ -30,7 +31,7 @@ export async function runScriptFile(
   const interrupt = () =>
     token.promise
       .then((known) => exchange(socket, 'interrupt', { token: known }, { waitMs: limits.quickReplyMs }))
-      .catch(() => {})
+      .catch(ignoring('interrupting a script'))
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.once(signal, interrupt)
 
   // Each piece is written in turn, so that stdout and stderr keep their order on one terminal.

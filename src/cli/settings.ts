@@ -1,3 +1,4 @@
+import { attempt } from '../attempt.js'
 import { type LoadedConfig, loadConfig } from '../config/load.js'
 import { type ResolvedR, resolveR } from '../config/r/resolve.js'
 import { ArfError } from '../protocol/errors.js'
@@ -11,18 +12,10 @@ export interface Settings {
 
 export async function readSettings(flags: ChoosingCommand): Promise<Settings> {
   const { rChoice } = flags
-  if (!hasWorkingFolder()) throw new ArfError('STARTUP_FAILED', 'the working folder no longer exists')
+  if (!attempt(() => process.cwd())) throw new ArfError('STARTUP_FAILED', 'the working folder no longer exists')
   const loaded = await loadConfig(flags.config)
   const r = await resolveR(rChoice, loaded.config)
   const errors = loaded.errors.map((error) => `ignoring the config: ${error}`)
   const skipped = loaded.skipped.map((problem) => `ignoring a setting: ${problem}`)
   return { loaded, r: { ...r, warnings: [...errors, ...skipped, ...loaded.warnings, ...r.warnings] } }
-}
-
-function hasWorkingFolder(): boolean {
-  try {
-    return Boolean(process.cwd())
-  } catch {
-    return false
-  }
 }

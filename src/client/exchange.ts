@@ -2,6 +2,7 @@ import { statSync } from 'node:fs'
 import { connect, type Socket } from 'node:net'
 import { resolve } from 'node:path'
 
+import { logIgnored } from '../debug.js'
 import { parseMessage, type Params as WireParams, request } from '../jsonrpc/envelope.js'
 import { stringifyJson } from '../jsonrpc/json.js'
 import { ArfError, fromWire } from '../protocol/errors.js'
@@ -137,8 +138,9 @@ function failureIn(parsed: ReturnType<typeof parseMessage> | undefined): ArfErro
 function belongsToAnotherUser(path: string): boolean {
   try {
     return process.geteuid !== undefined && statSync(path).uid !== process.geteuid()
-  } catch {
+  } catch (error) {
     // If the path can't be examined, connecting fails too, and gives a clearer error.
+    logIgnored("checking a socket's owner", error)
     return false
   }
 }

@@ -1,9 +1,12 @@
+import { createLog } from '../debug.js'
 import type { Choice } from '../native/binding.js'
 import { ArfError } from '../protocol/errors.js'
 import type { Requester } from '../server/admission.js'
 import type { Request } from '../workspace/request.js'
 import { asAscii, layOut } from './display.js'
 import type { LineEditor } from './line-editor.js'
+
+const log = createLog('sharing')
 
 const UNKNOWN_SIZE = { columns: 80, rows: 24 }
 /** The columns that the lines around the code may take, apart from the client's name. */
@@ -30,6 +33,7 @@ export class Approval {
 
   /** Setting it also takes back what single clients were allowed. */
   set policy(policy: 'prompt' | 'allow') {
+    log('send policy: %s', policy)
     this.#policy = policy
     this.#allowed.clear()
   }
@@ -49,6 +53,7 @@ export class Approval {
     void request.settled.then(() => (isAsking ? this.#editor.stopReading() : undefined))
     const answer = await this.#ask(request, identity === undefined ? undefined : nameOf(requester))
     isAsking = false
+    log('approval: %s', answer)
     const isWanted = request.phase === 'gated'
     if (answer === 'always' && identity !== undefined && isWanted) {
       this.#allowed.set(identity, requester.author.client === undefined ? 'a client with no name' : nameOf(requester))

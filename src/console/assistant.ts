@@ -1,3 +1,4 @@
+import { logIgnored } from '../debug.js'
 import { ArfError } from '../protocol/errors.js'
 import { check } from '../workspace/operations/check.js'
 import { complete, type Completions } from '../workspace/operations/complete.js'
@@ -70,7 +71,8 @@ async function findCompletions(code: string, { workspace, repl, isInShell }: Ass
   try {
     const limit = { timeoutMs: COMPLETION_MS, interruptOnTimeout: true }
     return await workspace.run({ ...complete, ...traits.internal }, { code }, limit).value
-  } catch {
+  } catch (error) {
+    logIgnored('completing code', error)
     return NOTHING
   }
 }

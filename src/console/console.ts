@@ -3,6 +3,7 @@ import { homedir } from 'node:os'
 
 import type { LoadedConfig } from '../config/load.js'
 import { resolveR } from '../config/r/resolve.js'
+import { ignoring } from '../debug.js'
 import type { History, HistoryPlace } from '../history/history.js'
 import type { ServerOptions } from '../server/endpoint.js'
 import { statusNumber } from '../subprocess/supervision.js'
@@ -190,7 +191,9 @@ export class Console implements MetaContext {
     const { launch } = this.#workspace
     const home = rVersion === undefined ? launch.home : (await resolveR({ rVersion }, {})).r_home
     this.#workspace.interrupt()
-    const changes = await this.#workspace.run(describeCarryOver, null, { timeoutMs: ANSWER_MS }).value.catch(() => null)
+    const changes = await this.#workspace
+      .run(describeCarryOver, null, { timeoutMs: ANSWER_MS })
+      .value.catch(ignoring('asking R what a restart carries over'))
     if (!changes) this.say('Warning: R did not answer, so its working folder and environment are not carried over.')
     await this.#replaceR({ ...launch, home, env: { ...launch.env, ...changes?.env }, cwd: changes?.cwd ?? launch.cwd })
   }

@@ -1,5 +1,6 @@
 import { setTimeout } from 'node:timers/promises'
 
+import { ignoreErrors } from '../debug.js'
 import { addon } from '../native/addon.js'
 import type { Choice, Editor, EditorEvent, Language, PastCommand, Piece } from '../native/binding.js'
 import type { Stream } from '../worker/listeners.js'
@@ -40,8 +41,8 @@ export class LineEditor {
     this.hasColor = options.color
     // Using these streams makes Node install its SIGWINCH handler, which has to come before the editor's. The editor
     // passes the signal on to an earlier handler, but Node would replace the editor's.
-    process.stdout.on('error', () => {})
-    process.stderr.on('error', () => {})
+    ignoreErrors(process.stdout, 'writing to stdout')
+    ignoreErrors(process.stderr, 'writing to stderr')
     this.#native = new (addon().Editor)(JSON.stringify(options), (event) => {
       if (event.type === 'isComplete') {
         void assistant.isComplete(event.code).then((answer) => this.#native.answerIsComplete(event.id, answer))

@@ -1,3 +1,4 @@
+import { createLog } from '../debug.js'
 import { deferred } from '../deferred.js'
 import { ArfError } from '../protocol/errors.js'
 import { limits } from '../protocol/limits.js'
@@ -14,6 +15,8 @@ import { echo } from './display.js'
 import type { LineEditor } from './line-editor.js'
 import type { Repl } from './repl.js'
 import { WaitingRoom } from './waiting-room.js'
+
+const log = createLog('sharing')
 
 /** How many characters of the person's unfinished line a client is shown. */
 const SHOWN_CHARACTERS = 1024
@@ -180,8 +183,10 @@ export class Sharing implements Admission {
   }
 
   #track(request: Request<unknown>): void {
+    log('running %s for a client', request.operation.name)
     this.#running.push(request)
     void request.settled.then(() => {
+      log('%s has ended', request.operation.name)
       this.#running.splice(this.#running.indexOf(request), 1)
       this.#waitingRoom.review()
     })
@@ -192,8 +197,13 @@ export class Sharing implements Admission {
   }
 
   #assertFree(code: 'R_BUSY' | 'R_NOT_AT_PROMPT', inBrowser: boolean): void {
-    if (this.#hasPending) throw new ArfError('INPUT_ALREADY_PENDING', 'Another request is waiting for the console')
     if (this.#isFree(inBrowser)) return
+    log('refusing a request: %j', {
+      place: this.#repl.place,
+      running: this.#running.length,
+      hasPending: this.#hasPending,
+    })
+    if (this.#hasPending) throw new ArfError('INPUT_ALREADY_PENDING', 'Another request is waiting for the console')
     if (this.#isBrowserOpen)
       throw new ArfError(code, 'The person is in the debugger, where only visible code, objects, inspect and help work')
     throw new ArfError(code, code === 'R_BUSY' ? 'R is busy' : 'R is not at its prompt')
@@ -201,6 +211,7 @@ export class Sharing implements Admission {
 
   #assertNotTyping(): void {
     if (!this.#isTyping) return
+    log('the person is typing, so a request must wait or be refused')
     const characters = [...this.#editor.typed]
     throw new ArfError('USER_IS_TYPING', 'The person at the console is typing', {
       buffer: characters.slice(0, SHOWN_CHARACTERS).join(''),

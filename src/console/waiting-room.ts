@@ -1,6 +1,9 @@
+import { createLog } from '../debug.js'
 import { deferred } from '../deferred.js'
 import type { Request } from '../workspace/request.js'
 import type { LineEditor } from './line-editor.js'
+
+const log = createLog('sharing')
 
 /** The requests that wait for the person to finish their line. The person sees a sign for as long as there are any. */
 export class WaitingRoom {
@@ -17,6 +20,7 @@ export class WaitingRoom {
     const done = deferred()
     const waiter = { mayGoOn, leave: done.resolve }
     this.#waiting.add(waiter)
+    log('%d waiting for a blank line', this.#waiting.size)
     this.#editor.setStatus(this.#editor.paint('r.comment', '# [arf] A client is waiting for a blank line.'))
     await Promise.race([done.promise, request.settled])
     this.#waiting.delete(waiter)

@@ -4,6 +4,7 @@ import { constants } from 'node:buffer'
 import { totalmem } from 'node:os'
 import { getHeapStatistics } from 'node:v8'
 
+import { logIgnored } from '../debug.js'
 import { ArfError, tooLargeError } from '../protocol/errors.js'
 import type { RObject } from './r-object.js'
 
@@ -62,7 +63,8 @@ export function allocate<T>(ArrayType: { new (length: number): T; BYTES_PER_ELEM
   assertBufferFits(bytes)
   try {
     return new ArrayType(length)
-  } catch {
+  } catch (error) {
+    logIgnored('allocating a vector', error)
     const message = `The code ran, but its value has a vector of ${bytes} bytes, which is past the memory that Node can get`
     throw new ArfError('OUTPUT_TOO_LARGE', message, { size: bytes })
   }

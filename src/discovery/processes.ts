@@ -1,6 +1,8 @@
 import { readFileSync } from 'node:fs'
 import { uptime } from 'node:os'
 
+import { attempt } from '../attempt.js'
+
 const MS_PER_TICK = 10
 
 export function isRunning(pid: number): boolean {
@@ -32,9 +34,5 @@ function readStat(pid: number): { state: string | undefined; startTicks: number 
 }
 
 function readProc(path: string): string | undefined {
-  try {
-    return readFileSync(`/proc/${path}`, 'utf8')
-  } catch {
-    return undefined
-  }
+  return attempt(() => readFileSync(`/proc/${path}`, 'utf8'))
 }

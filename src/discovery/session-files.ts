@@ -96,7 +96,7 @@ async function removeUnlisted(folder: string, names: string[]): Promise<void> {
 }
 
 function readSessionFile(path: string): SessionFile | null | undefined {
-  return attempt(() => parseJson(readFileSync(path, 'utf8')) as SessionFile | null)
+  return attempt(() => parseJson(readFileSync(path, 'utf8')) as SessionFile | null, 'reading a session file')
 }
 
 async function isLive(pid: number, file: SessionFile): Promise<boolean> {

@@ -1,3 +1,4 @@
+import { logIgnored } from '../debug.js'
 import type { Author } from '../protocol/results.js'
 
 /** A command that has finished. */
@@ -34,10 +35,11 @@ export function writeMoreInfo({ exitStatus, author }: Command): string {
 
 /** Other programs write this column too. */
 export function readAuthor(moreInfo: string | null): Author | undefined {
+  if (!moreInfo) return undefined
   try {
-    const { by, client } = JSON.parse(moreInfo ?? '') as Record<string, unknown>
+    const { by, client } = JSON.parse(moreInfo) as Record<string, unknown>
     return by === 'person' || by === 'client' ? { by, ...(typeof client === 'string' && { client }) } : undefined
-  } catch {
-    return undefined
+  } catch (error) {
+    return logIgnored("reading a command's author", error)
   }
 }

@@ -10,6 +10,7 @@ import { isDeepStrictEqual } from 'node:util'
 import { findNodeAtLocation, parse, type ParseError, parseTree, printParseErrorCode } from 'jsonc-parser'
 import { getStaticTOMLValue, parseTOML } from 'toml-eslint-parser'
 
+import { logIgnored } from '../debug.js'
 import { userFolder } from '../discovery/folders.js'
 import { ArfError } from '../protocol/errors.js'
 import { neededVariables, variablesInUse } from './variables.js'
@@ -128,7 +129,8 @@ function withEntry(file: string, text: string, key: string, { name, ...fields }:
     // TOML can't add to a table that was written inline.
     readServers(file, changed, key)
     return mark + changed
-  } catch {
+  } catch (error) {
+    logIgnored("adding to an MCP client's config", error)
     throw failure(`${file} has "${key}" in a form that can't be added to, so it was left alone`)
   }
 }

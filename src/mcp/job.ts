@@ -1,10 +1,14 @@
 import { RError } from '../api/r-error.js'
 import type { Session } from '../api/session.js'
 import type { Changes, Plot, PlotOptions, Prompt } from '../api/types.js'
+import { createLog } from '../debug.js'
 import { type Deferred, deferred } from '../deferred.js'
 import { stripEscapes } from '../workspace/output/text.js'
 import { statusOf } from './failure.js'
 import type { Spool } from './spool.js'
+
+const log = createLog('mcp')
+let lastId = 0
 
 /** Each image costs the model hundreds of tokens, so a reply shows the last few and gives the rest by path. */
 export const MOST_IMAGES = 8
@@ -48,6 +52,8 @@ export class Job {
   readonly #controller = new AbortController()
   readonly #done = deferred()
   readonly #unreportedPlots: ReportedPlot[] = []
+  /** The log calls the job by this number, since its name is code. */
+  readonly #id = ++lastId
   #hasStarted = false
 
   /** `onChange` is called when the job reaches a prompt, or ends by any way but `drop`. */
@@ -57,6 +63,7 @@ export class Job {
     this.done = this.#done.promise
     this.order = order
     this.#onChange = onChange
+    this.#logStatus()
   }
 
   get status(): JobStatus {
@@ -82,6 +89,7 @@ export class Job {
 
   async run(session: Promise<Session>): Promise<void> {
     this.#hasStarted = true
+    this.#logStatus()
     try {
       const r = await session
       const { changes, inBrowser } = await r.eval(this.order.code, {
@@ -120,6 +128,7 @@ export class Job {
     this.output.endLine()
     this.prompt?.answer.resolve(text)
     this.prompt = undefined
+    this.#logStatus()
   }
 
   /** Ends the job if it is queued, so that it never runs. */
@@ -140,6 +149,7 @@ export class Job {
     // A prompt can still be on its way when the job is stopped. The interrupt ends it, so it must take no code.
     if (this.#controller.signal.aborted) return answer.promise
     this.prompt = { text: stripEscapes(text), isCode, isReported: false, answer }
+    this.#logStatus()
     this.#onChange()
     return answer.promise
   }
@@ -148,6 +158,12 @@ export class Job {
     this.ending = ending
     this.prompt = undefined
     this.#done.resolve()
+    this.#logStatus()
+  }
+
+  #logStatus(): void {
+    const cause = this.ending?.dropCause ?? this.stoppedBy
+    log('job %d: %s%s', this.#id, this.status, cause ? ` (${cause})` : '')
   }
 }
 

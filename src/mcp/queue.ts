@@ -1,6 +1,9 @@
 import type { Session } from '../api/session.js'
+import { createLog } from '../debug.js'
 import { type DropCause, Job, type Order, type Stop } from './job.js'
 import type { Spool } from './spool.js'
+
+const log = createLog('mcp')
 
 /**
  * The jobs whose end hasn't been reported, oldest first. They run one at a time.
@@ -42,6 +45,7 @@ export class JobQueue {
   /** Drops the code that was meant for the old R, and holds back later code until `replaceR` has succeeded. */
   async restart(replaceR: () => Promise<unknown>): Promise<void> {
     const { jobs } = this
+    log('restarting R, with %d jobs unreported', jobs.length)
     const earlierStops = jobs.map(({ stoppedBy }) => stoppedBy)
     drop(jobs, 'restart')
     for (const job of jobs) job.stoppedBy = 'restart'

@@ -42,14 +42,14 @@ export class ReplyBudget {
 
   #fitText(text: string): string {
     if (sizeOf(text) <= this.#textBytes) return text
-    const file = attempt(() => this.#folder.save(text))
+    const file = attempt(() => this.#folder.save(text), 'saving a long reply')
     const gap = `\n[... The middle of this reply is left out.${file ? ` The whole reply is in ${file}` : ''} ...]\n`
     return shrink(this.#textBytes, (characters) => cutText(text, characters, gap))
   }
 
   #fitData(data: object, bytes: number): object {
     if (sizeOf(data) <= bytes) return data
-    const file = attempt(() => this.#folder.save(JSON.stringify(data))) ?? null
+    const file = attempt(() => this.#folder.save(JSON.stringify(data)), "saving a reply's data") ?? null
     return shrink(bytes, (characters) => ({ ...(cutData(data, characters) as object), truncated: { file } }))
   }
 }

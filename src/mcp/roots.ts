@@ -68,5 +68,5 @@ function localFolder(uri: string): string | undefined {
   return attempt(() => {
     const path = realpathSync(isAbsolute(uri) ? uri : fileURLToPath(uri))
     return statSync(path).isDirectory() ? path : undefined
-  })
+  }, "finding a root's folder")
 }

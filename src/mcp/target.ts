@@ -1,6 +1,7 @@
 import { resolve } from 'node:path'
 
 import { ambiguous } from '../client/find-session.js'
+import { createLog, describeError, ignoring, logIgnored } from '../debug.js'
 import { listSessions } from '../discovery/session-files.js'
 import { ArfError } from '../protocol/errors.js'
 import { connect } from '../api/connect.js'
@@ -8,6 +9,8 @@ import type { Session } from '../api/session.js'
 import { type StartOptions, startSession } from '../api/start.js'
 import type { TextOutput } from '../api/types.js'
 import type { Project } from './project.js'
+
+const log = createLog('mcp')
 
 export type TargetChoice =
   | OwnR
@@ -64,6 +67,7 @@ export class Target {
     const isMisplaced = this.#isFolderGuessed && this.project?.folder !== this.project?.entered
     this.#isFolderGuessed = false
     if (!isMisplaced) return
+    log("the client's roots name another folder, so R starts again")
     this.#session = this.release().then(() => {
       this.#previous = undefined
       onReplace()
@@ -78,7 +82,10 @@ export class Target {
 
   session(): Promise<Session> {
     const opening = (this.#session ??= this.#open())
-    opening.catch(() => this.#session === opening && (this.#session = undefined))
+    opening.catch((error: unknown) => {
+      log('no session: %s', describeError(error))
+      if (this.#session === opening) this.#session = undefined
+    })
     return opening
   }
 
@@ -93,26 +100,30 @@ export class Target {
         'pid' in wanted ? pid === wanted.pid : socket_path === resolve(wanted.socket),
       )
       return { foundVersion: entry?.r_version, cwd: entry?.cwd }
-    } catch {
+    } catch (error) {
+      logIgnored('describing the R behind the tools', error)
       return {}
     }
   }
 
   /** Lets go of the session. The next one asked for is a fresh R of our own, or whichever is then found. */
   async release(): Promise<void> {
+    log('releasing the session')
     const session = this.#session
     this.#session = undefined
-    await (await session?.catch(() => undefined))?.close()
+    await (await session?.catch(ignoring('opening a session that is being released')))?.close()
   }
 
   async #open(): Promise<Session> {
     const choice = this.#choice
     if (!('findR' in choice)) {
       const where = 'project' in choice ? await findIn(choice.project) : choice
+      log('attaching to %s', 'pid' in where ? `process ${where.pid}` : where.socket)
       return connect({ ...where, visible: true, name: this.clientName, waitForBlankLine: true })
     }
 
     choice.project.enter()
+    log('starting R in %s', choice.project.entered)
     const finding = choice.findR()
     this.#found = finding
     const { foundVersion: _, ...options } = await finding

@@ -2,6 +2,7 @@ import { CLIENT_INFO_META_KEY, type McpServer, type ServerContext } from '@model
 import * as z from 'zod'
 
 import type { PlotOptions } from '../api/types.js'
+import { ignoring } from '../debug.js'
 import { listSessions } from '../discovery/session-files.js'
 import { limits } from '../protocol/limits.js'
 import * as operations from '../workspace/operations/public.js'
@@ -217,7 +218,7 @@ function readCaller({ mcpReq: { signal, _meta, notify } }: ServerContext): Calle
   let progress = 0
   const onProgress = (line: string) => {
     const params = { progressToken, progress: ++progress, message: line.slice(-200).toWellFormed() || 'R is running' }
-    notify({ method: 'notifications/progress', params }).catch(() => {})
+    notify({ method: 'notifications/progress', params }).catch(ignoring('reporting progress'))
   }
   return { signal, onProgress }
 }

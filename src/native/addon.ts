@@ -3,6 +3,7 @@ import { createRequire } from 'node:module'
 import { dirname, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 
+import { logIgnored } from '../debug.js'
 import { packageName, version } from './version.js'
 import type * as Binding from './binding.js'
 import { platform, platforms, programName } from './platform.js'
@@ -47,7 +48,8 @@ function findBinaries(): string {
   let manifest: string
   try {
     manifest = require.resolve(`${name}/package.json`)
-  } catch {
+  } catch (error) {
+    logIgnored("finding the platform's package", error)
     throw unusable(`the package ${name} is missing. Install it beside arf, and don't omit optional dependencies`)
   }
   const found = (require(manifest) as { version: string }).version

@@ -2,6 +2,7 @@ import { once } from 'node:events'
 import type { Server } from 'node:http'
 import { type AddressInfo, createServer, type Socket } from 'node:net'
 
+import { ignoreErrors } from '../debug.js'
 import type { ProxyOptions } from './proxy.js'
 
 export interface ProxyPort {
@@ -14,7 +15,7 @@ export async function openProxyPort(options: ProxyOptions): Promise<ProxyPort> {
   const clients = new Set<Socket>()
   let proxy: Promise<Server> | undefined
   const listener = createServer({ allowHalfOpen: true }, (client) => {
-    clients.add(client.on('error', () => {}).on('close', () => clients.delete(client)))
+    clients.add(ignoreErrors(client, 'a connection to the proxy').on('close', () => clients.delete(client)))
     proxy ??= import('./proxy.js').then(({ createProxy }) => createProxy(options))
     void proxy.then((server) => server.emit('connection', client))
   })

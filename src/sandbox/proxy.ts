@@ -4,6 +4,7 @@ import { createServer, type IncomingMessage, request, type Server, type ServerRe
 import { connect } from 'node:net'
 import { type Duplex, pipeline } from 'node:stream'
 
+import { ignoreErrors, logIgnored } from '../debug.js'
 import { type Host, isAllowed, PACKAGE_HOSTS, readHost, showHost } from './hosts.js'
 import { readServerName } from './server-name.js'
 
@@ -24,8 +25,11 @@ interface Upstream {
 export function createProxy(options: ProxyOptions): Server {
   const server = createServer({ requestTimeout: 0 }, (incoming, response) => forward(incoming, response, options))
   return server.on('connect', (incoming: IncomingMessage, client: Duplex, head: Buffer) => {
-    client.on('error', () => {})
-    tunnel(incoming.url ?? '', client, head, options).catch(() => client.end('HTTP/1.1 502 Bad Gateway\r\n\r\n'))
+    ignoreErrors(client, "a tunnel's connection to R")
+    tunnel(incoming.url ?? '', client, head, options).catch((error: unknown) => {
+      logIgnored('opening a tunnel', error)
+      client.end('HTTP/1.1 502 Bad Gateway\r\n\r\n')
+    })
   })
 }
 
@@ -47,9 +51,10 @@ function forward(incoming: IncomingMessage, response: ServerResponse, options: P
   outgoing.on('response', (reply) => {
     try {
       response.writeHead(reply.statusCode ?? 502, reply.rawHeaders)
-      pipeline(reply, response, () => {})
-    } catch {
+      pipeline(reply, response, (error) => error && logIgnored('passing on a reply through the proxy', error))
+    } catch (error) {
       // Node reads some replies that it refuses to write, such as one with the status 99.
+      logIgnored('passing on a reply through the proxy', error)
       response.destroy()
     }
   })
@@ -70,7 +75,10 @@ async function tunnel(target: string, client: Duplex, head: Buffer, options: Pro
   }
 
   const remote = await reach(name, port, options.env)
-  remote.on('error', () => client.destroy())
+  remote.on('error', (error) => {
+    logIgnored("a tunnel's connection to its host", error)
+    client.destroy()
+  })
   client.on('close', () => remote.destroy())
   if (client.destroyed) return void remote.destroy()
   client.write('HTTP/1.1 200 Connection Established\r\n\r\n')

@@ -3,6 +3,7 @@ import { mkdirSync, writeFileSync } from 'node:fs'
 import { homedir } from 'node:os'
 import { delimiter, join, resolve } from 'node:path'
 
+import { logIgnored } from '../debug.js'
 import { userFolder } from '../discovery/folders.js'
 import { ArfError } from '../protocol/errors.js'
 import type { SandboxStatus } from '../protocol/results.js'
@@ -178,7 +179,7 @@ function makeStore(project: string, { env, rHome, rVersion }: SandboxTarget): st
   try {
     mkdirSync(store, { recursive: true, mode: 0o700 })
     return store
-  } catch {
-    return undefined
+  } catch (error) {
+    return logIgnored("making the sandbox's store", error)
   }
 }

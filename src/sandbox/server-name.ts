@@ -1,3 +1,5 @@
+import { logIgnored } from '../debug.js'
+
 const HANDSHAKE = 22
 const CLIENT_HELLO = 1
 const SERVER_NAME = 0
@@ -20,7 +22,8 @@ export function readServerName(bytes: Buffer): string | undefined {
     for (const lengthBytes of [1, 2, 1]) at += lengthBytes + hello.readUIntBE(at, lengthBytes)
     for (at += 2; hello.readUInt16BE(at) !== SERVER_NAME;) at += 4 + hello.readUInt16BE(at + 2)
     return hello.toString('latin1', at + 9, at + 9 + hello.readUInt16BE(at + 7)).toLowerCase()
-  } catch {
+  } catch (error) {
+    logIgnored('reading the server name of a TLS hello', error)
     return ''
   }
 }

@@ -2,6 +2,7 @@
 import { existsSync, readFileSync } from 'node:fs'
 import { join, resolve } from 'node:path'
 
+import { attempt } from '../attempt.js'
 import { isSecretVariable } from '../secrets/variables.js'
 import { expandHome, isWithin, realPath } from './paths.js'
 
@@ -55,12 +56,9 @@ export function readRenviron(
   const [ofProject, ofUser] = [join(cwd, '.Renviron'), join(home, '.Renviron')]
   const isOfProject = !env.R_ENVIRON_USER && existsSync(ofProject) && realPath(ofProject) !== realPath(ofUser)
   const path = isOfProject ? ofProject : resolve(cwd, expandHome(env.R_ENVIRON_USER || ofUser, home))
-  let text = ''
-  try {
-    if (!isOfProject || isWithin(realPath(path), cwd)) text = readFileSync(path, 'utf8')
-  } catch {
-    // R too goes without a file that it can't read.
-  }
+  const mayRead = !isOfProject || isWithin(realPath(path), cwd)
+  // R too goes without a file that it can't read.
+  const text = (mayRead && attempt(() => readFileSync(path, 'utf8'))) || ''
   const lines = text.replace(/^\uFEFF/, '').replaceAll('\r\n', '\n')
   const settings = [...lines.matchAll(SETTING)].map(([, name = '', value = '']) => ({ name, value }))
   return { path, settings, isTrusted: !isOfProject }

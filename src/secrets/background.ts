@@ -1,6 +1,7 @@
 import { once } from 'node:events'
 import { Worker } from 'node:worker_threads'
 
+import { logIgnored } from '../debug.js'
 import { maskAndList, type Masked } from './mask.js'
 
 /** Code of this many characters is masked in about the time that a thread takes to start. */
@@ -18,8 +19,9 @@ export async function searchWithoutBlocking(code: string): Promise<Masked> {
     const thread = new Worker(new URL('mask-thread.js', import.meta.url), { workerData: code, execArgv: [] })
     const [result] = await once(thread, 'message')
     return result as Masked
-  } catch {
+  } catch (error) {
     // A process that is out of descriptors can start no thread, and the command must still be recorded.
+    logIgnored('masking secrets on a thread', error)
     return maskAndList(code)
   }
 }

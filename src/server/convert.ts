@@ -2,6 +2,7 @@ import { once } from 'node:events'
 import { Worker } from 'node:worker_threads'
 
 import { Serialized } from '../data/serialize.js'
+import { ignoring } from '../debug.js'
 import type { ErrorObject } from '../jsonrpc/envelope.js'
 import { ArfError, fromWire } from '../protocol/errors.js'
 import type { conversions } from './conversions.js'
@@ -27,7 +28,7 @@ export async function convert<Name extends keyof Conversions>(
   if (new Serialized(pieces).size <= LARGEST_IN_PLACE)
     return (await import('./conversions.js')).conversions[name](pieces, options) as Result
   const conversion = queueEnd.then(() => onThread(name, pieces, options))
-  queueEnd = conversion.catch(() => {})
+  queueEnd = conversion.catch(ignoring('converting data on a thread'))
   return conversion as Promise<Result>
 }
 

@@ -1,3 +1,4 @@
+import { attempt } from '../attempt.js'
 import { deferred } from '../deferred.js'
 import { Advertisement } from '../discovery/advertisement.js'
 import { FileKeeper, type KeptFile } from '../discovery/keeper.js'
@@ -98,12 +99,7 @@ export class Endpoint {
   }
 
   #removeFiles(): void {
-    for (const file of this.#files.splice(0).reverse()) {
-      try {
-        file.remove()
-      } catch {
-        // What can't be removed now is stale, and the next session or `arf ipc list` clears it.
-      }
-    }
+    // A file that can't be removed now is stale, and the next session or `arf ipc list` clears it.
+    for (const file of this.#files.splice(0).reverse()) attempt(() => file.remove())
   }
 }

@@ -1,6 +1,8 @@
 import { constants, fchmodSync, fstatSync, openSync, writeSync } from 'node:fs'
 import { Writable } from 'node:stream'
 
+import { attempt } from '../attempt.js'
+
 /** Opens a private file to append to. A link is refused, since the path may be in a folder that others can write. */
 export function openLogFile(path: string): { descriptor: number; stream: Writable } {
   const { O_WRONLY, O_APPEND, O_CREAT, O_NOFOLLOW, O_NONBLOCK } = constants
@@ -12,11 +14,8 @@ export function openLogFile(path: string): { descriptor: number; stream: Writabl
   }
   const stream = new Writable({
     write(bytes: Buffer, _, done) {
-      try {
-        writeSync(descriptor, bytes)
-      } catch {
-        // On a full disk this text is lost, and logging resumes when there is room again.
-      }
+      // On a full disk this text is lost, and logging resumes when there is room again.
+      attempt(() => writeSync(descriptor, bytes))
       done()
     },
   })

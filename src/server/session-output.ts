@@ -1,5 +1,6 @@
 import type { Writable } from 'node:stream'
 
+import { ignoreErrors } from '../debug.js'
 import type { Drain, Stream } from '../worker/listeners.js'
 
 /** How much of the session's output may wait unread before R is held back. */
@@ -20,8 +21,8 @@ export class SessionOutput {
 
   constructor(stdout: Writable, stderr: Writable, hasLogFile: boolean) {
     this.hasLogFile = hasLogFile
-    this.#stdout = stdout.on('error', () => {})
-    this.#stderr = stderr.on('error', () => {})
+    this.#stdout = ignoreErrors(stdout, 'writing to stdout')
+    this.#stderr = ignoreErrors(stderr, 'writing to stderr')
   }
 
   onText(stream: Stream, text: string): Drain {

@@ -1,3 +1,4 @@
+import { ignoring } from '../debug.js'
 import type { IpcPolicy, RInfo, SessionEntry, SessionResult } from '../protocol/results.js'
 import { version } from '../native/version.js'
 import { describeSession } from '../workspace/operations/describe-session.js'
@@ -19,7 +20,7 @@ const archNames: Record<string, string> = { x64: 'x86_64', arm64: 'aarch64' }
 export class SessionStatus {
   readonly #workspace: Workspace
   /** Callers share a question that is under way, or each would find R busy with the other's. */
-  #asking: Promise<RInfo | null> | undefined
+  #asking: Promise<RInfo | undefined> | undefined
 
   constructor(workspace: Workspace) {
     this.#workspace = workspace
@@ -29,7 +30,7 @@ export class SessionStatus {
     const { activity } = this.#workspace
     if (activity === 'idle') {
       this.#asking ??= this.#ask()
-        .catch(() => null)
+        .catch(ignoring('asking R about its session'))
         .finally(() => (this.#asking = undefined))
     }
     const r = (await this.#asking) ?? null

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto'
 
+import { ignoring } from '../debug.js'
 import { DEFAULT_MAX_FRAME_BYTES } from '../jsonrpc/frames.js'
 import { deferred } from '../deferred.js'
 import { countOption, SubprocessError } from './error.js'
@@ -73,7 +74,7 @@ export class Child implements AsyncIterable<Buffer>, AsyncDisposable {
     }
     process.onReady()
 
-    const stopWaiting = limitWait(Infinity, signal, () => void this.close().catch(() => {}))
+    const stopWaiting = limitWait(Infinity, signal, () => void this.close().catch(ignoring('closing an aborted child')))
     this.exited = process.exited.finally(() => {
       stopWaiting()
       this.#receiptExpiry = performance.now() + limits.receiptRetention

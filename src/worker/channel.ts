@@ -1,3 +1,4 @@
+import { logIgnored } from '../debug.js'
 import { addon } from '../native/addon.js'
 import type { Link, Channel as NativeChannel } from '../native/binding.js'
 import { kinds, type Urgent } from './messages.js'
@@ -113,8 +114,9 @@ export class Channel {
         if (taken < bytes.length) this.#unsent[0] = bytes.subarray(taken)
         else this.#unsent.shift()
       }
-    } catch {
+    } catch (error) {
       // The process has died, and the guard is about to say how.
+      logIgnored('writing to the worker', error)
       this.#unsent.length = 0
     }
   }

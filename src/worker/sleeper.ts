@@ -1,7 +1,10 @@
+import { createLog } from '../debug.js'
 import type { Channel, Link } from '../native/binding.js'
 import type { Release } from '../ref-count.js'
 import type { Family } from './family.js'
 import type { RIdentity, Urgent } from './messages.js'
+
+const log = createLog('checkpoint')
 
 /** A fork of a worker that does nothing but make copies of itself when it is asked. */
 export class Sleeper {
@@ -19,6 +22,7 @@ export class Sleeper {
     this.#link = link
     this.#releaseFamily = family.refCount.retain()
     family.spare(pid)
+    log('forked process %d', pid)
   }
 
   /** The kernel kills a sleeper first when memory runs out. */
@@ -28,10 +32,12 @@ export class Sleeper {
 
   /** Has a copy take up the channel. It throws if the sleeper is gone. */
   wake(channel: Channel, tempFolder: string): void {
+    log('waking a copy of process %d', this.pid)
     this.#link.sendChannel(JSON.stringify({ type: 'tempFolder', path: tempFolder } satisfies Urgent), channel)
   }
 
   release(): Promise<void> {
+    log('dropping process %d', this.pid)
     this.#link.dispose()
     return this.#releaseFamily()
   }

@@ -3,6 +3,7 @@ import { mkdirSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { dirname, resolve } from 'node:path'
 
+import { ignoring } from '../debug.js'
 import { addon } from '../native/addon.js'
 import { RefCount, type Release } from '../ref-count.js'
 import type { Family } from './family.js'
@@ -30,9 +31,7 @@ function makeIn(parent: string, family: Family | undefined): string {
 
 /** R can leave files that we may not remove, and that is no reason to fail. */
 export function removeTempFolder(path: string): Promise<void> {
-  return addon()
-    .removeTree(path)
-    .catch(() => {})
+  return addon().removeTree(path).catch(ignoring('removing a temp folder'))
 }
 
 /** A private folder that lasts as long as anything holds it. If this process is killed, the family's guard removes it. */

@@ -251,6 +251,7 @@ export class Worker {
         request.link = undefined
         return
       case 'notForked':
+        log('%s: not forked, since %s', this.pid, event.obstacle)
         if (request) request.fork = { obstacle: String(event.obstacle) }
         return
       case 'overCap': {

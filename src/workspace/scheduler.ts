@@ -190,7 +190,7 @@ export class Scheduler implements RequestHost {
       await work
     } catch (error) {
       // This is a fault in arf itself. It fails the request, and must neither end the host nor stop the queue.
-      logIgnored('running a request', (error as Error).stack)
+      logIgnored('running a request', error)
       request?.abort(error)
     }
     this.#enter({ name: 'idle' })

@@ -1,5 +1,6 @@
 import { Command, Option } from 'clipanion'
 
+import { ignoring } from '../../debug.js'
 import { ArfError } from '../../protocol/errors.js'
 import { exitCodeFor } from '../ipc-errors.js'
 import { integerOption } from '../options.js'
@@ -32,7 +33,7 @@ export class RunCommand extends SessionCommand {
       return await this.act()
     } catch (error) {
       if (!(error instanceof ArfError)) throw error
-      await print(`arf: ${error.message}\n`, process.stderr).catch(() => {})
+      await print(`arf: ${error.message}\n`, process.stderr).catch(ignoring('printing an error'))
       return error.code === 'R_INTERRUPTED' ? 130 : exitCodeFor(error)
     }
   }

@@ -1,6 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 
+import { attempt } from '../../attempt.js'
 import { ArfError } from '../../protocol/errors.js'
 import { ask, findOnPath } from './ask.js'
 import { layout } from './layout.js'
@@ -35,11 +36,7 @@ export async function homeAt(path: string): Promise<string> {
 
 /** The version, read without starting R. */
 export function versionAt(home: string): string | undefined {
-  try {
-    return /^Version: *(\S+)/m.exec(readFileSync(join(home, 'library/base/DESCRIPTION'), 'latin1'))?.[1]
-  } catch {
-    return undefined
-  }
+  return attempt(() => /^Version: *(\S+)/m.exec(readFileSync(join(home, 'library/base/DESCRIPTION'), 'latin1'))?.[1])
 }
 
 export function assertEmbeddable(home: string, version: string | undefined): void {
@@ -62,13 +59,11 @@ export function assertEmbeddable(home: string, version: string | undefined): voi
  * only if that home holds an identical script, which rules out a wrapper.
  */
 function homeNamedIn(script: string): string | undefined {
-  try {
+  return attempt(() => {
     const text = readFileSync(script, 'utf8')
     const home = /^R_HOME_DIR=(.*)$/m.exec(text)?.[1]
     return home && readFileSync(join(home, layout.script), 'utf8') === text ? home : undefined
-  } catch {
-    return undefined
-  }
+  })
 }
 
 export function hasLibrary(home: string): boolean {

@@ -1,6 +1,7 @@
 import { existsSync, readdirSync } from 'node:fs'
 import { join } from 'node:path'
 
+import { logIgnored } from '../../debug.js'
 import { ask, findOnPath } from './ask.js'
 import { discoverHome, hasLibrary, homeAt, versionAt } from './home.js'
 import { layout } from './layout.js'
@@ -40,8 +41,8 @@ export async function listWithRig(): Promise<Installation[] | undefined> {
         (await ask(entry.binary, ['RHOME'])) ??
         homeAt(entry.path),
     }))
-  } catch {
-    return undefined
+  } catch (error) {
+    return logIgnored("listing rig's installations", error)
   }
 }
 

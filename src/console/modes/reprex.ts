@@ -2,6 +2,7 @@ import { execFile } from 'node:child_process'
 import { join } from 'node:path'
 import { promisify } from 'node:util'
 
+import { ignoring, logIgnored } from '../../debug.js'
 import { echo } from '../display.js'
 import type { CodePrompt, LineEditor } from '../line-editor.js'
 import type { Prompts } from '../prompts.js'
@@ -55,12 +56,13 @@ export class ReprexMode implements Mode {
     // The path only tells Air which project's settings apply.
     const path = join(this.#repl.folder, 'reprex.R')
     const formatting = promisify(execFile)('air', ['format', '--stdin-file-path', path], { timeout: FORMAT_MS })
-    formatting.child.stdin?.on('error', () => {}).end(code)
+    formatting.child.stdin?.on('error', ignoring('giving code to Air')).end(code)
     try {
       const formatted = (await formatting).stdout.trimEnd()
       if (formatted !== code.trimEnd()) this.#editor.say(echo('Formatted:', formatted, this.#editor))
       return formatted
     } catch (error) {
+      logIgnored('formatting code with Air', error)
       if ((error as NodeJS.ErrnoException).code === 'ENOENT')
         this.#editor.say('Warning: the code is not formatted, since the program air is not on PATH.')
       return code
