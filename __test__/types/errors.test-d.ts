@@ -7,6 +7,7 @@ declare const error: unknown
 if (error instanceof ArfError) {
   typeOf(error.code).is<ErrorCode>()
   typeOf(error.data).is<Record<string, unknown> | undefined>()
+  typeOf(error.workspace).is<'kept' | 'rolledBack' | 'replaced' | 'gone'>()
   // @ts-expect-error A misspelled code could never match.
   void (error.code === 'TIMED_OUT')
   // @ts-expect-error Only an `RError` has a traceback.
