@@ -5,6 +5,8 @@ import { outputOf, run } from './run.js'
 /** This venv holds the programs that the tests check Arrow against, and the formatter Air. */
 const PYTHON = 'target/python'
 const ARROW_PROGRAMS = ['pyarrow', 'polars', 'duckdb']
+/** The version is fixed, since another may format differently and fail the lint. */
+const AIR = 'air-formatter==0.12.0'
 
 const TEST_R_PACKAGES = [
   'bit64',
@@ -78,7 +80,7 @@ export function ensureTestTools() {
     if (outputOf('python3', ['-c', 'import ensurepip']) === undefined)
       install(['python3-venv'], "Python's venv", 'install it')
     run('python3', ['-m', 'venv', '--clear', PYTHON])
-    run(`${PYTHON}/bin/pip`, ['install', '--quiet', ...ARROW_PROGRAMS, 'tzdata', 'air-formatter'])
+    run(`${PYTHON}/bin/pip`, ['install', '--quiet', ...ARROW_PROGRAMS, 'tzdata', AIR])
   }
 }
 
