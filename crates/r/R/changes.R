@@ -26,23 +26,41 @@ note_before <- function() uncompiled(survey_before())
 survey_before <- function() {
   names <- ls(globalenv(), sorted = FALSE)
   named <- names[names %in% strsplit(text, "[^[:alnum:]._]+")[[1L]]]
-  budgets <- c(max(256, min(READ_OF_EACH, READ_OF_OTHERS %/% length(names))), max(READ_OF_EACH, READ_OF_NAMED %/% length(named)))
+  budgets <- c(
+    max(256, min(READ_OF_EACH, READ_OF_OTHERS %/% length(names))),
+    max(READ_OF_EACH, READ_OF_NAMED %/% length(named))
+  )
   survey <- function(names) {
     found <- .Call(C_survey_variables, symbols_of(names), budgets[1L + names %in% named])
-    list(names = names, fingerprints = found[[1L]], classes = found[[2L]], lengths = found[[3L]], dimensions = found[[4L]])
+    list(
+      names = names,
+      fingerprints = found[[1L]],
+      classes = found[[2L]],
+      lengths = found[[3L]],
+      dimensions = found[[4L]]
+    )
   }
   before <<- list(survey = survey, variables = survey(names), search = search(), diverted = describe_diversions())
 }
 
 describe_changes <- function() {
-  if (is.null(before)) return(NULL)
+  if (is.null(before)) {
+    return(NULL)
+  }
   on.exit(before <<- NULL)
   old <- before$variables
   new <- before$survey(ls(globalenv(), sorted = FALSE))
   was_at <- if (identical(new$names, old$names)) seq_along(old$names) else match(new$names, old$names)
-  changed <- c(new$names[is.na(was_at) | new$fingerprints != old$fingerprints[was_at]], old$names[!tabulate(was_at, length(old$names))])
+  changed <- c(
+    new$names[is.na(was_at) | new$fingerprints != old$fingerprints[was_at]],
+    old$names[!tabulate(was_at, length(old$names))]
+  )
   listed <- first(changed[order(`Encoding<-`(changed, "bytes"), method = "radix")], MOST_CHANGES)
-  kinds <- function(survey) lapply(if (length(listed)) match(listed, survey$names), function(at) if (!is.na(at)) describe_kind(survey$classes[at], c(survey$dimensions[[at]], survey$lengths[at])))
+  kinds <- function(survey) {
+    lapply(if (length(listed)) match(listed, survey$names), function(at) {
+      if (!is.na(at)) describe_kind(survey$classes[at], c(survey$dimensions[[at]], survey$lengths[at]))
+    })
+  }
   packages <- function(these, those) as_utf8(sub("^package:", "", rev(setdiff(these, those))))
   diverted <- describe_diversions()
   list(
@@ -60,17 +78,36 @@ describe_changes <- function() {
 describe_kind <- function(class, shape) {
   shape <- shape[shape >= 0]
   is_type <- class %in% c("logical", "integer", "double", "complex", "character", "raw", "list")
-  if (is_type && length(shape) > 1L) class <- if (length(shape) == 2L) "matrix" else "array"
-  class <- switch(class, double = "numeric", closure = , builtin = , special = "function", language = "call", symbol = "name", class)
+  if (is_type && length(shape) > 1L) {
+    class <- if (length(shape) == 2L) "matrix" else "array"
+  }
+  class <- switch(
+    class,
+    double = "numeric",
+    closure = ,
+    builtin = ,
+    special = "function",
+    language = "call",
+    symbol = "name",
+    class
+  )
   list(class = as_utf8(class), shape = as.double(shape))
 }
 
 # Where plots and printed text are going, if that isn't to the request.
 describe_diversions <- function() {
-  device <- if (isNamespaceLoaded("grDevices") && grDevices::dev.cur() > 1L && is.null(.Call(C_describe_device))) .Device
-  sink <- if (count_sinks() > 0L && as.integer(stdout()) != 1L) stdout() else if (sink.number("message") != 2L) getConnection(sink.number("message"))
+  device <- if (isNamespaceLoaded("grDevices") && grDevices::dev.cur() > 1L && is.null(.Call(C_describe_device))) {
+    .Device
+  }
+  sink <- if (count_sinks() > 0L && as.integer(stdout()) != 1L) {
+    stdout()
+  } else if (sink.number("message") != 2L) {
+    getConnection(sink.number("message"))
+  }
   list(
-    plots = if (!is.null(device) && !grDevices::dev.interactive()) as_utf8(c(Filter(nzchar, attr(device, "filepath")), device)[1L]),
+    plots = if (!is.null(device) && !grDevices::dev.interactive()) {
+      as_utf8(c(Filter(nzchar, attr(device, "filepath")), device)[1L])
+    },
     text = if (!is.null(sink)) as_utf8(summary(sink)$description)
   )
 }

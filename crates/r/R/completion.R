@@ -15,7 +15,9 @@ complete_code <- function(request) {
     completion$.assignToken(token <- whole)
     completion$.assignStart(nchar(code) - nchar(token))
   }
-  if (grepl("\\b(library|require|requireNamespace|loadNamespace)\\(\\s*(package\\s*=\\s*)?[\"']?[[:alnum:].]*$", code)) {
+  if (
+    grepl("\\b(library|require|requireNamespace|loadNamespace)\\(\\s*(package\\s*=\\s*)?[\"']?[[:alnum:].]*$", code)
+  ) {
     token <- sub("(?s)^.*[^[:alnum:].]", "", code, perl = TRUE)
     packages <- sort(.packages(all.available = TRUE))
     return(list(token = token, candidates = packages[startsWith(packages, token)]))
@@ -23,7 +25,10 @@ complete_code <- function(request) {
   tryCatch(completion$.completeToken(), error = function(e) NULL)
   local <- complete_in_frame(token)
   # R gives back the token itself for a variable that it can't find.
-  candidates <- first(union(local, setdiff(as.character(completion$.retrieveCompletions()), token[length(local) > 0L])), MOST_CANDIDATES)
+  candidates <- first(
+    union(local, setdiff(as.character(completion$.retrieveCompletions()), token[length(local) > 0L])),
+    MOST_CANDIDATES
+  )
   is_function <- vapply(candidates, names_function, NA, USE.NAMES = FALSE)
   member <- sub("^.*[$@]", "", candidates)
   is_odd <- member != candidates & nzchar(member) & member != make.names(member) & !grepl("[`/]", member)
@@ -33,7 +38,9 @@ complete_code <- function(request) {
 
 # R's own machinery looks only in the global environment, even at the browser's prompt.
 complete_in_frame <- function(token) {
-  if (identical(place, globalenv()) || !nzchar(token)) return(character())
+  if (identical(place, globalenv()) || !nzchar(token)) {
+    return(character())
+  }
   holder <- sub("\\$.*", "", token)
   names <- if (holder == token) {
     ls(place)
@@ -47,12 +54,23 @@ complete_in_frame <- function(token) {
 # are kept apart, so nearly all else that it exports is a function.
 names_function <- function(candidate) {
   parts <- strsplit(candidate, ":::?")[[1L]]
-  if (!length(parts) || !identical(parts, make.names(parts)) || endsWith(candidate, ":")) return(FALSE)
+  if (!length(parts) || !identical(parts, make.names(parts)) || endsWith(candidate, ":")) {
+    return(FALSE)
+  }
   name <- parts[length(parts)]
   home <- if (length(parts) == 2L && isNamespaceLoaded(parts[1L])) asNamespace(parts[1L]) else place
-  while (!identical(home, emptyenv()) && !exists(name, home, inherits = FALSE)) home <- parent.env(home)
-  if (identical(home, emptyenv()) || bindingIsActive(name, home)) return(FALSE)
-  if (is_plain_variable(name, home)) return(is.function(mget(name, home)[[1L]]))
+  while (!identical(home, emptyenv()) && !exists(name, home, inherits = FALSE)) {
+    home <- parent.env(home)
+  }
+  if (identical(home, emptyenv()) || bindingIsActive(name, home)) {
+    return(FALSE)
+  }
+  if (is_plain_variable(name, home)) {
+    return(is.function(mget(name, home)[[1L]]))
+  }
   package <- sub("^package:", "", environmentName(home))
-  nzchar(package) && isNamespaceLoaded(package) && exists(name, asNamespace(package)) && (package == "base" || !exists(name, getNamespaceInfo(package, "lazydata"), inherits = FALSE))
+  nzchar(package) &&
+    isNamespaceLoaded(package) &&
+    exists(name, asNamespace(package)) &&
+    (package == "base" || !exists(name, getNamespaceInfo(package, "lazydata"), inherits = FALSE))
 }

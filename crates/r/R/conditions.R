@@ -12,7 +12,9 @@ words_before_warnings <- function() gettext("In addition: ", domain = "R", trim 
 
 on_error <- function(condition) {
   # R then prints the error itself, and the script's handler decides what comes of it.
-  if (handles_own_errors()) return()
+  if (handles_own_errors()) {
+    return()
+  }
   depth <- sys.nframe()
   signaller <- if (depth > 1L) sys.function(-1L)
   what <- "error"
@@ -21,14 +23,18 @@ on_error <- function(condition) {
   if (identical(signaller, signalCondition)) {
     # rlang signals its error, prints it, and then stops with a blank one, so its signal is the real error. Any other
     # call of `signalCondition()` lets the code carry on, and is ignored.
-    if (depth < 3L || environmentName(topenv(sys.frame(-2L))) != "rlang") return()
+    if (depth < 3L || environmentName(topenv(sys.frame(-2L))) != "rlang") {
+      return()
+    }
     what <- "rlang_error"
     own_frames <- 3L
   } else if (is_raised_as_warning_or_message(sys.call(-1L))) {
     return()
   }
   seen$error <- condition
-  if (wants_details) seen$stack <- note_stack(depth - own_frames)
+  if (wants_details) {
+    seen$stack <- note_stack(depth - own_frames)
+  }
   notify(what)
 }
 
@@ -59,12 +65,16 @@ install_handlers <- function(ours, theirs = users_handlers()) {
   force(theirs)
   globalCallingHandlers(NULL)
   globalCallingHandlers(ours)
-  if (length(theirs)) globalCallingHandlers(theirs)
+  if (length(theirs)) {
+    globalCallingHandlers(theirs)
+  }
   seen$ours <- ours
   seen$handlers <- globalCallingHandlers()
 }
 
-users_handlers <- function() Filter(function(handler) !identical(environment(handler), environment(on_error)), globalCallingHandlers())
+users_handlers <- function() {
+  Filter(function(handler) !identical(environment(handler), environment(on_error)), globalCallingHandlers())
+}
 
 note_syntax_error <- function(is_printed) {
   seen$error <- tryCatch(suppressWarnings(parse(text = text, keep.source = FALSE)), error = identity)
@@ -87,7 +97,10 @@ message_of <- function(condition) {
 # Deparses only the start of a call, since one made by `do.call()` can hold a whole data set.
 one_line <- function(call) {
   lines <- deparse(call, width.cutoff = 100L, nlines = 3L)
-  as_utf8(strtrim(paste(c(trimws(lines[seq_len(min(2L, length(lines)))]), if (length(lines) > 2L) "..."), collapse = " "), 300L))
+  as_utf8(strtrim(
+    paste(c(trimws(lines[seq_len(min(2L, length(lines)))]), if (length(lines) > 2L) "..."), collapse = " "),
+    300L
+  ))
 }
 
 # Code reaches R as UTF-8 in any locale, so text that is valid as UTF-8 needs no translation from the locale's encoding.

@@ -13,21 +13,36 @@ set_up_console <- function() {
 # R's default prompts are left out, since the console has its own.
 send_prompt_state <- function() {
   chosen <- function(option, default) if (getOption(option) != default) as_utf8(getOption(option))
-  .Call(C_send_prompt_state, list(cwd = as_utf8(as.character(getwd())), prompt = chosen("prompt", "> "), continuation = chosen("continue", "+ ")))
+  .Call(
+    C_send_prompt_state,
+    list(cwd = as_utf8(as.character(getwd())), prompt = chosen("prompt", "> "), continuation = chosen("continue", "+ "))
+  )
 }
 
 # The command runs as R's child, so that it has R's working folder and environment.
 run_in_shell <- function(request) {
-  list(status = suppressWarnings(if (.Platform$OS.type == "windows") shell(request$command) else system2(request$shell, c("-c", shQuote(request$command)))))
+  list(
+    status = suppressWarnings(
+      if (.Platform$OS.type == "windows") {
+        shell(request$command)
+      } else {
+        system2(request$shell, c("-c", shQuote(request$command)))
+      }
+    )
+  )
 }
 
 # vscode-R notes R's pid once, and takes the session to have ended when that process does.
 reattach_editor <- function() {
   tools <- if (is_console && "tools:vscode" %in% search()) as.environment("tools:vscode")
   state <- tools$.vsc
-  if (!is.environment(state) || !is.function(tools$.vsc.attach)) return()
+  if (!is.environment(state) || !is.function(tools$.vsc.attach)) {
+    return()
+  }
   state$pid <- Sys.getpid()
-  if (is.character(state$dir_session)) dir.create(state$dir_session, showWarnings = FALSE, recursive = TRUE)
+  if (is.character(state$dir_session)) {
+    dir.create(state$dir_session, showWarnings = FALSE, recursive = TRUE)
+  }
   try(tools$.vsc.attach(), silent = TRUE)
 }
 

@@ -13,13 +13,20 @@ skip_editing <- function(name = NULL, file = "", title = NULL) {
 # Wherever R has a display, it edits tables in a window of its own, and ignores `options(editor)`.
 skip_data_editor <- function() {
   unchanged <- function(name, ...) skip_editing(name)
-  adapt_package("utils", list(
-    edit.data.frame = unchanged,
-    edit.matrix = unchanged,
-    data.entry = function(...) skip_editing(),
-    dataentry = function(data, modes) skip_editing(data)
-  ))
-  when_loaded("utils", function() for (class in c("data.frame", "matrix")) registerS3method("edit", class, unchanged, asNamespace("utils")))
+  adapt_package(
+    "utils",
+    list(
+      edit.data.frame = unchanged,
+      edit.matrix = unchanged,
+      data.entry = function(...) skip_editing(),
+      dataentry = function(data, modes) skip_editing(data)
+    )
+  )
+  when_loaded("utils", function() {
+    for (class in c("data.frame", "matrix")) {
+      registerS3method("edit", class, unchanged, asNamespace("utils"))
+    }
+  })
 }
 
 # The person's editor, while a client's request runs in their console.
@@ -27,6 +34,10 @@ persons_editor <- NULL
 
 # An editor program would wait for ever, since a client's request has no terminal. An editor that is a function belongs to
 # the person's IDE, which needs no terminal.
-suspend_editor <- function() if (is.character(getOption("editor"))) persons_editor <<- options(editor = skip_editing)$editor
+suspend_editor <- function() {
+  if (is.character(getOption("editor"))) persons_editor <<- options(editor = skip_editing)$editor
+}
 
-resume_editor <- function() if (is_console && identical(getOption("editor"), skip_editing)) options(editor = persons_editor)
+resume_editor <- function() {
+  if (is_console && identical(getOption("editor"), skip_editing)) options(editor = persons_editor)
+}

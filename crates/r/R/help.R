@@ -5,20 +5,40 @@ MOST_MATCHES <- 20L
 # docs/api.md has the forms of a query.
 find_help <- function(request) {
   query <- sub("^\\?$", "`?`", trimws(request$query))
-  parts <- regmatches(query, regexec("^(\\?\\?|\\?|vignette:|package:)?\\s*(?:([[:alpha:]][[:alnum:].]*):::?)?(.*)$", query, perl = TRUE))[[1L]]
+  parts <- regmatches(
+    query,
+    regexec("^(\\?\\?|\\?|vignette:|package:)?\\s*(?:([[:alpha:]][[:alnum:].]*):::?)?(.*)$", query, perl = TRUE)
+  )[[1L]]
   form <- parts[2L]
   package <- if (isTRUE(nzchar(parts[3L]))) parts[3L]
   name <- sub("^([`\"'])(.+)\\1$", "\\2", sub("(.)\\(\\)$", "\\1", parts[4L]))
-  if (is.na(form)) return(search_help(query))
-  if (form == "package:") package <- name
-  if (!is.null(package) && !is_installed(package)) return(found_help("none", sprintf("The package %s is not installed.", package)))
-  if (form == "package:" || !is.null(package) && !nzchar(name)) return(package_help(package))
-  ways <- switch(form, `??` = list(), `vignette:` = list(vignette_help), list(
-    function(name, package) if (is.null(package) && is.null(attached_function(name)) && is_installed(name)) package_help(name),
-    topic_help,
-    vignette_help
-  ))
-  for (way in ways) if (nzchar(name) && !is.null(help <- way(name, package))) return(help)
+  if (is.na(form)) {
+    return(search_help(query))
+  }
+  if (form == "package:") {
+    package <- name
+  }
+  if (!is.null(package) && !is_installed(package)) {
+    return(found_help("none", sprintf("The package %s is not installed.", package)))
+  }
+  if (form == "package:" || !is.null(package) && !nzchar(name)) {
+    return(package_help(package))
+  }
+  ways <- switch(
+    form,
+    `??` = list(),
+    `vignette:` = list(vignette_help),
+    list(
+      function(name, package) {
+        if (is.null(package) && is.null(attached_function(name)) && is_installed(name)) package_help(name)
+      },
+      topic_help,
+      vignette_help
+    )
+  )
+  for (way in ways) {
+    if (nzchar(name) && !is.null(help <- way(name, package))) return(help)
+  }
   search_help(name, package)
 }
 
@@ -27,15 +47,21 @@ found_help <- function(kind, lines, others = character()) {
   list(kind = kind, text = as_utf8(paste(lines, collapse = "\n")), others = as_utf8(others))
 }
 
-is_installed <- function(package) grepl("^[[:alpha:]][[:alnum:].]*$", package) && length(find.package(package, quiet = TRUE)) > 0L
+is_installed <- function(package) {
+  grepl("^[[:alpha:]][[:alnum:].]*$", package) && length(find.package(package, quiet = TRUE)) > 0L
+}
 
 # The search starts after the global environment, whose functions have no help and whose promises must not be forced.
 attached_function <- function(name) if (nchar(name, "bytes") < 256L) get0(name, as.environment(2L), mode = "function")
 
 topic_help <- function(topic, package) {
-  pages <- function(packages) as.character(do.call(utils::help, list(topic, packages, help_type = "text", try.all.packages = FALSE)))
+  pages <- function(packages) {
+    as.character(do.call(utils::help, list(topic, packages, help_type = "text", try.all.packages = FALSE)))
+  }
   paths <- pages(package)
-  if (!length(paths) && is.null(package)) paths <- pages(.packages(all.available = TRUE))
+  if (!length(paths) && is.null(package)) {
+    paths <- pages(.packages(all.available = TRUE))
+  }
   if (length(paths)) show_topic(topic, paths)
 }
 
@@ -45,16 +71,32 @@ show_topic <- function(topic, paths) {
   called <- attached_function(topic)
   home <- if (is.function(called) && !is.primitive(called)) environmentName(topenv(environment(called)))
   # A package's page of re-exports only points elsewhere.
-  ranks <- order(basename(paths) == "reexports", match(packages, c(sub("^package:", "", utils::find(topic, simple.words = TRUE)), home, .packages())))
+  ranks <- order(
+    basename(paths) == "reexports",
+    match(packages, c(sub("^package:", "", utils::find(topic, simple.words = TRUE)), home, .packages()))
+  )
   others <- ranks[-1L][basename(paths[ranks[-1L]]) != "reexports"]
-  found_help("topic", render_topic(paths[ranks[1L]], packages[ranks[1L]]), sprintf("%s::%s", unique(packages[others]), topic))
+  found_help(
+    "topic",
+    render_topic(paths[ranks[1L]], packages[ranks[1L]]),
+    sprintf("%s::%s", unique(packages[others]), topic)
+  )
 }
 
 render_topic <- function(path, package) {
   output <- rawConnection(raw(), "r+")
   on.exit(close(output))
   # A paragraph is one line with no indent, which takes a fifth fewer characters than R's own layout.
-  layout <- list(width = 10000L, minIndent = 0L, extraIndent = 0L, sectionIndent = 0L, sectionExtra = 0L, itemBullet = "* ", underline_titles = FALSE, code_quote = FALSE)
+  layout <- list(
+    width = 10000L,
+    minIndent = 0L,
+    extraIndent = 0L,
+    sectionIndent = 0L,
+    sectionExtra = 0L,
+    itemBullet = "* ",
+    underline_titles = FALSE,
+    code_quote = FALSE
+  )
   tools::Rd2txt(asNamespace("utils")$.getHelpFile(path), output, package, outputEncoding = "UTF-8", options = layout)
   seek(output, 0L)
   c(sprintf("%s {%s}", basename(path), package), compact(readLines(output, encoding = "UTF-8")[-1L]))
@@ -70,14 +112,21 @@ package_help <- function(package) {
   path <- system.file("Meta", "Rd.rds", package = package)
   pages <- if (nzchar(path)) readRDS(path)
   is_listed <- !vapply(pages$Keywords, is.element, NA, el = "internal")
-  topics <- unlist(Map(function(name, aliases) if (name %in% aliases || !length(aliases)) name else aliases[1L], pages$Name, pages$Aliases))
+  topics <- unlist(Map(
+    function(name, aliases) if (name %in% aliases || !length(aliases)) name else aliases[1L],
+    pages$Name,
+    pages$Aliases
+  ))
   vignettes <- tools::getVignetteInfo(package)
-  found_help("package", squeeze(c(
-    sprintf("%s %s: %s", package, about$Version, about$Title),
-    about$Description,
-    sprintf("vignette:%s::%s: %s", package, vignettes[, "Topic"], vignettes[, "Title"]),
-    sprintf("%s: %s", topics[is_listed], pages$Title[is_listed])
-  )))
+  found_help(
+    "package",
+    squeeze(c(
+      sprintf("%s %s: %s", package, about$Version, about$Title),
+      about$Description,
+      sprintf("vignette:%s::%s: %s", package, vignettes[, "Topic"], vignettes[, "Title"]),
+      sprintf("%s: %s", topics[is_listed], pages$Title[is_listed])
+    ))
+  )
 }
 
 squeeze <- function(text) gsub("\\s+", " ", as_utf8(text))
@@ -85,13 +134,27 @@ squeeze <- function(text) gsub("\\s+", " ", as_utf8(text))
 search_help <- function(query, package = NULL) {
   found <- rank_pages(query, package)
   count <- nrow(found$pages)
-  if (!count) return(found_help("none", sprintf("No installed help matches %s.", encodeString(shorten(query, 100L), quote = '"'))))
+  if (!count) {
+    return(found_help(
+      "none",
+      sprintf("No installed help matches %s.", encodeString(shorten(query, 100L), quote = '"'))
+    ))
+  }
   best <- utils::head(found$pages, MOST_MATCHES)
-  found_help("search", c(
-    sprintf("%d pages match%s:", count, if (found$is_partial) " some of the words" else ""),
-    sprintf("%s%s::%s: %s", ifelse(best$Type == "vignette", "vignette:", ""), best$Package, best$Topic, squeeze(best$Title)),
-    if (count > MOST_MATCHES) "..."
-  ))
+  found_help(
+    "search",
+    c(
+      sprintf("%d pages match%s:", count, if (found$is_partial) " some of the words" else ""),
+      sprintf(
+        "%s%s::%s: %s",
+        ifelse(best$Type == "vignette", "vignette:", ""),
+        best$Package,
+        best$Topic,
+        squeeze(best$Title)
+      ),
+      if (count > MOST_MATCHES) "..."
+    )
+  )
 }
 
 # For a person, who mistypes and abbreviates.
@@ -107,19 +170,33 @@ rank_pages <- function(query, package, is_fuzzy = FALSE) {
   pages <- database$Base
   terms <- function(table, column) vapply(split(table[[column]], factor(table$ID, pages$ID)), paste, "", collapse = " ")
   titles <- tolower(as_utf8(paste(pages$Topic, pages$Title)))
-  everything <- paste(titles, tolower(as_utf8(paste(pages$Package, terms(database$Aliases, "Alias"), terms(database$Concepts, "Concept")))))
-  if (is_fuzzy) words <- lapply(words, nearest_word, everything)
+  everything <- paste(
+    titles,
+    tolower(as_utf8(paste(pages$Package, terms(database$Aliases, "Alias"), terms(database$Concepts, "Concept"))))
+  )
+  if (is_fuzzy) {
+    words <- lapply(words, nearest_word, everything)
+  }
   count_in <- function(texts) Reduce(`+`, lapply(words, grepl, texts, fixed = TRUE), integer(length(texts)))
   counts <- count_in(everything) * (pages$Type != "demo" & (is.null(package) | pages$Package %in% package))
   matches <- which(counts > 0L & counts == max(counts) & 2L * counts > length(words) - 1L)
-  is_named <- pages$ID[matches] %in% database$Aliases$ID[tolower(database$Aliases$Alias) %in% words] & length(words) == 1L
-  ranks <- order(!is_named, -count_in(titles[matches]), !pages$Package[matches] %in% .packages(), nchar(titles[matches]))
+  is_named <- pages$ID[matches] %in%
+    database$Aliases$ID[tolower(database$Aliases$Alias) %in% words] &
+    length(words) == 1L
+  ranks <- order(
+    !is_named,
+    -count_in(titles[matches]),
+    !pages$Package[matches] %in% .packages(),
+    nchar(titles[matches])
+  )
   list(pages = pages[matches[ranks], ], is_partial = max(counts) < length(words))
 }
 
 # A word that no text has is taken for the known word that needs the fewest changes. Letters that were left out count for less.
 nearest_word <- function(word, texts) {
-  if (any(grepl(word, texts, fixed = TRUE))) return(word)
+  if (any(grepl(word, texts, fixed = TRUE))) {
+    return(word)
+  }
   known <- unique(unlist(strsplit(texts, " ", fixed = TRUE)))
   distances <- utils::adist(word, known, costs = list(insertions = 1L, deletions = 2L, substitutions = 3L))
   if (min(distances) < nchar(word)) known[which.min(distances)] else word
@@ -129,7 +206,9 @@ nearest_word <- function(word, texts) {
 print_help_as_text <- function() {
   original <- asNamespace("utils")$print.help_files_with_topic
   registerS3method("print", "help_files_with_topic", envir = baseenv(), function(x, ...) {
-    if (!length(x) || attr(x, "type") != "text" || attr(x, "tried_all_packages")) return(original(x, ...))
+    if (!length(x) || attr(x, "type") != "text" || attr(x, "tried_all_packages")) {
+      return(original(x, ...))
+    }
     writeLines(show_topic(attr(x, "topic"), as.character(x))$text)
     invisible(x)
   })

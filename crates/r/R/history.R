@@ -27,6 +27,8 @@ history_size <- function() {
 # Adds lines to the history, and returns the last `wanted` commands as one text.
 exchange_history <- function(added = character(), wanted = 0L) {
   text <- .Call(C_exchange_history, list(added = as_utf8(added), wanted = wanted))
-  if (is.null(text)) stop("the history is out of reach of callbacks and forked workers", call. = FALSE)
+  if (is.null(text)) {
+    stop("the history is out of reach of callbacks and forked workers", call. = FALSE)
+  }
   text
 }

@@ -25,7 +25,9 @@ code_of <- function(name) {
 
 # Returns what was lost, in words. Packages are built for one version of R, so only with `is_same_r` do their paths count.
 restore_packages <- function(packages, is_same_r) {
-  libraries <- lapply(packages, function(package) if (is_same_r && is.null(package$code) && !is.null(package$path)) dirname(package$path))
+  libraries <- lapply(packages, function(package) {
+    if (is_same_r && is.null(package$code) && !is.null(package$path)) dirname(package$path)
+  })
   # These go first, or a package that imports one of them would load the copy in the usual library.
   is_unusual <- vapply(names(packages), NA, FUN = function(name) {
     !is.null(packages[[name]]$code) || !all(libraries[[name]] %in% .libPaths()[1L])
@@ -37,7 +39,14 @@ restore_packages <- function(packages, is_same_r) {
       if (is.null(package$code)) {
         loadNamespace(name, lib.loc = c(libraries[[name]], .libPaths()))
       } else {
-        pkgload::load_all(package$path, attach = package$is_attached, export_all = package$exports_all, helpers = package$exports_all, attach_testthat = FALSE, quiet = TRUE)
+        pkgload::load_all(
+          package$path,
+          attach = package$is_attached,
+          export_all = package$exports_all,
+          helpers = package$exports_all,
+          attach_testthat = FALSE,
+          quiet = TRUE
+        )
       }
     )
     if (!is_loaded) {
@@ -45,7 +54,12 @@ restore_packages <- function(packages, is_same_r) {
     } else if (!is.null(package$code) && !identical(code_of(name), package$code)) {
       sprintf("the package %s as it was loaded, since load_all() has loaded its files as they are now", name)
     } else if (is_same_r && !is.null(package$version) && getNamespaceVersion(name) != package$version) {
-      sprintf("version %s of the package %s, since %s is now installed", package$version, name, getNamespaceVersion(name))
+      sprintf(
+        "version %s of the package %s, since %s is now installed",
+        package$version,
+        name,
+        getNamespaceVersion(name)
+      )
     }
   }))
 }
@@ -72,7 +86,9 @@ describe_search_path <- function() {
 # Attaches the packages, and an empty environment for each entry that is saved. Returns the environment of each entry, or
 # NULL for one that is missing.
 restore_search_path <- function(entries) {
-  position_of <- function(place) Position(function(position) identical(pos.to.env(position), place), seq_along(search()))
+  position_of <- function(place) {
+    Position(function(position) identical(pos.to.env(position), place), seq_along(search()))
+  }
   take_off <- function(position) succeeds(detach(pos = position, force = TRUE))
   places <- vector("list", length(entries))
   below <- as.environment("Autoloads")
@@ -82,15 +98,27 @@ restore_search_path <- function(entries) {
     found <- setdiff(which(search() == entry$name), vapply(Filter(is.environment, places), position_of, 1L))[1L]
     is_in_place <- isTRUE(found < position_of(below))
     if (isTRUE(entry$is_saved)) {
-      if (!is.na(found)) take_off(found)
+      if (!is.na(found)) {
+        take_off(found)
+      }
       places[[index]] <- attach(NULL, pos = position_of(below), name = entry$name)
     } else if (!is.null(entry$package) && isNamespaceLoaded(entry$package)) {
-      is_as_it_was <- is_in_place && setequal(entry$exclude, setdiff(offered_by(entry$package), ls(pos.to.env(found), all.names = TRUE)))
+      is_as_it_was <- is_in_place &&
+        setequal(entry$exclude, setdiff(offered_by(entry$package), ls(pos.to.env(found), all.names = TRUE)))
       if (!is_as_it_was && !is_loaded_from_source(entry$package)) {
-        if (!is.na(found)) take_off(found)
+        if (!is.na(found)) {
+          take_off(found)
+        }
         # Given any other library, `library()` would load the copy that it finds there.
         folder <- dirname(getNamespaceInfo(entry$package, "path"))
-        succeeds(library(entry$package, lib.loc = folder, character.only = TRUE, pos = position_of(below), exclude = intersect(entry$exclude, offered_by(entry$package)), warn.conflicts = FALSE))
+        succeeds(library(
+          entry$package,
+          lib.loc = folder,
+          character.only = TRUE,
+          pos = position_of(below),
+          exclude = intersect(entry$exclude, offered_by(entry$package)),
+          warn.conflicts = FALSE
+        ))
       }
       if (entry$name %in% search()) places[[index]] <- as.environment(entry$name)
     } else if (!is.na(found)) {
@@ -99,6 +127,8 @@ restore_search_path <- function(entries) {
     if (is.environment(places[[index]]) && position_of(places[[index]]) < position_of(below)) below <- places[[index]]
   }
   wanted <- vapply(entries, function(entry) entry$name, "")
-  for (name in setdiff(grep("^package:", names(attached_environments()), value = TRUE), wanted)) take_off(match(name, search()))
+  for (name in setdiff(grep("^package:", names(attached_environments()), value = TRUE), wanted)) {
+    take_off(match(name, search()))
+  }
   places
 }

@@ -6,13 +6,19 @@ IMAGE_SETTINGS <- c("locale", "umask", "compiler", "palette")
 read_image_settings <- function() lapply(SETTINGS[IMAGE_SETTINGS], function(kind) kind$read())
 
 # Only what has changed since R's start is kept, so that an image doesn't carry one machine's locale to another.
-changed_settings <- function() Map(function(before, now) now[changed_names(before, now)], settings_at_start, read_image_settings())
+changed_settings <- function() {
+  Map(function(before, now) now[changed_names(before, now)], settings_at_start, read_image_settings())
+}
 
 # Returns what was lost, in words.
 restore_settings <- function(settings) {
   unlist(lapply(names(settings), function(kind) {
-    for (name in names(settings[[kind]])) succeeds(SETTINGS[[kind]]$write(name, settings[[kind]][[name]]))
-    if (!identical(SETTINGS[[kind]]$read()[names(settings[[kind]])], settings[[kind]]) && length(settings[[kind]])) sprintf("the %s setting", kind)
+    for (name in names(settings[[kind]])) {
+      succeeds(SETTINGS[[kind]]$write(name, settings[[kind]][[name]]))
+    }
+    if (!identical(SETTINGS[[kind]]$read()[names(settings[[kind]])], settings[[kind]]) && length(settings[[kind]])) {
+      sprintf("the %s setting", kind)
+    }
   }))
 }
 
@@ -20,8 +26,12 @@ restore_settings <- function(settings) {
 owner_of <- function(f) {
   place <- if (typeof(f) == "closure") environment(f) else .BaseNamespaceEnv
   while (!identical(place, globalenv()) && !identical(place, emptyenv())) {
-    if (identical(place, environment(owner_of))) return("worker")
-    if (isNamespace(place)) return("package")
+    if (identical(place, environment(owner_of))) {
+      return("worker")
+    }
+    if (isNamespace(place)) {
+      return("package")
+    }
     place <- parent.env(place)
   }
   "user"
@@ -34,7 +44,9 @@ methods_table <- function(package) asNamespace(package)[[".__S3MethodsTable__."]
 registered_methods <- function() {
   packages <- loadedNamespaces()
   declared <- lapply(setdiff(packages, "base"), function(package) getNamespaceInfo(package, "S3methods"))
-  declared <- unlist(lapply(c(declared, list(.S3_methods_table)), function(rows) paste(rows[, 1L], rows[, 2L], sep = ".")))
+  declared <- unlist(lapply(c(declared, list(.S3_methods_table)), function(rows) {
+    paste(rows[, 1L], rows[, 2L], sep = ".")
+  }))
   methods <- sapply(packages, simplify = FALSE, function(package) {
     table <- methods_table(package)
     names <- as.character(names(table))
@@ -43,10 +55,13 @@ registered_methods <- function() {
     names <- names[!is_declared | vapply(names, is_plain_variable, NA, table)]
     found <- sapply(names, function(name) tryCatch(table[[name]], error = function(e) NULL), simplify = FALSE)
     found[vapply(names, NA, FUN = function(name) {
-      switch(owner_of(found[[name]]),
+      switch(
+        owner_of(found[[name]]),
         user = TRUE,
         worker = FALSE,
-        package = is.function(found[[name]]) && !is_declared[[name]] && !exists(name, topenv(environment(found[[name]])), inherits = FALSE)
+        package = is.function(found[[name]]) &&
+          !is_declared[[name]] &&
+          !exists(name, topenv(environment(found[[name]])), inherits = FALSE)
       )
     })]
   })
@@ -66,11 +81,15 @@ restore_methods <- function(methods) {
 
 is_users_function <- function(f) owner_of(f) == "user"
 
-users_hooks <- function() Filter(length, lapply(as.list(.userHooksEnv, all.names = TRUE), function(hooks) Filter(is_users_function, c(hooks))))
+users_hooks <- function() {
+  Filter(length, lapply(as.list(.userHooksEnv, all.names = TRUE), function(hooks) Filter(is_users_function, c(hooks))))
+}
 
 # A profile has set its hooks again, and the image has those too.
 restore_hooks <- function(hooks) {
-  for (name in union(names(hooks), names(users_hooks()))) setHook(name, c(Filter(Negate(is_users_function), getHook(name)), hooks[[name]]), "replace")
+  for (name in union(names(hooks), names(users_hooks()))) {
+    setHook(name, c(Filter(Negate(is_users_function), getHook(name)), hooks[[name]]), "replace")
+  }
 }
 
 # What R holds in C, where it can't be read.

@@ -2,7 +2,15 @@
 
 as_code <- function(bytes) {
   nul <- grepRaw(as.raw(0L), bytes, fixed = TRUE)
-  if (length(nul)) stop(sprintf("the script has a NUL byte at line %d; R can't run UTF-16 or a binary file", sum(bytes[seq_len(nul)] == as.raw(10L)) + 1L), call. = FALSE)
+  if (length(nul)) {
+    stop(
+      sprintf(
+        "the script has a NUL byte at line %d; R can't run UTF-16 or a binary file",
+        sum(bytes[seq_len(nul)] == as.raw(10L)) + 1L
+      ),
+      call. = FALSE
+    )
+  }
   rawToChar(bytes)
 }
 
@@ -10,7 +18,14 @@ as_code <- function(bytes) {
 # last line end is left out of that, since it would count as the start of another line.
 check_input <- function(is_whole, bytes) {
   code <- as_code(bytes)
-  problem <- if (is_whole) tryCatch(suppressWarnings(parse(text = rawToChar(bytes[-length(bytes)]), srcfile = text, keep.source = FALSE)), error = identity)
-  if (inherits(problem, "error")) stop(conditionMessage(problem), call. = FALSE, domain = NA)
+  problem <- if (is_whole) {
+    tryCatch(
+      suppressWarnings(parse(text = rawToChar(bytes[-length(bytes)]), srcfile = text, keep.source = FALSE)),
+      error = identity
+    )
+  }
+  if (inherits(problem, "error")) {
+    stop(conditionMessage(problem), call. = FALSE, domain = NA)
+  }
   code
 }

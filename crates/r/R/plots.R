@@ -18,8 +18,12 @@ open_default_device <- function(width = NULL, height = NULL, units = "in", ...) 
   }
   pixels_per_unit <- plot_style$resolution / c(`in` = 1, px = plot_style$resolution, cm = 2.54, mm = 25.4)[[units]]
   image <- plot_style
-  if (!is.null(width)) image$width <- round(width * pixels_per_unit)
-  if (!is.null(height)) image$height <- round(height * pixels_per_unit)
+  if (!is.null(width)) {
+    image$width <- round(width * pixels_per_unit)
+  }
+  if (!is.null(height)) {
+    image$height <- round(height * pixels_per_unit)
+  }
   open_own_device(image, plot_style)
 }
 
@@ -33,7 +37,9 @@ open_own_device <- function(image, style) {
 
 open_device <- function(image, pattern) {
   .Call(C_check_temp_folder)
-  if (image$format == "png") return(grDevices::png(pattern, image$width, image$height, res = image$resolution))
+  if (image$format == "png") {
+    return(grDevices::png(pattern, image$width, image$height, res = image$resolution))
+  }
   grDevices::svg(pattern, image$width / image$resolution, image$height / image$resolution, onefile = FALSE)
 }
 
@@ -42,7 +48,9 @@ as_file_pattern <- function(path) gsub("%", "%%", path, fixed = TRUE)
 
 # Runs before a request that wants plots. `files` describes the current device.
 prepare_device <- function(files) {
-  if (identical(files$opened_in, plot_style)) return()
+  if (identical(files$opened_in, plot_style)) {
+    return()
+  }
   # The figure in progress moves to a device in the style that is now wanted.
   figure <- grDevices::recordPlot()
   grDevices::dev.off()
@@ -60,7 +68,9 @@ is_page_prompt <- function(prompt) prompt == gettext("Hit <Return> to see next p
 # Sends a finished page. Returns FALSE if the page's file is gone, so that the page has to be drawn again.
 send_page_file <- function(page, files, number) {
   path <- sprintf(files$pattern, number)
-  if (!file.exists(path)) return(FALSE)
+  if (!file.exists(path)) {
+    return(FALSE)
+  }
   catch_loss(send_image(page, files, files$image, path))
   TRUE
 }
@@ -86,14 +96,18 @@ draw_snapshot <- function(snapshot, image) {
     if (current > 1L) grDevices::dev.set(current)
   })
   failure <- allowInterrupts(replay(figure))
-  if (!is.null(failure)) stop("a plot could not be drawn again for its image: ", conditionMessage(failure), call. = FALSE)
+  if (!is.null(failure)) {
+    stop("a plot could not be drawn again for its image: ", conditionMessage(failure), call. = FALSE)
+  }
   path
 }
 
 # Returns the error that stopped the drawing, or NULL. Drawing a plot again can run R code, such as ggrepel's. That code's
 # warnings were reported the first time, and it must not advance the user's random seed.
 replay <- function(figure) {
-  if (!length(figure) || !length(figure[[1L]])) return(NULL)
+  if (!length(figure) || !length(figure[[1L]])) {
+    return(NULL)
+  }
   seed <- get0(".Random.seed", globalenv(), inherits = FALSE)
   on.exit(if (!is.null(seed)) assign(".Random.seed", seed, globalenv()))
   tryCatch(error = identity, {
@@ -107,21 +121,47 @@ send_image <- function(page, files, image, path) {
   # The remains of an image are of no use, and take space on a disk that may be full.
   data <- withCallingHandlers(read_image(path), error = function(condition) unlink(path))
   # A device also reports calls that leave no mark, such as `clip()`.
-  if (is.null(data) || identical(files$last_sent, list(page, data))) return()
+  if (is.null(data) || identical(files$last_sent, list(page, data))) {
+    return()
+  }
   # A blank image is news only if it replaces an image of the same page.
-  if (!identical(files$last_sent[[1L]], page) && .Call(C_is_blank_image, data)) return()
-  if (!is.null(files)) files$last_sent <- list(page, data)
-  .Call(C_send_plot, list(page = page, format = image$format, width = image$width, height = image$height, name = basename(path), data = data))
+  if (!identical(files$last_sent[[1L]], page) && .Call(C_is_blank_image, data)) {
+    return()
+  }
+  if (!is.null(files)) {
+    files$last_sent <- list(page, data)
+  }
+  .Call(
+    C_send_plot,
+    list(
+      page = page,
+      format = image$format,
+      width = image$width,
+      height = image$height,
+      name = basename(path),
+      data = data
+    )
+  )
 }
 
 # Returns the bytes that a device has written, or NULL if it had no page to write. An incomplete image is an error.
 read_image <- function(path) {
   size <- max(0, file.size(path), na.rm = TRUE)
   data <- if (size > 0) readBin(path, "raw", size)
-  if (size > 0 && .Call(C_is_complete_image, data)) return(data)
+  if (size > 0 && .Call(C_is_complete_image, data)) {
+    return(data)
+  }
   cause <- .Call(C_find_write_error, path)
-  if (is.null(cause) && size == 0) return(NULL)
-  stop("a plot could not be written to ", path, ": ", if (is.null(cause)) "the file is incomplete" else cause, call. = FALSE)
+  if (is.null(cause) && size == 0) {
+    return(NULL)
+  }
+  stop(
+    "a plot could not be written to ",
+    path,
+    ": ",
+    if (is.null(cause)) "the file is incomplete" else cause,
+    call. = FALSE
+  )
 }
 
 # An error in `sending` means that an image is lost. `src/plots.rs` reports that at the request's end, with the next two functions.

@@ -8,7 +8,9 @@ displaced_value <- NULL
 prepare_for_probe <- function() displaced_value <<- mget(".Last.value", baseenv())
 
 take_probed_frame <- function() {
-  if (is.null(displaced_value)) return(globalenv())
+  if (is.null(displaced_value)) {
+    return(globalenv())
+  }
   probe <- baseenv()$.Last.value
   overwrite(baseenv(), ".Last.value", displaced_value[[1L]])
   displaced_value <<- NULL
@@ -27,13 +29,17 @@ answer_prompt_query <- function(helper, argument) {
 
 # The call that is being debugged, as text, or NULL.
 describe_place <- function() {
-  if (identical(place, globalenv())) return(NULL)
+  if (identical(place, globalenv())) {
+    return(NULL)
+  }
   frame <- Position(function(frame) identical(frame, place), sys.frames())
   if (is.na(frame)) "an environment" else one_line(sys.call(frame))
 }
 
 # Whether the code is unfinished. Code that is wrong in any other way is left for the browser to report.
-check_at_prompt <- function(request) list(incomplete = if (tryCatch(.Call(C_is_incomplete, request$code), error = function(error) FALSE)) TRUE)
+check_at_prompt <- function(request) {
+  list(incomplete = if (tryCatch(.Call(C_is_incomplete, request$code), error = function(error) FALSE)) TRUE)
+}
 
 # The error that a client's code raised at the browser's prompt.
 report_at_prompt <- function() {

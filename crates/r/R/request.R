@@ -11,7 +11,9 @@ source_file <- NULL
 begin_request <- function(may_define_function, with_details) {
   wants_details <<- with_details
   wanted <- if (with_details) detailed_handlers else plain_handlers
-  if (!identical(wanted, seen$ours) || !identical(globalCallingHandlers(), seen$handlers)) install_handlers(wanted)
+  if (!identical(wanted, seen$ours) || !identical(globalCallingHandlers(), seen$handlers)) {
+    install_handlers(wanted)
+  }
   source_file <<- if (may_define_function && isTRUE(getOption("keep.source"))) srcfilecopy("", text)
 }
 
@@ -23,7 +25,9 @@ run_helper <- function(argument) {
   call_helper(text, argument)
 }
 
-call_helper <- function(name, argument) uncompiled(get(name)(if (l10n_info()$`UTF-8`) argument else untranslated(argument)))
+call_helper <- function(name, argument) {
+  uncompiled(get(name)(if (l10n_info()$`UTF-8`) argument else untranslated(argument)))
+}
 
 # R would compile a long helper at its second call, which takes far more time and memory than running it ever does.
 uncompiled <- function(work) {
@@ -40,8 +44,12 @@ uncompiled <- function(work) {
 # Marks strings as native, so that R doesn't translate them. Code reaches R as untranslated UTF-8 in any locale, so data
 # must too, or the same name or text would differ between code and data.
 untranslated <- function(x) {
-  if (is.character(x)) Encoding(x) <- "unknown"
-  if (is.list(x)) x <- `attributes<-`(lapply(unclass(x), untranslated), attributes(x))
+  if (is.character(x)) {
+    Encoding(x) <- "unknown"
+  }
+  if (is.list(x)) {
+    x <- `attributes<-`(lapply(unclass(x), untranslated), attributes(x))
+  }
   for (name in names(Filter(function(held) is.character(held) || is.list(held), attributes(x)))) {
     attr(x, name) <- untranslated(attr(x, name, exact = TRUE))
   }
@@ -63,13 +71,24 @@ widen <- function(width) {
 }
 
 end_widening <- function() {
-  if (is.null(wider)) return()
-  if (getOption("width") == wider) options(width = DEFAULT_WIDTH) else has_own_width <<- TRUE
+  if (is.null(wider)) {
+    return()
+  }
+  if (getOption("width") == wider) {
+    options(width = DEFAULT_WIDTH)
+  } else {
+    has_own_width <<- TRUE
+  }
   wider <<- NULL
 }
 
 # `begun` is the number of the code's expressions that R has begun to evaluate.
 report <- function(failed, begun) {
   on.exit(seen$error <- seen$stack <- seen$warnings <- seen$refusal <- NULL)
-  uncompiled(list(error = if (failed) describe_error(begun), warnings = seen$warnings, refusal = seen$refusal, changes = tryCatch(describe_changes(), error = function(e) NULL)))
+  uncompiled(list(
+    error = if (failed) describe_error(begun),
+    warnings = seen$warnings,
+    refusal = seen$refusal,
+    changes = tryCatch(describe_changes(), error = function(e) NULL)
+  ))
 }

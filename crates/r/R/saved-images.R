@@ -5,11 +5,19 @@ LARGEST_SAVED_IMAGE <- 2^25
 
 # `devices` are the open devices that write such files. `paths` are the files that are waiting to be sent, and `shown` those of
 # them that the code asked to show.
-saved <- list2env(list(is_wanted = FALSE, is_set_up = FALSE, devices = list(), paths = character(), shown = character()))
+saved <- list2env(list(
+  is_wanted = FALSE,
+  is_set_up = FALSE,
+  devices = list(),
+  paths = character(),
+  shown = character()
+))
 
 watch_saved_images <- function(is_wanted) {
   saved$is_wanted <- is_wanted
-  if (saved$is_set_up) return()
+  if (saved$is_set_up) {
+    return()
+  }
   saved$is_set_up <- TRUE
   tell_after("grDevices", c("png", "jpeg"), note_device, quote(filename))
   tell_after("ragg", c("agg_png", "agg_jpeg"), note_device, quote(filename))
@@ -19,10 +27,15 @@ watch_saved_images <- function(is_wanted) {
 # Has each function call `listener` with one of its arguments as it ends. Unlike a wrapper, the changed function keeps
 # its signature, which knitr and ggplot2 look at, and adds no frame to a traceback.
 tell_after <- function(package, names, listener, argument) {
-  when_loaded(package, function() for (name in intersect(names, ls(asNamespace(package)))) {
-    f <- asNamespace(package)[[name]]
-    body(f) <- bquote({ on.exit(if (!identical(returnValue(NA), NA)) .(listener)(.(argument))); .(body(f)) })
-    replace_function(package, name, f)
+  when_loaded(package, function() {
+    for (name in intersect(names, ls(asNamespace(package)))) {
+      f <- asNamespace(package)[[name]]
+      body(f) <- bquote({
+        on.exit(if (!identical(returnValue(NA), NA)) .(listener)(.(argument)))
+        .(body(f))
+      })
+      replace_function(package, name, f)
+    }
   })
 }
 
@@ -36,22 +49,33 @@ note_images <- function(paths) {
 note_shown_images <- function(paths) saved$shown <- union(saved$shown, note_images(paths))
 
 note_device <- function(pattern) {
-  if (!saved$is_wanted || startsWith(basename(pattern), "arf-") && dirname(pattern) == tempdir()) return()
+  if (!saved$is_wanted || startsWith(basename(pattern), "arf-") && dirname(pattern) == tempdir()) {
+    return()
+  }
   number <- grDevices::dev.cur()
   note_closed_devices(reused = number)
   pattern <- file.path(normalizePath(dirname(pattern), mustWork = FALSE), basename(pattern))
-  saved$devices <- c(saved$devices, list(list(number = number, name = .Device, pattern = pattern, earlier = page_times(pattern))))
+  saved$devices <- c(
+    saved$devices,
+    list(list(number = number, name = .Device, pattern = pattern, earlier = page_times(pattern)))
+  )
 }
 
 # When each existing page of a device was written, by its path.
 page_times <- function(pattern) {
-  paths <- if (grepl("%[0-9]*d", pattern)) sprintf(pattern, seq_len(MOST_SAVED_IMAGES)) else gsub("%%", "%", pattern, fixed = TRUE)
+  paths <- if (grepl("%[0-9]*d", pattern)) {
+    sprintf(pattern, seq_len(MOST_SAVED_IMAGES))
+  } else {
+    gsub("%%", "%", pattern, fixed = TRUE)
+  }
   paths <- paths[file.exists(paths)]
   structure(as.double(file.mtime(paths)), names = paths)
 }
 
 note_closed_devices <- function(reused = 0L) {
-  is_open <- vapply(saved$devices, NA, FUN = function(device) device$number != reused && identical(as.list(.Devices)[device$number], list(device$name)))
+  is_open <- vapply(saved$devices, NA, FUN = function(device) {
+    device$number != reused && identical(as.list(.Devices)[device$number], list(device$name))
+  })
   for (device in saved$devices[!is_open]) {
     times <- page_times(device$pattern)
     earlier <- device$earlier[names(times)]
@@ -90,11 +114,15 @@ read_shown_image <- function(path) {
 # Returns the format and size, or NULL if the bytes are not those of a PNG or JPEG image.
 describe_image <- function(data) {
   number <- function(at, bytes) sum(as.integer(data[at + seq_len(bytes)]) * 256^((bytes - 1L):0L))
-  if (identical(data[1:4], SIGNATURES$`a PNG image`)) return(list(format = "png", width = number(16L, 4L), height = number(20L, 4L)))
+  if (identical(data[1:4], SIGNATURES$`a PNG image`)) {
+    return(list(format = "png", width = number(16L, 4L), height = number(20L, 4L)))
+  }
   at <- 2
   # A JPEG is a chain of segments, of which the start of a frame has the size.
   while (identical(data[1:3], SIGNATURES$`a JPEG image`) && at + 9 < length(data)) {
-    if (number(at, 2L) %in% 0xffc0:0xffc2) return(list(format = "jpeg", width = number(at + 7, 2L), height = number(at + 5, 2L)))
+    if (number(at, 2L) %in% 0xffc0:0xffc2) {
+      return(list(format = "jpeg", width = number(at + 7, 2L), height = number(at + 5, 2L)))
+    }
     at <- at + 2 + number(at + 2, 2L)
   }
   NULL

@@ -3,10 +3,16 @@
 is_in_script <- function() !is.null(script) && script$pid == Sys.getpid()
 
 quit_script <- function(save = "default", status = 0, runLast = TRUE) {
-  if (!is_in_script()) return(originals$quit(save, status, runLast))
-  if (!is.character(save) || !save[1L] %in% c("default", "yes", "no", "ask")) stop("unrecognized value of 'save'")
+  if (!is_in_script()) {
+    return(originals$quit(save, status, runLast))
+  }
+  if (!is.character(save) || !save[1L] %in% c("default", "yes", "no", "ask")) {
+    stop("unrecognized value of 'save'")
+  }
   status <- if (is.atomic(status)) suppressWarnings(as.integer(status)[1L]) else NA
-  if (is.na(status)) warning("invalid 'status', 0 assumed")
+  if (is.na(status)) {
+    warning("invalid 'status', 0 assumed")
+  }
   # The jump out of a callback that C code has fenced off ends at the fence, and so code can get here a second time.
   if (script$phase != "quitting") {
     script$status <- if (is.na(status)) 0L else status
@@ -24,7 +30,11 @@ quit_script <- function(save = "default", status = 0, runLast = TRUE) {
 skip_exit_code <- function(innermost) {
   for (number in rev(seq_len(innermost))) {
     is_function <- typeof(sys.function(number)) == "closure"
-    do.call(on.exit, if (is_function) list(as.call(list(skip_exit_code, number - 1L))) else list(), envir = sys.frame(number))
+    do.call(
+      on.exit,
+      if (is_function) list(as.call(list(skip_exit_code, number - 1L))) else list(),
+      envir = sys.frame(number)
+    )
     if (is_function) return()
   }
 }
@@ -40,7 +50,9 @@ take_last <- function() {
 }
 
 restore_last <- function() {
-  if (!has_own_last()) return()
+  if (!has_own_last()) {
+    return()
+  }
   rm(".Last", envir = globalenv())
   if (!is.null(script$sessions_last)) assign(".Last", script$sessions_last, globalenv())
 }
@@ -50,10 +62,16 @@ restore_last <- function() {
 register_finalizer <- function(e, f, onexit = FALSE) {
   is_valid <- typeof(e) %in% c("environment", "externalptr") && is.function(f)
   is_scripts <- identical(e, globalenv()) || identical(topenv(parent.frame()), globalenv())
-  if (!is_in_script() || !is_valid || !isTRUE(as.logical(onexit)) || !is_scripts || script$is_loading) return(originals$reg.finalizer(e, f, onexit))
+  if (!is_in_script() || !is_valid || !isTRUE(as.logical(onexit)) || !is_scripts || script$is_loading) {
+    return(originals$reg.finalizer(e, f, onexit))
+  }
   finalize <- only_once(f)
   # The reference is weak, so that the garbage collector can still run the finalizer sooner.
-  script$finalizers <- list(reference = .Call(C_finalize_at_exit, e, finalize), finalize = finalize, older = script$finalizers)
+  script$finalizers <- list(
+    reference = .Call(C_finalize_at_exit, e, finalize),
+    finalize = finalize,
+    older = script$finalizers
+  )
   NULL
 }
 

@@ -2,18 +2,50 @@
 #
 # Variables and packages stay. So does whatever a package sets as it loads, since it won't load again.
 
-LOCALE_CATEGORIES <- c("LC_COLLATE", "LC_CTYPE", "LC_MONETARY", "LC_NUMERIC", "LC_TIME", if (.Platform$OS.type == "unix") c("LC_MESSAGES", "LC_PAPER", "LC_MEASUREMENT"))
+LOCALE_CATEGORIES <- c(
+  "LC_COLLATE",
+  "LC_CTYPE",
+  "LC_MONETARY",
+  "LC_NUMERIC",
+  "LC_TIME",
+  if (.Platform$OS.type == "unix") c("LC_MESSAGES", "LC_PAPER", "LC_MEASUREMENT")
+)
 # R keeps these options in C as well, and removing one leaves that copy as it is: see `do_options()` in R's `options.c`.
-UNSET_OPTION_DEFAULTS <- list(showErrorCalls = FALSE, showWarnCalls = FALSE, showNCalls = 50L, max.contour.segments = 25000L)
+UNSET_OPTION_DEFAULTS <- list(
+  showErrorCalls = FALSE,
+  showWarnCalls = FALSE,
+  showNCalls = 50L,
+  max.contour.segments = 25000L
+)
 # These graphical parameters describe the plot that was drawn last, or follow from others.
-PLOT_STATE <- c("fig", "fin", "mai", "mfcol", "mfg", "new", "omd", "omi", "pin", "plt", "usr", "xaxp", "xlog", "yaxp", "ylog")
+PLOT_STATE <- c(
+  "fig",
+  "fin",
+  "mai",
+  "mfcol",
+  "mfg",
+  "new",
+  "omd",
+  "omi",
+  "pin",
+  "plt",
+  "usr",
+  "xaxp",
+  "xlog",
+  "yaxp",
+  "ylog"
+)
 
-single_setting <- function(read, write) list(read = function() list(value = read()), write = function(name, value) write(value))
+single_setting <- function(read, write) {
+  list(read = function() list(value = read()), write = function(name, value) write(value))
+}
 
 # For each kind of setting, `read` returns a named list, and `write` sets one entry. The value NULL removes the entry.
 SETTINGS <- list(
   options = list(read = function() as.list(.Options), write = function(name, value) {
-    if (is.null(value) && name %in% names(UNSET_OPTION_DEFAULTS)) options(UNSET_OPTION_DEFAULTS[name])
+    if (is.null(value) && name %in% names(UNSET_OPTION_DEFAULTS)) {
+      options(UNSET_OPTION_DEFAULTS[name])
+    }
     options(structure(list(value), names = name))
   }),
   variables = list(
@@ -22,25 +54,40 @@ SETTINGS <- list(
       as.list(Sys.getenv(names[nzchar(names) & validUTF8(names)], names = TRUE))
     },
     write = function(name, value) {
-      if (is.null(value)) Sys.unsetenv(name) else do.call(Sys.setenv, structure(list(value), names = name))
+      if (is.null(value)) {
+        Sys.unsetenv(name)
+      } else {
+        do.call(Sys.setenv, structure(list(value), names = name))
+      }
       # The translations of R's messages are cached.
       if (name == "LANGUAGE") bindtextdomain(NULL)
     }
   ),
   locale = list(read = function() sapply(LOCALE_CATEGORIES, Sys.getlocale, simplify = FALSE), write = Sys.setlocale),
-  hooks = list(read = function() as.list(.userHooksEnv, all.names = TRUE), write = function(name, value) setHook(name, value, "replace")),
-  task_callbacks = list(read = function() sapply(getTaskCallbackNames(), identity, simplify = FALSE), write = function(name, value) if (is.null(value)) removeTaskCallback(name)),
+  hooks = list(read = function() as.list(.userHooksEnv, all.names = TRUE), write = function(name, value) {
+    setHook(name, value, "replace")
+  }),
+  task_callbacks = list(
+    read = function() sapply(getTaskCallbackNames(), identity, simplify = FALSE),
+    write = function(name, value) if (is.null(value)) removeTaskCallback(name)
+  ),
   libraries = single_setting(.libPaths, function(paths) .libPaths(paths, include.site = FALSE)),
   umask = single_setting(function() Sys.umask(NA), Sys.umask),
   compiler = single_setting(function() .Internal(enableJIT(-1L)), function(level) .Internal(enableJIT(level))),
   vector_limit = single_setting(mem.maxVSize, mem.maxVSize),
-  palette = single_setting(function() if (isNamespaceLoaded("grDevices")) grDevices::palette(), function(colours) grDevices::palette(if (is.null(colours)) "default" else colours))
+  palette = single_setting(function() if (isNamespaceLoaded("grDevices")) grDevices::palette(), function(colours) {
+    grDevices::palette(if (is.null(colours)) "default" else colours)
+  })
 )
 
-read_settings <- function() c(lapply(SETTINGS, function(kind) kind$read()), list(handlers = list(value = users_handlers())))
+read_settings <- function() {
+  c(lapply(SETTINGS, function(kind) kind$read()), list(handlers = list(value = users_handlers())))
+}
 
 changed_names <- function(before, after) {
-  if (!identical(before, after)) Filter(function(name) !identical(before[[name]], after[[name]]), union(names(before), names(after)))
+  if (!identical(before, after)) {
+    Filter(function(name) !identical(before[[name]], after[[name]]), union(names(before), names(after)))
+  }
 }
 
 note_prompt_state <- function() {
@@ -61,19 +108,31 @@ note_prompt_state <- function() {
 
 restore_prompt_state <- function(before) {
   setTimeLimit()
-  if (!identical(users_handlers(), before$settings$handlers$value)) install_handlers(seen$ours, before$settings$handlers$value)
+  if (!identical(users_handlers(), before$settings$handlers$value)) {
+    install_handlers(seen$ours, before$settings$handlers$value)
+  }
   .Call(C_set_command_line, before$command_line)
   # One setting that can't go back must not keep the others from it.
-  attempt <- function(step) tryCatch(suppressWarnings(step), error = function(e) message("Warning: a setting that the script changed has stayed: ", conditionMessage(e)))
+  attempt <- function(step) {
+    tryCatch(suppressWarnings(step), error = function(e) {
+      message("Warning: a setting that the script changed has stayed: ", conditionMessage(e))
+    })
+  }
   attempt(finish_output(before))
   attempt(restore_device(before))
   attempt(restore_generator(before))
-  if (isTRUE(dir.exists(before$folder))) attempt(setwd(before$folder))
+  if (isTRUE(dir.exists(before$folder))) {
+    attempt(setwd(before$folder))
+  }
   for (kind in names(SETTINGS)) {
     wanted <- before$settings[[kind]]
     changed <- changed_names(wanted, SETTINGS[[kind]]$read())
-    if (kind == "options") changed <- setdiff(changed, needed_by_packages(setdiff(changed, names(wanted)), before$packages))
-    for (name in changed) attempt(SETTINGS[[kind]]$write(name, wanted[[name]]))
+    if (kind == "options") {
+      changed <- setdiff(changed, needed_by_packages(setdiff(changed, names(wanted)), before$packages))
+    }
+    for (name in changed) {
+      attempt(SETTINGS[[kind]]$write(name, wanted[[name]]))
+    }
   }
 }
 
@@ -99,7 +158,9 @@ end_loading <- function(before) {
   script$is_loading <- FALSE
   after <- read_settings()
   for (kind in names(after)) {
-    for (name in changed_names(before[[kind]], after[[kind]])) script$before$settings[[kind]][name] <- list(after[[kind]][[name]])
+    for (name in changed_names(before[[kind]], after[[kind]])) {
+      script$before$settings[[kind]][name] <- list(after[[kind]][[name]])
+    }
   }
 }
 
@@ -116,7 +177,9 @@ needed_by_packages <- function(options, old_packages) {
 
 # Each Rscript draws other random numbers than the last, whatever seed that one set.
 restore_generator <- function(before) {
-  if (identical(globalenv()$.Random.seed, before$seed) && identical(RNGkind(), before$generator)) return()
+  if (identical(globalenv()$.Random.seed, before$seed) && identical(RNGkind(), before$generator)) {
+    return()
+  }
   if (is.null(before$seed)) {
     do.call(RNGkind, as.list(before$generator))
     rm(".Random.seed", envir = globalenv())
@@ -137,8 +200,12 @@ read_parameters <- function() {
 
 # A script draws on the session's device, if that has one open.
 restore_device <- function(before) {
-  if (!isTRUE(before$device %in% list_devices())) return()
-  if (current_device() != before$device) grDevices::dev.set(before$device)
+  if (!isTRUE(before$device %in% list_devices())) {
+    return()
+  }
+  if (current_device() != before$device) {
+    grDevices::dev.set(before$device)
+  }
   # Setting the layout resets the size of text, which so takes a second round.
   for (round in 1:2) {
     changed <- intersect(changed_names(before$parameters, read_parameters()), names(before$parameters))
@@ -148,8 +215,16 @@ restore_device <- function(before) {
 
 # Rscript's exit would complete the script's files. Left open, a sink or a device would also take the next script's output.
 finish_output <- function(before) {
-  if (!sink.number("message") %in% before$connections) sink(type = "message")
-  while (sink.number() > before$sinks) sink()
-  for (device in setdiff(list_devices(), before$devices)) try(grDevices::dev.off(device), silent = TRUE)
-  for (number in setdiff(getAllConnections(), before$connections)) try(flush(getConnection(number)), silent = TRUE)
+  if (!sink.number("message") %in% before$connections) {
+    sink(type = "message")
+  }
+  while (sink.number() > before$sinks) {
+    sink()
+  }
+  for (device in setdiff(list_devices(), before$devices)) {
+    try(grDevices::dev.off(device), silent = TRUE)
+  }
+  for (number in setdiff(getAllConnections(), before$connections)) {
+    try(flush(getConnection(number)), silent = TRUE)
+  }
 }

@@ -5,8 +5,12 @@ script <- NULL
 
 # Returns the code to parse.
 begin_script <- function(request) {
-  if (!l10n_info()$`UTF-8`) request <- untranslated(request)
-  if (!is.null(request$bytes)) text <<- as_code(request$bytes)
+  if (!l10n_info()$`UTF-8`) {
+    request <- untranslated(request)
+  }
+  if (!is.null(request$bytes)) {
+    text <<- as_code(request$bytes)
+  }
   script <<- list2env(list(
     path = request$path,
     pid = Sys.getpid(),
@@ -23,12 +27,16 @@ begin_script <- function(request) {
   given <- if (length(request$args)) c("--args", request$args)
   .Call(C_set_command_line, c(commandArgs()[1L], "--no-echo", "--no-restore", paste0("--file=", request$path), given))
   # A client on another machine has a folder that may not exist here.
-  if (isTRUE(dir.exists(request$folder))) setwd(request$folder)
+  if (isTRUE(dir.exists(request$folder))) {
+    setwd(request$folder)
+  }
   # These are the options that R sets otherwise when it is not interactive.
   options(echo = FALSE, keep.source = FALSE, showErrorCalls = TRUE)
   forget_earlier_conditions()
   replacements <- script_functions()
-  for (name in names(replacements)) replace_function("base", name, replacements[[name]])
+  for (name in names(replacements)) {
+    replace_function("base", name, replacements[[name]])
+  }
   text
 }
 
@@ -50,23 +58,33 @@ with_check <- function(open, check) {
 }
 
 before_opening <- function(description) {
-  if (is.null(script)) return()
+  if (is.null(script)) {
+    return()
+  }
   # The session's stdin is not the caller's, and reading it would quietly give nothing.
-  if (identical(description, "stdin")) stop("a script that runs in a session has no stdin; pass it a file", call. = FALSE)
+  if (identical(description, "stdin")) {
+    stop("a script that runs in a session has no stdin; pass it a file", call. = FALSE)
+  }
   opener <- sys.function(sys.parent(2L))
   if (identical(opener, source) || identical(opener, parse)) note_sourced_file(description)
 }
 
 # A script may judge itself by `warnings()` or `geterrmessage()`, which must not tell of earlier code.
 forget_earlier_conditions <- function() {
-  for (name in TRACES) if (exists(name, baseenv(), inherits = FALSE)) overwrite(baseenv(), name, NULL)
+  for (name in TRACES) {
+    if (exists(name, baseenv(), inherits = FALSE)) overwrite(baseenv(), name, NULL)
+  }
   .Internal(seterrmessage(""))
 }
 
 # Runs before each top-level expression. Returns a list with the expression to run in its place, if there is one.
 begin_script_expression <- function(number) {
-  if (isTRUE(getOption("echo"))) echo_lines(last_line_of(number - 1L), last_line_of(number))
-  if (isTRUE(getOption("keep.source"))) return(list(with_source()[[number]]))
+  if (isTRUE(getOption("echo"))) {
+    echo_lines(last_line_of(number - 1L), last_line_of(number))
+  }
+  if (isTRUE(getOption("keep.source"))) {
+    return(list(with_source()[[number]]))
+  }
   # Rscript parses an expression just before it runs it, and the locale at that time gives the strings their encoding.
   locale <- Sys.getlocale("LC_CTYPE")
   if (locale != script$locale) {
@@ -90,7 +108,9 @@ split_lines <- function(text) `Encoding<-`(strsplit(text, "\n", fixed = TRUE, us
 
 # A matrix with the first and the last line of each top-level expression in its two rows.
 script_spans <- function() {
-  if (is.null(script$spans)) script$spans <- vapply(attr(with_source(), "srcref"), function(at) as.integer(at)[7:8], integer(2L))
+  if (is.null(script$spans)) {
+    script$spans <- vapply(attr(with_source(), "srcref"), function(at) as.integer(at)[7:8], integer(2L))
+  }
   script$spans
 }
 
@@ -101,7 +121,13 @@ echo_lines <- function(after, through) {
   spans <- script_spans()
   for (line in after + seq_len(through - after)) {
     prompt <- getOption(if (any(spans[1L, ] < line & spans[2L, ] >= line)) "continue" else "prompt")
-    cat(prompt, if (line <= length(source_file$lines)) source_file$lines[line], "\n", sep = "", file = getConnection(1L))
+    cat(
+      prompt,
+      if (line <= length(source_file$lines)) source_file$lines[line],
+      "\n",
+      sep = "",
+      file = getConnection(1L)
+    )
   }
 }
 
@@ -112,22 +138,30 @@ echo_end <- function() {
 
 # Whether the script has set `options(error)`. The session's own handler doesn't count, since it was not chosen to let a script pass.
 handles_own_errors <- function() {
-  !is.null(script) && !is.null(getOption("error")) && !identical(getOption("error"), script$before$settings$options[["error"]])
+  !is.null(script) &&
+    !is.null(getOption("error")) &&
+    !identical(getOption("error"), script$before$settings$options[["error"]])
 }
 
 # With a handler of errors, Rscript drops the rest of the line that failed and goes on. Returns how many expressions are
 # then behind it, or NULL if the error ends the script.
 skip_failed_line <- function(begun) {
-  if (script$phase != "running" || !handles_own_errors()) return(NULL)
+  if (script$phase != "running" || !handles_own_errors()) {
+    return(NULL)
+  }
   sum(script_spans()[1L, ] <= last_line_of(begun))
 }
 
 # It sets global handlers, so it must be called with none on the stack.
 restore_session <- function() {
   before <- script$before
-  if (is.null(before)) return()
+  if (is.null(before)) {
+    return()
+  }
   script$before <- NULL
-  for (name in names(script_functions())) overwrite(baseenv(), name, originals[[name]])
+  for (name in names(script_functions())) {
+    overwrite(baseenv(), name, originals[[name]])
+  }
   restore_last()
   restore_prompt_state(before)
 }

@@ -2,7 +2,11 @@
 
 # `site_profile` is what R_PROFILE held before `src/startup.rs` borrowed it.
 set_up_before_profiles <- function(site_profile, has_history) {
-  if (is.null(site_profile)) Sys.unsetenv("R_PROFILE") else Sys.setenv(R_PROFILE = site_profile)
+  if (is.null(site_profile)) {
+    Sys.unsetenv("R_PROFILE")
+  } else {
+    Sys.setenv(R_PROFILE = site_profile)
+  }
   adapt_package("base", list(addTaskCallback = add_task_callback))
   history_functions <- list(savehistory = save_history, loadhistory = load_history, timestamp = add_timestamp)
   adapt_package("utils", c(list(View = view), if (has_history) history_functions))
@@ -13,7 +17,11 @@ originals <- new.env()
 
 # Replaces some of a package's functions, now or when it is loaded.
 adapt_package <- function(package, replacements) {
-  when_loaded(package, function() for (name in names(replacements)) replace_function(package, name, replacements[[name]]))
+  when_loaded(package, function() {
+    for (name in names(replacements)) {
+      replace_function(package, name, replacements[[name]])
+    }
+  })
 }
 
 when_loaded <- function(package, action) {

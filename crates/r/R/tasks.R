@@ -5,15 +5,25 @@
 NO_OP <- quote(base::invisible(base::.Last.value))
 
 add_task_callback <- function(f, data = NULL, name = character()) {
-  callback <- if (!is.function(f)) f else function(expr, value, ok, visible, ...) {
-    if (identical(expr, NO_OP)) {
-      task <- .Call(C_finished_task)
-      # R also gets such a line when no expression has run, as after a syntax error.
-      if (is.null(task)) return(TRUE)
-      expr <- task[[1L]]
-      visible <- task[[2L]]
+  callback <- if (!is.function(f)) {
+    f
+  } else {
+    function(expr, value, ok, visible, ...) {
+      if (identical(expr, NO_OP)) {
+        task <- .Call(C_finished_task)
+        # R also gets such a line when no expression has run, as after a syntax error.
+        if (is.null(task)) {
+          return(TRUE)
+        }
+        expr <- task[[1L]]
+        visible <- task[[2L]]
+      }
+      f(expr, value, ok, visible, ...)
     }
-    f(expr, value, ok, visible, ...)
   }
-  if (missing(data)) originals$addTaskCallback(callback, name = name) else originals$addTaskCallback(callback, data, name)
+  if (missing(data)) {
+    originals$addTaskCallback(callback, name = name)
+  } else {
+    originals$addTaskCallback(callback, data, name)
+  }
 }

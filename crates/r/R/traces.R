@@ -7,7 +7,11 @@ TRACES <- c(".Last.value", ".Traceback", "last.warning")
 hidden <- NULL
 
 hide_traces <- function() {
-  hidden <<- list(values = mget(TRACES, baseenv(), ifnotfound = list(NULL)), text = geterrmessage(), option = getOption("error"))
+  hidden <<- list(
+    values = mget(TRACES, baseenv(), ifnotfound = list(NULL)),
+    text = geterrmessage(),
+    option = getOption("error")
+  )
   options(error = NULL)
   suspend_editor()
   # A client's output must not go into a sink that the person has opened.
@@ -19,10 +23,14 @@ hide_traces <- function() {
 
 restore_traces <- function() {
   traces <- hidden
-  if (is.null(traces)) return()
+  if (is.null(traces)) {
+    return()
+  }
   hidden <<- NULL
   resume_editor()
-  if (identical(sink.number(), traces$sinks)) end_diversion()
+  if (identical(sink.number(), traces$sinks)) {
+    end_diversion()
+  }
   for (name in Filter(function(name) exists(name, baseenv(), inherits = FALSE), TRACES)) {
     overwrite(baseenv(), name, traces$values[[name]])
   }

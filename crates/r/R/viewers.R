@@ -13,11 +13,19 @@ SIGNATURES <- list(
 )
 
 view <- function(x, title) {
-  if (missing(title)) title <- paste("Data:", deparse(substitute(x), nlines = 1L))
+  if (missing(title)) {
+    title <- paste("Data:", deparse(substitute(x), nlines = 1L))
+  }
   has_display <- is_console && (.Platform$OS.type == "windows" || capabilities("X11"))
-  if (has_display) return(originals$View(x, title))
+  if (has_display) {
+    return(originals$View(x, title))
+  }
 
-  table <- if (length(dim(x)) == 2L && !is.table(x)) x else if (is.atomic(x)) tryCatch(as.data.frame(x), error = function(condition) NULL)
+  table <- if (length(dim(x)) == 2L && !is.table(x)) {
+    x
+  } else if (is.atomic(x)) {
+    tryCatch(as.data.frame(x), error = function(condition) NULL)
+  }
   top <- if (!is.null(table)) tryCatch(as.data.frame(utils::head(table, VIEWED_ROWS)), error = function(condition) NULL)
   if (is.null(top)) {
     cat(title, "\n", sep = "")
@@ -26,7 +34,9 @@ view <- function(x, title) {
   size <- dim(table)
   shown <- pmin(size, c(VIEWED_ROWS, VIEWED_COLUMNS))
   counted <- function(counts) paste(big_number(counts), ifelse(counts %in% 1, c("row", "column"), c("rows", "columns")))
-  first <- if (any(shown < size, na.rm = TRUE)) paste0("; the first ", paste(counted(shown)[which(shown < size)], collapse = " and "))
+  first <- if (any(shown < size, na.rm = TRUE)) {
+    paste0("; the first ", paste(counted(shown)[which(shown < size)], collapse = " and "))
+  }
   cat(title, " (", paste(counted(size), collapse = ", "), first, ")\n", sep = "")
   print(top[seq_len(shown[2L])])
   invisible()
@@ -37,16 +47,22 @@ view <- function(x, title) {
 guard_pager <- function() {
   pager <- getOption("pager")
   options(pager = function(files, header, title, delete.file) {
-    if (!.Internal(isatty(1L)) || sink.number() > 0L || length(unlist(lapply(files, binary_kind)))) return(print_files(files, header, title, delete.file))
+    if (!.Internal(isatty(1L)) || sink.number() > 0L || length(unlist(lapply(files, binary_kind)))) {
+      return(print_files(files, header, title, delete.file))
+    }
     file.show(files, header = header, title = title, delete.file = delete.file, pager = pager)
   })
 }
 
 # A pager for `options()`.
 print_files <- function(files, header, title, delete.file) {
-  if (delete.file) on.exit(unlink(files))
+  if (delete.file) {
+    on.exit(unlink(files))
+  }
   for (i in seq_along(files)) {
-    if (isTRUE(nzchar(header[i], keepNA = TRUE))) cat(header[i], "\n\n", sep = "")
+    if (isTRUE(nzchar(header[i], keepNA = TRUE))) {
+      cat(header[i], "\n\n", sep = "")
+    }
     kind <- binary_kind(files[i])
     if (!utils::file_test("-f", files[i])) {
       cat(files[i], if (dir.exists(files[i])) "is a folder.\n" else "does not exist.\n")
@@ -61,12 +77,18 @@ print_files <- function(files, header, title, delete.file) {
 
 # Returns the words for a file's format, or NULL for text. Like `readLines()`, this function reads a compressed file's content.
 binary_kind <- function(path) {
-  if (!file.exists(path) || dir.exists(path)) return(NULL)
+  if (!file.exists(path) || dir.exists(path)) {
+    return(NULL)
+  }
   connection <- gzfile(path, "rb")
   on.exit(close(connection))
   start <- readBin(connection, "raw", 8192L)
   kind <- names(Filter(function(signature) identical(start[seq_along(signature)], signature), SIGNATURES))
-  if (length(kind)) kind else if (any(start == 0)) "a binary file"
+  if (length(kind)) {
+    kind
+  } else if (any(start == 0)) {
+    "a binary file"
+  }
 }
 
 big_number <- function(count) format(count, big.mark = ",", decimal.mark = ".", scientific = FALSE, trim = TRUE)

@@ -4,7 +4,9 @@ vignette_help <- function(name, package) {
   all <- tools::getVignetteInfo(package)
   found <- all[all[, "Topic"] == name, , drop = FALSE]
   found <- found[order(match(found[, "Package"], .packages())), , drop = FALSE]
-  if (nrow(found)) found_help("vignette", vignette_text(found[1L, ]), sprintf("vignette:%s::%s", found[-1L, "Package"], name))
+  if (nrow(found)) {
+    found_help("vignette", vignette_text(found[1L, ]), sprintf("vignette:%s::%s", found[-1L, "Package"], name))
+  }
 }
 
 # The source is text already. Some packages ship only a PDF, or a stub of a source that stands for one.
@@ -27,13 +29,19 @@ vignette_text <- function(about) {
 }
 
 without_preamble <- function(lines) {
-  start <- if (isTRUE(trimws(lines[1L]) == "---")) which(trimws(lines) == "---")[2L] else grep("\\begin{document}", lines, fixed = TRUE)[1L]
+  start <- if (isTRUE(trimws(lines[1L]) == "---")) {
+    which(trimws(lines) == "---")[2L]
+  } else {
+    grep("\\begin{document}", lines, fixed = TRUE)[1L]
+  }
   if (is.na(start)) lines else lines[-seq_len(start)]
 }
 
 html_text <- function(lines) {
   text <- gsub("(?si)<(script|style|head)\\b.*?</\\1>|<[^>]*>", "", paste(lines, collapse = "\n"), perl = TRUE)
   entities <- c(lt = "<", gt = ">", quot = '"', `#39` = "'", nbsp = " ", amp = "&")
-  for (name in names(entities)) text <- gsub(sprintf("&%s;", name), entities[[name]], text, fixed = TRUE)
+  for (name in names(entities)) {
+    text <- gsub(sprintf("&%s;", name), entities[[name]], text, fixed = TRUE)
+  }
   strsplit(text, "\n", fixed = TRUE)[[1L]]
 }

@@ -7,7 +7,13 @@ persons_pager <- NULL
 begin_watched_request <- function() {
   methods <- baseenv()$.__S3MethodsTable__.
   swap(methods, "print.help_files_with_topic", function(x, ...) {
-    send_page(if (length(x) && !attr(x, "tried_all_packages")) show_topic(attr(x, "topic"), as.character(x))$text else search_help(attr(x, "topic"))$text)
+    send_page(
+      if (length(x) && !attr(x, "tried_all_packages")) {
+        show_topic(attr(x, "topic"), as.character(x))$text
+      } else {
+        search_help(attr(x, "topic"))$text
+      }
+    )
     invisible(x)
   })
   swap(methods, "print.vignette", function(x, ...) {
@@ -15,24 +21,34 @@ begin_watched_request <- function() {
     invisible(x)
   })
   # Packages ask this before they use colour. Their own options for forcing it would colour files and captured text too.
-  swap(baseenv(), "isatty", function(con) inherits(con, "terminal") && (as.integer(con) %in% 1:2 || .Internal(isatty(con))))
+  swap(baseenv(), "isatty", function(con) {
+    inherits(con, "terminal") && (as.integer(con) %in% 1:2 || .Internal(isatty(con)))
+  })
   persons_pager <<- options(pager = page_to_client)$pager
   suspend_editor()
 }
 
 end_watched_request <- function() {
-  for (entry in swapped) if (identical(entry$place[[entry$name]], entry$ours)) overwrite(entry$place, entry$name, entry$theirs)
+  for (entry in swapped) {
+    if (identical(entry$place[[entry$name]], entry$ours)) overwrite(entry$place, entry$name, entry$theirs)
+  }
   swapped <<- list()
-  if (identical(getOption("pager"), page_to_client)) options(pager = persons_pager)
+  if (identical(getOption("pager"), page_to_client)) {
+    options(pager = persons_pager)
+  }
   resume_editor()
 }
 
 swap <- function(place, name, ours) {
-  if (is.null(place[[name]])) return()
+  if (is.null(place[[name]])) {
+    return()
+  }
   swapped[[name]] <<- list(place = place, name = name, ours = ours, theirs = place[[name]])
   overwrite(place, name, ours)
 }
 
 page_to_client <- function(...) send_page(utils::capture.output(print_files(...)))
 
-send_page <- function(lines) if (sink.number() > 0L) writeLines(lines) else .Call(C_send_page, as_utf8(paste0(lines, "\n", collapse = "")))
+send_page <- function(lines) {
+  if (sink.number() > 0L) writeLines(lines) else .Call(C_send_page, as_utf8(paste0(lines, "\n", collapse = "")))
+}

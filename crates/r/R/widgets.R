@@ -2,7 +2,10 @@
 
 show_address <- function(url) {
   path <- sub("^file://", "", url)
-  printing <- Position(function(frame) identical(sys.function(frame), asNamespace("htmltools")$html_print), if (isNamespaceLoaded("htmltools")) seq_len(sys.nframe()))
+  printing <- Position(
+    function(frame) identical(sys.function(frame), asNamespace("htmltools")$html_print),
+    if (isNamespaceLoaded("htmltools")) seq_len(sys.nframe())
+  )
   if (is.na(printing)) {
     note_shown_images(path)
     return(cat(url, "\n", sep = ""))
@@ -20,7 +23,9 @@ show_address <- function(url) {
 # page has those scripts in it, so on a full disk it fails here.
 write_widget <- function(html, file) {
   failure <- tryCatch(writeLines(html, file, useBytes = TRUE), warning = identity, error = identity)
-  if (is.null(failure)) return()
+  if (is.null(failure)) {
+    return()
+  }
   unlink(file)
   stop("a widget could not be written to ", file, ": ", conditionMessage(failure), call. = FALSE)
 }
@@ -29,12 +34,33 @@ write_widget <- function(html, file) {
 stand_alone <- function(path) {
   is_style <- endsWith(path, ".css")
   text <- as_utf8(paste(readLines(path, warn = FALSE, encoding = "UTF-8"), collapse = "\n"))
-  places <- gregexpr(if (is_style) "url\\(['\"]?\\K[^'\")]+" else " (?:src|href)=\"\\Klib/[^\"]+", text, perl = TRUE, useBytes = TRUE)
+  places <- gregexpr(
+    if (is_style) "url\\(['\"]?\\K[^'\")]+" else " (?:src|href)=\"\\Klib/[^\"]+",
+    text,
+    perl = TRUE,
+    useBytes = TRUE
+  )
   embed <- function(link) {
-    file <- if (nchar(link, "bytes") < 1000L) file.path(dirname(path), utils::URLdecode(sub("[?#].*", "", link))) else ""
-    if (!utils::file_test("-f", file)) return(link)
-    type <- switch(tools::file_ext(file), js = "text/javascript;charset=utf-8", css = "text/css;charset=utf-8", svg = "image/svg+xml", "application/octet-stream")
-    data <- if (endsWith(file, ".css") && !is_style) charToRaw(stand_alone(file)) else readBin(file, "raw", file.size(file))
+    file <- if (nchar(link, "bytes") < 1000L) {
+      file.path(dirname(path), utils::URLdecode(sub("[?#].*", "", link)))
+    } else {
+      ""
+    }
+    if (!utils::file_test("-f", file)) {
+      return(link)
+    }
+    type <- switch(
+      tools::file_ext(file),
+      js = "text/javascript;charset=utf-8",
+      css = "text/css;charset=utf-8",
+      svg = "image/svg+xml",
+      "application/octet-stream"
+    )
+    data <- if (endsWith(file, ".css") && !is_style) {
+      charToRaw(stand_alone(file))
+    } else {
+      readBin(file, "raw", file.size(file))
+    }
     # htmltools has loaded this package.
     base64enc::dataURI(data, type)
   }
