@@ -11,7 +11,7 @@ import type { EvalOptions } from './types.js'
 
 const LONGEST_TIMEOUT_MS = 2 ** 31 - 1
 
-/** What the API needs of a workspace, whether that is its own or is behind a socket. */
+/** What the API needs of a workspace, whether the workspace is in this process or behind a socket. */
 export interface WorkspaceHandle {
   readonly pid: number | undefined
   readonly sandbox: SandboxStatus | undefined
@@ -25,7 +25,7 @@ export interface WorkspaceHandle {
 
 type Cancellable<Value> = Pick<Request<Value>, 'result'> & { cancel(): void }
 
-/** A request with the API's signal and callbacks. Its timeout is the workspace's to judge. */
+/** A request with the API's signal and callbacks. The workspace enforces its timeout. */
 export class ApiRequest<Value> {
   readonly #options: EvalOptions
   readonly #request: Cancellable<Value>
@@ -34,7 +34,7 @@ export class ApiRequest<Value> {
   #onStop: (() => void) | undefined
   /** Settles when `onOutput` and `onPlot` have dealt with all that they were given. */
   #delivery: Promise<unknown> | undefined
-  /** R waits for this while the callbacks are behind. */
+  /** R is paused on this promise while the callbacks are behind. */
   #drain: Deferred<void> | undefined
   #isOver = false
 

@@ -17,7 +17,7 @@ import { Session } from './session.js'
 import type { PlotOptions } from './types.js'
 
 export interface ConnectOptions {
-  /** With neither of these, the only session that is running. */
+  /** With neither `pid` nor `socket`, the only running session is chosen. */
   pid?: number
   socket?: string
   /** The default for every `eval`. */
@@ -46,12 +46,15 @@ class RemoteWorkspace implements WorkspaceHandle {
   readonly sandbox: SandboxStatus | undefined
   readonly #address: string | Address
   readonly #client: Destination['client']
-  /** Each request has a connection of its own, so to keep their order it waits until the last has been accepted. */
+  /**
+   * Each request has a connection of its own, so to keep the order a request waits until the previous request has been
+   * accepted.
+   */
   #lastAccepted: Promise<unknown> = Promise.resolve()
   /** The start time of the R that the caller knows of. The server refuses a call if R has been restarted since. */
   #known: { startedAt: string }
   #interruptible: Promise<unknown> = Promise.resolve()
-  /** How many requests that may change `#known` are unfinished. Later ones are sent only after those. */
+  /** How many requests that may change `#known` are unfinished. Later requests are held until these finish. */
   #held = 0
   readonly #unfinished = new Set<Promise<unknown>>()
 
@@ -84,7 +87,7 @@ class RemoteWorkspace implements WorkspaceHandle {
     const accepted = Promise.race([request.accepted, finished])
     // A request that was dropped while it was held must not let the next overtake those before it.
     this.#lastAccepted = (mayGoBack ? finished : accepted).then(() => destination.turn)
-    // Calls behind one that may go back are held here, and an interrupt must not wait for them.
+    // Calls queued behind a possible rollback are held here, and an interrupt must not wait for them.
     if (this.#held === 0) this.#interruptible = accepted.then(() => destination.turn)
     if (mayGoBack) {
       this.#held++

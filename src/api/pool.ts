@@ -16,7 +16,7 @@ const CLOSED = 'The pool is closed'
 export interface PoolOptions extends StartOptions {
   /** How many sessions to keep warm. Default 1. */
   size?: number
-  /** It runs once, and every session is a fork of the result, with a random stream of its own. */
+  /** The setup runs once, and every session is a fork of the result, with a random stream of its own. */
   setup?: Setup
 }
 
@@ -65,7 +65,7 @@ export class Pool implements AsyncDisposable {
     }
   }
 
-  /** Ends the warm sessions. Those handed out go on. */
+  /** Ends the warm sessions. Sessions that were handed out keep running. */
   async close(): Promise<void> {
     this.#isClosed = true
     const closings = this.#warm.splice(0).map(async (starting) => (await starting).close(CLOSED))

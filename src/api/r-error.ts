@@ -19,7 +19,7 @@ export class RError extends ArfError {
   readonly changes: Changes | undefined
   /** Whether the code ran in the frame that the person at the console is debugging. */
   readonly inBrowser: boolean
-  /** This and the next four are the output so far. */
+  /** This field and the next four hold the output so far. */
   readonly stdout: string
   readonly stderr: string
   readonly warnings: string[]

@@ -12,7 +12,7 @@ import type { PublicOperation } from '../workspace/operations/operation.js'
 import type { RequestOptions } from '../workspace/request-options.js'
 import type { Reply } from '../workspace/request.js'
 
-/** A server answers soon after an interrupt, whatever R does. One that hasn't after this long has stopped working. */
+/** A server answers soon after an interrupt, whatever R does. A server that is silent for this long has stopped working. */
 const SERVER_SILENCE_MS = limits.quickReplyMs
 const SILENCE_TICKS = 12
 
@@ -20,7 +20,7 @@ export interface Destination {
   address: string | Address
   /** The parameters that say who is asking. */
   client: { client?: string; wait_for_blank_line?: boolean }
-  /** The workspace that the request is meant for. It is read once the request's turn has come. */
+  /** The workspace that the request is meant for. This field is read once the request's turn has come. */
   known: { startedAt: string }
   /** Settles when the request before this one is in the server's queue. */
   turn: Promise<unknown>
@@ -35,7 +35,7 @@ export class RemoteRequest<Value> {
   readonly #hangUp = new AbortController()
   readonly #drains = new Set<Deferred<void>>()
   readonly #madeAt = performance.now()
-  /** Once the request is `sent`, the server judges it. Its reply is `due` after it was cancelled or its time was up. */
+  /** Once the request is `sent`, the server enforces its timeout. The reply is `due` after a cancellation or a timeout. */
   #phase: { name: 'held'; drop(error: ArfError): void } | { name: 'sent' | 'due' } = { name: 'sent' }
   #timer: NodeJS.Timeout | undefined
 
@@ -63,14 +63,14 @@ export class RemoteRequest<Value> {
 
   cancel(): void {
     this.#stop(interruptedError(NOT_STARTED))
-    // If this fails, so does the request itself.
+    // If the server can't be reached for the interrupt, the request fails too.
     this.#token.promise
       .then((token) => exchange(this.#address, 'interrupt', { token }, { waitMs: limits.quickReplyMs }))
       .catch(ignoring('interrupting a request'))
   }
 
   /**
-   * A request that is still held fails with `notRun`, and is never sent. For one that was sent, this reads on to the reply,
+   * A request that is still held fails with `notRun`, and is never sent. For a request that was sent, this method reads on to the reply,
    * however slow the listener is, and hangs up if the server doesn't send one.
    */
   #stop(notRun: ArfError): void {

@@ -67,7 +67,7 @@ export class Session extends MadeMethods implements AsyncDisposable {
     return this.#workspace.pid
   }
 
-  /** What R's sandbox allows, and what this system can't enforce. It is null if R has no sandbox. */
+  /** What R's sandbox allows, and what this system can't enforce. Null if R has no sandbox. */
   get sandbox(): SandboxReport | null {
     if (!this.#workspace.sandbox) return null
     const { not_enforced, ...allowed } = structuredClone(this.#workspace.sandbox)
@@ -199,7 +199,7 @@ export class Session extends MadeMethods implements AsyncDisposable {
     return { undone, lost }
   }
 
-  /** Starts an independent session with the same workspace. It is yours to close, and can outlive this one. */
+  /** Starts an independent session with the same workspace. The new session is yours to close, and can outlive this session. */
   async fork(options: ForkOptions = {}): Promise<Session> {
     const workspace = this.#workspace
     if (!(workspace instanceof Workspace))
@@ -233,9 +233,9 @@ export class Session extends MadeMethods implements AsyncDisposable {
     }
   }
 
-  /** Stops pending calls. It ends a session of your own within five seconds, and only leaves a connected one. */
+  /** Stops pending calls. A session of your own ends within five seconds, and a connected session keeps running. */
   close(): Promise<void> {
-    // The workspace hears first, so that the calls' errors can say that it is going.
+    // The workspace is told first, so that the calls' errors can say that it is closing.
     this.#closing ??= this.#workspace.close(CLOSED)
     for (const request of [...this.#pending].reverse()) request.stop('close')
     return this.#closing

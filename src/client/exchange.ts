@@ -11,9 +11,9 @@ import type { Notice, Results } from '../protocol/results.js'
 import type { Address } from './address.js'
 
 export interface ExchangeOptions {
-  /** How long the server may be silent. Without it there is no limit. */
+  /** How long the server may be silent. By default there is no limit. */
   waitMs?: number
-  /** Aborting it hangs up. */
+  /** Aborting this signal closes the connection. */
   signal?: AbortSignal
   /** An object as R serializes it, to send after the request's JSON. */
   bytes?: Uint8Array[]

@@ -31,7 +31,7 @@ export class Approval {
     return this.#policy
   }
 
-  /** Setting it also takes back what single clients were allowed. */
+  /** Setting the policy also revokes the permissions of single clients. */
   set policy(policy: 'prompt' | 'allow') {
     log('send policy: %s', policy)
     this.#policy = policy
@@ -46,7 +46,7 @@ export class Approval {
     return this.#policy === 'prompt' && !(this.#allowed.size > 0 && this.#allowed.has(requester.identify() ?? ''))
   }
 
-  /** Throws unless the person approves. It needs the terminal. */
+  /** Throws unless the person approves. The caller must have the terminal. */
   async obtain(request: Request<unknown>, requester: Requester): Promise<void> {
     const identity = requester.identify()
     let isAsking = true

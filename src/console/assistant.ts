@@ -10,7 +10,7 @@ import { completePath } from './paths.js'
 import type { Repl } from './repl.js'
 
 /**
- * The time limit for a completion. It can run R code, such as loading a package, and the next line has to wait for it.
+ * The time limit for a completion. Completing can run R code, such as loading a package, and the next line has to wait.
  */
 const COMPLETION_MS = 3000
 const NOTHING: Completions = { token: '', candidates: [], functions: [] }
@@ -43,7 +43,7 @@ export function createAssistant(context: () => AssistantContext, completes: bool
     complete(code) {
       latest = code
       const answer = completing.then(async () => {
-        // If the person typed on while the last completion was running, this one is out of date and is skipped.
+        // If the person typed on while the last completion was running, this completion is out of date and is skipped.
         const found = completes && code === latest ? await findCompletions(code, context()) : NOTHING
         return { ...found, candidates: found.candidates.filter((name) => !/\p{C}/u.test(name)) }
       })

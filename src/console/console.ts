@@ -91,7 +91,7 @@ export class Console implements MetaContext {
       restore: options.restore,
       onRecovery: (news, wasIdle) => {
         if (!wasIdle) this.editor.restoreTerminal()
-        // Lines that were sent behind the one that crashed counted on it.
+        // The lines that were sent after the crashing line assumed that it would succeed.
         this.editor.discardInput()
         this.say(`${wasIdle ? '' : '\n'}${news.split('\n').map(printable).join('\n')}`)
       },

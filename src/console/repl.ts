@@ -43,7 +43,7 @@ export class Repl {
     process.on('SIGINT', () => {
       // Inside `system()`, R carries on after Ctrl+C as if all were well.
       editor.discardInput()
-      // A plain read leaves Ctrl+C to the terminal, which makes a signal of it. At R's own prompts, R acts on that.
+      // A plain read leaves Ctrl+C to the terminal, which sends SIGINT. At R's own prompts, R handles the signal.
       this.#wasSignalled = editor.isPlain && this.place === 'top'
       if (this.#wasSignalled) void editor.stopReading()
     })
@@ -60,7 +60,7 @@ export class Repl {
     this.last = this.#width = undefined
   }
 
-  /** Waits for the person's next input. If an agent gets in first, it has its turn and the input is `stopped`. */
+  /** Waits for the person's next input. If a client's request comes first, the request runs and the input is `stopped`. */
   async read(prompt: CodePrompt): Promise<Input> {
     this.followWidth()
     const { input } = await this.#readOrGiveTurn(prompt, 'top')
@@ -141,7 +141,7 @@ export class Repl {
   }
 
   async #readOrGiveTurn(prompt: CodePrompt, place: Repl['place']): Promise<{ input: Input; wasTurn: boolean }> {
-    // An earlier read has to end first, or its end would clear the place of this one.
+    // An earlier read has to end first, or its end would clear the `place` that this read sets.
     while (this.place) await this.#editor.stopReading()
     this.place = place
     const input = await this.#editor.readCode(prompt, this.folder)
@@ -155,12 +155,12 @@ export class Repl {
   }
 }
 
-/** R never translates this. Any other prompt for code asks for the rest of an unfinished line. */
+/** R never translates the browser's prompt. Any other prompt for code asks for the rest of an unfinished line. */
 function isBrowsers({ text }: Prompt): boolean {
   return text.startsWith('Browse[')
 }
 
-/** Stops R too, which is in the same process group. It returns after `fg`. */
+/** Stops R too, which is in the same process group. Returns after `fg`. */
 export function suspend(): void {
   if (process.platform !== 'win32') process.kill(0, 'SIGTSTP')
 }

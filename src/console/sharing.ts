@@ -33,7 +33,7 @@ export class Sharing implements Admission {
   readonly #waitingRoom: WaitingRoom
   /** Whether a visible request is waiting for the terminal, or for the person's answer. */
   #hasPending = false
-  /** What clients have R doing, which is all that a client may interrupt. A second can only be running in the first's browser. */
+  /** Clients' running requests, which are all that a client may interrupt. A second request can run only in the first's browser. */
   readonly #running: Request<unknown>[] = []
 
   constructor(workspace: Workspace, repl: Repl, editor: LineEditor) {
@@ -58,7 +58,7 @@ export class Sharing implements Admission {
     const inBrowser = operation === evaluate && options.isVisible === true && !options.isAtomic && this.#isBrowserOpen
     if (!isAtPrompt()) this.#assertFree('R_BUSY', inBrowser)
     if (waitsForBlankLine && !requester.waitsWhileTyping) this.#assertNotTyping()
-    // Going back costs the person their open connections, so it is not for a silent request to decide.
+    // Going back costs the person their open connections, so a silent request may not cause a rollback.
     if (options.isAtomic && !options.isVisible)
       throw new ArfError('INPUT_NOT_APPROVED', 'At a console, an atomic request must be visible')
 
@@ -81,7 +81,7 @@ export class Sharing implements Admission {
       ...options,
       evalMode: 'typed',
       inBrowser,
-      // The output of code in the browser goes straight to the terminal, as that of the request around it does.
+      // The output of code in the browser goes straight to the terminal, as the enclosing request's output does.
       screen: inBrowser
         ? undefined
         : { onText: (stream, text) => this.#editor.onText(stream, text), spared: this.#editor.allowedEscapes },
@@ -119,7 +119,7 @@ export class Sharing implements Admission {
     return request !== undefined
   }
 
-  /** The browser must be that of code which writes straight to the terminal, as the person's does. */
+  /** A browser counts only if the code that opened it writes straight to the terminal, as the person's code does. */
   get #isBrowserOpen(): boolean {
     return this.#repl.place === 'browser' && this.#running.every(({ settings }) => settings.evalMode === 'direct')
   }
@@ -130,7 +130,7 @@ export class Sharing implements Admission {
 
   async #waitForTurn(request: Request<unknown>, requester: Requester, isCode: boolean): Promise<void> {
     const inBrowser = request.options.inBrowser === true
-    // Code that was meant for a frame must not wait on for some other.
+    // Code that was meant for a frame must not run later in another frame.
     const { browserMoves } = this.#repl
     const isTooLate = () => inBrowser && (this.#repl.place === 'top' || this.#repl.browserMoves !== browserMoves)
     const mayGoOn = () => isTooLate() || (!this.#isTyping && this.#isFree(inBrowser))
@@ -146,7 +146,7 @@ export class Sharing implements Admission {
     }
   }
 
-  /** Resolves once the request has the terminal and the person's approval. It keeps the terminal until R is done. */
+  /** Resolves once the request has the terminal and the person's approval. The request keeps the terminal until R is done. */
   async #takeTurn(request: Request<unknown>, requester: Requester, isCode: boolean): Promise<void> {
     const { description = '', options } = request
     const approved = deferred()

@@ -40,7 +40,7 @@ export function errorText(error: unknown, printed: string): string {
   const isPrinted = /^Error/m.test(printed) && printed.includes(message)
   const headline = isPrinted ? '' : `Error${error.call ? ` in ${shorten(error.call)}` : ''}: ${message}\n`
   const { own_calls = [], hidden_calls: hidden = 0 } = error.condition
-  // The headline has what `stop()` was given, and the call that it blames.
+  // The headline has the error's message and its call.
   const own = own_calls.filter(
     (call, at) => at < own_calls.length - 1 || !/^(\w+::)?(stop|abort|cli_abort)\(/.test(call),
   )
@@ -51,7 +51,7 @@ export function errorText(error: unknown, printed: string): string {
   return headline + (line && `${line}\n`)
 }
 
-/** Says where the code stopped, unless the statement that failed was all of it. */
+/** Says where the code stopped, unless the statement that failed was the whole code. */
 export function locate(error: unknown, code: string): string | undefined {
   if (!(error instanceof RError)) return undefined
   const { line } = error

@@ -18,7 +18,7 @@ const PROGRESS_MS = 1000
 const LOOK_MS = 45_000
 
 export interface WorkbenchOptions {
-  /** The longest that a call waits before it reports on running code. It has to be less than the client's timeout. */
+  /** The longest that a call waits before it reports on running code. This must be less than the client's timeout. */
   waitMs: number
   outputChars: number
 }
@@ -42,7 +42,7 @@ export class Workbench {
   readonly #watchers = new Set<() => void>()
   /**
    * The code of each call that the client gave up on, until a reply has told of its job. The model saw that call fail,
-   * so the same code from it is a retry, and must not run a second time.
+   * so the same code sent again is a retry, and must not run a second time.
    */
   readonly #abandonedCalls = new WeakMap<Job, string>()
 
@@ -122,7 +122,7 @@ export class Workbench {
     const report = this.#report(mine, caller)
     if (!running) return withNote(report, 'Nothing was running.')
     if (!isReportedElsewhere || running.status === 'queued') return report
-    // The call that sent the code gets its output. This one gets what became of the workspace.
+    // The call that sent the code gets its output. The interrupting call gets what became of the workspace.
     const error = running.ending?.error === undefined ? undefined : describe(running.ending.error)
     return { ...report, status: running.status, error, note: error?.message }
   }
@@ -150,7 +150,7 @@ export class Workbench {
     return this.#whileIdle((session) => session.transcript(query), true)
   }
 
-  /** Cuts a text as it would the output of code. */
+  /** Cuts a text in the same way as the output of code. */
   fit(text: string): string {
     const spool = this.#spool()
     spool.add(text)
@@ -218,10 +218,13 @@ export class Workbench {
     })
   }
 
-  /** Marks `mine` as no longer awaited, and reports on them and on the earlier jobs that no call is waiting for. */
+  /**
+   * Marks the jobs in `mine` as no longer awaited, and reports on those jobs and on the earlier jobs that no call is
+   * waiting for.
+   */
   #report(mine: Job[], { signal }: Caller, own?: Job): Report {
     for (const job of mine) job.isAttended = false
-    // Another call may be waiting behind one of these jobs, which it is now that call's turn to watch.
+    // Another call may be waiting behind one of these jobs, and now takes over watching that job.
     this.#notify()
     // The reply to a cancelled call is thrown away, so its output is kept for the next.
     signal.throwIfAborted()

@@ -34,10 +34,10 @@ export interface EffectFields {
   workspace: WorkspaceStatus
   /** The workspace went back because this request failed, or because R crashed just before it. */
   rolled_back?: true
-  /** If it went back: the earlier commands that were undone, latest first, and what did not survive. */
+  /** After a rollback: the earlier commands that were undone, latest first, and what did not survive. */
   undone?: string[]
   lost?: string[]
-  /** If it had gone back earlier: who last made it do so, and that client's name. */
+  /** If the workspace was rolled back earlier: who last did that, and that client's name. */
   by?: Author['by'] | 'arf'
   client?: string
   /** The workspace's new identity, if it has one. */
@@ -51,7 +51,7 @@ export interface Details extends EvaluateResult, Partial<EffectFields> {
   outputs: Output[]
   duration_ms: number
   truncated: boolean
-  /** Only if they were asked for. */
+  /** Present only if the request asked for changes. */
   changes?: Changes
   /** The code ran in the frame that the person at the console is debugging. */
   in_browser?: true
@@ -70,7 +70,7 @@ export interface Condition {
   call: string | null
   /** Outermost call first. */
   traceback: string[]
-  /** The few of those that the user wrote or that run the user's functions, and how many others there are. */
+  /** The few calls of the traceback that the user wrote or that run the user's functions, and how many others there are. */
   own_calls: string[]
   hidden_calls: number
   /** The first and last lines of the statement that failed, from 1. */
@@ -82,15 +82,15 @@ export interface Condition {
 
 /** What code did to the workspace. */
 export interface Changes {
-  /** By name, up to 1,000. `before` is null for one that was made, and `after` for one that was removed. */
+  /** By name, up to 1,000. `before` is null for a new variable, and `after` for a removed variable. */
   variables: { name: string; before: VariableKind | null; after: VariableKind | null }[]
   /** How many more variables changed. */
   omitted: number
   attached: string[]
   detached: string[]
-  /** The files in the working folder that were written while it ran, relative to that folder. */
+  /** The files in the working folder that were written while the code ran, relative to that folder. */
   files: string[]
-  /** The device that it left open for plots, and the `sink()` that it left on for text. */
+  /** The device that the code left open for plots, and the `sink()` that the code left on for text. */
   diverted: { plots: string | null; text: string | null }
 }
 
@@ -138,7 +138,7 @@ export interface Plot {
   format: 'png' | 'svg' | 'jpeg'
   width: number
   height: number
-  /** A page that changes comes again with the same number. It is null for a file that the code saved or showed. */
+  /** A page that changes comes again with the same number. The number is null for a file that the code saved or showed. */
   page: number | null
   /** A file with the same bytes. A page's is private, and lasts as long as R does. */
   path: string
@@ -164,14 +164,14 @@ export interface RInfo {
 export interface SandboxStatus {
   /** The folders and files that R can write, beside its temp folder and `library`. */
   write: string[]
-  /** The hidden paths that it was allowed to read. */
+  /** The hidden paths that R may read. */
   read: string[]
   net: string[]
-  /** The variables that it was allowed to have. */
+  /** The variables that R was allowed to have. */
   env: string[]
-  /** The names of the variables that it doesn't get. */
+  /** The names of the variables that R doesn't get. */
   withheld: string[]
-  /** Where its packages are installed, if that is a folder that lasts. */
+  /** Where R installs packages, if that folder outlasts the session. */
   library: string | null
   /** A sentence for each thing that this system can't enforce. */
   not_enforced: string[]
@@ -191,7 +191,7 @@ export interface SessionResult {
   r: RInfo | null
   r_unavailable_reason: string | null
   hint: string | null
-  /** Only for a session that has one. */
+  /** Present only for a session that has a sandbox. */
   sandbox?: SandboxStatus
 }
 
@@ -201,7 +201,7 @@ export interface HistoryEntry {
   cwd: string | null
   exit_status: number | null
   session_id: bigint | null
-  /** These two come only if they are asked for, and are null if the command has no record of them. */
+  /** This field and the next come only on request, and are null if history did not record them. */
   by?: Author['by'] | null
   client?: string | null
 }
@@ -229,7 +229,7 @@ export interface TranscriptEntry<Image = Plot> {
   truncated: boolean
   error: string | null
   plots: Image[]
-  /** How many more plots it drew. They are too old to be kept, or R has been too busy to make their images. */
+  /** How many more plots the command drew. They are too old to be kept, or R has been too busy to make their images. */
   missing_plots: number
 }
 

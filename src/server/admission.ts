@@ -6,7 +6,7 @@ import type { Peer } from './dispatch.js'
 /** Who has made a request. */
 export interface Requester {
   author: Author
-  /** It is the same for each request of one client, and undefined if the client can't be told from others. */
+  /** Returns the same key for each request of one client, and undefined if the client can't be told from others. */
   identify(): string | undefined
   /** The request waits, and is not refused, while the person is typing. */
   waitsWhileTyping: boolean
@@ -21,7 +21,7 @@ export interface Admission {
   send(code: string, peer: Peer, requester: Requester): Promise<boolean>
   /** Interrupts what a client may interrupt, and returns whether there was any. */
   interrupt(): boolean
-  /** A session without these belongs to a person, who alone may restart or end it. */
+  /** A session without `restart` and `shutdown` belongs to a person, who alone may restart or end it. */
   restart?(): Promise<void>
   shutdown?(force: boolean): void
 }

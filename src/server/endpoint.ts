@@ -24,7 +24,7 @@ export interface EndpointOptions extends ServerOptions {
   warn(message: string): void
 }
 
-/** All that lets clients reach a session: its socket, its session file and its PID file. It keeps them in place. */
+/** All that lets clients reach a session: its socket, its session file and its PID file. Each is made again if it is deleted. */
 export class Endpoint {
   readonly advertisement: Advertisement
   readonly #workspace: MethodContext['workspace']

@@ -11,7 +11,7 @@ import type { SessionOutput } from './session-output.js'
 export function headlessAdmission(workspace: Workspace, output: SessionOutput): Admission {
   const show = (stream: Stream, text: string) => output.onText(stream, stripEscapes(text))
 
-  /** An answer to the browser is code, so it is shown and recorded. Any other may be a password. */
+  /** An answer to the browser is code, so it is shown and recorded. Any other answer may be a password. */
   const noteAnswer = async (command: string | null, { isCode }: Prompt, author: Author | undefined) => {
     if (command === null || !isCode) return command
     void show('stdout', `Browse> ${JSON.stringify(command)}\n`)

@@ -99,7 +99,7 @@ export function operationMethod<Params, Value>(
   }
 }
 
-/** This is synchronous for allowed code. Awaiting a promise would let requests that arrived with it overtake it. */
+/** The check is synchronous for allowed code. Awaiting a promise would let later requests overtake this request. */
 function findRefusal(
   code: string,
   timeoutMs: number | undefined,

@@ -1,4 +1,4 @@
-// What a worker tells those who use it.
+// The events that a worker reports to its listeners.
 import type { RObject } from '../data/r-object.js'
 import type { Plot, TextOutput, Widget } from '../protocol/results.js'
 import type { Explanation } from '../sandbox/refusals.js'
@@ -22,13 +22,13 @@ export interface OutputListener {
   onBytes(stream: Stream, bytes: Buffer): Drain
   /** The text so far is complete, so an unfinished character or escape can be flushed. */
   onEndOfText(): void
-  /** Resolves with the answer, or with null to decline. It must not reject. */
+  /** Resolves with the answer, or with null to decline. The promise must not reject. */
   onPrompt?(prompt: Prompt): Promise<string | null>
 }
 
 /** Hears of what belongs to no request, the output of start-up included. */
 export interface IdleListener extends OutputListener {
-  /** Adds lines to the history, and resolves with its last `wanted` commands as one text. It must not reject. */
+  /** Adds lines to the history, and resolves with its last `wanted` commands as one text. The promise must not reject. */
   onHistory(added: string[], wanted: number): Promise<string>
 }
 
@@ -52,7 +52,7 @@ export interface RequestOutputListener extends OutputListener {
   onData(bytes: Buffer): void
   /** The sandbox or the memory cap has stopped something. */
   onExplanation(explanation: Explanation): void
-  /** One of the methods above threw this. R and the channel still work, but some of the request's output is lost. */
+  /** One of the methods above threw this error. R and the channel still work, but some of the request's output is lost. */
   onFault(error: unknown): void
 }
 
@@ -63,7 +63,7 @@ export interface RequestListener {
   onChildrenKilled(cause: string): void
   /** Follows the `onFault` of `output`. */
   onOutputLost?(): void
-  /** It is called exactly once, and nothing is called after it. */
+  /** Called exactly once, as the listener's last event. */
   onEnd(ending: RequestEnding): void
 }
 
@@ -71,14 +71,14 @@ export interface RequestListener {
 export type Fork = { sleeper: Sleeper } | { obstacle: string }
 
 export type RequestEnding =
-  /** `value` is that of a helper that was asked at a prompt. Any other value comes through `onData`. */
+  /** `value` is the result of a prompt query. Any other value comes through `onData`. */
   | { outcome: Outcome; cwd: string | null; report: RObject; value?: RObject; fork?: Fork }
   | { outcome: 'exited'; exit: Exit }
   /** R had not begun the request, and never will. */
   | { outcome: 'withdrawn' }
   /** R is still running the request, and the owner has stopped listening. */
   | { outcome: 'detached' }
-  /** R left the prompt at which a helper was asked before it could answer. */
+  /** R left the prompt before it could answer the prompt query. */
   | { outcome: 'leftPrompt' }
 
 export interface Exit {
@@ -88,7 +88,7 @@ export interface Exit {
   cause: string
   /** False if R left by its normal exit, as after `quit()`. */
   isCrash: boolean
-  /** Whether arf killed it. */
+  /** Whether arf killed R. */
   wasKilled: boolean
   /** Whether every event that R ever sent has been read. If not, a missing event proves nothing. */
   areAllEventsRead: boolean

@@ -27,7 +27,7 @@ export interface ProcessListener extends Pick<ChannelListener, 'onFrame'> {
 export class WorkerProcess {
   readonly channel: Channel
   readonly family: Family
-  /** Set this when the worker says that R is leaving by its normal exit. */
+  /** Set when the worker says that R is leaving by its normal exit. */
   isQuitting = false
   readonly #origin: Origin
   readonly #listener: ProcessListener
@@ -83,7 +83,7 @@ export class WorkerProcess {
     return this.#folder.held
   }
 
-  /** Resolves once the process is gone, and with it all that only it held. */
+  /** Resolves once the process is gone, together with the resources that nothing else refers to. */
   get gone(): Promise<Exit> {
     return this.#gone.promise
   }
@@ -92,7 +92,7 @@ export class WorkerProcess {
     return this.#killing !== undefined
   }
 
-  /** A copy says its pid itself. The guard takes it only if that is one of its own children. */
+  /** A copy reports its own pid. The guard accepts the pid only if it belongs to one of the guard's children. */
   noteCopy(pid: number): void {
     if (!this.#isUnknownToGuard || !Number.isInteger(pid) || pid < 1) throw new Error('only a copy names itself, once')
     this.#copyPid = pid
@@ -115,7 +115,7 @@ export class WorkerProcess {
     this.family.catchUp()
   }
 
-  /** `cause` is what its exit is to be put down to. */
+  /** The exit will be reported with this `cause`. */
   kill(cause?: string): void {
     if (this.#hasExited) return
     this.#killing ??= { cause }

@@ -35,11 +35,11 @@ interface Running {
   /** There is none once the request has been withdrawn or detached. */
   listener: RequestListener | undefined
   hasBegun: boolean
-  /** The prompt that it is waiting at. */
+  /** The prompt that the request is waiting at. */
   prompt?: Prompt
   /** A client's code that is running at this request's browser, and gets the output meanwhile. */
   inBrowser?: RequestListener
-  /** The helpers that have been asked at its prompts and not answered, by id. */
+  /** The unanswered prompt queries, by id. */
   promptQueries?: Map<number, RequestListener>
   /** For a checkpoint: the link that its sleeper is to have, and then what came of forking. */
   link?: Link
@@ -48,11 +48,11 @@ interface Running {
 
 /** One R process, which takes one request at a time. */
 export class Worker {
-  /** It is set before the running request hears of the exit. */
+  /** Set before the running request is told of the exit. */
   exit: Exit | undefined
   /** The working folder at the end of the last request. */
   cwd: string | undefined
-  /** Only a console's worker reports these. */
+  /** Only a console's worker reports its prompt state. */
   promptState: PromptState | undefined
   readonly #process: WorkerProcess
   readonly #channel: Channel
@@ -65,7 +65,7 @@ export class Worker {
   #attachment: Unserializer | undefined
   #request: Running | undefined
   #lastId = 0
-  /** Only this prompt still takes an answer. R leaves one unanswered for a client's code, or when it is signalled. */
+  /** Only this prompt still takes an answer. R leaves a prompt unanswered for a client's code, or when it is signalled. */
   #latestPrompt: Prompt | undefined
 
   /** `onFree` is called soon after R is done with a request, or has exited. */
@@ -109,7 +109,10 @@ export class Worker {
     return this.#request !== undefined
   }
 
-  /** Whether R has been sent a request and has not begun it. For more than a moment, only an idle callback causes that. */
+  /**
+   * Whether R has been sent a request and has not begun it. For more than a moment, only an idle callback can hold a
+   * request up.
+   */
   get isHeldUp(): boolean {
     return this.#request?.hasBegun === false
   }
@@ -122,7 +125,7 @@ export class Worker {
     return this.#ready.promise
   }
 
-  /** Resolves once R and its children are gone, and its temp folder too unless something else holds that. */
+  /** Resolves once R and its children are gone, and its temp folder too unless something else refers to the folder. */
   get exited(): Promise<Exit> {
     return this.#process.gone
   }
@@ -144,7 +147,7 @@ export class Worker {
   }
 
   /**
-   * For when the running request is waiting at a prompt. A helper is answered there. Code is given to the browser as its next
+   * For when the running request is waiting at a prompt. A helper runs there as a prompt query. Code is given to the browser as its next
    * line, and ends at the next prompt for code.
    */
   runAtPrompt(
@@ -170,12 +173,15 @@ export class Worker {
     this.#endListeners({ outcome: 'detached' })
   }
 
-  /** Skips the request if R, busy with an idle callback, hasn't begun it. The listener hears which it was. */
+  /**
+   * Skips the request if R, busy with an idle callback, hasn't begun it. The listener gets either `onBegun` or the
+   * ending `withdrawn`.
+   */
   withdraw(): void {
     this.#urge('withdraw')
   }
 
-  /** Withdraws the request, and interrupts R until it is done with it. */
+  /** Withdraws the request, and interrupts R until the request has ended. */
   interrupt(): void {
     this.#urge('interrupt')
   }
@@ -185,12 +191,12 @@ export class Worker {
     this.#channel.sendUrgent({ type: 'interruptCallback' })
   }
 
-  /** Tells the listeners of all that has arrived. A timer runs before Node reads, so it calls this before it judges. */
+  /** Delivers every frame that has arrived. Node runs timers before it reads, so a timer calls this before it reports a timeout. */
   catchUp(): void {
     this.#process.catchUp()
   }
 
-  /** `cause` is what its exit is to be put down to. The running request ends with that exit, even if R finishes it first. */
+  /** The exit will be reported with this `cause`. The running request ends with that exit, even if R finishes it first. */
   kill(cause?: string): void {
     this.#process.kill(cause)
   }
@@ -211,7 +217,7 @@ export class Worker {
     this.#backpressure.readAhead()
   }
 
-  /** It throws if the frame makes no sense, and for nothing else. */
+  /** Throws only if the frame is malformed. */
   #onFrame(kind: number, payload: Buffer): void {
     if (kind === kinds.message) this.#onEvent(JSON.parse(payload.toString()) as WorkerEvent)
     else if (kind === kinds.attachment) (this.#attachment ??= new Unserializer()).push(payload)
@@ -231,7 +237,7 @@ export class Worker {
     const request = this.#request
     switch (event.type) {
       case 'tempVariables':
-        // The worker says this before any R code has run. Later it could only be that code's doing.
+        // The worker sends this event before any R code has run. A later event could only have been forged by R code.
         if (this.#hasSpoken) throw new Error('the temp folder can be chosen only at the start')
         return this.#process.chooseFolderAgain(event.variables)
       case 'ready': {
@@ -319,7 +325,7 @@ export class Worker {
     }
   }
 
-  /** The guard reports by another way than R, so what it said first may not have been read yet. */
+  /** The guard has a pipe of its own, so an earlier report from the guard may not have been read yet. */
   #catchUpOnLimits(): void {
     if (this.launch.sandbox || this.launch.maxMemory) this.#process.family.catchUpOnLimits()
   }

@@ -3,8 +3,8 @@ import { limits } from '../protocol/limits.js'
 export type StopReason = 'timeout' | 'interrupt'
 
 /**
- * How far the stopping of a request has got. It only moves down this list.
- * - `withdrawing`: the request must not begin. If R has begun it, it runs on.
+ * How far the stopping of a request has got. The stage only moves down this list.
+ * - `withdrawing`: the request must not begin. A request that R has begun keeps running.
  * - `interrupting`: R is being interrupted.
  * - `ignored`: R has not obeyed the interrupt in time.
  */

@@ -1,4 +1,4 @@
-// What a failure did to the workspace. Every front end's account of that comes from this file.
+// What a failure did to the workspace. Every front end's wording comes from this file.
 import { ArfError } from '../protocol/errors.js'
 import type { Author, Details, EffectFields } from '../protocol/results.js'
 

@@ -26,7 +26,7 @@ export class Generation {
   #startedAt = localTimestamp()
   /** Oldest first. */
   readonly #changes: Change[] = []
-  /** A recovery that no client has heard of. A client that sends no `startedAt` learns of it only this way. */
+  /** A recovery that no client has heard of. A client that sends no `startedAt` learns of a recovery only through this error. */
   #unreportedRecovery: { news: ArfError; lastKnown: string | undefined } | undefined
 
   get startedAt(): string {
@@ -38,7 +38,10 @@ export class Generation {
     this.#advance({ type: 'restart', endedStartedAt: this.#startedAt })
   }
 
-  /** `action` follows the author's name, as in "went back". With no author it is a whole sentence. Returns the new identity. */
+  /**
+   * `action` follows the author's name, as in "went back". With no author, `action` is a whole sentence. Returns the
+   * new identity.
+   */
   noteRollback(author: Author | undefined, action: string, { undone, lost }: Rollback): string {
     const named = undone.slice(0, DESCRIBED.commands).map(quote)
     if (undone.length > named.length) named.push(`${undone.length - named.length} more`)
@@ -54,7 +57,7 @@ export class Generation {
     this.#unreportedRecovery = { news, lastKnown }
   }
 
-  /** Throws unless the client knows the workspace as it is. `known` is the `startedAt` that it sent, if any. */
+  /** Throws unless the client knows the workspace as it is. `known` is the `startedAt` that the client sent, if any. */
   assertKnown(known: string | undefined): void {
     const recovery = this.#unreportedRecovery
     this.#unreportedRecovery = undefined
@@ -63,7 +66,10 @@ export class Generation {
     if (isStale) throw this.#describeChangesSince(known)
   }
 
-  /** The `news` of the latest change has the new identity, so a client that missed earlier changes must hear of them too. */
+  /**
+   * The `news` of the latest change has the new identity, so a client that missed earlier changes must be told of those
+   * changes too.
+   */
   completeNews(news: ArfError, known: string | undefined): ArfError {
     return known === undefined || known === this.#changes.at(-1)?.endedStartedAt
       ? news

@@ -21,7 +21,7 @@ const FORCED_EXIT_MS = 3000
 /** How long an R that is being replaced gets to finish its files. */
 const FINISHING_MS = 1000
 
-/** What a workspace starts with. With no source it is empty. */
+/** What a workspace starts with. With no source the workspace is empty. */
 export interface InitialState {
   source?: Source
   folder?: TempFolder
@@ -38,12 +38,12 @@ export interface LifecycleOptions {
   onRestart(): void
 }
 
-/** A request for the worker to go. With a `killTimer` it is forced, and otherwise accepted work is finished first. */
+/** A request for the worker to go. With a `killTimer` the shutdown is forced, and otherwise accepted work is finished first. */
 type Shutdown = { cause: string; killTimer?: NodeJS.Timeout } & (
   { workspace: 'gone' } | { workspace: 'replaced'; launch: RLaunch }
 )
 
-/** docs/architecture.md has a diagram of these. */
+/** docs/architecture.md has a diagram of these states. */
 type State = { worker: Worker } & (
   | { name: 'starting' | 'serving'; shutdown?: Shutdown }
   | { name: 'replacing'; successor: Worker; shutdown?: Shutdown }
@@ -55,7 +55,7 @@ type State = { worker: Worker } & (
  * What the scheduler may do next.
  * - `free`: send any request.
  * - `replaceable`: R has exited or is stuck, so only a request that replaces the worker can run.
- * - `died`: R has exited, and that has not been dealt with. Either go back to a checkpoint or call `end`.
+ * - `died`: R has exited, and the exit has not been handled. Either go back to a checkpoint or call `end`.
  * - `wait`: nothing.
  */
 export type Availability = 'free' | 'replaceable' | 'died' | 'wait'
@@ -135,7 +135,7 @@ export class WorkerLifecycle {
     else this.worker.interrupt()
   }
 
-  /** Puts a copy of the checkpoint in the worker's place, and returns what was lost. If it throws, nothing has changed. */
+  /** Puts a copy of the checkpoint in the worker's place, and returns what was lost. After a failure, nothing has changed. */
   async goBack(checkpoint: Checkpoint): Promise<string[]> {
     const before = this.#state
     const { worker } = before
@@ -181,7 +181,7 @@ export class WorkerLifecycle {
     return this.ready
   }
 
-  /** Call when R has died, all that it held is gone, and no checkpoint has taken its place. */
+  /** Call when R has died, its resources have been released, and no checkpoint has taken its place. */
   end(exit: Exit): Loss {
     const { worker, shutdown } = this.#state
     this.#enter({ name: 'exited', worker, exit, shutdown })
@@ -219,13 +219,13 @@ export class WorkerLifecycle {
         this.#ready.reject(error)
       }
     }
-    // The requests that R had, or that were waiting for it, hear first.
+    // The requests that R had, or that were waiting for it, are answered first.
     setImmediate(() => this.#state.name === 'exited' && this.#exited.resolve(exit))
   }
 
   async #start({ source, seed }: InitialState): Promise<void> {
     const { worker } = this
-    // Whoever waits for an R that is being restarted is answered by the next one.
+    // Whoever waits for an R that is being restarted is answered when the new R is ready.
     const isWanted = () => this.worker === worker && this.#state.shutdown?.workspace !== 'replaced'
     try {
       const [r, lost = []] = await Promise.all([worker.ready, source?.setUp(worker, seed)])

@@ -7,7 +7,7 @@ import type { TranscriptLog } from './transcript/log.js'
 
 /** How far back a loaded line is looked for. A profile that loads the same file at every start must not pile up copies. */
 const SEARCHED_COMMANDS = 20_000
-/** Without a history, this many commands are kept, as R itself would. A longer one is data, and is left out. */
+/** Without a history, this many commands are kept, as R itself would. A longer command is data, and is left out. */
 const RECENT = { commands: 512, characters: 16_384 }
 
 /** Records a workspace's commands in its history and its transcript, and gives them to R's `savehistory()`. */
@@ -44,7 +44,7 @@ export class CommandRecorder {
     }
   }
 
-  /** Records a line that was not a request. With no author, it tells of what arf did by itself. */
+  /** Records a line that was not a request. With no author, the line describes what arf did by itself. */
   note(command: string, author?: Author): Promise<void> {
     this.#transcript.begin(command, author).end('note')
     return this.#addLine(command, author)

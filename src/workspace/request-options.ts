@@ -6,19 +6,19 @@ import type { OutputOptions } from './output/collector.js'
 import { plotStyle } from './plot-style.js'
 
 export interface RequestOptions extends OutputOptions {
-  /** It includes the time at the gate and in the queue. */
+  /** The timeout includes the time at the gate and in the queue. */
   timeoutMs?: number
   /** How much of the timeout had passed before the request reached the workspace. */
   waitedMs?: number
-  /** Without this, a request that has begun runs on after its timeout. */
+  /** By default a request that has begun keeps running after its timeout. */
   interruptOnTimeout?: boolean
   /** The default is `captured`, or `traceless` for arf's own operations. */
   evalMode?: EvalMode
   /** The columns that R prints in, unless it has a terminal or the user has chosen a width. */
   width?: number
-  /** Whether the request shows in the session. History keeps a syntax error only if it does. */
+  /** Whether the request shows in the session. History keeps a syntax error only for a visible request. */
   isVisible?: boolean
-  /** By default it is a client that has given no name. */
+  /** By default the author is a client that has given no name. */
   author?: Author
   /** The code runs in the frame of the `browser()` that the person's request is waiting at. */
   inBrowser?: boolean
@@ -28,7 +28,7 @@ export interface RequestOptions extends OutputOptions {
   ifStartedAt?: string
 }
 
-/** The part of the options that the worker needs. It throws if one is out of range. */
+/** The part of the options that the worker needs. Throws if an option is out of range. */
 export function toSettings(options: RequestOptions, isInternal: boolean): RequestSettings {
   const { evalMode = isInternal ? 'traceless' : 'captured', details, width } = options
   const { leastWidth, mostWidth } = limits

@@ -20,15 +20,15 @@ let lastId = 0
 export interface Reply<Value> {
   outcome: 'success' | 'error' | 'syntaxError'
   details: Details
-  /** It is undefined after an error. */
+  /** Undefined after an error. */
   value: Value | undefined
 }
 
 /** How a request's time on the worker ended. */
 export interface Completion {
-  /** `quit` is an exit with status 0. `detached` means that R ignored an interrupt, and was left to it. */
+  /** `quit` is an exit with status 0. `detached` means that R ignored an interrupt, and was left running. */
   outcome: Exclude<Outcome, 'incomplete'> | 'notRun' | 'quit' | 'exited' | 'detached'
-  /** Null only if the caller is told of a success. That can differ from the outcome, as when the output was too large. */
+  /** Null only if the caller is told of a success. A request can fail whatever its outcome, as when the output was too large. */
   failure: string | null
   durationMs: number
   cwd: string | null
@@ -41,10 +41,10 @@ export interface RequestHost {
   readonly effect: WorkspaceEffect
   catchUp(): void
   dequeue(request: Request<unknown>): void
-  /** Has the worker skip what it was sent for the running request, unless R has begun that. */
+  /** Tells the worker to skip the running request's message, unless R has begun it. */
   withdraw(): void
   interrupt(request: Request<unknown>): void
-  /** Kills R if the workspace can then be recovered, and returns whether it has. The exit is put down to `cause`. */
+  /** Kills R if the workspace can then be recovered, and returns whether R was killed. The exit is reported with this `cause`. */
   killToRecover(request: Request<unknown>, cause: string): boolean
   /** The running request may now be detached, since R has ignored its interrupt. */
   onStuck(): void
@@ -52,7 +52,7 @@ export interface RequestHost {
 
 type Result<Value> = { reply: Reply<Value> } | { error: unknown }
 
-/** docs/architecture.md has a diagram of these. */
+/** docs/architecture.md has a diagram of these phases. */
 type Phase<Value> =
   | { name: 'gated' | 'queued' | 'preparing' | 'dropped' | 'settled' }
   | { name: 'sent' | 'begun'; sentAt: number; complete(completion: Completion): void }
@@ -109,12 +109,12 @@ export class Request<Value> implements RequestListener {
     return this.options.author ?? { by: 'client' }
   }
 
-  /** An R error is a reply. This rejects if the request was refused or cut short. */
+  /** An R error is a reply. The promise rejects if the request was refused or cut short. */
   get result(): Promise<Reply<Value>> {
     return this.#result.promise
   }
 
-  /** For a caller that wants only the value. This rejects for an R error too. */
+  /** For a caller that wants only the value. The promise rejects for an R error too. */
   get value(): Promise<Value> {
     return this.result.then(({ details: { error, workspace }, value }) => {
       if (error !== null) throw new ArfError('R_ERROR', error, undefined, workspace)
@@ -176,7 +176,7 @@ export class Request<Value> implements RequestListener {
     return this.#complete('notRun', { error })
   }
 
-  /** Resolves when R is done with the request. Its caller hears nothing until `conclude` is called. */
+  /** Resolves when R is done with the request. The caller gets no result until `conclude` is called. */
   start(context: Omit<ProcedureContext, 'author'>, place: 'topLevel' | 'prompt'): Promise<Completion> {
     if (this.phase === 'dropped') return Promise.resolve(this.skip(this.#stoppedError(NOT_STARTED)))
     return new Promise((complete) => {
@@ -221,7 +221,8 @@ export class Request<Value> implements RequestListener {
   onBegun(): void {
     if (this.#phase.name !== 'sent') return
     this.#enter({ ...this.#phase, name: 'begun' })
-    // The timeout came too late to withdraw the request. Its end may have arrived together with this, and is the better answer.
+    // The timeout came too late to withdraw the request. The request's end may have arrived in the same read, and is
+    // the better answer.
     if (this.#cancellation.stage === 'withdrawing') queueMicrotask(() => this.phase === 'begun' && this.#giveUp())
   }
 
@@ -264,7 +265,7 @@ export class Request<Value> implements RequestListener {
     return hasExited ? withData(error, progress) : error
   }
 
-  /** It throws if R did not complete the request. */
+  /** Throws if R did not complete the request. */
   #toReply(ending: RequestEnding): Reply<Value> {
     const { output, operation } = this
     if ('report' in ending) output.noteChanges(ending.report)
@@ -328,7 +329,7 @@ export class Request<Value> implements RequestListener {
     this.#result.reject(error)
   }
 
-  /** Answers the caller, though R still has the request. If the worker has not said that it began, it still may. */
+  /** Answers the caller, though R still has the request. A request that the worker has not yet begun may still begin. */
   #giveUp(): void {
     const progress: Progress = { started: true, running: true, ...this.output.soFar }
     const isUnanswered = this.phase === 'sent' && this.#cancellation.reason === 'timeout'

@@ -1,4 +1,4 @@
-// arf's own work on R, such as making a checkpoint. It is done for a request that already has the worker, so it needs no
+// arf's own work on R, such as making a checkpoint. A call is made for a request that already has the worker, so a call needs no
 // queue, timeout or record. Stopping that request stops the call, since both act on the worker.
 import type { RObject } from '../data/r-object.js'
 import { ArfError } from '../protocol/errors.js'
@@ -15,7 +15,7 @@ const LIMITS = { outputBytes: limits.outputBytes, valueBytes: Infinity }
 
 export interface Answer {
   ending: RequestEnding
-  /** Returns what R sent back. It throws if the call failed. */
+  /** Returns what R sent back. Throws if the call failed. */
   value(): RObject
 }
 

@@ -25,7 +25,7 @@ import { type Gate, Scheduler, type SchedulerParts } from './scheduler.js'
 import { TranscriptLog, type TranscriptQuery } from './transcript/log.js'
 import { WrittenFiles } from './written-files.js'
 
-/** The time limit for making an image of a kept page. The person's next command has to wait for it. */
+/** The time limit for making an image of a kept page. The person's next command has to wait for the image. */
 const DRAWING_MS = 10_000
 
 /** The text and prompts are those that belong to no request: of start-up, of idle callbacks and of R's exit. */
@@ -37,13 +37,13 @@ export interface WorkspaceOptions extends TextOptions, Pick<SchedulerParts, 'onR
   onHistoryLoaded?(lines: string[]): void
   /** The most output that one request keeps. */
   outputBytes?: number
-  /** The most that a returned value may take. By default only memory limits it. */
+  /** The most that a returned value may take. By default the only limit is memory. */
   valueBytes?: number
   /** Keep a checkpoint from before each request, to undo it or to come back from a crash. */
   recover?: boolean
   /** The absolute path of an image to start from. */
   restore?: string
-  /** The transcript of a workspace that has ended, for this one's to continue. */
+  /** The transcript of a workspace that has ended, which the new workspace continues. */
   earlierTranscript?: TranscriptLog
   /** The property test of the scheduler gives a scripted worker here. */
   workerClass?: typeof Worker
@@ -51,7 +51,7 @@ export interface WorkspaceOptions extends TextOptions, Pick<SchedulerParts, 'onR
 
 export type RunOptions = RequestOptions & { gate?: Gate }
 
-/** One R workspace over time, and the only way to reach R. It wires its parts together, and holds no state of its own. */
+/** One R workspace over time, and the only way to reach R. This class wires the parts together, and holds no state of its own. */
 export class Workspace {
   readonly history: History
   readonly generation = new Generation()
@@ -118,7 +118,7 @@ export class Workspace {
     return this.#lifecycle.lostAtStart
   }
 
-  /** It is complete once R is ready. */
+  /** The status is complete once R is ready. */
   get sandbox(): SandboxStatus | undefined {
     return this.launch.sandbox?.status
   }
@@ -148,14 +148,14 @@ export class Workspace {
     return this.#lifecycle.exited
   }
 
-  /** It throws if the parameters are wrong, the queue is full or R is gone. */
+  /** Throws if the parameters are wrong, the queue is full or R is gone. */
   run<Params, Value>(operation: Operation<Params, Value>, params: Params, options: RunOptions = {}): Request<Value> {
     const request = new Request(operation, params, options, this.#scheduler)
     this.#scheduler.submit(request, options.gate)
     return request
   }
 
-  /** It answers while R is busy. */
+  /** Answers even while R is busy. */
   async readTranscript(query: TranscriptQuery): Promise<Transcript> {
     const { revision: _, ...transcript } = await this.transcript.read(query)
     return transcript
@@ -166,11 +166,11 @@ export class Workspace {
     return this.#recorder.note(command, author)
   }
 
-  /** Starts a workspace of its own from a checkpoint of this one, with the same settings. */
+  /** Starts an independent workspace from a checkpoint of this workspace, with the same settings. */
   branchFrom(checkpoint: Checkpoint, keepSeed: boolean): Workspace {
     const seed = keepSeed ? undefined : randomInt(2 ** 31 - 1)
     const folder = checkpoint.folder.branch()
-    // If no worker comes to hold the folder, this removes it.
+    // If no worker retains the folder, this release removes it.
     const release = folder.retain()
     try {
       return new Workspace({ ...this.#options, launch: this.launch }, { source: checkpoint, folder, seed })
@@ -179,7 +179,7 @@ export class Workspace {
     }
   }
 
-  /** Returns whether there was such a checkpoint. It waits only for a rollback that was asked for first. */
+  /** Returns whether there was such a checkpoint. Waits only for a rollback that was asked for first. */
   async releaseCheckpoint(id: string): Promise<boolean> {
     await this.#scheduler.rollbacksSettled
     return this.#checkpoints.releaseNamed(id)
@@ -202,7 +202,10 @@ export class Workspace {
     return ready
   }
 
-  /** Refuses new requests and has R leave by its normal exit. With `force` it drops accepted ones, and ends in bounded time. */
+  /**
+   * Refuses new requests and has R leave by its normal exit. `force` also drops accepted requests, and bounds the time
+   * that stopping takes.
+   */
   stop(cause: string, force: boolean): Promise<Exit> {
     return this.#stop(cause, force ? 'refuse' : undefined)
   }

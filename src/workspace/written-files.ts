@@ -16,7 +16,7 @@ const MOST_TOUCHED = 200_000
 const LOOKS_PER_TURN = 500
 /** The clock that stamps files can be this far behind. */
 const CLOCK_TICK_MS = 10
-/** Tools keep their own files in these. */
+/** Tools keep their own files in these folders. */
 const UNWATCHED = /^(\..*|node_modules|renv|__pycache__)$/
 
 /** Finds the files that are written in R's working folder during a request. */
@@ -69,7 +69,7 @@ class TreeWatcher {
   /** Returns the files that have been written since the last call, relative to the root. */
   async take(): Promise<string[]> {
     await this.#ready
-    // The first turn of the event loop may be past the point at which it reads the system's news.
+    // The first turn of the event loop may be past the point at which Node reads the watchers' events.
     await setImmediate()
     await setImmediate()
     const [touched, since] = [this.#touched, this.#takenAt - CLOCK_TICK_MS]
@@ -77,7 +77,7 @@ class TreeWatcher {
     this.#takenAt = Date.now()
     const files = new Set<string>()
     const add = (path: string) => files.size < limits.writtenFiles && files.add(relative(this.#root, path))
-    // A folder that is new here was filled before it could be watched. One that was only moved has older files.
+    // A folder that is new here was filled before it could be watched. A folder that was only moved has older files.
     const addIfNew = (path: string) =>
       files.size < limits.writtenFiles && (look(path)?.ctimeMs ?? 0) >= since && add(path)
     let count = 0

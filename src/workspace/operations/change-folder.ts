@@ -3,7 +3,7 @@ import { encodeHelper } from '../../worker/helpers.js'
 import type { Operation } from './operation.js'
 import { traits } from './traits.js'
 
-/** Its value is the new working folder. */
+/** The value is the new working folder. */
 export const changeFolder: Operation<{ path: string }, string> = {
   ...traits.internal,
   name: 'changeFolder',

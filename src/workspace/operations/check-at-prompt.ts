@@ -4,7 +4,7 @@ import { normalizeCode } from '../code.js'
 import type { Operation } from './operation.js'
 import { traits } from './traits.js'
 
-/** As `check`, for when R is at the browser's prompt. Its value is whether the code is incomplete. */
+/** As `check`, for when R is at the browser's prompt. The value is whether the code is incomplete. */
 export const checkAtPrompt: Operation<{ code: string }, boolean> = {
   ...traits.internal,
   name: 'checkAtPrompt',

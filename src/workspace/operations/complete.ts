@@ -11,13 +11,13 @@ export interface Completions {
   /** The text just before the cursor, which a candidate replaces. */
   token: string
   candidates: string[]
-  /** Those of the candidates that name a function. */
+  /** The candidates that name a function. */
   functions: string[]
 }
 
 type Params = { code: string; cursor?: number | null }
 
-/** `cursor` counts UTF-16 units, as JavaScript and the Language Server Protocol do. By default it is the end. */
+/** `cursor` counts UTF-16 units, as JavaScript and the Language Server Protocol do. By default the cursor is at the end. */
 export const complete: PublicOperation<Params, Completions> = {
   ...traits.read,
   name: 'complete',

@@ -18,15 +18,15 @@ export interface ProcedureContext {
   author: Author
 }
 
-/** One thing that R can be asked. It is one message to the worker, or a procedure that sends several. */
+/** One thing that R can be asked. An operation is one message to the worker, or a procedure that sends several. */
 export type Operation<Params, Value> = Traits & {
   /** For a public operation, this is the socket's method. */
   name: string
-  /** How a request reads in history and on a screen. Without this it is not recorded. */
+  /** How a request reads in history and on a screen. An operation without this method is not recorded. */
   describe?(params: Params): string
 } & (
     | {
-        /** It throws for parameters that R can't take. */
+        /** Throws for parameters that R can't take. */
         encode(params: Params, limits: ValueLimits): EncodedOperation
         decode(object: RObject): Value
       }
@@ -35,15 +35,18 @@ export type Operation<Params, Value> = Traits & {
 
 /** An operation that clients can ask for. */
 export type PublicOperation<Params, Value> = Operation<Params, Value> & {
-  /** Checks the socket's parameters and turns them into the operation's. It is given zod, which only a server loads. */
+  /** Checks the socket's parameters and turns them into the operation's. zod is passed in, since only a server loads it. */
   schema(z: Schemas): ZodType<Params>
-  /** The reverse, for parameters that aren't their own JSON: those that are, and the serialized object that follows them. */
+  /**
+   * The reverse of `schema`, for parameters that aren't plain JSON. Returns the JSON part, and the serialized object
+   * that follows.
+   */
   paramsToWire?(params: Params): [json: object, bytes: Uint8Array[]]
-  /** Makes the value from the socket's result and the bytes after it. Without this, the result has the value's own fields. */
+  /** Makes the value from the socket's result and the bytes after it. By default the result has the value's own fields. */
   valueFromJson?(result: Record<string, unknown>, bytes: Uint8Array[]): Value
-  /** Its value is the user's data, which a server keeps serialized and sends in the form that was asked for. */
+  /** The operation's value is the user's data, which a server keeps serialized and sends in the form that was asked for. */
   returnsData?: true
-  /** It has no timeout unless it is given one. */
+  /** The operation has no default timeout. */
   isUntimed?: true
 }
 

@@ -1,7 +1,7 @@
 import type { PublicOperation } from './operation.js'
 import { traits } from './traits.js'
 
-/** With no checkpoint named, it goes back to the latest. */
+/** With no checkpoint named, the workspace goes back to the latest. */
 export const rollback: PublicOperation<{ checkpoint?: string | null }, { lost: string[]; started_at: string }> = {
   ...traits.manage,
   name: 'rollback',

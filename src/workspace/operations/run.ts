@@ -9,10 +9,10 @@ interface Script {
   code: string
   /** What R is given, for a file that is not UTF-8. `code` is then only how it reads in history and on a screen. */
   bytes?: Uint8Array
-  /** The name that it goes by in `commandArgs()` and in a traceback. */
+  /** The name that the script goes by in `commandArgs()` and in a traceback. */
   path: string
   args?: string[] | null
-  /** The working folder for as long as it runs. */
+  /** The working folder while the script runs. */
   cwd?: string | null
 }
 

@@ -36,7 +36,7 @@ export interface OutputOptions extends TextOptions {
   isStreamed?: boolean
   /** The reply's value is the `Serialized` bytes of the object, and is not decoded. */
   staysSerialized?: boolean
-  /** If this is false, the reply has no text. */
+  /** If false, the reply has no text. */
   keepsOutput?: boolean
   /** For a client's request that a person watches: shows them its text, with the escapes that `spared` matches. */
   screen?: { onText(stream: Stream, text: string): Drain; spared: RegExp[] }
@@ -54,9 +54,12 @@ export interface OutputObserver {
 
 /** Gathers all that one request puts out, within the limits. */
 export class Collector extends CleanText implements RequestOutputListener {
-  /** They go into the error's message, or into stderr if there is no error. */
+  /** Explanations go into the error's message, or into stderr if there is no error. */
   readonly #explanations = new Explanations()
-  /** If they were asked for. The reply or the error holds this very object, which is filled in before anyone sees it. */
+  /**
+   * Set if the request asked for changes. The reply or the error holds this very object, which is filled in before
+   * anyone sees it.
+   */
   readonly changes: Changes | undefined
   observer: OutputObserver | undefined
   /** The first error that one of these methods threw at the worker. Some of the output is then lost. */
@@ -173,7 +176,7 @@ export class Collector extends CleanText implements RequestOutputListener {
     void this.onText('stderr', `${line}\n`)
   }
 
-  /** It throws if output was lost to a limit, since cut output must never pass for a success. */
+  /** Throws if output was lost to a limit, since cut output must never pass for a success. */
   details(hasFailed: boolean, report: RObject, durationMs: number): Details {
     const { isStreamed, onPlot } = this.#options
     const limit = this.#limits.outputBytes

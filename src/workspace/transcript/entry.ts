@@ -20,9 +20,9 @@ export class Entry implements OutputObserver {
   readonly id: number
   readonly command: Command
   status: TranscriptEntry['status'] = 'running'
-  /** The transcript's count of changes, when this last changed. */
+  /** The transcript's count of changes, when this entry last changed. */
   revision = 0
-  /** Its last plots. A string is the key of a page that R has kept and has not made an image of. */
+  /** The command's last plots. A string is the key of a page that R has kept and has not made an image of. */
   plots: (Plot | string)[] = []
   readonly #author: Author | undefined
   readonly #startedAt = Date.now()
@@ -30,7 +30,7 @@ export class Entry implements OutputObserver {
   readonly #host: EntryHost
   #error: Excerpt | undefined
   #plotCount = 0
-  /** The line that its browser is running, which gets the output meanwhile. */
+  /** The line that is running in the command's browser, which gets the output meanwhile. */
   #inner: Entry | undefined
 
   constructor(id: number, command: string, author: Author | undefined, host: EntryHost) {
