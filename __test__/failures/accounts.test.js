@@ -5,6 +5,7 @@ import { checkpointsBeside, loadNative, text } from '../helpers/checkpoints.js'
 import { startUnrestricted } from '../helpers/headless.js'
 import { runToEnd, runUntilOutput, startMcp } from '../helpers/mcp.js'
 import { waitUntilGone } from '../helpers/processes.js'
+import { Scratch } from '../helpers/scratch.js'
 import { forBothWays, startOwn } from '../helpers/sessions.js'
 import { openShared } from '../helpers/terminal.js'
 import { test } from '../helpers/test.js'
@@ -135,4 +136,22 @@ test('NODE_DEBUG logs each change of state, and no code', async (t) => {
   t.deepEqual(states('SCHEDULER').slice(0, 2), ['running', 'recovering'])
   t.deepEqual(states('LIFECYCLE'), ['serving', 'replacing', 'serving'])
   t.notRegex(server.child.err, /private_name/)
+})
+
+test('NODE_DEBUG logs the jobs and checkpoints of arf mcp, and no code, output or error message', async (t) => {
+  const scratch = new Scratch(t)
+  scratch.env.NODE_DEBUG = 'arf*'
+  const mcp = await startMcp(t, [], scratch)
+  let log = ''
+  mcp.transport.stderr.on('data', (bytes) => (log += bytes))
+  await runToEnd(mcp.run, 'cat("private_output"); stop("private_error")')
+  t.true((await mcp.call('r_inspect', { name: 'private_name' })).isError)
+  await runToEnd(mcp.run, '1')
+  await waitFor(
+    () => log.includes('job 2: done'),
+    () => log,
+  )
+  t.deepEqual(log.match(/(?<=job 1: )\w+/g), ['queued', 'running', 'error'])
+  t.regex(log, /ARF:CHECKPOINT \d+: forked process \d+/)
+  t.notRegex(log, /private_/)
 })
