@@ -1,4 +1,4 @@
-export const PLACEHOLDERS = ['version', 'cwd', 'cwd_short', 'shell', 'status', 'duration'] as const
+const PLACEHOLDERS = ['version', 'cwd', 'cwd_short', 'shell', 'status', 'duration'] as const
 export type Placeholder = (typeof PLACEHOLDERS)[number]
 
 /** Finds what looks like a placeholder in a prompt, whether or not there is one of that name. */

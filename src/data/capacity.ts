@@ -42,19 +42,11 @@ export class HeapBudget {
 }
 
 function assertArrayFits(length: number): void {
-  if (length <= ARRAY_ITEMS) return
-  const what = `its value has a vector of ${length} items, and the limit for a JavaScript array is ${ARRAY_ITEMS}`
-  throw pastLimit(what, length, ARRAY_ITEMS)
+  assertFits('vector', length, 'items', 'array', ARRAY_ITEMS)
 }
 
 export function assertStringFits(bytes: number): void {
-  const limit = constants.MAX_STRING_LENGTH
-  if (bytes <= limit) return
-  throw pastLimit(
-    `its value has a string of ${bytes} bytes, and the limit for a JavaScript string is ${limit}`,
-    bytes,
-    limit,
-  )
+  assertFits('string', bytes, 'bytes', 'string', constants.MAX_STRING_LENGTH)
 }
 
 /** Makes a typed array, or throws if it is too large for Node or the system refuses the memory. */
@@ -89,13 +81,13 @@ export function refuseSizes(sizes: number[], objectLimit: number): never {
 }
 
 function assertBufferFits(bytes: number): void {
-  const limit = constants.MAX_LENGTH
-  if (bytes <= limit) return
-  throw pastLimit(
-    `its value has a vector of ${bytes} bytes, and the limit for a JavaScript buffer is ${limit}`,
-    bytes,
-    limit,
-  )
+  assertFits('vector', bytes, 'bytes', 'buffer', constants.MAX_LENGTH)
+}
+
+function assertFits(inR: string, size: number, unit: string, inJavaScript: string, limit: number): void {
+  if (size <= limit) return
+  const what = `its value has a ${inR} of ${size} ${unit}, and the limit for a JavaScript ${inJavaScript} is ${limit}`
+  throw pastLimit(what, size, limit)
 }
 
 function pastLimit(what: string, size: number, limit: number): ArfError {

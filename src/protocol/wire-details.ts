@@ -38,12 +38,12 @@ export function fromWireDetails(wire: Partial<WireDetails>): Details {
   }
 }
 
-/** Only a failure has these. */
+/** Only a failure has these fields. */
 export function effectFieldsOf({ workspace, rolled_back, undone, lost, started_at }: Partial<EffectFields>) {
   return workspace && { workspace, rolled_back, undone, lost, started_at }
 }
 
-export function bareCondition(message: string): Condition {
+function bareCondition(message: string): Condition {
   const calls = { call: null, traceback: [], own_calls: [], hidden_calls: 0 }
   return { message, classes: [], ...calls, line: null, last_line: null, unrun_line: null }
 }
