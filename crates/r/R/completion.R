@@ -9,7 +9,8 @@ complete_code <- function(request) {
   completion$.assignLinebuffer(code)
   completion$.assignEnd(nchar(code))
   token <- completion$.guessTokenFromLine()
-  # Before R 4.3 a token ends at any letter that isn't ASCII.
+  # Before R 4.3 a token ends at any letter that isn't ASCII. See `.guessTokenFromLine()` in R's
+  # `src/library/utils/R/completion.R`.
   whole <- if (l10n_info()$`UTF-8`) sub("(?s)^.*[^\\p{L}\\p{N}._:$@]", "", code, perl = TRUE) else token
   if (nchar(whole) > nchar(token)) {
     completion$.assignToken(token <- whole)

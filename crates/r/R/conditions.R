@@ -48,7 +48,7 @@ on_interrupt <- function(condition) notify("interrupt")
 
 on_warning <- function(condition) {
   # With `warn` below 0 R ignores a warning, and above 1 it makes it an error. A warning that has no `muffleWarning`
-  # restart came from `signalCondition()`, and R doesn't show it.
+  # restart came from `signalCondition()`, and R doesn't show it. See `vwarningcall_dflt()` in R's `src/main/errors.c`.
   is_shown <- getOption("warn") %in% 0:1 && !is.null(findRestart("muffleWarning"))
   if (is_shown && length(seen$warnings) < MOST_WARNINGS) {
     seen$warnings <- c(seen$warnings, message_of(condition))

@@ -10,7 +10,8 @@ skip_editing <- function(name = NULL, file = "", title = NULL) {
   invisible(name)
 }
 
-# Wherever R has a display, it edits tables in a window of its own, and ignores `options(editor)`.
+# Wherever R has a display, it edits tables in a window of its own, and ignores `options(editor)`. See
+# `edit.data.frame()` in R's `src/library/utils/R/edit.R`.
 skip_data_editor <- function() {
   unchanged <- function(name, ...) skip_editing(name)
   adapt_package(

@@ -37,7 +37,8 @@ owner_of <- function(f) {
   "user"
 }
 
-# `registerS3methods()` in R's `namespace.R` keeps a method in the table of the namespace that has its generic.
+# `registerS3methods()` in R's `src/library/base/R/namespace.R` keeps a method in the table of the namespace that has
+# its generic.
 methods_table <- function(package) asNamespace(package)[[".__S3MethodsTable__."]]
 
 # Returns the methods that loading the packages would not register again, by the package whose table has them.

@@ -1,6 +1,6 @@
-# Answering a question while running code waits at a prompt. `src/prompt_query.rs` has the rest.
+# Answering a prompt query, which comes while running code waits at a prompt. `src/prompt_query.rs` has the rest.
 
-# Where helpers look for variables: the global environment or, for a question at the browser's prompt, its frame.
+# Where helpers look for variables: the global environment or, for a query at the browser's prompt, its frame.
 place <- globalenv()
 # `.Last.value` in a list, while the probe has its place.
 displaced_value <- NULL

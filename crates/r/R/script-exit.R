@@ -1,4 +1,5 @@
-# What R does as it exits, done for a script whose session goes on. `Rstd_CleanUp()` in R's `sys-std.c` is the model.
+# What R does as it exits, done for a script whose session goes on. `Rstd_CleanUp()` in R's `src/unix/sys-std.c` is the
+# model.
 
 is_in_script <- function() !is.null(script) && script$pid == Sys.getpid()
 

@@ -10,7 +10,8 @@ LOCALE_CATEGORIES <- c(
   "LC_TIME",
   if (.Platform$OS.type == "unix") c("LC_MESSAGES", "LC_PAPER", "LC_MEASUREMENT")
 )
-# R keeps these options in C as well, and removing one leaves that copy as it is: see `do_options()` in R's `options.c`.
+# R keeps these options in C as well, and removing one leaves that copy as it is: see `do_options()` in R's
+# `src/main/options.c`.
 UNSET_OPTION_DEFAULTS <- list(
   showErrorCalls = FALSE,
   showWarnCalls = FALSE,

@@ -116,7 +116,7 @@ script_spans <- function() {
 
 last_line_of <- function(number) if (number > 0L) script_spans()[2L, number] else 0L
 
-# Rscript echoes each line as it reads it, and past any sink: see `Rstd_ReadConsole()` in R's `sys-std.c`.
+# Rscript echoes each line as it reads it, and past any sink: see `Rstd_ReadConsole()` in R's `src/unix/sys-std.c`.
 echo_lines <- function(after, through) {
   spans <- script_spans()
   for (line in after + seq_len(through - after)) {

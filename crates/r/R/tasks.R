@@ -1,5 +1,6 @@
 # Task callbacks. The worker evaluates each expression itself, and then gives R's main loop a line that does nothing, so
-# that R does its end-of-line duties. Callbacks are one of those, and they have to hear of the expression instead.
+# that R does its end-of-line duties. Callbacks are one of those, and they have to hear of the expression instead. See
+# `Rf_ReplIteration()` in R's `src/main/main.c`.
 
 # `src/console.rs` has the line's text.
 NO_OP <- quote(base::invisible(base::.Last.value))

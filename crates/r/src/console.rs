@@ -9,7 +9,8 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use crate::{connection, crash, input, libr, notices, platform, prompt, repl, request, startup};
 
-/// A line that changes nothing. R does its end-of-line duties after it, such as printing deferred warnings.
+/// A line that changes nothing. R does its end-of-line duties after it, such as printing deferred warnings. See
+/// `Rf_ReplIteration()` in R's `src/main/main.c`.
 const NO_OP: &[u8] = b"base::invisible(base::.Last.value)\n";
 
 static MAIN_LOOP_STARTED: AtomicBool = AtomicBool::new(false);
@@ -22,7 +23,8 @@ pub fn main_loop_starts() {
 /// May jump.
 pub extern "C-unwind" fn read(prompt: *const c_char, buffer: *mut u8, capacity: c_int, is_code: c_int) -> c_int {
     // R's main loop always calls from the same depth of the C stack, and anything nested calls from deeper. Unlike a
-    // prompt's text or a flag of ours, that holds whichever way R came back.
+    // prompt's text or a flag of ours, that holds whichever way R came back. See `R_ReplConsole()` in R's
+    // `src/main/main.c`.
     let marker = 0_u8;
     let depth = std::hint::black_box(&raw const marker) as usize;
     let first = MAIN_LOOP_STARTED.load(Relaxed) && TOP_LEVEL_STACK.compare_exchange(0, depth, Relaxed, Relaxed).is_ok();
@@ -74,6 +76,7 @@ pub extern "C-unwind" fn write(text: *const c_char, length: c_int, stream: c_int
 }
 
 /// R calls this when it has printed all that it will about an error, an interrupt or an abort, and is about to unwind.
+/// See `jump_to_top_ex()` in R's `src/main/errors.c`.
 pub extern "C" fn reset() {
     if !platform::is_forked() {
         connection::current().output.begin_unwinding();

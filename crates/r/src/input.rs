@@ -1,5 +1,5 @@
 //! The input of an R that only runs a script. R's own main loop reads it a line at a time, as Rscript's does, so echo,
-//! errors and the exit are all R's own. `Rstd_ReadConsole()` in R's `sys-std.c` is the model.
+//! errors and the exit are all R's own. `Rstd_ReadConsole()` in R's `src/unix/sys-std.c` is the model.
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;

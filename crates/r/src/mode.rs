@@ -9,7 +9,7 @@ pub enum Mode {
     Headless,
     /// It shares a person's terminal.
     Console,
-    /// It shares the owner's streams, and R is not interactive.
+    /// The worker shares the owner's streams, and R is not interactive.
     Script,
 }
 

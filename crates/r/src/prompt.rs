@@ -45,7 +45,8 @@ pub fn stop_asking() {
 /// Puts the next piece of input in the buffer, and returns its length. `is_code` marks the browser's prompt.
 /// May jump.
 pub fn answer(prompt: &CStr, is_code: bool, buffer: &mut [u8]) -> usize {
-    // R leaves the browser's prompt out while `options(echo)` is off, as it is in a script.
+    // R leaves the browser's prompt out while `options(echo)` is off, as it is in a script. See `R_PromptString()` in
+    // R's `src/main/main.c`.
     let prompt = if is_code && prompt.is_empty() { c"Browse[1]> " } else { prompt };
     HAS_BROWSED.set(HAS_BROWSED.get() || is_code);
     if is_code && let Some(rest) = SUSPENDED_CODE.take() {
@@ -74,17 +75,20 @@ pub fn answer(prompt: &CStr, is_code: bool, buffer: &mut [u8]) -> usize {
     })
 }
 
-/// R is unwinding from an error or an interrupt. The browser keeps its errors from every handler, so only this tells of them.
+/// R is unwinding from an error or an interrupt. The browser keeps its errors from every handler, so this call is the
+/// only sign of such an error. See `do_browser()` in R's `src/main/main.c`.
 pub fn note_failure() {
     HAS_FAILED.set(true);
 }
 
-/// R never translates this. Any other prompt for code asks for the rest of an unfinished line.
+/// R never translates the browser's prompt. Any other prompt for code asks for the rest of an unfinished line. See
+/// `R_PromptString()` in R's `src/main/main.c`.
 pub fn is_browser_prompt(prompt: &CStr, is_code: bool) -> bool {
     is_code && prompt.to_bytes().starts_with(b"Browse[")
 }
 
-/// To the browser a blank line means a step, which a gap in some code doesn't. And code stops at its first error.
+/// To the browser a blank line means a step, which a gap in some code doesn't. And code stops at its first error. See
+/// `Rf_ReplIteration()` in R's `src/main/main.c`.
 fn skip_spare_lines() {
     let has_failed = HAS_FAILED.get();
     UNREAD.with_borrow_mut(|(text, read)| {

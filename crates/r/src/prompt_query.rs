@@ -1,4 +1,4 @@
-//! Answering a question about the workspace while running code waits at a prompt.
+//! A prompt query: a question about the workspace that is answered while running code waits at a prompt.
 //!
 //! At the browser's prompt the question concerns the frame that is being debugged, which only the browser knows. So the
 //! browser is first given a line that captures its frame, and the question is answered when it next asks for input.
@@ -13,12 +13,12 @@ use crate::{connection, transfer};
 const PROBE: &str = "base::invisible(function() NULL)\n";
 
 thread_local! {
-    /// The question's id, while the browser has the probe.
+    /// The query's id, while the browser has the probe.
     static PROBING: Cell<Option<u64>> = const { Cell::new(None) };
     static HELPER: RefCell<String> = const { RefCell::new(String::new()) };
 }
 
-/// Returns a line that R must be given before the question can be answered. May jump.
+/// Returns a line that R must be given before the query can be answered. May jump.
 pub fn begin(id: u64, helper: String, is_browser: bool, is_code: bool) -> Option<&'static str> {
     HELPER.set(helper);
     if is_browser {
@@ -39,7 +39,7 @@ pub fn finish_probe() -> bool {
     PROBING.take().map(answer).is_some()
 }
 
-/// The request has ended, and the owner has given up on its questions.
+/// The request has ended, and the owner has given up on its queries.
 pub fn forget() {
     if PROBING.take().is_some() {
         helpers::call(c"take_probed_frame", &[]);

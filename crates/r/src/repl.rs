@@ -27,20 +27,21 @@ pub fn start() {
     output.send(&Event::Ready);
 }
 
-/// Returns when R should have a turn of its own, in which it prints deferred warnings. May jump.
+/// Returns when R's main loop should run one iteration, in which R prints deferred warnings. May jump.
 pub fn serve() {
     if platform::is_forked() {
         return request::advance_in_fork();
     }
     while !step() {}
-    // The browser leaves its last command in a buffer that it shares with the main loop, which would run it again.
-    // And an ordinary turn runs task callbacks, which would show a traceless request.
+    // The browser leaves its last command in a buffer that it shares with the main loop, which would run it again. And
+    // an ordinary iteration runs task callbacks, which would show a traceless request. See `Rf_ReplIteration()` in R's
+    // `src/main/main.c`.
     if prompt::take_has_browsed() && !request::is_giving_input() || request::is_traceless() {
         libr::restart_main_loop();
     }
 }
 
-/// Returns whether R should have a turn. May jump.
+/// Returns whether R's main loop should run an iteration. May jump.
 fn step() -> bool {
     if request::is_active() {
         return request::advance() == request::Next::ReturnToMainLoop;
@@ -61,7 +62,7 @@ fn step() -> bool {
         later::run_if_due();
         interrupts.set_in_callbacks(false);
     });
-    // R gets a turn first to print the callbacks' warnings, which are not the next request's.
+    // R's main loop runs first, to print the callbacks' warnings, which are not the next request's.
     let have_run = HAVE_CALLBACKS_RUN.take();
     if !have_run {
         request::begin();

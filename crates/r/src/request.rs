@@ -37,9 +37,10 @@ struct Progress {
     phase: Phase,
     /// Kept from the garbage collector until the request ends.
     expressions: Option<Object>,
-    /// How many of them have been begun.
+    /// How many of the expressions have begun.
     begun: u32,
-    /// The expression that has just been evaluated and whether its value was visible, for the length of R's turn.
+    /// The expression that has just been evaluated and whether its value was visible, while R's main loop runs its next
+    /// iteration.
     finished_task: Option<(Object, bool)>,
     /// Kept from the garbage collector, so that no later traceback can have its address.
     traceback_before: Object,
@@ -69,7 +70,7 @@ pub fn is_giving_piped_input() -> bool {
     is_giving_input() && current().request.operation == Operation::PipedInput
 }
 
-/// What task callbacks are to be told, if R's turn follows an expression.
+/// What task callbacks are to be told, if this iteration of R's main loop follows an expression.
 pub fn finished_task() -> Option<(Object, bool)> {
     PROGRESS.get()?.finished_task
 }
@@ -148,8 +149,9 @@ pub fn advance() -> Next {
     Next::Continue
 }
 
-/// A fork that comes back to top level, as `parallel:::mcfork()`'s does, goes on with the code that it was made in. It must
-/// not use the channel, so it exits at the end of that code, or at an error. Returns when R should have a turn. May jump.
+/// A fork that comes back to top level, as `parallel:::mcfork()`'s does, goes on with the code that it was made in. It
+/// must not use the channel, so it exits at the end of that code, or at an error. Returns when R's main loop should
+/// run. May jump.
 pub fn advance_in_fork() {
     match PROGRESS.get().map(|progress| (progress.phase, progress.expressions)) {
         Some((Phase::GivingInput, _)) => {}
@@ -170,7 +172,8 @@ fn run_expression(expression: Object, index: usize) {
         let expression = script::begin_expression(current().begun).unwrap_or(expression);
         script::run(|| evaluate(expression, is_last, request));
     } else {
-        // R compiles a loop before it runs it, and keeps the lines inside only if it knows where the loop is.
+        // R compiles a loop before it runs it, and keeps the lines inside only if it knows where the loop is. See
+        // `R_compileExpr()` in R's `src/main/eval.c`.
         if request.details.is_some() && libr::is_loop(expression) {
             libr::set_place_in_source(expressions.map(|all| (all, index)));
         }
@@ -249,7 +252,7 @@ fn parse(request: Request) -> Next {
         helpers::call(c"note_syntax_error", &[is_printed.into()]);
     }
     enter(Phase::Ended(outcome));
-    // Parsing can raise warnings, which R prints in its turn.
+    // Parsing can raise warnings, which R's main loop prints.
     Next::ReturnToMainLoop
 }
 
@@ -324,12 +327,13 @@ fn end_expression() {
     }
 }
 
-/// R has jumped back to top level. `outcome` is what that means if it was for an error.
+/// R has jumped back to top level. `outcome` is the request's outcome if an error caused the jump.
 fn fail(mut outcome: Outcome) {
     let was_interrupted = notices::failure() == Some(Announcement::Interrupt) || is_interrupted();
     let is_announced = notices::failure().is_some();
-    // An abort, or the browser's `Q`, leaves the traceback as it was. Any error text before it was `try()`'s.
-    // But R records no traceback while it is not interactive, so in a script only that text can tell.
+    // An abort, or the browser's `Q`, leaves the traceback as it was. Any error text before it was `try()`'s. But R
+    // records no traceback while it is not interactive, so in a script only that text can tell. See `jump_to_top_ex()`
+    // in R's `src/main/errors.c`.
     let Progress { request, begun, traceback_before, .. } = current();
     let is_script = request.operation == Operation::Script;
     let was_error = is_announced || libr::traceback() != traceback_before || is_script && notices::has_printed_error();

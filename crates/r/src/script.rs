@@ -22,7 +22,8 @@ pub fn begin_expression(number: u32) -> Option<Object> {
 }
 
 /// Runs some of the script's code with `interactive()` false. R halts if a jump reaches top level in that state (see
-/// `check_session_exit()` in its `main.c`), so the state ends as the jump passes, after every `on.exit()`. May jump.
+/// `check_session_exit()` in R's `src/main/main.c`), so the state ends as the jump passes, after every `on.exit()`.
+/// May jump.
 pub fn run(code: impl Fn() + Copy) {
     libr::set_interactive(false);
     libr::exit::with_cleanup(code, || libr::set_interactive(true));

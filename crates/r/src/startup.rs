@@ -1,7 +1,8 @@
 //! Loading the worker's R code after R's base package and before the profiles, which may already need it.
 //!
-//! R's C API has no hook at that point. So R gets a copy of its site profile, the first to run, that opens by printing a
-//! signal for the console to catch. If R is told to skip the site profile, the code is loaded at the first prompt.
+//! R's C API has no hook at that point. So R gets a copy of its site profile, the first to run, that opens by printing
+//! a signal for the console to catch. If R is told to skip the site profile, the code is loaded at the first prompt.
+//! See `setup_Rmainloop()` in R's `src/main/main.c`.
 
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
@@ -56,7 +57,7 @@ pub fn load_helpers() -> bool {
     true
 }
 
-/// Where R would look, in order, as `?Startup` describes it.
+/// Where R would look, in order, as `?Startup` describes it. See `R_OpenSiteFile()` in R's `src/main/startup.c`.
 fn site_profiles(users_value: Option<&str>) -> Vec<PathBuf> {
     if let Some(path) = users_value {
         return vec![libr::expand_path(path)];

@@ -1,7 +1,7 @@
 //! After a crash, ending the process promptly, but only once its last output has been sent.
 //!
 //! R's own handler prints a traceback and recovers from a C stack overflow, which is worth keeping. But it then offers
-//! an interactive session a menu, which the worker answers.
+//! an interactive session a menu, which the worker answers. See `sigactionSegv()` in R's `src/main/main.c`.
 //!
 //! `unsafe`: signal handlers.
 #![allow(unsafe_code)]

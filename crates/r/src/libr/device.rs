@@ -10,7 +10,8 @@ use std::mem::transmute;
 use super::Object;
 use super::sys::*;
 
-/// What the engine passes to a device's `mode` callback before it draws anything.
+/// What the engine passes to a device's `mode` callback before it draws anything. See `GEMode()` in R's
+/// `src/main/engine.c`.
 const DRAWING: c_int = 1;
 
 // A device's own callbacks can raise an R error, so they are declared as able to unwind.
@@ -86,7 +87,8 @@ impl Device {
         Object(unsafe { GEcreateSnapshot(self.0) })
     }
 
-    /// The page that is ending, from inside [`Observer::on_page_end`]. May jump, if R is out of memory.
+    /// The page that is ending, from inside [`Observer::on_page_end`]. See `GEinitDisplayList()` in R's
+    /// `src/main/engine.c`. May jump, if R is out of memory.
     pub fn snapshot_at(self, end: PageEnd) -> Object {
         match end {
             // SAFETY: the device is open. The engine saved this as it cleared the display list for the new page.

@@ -29,7 +29,8 @@ pub fn with_cleanup<Work: Fn() + Copy, Cleanup: Fn() + Copy>(mut work: Work, mut
     }
 }
 
-/// Evaluates as R does a finalizer: no handler sees an error, which R prints, and no jump gets out.
+/// Evaluates as R does a finalizer: no handler sees an error, which R prints, and no jump gets out. See
+/// `RunFinalizers()` in R's `src/main/memory.c`.
 pub fn evaluate_apart(call: Object) {
     let mut failed = 0;
     // SAFETY: the call is protected, and `R_tryEval` stops any jump.

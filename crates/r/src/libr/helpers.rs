@@ -124,7 +124,7 @@ pub fn call(name: &CStr, arguments: &[Argument]) -> Option<Object> {
 }
 
 /// For a helper that sets global handlers, which R refuses inside any protected call, or whose error is the request's.
-/// May jump.
+/// See `do_addGlobHands()` in R's `src/main/errors.c`. May jump.
 pub fn call_unprotected(name: &CStr, arguments: &[Argument]) -> Object {
     // SAFETY: the call is protected.
     unsafe {

@@ -64,7 +64,8 @@ fn is_text(string: SEXP) -> bool {
     bytes.is_ascii()
         // SAFETY: the string is live.
         || match unsafe { Rf_getCharCE(string) } {
-            // R reads Latin-1 as Windows-1252, and the two differ in this range.
+            // R reads Latin-1 as Windows-1252, and the two differ in this range. See `translateToNative()` in R's
+            // `src/main/sysutils.c`.
             cetype_t::CE_LATIN1 => !bytes.iter().any(|byte| (0x80..0xa0).contains(byte)),
             cetype_t::CE_BYTES => false,
             _ => str::from_utf8(bytes).is_ok(),

@@ -175,7 +175,8 @@ pub fn set_last_value(value: Object) {
     }
 }
 
-/// R's record of the calls that led to the last error. Every error that reaches top level replaces it with a new object.
+/// R's record of the calls that led to the last error. Every error that reaches top level replaces it with a new
+/// object. See `jump_to_top_ex()` in R's `src/main/errors.c`.
 pub fn traceback() -> Object {
     // SAFETY: base has no active binding of this name. If it has none at all, R returns a marker that is an object too.
     Object(unsafe { Rf_findVarInFrame(R_BaseEnv, Rf_install(c".Traceback".as_ptr())) })
@@ -191,7 +192,8 @@ pub fn has_sink() -> bool {
     helpers::call(c"count_sinks", &[]).is_some_and(Object::is_true)
 }
 
-/// Whether R is only pausing between two plots, as it does after `par(ask = TRUE)`. May jump.
+/// Whether R is only pausing between two plots, as it does after `par(ask = TRUE)`. See `NewFrameConfirm()` in R's
+/// `src/main/devices.c`. May jump.
 pub fn is_page_prompt(prompt: &CStr) -> bool {
     prompt.to_str().is_ok_and(|prompt| helpers::call(c"is_page_prompt", &[prompt.into()]).is_some_and(Object::is_true))
 }
@@ -220,13 +222,14 @@ pub fn quit(run_last: bool) -> ! {
     unsafe { R_CleanUp(SA_DEFAULT, 0, run_last.into()) }
 }
 
-/// R's record of the last error, as it prints it. The next error overwrites it.
+/// R's record of the last error, as it prints it. The next error overwrites it. See `verrorcall_dflt()` in R's
+/// `src/main/errors.c`.
 pub fn last_error_text() -> &'static [u8] {
     // SAFETY: R returns its static, terminated buffer.
     unsafe { CStr::from_ptr(R_curErrorBuf()) }.to_bytes()
 }
 
-/// Call while there is no other thread.
+/// Call while there is no other thread. See `R_reInitTempDir()` in R's `src/main/sysutils.c`.
 pub fn use_temp_folder(folder: &Path) {
     let path = CString::new(folder.as_os_str().as_encoded_bytes()).expect("a path has no NUL");
     // SAFETY: there is one thread. R keeps the string, which is never freed.
@@ -289,7 +292,8 @@ fn interrupt_flags() -> impl Iterator<Item = &'static AtomicI32> {
     flags.into_iter().map(|flag| unsafe { AtomicI32::from_ptr(flag) })
 }
 
-/// Runs `work` with interrupts left pending. If it jumps, R puts the flag back itself.
+/// Runs `work` with interrupts left pending. If it jumps, R puts the flag back itself. See `R_restore_globals()` in R's
+/// `src/main/context.c`.
 pub fn uninterrupted<T>(work: impl FnOnce() -> T) -> T {
     // SAFETY: this is R's thread, the only one to use the flag.
     unsafe {

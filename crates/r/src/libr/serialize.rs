@@ -11,7 +11,8 @@ use super::Object;
 use super::items::{items, items_mut};
 use super::sys::*;
 
-/// The last version in which a compact vector such as `1:10` is written out like any other.
+/// The last version in which a compact vector such as `1:10` is written out like any other. See `WriteItem()` in R's
+/// `src/main/serialize.c`.
 const FORMAT_VERSION: c_int = 2;
 
 /// R writes a string in three small pieces, and the channel has a lock, so such pieces are gathered first.
@@ -60,7 +61,7 @@ unsafe extern "C" fn write(stream: *mut R_outpstream_st, bytes: *mut c_void, len
 }
 
 /// R calls this hook for each environment and pointer, and writes the result in its place. Neither is data, and an
-/// environment can reach the whole session.
+/// environment can reach the whole session. See `GetPersistentName()` in R's `src/main/serialize.c`.
 unsafe extern "C" fn leave_out(_object: SEXP, _data: SEXP) -> SEXP {
     // SAFETY: R calls this on its own thread, and protects the result.
     unsafe { Rf_mkString(c"".as_ptr()) }

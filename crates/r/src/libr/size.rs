@@ -1,8 +1,8 @@
 //! Measures a value before it is sent or saved, so that one which would be refused costs nothing.
 //!
-//! For the owner, R's serializer can't be stopped halfway, and it expands a compact vector such as `1:3e9` in memory, which can get R
-//! killed. Only lengths are read here, so the sizes are lower bounds: the owner counts strings and attributes as they
-//! arrive.
+//! For the owner, R's serializer can't be stopped halfway, and it expands a compact vector such as `1:3e9` in memory,
+//! which can get R killed. Only lengths are read here, so the sizes are lower bounds: the owner counts strings and
+//! attributes as they arrive. See `WriteItem()` in R's `src/main/serialize.c`.
 //!
 //! `unsafe`: R's C API.
 #![allow(unsafe_code)]

@@ -164,7 +164,8 @@ impl Fingerprint {
             let (kind, length) = (TYPEOF(vector), Rf_xlength(vector) as usize);
             self.add(length as u64);
             while ALTREP(vector) != 0 {
-                // R wraps a vector to note that it is sorted, and can change it in place there.
+                // R wraps a vector to note that it is sorted, and can change it in place there. See `wrap_meta()` in
+                // R's `src/main/altclasses.c`.
                 let inner = R_altrep_data1(vector);
                 // A sequence such as `1:10` is three numbers, and is copied before any change.
                 if TYPEOF(inner) == SEXPTYPE::REALSXP && Rf_xlength(inner) == 3 && ALTREP(inner) == 0 {

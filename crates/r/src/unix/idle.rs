@@ -44,6 +44,7 @@ pub fn wait_for_owner(pipe: &File, longest_wait: fn() -> Option<Duration>, on_wa
             while let Some(input) = next.as_mut() {
                 if input.handler.is_none() {
                     // This entry stands for stdin. R fills it in only when it waits itself, yet tests it regardless.
+                    // See `R_runHandlers()` in R's `src/unix/sys-std.c`.
                     input.descriptor = libc::STDIN_FILENO;
                 } else {
                     libc::FD_SET(input.descriptor, &mut readable);

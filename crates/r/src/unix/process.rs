@@ -107,7 +107,8 @@ pub fn kill_own_group() -> ! {
     exit_at_once(1)
 }
 
-/// With the reader gone, R's handler of SIGPIPE raises an R error from in here, as it does in Rscript. May jump.
+/// With the reader gone, R's handler of SIGPIPE raises an R error from in here, as it does in Rscript. See
+/// `handlePipe()` in R's `src/main/main.c`. May jump.
 pub fn write_to_descriptor(to_stderr: bool, mut text: &[u8]) {
     while !text.is_empty() {
         match if to_stderr { write(io::stderr(), text) } else { write(io::stdout(), text) } {

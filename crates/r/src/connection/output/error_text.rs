@@ -9,7 +9,8 @@ use std::time::{Duration, Instant};
 use crate::messages::Kind;
 
 /// How long text that may be `try()`'s is held. `try()` prints exactly what R prints for an error that skipped the
-/// worker's handler, and only the unwinding that follows such an error tells them apart.
+/// worker's handler, and only the unwinding that follows such an error tells them apart. See `try()` in R's
+/// `src/library/base/R/New-Internal.R`.
 const LONGEST_DOUBT: Duration = Duration::from_millis(100);
 /// How much output may queue behind text that is in doubt.
 const MOST_DELAYED: usize = 64 << 10;
@@ -29,7 +30,8 @@ pub trait Destination {
 }
 
 pub struct ErrorText {
-    /// What R prints after an error's text if warnings were waiting, in the language that it is using.
+    /// What R prints after an error's text if warnings were waiting, in the language that it is using. See
+    /// `verrorcall_dflt()` in R's `src/main/errors.c`.
     words_before_warnings: Vec<u8>,
     state: State,
 }
