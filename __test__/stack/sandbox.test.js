@@ -78,3 +78,12 @@ test("arrow's threads make a dataset's folders side by side", async (t) => {
   const work = await startWorking(t, new Scratch(t))
   await work('for (i in 1:50) arrow::write_dataset(mtcars, file.path(i, "cars"), partitioning = c("cyl", "gear"))')
 })
+
+test('DuckDB spills a table that passes its memory limit', async (t) => {
+  const work = await startWorking(t, new Scratch(t))
+  const output = await work(`
+    db <- DBI::dbConnect(duckdb::duckdb())
+    DBI::dbExecute(db, "set memory_limit = '30MB'; set threads = 1; create table t as select random() from range(6000000)")
+    DBI::dbGetQuery(db, "select count(*) > 0 as spilled from duckdb_temporary_files()")$spilled`)
+  t.regex(output, /\[1\] TRUE/)
+})

@@ -16,6 +16,8 @@ export const INERT_NAMES = [
   ['.quartoignore', '.renvignore', '.rscignore', '.install_extras', '.here', '.nojekyll', '.Rhistory'],
   // The working files of Quarto, `R CMD check` and `R CMD INSTALL`.
   ['.quarto', '.jupyter_cache', '..Rcheck', '.Rd2pdf*', '.*.timestamp', '.libs', '.deps'],
+  // DuckDB spills to this folder when a query passes its memory limit.
+  ['.tmp'],
   // What comes with data: in archives from macOS, in Spark's output and in Zarr stores.
   ['.DS_Store', '._*', '.*.crc', '.zarray', '.zattrs', '.zgroup', '.zmetadata'],
 ].flat()
