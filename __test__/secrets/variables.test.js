@@ -9,7 +9,8 @@ test('a variable that is named as a secret is one, whatever its value', (t) => {
   const names = words(`
     DBPASS DB_PW SMTPPASS LDAPPASS PGPASSWORD MYSQL_PWD PWD PASSCODE PASSWORD_PROD PASSPHRASE AUTHORIZATION HTTP_AUTHORIZATION
     AUTH_HEADER JWT CI_JOB_JWT BEARER OAUTH CREDS SAS_SIG COOKIES GITHUB_PAT GITHUB_PAT_GITHUB_COM HF_TOKEN apikey apiKeyProd
-    AWS_KEYID AWS_ACCESS_KEY_ID ACCESSTOKENPROD VAULT_SECRET_ID SECRET_SORT_KEY GOOGLE_APPLICATION_CREDENTIALS`)
+    AWS_KEYID AWS_ACCESS_KEY_ID ACCESSTOKENPROD VAULT_SECRET_ID SECRET_SORT_KEY GOOGLE_APPLICATION_CREDENTIALS
+    BASICAUTH DBCREDS IDJWT GITHUBPAT`)
   for (const value of ['letmein', '$ECRET', 'true']) {
     t.deepEqual(
       names.filter((name) => !isSecretVariable(name, value)),
@@ -23,6 +24,8 @@ test('a variable that holds a secret is one, whatever its name', (t) => {
     'DefaultEndpointsProtocol=https;AccountName=me;AccountKey=a+b/c==;EndpointSuffix=example.org',
     'Endpoint=sb://example.org/;SharedAccessKeyName=me;SharedAccessKey=abc=',
     `https://example.org/data?sv=2022&sig=${BODY}`,
+    `https://example.org/data?sv=2022&sig=Z%2F${BODY}%2Bk%3D`,
+    `sv=2022&sig=${BODY}%3d`,
     'postgres://me:hunter2@db/x',
     'postgres://me:$ecret@db/x',
     'redis://:hunter2@cache',
@@ -42,6 +45,11 @@ test('a variable that holds a secret is one, whatever its name', (t) => {
     values.filter((value) => !isSecretVariable('SETTING', value)),
     [],
   )
+})
+
+test('history masks the escaped signature of a URL', (t) => {
+  const code = (signature) => `read.csv("https://example.org/a.csv?sv=2022&sig=${signature}&sp=r")`
+  t.is(maskSecrets(code(`Z%2F${BODY}%3D`)), code('REDACTED'))
 })
 
 test('what history masks in Sys.setenv() is a secret variable too', (t) => {

@@ -38,7 +38,8 @@ const NAME_PATTERNS = NAMES.map(([suspicion, words]) => {
 })
 
 /** The names of environment variables often run their words together, as in `ACCESSTOKENPROD` or `LDAPPASS`. */
-const RUN_TOGETHER = /secret|passw(?:or)?d|passphrase|credential|token(?!i[sz])|apikey|key_?id|(?<!by|com|ask)pass_/
+const RUN_TOGETHER =
+  /secret|passw(?:or)?d|passphrase|credential|token(?!i[sz])|apikey|key_?id|(?<!by|com|ask)pass_|(?:auth|creds|jwt|git(?:hub|lab)pat)_/
 
 /** A name that ends like this describes a secret, and doesn't hold it. */
 const DESCRIPTION =
@@ -109,7 +110,8 @@ export function isSecret(text: string, suspicion: Suspicion): boolean {
 
 /** Whether the text is in hexadecimal or base 64, say, and not made of words. */
 export function looksGenerated(text: string): boolean {
-  const value = text.slice(0, LONGEST_VALUE)
+  // In a URL, such as Azure's signed ones, three of base 64's characters are escaped.
+  const value = text.slice(0, LONGEST_VALUE).replace(/%(?:2B|2F|3D)/gi, decodeURIComponent)
   if (value.length < 12 || /[^\w+/=.:~-]/.test(value)) return false
   if (/^(?=.*[a-f])(?=.*\d)[\da-f-]{16,}$/i.test(value)) return true
   const runs = value.match(/[A-Za-z\d]+/g) ?? []
