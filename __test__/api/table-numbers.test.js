@@ -80,6 +80,22 @@ test('a column is integer64 when a double would change one of its values', async
   await t.throwsAsync(r.set('d', DataFrame.from({ n: BigUint64Array.of(2n ** 63n) })), { code: 'NO_MAPPING' })
 })
 
+test("the bigints in rows' lists and objects follow the rule for columns", async (t) => {
+  const { r } = await startOwn(t)
+  const rows = [
+    { counts: [1n, 2n, 3n, 5n], totals: { n: 7n }, ids: [1n], asked: typed('integer64', [1n]) },
+    { counts: null, totals: { n: 8n }, ids: [EXACT + 1n], asked: typed('integer64', [2n]) },
+  ]
+  await r.set('d', DataFrame.fromRows(rows))
+  t.deepEqual(await plain(r, 'c(mean(d$counts[[1]]), d$totals[[1]]$n * 0.5)'), [2.75, 3.5])
+  t.deepEqual(await plain(r, 'c(class(d$ids[[1]]), class(d$asked[[1]]))'), ['integer64', 'integer64'])
+  t.deepEqual(rows[0].counts, [1n, 2n, 3n, 5n])
+
+  const cycle = [1n]
+  cycle.push(cycle, cycle)
+  await t.throwsAsync(r.set('d', DataFrame.fromRows([{ cycle }])), { code: 'NO_MAPPING' })
+})
+
 test('the caller can choose the type of a column of 64-bit integers', async (t) => {
   const { r } = await startOwn(t)
   for (const [table, expected] of [

@@ -1,5 +1,6 @@
 // R has no 64-bit integers. The bit64 package, and with it data.table, DBI and arrow, keeps each one in the eight bytes
 // of a double, and marks the vector with the class `integer64`.
+import { DEEPEST_NESTING } from './no-mapping.js'
 import { type RObject, type RVector, vectorOf } from './r-object.js'
 
 export const NA_INTEGER64 = -(2n ** 63n)
@@ -21,6 +22,37 @@ export function fitsInteger64(integer: bigint): boolean {
  */
 export function needsInteger64(items: readonly unknown[]): boolean {
   return items.some((item) => typeof item === 'bigint' && !fitsDouble(item))
+}
+
+/**
+ * Applies the rule for columns to the cells of a list column, such as DuckDB's lists and structs. The bigints in plain arrays and
+ * objects become numbers if doubles can hold all of them. The caller's cells are not changed.
+ */
+export function withBigintsAsNumbers(cells: unknown[]): unknown[] {
+  const bigints: bigint[] = []
+  // A value that holds itself, or is nested too deeply, is left for `set` to refuse.
+  const enclosing = new Set<object>()
+  const convert = (value: unknown): unknown => {
+    if (typeof value === 'bigint') {
+      bigints.push(value)
+      return Number(value)
+    }
+    if (!isUntypedContainer(value) || enclosing.has(value) || enclosing.size > DEEPEST_NESTING) return value
+    const countBefore = bigints.length
+    enclosing.add(value)
+    const copy = Array.isArray(value)
+      ? value.map(convert)
+      : Object.fromEntries(Object.entries(value).map(([name, field]) => [name, convert(field)]))
+    enclosing.delete(value)
+    return bigints.length > countBefore ? copy : value
+  }
+  const converted = cells.map(convert)
+  return needsInteger64(bigints) ? cells : converted
+}
+
+function isUntypedContainer(value: unknown): value is object {
+  if (Array.isArray(value)) return !('rType' in value)
+  return typeof value === 'object' && value !== null && Object.getPrototypeOf(value) === Object.prototype
 }
 
 export function isInteger64({ type, attributes }: Pick<RVector, 'type' | 'attributes'>): boolean {

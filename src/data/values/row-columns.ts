@@ -1,6 +1,6 @@
 // Turning rows, as JSON has them, into columns.
 import { isValidRString } from '../check.js'
-import { fitsDouble, fitsInteger64, needsInteger64 } from '../integer64.js'
+import { fitsDouble, fitsInteger64, needsInteger64, withBigintsAsNumbers } from '../integer64.js'
 import { DAY_MS } from './items.js'
 
 export type ColumnType =
@@ -82,6 +82,7 @@ function toColumn(name: string, items: unknown[], given: ColumnType | undefined)
         `In rows[${index}], the column ${JSON.stringify(name)} must be ${expected}${reason}, not ${show(item)}`,
       )
   }
+  if (type === 'list') return { type, items: withBigintsAsNumbers(items) }
   if (type !== 'factor') return { type, items }
   // A model's baseline is the first level, which must not depend on the order of the rows.
   const labels = [...new Set(items)].filter((label) => typeof label === 'string')
