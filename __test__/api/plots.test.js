@@ -130,6 +130,28 @@ forBothWays('a blank image that the code saves is no plot, unless the code shows
   t.is(await count('writeBin(readBin("a", "raw", 1000), "cut"); browseURL("cut")'), 0)
 })
 
+forBothWays('saved images are found whatever percent signs their paths have', async (t, r) => {
+  await r.eval('dir.create("my%20data"); setwd("my%20data")')
+  for (const name of ['a.png', 'a%d.png', 'a%%d.png']) {
+    const { plots } = await r.eval(`png("${name}"); plot(1); dev.off()`, { plot: { saved: true } })
+    t.is(plots.length, 1, name)
+  }
+})
+
+forBothWays('a saved image that is past a limit is named', async (t, r) => {
+  const options = { plot: { saved: true } }
+  const pad = 'writeBin(c(readBin("big.png", "raw", 1e6), raw(2^25)), "big.png")'
+  const large = await r.eval(`for (f in c("big.png", "small.png")) { png(f); plot(1); dev.off() }; ${pad}`, options)
+  t.regex(large.stderr, /^\S+big\.png is not shown, because it is larger than 32 MiB\.\n$/)
+  t.is(large.plots.length, 1)
+
+  const pages = 'png("p%d.png", 9, 9, bg = "red"); par(mar = rep(0, 4)); for (i in 1:103) plot(i); dev.off()'
+  const many = await r.eval(pages, options)
+  t.regex(many.stderr, /^Only the last 100 of 103 saved images are sent\. The first is \S+p1\.png\.\n$/)
+  t.is(many.plots.length, 100)
+  t.regex(many.plots.at(-1).path, /p103\.png$/)
+})
+
 forBothWays('a page that cannot be drawn again is an error, and not half an image', async (t, r) => {
   const code = 'x <- 1; plot(1); recordGraphics(points(x), list(), globalenv()); rm(x)'
   const error = await t.throwsAsync(r.eval(code), {

@@ -54,7 +54,9 @@ note_device <- function(pattern) {
   }
   number <- grDevices::dev.cur()
   note_closed_devices(reused = number)
-  pattern <- file.path(normalizePath(dirname(pattern), mustWork = FALSE), basename(pattern))
+  # A percent sign in the working folder's name is no part of the pattern.
+  folder <- normalizePath(gsub("%%", "%", dirname(pattern), fixed = TRUE), mustWork = FALSE)
+  pattern <- file.path(as_file_pattern(folder), basename(pattern))
   saved$devices <- c(
     saved$devices,
     list(list(number = number, name = .Device, pattern = pattern, earlier = page_times(pattern)))
@@ -63,8 +65,12 @@ note_device <- function(pattern) {
 
 # When each existing page of a device was written, by its path.
 page_times <- function(pattern) {
-  paths <- if (grepl("%[0-9]*d", pattern)) {
-    sprintf(pattern, seq_len(MOST_SAVED_IMAGES))
+  paths <- if (grepl("%[0-9]*d", gsub("%%", "", pattern, fixed = TRUE))) {
+    pages <- MOST_SAVED_IMAGES
+    while (file.exists(sprintf(pattern, pages + 1L))) {
+      pages <- pages + 1L
+    }
+    sprintf(pattern, seq_len(pages))
   } else {
     gsub("%%", "%", pattern, fixed = TRUE)
   }
@@ -86,13 +92,29 @@ note_closed_devices <- function(reused = 0L) {
 
 send_saved_images <- function() {
   note_closed_devices()
-  paths <- rev(first(rev(saved$paths), MOST_SAVED_IMAGES))
+  paths <- saved$paths[utils::file_test("-f", saved$paths)]
   shown <- saved$shown
   saved$paths <- saved$shown <- character()
-  for (path in paths[utils::file_test("-f", paths) & file.size(paths) <= LARGEST_SAVED_IMAGE]) {
-    catch_loss(send_saved_image(path, if (path %in% shown) read_shown_image(path) else read_saved_image(path)))
+  excess <- length(paths) - MOST_SAVED_IMAGES
+  if (excess > 0L) {
+    print_note(
+      "Only the last %d of %d saved images are sent. The first is %s.",
+      MOST_SAVED_IMAGES,
+      length(paths),
+      paths[1L]
+    )
+    paths <- paths[-seq_len(excess)]
+  }
+  for (path in paths) {
+    if (isTRUE(file.size(path) > LARGEST_SAVED_IMAGE)) {
+      print_note("%s is not shown, because it is larger than %d MiB.", path, LARGEST_SAVED_IMAGE / 2^20)
+    } else {
+      catch_loss(send_saved_image(path, if (path %in% shown) read_shown_image(path) else read_saved_image(path)))
+    }
   }
 }
+
+print_note <- function(template, ...) cat(sprintf(template, ...), "\n", sep = "", file = stderr())
 
 send_saved_image <- function(path, data) {
   image <- if (!is.null(data)) describe_image(data)
