@@ -9,11 +9,13 @@ const CHANGE = `options(error = \\() quit(status = 0), warn = 2, digits = 3, Out
   try(log(-1), silent = TRUE); suppressWarnings(RNGkind("Wichmann-Hill", sample.kind = "Rounding")); set.seed(1)
   globalCallingHandlers(message = \\(m) stop("handler")); addTaskCallback(\\(...) { cat("callback"); TRUE })
   setHook("plot.new", \\() cat("hook")); .libPaths(tempdir()); Sys.umask("077"); compiler::enableJIT(0)
+  pdf.options(width = 3, family = "Times"); ps.options(paper = "letter"); tracingState(FALSE); debuggingState(FALSE)
   palette("R3"); setwd(".."); setTimeLimit(cpu = 1000); kept <- 1; library(tools)\n`
 
 const SHOW = `c(pi, 1e10); getOption("mine"); getOption("na.action"); coef(lm(len ~ supp, ToothGrowth))
   format(.POSIXct(0)); Sys.getenv(c("MINE", "HOME")); Sys.getlocale(); RNGkind(); exists(".Random.seed")
   geterrmessage(); length(warnings()); message("m"); f <- \\() log(-1); g <- \\() f(); g(); getHook("plot.new")
+  unlist(pdf.options()); unlist(ps.options()); tracingState(); debuggingState()
   tempdir() %in% .libPaths(); Sys.umask(NA); compiler::enableJIT(-1); palette(); basename(getwd())\n`
 
 test("R's settings go back however a script ends, and variables and packages stay", async (t) => {

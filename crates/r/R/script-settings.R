@@ -41,6 +41,15 @@ single_setting <- function(read, write) {
   list(read = function() list(value = read()), write = function(name, value) write(value))
 }
 
+# The defaults of a graphics device, which the function `accessor` of grDevices both reads and sets.
+device_defaults <- function(accessor) {
+  access <- function(arguments) do.call(getExportedValue("grDevices", accessor), arguments)
+  single_setting(
+    function() if (isNamespaceLoaded("grDevices")) access(list()),
+    function(defaults) access(if (is.null(defaults)) list(reset = TRUE) else defaults)
+  )
+}
+
 # For each kind of setting, `read` returns a named list, and `write` sets one entry. The value NULL removes the entry.
 SETTINGS <- list(
   options = list(read = function() as.list(.Options), write = function(name, value) {
@@ -75,6 +84,10 @@ SETTINGS <- list(
   libraries = single_setting(.libPaths, function(paths) .libPaths(paths, include.site = FALSE)),
   umask = single_setting(function() Sys.umask(NA), Sys.umask),
   compiler = single_setting(function() .Internal(enableJIT(-1L)), function(level) .Internal(enableJIT(level))),
+  tracing = single_setting(tracingState, tracingState),
+  debugging = single_setting(debuggingState, debuggingState),
+  pdf = device_defaults("pdf.options"),
+  postscript = device_defaults("ps.options"),
   vector_limit = single_setting(mem.maxVSize, mem.maxVSize),
   palette = single_setting(function() if (isNamespaceLoaded("grDevices")) grDevices::palette(), function(colours) {
     grDevices::palette(if (is.null(colours)) "default" else colours)
