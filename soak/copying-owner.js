@@ -29,7 +29,7 @@ const actions = [
   },
   async (model) => {
     const error = await model.r.eval(`${change(model.x)}; stop("wanted")`, { atomic: true }).catch((thrown) => thrown)
-    if (error.message !== 'wanted') throw error
+    if (!error.message?.startsWith('wanted')) throw error
     // The checkpoint was killed, and the error says that the workspace didn't go back.
     if (!error.rolledBack) model.x = NaN
   },

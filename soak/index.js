@@ -7,13 +7,14 @@ import * as copies from './scenarios/copies.js'
 import * as crowd from './scenarios/crowd.js'
 import * as resources from './scenarios/resources.js'
 import * as signals from './scenarios/signals.js'
+import * as threads from './scenarios/threads.js'
 import { Trial } from './trial.js'
 
 const { values, positionals } = parseArgs({
   options: { short: { type: 'boolean', default: false }, seed: { type: 'string', default: '1' } },
   allowPositionals: true,
 })
-const scenarios = { ...crowd, ...signals, ...copies, ...clients, ...resources }
+const scenarios = { ...crowd, ...signals, ...copies, ...threads, ...clients, ...resources }
 const unknown = positionals.find((name) => !(name in scenarios))
 if (unknown) throw new Error(`There is no scenario ${unknown}. There are: ${Object.keys(scenarios).join(', ')}`)
 

@@ -169,7 +169,7 @@ test('a save that fails leaves the path as it was', async (t) => {
   )
 })
 
-test("with a thread that arf doesn't know, a checkpoint is an image", async (t) => {
+test('with memory that is mapped for sharing, a checkpoint is an image', async (t) => {
   const { r, scratch } = await startWithImages(t)
   await r.eval(
     `${WORKSPACE}; held <- list(.Call("make_pointer")); log <- file("log", "w"); held$log <- log; cat("kept", file = path <- tempfile())`,

@@ -107,6 +107,6 @@ test('what went into a pipe reaches its file, and a device or a terminal is name
   await r.eval('png("mine.png"); terminal <- file("/dev/ptmx", "rb", raw = TRUE)')
   const checkpoint = await r.checkpoint()
   await r.eval('p <- pipe("gzip > p.gz", "w"); writeLines("piped", p)')
-  t.deepEqual((await r.rollback(checkpoint)).lost, ['the graphics device for mine.png', 'the descriptor /dev/ptmx'])
+  t.deepEqual((await r.rollback(checkpoint)).lost, ['the graphics device for mine.png', 'the device /dev/ptmx'])
   t.is(gunzipSync(readFileSync(scratch.path('work/p.gz'))).toString(), 'piped\n')
 })

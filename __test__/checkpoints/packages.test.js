@@ -3,30 +3,10 @@ import { setImmediate } from 'node:timers/promises'
 
 import { loadNative, text } from '../helpers/checkpoints.js'
 import { useFakeClock } from '../helpers/clock.js'
+import { inCopies } from '../helpers/in-copies.js'
 import { startOwn } from '../helpers/sessions.js'
 import { test } from '../helpers/test.js'
 import { waitFor } from '../helpers/wait.js'
-
-/** Declares a test that uses a package, and then checks it in a fork, after a rollback, and in a copy of that copy. */
-function inCopies(title, setUp, check) {
-  test(title, async (t) => {
-    const { r, scratch } = await startOwn(t)
-    await r.eval(setUp)
-    const checkpoint = await r.checkpoint()
-    t.is(checkpoint.kind, 'fork')
-    const fork = await r.fork()
-    t.teardown(() => fork.close())
-    await check(t, fork, scratch)
-    await check(t, r, scratch)
-    t.deepEqual(await r.rollback(checkpoint), { lost: [] })
-    const again = await r.checkpoint()
-    await check(t, r, scratch)
-    await r.rollback(again)
-    await check(t, r, scratch)
-    // An exit that hangs would be ended by a signal.
-    for (const session of [fork, r]) t.like(await t.throwsAsync(session.eval('quit()')), { data: { status: 0 } })
-  })
-}
 
 inCopies(
   'data.table keeps its threads, and what it changed in place goes back',
@@ -87,30 +67,83 @@ test("a database on disk and processx's child are lost, and a database in memory
     child <- processx::process$new("sleep", "300", stdout = "|")`)
   const checkpoint = await r.checkpoint()
   const fork = await r.fork()
-  await t.throwsAsync(fork.eval('dbExecute(disk, "insert into t values (9)")'), { message: /disk I\/O error/ })
+  await t.throwsAsync(fork.eval('dbExecute(disk, "insert into t values (9)")'), { message: /closed connection/ })
   await fork.close()
   t.is(await text(r, 'child$is_alive()'), 'TRUE')
   await r.eval('for (db in list(memory, disk)) dbExecute(db, "insert into t values (2)")')
 
-  t.regex((await r.rollback(checkpoint)).lost.join('\n'), /a\.db, which was open.*socket.*child process sleep/s)
-  await t.throwsAsync(r.eval('dbReadTable(disk, "t")'), { message: /disk I\/O error/ })
+  t.regex(
+    (await r.rollback(checkpoint)).lost.join('\n'),
+    /^the connection to the database \S+a\.db\nthe child process sleep.*$/,
+  )
+  await t.throwsAsync(r.eval('dbReadTable(disk, "t")'), { message: /closed connection/ })
   t.is(await text(r, 'child$is_alive(), dbReadTable(memory, "t")$a'), 'FALSE 1')
   t.is(await text(r, 'dbReadTable(dbConnect(RSQLite::SQLite(), "a.db"), "t")$a'), '1 2')
 })
 
-test('with a JVM, a checkpoint is an image', async (t) => {
+for (const sandbox of [false, true]) {
+  inCopies(
+    `Java goes back, with its state${sandbox ? ', in the sandbox' : ''}`,
+    'library(rJava); .jinit(); list <- .jnew("java/util/ArrayList"); list$add("a")',
+    async (t, r) => t.is(await text(r, 'list$add("b"), J("java/lang/System")$gc(), list$size()'), 'TRUE 2'),
+    { sandbox },
+  )
+}
+
+inCopies(
+  "RcppParallel's threads work",
+  `RcppParallel::setThreadOptions(numThreads = 2)
+  Rcpp::cppFunction(depends = "RcppParallel", includes = "#include <RcppParallel.h>", "int total() {
+    std::atomic<int> sum(0); tbb::parallel_for(0, 100000, [&](int) { sum++; }); return sum; }"); total()`,
+  async (t, r) => t.is(await text(r, 'total()'), '100000'),
+)
+
+test("httpuv's server serves on after a rollback, and a fork leaves it to its parent", async (t) => {
   const { r } = await startOwn(t)
-  await r.eval(
-    'library(rJava); .jinit(); s <- .jnew("java/lang/String", "abc"); dt <- data.table::data.table(a = 1); x <- 1',
-  )
+  await r.eval(`x <- "before"; port <- httpuv::randomPort()
+    serve <- function(port) httpuv::startServer("127.0.0.1", port, list(call = function(request) list(status = 200L, body = x)))
+    server <- serve(port)`)
+  const port = await text(r, 'port')
+  const get = (at) =>
+    waitFor(() =>
+      fetch(`http://127.0.0.1:${at}`, { headers: { connection: 'close' } }).then(
+        (reply) => reply.text(),
+        () => false,
+      ),
+    )
   const checkpoint = await r.checkpoint()
-  t.is(checkpoint.kind, 'image')
-  await r.eval('x <- 2')
-  t.deepEqual(await r.rollback(checkpoint), { lost: ['the external pointer or connection in `s`'] })
-  const { stdout, warnings } = await r.eval(
-    '.jinit(); data.table::set(dt, j = "b", value = 2); cat(x, .jnew("java/lang/String", "abc")$length(), dt$b)',
-  )
-  t.deepEqual([stdout, warnings], ['1 3 2', []])
+  const fork = await r.fork()
+  t.teardown(() => fork.close())
+  t.deepEqual(fork.lost, [`the server on 127.0.0.1:${port}`])
+  const forkPort = await text(fork, '{ x <- "fork"; server$stop(); serve(httpuv::randomPort())$getPort() }')
+  await r.eval('x <- "after"')
+  t.deepEqual([await get(port), await get(forkPort)], ['after', 'fork'])
+
+  for (let round = 0; round < 2; round++) {
+    t.deepEqual(await r.rollback(checkpoint), { lost: [] })
+    t.is(await get(port), 'before')
+  }
+  // No checkpoint holds on to the port.
+  await r.checkpoint()
+  await r.eval('server$stop(); x <- "again"; while (inherits(try(serve(port), silent = TRUE), "try-error")) NULL')
+  t.is(await get(port), 'again')
+})
+
+test('after a rollback, a new connection to a SQLite file in WAL mode works', async (t) => {
+  const { r, scratch } = await startOwn(t)
+  await r.eval(`library(DBI); connect <- function() dbConnect(RSQLite::SQLite(), "a.db"); db <- connect()
+    dbGetQuery(db, "pragma journal_mode = wal"); dbWriteTable(db, "t", data.frame(a = 1))
+    reader <- connect(); unfinished <- dbSendQuery(reader, "select * from t")`)
+  const checkpoint = await r.checkpoint()
+  t.is(checkpoint.kind, 'fork')
+  const fork = await r.fork()
+  await fork.eval('db <- connect(); dbExecute(db, "insert into t values (2)"); dbDisconnect(db)')
+  await fork.close()
+  await r.eval('dbExecute(db, "insert into t values (3)")')
+
+  t.deepEqual((await r.rollback(checkpoint)).lost, [`the connection to the database ${scratch.path('work/a.db')}`])
+  await r.eval('db <- connect(); dbExecute(db, "insert into t values (4)")')
+  t.is(await text(r, 'dbReadTable(db, "t")$a, dbGetQuery(db, "pragma integrity_check")[[1]]'), '1 2 3 4 ok')
 })
 
 test("a fork leaves its parent's transaction alone", async (t) => {

@@ -1,7 +1,7 @@
 import { checkpointsBeside, loadNative, text } from '../helpers/checkpoints.js'
 import { startUnrestricted } from '../helpers/headless.js'
 import { runToEnd, startMcp } from '../helpers/mcp.js'
-import { isAlive, waitUntilGone } from '../helpers/processes.js'
+import { isAlive, parentOf, waitUntilGone } from '../helpers/processes.js'
 import { startOwn } from '../helpers/sessions.js'
 import { openConsole, openShared } from '../helpers/terminal.js'
 import { test } from '../helpers/test.js'
@@ -108,7 +108,8 @@ test('if the latest checkpoints are gone, the reply says how far back the worksp
   await r.eval('x <- 1')
   const [oldest] = checkpointsBeside(r.pid).sort((a, b) => a - b)
   await r.eval('x <- 2')
-  const others = `setdiff(scan(sprintf("/proc/%d/task/%1$d/children", Sys.getpid()), quiet = TRUE), ${oldest})`
+  const guard = parentOf(r.pid)
+  const others = `setdiff(scan("/proc/${guard}/task/${guard}/children", quiet = TRUE), c(${oldest}, Sys.getpid()))`
   const error = await t.throwsAsync(r.eval(`tools::pskill(${others}, tools::SIGKILL); ${KILL}`), {
     message: /before `x <- 1`/,
   })

@@ -10,7 +10,7 @@ export function loadNative(r, scratch) {
 /** Makes this R one that can't be forked, so that its checkpoints are images. */
 export async function forceImages(r, scratch) {
   await loadNative(r, scratch)
-  await r.eval('.Call("start_thread")')
+  await r.eval('.Call("prevent_fork")')
 }
 
 /** What `cat()` prints for the expression. */

@@ -33,9 +33,9 @@ test('every R of a session is confined: after a rollback, a crash or a restart, 
   }
   t.deepEqual(readdirSync(scratch.cwd).sort(), ['a.arf', 'f'])
 
-  // A thread that arf doesn't know rules out a fork of the process, so these go by an image and a fresh R.
+  // Shared memory rules out a fork of the process, so these go by an image and a fresh R.
   const forks = [await r.fork()]
-  await r.eval(`dyn.load("${scratch.compileNative()}"); .Call("start_thread")`)
+  await r.eval(`dyn.load("${scratch.compileNative()}"); .Call("prevent_fork")`)
   t.is((await r.checkpoint()).kind, 'image')
   forks.push(await r.fork())
   await r.close()

@@ -77,7 +77,7 @@ test("a checkpoint's image is hidden from other sessions, and still serves its o
     await startSession({ ...placedIn(scratch), sandbox: true }),
   ]
   t.teardown(() => Promise.all([owner.close(), other.close()]))
-  await owner.eval(`x <- 1; dyn.load("${scratch.compileNative()}"); .Call("start_thread")`)
+  await owner.eval(`x <- 1; dyn.load("${scratch.compileNative()}"); .Call("prevent_fork")`)
   const checkpoint = await owner.checkpoint()
   const image = readdirSync(scratch.path('tmp'), { recursive: true }).find((path) => path.endsWith('checkpoint.arf'))
   await t.throwsAsync(other.eval(`readBin("${scratch.path('tmp', image)}", "raw")`), { message: /cannot open/ })

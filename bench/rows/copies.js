@@ -6,49 +6,65 @@ import { alternate, time } from '../measure.js'
 
 const LIBRARIES = 'suppressMessages({ library(dplyr); library(ggplot2) })'
 
-async function withGigabyte(rig) {
+/** This leaves the threads of both packages running, and objects that only they can read. */
+const ARROW_AND_DUCKDB = `arrow::write_dataset(mtcars, "cars"); cars <- arrow::open_dataset("cars"); dplyr::collect(cars)
+  db <- DBI::dbConnect(duckdb::duckdb()); DBI::dbWriteTable(db, "cars", mtcars)`
+
+async function withGigabyte(rig, packages) {
+  if (packages) await rig.need('arrow or duckdb', 'Rscript', ['-e', 'library(arrow); library(duckdb)'])
   const r = await rig.session()
-  await r.eval('x <- runif(1.25e8); save(x, file = "x.RData", compress = FALSE)')
+  await r.eval(`${packages ?? ''}\nx <- runif(1.25e8); save(x, file = "x.RData", compress = FALSE)`)
   return r
 }
 
-export default [
-  {
-    id: 'checkpoint',
-    work: 'A checkpoint, with 1 GB in the workspace',
-    peer: 'Uncompressed `save()`',
-    reach: 1 / 30,
-    async run(rig) {
-      const r = await withGigabyte(rig)
-      const ours = async () => {
-        let checkpoint
-        const ms = await time(async () => (checkpoint = await r.checkpoint()))
-        await checkpoint.release()
-        return ms
-      }
-      return alternate([ours, () => time(() => r.eval('save(x, file = "x.RData", compress = FALSE)'))], { rounds: 5 })
-    },
+const checkpointRow = (packages) => ({
+  peer: 'Uncompressed `save()`',
+  async run(rig) {
+    const r = await withGigabyte(rig, packages)
+    const ours = async () => {
+      let checkpoint
+      const ms = await time(async () => (checkpoint = await r.checkpoint()))
+      assert.equal(checkpoint.kind, 'fork')
+      await checkpoint.release()
+      return ms
+    }
+    return alternate([ours, () => time(() => r.eval('save(x, file = "x.RData", compress = FALSE)'))], { rounds: 5 })
   },
+})
+
+const rollbackRow = (packages) => ({
+  peer: 'Uncompressed `load()`',
+  async run(rig) {
+    const [r, other] = [await withGigabyte(rig, packages), await rig.session()]
+    const checkpoint = await r.checkpoint()
+    const untilResult = async (session, restore) => {
+      await session.eval('x <- NULL')
+      return time(async () => assert.equal((await restore(), await session.eval('length(x)')).value, '[1] 125000000'))
+    }
+    return alternate(
+      [
+        () => untilResult(r, () => r.rollback(checkpoint)),
+        () => untilResult(other, () => other.eval('load("x.RData")')),
+      ],
+      { rounds: 5 },
+    )
+  },
+})
+
+export default [
+  { id: 'checkpoint', work: 'A checkpoint, with 1 GB in the workspace', reach: 1 / 30, ...checkpointRow() },
   {
-    id: 'rollback',
-    work: 'A rollback to the next result, with 1 GB',
-    peer: 'Uncompressed `load()`',
+    id: 'checkpoint-threads',
+    work: 'The same with arrow and DuckDB in use',
+    reach: 1 / 100,
+    ...checkpointRow(ARROW_AND_DUCKDB),
+  },
+  { id: 'rollback', work: 'A rollback to the next result, with 1 GB', reach: 1 / 30, ...rollbackRow() },
+  {
+    id: 'rollback-threads',
+    work: 'The same with arrow and DuckDB in use',
     reach: 1 / 30,
-    async run(rig) {
-      const [r, other] = [await withGigabyte(rig), await rig.session()]
-      const checkpoint = await r.checkpoint()
-      const untilResult = async (session, restore) => {
-        await session.eval('x <- NULL')
-        return time(async () => assert.equal((await restore(), await session.eval('length(x)')).value, '[1] 125000000'))
-      }
-      return alternate(
-        [
-          () => untilResult(r, () => r.rollback(checkpoint)),
-          () => untilResult(other, () => other.eval('load("x.RData")')),
-        ],
-        { rounds: 5 },
-      )
-    },
+    ...rollbackRow(ARROW_AND_DUCKDB),
   },
   {
     id: 'pool-setup',

@@ -6,9 +6,11 @@ fn main() {
     println!("cargo:rerun-if-changed=src/libr/sys.rs");
     println!("cargo:rerun-if-changed=R");
     join_r_code();
-    // `src/copy/threads.rs` stands in for this function, also for the libraries that R loads.
+    // `src/copy/interposed.rs` stands in for these functions, also for the libraries that R loads.
     if var("CARGO_CFG_TARGET_OS").unwrap() == "linux" {
-        println!("cargo:rustc-link-arg-bins=-Wl,--export-dynamic-symbol=pthread_create");
+        for name in ["socketpair", "syscall"] {
+            println!("cargo:rustc-link-arg-bins=-Wl,--export-dynamic-symbol={name}");
+        }
     }
     #[cfg(windows)]
     link_for_windows();

@@ -1,29 +1,30 @@
 # R's part in a checkpoint that is a fork: what is noted before it, and what a woken copy puts right. `src/copy` has the rest.
 
-data_table_threads <- NULL
-# What `src/copy` found that a copy can't have. Each entry is a kind and a name, with a tab between them.
-lost_entries <- character()
+# What `src/copy` found that a copy can't have. Each entry is a path, an address or the like, and is named by its kind.
+lost_entries <- structure(character(), names = character())
 
 # Returns why a fork would not be safe, or NULL.
 prepare_to_copy <- function() {
   # A fork would share the one connection to the display with the original, and R can't open another.
-  if (any(grepl("^X11", unlist(.Devices)))) return("R has a graphics window open")
-  # data.table drops to one thread in a fork.
-  data_table_threads <<- if (isNamespaceLoaded("data.table")) data.table::getDTthreads()
+  if (any(grepl("^X11", unlist(.Devices)))) {
+    return("R has a graphics window open")
+  }
   NULL
 }
 
-note_lost <- function(entry) lost_entries <<- c(lost_entries, entry)
+note_lost <- function(kind, name) lost_entries <<- c(lost_entries, structure(name, names = kind))
 
 # The first request to a woken copy. It returns what was lost, in words. `request$seed` is given for a new random stream.
 finish_waking <- function(request) {
   entries <- lost_entries
-  lost_entries <<- character()
-  if (!is.null(data_table_threads)) data.table::setDTthreads(data_table_threads)
-  if (!is.null(request$seed)) start_new_streams(request$seed)
+  lost_entries <<- entries[0L]
+  if (!is.null(request$seed)) {
+    start_new_streams(request$seed)
+  }
+  entries <- close_lost_databases(entries)
   connections <- lose_connections()
   reattach_editor()
-  as_utf8(describe_lost(entries, connections, reopen_devices()))
+  as_utf8(describe_lost(entries, connections, reopen_devices(entries), reset_daemons()))
 }
 
 # For a copy that runs beside the original, and has forgotten its finalizers.
@@ -37,12 +38,18 @@ begin_branch <- function() {
 
 start_new_streams <- function(seed) {
   # Without a seed yet, R will make one from the time and the process.
-  if (exists(".Random.seed", globalenv(), inherits = FALSE)) set.seed(seed)
+  if (exists(".Random.seed", globalenv(), inherits = FALSE)) {
+    set.seed(seed)
+  }
   # `mcparallel()` takes its streams from a copy of the seed that it made earlier.
-  if (isNamespaceLoaded("parallel") && .Platform$OS.type == "unix") parallel::mc.reset.stream()
-  run_python("import sys
+  if (isNamespaceLoaded("parallel") && .Platform$OS.type == "unix") {
+    parallel::mc.reset.stream()
+  }
+  run_python(
+    "import sys
 for name in ('random', 'numpy.random'):
-    if name in sys.modules: sys.modules[name].seed()")
+    if name in sys.modules: sys.modules[name].seed()"
+  )
 }
 
 # Puts out of use the connections that write to a file or lead to another process, and returns their summaries.
@@ -55,17 +62,25 @@ lose_connections <- function() {
     about$opened == "opened" && (is_shared || is_file && about$`can write` == "yes") || about$class == "servsockconn"
   })
   # Nothing at all could be printed under a sink that is lost.
-  if (sink.number("message") %in% numbers[is_lost]) sink(type = "message")
-  while (sink.number() > 0L && as.integer(stdout()) %in% numbers[is_lost]) sink()
+  if (sink.number("message") %in% numbers[is_lost]) {
+    sink(type = "message")
+  }
+  while (sink.number() > 0L && as.integer(stdout()) %in% numbers[is_lost]) {
+    sink()
+  }
   # Ending a sink closes a file that the sink opened.
-  for (number in intersect(numbers[is_lost], getAllConnections())) .Call(C_put_out_of_use, getConnection(number))
+  for (number in intersect(numbers[is_lost], getAllConnections())) {
+    .Call(C_put_out_of_use, getConnection(number))
+  }
   summaries[is_lost]
 }
 
 # The default devices' figures move to new devices, and the user's own devices that write files are put out of use.
-# Returns how the names of the default devices' files begin, since those are no loss, and the paths of the others.
-reopen_devices <- function() {
-  if (!isNamespaceLoaded("grDevices") || grDevices::dev.cur() == 1L) return(list())
+# Returns the default devices' files, since those are no loss, and the paths of the others.
+reopen_devices <- function(entries) {
+  if (!isNamespaceLoaded("grDevices") || grDevices::dev.cur() == 1L) {
+    return(list())
+  }
   current <- grDevices::dev.cur()
   own_files <- lost_paths <- character()
   for (number in grDevices::dev.list()) {
@@ -73,13 +88,23 @@ reopen_devices <- function() {
     path <- attr(.Device, "filepath")
     watched <- .Call(C_describe_device)
     if (is.null(watched)) {
-      if (isTRUE(nzchar(path))) .Call(C_lose_device)
+      if (isTRUE(nzchar(path))) {
+        .Call(C_lose_device)
+      }
       lost_paths <- c(lost_paths, Filter(nzchar, path))
     } else if (isTRUE(nzchar(path))) {
-      own_files <- c(own_files, sub("-%03d.*", "", basename(path)), if (!is.environment(watched)) "pdf")
+      files <- device_files(path, is_screen = !is.environment(watched), entries[names(entries) == "file"])
+      for (file in setdiff(files, own_files)) {
+        .Call(C_discard_writes, file)
+      }
+      own_files <- c(own_files, files)
       figure <- grDevices::recordPlot()
       grDevices::dev.off()
-      if (is.environment(watched)) open_own_device(watched$image, watched$opened_in) else reopen_screen()
+      if (is.environment(watched)) {
+        open_own_device(watched$image, watched$opened_in)
+      } else {
+        reopen_screen()
+      }
       replay(figure)
       if (number == current) current <- grDevices::dev.cur()
     }
@@ -88,23 +113,50 @@ reopen_devices <- function() {
   list(own_files = own_files, lost_paths = lost_paths)
 }
 
-describe_lost <- function(entries, connections, devices) {
-  kinds <- sub("\t.*", "", entries)
-  names <- sub("^[^\t]*\t", "", entries)
-  files <- unique(names[kinds == "file"])
-  files <- Filter(function(path) !any(startsWith(basename(path), as.character(devices$own_files))), files)
+# Where a console has no display, its screen is `pdf()`, which keeps the open page in a temp file (`PDF_NewPage` in `devPS.c`).
+device_files <- function(pattern, is_screen, paths) {
+  names <- basename(paths)
+  unname(paths[startsWith(names, sub("-%03d.*", "", basename(pattern))) | is_screen & grepl("^pdf[0-9a-f]+$", names)])
+}
+
+# mirai would queue tasks for ever for daemons that it can no longer reach. Returns whether there were any.
+reset_daemons <- function() {
+  profiles <- if (isNamespaceLoaded("mirai")) names(asNamespace("mirai")$..)
+  profiles <- Filter(function(profile) !is.null(mirai::nextget("url", .compute = profile)), profiles)
+  for (profile in profiles) {
+    mirai::daemons(0L, .compute = profile)
+  }
+  length(profiles) > 0L
+}
+
+describe_lost <- function(entries, connections, devices, had_daemons) {
+  named <- function(kind) unique(unname(entries[names(entries) == kind]))
+  files <- setdiff(named("file"), devices$own_files)
   # A device such as `png()` opens its file only when a page is finished.
   unopened <- Filter(function(path) !basename(path) %in% basename(files), as.character(devices$lost_paths))
 
   linked <- Filter(function(about) !grepl("file$|^gzcon$", about$class), connections)
-  unnamed <- length(unique(names[kinds %in% c("socket", "pipe")])) - length(linked)
+  # R's own connections and its child processes are named by themselves, and their pipes and sockets with them.
+  has_class <- function(...) any(vapply(linked, function(about) about$class %in% c(...), NA))
+  peers <- if (!has_class("sockconn", "url", "url-libcurl")) Filter(nzchar, named("socket"))
+  servers <- if (!has_class("servsockconn")) Filter(nzchar, named("server"))
+  # The JVM listens there only for tools such as `jstack`.
+  servers <- servers[!grepl("/.java_pid", servers, fixed = TRUE)]
+  is_explained <- length(linked) > 0L || length(named("process")) > 0L || had_daemons
+  has_others <- length(named("pipe")) > 0L || "" %in% c(named("socket"), named("server"))
+  others <- named("other")
   c(
+    sprintf("the connection to the database %s", named("database")),
     sprintf("the file %s, which was open for writing", files),
     sprintf("the graphics device for %s", unopened),
     vapply(linked, function(about) sprintf("the connection %s (%s)", about$description, about$class), ""),
-    if (unnamed > 0L) sprintf("%d socket%s or pipe%2$s that a package had open", unnamed, if (unnamed > 1L) "s" else ""),
-    sprintf("the descriptor %s", unique(names[kinds == "other"])),
-    sprintf("the child process %s", names[kinds == "process"])
+    sprintf("a package's connection to %s", peers),
+    sprintf("the server on %s", servers),
+    if (has_others && !is_explained) "a package's connection to another program",
+    if ("anon_inode:inotify" %in% others) "a package's watch for changes to files",
+    sprintf("the device %s", others[startsWith(others, "/")]),
+    if (had_daemons) "mirai's daemons, which `daemons()` starts again",
+    sprintf("the child process %s", named("process"))
   )
 }
 
@@ -116,17 +168,23 @@ finish_files <- function(request) {
     if (!is.environment(.Call(C_describe_device))) try(grDevices::dev.off(), silent = TRUE)
   }
   sink(type = "message")
-  while (sink.number() > 0L) sink()
+  while (sink.number() > 0L) {
+    sink()
+  }
   close_where <- function(is_wanted) {
     connections <- lapply(setdiff(getAllConnections(), 0:2), getConnection)
-    for (connection in connections) if (is_wanted(summary(connection))) try(close(connection), silent = TRUE)
+    for (connection in connections) {
+      if (is_wanted(summary(connection))) try(close(connection), silent = TRUE)
+    }
   }
   close_where(function(about) grepl("file$|^gzcon$", about$class))
-  run_python("import gc, io
+  run_python(
+    "import gc, io
 for file in gc.get_objects():
     try:
         if issubclass(type(file), io.IOBase): file.flush()
-    except Exception: pass")
+    except Exception: pass"
+  )
   # These come last, since closing a pipe waits for its program, and the owner waits only for a moment.
   close_where(function(about) about$class == "pipe" && about$`can write` == "yes")
   NULL
@@ -136,7 +194,3 @@ for file in gc.get_objects():
 run_python <- function(code) {
   if (isNamespaceLoaded("reticulate") && reticulate::py_available()) reticulate::py_run_string(code, local = TRUE)
 }
-
-# In a copy, later has lost the thread that tells it when a callback is due. These stand in for that thread.
-seconds_until_later <- function() if (isNamespaceLoaded("later")) later::next_op_secs() else Inf
-run_later <- function() if (seconds_until_later() <= 0) later::run_now()

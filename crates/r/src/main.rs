@@ -23,7 +23,6 @@ mod copy;
 mod history;
 mod image_files;
 mod input;
-mod later;
 mod libr;
 #[cfg(target_os = "linux")]
 mod memory_cap;

@@ -247,7 +247,10 @@ fn on_page_end(device: Device, end: PageEnd, end_page: &dyn Fn()) {
         };
     }
     if watched.is_inherited {
-        return;
+        // Its files lead nowhere by now, so closing only frees the device.
+        return if end == PageEnd::Close {
+            end_page()
+        };
     }
     if watched.files.is_none() && end == PageEnd::Replay {
         // A window that redraws itself is still showing the same page.

@@ -2,10 +2,12 @@
 
 use std::cell::Cell;
 
+#[cfg(target_os = "linux")]
+use crate::copy::{resume_servers, time_until_next_try};
 use crate::libr::{self, helpers};
 use crate::messages::{Event, Kind};
 use crate::mode::{self, Mode};
-use crate::{connection, later, platform, prompt, request, startup, transfer};
+use crate::{connection, platform, prompt, request, startup, transfer};
 
 thread_local! {
     static HAVE_CALLBACKS_RUN: Cell<bool> = const { Cell::new(false) };
@@ -54,18 +56,27 @@ fn step() -> bool {
     let connection = connection::current();
     // A callback that fails jumps here, and skips the end of the closure below.
     connection.interrupts.set_in_callbacks(false);
-    platform::wait_for_owner(connection.requests.pipe(), later::time_until_due, |run_callbacks| {
+    platform::wait_for_owner(connection.requests.pipe(), time_until_next_try, |run_callbacks| {
         let interrupts = &connection::current().interrupts;
+        resume_servers();
         HAVE_CALLBACKS_RUN.set(true);
         interrupts.enter_idle_callbacks();
         run_callbacks();
-        later::run_if_due();
         interrupts.set_in_callbacks(false);
     });
     // R's main loop runs first, to print the callbacks' warnings, which are not the next request's.
     let have_run = HAVE_CALLBACKS_RUN.take();
     if !have_run {
+        resume_servers();
         request::begin();
     }
     have_run
+}
+
+#[cfg(not(target_os = "linux"))]
+fn resume_servers() {}
+
+#[cfg(not(target_os = "linux"))]
+fn time_until_next_try() -> Option<std::time::Duration> {
+    None
 }

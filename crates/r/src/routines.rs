@@ -13,6 +13,8 @@ pub const ALL: &[(&CStr, Routine)] = &[
     (c"C_count_serialized", Routine::Binary(libr::size::count_serialized)),
     (c"C_describe_children", Routine::Nullary(describe_children)),
     (c"C_describe_device", Routine::Nullary(describe_device)),
+    #[cfg(target_os = "linux")]
+    (c"C_discard_writes", Routine::Unary(discard_writes)),
     (c"C_end_screen_page", Routine::Nullary(end_screen_page)),
     (c"C_exchange_history", Routine::Unary(exchange_history)),
     (c"C_finalize_at_exit", Routine::Binary(libr::exit::finalize_at_exit)),
@@ -54,6 +56,11 @@ extern "C-unwind" fn describe_children() -> Object {
 
 extern "C-unwind" fn describe_device() -> Object {
     plots::describe_current_device()
+}
+
+#[cfg(target_os = "linux")]
+extern "C-unwind" fn discard_writes(path: Object) -> Object {
+    libr::logical(crate::copy::discard_writes(&String::from_utf8_lossy(&path.bytes())).is_ok())
 }
 
 extern "C-unwind" fn end_screen_page() -> Object {

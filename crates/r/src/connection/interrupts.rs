@@ -120,7 +120,8 @@ impl Interrupts {
     }
 
     fn wait_for_end<'a>(&self, state: MutexGuard<'a, State>, id: u64, limit: Duration) -> MutexGuard<'a, State> {
-        self.finished.wait_timeout_while(state, limit, |state| state.finished < id).expect("a panic aborts").0
+        let wait = || self.finished.wait_timeout_while(state, limit, |state| state.finished < id);
+        platform::while_idle(wait).expect("a panic aborts").0
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

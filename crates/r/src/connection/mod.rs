@@ -15,7 +15,7 @@ mod temp_folder;
 use std::fs::File;
 use std::io::{self, Read};
 #[cfg(unix)]
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsRawFd, RawFd};
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicPtr, Ordering::SeqCst};
 use std::sync::{Condvar, Mutex};
@@ -82,32 +82,21 @@ pub fn open(descriptors: Descriptors, temp_folder: TempFolder) -> io::Result<()>
         SeqCst,
     );
 
-    let connection = current();
-    platform::spawn_thread(|| connection.output.pump())?;
-    platform::spawn_thread(|| connection.obey_urgent_messages())?;
-    platform::spawn_thread(|| connection.follow_guard())
+    platform::spawn_thread(|| current().output.pump())?;
+    platform::spawn_thread(|| current().obey_urgent_messages())?;
+    platform::spawn_thread(|| current().follow_guard())
 }
 
-/// Closes the current connection's descriptors, bar the lifeline, and puts descriptors 1 and 2 back as they were. Its memory
-/// is left alone, since another thread may have been changing it at the moment of the fork.
+/// Closes the current connection, bar the lifeline, and puts descriptors 1 and 2 back as they were.
 ///
 /// # Safety
-/// This process must be a fork, and must open another connection before it asks for the current one.
+/// This process must be a fork that was made while the threads were idle. It must open another connection before it asks for the current one.
 #[cfg(unix)]
 pub unsafe fn close_in_fork() -> (File, TempFolder) {
-    let connection = current();
-    CURRENT.store(null_mut(), SeqCst);
+    // SAFETY: the pointer is that of a box, and no thread is left to use it.
+    let connection = unsafe { Box::from_raw(CURRENT.swap(null_mut(), SeqCst)) };
     connection.output.capture.set_direct(true);
-    let lifeline = connection.lifeline.as_raw_fd();
-    // SAFETY: no thread is left to use the descriptors, and the connection is never dropped.
-    unsafe {
-        connection
-            .descriptors()
-            .into_iter()
-            .filter(|number| *number != lifeline)
-            .for_each(|number| drop(OwnedFd::from_raw_fd(number)));
-        (File::from_raw_fd(lifeline), connection.temp_folder.clone())
-    }
+    (connection.lifeline, connection.temp_folder)
 }
 
 impl Connection {
@@ -154,7 +143,7 @@ impl Connection {
 
     /// Neither R nor its temp folder may outlive the guard, which would have removed both.
     fn follow_guard(&self) {
-        let _ = (&self.lifeline).read_exact(&mut [0]);
+        let _ = platform::while_idle(|| (&self.lifeline).read_exact(&mut [0]));
         self.temp_folder.remove();
         platform::kill_own_group()
     }

@@ -1,18 +1,10 @@
-//! This process's children: its checkpoints, and the programs that R has started, which a copy is not the parent of.
+//! The programs that R has started, which a copy is not the parent of.
 
 use std::fs;
 
-use nix::sys::wait::waitpid;
 use nix::unistd::{Pid, getpgid, getpgrp, getpid, getppid};
 
-use crate::platform::{self, is_checkpoint, name_of};
-
-/// A released checkpoint would otherwise stay a zombie for as long as this process lives.
-pub fn reap_when_it_ends(checkpoint: Pid) {
-    let _ = platform::spawn_thread(move || {
-        let _ = waitpid(checkpoint, None);
-    });
-}
+use crate::platform::{is_checkpoint, name_of};
 
 /// The name and pid of each program that R has running.
 pub fn describe() -> Vec<String> {
@@ -28,7 +20,7 @@ pub fn own_bytes() -> u64 {
     1024 * programs().filter_map(kibibytes).sum::<u64>()
 }
 
-/// One that was put in the background is the guard's child by now.
+/// One that was put in the background is the guard's child by now, as each checkpoint is.
 fn programs() -> impl Iterator<Item = i32> {
     let is_in_group = |pid: &i32| *pid != getpid().as_raw() && getpgid(Some(Pid::from_raw(*pid))) == Ok(getpgrp());
     let programs = children_of(getpid()).into_iter().chain(children_of(getppid()).into_iter().filter(is_in_group));

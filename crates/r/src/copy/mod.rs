@@ -3,43 +3,51 @@
 //! A checkpoint is a fork that sleeps. To go back to it, or to branch from it, the owner sends it a new channel. It then
 //! forks again, and that copy returns to R's main loop as a worker of its own while the checkpoint sleeps on.
 //!
-//! A fork has only the thread that made it, and shares its open files with the original. `threads` and `descriptors`
-//! deal with those, and `R/copies.R` with what R and its packages must be told.
+//! A fork has only the thread that made it, and shares its open files with the original. `threads`, `descriptors` and
+//! `mappings` deal with that, and `R/copies.R` with what R and its packages must be told. A checkpoint's other threads stay
+//! stopped for all its life, so it keeps to the rules in `spare_heap`.
 //!
-//! `unsafe`: `fork`, after which only this thread exists.
+//! `unsafe`: a few calls of the C library, and closing the connection in a fork.
 #![allow(unsafe_code)]
 
 mod children;
+mod cpu;
 mod descriptors;
-mod finalizers;
+mod interposed;
+mod mappings;
+mod procfs;
+mod spare_heap;
 mod threads;
 
 use std::ffi::{c_int, c_void};
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, AsRawFd};
-use std::time::Duration;
+use std::path::PathBuf;
 
 use nix::libc;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::prctl;
-use nix::sys::signal::{SigSet, SigmaskHow, Signal};
-use nix::sys::wait::waitpid;
-use nix::unistd::{ForkResult, Pid, fork, getpid, getppid, setsid};
+use nix::sys::signal::{SigHandler, SigSet, SigmaskHow, Signal, signal};
+use nix::unistd::{ForkResult, Pid, alarm, setsid};
 
 use crate::connection::{self, Descriptors, Link, TempFolder};
-use crate::libr::{self, helpers};
+use crate::libr::{self, finalizers, helpers};
 use crate::messages::{Event, Urgent};
 use crate::mode::{self, Mode};
 use crate::{crash, platform, plots};
-use descriptors::OpenFiles;
-use threads::Threads;
+use descriptors::{Lost, OpenFiles};
+use mappings::SharedMappings;
+use threads::{Identity, Stopped};
 
 pub use children::{describe as describe_children, own_bytes as children_bytes};
+pub use descriptors::{discard_writes, resume_servers, time_until_next_try};
 
 const OOM_SCORE: &str = "/proc/self/oom_score_adj";
 /// The score that has the kernel kill a process ahead of all others when memory runs out.
 const KILL_FIRST: &str = "1000";
+/// How long a checkpoint whose guard has died may take to remove the temp folder.
+const REMOVAL_SECONDS: u32 = 10;
 
 unsafe extern "C" {
     fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
@@ -54,9 +62,9 @@ pub enum Side {
 /// What a checkpoint knows of the process that it was made from.
 struct Origin {
     files: OpenFiles,
-    threads: Threads,
+    threads: Stopped,
     children: Vec<String>,
-    name: std::ffi::CString,
+    identity: Identity,
     oom_score: Vec<u8>,
     signals: SigSet,
 }
@@ -79,126 +87,134 @@ fn try_checkpoint(link: Link) -> io::Result<Option<Pid>> {
     if !obstacle.is_null() {
         return Err(io::Error::other(String::from_utf8_lossy(&obstacle.bytes())));
     }
-    let threads = Threads::settle()?;
-    let own = [connection::current().descriptors(), vec![link.0.as_raw_fd()]].concat();
-    let files = OpenFiles::list(&own)?;
-    let (mut detached, detaching) = io::pipe()?;
-    let (children, name, oom_score) =
-        (children::describe(), threads::own_name(), fs::read(OOM_SCORE).unwrap_or_default());
+    // What R has written so far belongs in its files, even if this process is killed before it closes them.
+    // SAFETY: a null stream means all of them.
+    unsafe { libc::fflush(std::ptr::null_mut()) };
 
     // R's signal handlers must not run in a checkpoint, which shares the terminal's Ctrl+C in a console.
     let mut blocked = SigSet::all();
     blocked.remove(Signal::SIGTERM);
     let signals = blocked.thread_swap_mask(SigmaskHow::SIG_SETMASK)?;
-    let origin = Origin { files, threads, children, name, oom_score, signals };
-    // SAFETY: the other threads are the worker's own and known ones of libraries, and the child uses nothing of theirs.
-    match unsafe { fork() } {
-        Ok(ForkResult::Child) => {
-            let (lifeline, temp_folder) = detach(&origin);
+    let checkpoint = fork_checkpoint(link, signals);
+    signals.thread_set_mask()?;
+    checkpoint
+}
+
+fn fork_checkpoint(link: Link, signals: SigSet) -> io::Result<Option<Pid>> {
+    let (mut detached, mut detaching) = io::pipe()?;
+    let mut own = connection::current().descriptors();
+    own.extend([link.0.as_raw_fd(), detached.as_raw_fd(), detaching.as_raw_fd()]);
+    let (children, oom_score) = (children::describe(), fs::read(OOM_SCORE).unwrap_or_default());
+    let can_close_duckdb = helpers::call(c"can_close_duckdb", &[]).is_some_and(|answer| answer.is_true());
+
+    let threads = threads::stop_all()?;
+    let shared = mappings::prepare()?;
+    let files = OpenFiles::list(&own, can_close_duckdb)?;
+    let origin = Origin { files, threads, children, identity: Identity::of_this_thread(), oom_score, signals };
+    match origin.threads.fork()? {
+        ForkResult::Child => {
+            let Ok((lifeline, temp_folder)) = detach(&origin, &shared) else { platform::exit_at_once(1) };
+            let _ = detaching.write(&[0]);
             drop((detached, detaching));
-            sleep(link, lifeline, temp_folder, origin);
+            let (path, ends) = sleep(link, &lifeline, &temp_folder, &origin.threads);
+            let is_branch = path != temp_folder.path();
+            if wake(ends, lifeline, temp_folder.succeeded_by(path), origin, is_branch).is_err() {
+                platform::exit_at_once(1);
+            }
             Ok(None)
         }
-        forked => {
-            origin.signals.thread_set_mask()?;
-            let ForkResult::Parent { child } = forked? else { unreachable!("the child is dealt with above") };
+        ForkResult::Parent { child } => {
             // Until the checkpoint has let go of this process's group and files, ending those would go wrong.
             drop(detaching);
-            let _ = detached.read_to_end(&mut Vec::new());
-            children::reap_when_it_ends(child);
+            detached.read_exact(&mut [0]).map_err(|_| io::Error::other("the fork ended at once"))?;
             Ok(Some(child))
         }
     }
 }
 
 /// Lets go of all that belongs to the original. Returns what a copy will need of its connection.
-fn detach(origin: &Origin) -> (File, TempFolder) {
+fn detach(origin: &Origin, shared: &SharedMappings) -> io::Result<(File, TempFolder)> {
     let _ = prctl::set_name(platform::CHECKPOINT_NAME);
     let _ = fs::write(OOM_SCORE, KILL_FIRST);
     leave_group();
-    origin.files.let_go_of_lost();
+    shared.make_private()?;
+    origin.files.let_go()?;
     // SAFETY: this is a fork, so the connection's threads don't exist.
-    unsafe { connection::close_in_fork() }
+    Ok(unsafe { connection::close_in_fork() })
 }
 
-/// Returns only in a woken copy.
-fn sleep(link: Link, lifeline: File, temp_folder: TempFolder, origin: Origin) {
+/// Returns only in a woken copy, with its temp folder and its ends of the new channel.
+fn sleep(link: Link, lifeline: &File, temp_folder: &TempFolder, threads: &Stopped) -> (PathBuf, Vec<File>) {
     loop {
         let mut watched = [link.0.as_fd(), lifeline.as_fd()].map(|end| PollFd::new(end, PollFlags::POLLIN));
         let _ = poll(&mut watched, PollTimeout::NONE);
         if watched[1].any() == Some(true) {
-            temp_folder.remove();
-            platform::exit_at_once(0);
+            leave_after_guard(temp_folder);
         }
         if watched[0].any() != Some(true) {
             continue;
         }
         // The owner releases a checkpoint by closing its link.
         let Ok((Urgent::TempFolder { path }, ends)) = link.try_receive() else { platform::exit_at_once(0) };
-        if fork_for_guard() {
-            drop(link);
-            let is_branch = path != temp_folder.path();
-            if is_branch {
-                finalizers::forget_all();
-            }
-            if wake(ends, lifeline, temp_folder.succeeded_by(path), origin).is_err() {
-                platform::exit_at_once(1);
-            }
-            if is_branch {
-                helpers::call(c"begin_branch", &[]);
-            }
-            return;
+        if let Ok(ForkResult::Child) = threads.fork() {
+            return (path, ends);
         }
     }
 }
 
-/// Forks twice, so that the copy is an orphan and becomes the guard's child. Returns true in the copy.
-fn fork_for_guard() -> bool {
-    // SAFETY: a checkpoint has one thread, and so has the process in between.
-    unsafe {
-        match fork() {
-            Ok(ForkResult::Child) => {}
-            Ok(ForkResult::Parent { child }) => {
-                let _ = waitpid(child, None);
-                return false;
-            }
-            Err(_) => return false,
-        }
-        let go_between = getpid();
-        if !matches!(fork(), Ok(ForkResult::Child)) {
-            platform::exit_at_once(0);
-        }
-        while getppid() == go_between {
-            std::thread::sleep(Duration::from_micros(100));
-        }
-    }
-    true
+/// Removing a folder calls `malloc`. In the rare case that a stopped thread holds its lock, the alarm ends the wait.
+fn leave_after_guard(temp_folder: &TempFolder) -> ! {
+    // SAFETY: the default action runs no code.
+    let _ = unsafe { signal(Signal::SIGALRM, SigHandler::SigDfl) };
+    let _ = SigSet::from(Signal::SIGALRM).thread_unblock();
+    alarm::set(REMOVAL_SECONDS);
+    temp_folder.remove();
+    platform::exit_at_once(0)
 }
 
-fn wake(ends: Vec<File>, lifeline: File, temp_folder: TempFolder, origin: Origin) -> io::Result<()> {
+fn wake(ends: Vec<File>, lifeline: File, temp_folder: TempFolder, origin: Origin, is_branch: bool) -> io::Result<()> {
     let [requests, frames, link] = <[File; 3]>::try_from(ends).map_err(|_| io::ErrorKind::InvalidData)?;
-    prctl::set_name(&origin.name)?;
+    origin.identity.take_name();
     let _ = fs::write(OOM_SCORE, &origin.oom_score);
     leave_group();
     origin.files.make_own()?;
+    origin.threads.restart()?;
+
+    let lost = origin.files.finish(is_branch)?;
     libr::use_temp_folder(temp_folder.path());
     libr::set_interrupt_pending(false);
-    platform::stop_counting_as_fork();
     connection::open(Descriptors { requests, frames, link: Link(link), lifeline }, temp_folder)?;
-    origin.threads.restart();
     origin.signals.thread_set_mask()?;
-
-    // SAFETY: the handler takes no argument of ours.
-    unsafe { on_exit(leave_without_destructors, std::ptr::null_mut()) };
     plots::disown_devices();
-    let lost = origin.files.lost().map(|(kind, name)| format!("{kind}\t{name}"));
-    for entry in lost.chain(origin.children.iter().map(|child| format!("process\t{child}"))) {
-        helpers::call(c"note_lost", &[entry.as_str().into()]);
-    }
-    if origin.threads.has_later() {
-        crate::later::take_over();
-    }
+    tell_r(&lost, &origin.children, is_branch);
     Ok(())
+}
+
+fn tell_r(lost: &[Lost], children: &[String], is_branch: bool) {
+    // A database that is open for writing is found by its connection's finalizer.
+    let finalized = lost.iter().any(|lost| matches!(lost, Lost::File(_) | Lost::DuckDb(_))).then(finalizers::list);
+    if is_branch {
+        finalizers::forget_all();
+        // SAFETY: the handler takes no argument of ours.
+        unsafe { on_exit(leave_without_destructors, std::ptr::null_mut()) };
+        helpers::call(c"begin_branch", &[]);
+    }
+    let described = lost.iter().filter_map(|lost| match lost {
+        Lost::File(path) => Some(("file", path)),
+        Lost::DuckDb(path) => Some(("duckdb", path)),
+        Lost::Pipe(name) => Some(("pipe", name)),
+        Lost::Socket(peer) => Some(("socket", peer)),
+        Lost::Server(address) => Some(("server", address)),
+        Lost::Other(name) => Some(("other", name)),
+        Lost::Unconnected => None,
+    });
+    for (kind, name) in described.chain(children.iter().map(|child| ("process", child))) {
+        helpers::call(c"note_lost", &[kind.into(), name.as_str().into()]);
+    }
+    if let Some(finalized) = finalized {
+        helpers::call(c"note_finalized", &[finalized.into()]);
+        finalized.release();
+    }
 }
 
 /// A console's R must stay in the terminal's foreground group. Any other leads a group of its own.
@@ -208,8 +224,8 @@ fn leave_group() {
     }
 }
 
-/// Exit handlers run last first, so this keeps those of the libraries that were loaded before the fork from running.
-/// They would wait for threads that this process doesn't have. R has done all its own tidying by now.
+/// Exit handlers run last first, so this keeps those of the libraries that were loaded before the fork from running. Like
+/// finalizers, they would tidy up what the original still uses. R has done all its own tidying by now.
 extern "C" fn leave_without_destructors(status: c_int, _: *mut c_void) {
     // SAFETY: a null stream means all of them.
     unsafe { libc::fflush(std::ptr::null_mut()) };

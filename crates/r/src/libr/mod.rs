@@ -5,6 +5,8 @@
 
 pub mod device;
 pub mod exit;
+#[cfg(target_os = "linux")]
+pub mod finalizers;
 pub mod helpers;
 mod items;
 pub mod lost_connection;

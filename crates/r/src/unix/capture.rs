@@ -78,7 +78,7 @@ impl Capture {
     pub fn wait(&self, limit: Option<Duration>) -> bool {
         let mut watched = [&self.streams[0].1, &self.streams[1].1, &self.wake.0].map(readable);
         let rounded_up = |limit: Duration| PollTimeout::from(limit.as_micros().div_ceil(1000) as u16);
-        let _ = poll(&mut watched, limit.map_or(PollTimeout::NONE, rounded_up));
+        let _ = super::while_idle(|| poll(&mut watched, limit.map_or(PollTimeout::NONE, rounded_up)));
         let [stdout, stderr, woken] = watched.map(|pipe| pipe.any() == Some(true));
         if woken {
             let _ = (&self.wake.0).read(&mut [0; 64]);

@@ -23,8 +23,6 @@ pub fn signal_newest_child(signal: Signal, age: Duration) {
     let children = processes
         .iter()
         .filter(|process| process.parent == r && Ok(process.session) == session && process.start >= earliest);
-    #[cfg(target_os = "linux")]
-    let children = children.filter(|child| !is_checkpoint(child.pid));
     let mut family: Vec<_> = children.max_by_key(|child| (child.start, child.pid)).into_iter().collect();
     while let Some(member) = family.pop() {
         family.extend(processes.iter().filter(|process| process.parent == member.pid));

@@ -1,4 +1,4 @@
-//! Keeping text on plots working in a fork.
+//! Keeping text on plots working in a fork that R makes, as for `mclapply()`.
 //!
 //! Pango, which draws text for R's cairo devices, looks fonts up on a thread of its own in newer versions. A fork has no
 //! such thread, and would wait for it for ever. Without its default font map Pango makes another, with a new thread.

@@ -4,10 +4,12 @@ mod capture;
 mod descendants;
 mod fonts;
 mod idle;
+mod own_threads;
 mod process;
 
 pub use capture::Capture;
 #[cfg(target_os = "linux")]
 pub use descendants::{CHECKPOINT_NAME, is_checkpoint, name_of};
 pub use idle::wait_for_owner;
+pub use own_threads::*;
 pub use process::*;

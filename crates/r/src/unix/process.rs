@@ -12,11 +12,12 @@ use std::time::Duration;
 
 use nix::libc;
 use nix::sys::pthread::{Pthread, pthread_kill, pthread_self};
-use nix::sys::signal::{SigSet, SigmaskHow, Signal, kill, killpg};
+use nix::sys::signal::{Signal, kill, killpg};
 use nix::sys::socket::{ControlMessageOwned, MsgFlags, recvmsg};
 use nix::unistd::{Pid, getpgrp, getpid, write};
 
 use super::descendants::signal_newest_child;
+use super::own_threads::while_idle;
 
 static R_THREAD: OnceLock<usize> = OnceLock::new();
 static FORKED: AtomicBool = AtomicBool::new(false);
@@ -47,7 +48,7 @@ fn claim(number: RawFd) -> io::Result<File> {
 /// Reads one byte from a socket, and returns the descriptors that came with it.
 pub fn read_with_descriptors(socket: &File, byte: &mut u8) -> io::Result<Vec<File>> {
     let (mut target, mut space) = ([IoSliceMut::new(std::slice::from_mut(byte))], nix::cmsg_space!([RawFd; 3]));
-    let received = recvmsg::<()>(socket.as_raw_fd(), &mut target, Some(&mut space), MsgFlags::empty())?;
+    let received = while_idle(|| recvmsg::<()>(socket.as_raw_fd(), &mut target, Some(&mut space), MsgFlags::empty()))?;
     if received.bytes == 0 {
         return Err(io::ErrorKind::UnexpectedEof.into());
     }
@@ -57,21 +58,8 @@ pub fn read_with_descriptors(socket: &File, byte: &mut u8) -> io::Result<Vec<Fil
     numbers.map(claim).collect()
 }
 
-/// For a fork that has become a worker of its own.
-pub fn stop_counting_as_fork() {
-    FORKED.store(false, Relaxed);
-}
-
 pub fn is_forked() -> bool {
     FORKED.load(Relaxed)
-}
-
-/// R's signal handlers jump, so they must never run on another thread.
-pub fn spawn_thread(work: impl FnOnce() + Send + 'static) -> io::Result<()> {
-    let before = SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK)?;
-    let spawned = std::thread::Builder::new().spawn(work);
-    before.thread_set_mask()?;
-    spawned.map(drop)
 }
 
 pub fn ignores_interrupts() -> bool {

@@ -46,6 +46,11 @@ pub fn read_with_descriptors(mut pipe: &File, byte: &mut u8) -> io::Result<Vec<F
     io::Read::read_exact(&mut pipe, std::slice::from_mut(byte)).map(|()| Vec::new())
 }
 
+/// Only a fork needs to know when the worker's threads are idle.
+pub fn while_idle<T>(wait: impl FnOnce() -> T) -> T {
+    wait()
+}
+
 pub fn spawn_thread(work: impl FnOnce() + Send + 'static) -> io::Result<()> {
     std::thread::Builder::new().spawn(work).map(drop)
 }

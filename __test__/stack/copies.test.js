@@ -1,0 +1,98 @@
+import { text } from '../helpers/checkpoints.js'
+import { inCopies } from '../helpers/in-copies.js'
+import { startOwn } from '../helpers/sessions.js'
+import { test } from '../helpers/test.js'
+
+const CONNECT = 'DBI::dbConnect(duckdb::duckdb(), "a.duckdb")'
+const count = (connection, table = 't') => `nrow(DBI::dbGetQuery(${connection}, "from ${table}"))`
+
+for (const sandbox of [false, true]) {
+  inCopies(
+    `arrow, DuckDB in memory, V8, fs, curl and nanonext work in copies${sandbox ? ', in the sandbox' : ''}`,
+    `options(duckdb.progress_display = FALSE)
+    arrow::write_dataset(mtcars, "cars", partitioning = "cyl"); dataset <- arrow::open_dataset("cars")
+    table <- arrow::arrow_table(mtcars); heavy <- function(data) nrow(dplyr::collect(dplyr::filter(data, wt > 3)))
+    heavy(dataset); db <- DBI::dbConnect(duckdb::duckdb()); DBI::dbExecute(db, "create table t as from range(1000000)")
+    js <- V8::v8(); js$eval("var n = 1"); fs::dir_ls(); writeLines("fetched", "page")
+    handle <- curl::new_handle(); fetch <- function() curl::curl_fetch_memory(paste0("file://", getwd(), "/page"), handle)
+    fetch(); ends <- list(nanonext::socket("pair", listen = "inproc://a"), nanonext::socket("pair", dial = "inproc://a"))`,
+    async (t, r) => {
+      const { stdout } = await r.eval(`invisible(nanonext::send(ends[[1]], "sent", block = TRUE))
+        cat(heavy(dataset), heavy(table), DBI::dbExecute(db, "delete from t where range % 4 = 0"), js$eval("++n"),
+          length(fs::dir_ls("cars")), length(fetch()$content), nanonext::recv(ends[[2]], block = TRUE))`)
+      t.is(stdout, '20 20 250000 2 3 8 sent')
+    },
+    { sandbox },
+  )
+}
+
+test("mirai's results go back, and its daemons are lost but can be started again", async (t) => {
+  const { r } = await startOwn(t)
+  await r.eval('library(mirai); daemons(1); done <- call_mirai(mirai(1 + 1))')
+  const checkpoint = await r.checkpoint()
+  t.is(checkpoint.kind, 'fork')
+  const fork = await r.fork()
+  t.is(await text(fork, 'done$data, mirai(3)[]'), '2 3')
+  await fork.close()
+  t.is(await text(r, 'mirai(4)[], info()[["connections"]]'), '4 1')
+  const { lost } = await r.rollback(checkpoint)
+  t.deepEqual(
+    lost.filter((entry) => !entry.startsWith('the child process')),
+    ["mirai's daemons, which `daemons()` starts again"],
+  )
+  t.is(await text(r, 'done$data, { daemons(1); mirai(5)[] }'), '2 5')
+})
+
+test('a checkpoint does not end the wait of later_fd()', async (t) => {
+  const { r } = await startOwn(t)
+  await r.eval(`socket <- nanonext::socket("pull"); fired <- FALSE
+    later::later_fd(function(ready) fired <<- TRUE, readfds = nanonext::opt(socket, "recv-fd")); Sys.sleep(0.1)`)
+  const checkpoint = await r.checkpoint()
+  t.is(await text(r, '{ later::run_now(0.2); fired }'), 'FALSE')
+  await r.rollback(checkpoint)
+  t.is(await text(r, '{ later::run_now(0.2); fired }'), 'FALSE')
+})
+
+for (const [state, last] of [
+  ['with a log', 'NULL'],
+  ['with no log', 'DBI::dbExecute(db, "checkpoint")'],
+  ['in a transaction', 'DBI::dbExecute(db, "checkpoint; begin; insert into t values (9)")'],
+]) {
+  test(`a DuckDB file ${state} is never written by a copy, and a new connection sees what it holds`, async (t) => {
+    const { r, scratch } = await startOwn(t)
+    await r.eval(`db <- ${CONNECT}; DBI::dbExecute(db, "create table t as from range(3)"); ${last}`)
+    const checkpoint = await r.checkpoint()
+    t.is(checkpoint.kind, 'fork')
+    const misuse = `for (sql in c("commit", "insert into t values (7)", "checkpoint")) try(DBI::dbExecute(db, sql))`
+    const fork = await r.fork()
+    await fork.eval(misuse)
+    await t.throwsAsync(fork.eval(count('db')), { code: 'R_ERROR' })
+    await t.throwsAsync(fork.eval(CONNECT), { message: /lock/ })
+    await fork.eval('rm(db); gc()')
+    await fork.close()
+    await r.eval('try(DBI::dbExecute(db, "rollback")); DBI::dbExecute(db, "insert into t values (3)")')
+
+    t.deepEqual((await r.rollback(checkpoint)).lost, [
+      `the connection to the database ${scratch.path('work/a.duckdb')}`,
+    ])
+    await r.eval(`new <- ${CONNECT}; DBI::dbExecute(new, "insert into t values (4)"); ${misuse}`)
+    await r.eval('rm(db); gc(); tools::pskill(Sys.getpid(), tools::SIGKILL)').catch(() => {})
+    await r.restart()
+    t.is(await text(r, `sort(DBI::dbReadTable(${CONNECT}, "t")$range)`), '0 1 2 3 4')
+  })
+}
+
+test('a file that is attached to a DuckDB in memory is detached, in a copy of a branch too', async (t) => {
+  const { r: parent } = await startOwn(t)
+  await parent.eval('db <- DBI::dbConnect(duckdb::duckdb()); DBI::dbExecute(db, "create table t as from range(2)")')
+  const r = await parent.fork()
+  t.teardown(() => r.close())
+  const attach = `DBI::dbExecute(db, "attach 'a.duckdb'")`
+  await r.eval(`${attach}; DBI::dbExecute(db, "create table a.t as from range(3)")`)
+  const checkpoint = await r.checkpoint()
+  await r.eval('DBI::dbExecute(db, "insert into a.t values (3)")')
+  await r.rollback(checkpoint)
+  await t.throwsAsync(r.eval(count('db', 'a.t')), { message: /does not exist/ })
+  await r.eval(attach)
+  t.is(await text(r, `${count('db')}, ${count('db', 'a.t')}`), '2 4')
+})
