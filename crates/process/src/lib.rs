@@ -5,6 +5,7 @@
 
 pub mod frame;
 pub mod memory;
+pub mod memory_use;
 pub mod owner;
 #[cfg(windows)]
 #[path = "pipe_windows.rs"]

@@ -56,7 +56,7 @@ impl Family {
                 });
             }
             // `poll` counts in whole milliseconds, and would return at once for less than one.
-            let limit = self.cap.as_ref().map(|cap| cap.time_to_next_look() + Duration::from_millis(1));
+            let limit = self.cap.as_ref().map(|cap| cap.time_to_next_check() + Duration::from_millis(1));
             wake = self.signals.wait(Some(self.control.as_fd()), limit);
             if wake == Wake::Stop {
                 return;

@@ -1,12 +1,13 @@
 //! Keeping each worker and its programs under a cap, by the memory that they use and not what they reserve.
 //!
-//! A cgroup would be exact, but few processes may make one. So the guard looks at `/proc`, and the nearer the cap is, the
-//! sooner it looks again.
+//! A cgroup would be exact, but few processes may make one. So the guard polls `/proc`, and the nearer a worker is to the
+//! cap, the sooner the guard checks again.
 
 use std::collections::HashSet;
 use std::fs;
 use std::time::{Duration, Instant};
 
+use arf_process::memory_use::{private_bytes, proportional_bytes, resident_bytes};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::{Pid, getpid, getsid};
 
@@ -15,14 +16,14 @@ use super::relatives;
 
 /// About as fast as a process can fill memory.
 const BYTES_PER_SECOND: f64 = 4e9;
-const SOONEST: Duration = Duration::from_millis(10);
-const LATEST: Duration = Duration::from_secs(2);
+const SHORTEST_INTERVAL: Duration = Duration::from_millis(10);
+const LONGEST_INTERVAL: Duration = Duration::from_secs(2);
 
 pub struct MemoryCap {
     bytes: u64,
-    /// Checkpoints, whose memory the owner limits.
+    /// The checkpoints. They don't count against the cap, because the owner limits their memory.
     pub spared: HashSet<Pid>,
-    next_look: Instant,
+    next_check: Instant,
 }
 
 /// A worker's programs are to be killed, and the worker too if it is over the cap by itself.
@@ -33,18 +34,18 @@ pub struct Excess {
 
 impl MemoryCap {
     pub fn new(bytes: u64) -> Self {
-        Self { bytes, spared: HashSet::new(), next_look: Instant::now() }
+        Self { bytes, spared: HashSet::new(), next_check: Instant::now() }
     }
 
-    pub fn time_to_next_look(&self) -> Duration {
-        self.next_look.saturating_duration_since(Instant::now())
+    pub fn time_to_next_check(&self) -> Duration {
+        self.next_check.saturating_duration_since(Instant::now())
     }
 
-    /// Does nothing until it is time to look. It tells of an excess before it kills, or R could see its program end and reply
-    /// before the owner knew why.
-    pub fn enforce(&mut self, workers: &[Child], tell: impl Fn(Excess)) {
+    /// Does nothing until the next check is due. An excess is reported before anything is killed. Otherwise R could see its
+    /// program end, and reply before the owner knew why.
+    pub fn enforce(&mut self, workers: &[Child], report: impl Fn(Excess)) {
         let began = Instant::now();
-        if began < self.next_look {
+        if began < self.next_check {
             return;
         }
         self.spared.retain(|pid| kill(*pid, None).is_ok());
@@ -62,7 +63,7 @@ impl MemoryCap {
             most = most.max(total);
             if total > self.bytes {
                 let is_worker_killed = own > self.bytes || programs.is_empty();
-                tell(Excess { worker: worker.pid(), is_worker_killed });
+                report(Excess { worker: worker.pid(), is_worker_killed });
                 for pid in programs.into_iter().chain(is_worker_killed.then_some(worker.pid())) {
                     let _ = kill(pid, Signal::SIGKILL);
                 }
@@ -71,23 +72,23 @@ impl MemoryCap {
 
         let until_full = Duration::from_secs_f64(self.bytes.saturating_sub(most) as f64 / BYTES_PER_SECOND);
         // Counting the shared pages of large processes is slow, and should take only a share of the time.
-        self.next_look = Instant::now() + until_full.clamp(SOONEST, LATEST).max(began.elapsed() * 4);
+        self.next_check =
+            Instant::now() + until_full.clamp(SHORTEST_INTERVAL, LONGEST_INTERVAL).max(began.elapsed() * 4);
     }
 
     /// Returns the worker's own memory, and the total with its programs.
     fn measure(&self, worker: Pid, programs: &[Pid]) -> (u64, u64) {
-        let sum =
-            |pids: &[Pid], file, fields: &[&str]| pids.iter().map(|pid| read_bytes(*pid, file, fields)).sum::<u64>();
-        let resident = ["RssAnon", "RssShmem", "VmSwap"];
-        let own = sum(&[worker], "status", &resident);
-        let at_most = own + sum(programs, "status", &resident);
+        let sum = |pids: &[Pid], measure: fn(i32) -> u64| pids.iter().map(|pid| measure(pid.as_raw())).sum::<u64>();
+        let own = resident_bytes(worker.as_raw());
+        let at_most = own + sum(programs, resident_bytes);
         if at_most <= self.bytes || programs.is_empty() {
             return (own, at_most);
         }
-        // Forks share pages, with the worker or among themselves. Each of these counts is too low for one of those cases.
-        let beside_worker = own + sum(programs, "smaps_rollup", &["Private_Dirty"]);
-        let in_shares = sum(&[&[worker], programs].concat(), "smaps_rollup", &["Pss_Anon", "Pss_Shmem", "SwapPss"]);
-        (own, beside_worker.max(in_shares))
+        // The first count misses pages that programs share among themselves. The second is too low if the worker shares
+        // pages with a checkpoint.
+        let with_private = own + sum(programs, private_bytes);
+        let proportional = proportional_bytes(worker.as_raw()) + sum(programs, proportional_bytes);
+        (own, with_private.max(proportional))
     }
 
     fn with_descendants(&self, mut pending: Vec<Pid>) -> Vec<Pid> {
@@ -115,14 +116,4 @@ fn children_of(parent: Pid) -> Vec<Pid> {
         .filter_map(|pid| pid.parse().ok())
         .map(Pid::from_raw)
         .collect()
-}
-
-/// A process that has ended holds nothing.
-fn read_bytes(pid: Pid, file: &str, fields: &[&str]) -> u64 {
-    let text = fs::read(format!("/proc/{pid}/{file}")).unwrap_or_default();
-    let kibibytes = |line: &str| {
-        let (name, value) = line.split_once(':')?;
-        fields.contains(&name).then(|| value.trim().strip_suffix(" kB")?.parse::<u64>().ok())?
-    };
-    1024 * String::from_utf8_lossy(&text).lines().filter_map(kibibytes).sum::<u64>()
 }
