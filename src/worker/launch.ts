@@ -4,6 +4,7 @@ import { delimiter, join } from 'node:path'
 import { executable } from '../native/addon.js'
 import type { LaunchOptions } from '../native/binding.js'
 import type { Sandbox } from '../sandbox/sandbox.js'
+import { heapFlags } from './memory-cap.js'
 
 /**
  * `R CMD` sets these, and plain R doesn't. Left in place, they would make R's children act as if under `R CMD
@@ -47,14 +48,14 @@ export function launchOptions(launch: RLaunch, tempRoot = ''): LaunchOptions {
   // An empty profile path would hide the user's profile.
   if (env.R_PROFILE_USER === '') delete env.R_PROFILE_USER
   env.ARF_WORKER_MODE = mode ?? 'headless'
-  // Only on Linux can the worker cap all that R allocates. Elsewhere R's own limit covers its vectors.
-  if (maxMemory) env[process.platform === 'linux' ? 'ARF_WORKER_MAX_MEMORY' : 'R_MAX_VSIZE'] = String(maxMemory)
+  if (maxMemory) env.ARF_WORKER_MAX_MEMORY = String(maxMemory)
   const flags = [
     '--quiet',
     '--no-save',
     '--no-restore',
     '--no-readline',
     mode === 'script' ? '--no-echo' : '--interactive',
+    ...heapFlags(maxMemory),
   ]
 
   return {

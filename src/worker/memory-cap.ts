@@ -19,6 +19,12 @@ export function assertMemoryCap(bytes: unknown): void {
   )
 }
 
+/** R's heap of vectors starts at 64 MiB and never shrinks below that, which would leave a small cap no room for packages. */
+export function heapFlags(cap = Infinity): string[] {
+  const mebibytes = Math.floor(cap / 8 / MiB)
+  return mebibytes < 64 ? [`--min-vsize=${mebibytes}M`] : []
+}
+
 /** The words that name the cap in a message. */
 export function describeCap(bytes: number): string {
   return `the memory cap of ${showBytes(bytes)} (--max-memory)`

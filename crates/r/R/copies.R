@@ -30,6 +30,7 @@ finish_waking <- function(request) {
 # For a copy that runs beside the original, and has forgotten its finalizers.
 begin_branch <- function() {
   watch_for_quit()
+  follow_collections()
   # parallel chose its port when it was loaded, and two branches can't both listen there.
   if (isNamespaceLoaded("parallel") && !nzchar(Sys.getenv("R_PARALLEL_PORT"))) {
     asNamespace("parallel")$setDefaultClusterOptions(port = 11000L + Sys.getpid() %% 1000L)

@@ -64,7 +64,7 @@ restore_image <- function(request) {
   attached <- restore_search_path(setup$search_path)
   lost <- c(lost, restore_setup(setup))
   find_attached <- function(index) if (is.environment(attached[[as.integer(index)]])) attached[[as.integer(index)]] else new.env()
-  variables <- suppressWarnings(unserialize(connection, refhook = find_attached))
+  variables <- with_unlimited_cells(suppressWarnings(unserialize(connection, refhook = find_attached)))
   with_pointers <- unserialize(connection)
 
   names <- ls(variables, all.names = TRUE)

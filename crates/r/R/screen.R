@@ -13,17 +13,20 @@ watch_new_screens <- function() {
     tryCatch(grDevices::dev.size(), error = function(condition) NULL)
     watch_screen()
   }
-  after_new_page <- function() .Call(C_hand_over_finished_pages)
+  after_new_page <- function() .Call(C_send_finished_pages)
   setHook("before.plot.new", before_new_page)
   setHook("before.grid.newpage", before_new_page)
   setHook("plot.new", after_new_page)
   setHook("grid.newpage", after_new_page)
 
   # To the device, playing a recorded plot looks just like redrawing a window, which is no new page.
-  adapt_package("grDevices", list(replayPlot = function(x, ...) {
-    .Call(C_end_screen_page)
-    originals$replayPlot(x, ...)
-  }))
+  adapt_package(
+    "grDevices",
+    list(replayPlot = function(x, ...) {
+      .Call(C_end_screen_page)
+      originals$replayPlot(x, ...)
+    })
+  )
 }
 
 # grid can draw without starting a page, and then no hook runs. So for the length of a request that wants plots, the
@@ -34,7 +37,11 @@ open_watched_screen <- function(...) {
   options(device = persons_device)
   on.exit(options(device = open_watched_screen))
   # Unlike `dev.new()`, which takes care not to overwrite a file, this is what R does when it needs a first device.
-  if (grDevices::dev.cur() == 1L && !...length()) grDevices::dev.size() else grDevices::dev.new(...)
+  if (grDevices::dev.cur() == 1L && !...length()) {
+    grDevices::dev.size()
+  } else {
+    grDevices::dev.new(...)
+  }
   .Call(C_watch_device, NULL)
   invisible()
 }
@@ -62,14 +69,18 @@ MOST_KEPT_SNAPSHOTS <- 8L
 keep_snapshot <- function(snapshot) {
   key <- paste(Sys.getpid(), snapshots_made <<- snapshots_made + 1L)
   kept_snapshots[[key]] <<- snapshot
-  if (length(kept_snapshots) > MOST_KEPT_SNAPSHOTS) kept_snapshots[[1L]] <<- NULL
+  if (length(kept_snapshots) > MOST_KEPT_SNAPSHOTS) {
+    kept_snapshots[[1L]] <<- NULL
+  }
   .Call(C_send_kept_plot, key)
 }
 
 # Returns NULL if the page is no longer kept.
 draw_kept_plot <- function(request) {
   snapshot <- kept_snapshots[[request$key]]
-  if (is.null(snapshot)) return(NULL)
+  if (is.null(snapshot)) {
+    return(NULL)
+  }
   path <- draw_snapshot(snapshot, plot_style)
   data <- read_image(path)
   if (!is.null(data)) c(plot_style, list(name = basename(path), data = data))

@@ -7,7 +7,7 @@ use std::ffi::{CStr, c_char, c_int};
 use std::slice;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
-use crate::{connection, crash, input, libr, notices, platform, prompt, repl, request, startup};
+use crate::{connection, crash, input, libr, memory_cap, notices, platform, prompt, repl, request, startup};
 
 /// A line that changes nothing. R does its end-of-line duties after it, such as printing deferred warnings. See
 /// `Rf_ReplIteration()` in R's `src/main/main.c`.
@@ -81,5 +81,6 @@ pub extern "C" fn reset() {
     if !platform::is_forked() {
         connection::current().output.begin_unwinding();
         prompt::note_failure();
+        memory_cap::begin_unwinding();
     }
 }

@@ -24,7 +24,6 @@ mod history;
 mod image_files;
 mod input;
 mod libr;
-#[cfg(target_os = "linux")]
 mod memory_cap;
 mod messages;
 mod mode;
@@ -66,7 +65,7 @@ fn run() -> std::io::Result<std::convert::Infallible> {
     libr::use_temp_folder(temp_folder.path());
     startup::arrange(temp_folder.path())?;
     #[cfg(target_os = "linux")]
-    memory_cap::heed_cap()?;
+    platform::heap::mark_start();
 
     connection::open(descriptors, temp_folder)?;
     if mode::current() == Mode::Console {

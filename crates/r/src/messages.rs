@@ -110,9 +110,9 @@ pub struct PlotStyle {
     pub height: u32,
     /// Pixels to the inch.
     pub resolution: u32,
-    /// Also hand over the image files that the code saves or shows.
+    /// Also send the image files that the code saves or shows.
     pub saved: bool,
-    /// Also hand over an open page between expressions.
+    /// Also send an open page between expressions.
     pub drafts: bool,
 }
 
@@ -169,7 +169,7 @@ pub enum Event {
     NotForked {
         obstacle: String,
     },
-    /// R was refused an allocation, since it would have passed the memory cap.
+    /// The running request has failed because R's objects would have passed the memory cap.
     OverCap,
     /// R is leaving by its normal exit, so its end is no crash.
     Quitting,

@@ -127,7 +127,7 @@ pub fn set_wanted(are_wanted: bool) {
 
 /// Sends the remaining images, and returns the request's outcome. A request that has lost an image is no success.
 pub fn end_request(outcome: Outcome, eval_mode: EvalMode) -> Outcome {
-    let mut outcome = if hand_over_pages() { outcome } else { Outcome::Interrupted };
+    let mut outcome = if send_pages() { outcome } else { Outcome::Interrupted };
     if let Some(message) = LOSS.take() {
         if outcome != Outcome::Success || eval_mode.is_as_typed() {
             helpers::call(c"print_loss", &[message.as_str().into()]);
@@ -166,7 +166,7 @@ pub fn check_temp_folder() {
 
 /// Sends all that the request has drawn so far. Drawing can take long, so an interrupt drops the remaining pages, and the
 /// result is then false.
-pub fn hand_over_pages() -> bool {
+pub fn send_pages() -> bool {
     while let Some(watched) = first_changed() {
         update(watched.device, |watched| watched.is_changed = false);
         draw_later(watched, watched.device.snapshot());
@@ -179,13 +179,13 @@ pub fn hand_over_pages() -> bool {
 }
 
 /// Call between two expressions. The next may run for long, and the worker can't draw in the middle of it.
-pub fn hand_over_drafts() {
+pub fn send_drafts() {
     let Some((began, spent)) = DRAFTS.get().filter(|(began, spent)| *spent < DRAFT_BUDGET + began.elapsed() / 10)
     else {
         return;
     };
     let start = Instant::now();
-    if !hand_over_pages() {
+    if !send_pages() {
         libr::set_interrupt_pending(true);
     }
     DRAFTS.set(Some((began, spent + start.elapsed())));
@@ -196,7 +196,7 @@ fn wants_saved_images() -> bool {
 }
 
 /// Call from running code, at a moment when drawing is safe. An interrupt that arrives meanwhile is passed on to the code.
-pub fn hand_over_finished_pages() {
+pub fn send_finished_pages() {
     if !platform::is_forked() && !draw_finished_pages() {
         libr::set_interrupt_pending(true);
     }

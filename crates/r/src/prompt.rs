@@ -144,7 +144,7 @@ fn ask_owner(prompt: &CStr, is_code: bool) -> bool {
         notices::forget_failure();
     }
     if !prompt_query::finish_probe() {
-        plots::hand_over_pages();
+        plots::send_pages();
         if is_code {
             end_client_code();
         }

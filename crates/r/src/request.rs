@@ -9,7 +9,7 @@ use crate::connection::{self, Announcement};
 use crate::libr::{self, Object, Parsed, helpers};
 use crate::messages::{EvalMode, Event, Kind, Message, Operation, Outcome, Request};
 use crate::mode::{self, Mode};
-use crate::{input, notices, platform, plots, prompt, script, transfer};
+use crate::{input, memory_cap, notices, platform, plots, prompt, script, transfer};
 
 #[derive(PartialEq)]
 pub enum Next {
@@ -259,9 +259,11 @@ fn parse(request: Request) -> Next {
 /// May jump.
 fn evaluate(expression: Object, is_last: bool, Request { operation, eval_mode, .. }: Request) {
     enter(Phase::Running);
+    memory_cap::prepare_to_evaluate();
     notices::forget_failure();
     let (value, is_visible) = libr::evaluate(expression);
     libr::set_last_value(value);
+    memory_cap::note_evaluated(expression);
     if platform::is_forked() {
         if is_visible {
             libr::print(value);
@@ -279,9 +281,9 @@ fn evaluate(expression: Object, is_last: bool, Request { operation, eval_mode, .
         libr::print(value);
     }
     end_expression();
-    plots::hand_over_finished_pages();
+    plots::send_finished_pages();
     if !is_last {
-        plots::hand_over_drafts();
+        plots::send_drafts();
     }
     update(|progress| progress.finished_task = Some((expression, is_visible)));
 }
@@ -289,6 +291,7 @@ fn evaluate(expression: Object, is_last: bool, Request { operation, eval_mode, .
 /// May jump.
 fn run_helper(request: Request) -> Next {
     prepare(request, Phase::Running);
+    memory_cap::prepare_to_evaluate();
     let (value, _) = libr::evaluate(helpers::call_unprotected(c"run_helper", &[transfer::receive_object().into()]));
     send_value(value);
     end_expression();
@@ -329,14 +332,17 @@ fn end_expression() {
 
 /// R has jumped back to top level. `outcome` is the request's outcome if an error caused the jump.
 fn fail(mut outcome: Outcome) {
+    memory_cap::release_reserve();
     let was_interrupted = notices::failure() == Some(Announcement::Interrupt) || is_interrupted();
     let is_announced = notices::failure().is_some();
     // An abort, or the browser's `Q`, leaves the traceback as it was. Any error text before it was `try()`'s. But R
     // records no traceback while it is not interactive, so in a script only that text can tell. See `jump_to_top_ex()`
-    // in R's `src/main/errors.c`.
+    // in R's `src/main/errors.c`. The same goes for an error that left R no memory to run our handler with.
     let Progress { request, begun, traceback_before, .. } = current();
     let is_script = request.operation == Operation::Script;
-    let was_error = is_announced || libr::traceback() != traceback_before || is_script && notices::has_printed_error();
+    let was_error = is_announced
+        || libr::traceback() != traceback_before
+        || notices::has_printed_error() && (is_script || memory_cap::is_last_error_at_cap());
     // A script's own handler of the error may have chosen its exit status, or may let it go on. R has then printed the
     // error, as under Rscript.
     let has_quit = script::take_has_quit();
@@ -375,6 +381,9 @@ fn finish(mut outcome: Outcome) {
         helpers::call(c"send_prompt_state", &[]);
     }
     let has_failed = !matches!(outcome, Outcome::Success | Outcome::Interrupted);
+    if has_failed {
+        memory_cap::explain_failure();
+    }
     if notices::take_has_news() || has_failed || request.wants_changes {
         transfer::send_result(c"report", &[has_failed.into(), current().begun.into()]);
     }
@@ -393,10 +402,6 @@ fn finish(mut outcome: Outcome) {
         helpers::call(c"restore_traces", &[]);
     }
     forget();
-    #[cfg(target_os = "linux")]
-    if crate::memory_cap::take_refusal() {
-        connection.output.send(&Event::OverCap);
-    }
     let cwd = std::env::current_dir().ok().map(|path| path.to_string_lossy().into_owned());
     connection.output.send(&Event::Done { outcome, cwd });
 }

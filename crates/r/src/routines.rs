@@ -6,7 +6,7 @@ use std::path::Path;
 use crate::libr::helpers::Routine;
 use crate::libr::{self, Object};
 use crate::messages::{Event, Kind};
-use crate::{connection, history, image_files, notices, platform, plots, request, script, transfer};
+use crate::{connection, history, image_files, memory_cap, notices, platform, plots, request, script, transfer};
 
 pub const ALL: &[(&CStr, Routine)] = &[
     (c"C_check_temp_folder", Routine::Nullary(check_temp_folder)),
@@ -21,7 +21,7 @@ pub const ALL: &[(&CStr, Routine)] = &[
     (c"C_find_unmapped", Routine::Binary(libr::mapping::find_unmapped)),
     (c"C_find_write_error", Routine::Unary(find_write_error)),
     (c"C_finished_task", Routine::Nullary(finished_task)),
-    (c"C_hand_over_finished_pages", Routine::Nullary(hand_over_finished_pages)),
+    (c"C_send_finished_pages", Routine::Nullary(send_finished_pages)),
     (c"C_held_by_empty_pointer", Routine::Unary(held_by_empty_pointer)),
     (c"C_is_blank_image", Routine::Unary(is_blank_image)),
     (c"C_is_complete_image", Routine::Unary(is_complete_image)),
@@ -30,6 +30,7 @@ pub const ALL: &[(&CStr, Routine)] = &[
     (c"C_leave_script", Routine::Nullary(script::leave)),
     (c"C_lose_device", Routine::Nullary(lose_device)),
     (c"C_measure", Routine::Binary(libr::size::measure)),
+    (c"C_measure_memory", Routine::Unary(memory_cap::measure)),
     (c"C_note_lost_image", Routine::Unary(note_lost_image)),
     (c"C_notify", Routine::Unary(notify)),
     (c"C_pack_strings", Routine::Unary(libr::mapping::pack_strings)),
@@ -77,8 +78,8 @@ extern "C-unwind" fn finished_task() -> Object {
         .map_or(libr::null(), |(expression, is_visible)| libr::pair(expression, libr::logical(is_visible)))
 }
 
-extern "C-unwind" fn hand_over_finished_pages() -> Object {
-    plots::hand_over_finished_pages();
+extern "C-unwind" fn send_finished_pages() -> Object {
+    plots::send_finished_pages();
     libr::null()
 }
 

@@ -10,7 +10,7 @@ use std::{env, fs, io};
 
 use crate::libr::{self, helpers};
 use crate::mode::{self, Mode};
-use crate::routines;
+use crate::{memory_cap, routines};
 
 const VARIABLE: &str = "R_PROFILE";
 const SIGNAL: &str = "arf: load the helpers";
@@ -49,6 +49,7 @@ pub fn load_helpers() -> bool {
         return false;
     }
     helpers::load(routines::ALL);
+    memory_cap::start();
     if let Some(Arrangement { copy, users_value }) = ARRANGEMENT.take() {
         let _ = fs::remove_file(copy);
         let users_value = users_value.as_deref().map_or(libr::null().into(), Into::into);

@@ -11,15 +11,6 @@ pub fn describe() -> Vec<String> {
     programs().filter_map(|pid| Some(format!("{} (pid {pid})", name_of(pid)?))).collect()
 }
 
-/// The memory that those programs share with no other process.
-pub fn own_bytes() -> u64 {
-    let kibibytes = |pid: i32| {
-        let counts = fs::read_to_string(format!("/proc/{pid}/smaps_rollup")).ok()?;
-        counts.split_once("Private_Dirty:")?.1.split_whitespace().next()?.parse::<u64>().ok()
-    };
-    1024 * programs().filter_map(kibibytes).sum::<u64>()
-}
-
 /// One that was put in the background is the guard's child by now, as each checkpoint is.
 fn programs() -> impl Iterator<Item = i32> {
     let is_in_group = |pid: &i32| *pid != getpid().as_raw() && getpgid(Some(Pid::from_raw(*pid))) == Ok(getpgrp());

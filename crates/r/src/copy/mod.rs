@@ -40,7 +40,7 @@ use descriptors::{Lost, OpenFiles};
 use mappings::SharedMappings;
 use threads::{Identity, Stopped};
 
-pub use children::{describe as describe_children, own_bytes as children_bytes};
+pub use children::describe as describe_children;
 pub use descriptors::{discard_writes, resume_servers, time_until_next_try};
 
 const OOM_SCORE: &str = "/proc/self/oom_score_adj";

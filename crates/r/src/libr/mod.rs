@@ -90,6 +90,12 @@ pub fn logical(value: bool) -> Object {
     Object(unsafe { Rf_ScalarLogical(value.into()) })
 }
 
+/// May jump.
+pub fn number(value: f64) -> Object {
+    // SAFETY: this is R's thread.
+    Object(unsafe { Rf_ScalarReal(value) })
+}
+
 /// The text's bytes are taken as they are, whatever the locale, as when R reads a file or its terminal. Translating
 /// them would turn "ü" into "<U+00FC>" in the C locale. May jump.
 pub fn string(text: &str) -> Object {
@@ -140,10 +146,15 @@ pub fn parse(code: Object, source_file: Object) -> Parsed {
 
 /// Whether this is a call of `for`, `while` or `repeat`.
 pub fn is_loop(expression: Object) -> bool {
+    is_call_of(expression, &[c"for", c"while", c"repeat"])
+}
+
+/// The names must be those of functions in base.
+pub fn is_call_of(expression: Object, names: &[&CStr]) -> bool {
     // SAFETY: the expression is live, and R has had these symbols from its start.
     unsafe {
         TYPEOF(expression.0) == SEXPTYPE::LANGSXP
-            && [c"for", c"while", c"repeat"].iter().any(|name| CAR(expression.0) == Rf_install(name.as_ptr()))
+            && names.iter().any(|name| CAR(expression.0) == Rf_install(name.as_ptr()))
     }
 }
 
@@ -210,6 +221,12 @@ pub fn raise(format: &'static CStr, detail: &CStr) -> ! {
 pub fn check_for_interrupt() {
     // SAFETY: this is R's thread.
     unsafe { R_CheckUserInterrupt() }
+}
+
+/// R catches each finalizer's errors, so this doesn't jump.
+pub fn run_pending_finalizers() {
+    // SAFETY: this is R's thread.
+    unsafe { R_RunPendingFinalizers() }
 }
 
 /// Has R print deferred warnings and enter its main loop afresh. Jumps.

@@ -19,8 +19,6 @@ pub use libR_sys::{
     Rf_type2char, Rf_unprotect, Rf_xlength, SET_STRING_ELT, SET_VECTOR_ELT, SEXP, SEXPTYPE, STRING_ELT, TAG, TYPEOF,
     VECTOR_ELT, cetype_t, pDevDesc, pGEDevDesc, pGEcontext,
 };
-#[cfg(target_os = "linux")]
-pub use libR_sys::{DATAPTR_RO, R_gc};
 #[cfg(unix)]
 pub use libR_sys::{R_BaseEnv, R_GlobalEnv, R_NaString, R_NilValue, R_UnboundValue};
 
@@ -34,6 +32,7 @@ unsafe extern "C" {
     pub static mut R_interrupts_suspended: c_int;
     pub static mut R_TempDir: *mut c_char;
 
+    pub fn R_RunPendingFinalizers();
     pub fn R_curErrorBuf() -> *const c_char;
     pub fn R_CleanUp(save: c_int, status: c_int, run_last: c_int) -> !;
     pub fn Rf_jump_to_toplevel() -> !;
@@ -56,12 +55,6 @@ unsafe extern "C" {
     pub fn Rf_isS4(object: SEXP) -> c_int;
     pub fn PRVALUE(promise: SEXP) -> SEXP;
     pub fn Rf_findVarInFrame(environment: SEXP, name: SEXP) -> SEXP;
-}
-
-#[cfg(target_os = "linux")]
-unsafe extern "C" {
-    /// The innermost call. Its layout is R's own affair.
-    pub static mut R_GlobalContext: *mut c_void;
 }
 
 /// From `R_ext/eventloop.h`.

@@ -3,6 +3,8 @@
 mod capture;
 mod descendants;
 mod fonts;
+#[cfg(target_os = "linux")]
+pub mod heap;
 mod idle;
 mod own_threads;
 mod process;
