@@ -8,6 +8,7 @@ import { Absent, Rig } from './rig.js'
 import analysis from './rows/analysis.js'
 import bulk from './rows/bulk.js'
 import copies from './rows/copies.js'
+import files from './rows/files.js'
 import idle from './rows/idle.js'
 import latency from './rows/latency.js'
 import start from './rows/start.js'
@@ -20,8 +21,8 @@ const output = (command, args) => execFileSync(command, args, { encoding: 'utf8'
 
 const machine = `${cpus().length} cores of ${cpus()[0].model}, Node ${process.versions.node}, R ${output('Rscript', ['-e', 'cat(format(getRversion()))'])}`
 const rows = []
-for (const row of [...latency, ...start, ...copies, ...bulk, ...tables, ...idle, ...analysis].filter(({ id }) =>
-  isWanted(id),
+for (const row of [...latency, ...start, ...copies, ...files, ...bulk, ...tables, ...idle, ...analysis].filter(
+  ({ id }) => isWanted(id),
 ))
   rows.push(await measure(row))
 const scaling = isWanted('scaling')

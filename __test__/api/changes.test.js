@@ -23,6 +23,8 @@ forBothWays('changes are data, on a result and on an error', async (t, r) => {
       attached: ['tools'],
       detached: ['splines'],
       files: ['f'],
+      overwritten: [],
+      deleted: [],
       diverted: { plots: null, text: null },
     },
   )

@@ -136,7 +136,7 @@ test('arf mcp undoes code, and survives a crash', async (t) => {
   await run('df <- mtcars')
   await run('df <- NULL')
   t.like(await call('r_undo'), {
-    text: 'Undone: `df <- NULL`\nThe workspace is back as it was before that. Files that R wrote are not.',
+    text: 'Undone: `df <- NULL`\nThe workspace is back as it was before that.\nNo file in the project had to be put back.',
     undone: ['df <- NULL'],
     isError: false,
   })
@@ -165,6 +165,9 @@ test('the console undoes commands, and survives a crash', async (t) => {
   await person.enter('x <- 1; plot(1)')
   await person.enter('x <- 2')
   t.is(await person.enter(':undo'), 'Undone: x <- 2\nFiles that R wrote stay as they are.')
+  t.is(await person.enter(':redo'), 'Redone: x <- 2')
+  t.is(await person.enter('x'), '[1] 2')
+  await person.enter(':undo 2')
   t.regex(await person.enter(`x <- 3; ${KILL}`), /R was killed by SIGKILL. The workspace is back as it was before this/)
   t.is(await person.enter('abline(h = 1); x'), '[1] 1')
   t.regex(await person.enter(':undo many'), /^Error: give a number/)

@@ -39,7 +39,7 @@ export function onEachSystem(title, body) {
   }
 }
 
-const CHANGES = /\n\[(made|changed|removed|attached|files written:) .*\]$/
+const CHANGES = /\n\[(made|changed|removed|attached|files (made|overwritten|deleted):) .*\]$/
 
 /** `say(code)` resolves with the text of the code's replies, apart from the last line on what it changed. */
 export async function startConfined(t, args, scratch, through) {

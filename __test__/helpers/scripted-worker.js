@@ -14,6 +14,7 @@ export function scriptWorkers() {
 
   world.workerClass = class {
     folder = folder
+    family = {}
     isInCallback = false
     #ready = deferred()
     #exited = deferred()

@@ -24,7 +24,7 @@ test('a mistyped ggplot column costs a few lines, and what ggsave() wrote comes 
   t.regex(text, /object 'mpgg' not found\n\(\d+ hidden calls\)\n/)
   t.true(text.length < 335 && error.traceback.length > 10)
   const saved = await run('ggsave("p.png", ggplot(mtcars, aes(wt, mpg)) + geom_point(), width = 3, height = 2)')
-  t.like(saved, { text: '[files written: p.png]', images: { length: 1 } })
+  t.like(saved, { text: '[files made: p.png]', images: { length: 1 } })
   t.is((await run('knitr::include_graphics("p.png")')).images[0].data, saved.images[0].data)
 })
 

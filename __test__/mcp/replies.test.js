@@ -26,7 +26,7 @@ test('a reply ends with what changed, and hints once at a device or a sink that 
   await run('d <- mtcars; gone <- 1')
   t.is(
     (await run('d <- d[1:12, ]; `a]b` <- list(); rm(gone); library(tools); saveRDS(d, "d.rds")')).text,
-    '[made "a]b": list 0; changed d: data.frame 32 x 11 → 12 x 11; removed gone; attached tools; files written: d.rds]',
+    '[made "a]b": list 0; changed d: data.frame 32 x 11 → 12 x 11; removed gone; attached tools; files made: d.rds]',
   )
   t.regex(
     (await run('pdf("mine.pdf"); sink("log")')).text,

@@ -142,7 +142,7 @@ test('flags widen it, and hidden files stay hidden unless they are named', async
   const scratch = new Scratch(t)
   for (const name of ['.aws/key', '.ssh/id', '.bashrc']) scratch.write(`home/${name}`, 'text\n')
   const { say } = await startConfined(t, ['--allow-read', '~/.aws', '--allow-write', '../home'], scratch)
-  t.is(await say('writeLines(readLines("~/.aws/key"), "~/copy")'), '[done: no output]')
+  t.is(await say('writeLines(readLines("~/.aws/key"), "~/copy")'), `[files made: ${scratch.path('home/copy')}]`)
   t.is(read(scratch, 'home/copy'), 'text\n')
   for (const code of [
     'readLines("~/.ssh/id")',

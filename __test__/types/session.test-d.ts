@@ -1,18 +1,22 @@
 import {
   type Checkpoint,
-  type Survival,
   connect,
   createPool,
   type EvalResult,
   listSessions,
   type ObjectSummary,
   type Pool,
+  type RedoResult,
+  type RestoredFiles,
+  type RollbackResult,
   type RunOptions,
   type RValue,
   type Session,
   type SessionEntry,
   startSession,
+  type Survival,
   type Unboxed,
+  type UndoResult,
 } from 'arf'
 
 import { type, typeOf } from './exact.js'
@@ -30,6 +34,7 @@ type<keyof Session>().is<
   | 'checkpoint'
   | 'rollback'
   | 'undo'
+  | 'redo'
   | 'fork'
   | 'save'
   | 'eval'
@@ -82,9 +87,11 @@ void r.objects({ visible: true })
 const checkpoint = await r.checkpoint()
 typeOf(checkpoint).is<Checkpoint>()
 typeOf(checkpoint.kind).is<'fork' | 'image'>()
-typeOf(r.rollback(checkpoint)).is<Promise<Survival>>()
+typeOf(r.rollback(checkpoint, { files: true })).is<Promise<RollbackResult>>()
 typeOf(r.save('work.arf')).is<Promise<Survival>>()
-typeOf(r.undo({ steps: 2 })).is<Promise<Survival & { undone: string[] }>>()
+typeOf(r.undo({ steps: 2, files: true })).is<Promise<UndoResult>>()
+typeOf(r.redo()).is<Promise<RedoResult>>()
+typeOf((await r.undo()).files).is<RestoredFiles | null | undefined>()
 typeOf(r.fork({ keepSeed: true })).is<Promise<Session>>()
 
 await using pool = createPool({ size: 2, args: ['--vanilla'] })

@@ -1,5 +1,5 @@
 // A client keeps a model of the workspace from nothing but what it is told. In any order of requests, timeouts, interrupts,
-// crashes, rollbacks and restarts, each piece of its code must find the workspace that the model predicts.
+// crashes, undos, redos, rollbacks and restarts, each piece of its code must find the workspace that the model predicts.
 import assert from 'node:assert/strict'
 import { setImmediate } from 'node:timers/promises'
 
@@ -42,6 +42,7 @@ const actions = fc.array(
     action(1, 'abandon', { back: fc.nat(3) }),
     action(2, 'interrupt'),
     action(3, 'undo', { steps: fc.integer({ min: 1, max: 2 }), isByOther: fc.boolean() }),
+    action(3, 'redo'),
     action(2, 'checkpoint'),
     action(2, 'rollback'),
     action(1, 'restart'),
@@ -102,6 +103,7 @@ async function play({ recover, isShared, force, actions: script }, clock, seen) 
         assert.equal(error.code, 'R_EXITED')
       }
     },
+    redo: () => send(operations.redo, {}),
     checkpoint: () => send(operations.checkpoint, {}),
     rollback: () =>
       send(operations.rollback, { checkpoint: calls.findLast(({ reply }) => reply?.value?.id)?.reply.value.id ?? '' }),
@@ -163,6 +165,7 @@ function checkAgainstModel(calls, runs, seen) {
     if (workspace === 'rolledBack') model = without(undone)
     else if (workspace === 'replaced' || workspace === 'gone' || name === 'restart') model = []
     else if (reply && name === 'undo') model = without(reply.value.undone)
+    else if (reply && name === 'redo') model = [...model, ...reply.value.redone]
     else if (reply && name === 'checkpoint') checkpoints.set(reply.value.id, model)
     else if (reply && name === 'rollback') model = checkpoints.get(params.checkpoint)
   }
@@ -181,5 +184,5 @@ test('in any order of events, what a client is told is true', async (t) => {
   const failures = ['error kept', 'error rolledBack', 'TIMEOUT kept', 'TIMEOUT rolledBack', 'R_INTERRUPTED replaced']
   for (const workspace of ['rolledBack', 'replaced', 'gone']) failures.push(`R_EXITED ${workspace}`)
   for (const failure of failures) t.true(seen.has(`evaluate ${failure}`), failure)
-  for (const name of ['undo', 'rollback']) t.true(seen.has(`${name} success undefined`), name)
+  for (const name of ['undo', 'redo', 'rollback']) t.true(seen.has(`${name} success undefined`), name)
 })

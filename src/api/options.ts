@@ -13,7 +13,8 @@ const names = {
   get,
   value: [...get, 'visible'],
   call: [...get, 'named'],
-  undo: [...run, 'steps'],
+  undo: [...run, 'steps', 'files'],
+  rollback: [...run, 'files'],
   fork: ['signal', 'timeout', 'keepSeed'],
   start,
   pool: [...start, 'size', 'setup'],
@@ -38,6 +39,8 @@ export function assertOptions(kind: keyof typeof names, options: unknown): void 
         `There is no option ${JSON.stringify(name)} here, only ${names[kind].join(', ')}`,
       )
     if (name === 'plot') assertOptions('plot', value)
+    if (name === 'files' && typeof value !== 'boolean')
+      throw new ArfError('INVALID_PARAMS', `files must be true or false, not ${JSON.stringify(value)}`)
     if (name === 'as' && value !== 'plain' && value !== 'arrow')
       throw new ArfError('INVALID_PARAMS', `as must be "plain" or "arrow", not ${JSON.stringify(value)}`)
   }

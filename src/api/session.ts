@@ -14,6 +14,7 @@ import { Workspace } from '../workspace/workspace.js'
 import { ApiRequest, type WorkspaceHandle } from './api-request.js'
 import { MadeMethods } from './made-methods.js'
 import { branch } from './branch.js'
+import { toFilesField } from './restored-files.js'
 import { asRError, RError } from './r-error.js'
 import {
   type Arguments,
@@ -34,7 +35,12 @@ import type {
   EvalResult,
   ForkOptions,
   ObjectSummary,
+  RedoResult,
+  RollbackOptions,
+  RollbackResult,
   RunOptions,
+  UndoOptions,
+  UndoResult,
   SandboxReport,
   Survival,
   Transcript,
@@ -186,17 +192,34 @@ export class Session extends MadeMethods implements AsyncDisposable {
     return { id, kind, release, [Symbol.asyncDispose]: release }
   }
 
-  /** Puts the workspace back as it was at a checkpoint, even if R has exited since. Files that R wrote stay as they are. */
-  async rollback(checkpoint: Pick<Checkpoint, 'id'> | string, options: RunOptions = {}): Promise<Survival> {
+  /** Puts the workspace back as it was at a checkpoint, even if R has exited since. Files go back only with `files`. */
+  async rollback(checkpoint: Pick<Checkpoint, 'id'> | string, options: RollbackOptions = {}): Promise<RollbackResult> {
     const id = typeof checkpoint === 'string' ? checkpoint : checkpoint?.id
     if (typeof id !== 'string') throw new ArfError('INVALID_PARAMS', 'checkpoint must be a checkpoint, or its id')
-    return { lost: (await this.ask(operations.rollback, { checkpoint: id }, options)).lost }
+    const { lost, files } = await this.ask(
+      operations.rollback,
+      { checkpoint: id, files: options?.files },
+      options,
+      'rollback',
+    )
+    return { lost, ...toFilesField(files, options.files) }
   }
 
   /** In a session with `recover`, goes back to before the last `steps` calls, and names them, latest first. */
-  async undo(options: RunOptions & { steps?: number } = {}): Promise<Survival & { undone: string[] }> {
-    const { undone, lost } = await this.ask(operations.undo, { steps: options.steps }, options, 'undo')
-    return { undone, lost }
+  async undo(options: UndoOptions = {}): Promise<UndoResult> {
+    const { undone, lost, files } = await this.ask(
+      operations.undo,
+      { steps: options.steps, files: options.files },
+      options,
+      'undo',
+    )
+    return { undone, lost, ...toFilesField(files, options.files) }
+  }
+
+  /** Takes the last `undo` back, with the files if that had them. It works until another call changes the workspace. */
+  async redo(options: RunOptions = {}): Promise<RedoResult> {
+    const { redone, lost, files } = await this.ask(operations.redo, {}, options)
+    return { redone, lost, ...toFilesField(files) }
   }
 
   /** Starts an independent session with the same workspace. The new session is yours to close, and can outlive this session. */
@@ -250,7 +273,7 @@ export class Session extends MadeMethods implements AsyncDisposable {
     operation: Operation<Params, Value>,
     params: Params,
     options: RunOptions,
-    kind: 'run' | 'undo' | 'fork' = 'run',
+    kind: 'run' | 'undo' | 'rollback' | 'fork' = 'run',
   ): Promise<Value> {
     assertOptions(kind, options)
     return (await this.#run(operation, params, options)).value as Value

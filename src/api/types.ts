@@ -88,6 +88,45 @@ export interface Survival {
   lost: string[]
 }
 
+export interface RollbackOptions extends RunOptions {
+  /** Put files back too. That needs the sandbox, on Linux. */
+  files?: boolean
+}
+
+export interface UndoOptions extends RollbackOptions {
+  /** How many calls to undo. The default is 1. */
+  steps?: number
+}
+
+/** What going back did to files. Paths are relative to the working folder if they are in it. */
+export interface RestoredFiles {
+  restored: string[]
+  removed: string[]
+  /** These were left alone, since someone else has changed them. */
+  changedSince: string[]
+  /** These were left alone, since there was no room to keep what they held. */
+  notKept: string[]
+  /** These could not be written. */
+  failed: string[]
+  /** There were other changes, which were not recorded. */
+  incomplete: boolean
+}
+
+export interface RollbackResult extends Survival {
+  /** Only with the option `files`. It is null if the session keeps no files, and so has restored none. */
+  files?: RestoredFiles | null
+}
+
+export interface UndoResult extends RollbackResult {
+  /** The code of the calls that were undone, latest first. */
+  undone: string[]
+}
+
+export interface RedoResult extends RollbackResult {
+  /** The code of the calls that were brought back, earliest first. */
+  redone: string[]
+}
+
 export interface ForkOptions extends Pick<RunOptions, 'signal' | 'timeout'> {
   /** Go on with the same random numbers as this session. By default the fork gets a stream of its own. */
   keepSeed?: boolean

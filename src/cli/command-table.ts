@@ -19,6 +19,7 @@ export const commandTable: CommandTable = {
   'ipc complete': async () => (await import('./commands/ipc-looking.js')).CompleteCommand,
   'ipc checkpoint': async () => (await import('./commands/ipc-checkpoints.js')).CheckpointCommand,
   'ipc rollback': async () => (await import('./commands/ipc-checkpoints.js')).RollbackCommand,
+  'ipc undo': async () => (await import('./commands/ipc-checkpoints.js')).UndoCommand,
   'ipc save': async () => (await import('./commands/ipc-checkpoints.js')).SaveCommand,
   'ipc interrupt': async () => (await import('./commands/ipc-control.js')).InterruptCommand,
   'ipc restart': async () => (await import('./commands/ipc-control.js')).RestartCommand,

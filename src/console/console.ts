@@ -12,6 +12,7 @@ import type { RLaunch } from '../worker/launch.js'
 import type { RIdentity } from '../worker/messages.js'
 import { describeEffect } from '../workspace/effect.js'
 import { describeCarryOver } from '../workspace/operations/describe-carry-over.js'
+import { redo } from '../workspace/operations/redo.js'
 import { undo } from '../workspace/operations/undo.js'
 import { Workspace } from '../workspace/workspace.js'
 import type { Approval } from './approval.js'
@@ -184,6 +185,12 @@ export class Console implements MetaContext {
     const undone = await this.#workspace.run(undo, { steps }, { evalMode: 'traceless', author: { by: 'person' } }).value
     this.#repl.reset()
     return undone
+  }
+
+  async redo(): Promise<{ redone: string[]; lost: string[] }> {
+    const redone = await this.#workspace.run(redo, {}, { evalMode: 'traceless', author: { by: 'person' } }).value
+    this.#repl.reset()
+    return redone
   }
 
   /** The working folder and the person's changes to the environment carry over. */

@@ -25,6 +25,7 @@ export interface MetaContext {
   say(line: string): void
   confirm(question: string): Promise<boolean>
   undo(steps: number): Promise<{ undone: string[]; lost: string[] }>
+  redo(): Promise<{ redone: string[]; lost: string[] }>
   restart(rVersion?: string): Promise<void>
   quit(): void
 }
@@ -127,6 +128,17 @@ const commands: MetaCommand[] = [
       for (const code of undone) context.say(echo('Undone:', code, context.editor))
       for (const thing of lost) context.say(`Lost: ${printable(thing)}`)
       context.say('Files that R wrote stay as they are.')
+    },
+  },
+  {
+    names: ['redo'],
+    usage: ':redo',
+    summary: 'Take the last :undo back',
+    async run(context, rest) {
+      if (rest) throw new Error('it takes back the whole of the last :undo, so give it nothing more')
+      const { redone, lost } = await context.redo()
+      for (const code of redone) context.say(echo('Redone:', code, context.editor))
+      for (const thing of lost) context.say(`Lost: ${printable(thing)}`)
     },
   },
   {

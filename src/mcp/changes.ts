@@ -6,7 +6,9 @@ const MOST_LISTED = 8
 const LONGEST_NAME = 60
 
 /** Returns no line if nothing changed, and a hint for each diversion that began. */
-export function describeChanges({ variables, omitted, attached, detached, files, diverted }: Changes): string[] {
+export function describeChanges(changes: Changes): string[] {
+  // An attached session may be of an older arf, which has only `files`.
+  const { variables, omitted, attached, detached, files, overwritten = [], deleted = [], diverted } = changes
   const made = variables.flatMap(({ name, before, after }) =>
     !before && after ? `${showName(name)}: ${showKind(after)}` : [],
   )
@@ -14,9 +16,18 @@ export function describeChanges({ variables, omitted, attached, detached, files,
     before && after ? `${showName(name)}: ${showChange(before, after)}` : [],
   )
   const removed = variables.flatMap(({ name, after }) => (after ? [] : showName(name)))
-  const lists = { made, changed, removed, attached, detached, 'files written:': files.map(showName) }
+  const lists = {
+    made,
+    changed,
+    removed,
+    attached,
+    detached,
+    'files made:': files.filter((path) => !overwritten.includes(path)).map(showName),
+    'files overwritten:': overwritten.map(showName),
+    'files deleted:': deleted.map(showName),
+  }
   const clauses = Object.entries(lists).flatMap(([verb, list]) => (list.length > 0 ? `${verb} ${showList(list)}` : []))
-  if (files.length >= limits.writtenFiles) clauses.push('further files were not counted')
+  if (Math.max(files.length, deleted.length) >= limits.writtenFiles) clauses.push('further files were not counted')
   if (omitted > 0) clauses.push(`${omitted} more variables changed`)
   return [
     clauses.join('; '),

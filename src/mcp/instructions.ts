@@ -14,7 +14,12 @@ export interface InstructionFacts extends TargetInfo {
 
 /** Tells the model what it has, so that it doesn't spend calls on finding out. */
 export function writeInstructions({ foundVersion, cwd, own }: InstructionFacts): string {
-  const undo = 'r_undo puts the workspace back as it was before the last r_eval, or the last few, but not files.'
+  const files = !own
+    ? 'and files too if the session has the sandbox'
+    : own.sandbox && process.platform === 'linux'
+      ? 'and the files that the code made, overwrote or deleted'
+      : 'but not files'
+  const undo = `r_undo puts the workspace back as it was before the last r_eval, or the last few, ${files}.`
   const unknownFolder = own ? ', started in the folder that the client has open, if it names one' : ''
   const where = cwd ? `, started in the working folder ${cwd}` : unknownFolder
   return [

@@ -8,12 +8,12 @@ import { limits } from '../protocol/limits.js'
 import * as operations from '../workspace/operations/public.js'
 import { plotStyle } from '../workspace/plot-style.js'
 import { describe, statusOf } from './failure.js'
-import { nameOf } from './job.js'
 import { listObjects, MOST_OBJECTS } from './listing.js'
 import { present } from './present.js'
 import type { ToolReply } from './reply.js'
 import { Roots } from './roots.js'
 import { presentTranscript, RECENT_ENTRIES } from './transcript.js'
+import { presentUndo } from './undo.js'
 import type { Caller, Workbench } from './workbench.js'
 
 const pixels = z.int().min(100).max(4000).optional()
@@ -133,20 +133,15 @@ export function registerTools(server: McpServer, bench: Workbench): void {
     {
       title: 'Undo R code',
       description:
-        'Put the R workspace back as it was before the last r_eval, or the last few: variables, packages, options, seed and plot. Code that failed counts as a step too. Files that R wrote are not restored.',
-      inputSchema: z.object({ steps: z.int().min(1).optional().describe('How many calls to undo. Default 1') }),
+        'Put the R workspace back as it was before the last r_eval, or the last few: variables, packages, options, seed and plot. Code that failed counts as a step too. In the sandbox on Linux it also puts back the files that the code overwrote, deleted or renamed, and removes those that it made, unless someone else has changed them since. The reply says what happened to files.',
+      inputSchema: z.object({
+        steps: z.int().min(1).optional().describe('How many calls to undo. Default 1'),
+        files: z.boolean().optional().describe('False leaves files as they are. Default true'),
+        redo: z.boolean().optional().describe('Take the last undo back instead. It works until the next r_eval'),
+      }),
       annotations: { readOnlyHint: false, destructiveHint: true, idempotentHint: false, openWorldHint: false },
     },
-    ({ steps }, context) =>
-      answer(context, async () => {
-        const { undone, lost } = await bench.undo(steps, callerOf(context))
-        const lines = [
-          ...undone.map((code) => `Undone: \`${nameOf(code)}\``),
-          'The workspace is back as it was before that. Files that R wrote are not.',
-          ...lost.map((thing) => `Lost: ${thing}`),
-        ]
-        return { text: lines.join('\n'), data: { status: 'done', undone, lost } }
-      }),
+    (wanted, context) => answer(context, async () => presentUndo(await bench.undo(wanted, callerOf(context)))),
   )
 
   server.registerTool(

@@ -1,7 +1,7 @@
 import { ArfError } from '../protocol/errors.js'
 import { limits } from '../protocol/limits.js'
 import type { Session } from '../api/session.js'
-import type { Transcript, TranscriptQuery } from '../api/types.js'
+import type { RedoResult, Transcript, TranscriptQuery, UndoResult } from '../api/types.js'
 import type { Operation } from '../workspace/operations/operation.js'
 import { isStop } from './cancellation.js'
 import { describe, statusOf } from './failure.js'
@@ -157,8 +157,18 @@ export class Workbench {
     return spool.take().text
   }
 
-  undo(steps: number | undefined, { signal }: Caller): Promise<{ undone: string[]; lost: string[] }> {
-    return this.#whileIdle((session) => session.undo({ steps, signal }))
+  undo(
+    { steps, files, redo }: { steps?: number; files?: boolean; redo?: boolean },
+    { signal }: Caller,
+  ): Promise<UndoResult | RedoResult> {
+    if (!redo) return this.#whileIdle((session) => session.undo({ steps, files: files ?? true, signal }))
+    // Some clients fill in every default.
+    if ((steps ?? 1) !== 1 || files === false)
+      throw new ArfError(
+        'INVALID_PARAMS',
+        'A redo takes back the whole of the last undo, so it takes neither steps nor files',
+      )
+    return this.#whileIdle((session) => session.redo({ signal }))
   }
 
   async #whileIdle<Result>(ask: (session: Session) => Promise<Result>, mayBeBusy = false): Promise<Result> {

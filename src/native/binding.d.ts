@@ -94,6 +94,8 @@ export declare class WorkerGuard {
   adopt(pid: number, mark: string): void
   endChild(pid: number): void
   spare(pid: number): void
+  /** `order` is the JSON of a `FileOrder`, from `crates/sandbox`. */
+  orderFiles(order: string): void
   earlyOutput(): Buffer
   close(): void
   killGuard(): void
@@ -145,6 +147,7 @@ export type GuardEvent =
   | { type: 'confined'; notEnforced: Array<string> }
   | { type: 'refused'; kind: string; subject: string; session: number }
   | { type: 'overMemory'; pid: number; isKilled: boolean }
+  | { type: 'files'; reply: string }
   | { type: 'exited'; code?: number; signal?: number }
   | { type: 'childEnded'; pid: number; code?: number; signal?: number }
   | { type: 'cleaned'; childReaped: boolean; groupAbsent?: boolean }

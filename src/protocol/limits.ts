@@ -26,6 +26,12 @@ export const limits = {
   wakeMs: 60_000,
   /** How many files `changes` names. */
   writtenFiles: 1000,
+  /** The most that is kept of the files that code replaced, and the largest file that is copied for that. */
+  keptFileBytes: 16_384 * MiB,
+  copiedFileBytes: 2048 * MiB,
+  /** How many changes to files are recorded for one step, and for how many steps since a checkpoint. */
+  fileChanges: 100_000,
+  changeSets: 1000,
   plotPixels: 10_000,
   /** What R accepts for `options(width)`. */
   leastWidth: 10,

@@ -80,16 +80,38 @@ export interface Condition {
   unrun_line: number | null
 }
 
+/** Paths are relative to the working folder if they are in it. A folder's ends with a slash. */
+export interface FileChanges {
+  /** The files that were written while the code ran, whether it made them or overwrote them. */
+  files: string[]
+  /** Those of `files` that were there before. */
+  overwritten: string[]
+  /** A file that was renamed is here under its old name, and in `files` under its new one. */
+  deleted: string[]
+}
+
+/** What going back did to files. Temp files are named only if they were not put back. */
+export interface RestoredFiles {
+  restored: string[]
+  removed: string[]
+  /** These were left alone, since someone else has changed them. */
+  changed_since: string[]
+  /** These were left alone, since there was no room to keep what they held. */
+  not_kept: string[]
+  /** These could not be written. */
+  failed: string[]
+  /** There were other changes, which were not recorded. */
+  incomplete: boolean
+}
+
 /** What code did to the workspace. */
-export interface Changes {
+export interface Changes extends FileChanges {
   /** By name, up to 1,000. `before` is null for a new variable, and `after` for a removed variable. */
   variables: { name: string; before: VariableKind | null; after: VariableKind | null }[]
   /** How many more variables changed. */
   omitted: number
   attached: string[]
   detached: string[]
-  /** The files in the working folder that were written while the code ran, relative to that folder. */
-  files: string[]
   /** The device that the code left open for plots, and the `sink()` that the code left on for text. */
   diverted: { plots: string | null; text: string | null }
 }

@@ -14,8 +14,10 @@ import { findProtectedPaths, INERT_NAMES, isAlwaysProtected, PROTECTED_NAMES } f
 export const DEVICES = ['/dev/null', '/dev/zero', '/dev/full', '/dev/random', '/dev/urandom']
 /** `/dev` has the terminals and the disks, and containers get their secrets in the other. */
 const HIDDEN_IN_SYSTEM = ['/dev', '/run/secrets']
+/** The folders in which a guard keeps the files that code has replaced. */
+export const STORE_PREFIX = '.arf-undo-'
 /** R and arf start the names of their temp folders with the first, and `arf mcp` keeps long output under the second. */
-const TEMP_PREFIXES = ['Rtmp', 'arf-mcp-']
+const TEMP_PREFIXES = ['Rtmp', 'arf-mcp-', STORE_PREFIX]
 
 export interface FileRules {
   write: string[]

@@ -1,14 +1,15 @@
 import { createHash, randomBytes } from 'node:crypto'
 import { mkdirSync, writeFileSync } from 'node:fs'
 import { homedir } from 'node:os'
-import { delimiter, join, resolve } from 'node:path'
+import { delimiter, dirname, join, resolve } from 'node:path'
 
 import { logIgnored } from '../debug.js'
 import { userFolder } from '../discovery/folders.js'
 import { ArfError } from '../protocol/errors.js'
+import { limits } from '../protocol/limits.js'
 import type { SandboxStatus } from '../protocol/results.js'
 import { RefCount } from '../ref-count.js'
-import { DEVICES, type FileRules, findFileRules } from './file-rules.js'
+import { DEVICES, type FileRules, findFileRules, STORE_PREFIX } from './file-rules.js'
 import { type Host, PACKAGE_HOSTS, readAllowedHosts } from './hosts.js'
 import type { SandboxOptions } from './options.js'
 import { realPath } from './paths.js'
@@ -19,6 +20,8 @@ import { applySettings, findSecrets, readRenviron, type RenvironSetting, standIn
 /** The sandbox sets these itself, or they name what R can't reach. */
 const REPLACED = /^(TMPDIR|TMP|TEMP|XDG_CACHE_HOME|R_ENVIRON_USER|DISPLAY|WAYLAND_DISPLAY|DBUS_SESSION_BUS_ADDRESS)$/
 const PROXY_VARIABLE = /^(https?|ftp|all|no)_proxy$/i
+/** The worker's own files in R's temp folder, such as plots, start with this. An undo leaves them, since replies name them. */
+const OWN_TEMP_PREFIX = 'arf-'
 
 /** The R that is to be confined. */
 export interface SandboxTarget {
@@ -117,8 +120,23 @@ export class Sandbox {
     }
   }
 
+  /**
+   * Names the folders in which a guard may keep replaced files. It takes the first that is on the file's mount, so the
+   * project gets one only if the mount has no other place, as with a folder that is mounted into a container.
+   */
+  nameUndoStores(tempRoot: string): string[] {
+    const name = STORE_PREFIX + randomBytes(6).toString('hex')
+    const parents = [
+      dirname(tempRoot),
+      ...(this.#store ? [dirname(this.#store)] : []),
+      '/var/tmp',
+      ...this.#rules.write,
+    ]
+    return [...new Set(parents.map(realPath))].map((parent) => join(parent, name))
+  }
+
   /** Returns the policy and the variables for an R whose temp folders are all in `tempRoot`. */
-  prepare(tempRoot: string): { policy: string; env: NodeJS.ProcessEnv } {
+  prepare(tempRoot: string, undoStores: string[]): { policy: string; env: NodeJS.ProcessEnv } {
     const store = this.#store ?? tempRoot
     const library = join(store, 'library')
     mkdirSync(library, { recursive: true })
@@ -150,10 +168,17 @@ export class Sandbox {
       R_LIBS: [library, given.R_LIBS].filter(Boolean).join(delimiter),
     }
     const hosts = proxy && [proxy, ...(this.#hosts ?? []).filter(({ name }) => !name.startsWith('*'))]
-    return {
-      policy: JSON.stringify({ ...this.#rules, own: [realPath(tempRoot), realPath(store), ...DEVICES], hosts }),
-      env,
+    const journal = {
+      tempRoot: realPath(tempRoot),
+      ownPrefix: OWN_TEMP_PREFIX,
+      stores: undoStores,
+      storeBytes: limits.keptFileBytes,
+      copyBytes: limits.copiedFileBytes,
+      mostChanges: limits.fileChanges,
+      mostNames: limits.writtenFiles,
     }
+    const own = [journal.tempRoot, realPath(store), ...DEVICES]
+    return { policy: JSON.stringify({ ...this.#rules, own, hosts, journal }), env }
   }
 
   /** Tells the worker that it came from or, if that isn't known, every one. */

@@ -4,6 +4,7 @@ import { addon } from '../native/addon.js'
 import type { Channel, GuardEvent, WorkerGuard } from '../native/binding.js'
 import { RefCount } from '../ref-count.js'
 import { type ExitStatus, Supervision, toStatus } from '../subprocess/supervision.js'
+import { Journal } from './journal.js'
 import { launchOptions, type RLaunch } from './launch.js'
 
 /** Hears what the guard reports of one worker. */
@@ -18,8 +19,11 @@ export interface Member {
 export class Family {
   readonly refCount = new RefCount(() => this.#close())
   readonly launch: RLaunch
+  /** Only the sandbox on Linux has a supervisor, which sees the changes to files. */
+  readonly journal: Journal | undefined
   readonly #native: WorkerGuard
   readonly #supervision: Supervision
+  readonly #cleanedUp: Promise<unknown>
   readonly #copies = new Map<number, Member>()
   #first: Member | undefined
   /** Reports that have been read, and not yet acted on. */
@@ -30,13 +34,18 @@ export class Family {
 
   constructor(launch: RLaunch, tempRoot: string | undefined, channel: Channel, first: Member) {
     if (!existsSync(launch.cwd)) throw new Error(`the folder ${launch.cwd} does not exist`)
-    const options = launchOptions(launch, tempRoot)
+    const stores = process.platform === 'linux' ? launch.sandbox?.nameUndoStores(tempRoot ?? '') : undefined
+    const options = launchOptions(launch, tempRoot, stores)
     this.launch = launch
     this.#first = first
     this.#native = new (addon().WorkerGuard)(options, channel, () => this.catchUp())
     // Each worker's own channel says whether Node has to stay for it.
     this.#native.keepProcessAlive(false)
     this.#supervision = new Supervision(this.#native, options.budgetMs)
+    this.journal = stores && new Journal(this.#native, stores)
+    this.#cleanedUp = this.#supervision.ended.then(({ cleanup }) =>
+      cleanup ? undefined : this.journal?.removeStores(),
+    )
   }
 
   get firstPid(): number | undefined {
@@ -79,6 +88,7 @@ export class Family {
     for (const event of this.#native.poll()) {
       if (event.type === 'refused') sandbox?.tell(event)
       else if (event.type === 'confined' && sandbox) sandbox.notEnforced = event.notEnforced
+      else if (event.type === 'files') this.journal?.onReply(event.reply)
       else if (event.type === 'overMemory') (this.#copies.get(event.pid) ?? this.#first)?.onOverMemory(event.isKilled)
       else if (this.#unheeded.push(event) === 1) queueMicrotask(() => this.catchUp())
     }
@@ -105,6 +115,7 @@ export class Family {
     const { ending } = this.#supervision
     if (!ending) return
     this.#endFirst(ending.status, ending.spawnFailure?.message)
+    this.journal?.close()
     this.#native.dispose()
     for (const copy of this.#copies.values()) copy.onEnd(null)
     this.#copies.clear()
@@ -117,12 +128,14 @@ export class Family {
   }
 
   #close(): Promise<unknown> {
+    this.journal?.close()
     this.#native.keepProcessAlive(true)
-    return this.#supervision.close()
+    void this.#supervision.close()
+    return this.#cleanedUp
   }
 }
 
 /** R puts this in the environment of all that it starts, and each workspace has a temp folder of its own. */
-function markOf(folder: string): string {
+export function markOf(folder: string): string {
   return `R_SESSION_TMPDIR=${folder}`
 }

@@ -39,9 +39,9 @@ export interface RLaunch {
 }
 
 /** An R in a sandbox needs `tempRoot`, the folder that all of its temp folders will be in. */
-export function launchOptions(launch: RLaunch, tempRoot = ''): LaunchOptions {
+export function launchOptions(launch: RLaunch, tempRoot = '', undoStores: string[] = []): LaunchOptions {
   const { home, args, cwd, keepChildren, mode, maxMemory } = launch
-  const { env: given = launch.env, policy } = launch.sandbox?.prepare(tempRoot) ?? {}
+  const { env: given = launch.env, policy } = launch.sandbox?.prepare(tempRoot, undoStores) ?? {}
   const env = Object.fromEntries(
     Object.entries(given).filter((entry): entry is [string, string] => entry[1] !== undefined),
   )

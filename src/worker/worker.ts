@@ -18,6 +18,7 @@ import type {
   RequestEnding,
   RequestListener,
 } from './listeners.js'
+import type { Family } from './family.js'
 import type { RLaunch } from './launch.js'
 import { describeCap } from './memory-cap.js'
 import { type EncodedOperation, kinds, type RequestSettings, type RIdentity, type WorkerEvent } from './messages.js'
@@ -99,6 +100,10 @@ export class Worker {
 
   get launch(): RLaunch {
     return this.#process.family.launch
+  }
+
+  get family(): Family {
+    return this.#process.family
   }
 
   get folder(): TempFolder {

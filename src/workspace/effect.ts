@@ -1,6 +1,7 @@
 // What a failure did to the workspace. Every front end's wording comes from this file.
 import { ArfError } from '../protocol/errors.js'
-import type { Author, Details, EffectFields } from '../protocol/results.js'
+import type { Author, Details, EffectFields, RestoredFiles } from '../protocol/results.js'
+import { listFiles } from './checkpoints/files/reports.js'
 
 /** What going back to a checkpoint took away. */
 export interface Rollback {
@@ -8,6 +9,12 @@ export interface Rollback {
   undone: string[]
   /** What did not survive in the checkpoint, such as an open socket. */
   lost: string[]
+  /** For a redo, the code of the requests that it brought back, earliest first. */
+  redone?: string[]
+  /** What was done to files, if that was asked for. It is null where no supervisor has kept them. */
+  files?: RestoredFiles | null
+  /** The files that the code changed and that stay as it left them, if they are now a step that can be undone. */
+  undoableFiles?: string[]
 }
 
 /** The workspace has ended, or is about to. `cause` is a sentence with no full stop. */
@@ -22,6 +29,8 @@ export type WorkspaceEffect = (
       workspace: 'rolledBack'
       /** Who made the workspace go back, if that happened earlier and had nothing to do with this request. */
       by?: Author | { by: 'arf'; client?: undefined }
+      /** The files that were put back or removed on those occasions. */
+      revertedFiles?: string[]
     })
   | Loss
 ) & { /** The workspace's new identity, if it has one. */ startedAt?: string }
@@ -60,7 +69,7 @@ export function describeEffect(cause: string, effect: WorkspaceEffect, progress:
     const causes = cause === effect.cause ? cause : `${cause}. ${effect.cause}`
     return `${causes}${soNotRun ? '' : ','} and its workspace is gone${soNotRun}`
   }
-  const { undone, lost, by } = effect
+  const { undone, lost, by, revertedFiles = [], undoableFiles = [] } = effect
   const moment =
     undone.length > 0
       ? `before \`${undone.at(-1)}\``
@@ -70,8 +79,12 @@ export function describeEffect(cause: string, effect: WorkspaceEffect, progress:
   const sentences = [
     cause,
     by
-      ? 'The workspace has gone back to an earlier state, but files that R wrote have not'
+      ? revertedFiles.length > 0
+        ? `The workspace has gone back to an earlier state, and so have these files: ${listFiles(revertedFiles)}`
+        : 'The workspace has gone back to an earlier state, but files that R wrote have not'
       : `The workspace is back as it was ${moment}, but files that R wrote are not`,
+    undoableFiles.length > 0 &&
+      `An undo with files would now take back just the changes to ${listFiles(undoableFiles)}`,
     lost.length > 0 && `Lost: ${lost.join('; ')}`,
     progress === 'notRun' && 'This request was not run',
   ]

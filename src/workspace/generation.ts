@@ -42,12 +42,14 @@ export class Generation {
    * `action` follows the author's name, as in "went back". With no author, `action` is a whole sentence. Returns the
    * new identity.
    */
-  noteRollback(author: Author | undefined, action: string, { undone, lost }: Rollback): string {
-    const named = undone.slice(0, DESCRIBED.commands).map(quote)
-    if (undone.length > named.length) named.push(`${undone.length - named.length} more`)
-    const undoing = named.length > 0 ? `, which undid ${named.join(' and ')}` : ''
+  noteRollback(author: Author | undefined, action: string, rollback: Rollback): string {
+    const { undone, redone = [] } = rollback
+    const [verb, codes] = redone.length > 0 ? ['brought back', redone] : ['undid', undone]
+    const named = codes.slice(0, DESCRIBED.commands).map(quote)
+    if (codes.length > named.length) named.push(`${codes.length - named.length} more`)
+    const undoing = named.length > 0 ? `, which ${verb} ${named.join(' and ')}` : ''
     const cause = `${author ? `${nameOf(author)} ` : ''}${action}${undoing}`
-    this.#advance({ type: 'rollback', endedStartedAt: this.#startedAt, cause, author, undone, lost })
+    this.#advance({ type: 'rollback', endedStartedAt: this.#startedAt, cause, author, ...rollback })
     return this.#startedAt
   }
 
@@ -99,11 +101,19 @@ export class Generation {
     return notRunError(causes.join('. '), {
       workspace: 'rolledBack',
       by: last.author ?? { by: 'arf' },
-      undone: rollbacks.toReversed().flatMap(({ undone }) => undone),
+      undone: rollbacks.reduce(addUndone, []),
+      revertedFiles: [
+        ...new Set(rollbacks.flatMap(({ files }) => (files ? [...files.restored, ...files.removed] : []))),
+      ],
       lost: [...new Set(rollbacks.flatMap(({ lost }) => lost))],
       startedAt,
     })
   }
+}
+
+/** A redo takes back the latest undo, whose code is at the head of the list. */
+function addUndone(earlier: string[], { undone, redone = [] }: Rollback): string[] {
+  return [...undone, ...earlier.filter((code, at) => at >= redone.length || !redone.includes(code))]
 }
 
 function nameOf({ by, client }: Author): string {

@@ -207,27 +207,42 @@ export class Scheduler implements RequestHost {
     request.markPreparing()
 
     let completion: Completion | undefined
+    let isJournaled = false
     try {
       // The workspace may have gone back while the request was in the queue.
       this.#assertKnown(request)
+      if (checkpoints.files.isRecording) await checkpoints.files.resume()
       if (isCovered) await checkpoints.beforeRequest(options.isAtomic === true)
-      if (output.changes) await writtenFiles.start(this.#lifecycle.worker)
+      if (operation.isUndoStep && this.#lifecycle.worker.family.journal) isJournaled = await checkpoints.beforeStep()
+      if (output.changes && !isJournaled) await writtenFiles.start(this.#lifecycle.worker)
     } catch (error) {
       completion = request.skip(error)
     }
     const record = request.phase === 'preparing' ? recorder.begin(request) : undefined
     completion ??= await request.start({ checkpoints, worker: this.#lifecycle.worker }, 'topLevel')
-    if (output.changes && completion.outcome !== 'notRun') output.changes.files = await writtenFiles.take()
+    if (output.changes || checkpoints.files.isRecording) await this.#reportFiles(request, completion, isJournaled)
     const recording = record?.(completion)
 
     const hasDied = completion.failure !== null && this.#lifecycle.availability === 'died'
     const effect = hasDied
       ? await this.#afterExit(request, completion)
       : (this.#lifecycle.loss ?? (isCovered ? await this.#afterCoveredRequest(request, completion) : KEPT))
+    checkpoints.settleFiles()
     // The caller hears only once history has the command, but the next request need not wait for that.
     if (recording) void recording.then(() => request.conclude(effect))
     else request.conclude(effect)
     if (!operation.isInternal) this.#planIdleCheckpoint()
+  }
+
+  /** `isJournaled` means that the request has a change set of its own. Otherwise the working folder has been watched. */
+  async #reportFiles(request: Request<unknown>, { outcome }: Completion, isJournaled: boolean): Promise<void> {
+    const { checkpoints, writtenFiles } = this.#parts
+    const { changes } = request.output
+    // An R that was left to ignore its interrupt is not idle.
+    const recorded = outcome === 'detached' ? undefined : await checkpoints.files.pause()
+    if (outcome === 'notRun') return
+    if (changes) Object.assign(changes, isJournaled ? recorded?.changes : await writtenFiles.take())
+    if (isJournaled) for (const warning of recorded?.warnings ?? []) request.addWarning(warning)
   }
 
   /** The request that is waiting at the prompt keeps the worker, and its checkpoint stands for this one too. */
@@ -266,7 +281,9 @@ export class Scheduler implements RequestHost {
     const { cause } = exit
     const wasIdle = !request || request.operation.isInternal || completion?.outcome === 'notRun'
     const step =
-      !wasIdle && request.operation.isUndoStep && !request.isAwaitedByClient ? request.description : undefined
+      !wasIdle && request.operation.isUndoStep
+        ? { code: request.description ?? '', isAwaited: request.isAwaitedByClient }
+        : undefined
     this.#enter({ name: 'recovering' })
     const effect = exit.isCrash && state === 'serving' ? await checkpoints.recover(cause, wasIdle, step) : undefined
     if (!effect) {

@@ -1,11 +1,12 @@
 import { type FSWatcher, lstatSync, type Stats, watch } from 'node:fs'
 import { opendir } from 'node:fs/promises'
-import { basename, join, relative } from 'node:path'
+import { basename, dirname, join, relative } from 'node:path'
 import { setImmediate } from 'node:timers/promises'
 
 import { attempt } from '../attempt.js'
 import { ignoring, logIgnored } from '../debug.js'
 import { limits } from '../protocol/limits.js'
+import type { FileChanges } from '../protocol/results.js'
 import type { Worker } from '../worker/worker.js'
 
 /** The system has only so many watches for all of a user's programs. The folders nearest the top get them. */
@@ -19,7 +20,7 @@ const CLOCK_TICK_MS = 10
 /** Tools keep their own files in these folders. */
 const UNWATCHED = /^(\..*|node_modules|renv|__pycache__)$/
 
-/** Finds the files that are written in R's working folder during a request. */
+/** Finds the files that are written and deleted in R's working folder during a request that has no change set. */
 export class WrittenFiles {
   #watcher: TreeWatcher | undefined
 
@@ -34,9 +35,9 @@ export class WrittenFiles {
     await this.take()
   }
 
-  /** Returns the files that have been written since the start, relative to the folder. */
-  async take(): Promise<string[]> {
-    return (await this.#watcher?.take()) ?? []
+  /** Returns what has been done to files since the start. */
+  async take(): Promise<FileChanges | undefined> {
+    return this.#watcher?.take()
   }
 
   close(): void {
@@ -51,6 +52,8 @@ class TreeWatcher {
   readonly #watchers = new Map<string, FSWatcher>()
   /** The paths that the system has named since they were last taken, each with whether it was made or moved there. */
   #touched = new Map<string, boolean>()
+  /** The files that were there when they were last taken. The system names a file alike whether it was made or removed. */
+  readonly #known = new Set<string>()
   #takenAt = Date.now()
   readonly #ready: Promise<unknown>
   #isClosed = false
@@ -58,7 +61,7 @@ class TreeWatcher {
   constructor(root: string) {
     this.#root = root
     this.#rootIdentity = identify(root)
-    this.#ready = this.#watchTree(root)
+    this.#ready = this.#watchTree(root, (path) => this.#remember(path))
   }
 
   /** A folder that was removed and made again is another folder, since the system's watch stayed with the old one. */
@@ -66,8 +69,8 @@ class TreeWatcher {
     return root === this.#root && identify(root) === this.#rootIdentity
   }
 
-  /** Returns the files that have been written since the last call, relative to the root. */
-  async take(): Promise<string[]> {
+  /** Returns what has been done to files since the last call. */
+  async take(): Promise<FileChanges> {
     await this.#ready
     // The first turn of the event loop may be past the point at which Node reads the watchers' events.
     await setImmediate()
@@ -75,23 +78,37 @@ class TreeWatcher {
     const [touched, since] = [this.#touched, this.#takenAt - CLOCK_TICK_MS]
     this.#touched = new Map()
     this.#takenAt = Date.now()
-    const files = new Set<string>()
-    const add = (path: string) => files.size < limits.writtenFiles && files.add(relative(this.#root, path))
+    const [files, overwritten, deleted] = [new Set<string>(), new Set<string>(), new Set<string>()]
+    const add = (path: string, isNewName = true) => {
+      if (files.size >= limits.writtenFiles || files.has(path)) return
+      files.add(path)
+      if (!isNewName || this.#known.has(path)) overwritten.add(path)
+    }
+    const noteIfGone = (path: string) =>
+      !look(path)?.isFile() && this.#known.delete(path) && deleted.size < limits.writtenFiles && deleted.add(path)
     // A folder that is new here was filled before it could be watched. A folder that was only moved has older files.
-    const addIfNew = (path: string) =>
-      files.size < limits.writtenFiles && (look(path)?.ctimeMs ?? 0) >= since && add(path)
+    const addIfNew = (path: string) => {
+      if (files.size < limits.writtenFiles && (look(path)?.ctimeMs ?? 0) >= since) add(path)
+      this.#remember(path)
+    }
+    let hasLostFolder = false
     let count = 0
     for (const [path, isNewName] of touched) {
       if (++count % LOOKS_PER_TURN === 0) await setImmediate()
       const entry = look(path)
       // A folder that was removed has lost its watch, even if there is a new one of the same name.
       this.#watchers.get(path)?.close()
-      this.#watchers.delete(path)
+      hasLostFolder = this.#watchers.delete(path) || hasLostFolder
       // A change of mode is reported like a write.
-      if (entry?.isFile() && (isNewName || entry.mtimeMs >= since)) add(path)
-      else if (entry?.isDirectory() && !UNWATCHED.test(basename(path))) await this.#watchTree(path, addIfNew)
+      if (entry?.isFile() && (isNewName || entry.mtimeMs >= since)) add(path, isNewName)
+      if (entry?.isFile()) this.#remember(path)
+      else noteIfGone(path)
+      if (entry?.isDirectory() && !UNWATCHED.test(basename(path))) await this.#watchTree(path, addIfNew)
     }
-    return [...files].sort()
+    // The files of a folder that was moved away are not named one by one.
+    if (hasLostFolder) for (const path of this.#known) if (isInTouchedFolder(path, touched)) noteIfGone(path)
+    const list = (paths: Set<string>) => [...paths].map((path) => relative(this.#root, path)).sort()
+    return { files: list(files), overwritten: list(overwritten), deleted: list(deleted) }
   }
 
   close(): void {
@@ -99,8 +116,12 @@ class TreeWatcher {
     for (const watcher of this.#watchers.values()) watcher.close()
   }
 
+  #remember(path: string): void {
+    if (this.#known.size < MOST_TOUCHED) this.#known.add(path)
+  }
+
   /** `onFile` hears of each file that is there already. */
-  async #watchTree(top: string, onFile?: (path: string) => unknown): Promise<void> {
+  async #watchTree(top: string, onFile: (path: string) => unknown): Promise<void> {
     const folders = [top]
     let entries = 0
     for (const folder of folders) {
@@ -110,7 +131,7 @@ class TreeWatcher {
         for await (const entry of await opendir(folder, { bufferSize: 1024 })) {
           if (++entries > MOST_ENTRIES) break
           if (entry.isDirectory() && !UNWATCHED.test(entry.name)) folders.push(join(folder, entry.name))
-          else if (entry.isFile()) onFile?.(join(folder, entry.name))
+          else if (entry.isFile()) onFile(join(folder, entry.name))
         }
       } catch (error) {
         // A folder that is gone or can't be read has nothing to report.
@@ -128,6 +149,11 @@ class TreeWatcher {
     this.#watchers.get(folder)?.close()
     this.#watchers.set(folder, watch(folder, { persistent: false }, note).on('error', ignoring('watching a folder')))
   }
+}
+
+function isInTouchedFolder(path: string, touched: Map<string, boolean>): boolean {
+  const folder = dirname(path)
+  return folder !== path && (touched.has(folder) || isInTouchedFolder(folder, touched))
 }
 
 function identify(folder: string): string {

@@ -43,15 +43,46 @@ impl LaunchOptions {
 
 #[napi(discriminant = "type", discriminant_case = "camelCase")]
 pub enum GuardEvent {
-    Started { pid: u32 },
-    SpawnFailed { message: String, not_found: bool },
-    Confined { not_enforced: Vec<String> },
-    Refused { kind: String, subject: String, session: u32 },
-    OverMemory { pid: u32, is_killed: bool },
-    Exited { code: Option<i32>, signal: Option<i32> },
-    ChildEnded { pid: u32, code: Option<i32>, signal: Option<i32> },
-    Cleaned { child_reaped: bool, group_absent: Option<bool> },
-    Gone { code: Option<i32>, signal: Option<i32> },
+    Started {
+        pid: u32,
+    },
+    SpawnFailed {
+        message: String,
+        not_found: bool,
+    },
+    Confined {
+        not_enforced: Vec<String>,
+    },
+    Refused {
+        kind: String,
+        subject: String,
+        session: u32,
+    },
+    OverMemory {
+        pid: u32,
+        is_killed: bool,
+    },
+    /// The JSON of a `FileReply`, from `crates/sandbox`.
+    Files {
+        reply: String,
+    },
+    Exited {
+        code: Option<i32>,
+        signal: Option<i32>,
+    },
+    ChildEnded {
+        pid: u32,
+        code: Option<i32>,
+        signal: Option<i32>,
+    },
+    Cleaned {
+        child_reaped: bool,
+        group_absent: Option<bool>,
+    },
+    Gone {
+        code: Option<i32>,
+        signal: Option<i32>,
+    },
 }
 
 pub(crate) fn events(guard: &mut Guard, ready: &Events) -> Vec<GuardEvent> {
@@ -79,6 +110,9 @@ fn convert(event: owner::GuardEvent) -> GuardEvent {
             session: refusal.session,
         },
         owner::GuardEvent::Report(Report::OverMemory { pid, is_killed }) => GuardEvent::OverMemory { pid, is_killed },
+        owner::GuardEvent::Report(Report::Files(reply)) => {
+            GuardEvent::Files { reply: serde_json::to_string(&reply).expect("a reply is plain data") }
+        }
         owner::GuardEvent::Report(Report::Exited(status)) => {
             let (code, signal) = split(Some(status));
             GuardEvent::Exited { code, signal }

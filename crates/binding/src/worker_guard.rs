@@ -60,6 +60,13 @@ impl WorkerGuard {
         self.order(Order::Spare { pid });
     }
 
+    /// `order` is the JSON of a `FileOrder`, from `crates/sandbox`.
+    #[napi]
+    pub fn order_files(&mut self, order: String) -> Result<()> {
+        self.order(Order::Files(serde_json::from_str(&order).map_err(std::io::Error::from)?));
+        Ok(())
+    }
+
     #[napi]
     pub fn early_output(&mut self) -> Result<Buffer> {
         Ok(self.guard()?.early_output().into())

@@ -3,7 +3,7 @@
 //! The owner sends one [`Launch`], and then any [`Order`]s. The end of its stream is the order to clean up, so closing
 //! and dying take the same path. The guard takes nothing from its child.
 
-use arf_sandbox::{Policy, Refusal};
+use arf_sandbox::{FileOrder, FileReply, Policy, Refusal};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -40,6 +40,8 @@ pub enum Order {
     End { pid: u32 },
     /// Leaves this process and its descendants out of the memory cap.
     Spare { pid: u32 },
+    /// For the journal of a sandbox that has a supervisor. It is answered by a [`Report::Files`].
+    Files(FileOrder),
 }
 
 /// What cleanup ends, besides the child and the group that it leads.
@@ -70,6 +72,7 @@ pub enum Report {
         pid: u32,
         is_killed: bool,
     },
+    Files(FileReply),
     Exited(Status),
     /// After [`Order::Stay`]: this child is gone and cleaned up after. Its status is unknown if it could not be adopted.
     ChildEnded {

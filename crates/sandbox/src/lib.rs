@@ -1,5 +1,6 @@
 //! Confining a process, and all that it starts, to a [`Policy`]. docs/security.md says what a user can rely on.
 
+mod file_orders;
 #[cfg(target_os = "linux")]
 mod linux;
 #[cfg(target_os = "macos")]
@@ -8,8 +9,9 @@ mod policy;
 #[cfg(any(target_os = "macos", test))]
 mod seatbelt;
 
+pub use file_orders::{FileOrder, FileReply, JournalSettings};
 #[cfg(target_os = "linux")]
-pub use linux::spawn;
+pub use linux::{FileJournal, spawn};
 #[cfg(target_os = "macos")]
 pub use macos::spawn;
 pub use policy::{Host, Policy};
@@ -20,6 +22,18 @@ pub struct Confined {
     pub child: std::process::Child,
     /// A sentence for each part of the policy that this system can't enforce.
     pub not_enforced: Vec<String>,
+    /// Only Linux has a supervisor, which sees the changes to files.
+    pub journal: Option<FileJournal>,
+}
+
+#[cfg(not(target_os = "linux"))]
+pub enum FileJournal {}
+
+#[cfg(not(target_os = "linux"))]
+impl FileJournal {
+    pub fn order(&self, _: FileOrder) -> bool {
+        match *self {}
+    }
 }
 
 /// Something that a confined process tried, and that would have worked without the sandbox.

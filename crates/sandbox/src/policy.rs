@@ -1,12 +1,13 @@
 //! What a confined process may do. Every path here, and every path that is asked about, is absolute and free of links.
 
 use std::collections::HashSet;
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::RefusalKind;
+use crate::{JournalSettings, RefusalKind};
 
 /// `mkdtemp` ends a name with this many random letters and digits, and arf with twice as many.
 pub const RANDOM_LENGTH: usize = 6;
@@ -41,6 +42,7 @@ pub struct Policy {
     pub pinned: Vec<PathBuf>,
     /// The hosts that can be connected to directly, the proxy among them. `None` leaves the network open.
     pub hosts: Option<Vec<Host>>,
+    pub journal: JournalSettings,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -76,6 +78,11 @@ impl Policy {
         }
     }
 
+    /// No name is protected or hidden in the sandbox's own folders, so a folder must not take one there or bring one back.
+    pub fn find_protected_in_move(&self, from: &Path, to: &Path) -> Option<PathBuf> {
+        (self.is_own(from) != self.is_own(to)).then(|| self.find_protected(from).or_else(|| self.find_protected(to)))?
+    }
+
     pub fn is_own(&self, path: &Path) -> bool {
         deepest(path, &self.own) > deepest(path, &self.write)
     }
@@ -98,9 +105,29 @@ impl Policy {
         self.temp_prefixes.iter().any(|prefix| name.strip_prefix(prefix.as_bytes()).is_some_and(is_random))
     }
 
+    /// Whether it is a folder in which this or another session keeps replaced files. Only those have hidden temp names.
+    pub fn is_store(&self, path: &Path) -> bool {
+        path.file_name().is_some_and(|name| self.is_temp_name(name) && self.is_protected_name(name))
+    }
+
     pub fn holds_hidden(&self, folder: &Path) -> bool {
         self.homes.iter().chain(&self.temp_parents).any(|parent| parent.starts_with(folder))
             || self.hidden.iter().any(|hidden| hidden != folder && hidden.starts_with(folder))
+    }
+
+    /// A folder that can't be listed counts as protected, since it could hold anything.
+    fn find_protected(&self, path: &Path) -> Option<PathBuf> {
+        match fs::symlink_metadata(path) {
+            Ok(status) if status.is_dir() => {}
+            Err(error) if error.kind() != std::io::ErrorKind::NotFound => return Some(path.to_owned()),
+            _ => return None,
+        }
+        let Ok(entries) = fs::read_dir(path) else { return Some(path.to_owned()) };
+        let is_special = |name: OsString| self.is_protected_name(&name) || self.is_temp_name(&name);
+        entries.flatten().find_map(|entry| match is_special(entry.file_name()) {
+            true => Some(entry.path()),
+            false => self.find_protected(&entry.path()),
+        })
     }
 
     fn hidden_depth(&self, path: &Path) -> Option<usize> {

@@ -36,7 +36,8 @@ export async function makeCheckpoint(worker: Worker, isQuick: boolean): Promise<
   // The image is kept apart from R's temp folder, which the user's code may empty.
   const store = folder.branch()
   const release = store.retain()
-  const path = join(store.path, 'checkpoint.arf')
+  // The name's prefix keeps the file out of what an undo takes back.
+  const path = join(store.path, 'arf-checkpoint.arf')
   try {
     if (!(await writeImage(worker, path, { isQuick, isDurable: false })))
       throw new ArfError('NO_CHECKPOINT', tooLargeToSave(fork.obstacle))

@@ -8,17 +8,23 @@ import { KEPT, type Rollback, type WorkspaceEffect } from '../effect.js'
 import type { Generation } from '../generation.js'
 import type { WorkerLifecycle } from '../lifecycle.js'
 import { type Checkpoint, makeCheckpoint, tooLargeToSave } from './checkpoint.js'
+import { FileHistory, type FileMoment } from './files/file-history.js'
 import { isQuickToSave } from './image-file.js'
 import { type MaybeCheckpoint, Steps } from './steps.js'
+
+/** How long an undo waits for R to begin the checkpoint for a redo. An idle callback may never let it. */
+const HELD_UP_MS = 1000
+const NOT_AUTOMATIC = 'This session keeps no automatic checkpoints. Start it with recover'
 
 /** A workspace's checkpoints, and going back to them. Only the request that has the worker may call these methods. */
 export class Checkpoints {
   /** Whether a checkpoint is kept from before each request that runs the user's code. */
   readonly isAutomatic: boolean
+  readonly files = new FileHistory(() => this.#lifecycle.worker)
   readonly #lifecycle: WorkerLifecycle
   readonly #generation: Generation
   /** The checkpoints that clients have asked for, by id, oldest first. */
-  readonly #named = new Map<string, Checkpoint>()
+  readonly #named = new Map<string, { checkpoint: Checkpoint; files: FileMoment }>()
   readonly #steps = new Steps()
   /** The checkpoint that replaced an R which crashed while idle. If that happens again, the checkpoint may be the cause. */
   #suspect: Checkpoint | undefined
@@ -48,6 +54,19 @@ export class Checkpoints {
     if (this.isAutomatic) this.#steps.watchMemory(() => this.#lifecycle.worker)
   }
 
+  /** Call just before R is sent a request that counts as a step. Returns whether its changes to files are recorded. */
+  async beforeStep(): Promise<boolean> {
+    const set = this.#needsFiles ? await this.files.begin() : undefined
+    if (set) this.#steps.addFiles(set)
+    return set !== undefined
+  }
+
+  /** For a file that R writes on a client's behalf, which no undo of the code before it may remove. */
+  async outsideSteps<Result>(write: () => Promise<Result>): Promise<Result> {
+    await this.files.end()
+    return write().finally(() => this.beforeStep())
+  }
+
   async checkpointIfQuick(): Promise<void> {
     try {
       this.#steps.setCurrent(await makeCheckpoint(this.#lifecycle.worker, true))
@@ -60,10 +79,16 @@ export class Checkpoints {
 
   /** `step` is the request's code, if it counts as a step. `rollBackFor` is its author, if it was atomic and failed. */
   async afterRequest({ step, rollBackFor }: { step?: string; rollBackFor?: Author }): Promise<WorkspaceEffect> {
-    const effect = rollBackFor ? await this.#rollBackAtomic(rollBackFor) : KEPT
+    const effect = rollBackFor ? await this.#rollBackAtomic(rollBackFor, step ?? '') : KEPT
     if (!this.isAutomatic) await this.#steps.clear()
     else if (step !== undefined && effect.workspace === 'kept') this.#steps.add(step)
     return effect
+  }
+
+  /** Call last for every request, however it ended. */
+  settleFiles(): void {
+    this.#steps.settleFiles()
+    void this.#forgetUnneededFiles()
   }
 
   /** Call after a step. Returns a warning if the code from here on, or the step itself, is the first that can't be undone. */
@@ -83,56 +108,78 @@ export class Checkpoints {
   }
 
   /**
-   * Replaces an R that has died with the latest checkpoint that still wakes, if there is one. `step` is code that R
-   * died in after its caller had stopped waiting, which must be named among what is undone.
+   * Replaces an R that has died with the latest checkpoint that still wakes, if there is one. `step` is the code that R
+   * died in. If its caller had stopped waiting, it must be named among what is undone.
    */
-  async recover(cause: string, wasIdle: boolean, step?: string): Promise<WorkspaceEffect | undefined> {
-    if (step !== undefined) this.#steps.add(step)
+  async recover(
+    cause: string,
+    wasIdle: boolean,
+    step?: { code: string; isAwaited: boolean },
+  ): Promise<WorkspaceEffect | undefined> {
+    if (step && !step.isAwaited) this.#steps.add(step.code)
     if (wasIdle && this.#steps.at(0) === this.#suspect) this.#steps.setCurrent(undefined)
     const undone: string[] = []
     for (let back = this.#steps.latestUsable(); back !== undefined; back = this.#steps.latestUsable()) {
       const checkpoint = this.#steps.at(back) as Checkpoint
       undone.push(...(await this.#steps.rewind(back)))
-      const lost = await this.#lifecycle.goBack(checkpoint).catch(ignoring('recovering from a checkpoint'))
+      const lost = await this.#replaceWorker(checkpoint).catch(ignoring('recovering from a checkpoint'))
       if (!lost || !this.isAutomatic) this.#steps.setCurrent(undefined)
       if (!lost) continue
       this.#suspect = wasIdle ? checkpoint : undefined
-      const startedAt = this.#generation.noteRollback(undefined, `${cause}, and arf recovered from that`, {
-        undone,
-        lost,
-      })
-      return { workspace: 'rolledBack', undone, lost, startedAt }
+      const rollback = { undone, lost, undoableFiles: await this.#leaveFiles(undone.at(-1) ?? step?.code ?? '') }
+      const startedAt = this.#generation.noteRollback(undefined, `${cause}, and arf recovered from that`, rollback)
+      return { workspace: 'rolledBack', ...rollback, startedAt }
     }
     return undefined
   }
 
-  async undo(count: number, author: Author): Promise<Rollback & { startedAt: string }> {
-    const kept = this.#steps.count
-    if (!this.isAutomatic) throw noCheckpoint('This session keeps no automatic checkpoints. Start it with recover')
-    if (kept === 0) throw noCheckpoint('There is nothing to undo')
-    if (count > kept && this.#steps.at(kept).kind !== 'missing')
-      throw noCheckpoint(`Only the last ${kept} can be undone`)
-    const checkpoint = this.#steps.at(Math.min(count, kept))
-    if (checkpoint.kind === 'missing')
-      throw noCheckpoint(`That can't be undone: ${checkpoint.reason}. ${await this.#steps.describeReachable(count)}`)
-    const rollback = { lost: await this.#goBack(checkpoint), undone: await this.#steps.rewind(count) }
-    return { ...rollback, startedAt: this.#generation.noteRollback(author, 'used undo', rollback) }
+  async undo(count: number, hasFiles: boolean, author: Author): Promise<Rollback & { startedAt: string }> {
+    const undoable = this.#steps.listUndoable(hasFiles)
+    if (!this.isAutomatic) throw noCheckpoint(NOT_AUTOMATIC)
+    const back = undoable[count - 1] ?? undoable.at(-1)
+    if (back === undefined) throw noCheckpoint('There is nothing to undo')
+    const checkpoint = this.#steps.at(back)
+    if (checkpoint.kind === 'missing') {
+      const reachable = await this.#steps.describeReachable(count, hasFiles)
+      throw noCheckpoint(`That can't be undone: ${checkpoint.reason}. ${reachable}`)
+    }
+    if (count > undoable.length) throw noCheckpoint(`Only the last ${undoable.length} can be undone`)
+    await this.#checkpointBeforeLeaving()
+    const lost = await this.#goBack(checkpoint)
+    const { names, files: sets } = this.#steps.undo(back, hasFiles)
+    const files = hasFiles ? await this.files.toggle(sets.filter((set) => set.isApplied)) : undefined
+    return this.#arrive(author, 'used undo', { undone: await names, lost, files })
+  }
+
+  async redo(author: Author): Promise<Rollback & { startedAt: string }> {
+    const checkpoint = this.#steps.beforeLastUndo
+    if (!this.isAutomatic) throw noCheckpoint(NOT_AUTOMATIC)
+    if (!checkpoint)
+      throw noCheckpoint('There is nothing to redo. An undo can be taken back only until other code runs')
+    if (checkpoint.kind === 'missing') throw noCheckpoint(`That can't be redone: ${checkpoint.reason}`)
+    await this.#checkpointBeforeLeaving()
+    const lost = await this.#goBack(checkpoint)
+    const { names, files: sets, hasFiles } = this.#steps.redo()
+    const files = hasFiles ? await this.files.toggle(sets.filter((set) => !set.isApplied)) : undefined
+    return this.#arrive(author, 'used redo', { undone: [], redone: await names, lost, files })
   }
 
   /** With no id, it goes back to the latest named checkpoint. */
-  async rollBack(given: string | undefined, author: Author): Promise<Rollback & { startedAt: string }> {
+  async rollBack(
+    given: string | undefined,
+    hasFiles: boolean,
+    author: Author,
+  ): Promise<Rollback & { startedAt: string }> {
     const id = given ?? [...this.#named.keys()].at(-1)
-    const checkpoint = this.#named.get(id ?? '')
-    if (!checkpoint)
-      throw noCheckpoint(`This session has no checkpoint${id === undefined ? '' : ` ${JSON.stringify(id)}`}`)
-    if (!checkpoint.isAlive) throw noCheckpoint(`The checkpoint ${id} has been killed, probably for want of memory`)
-    const rollback = { lost: await this.#goBack(checkpoint), undone: [] }
+    const named = this.#named.get(id ?? '')
+    if (!named) throw noCheckpoint(`This session has no checkpoint${id === undefined ? '' : ` ${JSON.stringify(id)}`}`)
+    if (!named.checkpoint.isAlive)
+      throw noCheckpoint(`The checkpoint ${id} has been killed, probably for want of memory`)
+    const lost = await this.#goBack(named.checkpoint)
+    const files = hasFiles ? await this.files.goTo(named.files) : undefined
     // The steps led to a workspace that is gone, so undoing one would do far more than it says.
     await this.#steps.clear()
-    return {
-      ...rollback,
-      startedAt: this.#generation.noteRollback(author, `rolled back to checkpoint ${id}`, rollback),
-    }
+    return this.#arrive(author, `rolled back to checkpoint ${id}`, { undone: [], lost, files })
   }
 
   async addNamed(): Promise<{ id: string; kind: Checkpoint['kind'] }> {
@@ -140,32 +187,91 @@ export class Checkpoints {
       throw noCheckpoint(`A session keeps at most ${limits.checkpoints} checkpoints. Release one first`)
     const checkpoint = await makeCheckpoint(this.#lifecycle.worker, false)
     const id = randomBytes(4).toString('hex')
-    this.#named.set(id, checkpoint)
+    const set = await this.files.begin()
+    if (set) this.#steps.addFiles(set)
+    this.#named.set(id, { checkpoint, files: this.files.noteMoment() })
     return { id, kind: checkpoint.kind }
   }
 
   /** Returns whether there was such a checkpoint. It may be called at any time. */
   async releaseNamed(id: string): Promise<boolean> {
-    const checkpoint = this.#named.get(id)
+    const named = this.#named.get(id)
     this.#named.delete(id)
-    await checkpoint?.release()
-    return checkpoint !== undefined
+    if (!this.#needsFiles) await this.files.end()
+    await Promise.all([named?.checkpoint.release(), this.#forgetUnneededFiles()])
+    return named !== undefined
   }
 
   /** For an R that has gone for good. Named checkpoints can still bring its workspace back. */
-  clearSteps(): Promise<void> {
-    return this.#steps.clear()
+  async clearSteps(): Promise<void> {
+    await Promise.all([this.#steps.clear(), this.files.end()])
+    await this.#forgetUnneededFiles()
   }
 
   async clear(): Promise<void> {
     await Promise.all([this.clearSteps(), ...[...this.#named.keys()].map((id) => this.releaseNamed(id))])
   }
 
-  async #rollBackAtomic(author: Author): Promise<WorkspaceEffect> {
+  get #needsFiles(): boolean {
+    return this.isAutomatic || this.#named.size > 0
+  }
+
+  #forgetUnneededFiles(): Promise<void> {
+    return this.files.keepOnly(
+      this.#steps.files,
+      [...this.#named.values()].map(({ files }) => files),
+    )
+  }
+
+  /** Makes the checkpoint by which an undo or a redo can be taken back. Neither depends on that, so nothing here fails. */
+  async #checkpointBeforeLeaving(): Promise<void> {
+    const { worker } = this.#lifecycle
+    if (this.#steps.hasCurrent) return
+    this.#steps.setCurrent({ kind: 'missing', reason: 'R was not free to make a checkpoint first' })
+    if (worker.exit || worker.isBusy) return
+    const timer = setTimeout(() => worker.withdraw(), HELD_UP_MS)
+    await this.checkpointIfQuick().catch(ignoring('making a checkpoint to come back to'))
+    clearTimeout(timer)
+  }
+
+  /** Replaces the worker, and ends the change set once the old R has gone and can write no more. */
+  async #replaceWorker(checkpoint: Checkpoint): Promise<string[]> {
+    await this.files.resume()
+    const lost = await this.#lifecycle.goBack(checkpoint)
+    await this.files.end()
+    return lost
+  }
+
+  /** Call when the files are as they are to be for a worker that has taken another's place. */
+  async #recordAgain(): Promise<void> {
+    await this.files.repairWorkingFolder()
+    await this.beforeStep()
+    this.settleFiles()
+    await this.files.pause()
+  }
+
+  async #arrive(author: Author, action: string, rollback: Rollback): Promise<Rollback & { startedAt: string }> {
+    await this.#recordAgain()
+    return { ...rollback, startedAt: this.#generation.noteRollback(author, action, rollback) }
+  }
+
+  /**
+   * No one asked for a recovery or for an atomic request to fail, and the code's files may be hours of work. So they
+   * stay, as a step of their own that an undo can take back. Returns their paths.
+   */
+  async #leaveFiles(code: string): Promise<string[]> {
+    const paths = this.isAutomatic ? this.#steps.pendingPaths : []
+    if (paths.length > 0) this.#steps.add(code, true)
+    await this.#recordAgain()
+    return paths
+  }
+
+  async #rollBackAtomic(author: Author, code: string): Promise<WorkspaceEffect> {
     const checkpoint: MaybeCheckpoint = this.#steps.at(0)
     if (checkpoint.kind === 'missing') return { workspace: 'kept', rollbackFailure: checkpoint.reason }
     try {
-      const rollback = { undone: [], lost: await this.#lifecycle.goBack(checkpoint) }
+      const lost = await this.#replaceWorker(checkpoint)
+      const rollback = { undone: [], lost, undoableFiles: await this.#leaveFiles(code) }
       // Unless something was lost, other clients find the workspace just as they last could have seen it.
       if (rollback.lost.length === 0) return { workspace: 'rolledBack', ...rollback }
       const startedAt = this.#generation.noteRollback(author, 'sent an atomic request that failed', rollback)
@@ -178,7 +284,7 @@ export class Checkpoints {
 
   async #goBack(checkpoint: Checkpoint): Promise<string[]> {
     try {
-      return await this.#lifecycle.goBack(checkpoint)
+      return await this.#replaceWorker(checkpoint)
     } catch (error) {
       throw noCheckpoint(`The workspace could not go back, and is as it was: ${(error as Error).message}`)
     }

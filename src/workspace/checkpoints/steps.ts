@@ -2,6 +2,7 @@ import { limits } from '../../protocol/limits.js'
 import { maskWithoutBlocking } from '../../secrets/background.js'
 import type { Worker } from '../../worker/worker.js'
 import type { Checkpoint } from './checkpoint.js'
+import type { ChangeSet } from './files/change-set.js'
 import { holdTooMuch } from './memory.js'
 
 /** How much of a step's code names it. */
@@ -23,13 +24,29 @@ const KILLED: MaybeCheckpoint = {
 interface Step {
   code: string
   before: MaybeCheckpoint
+  /** What was done to files from its start until the next step's, oldest first. */
+  files: ChangeSet[]
+  /** The code crashed R, or was atomic and failed, so its changes to files are all that is left of it. */
+  isRolledBack: boolean
+}
+
+type UndoneStep = Omit<Step, 'before'> & { after: MaybeCheckpoint }
+
+/** What going back or forward over some steps involves. Both lists are in the order in which the steps were passed. */
+export interface Passage {
+  names: Promise<string[]>
+  files: ChangeSet[]
 }
 
 /** The last steps, each with the checkpoint from before it, and the checkpoint of the workspace as it is now. */
 export class Steps {
   /** Oldest first. */
   readonly #steps: Step[] = []
+  /** The undos that can be taken back, oldest first, each with its steps, latest first. */
+  readonly #undos: { steps: UndoneStep[]; hasFiles: boolean }[] = []
   #current = NEVER_MADE
+  /** What the running request is doing to files. */
+  #pendingFiles: ChangeSet[] = []
   /** `again` means that a request has begun since the watcher last looked at R. */
   #memoryWatch: 'off' | 'on' | 'again' = 'off'
 
@@ -42,14 +59,46 @@ export class Steps {
     return this.#current !== NEVER_MADE
   }
 
+  /** Every change set that an undo or a redo could need. */
+  get files(): ChangeSet[] {
+    return [...[...this.#steps, ...this.#undoneSteps].flatMap(({ files }) => files), ...this.#pendingFiles]
+  }
+
+  /** The checkpoint that a redo would go to, if there is an undo to take back. */
+  get beforeLastUndo(): MaybeCheckpoint | undefined {
+    const checkpoint = this.#undos.at(-1)?.steps[0]?.after
+    return checkpoint && ifAlive(checkpoint)
+  }
+
+  get #undoneSteps(): UndoneStep[] {
+    return this.#undos.flatMap(({ steps }) => steps)
+  }
+
+  /** The sets go to the next step that is added, unless `settleFiles` is called first. */
+  addFiles(...sets: ChangeSet[]): void {
+    this.#pendingFiles = [...sets, ...this.#pendingFiles].sort((one, other) => one.id - other.id)
+  }
+
+  /** The paths that the sets given to `addFiles` have changed, once those have ended. */
+  get pendingPaths(): string[] {
+    return [...new Set(this.#pendingFiles.flatMap(({ paths }) => paths))]
+  }
+
+  /** What happens to files outside any step counts as the last step's doing, as by a program that it started. */
+  settleFiles(): void {
+    const [last, sets] = [this.#steps.at(-1), this.#pendingFiles.splice(0)]
+    if (last) last.files = [...last.files, ...sets].filter((set) => !set.isForgotten)
+  }
+
   setCurrent(checkpoint = NEVER_MADE): void {
     void release(this.#current)
     this.#current = checkpoint
   }
 
   /** The code has changed the workspace, so the current checkpoint becomes the one from before it. */
-  add(code: string): void {
-    const step = { code, before: this.#current }
+  add(code: string, isRolledBack = false): void {
+    void this.#forgetUndos()
+    const step = { code, before: this.#current, files: this.#pendingFiles.splice(0), isRolledBack }
     this.#steps.push(step)
     this.#current = NEVER_MADE
     // There can be any number of steps with no checkpoint, so each keeps only its name.
@@ -61,8 +110,12 @@ export class Steps {
 
   /** The checkpoint from so many steps ago. */
   at(back: number): MaybeCheckpoint {
-    const checkpoint = back === 0 ? this.#current : (this.#steps.at(-back)?.before ?? NEVER_MADE)
-    return checkpoint.kind !== 'missing' && !checkpoint.isAlive ? KILLED : checkpoint
+    return ifAlive(back === 0 ? this.#current : (this.#steps.at(-back)?.before ?? NEVER_MADE))
+  }
+
+  /** For each number of steps that a client can undo, from 1, how many steps back that is. */
+  listUndoable(hasFiles: boolean): number[] {
+    return this.#steps.toReversed().flatMap(({ isRolledBack }, index) => (isRolledBack && !hasFiles ? [] : index + 1))
   }
 
   /** How many steps ago the latest usable checkpoint was made. */
@@ -72,26 +125,54 @@ export class Steps {
   }
 
   /** Says which undo is possible in place of one of so many steps: the nearest that goes further, or else the furthest. */
-  async describeReachable(back: number): Promise<string> {
-    const usable = this.#steps.map((_, index) => index + 1).filter((count) => this.at(count).kind !== 'missing')
-    const count = usable.find((other) => other > back) ?? usable.at(-1)
-    const step = count && this.#steps.at(-count)
+  async describeReachable(wanted: number, hasFiles: boolean): Promise<string> {
+    const undoable = this.listUndoable(hasFiles)
+    const usable = undoable.flatMap((back, index) => (this.at(back).kind === 'missing' ? [] : index + 1))
+    const count = usable.find((other) => other > wanted) ?? usable.at(-1)
+    const step = count && this.#steps.at(-(undoable[count - 1] as number))
     if (!step) return 'No step can be undone'
     const [name = ''] = (await nameOf(step)).trim().split('\n')
     return `Undoing ${count === 1 ? '1 step' : `${count} steps`} is possible, and goes back to before \`${name.slice(0, 100).toWellFormed()}\``
   }
 
-  /** Makes the checkpoint from so many steps ago the current one, and names those steps, latest first. */
+  /**
+   * For a recovery: makes the checkpoint from so many steps ago the current one, and names those steps, latest first.
+   * Their changes to files stay, as if the running request had made them.
+   */
   rewind(back: number): Promise<string[]> {
+    if (back > 0) void this.#forgetUndos()
     const undone = this.#steps.splice(this.#steps.length - back).reverse()
     for (const { before } of undone) this.setCurrent(before)
-    return Promise.all(undone.map(nameOf))
+    this.addFiles(...undone.flatMap(({ files }) => files))
+    return nameAll(undone, false)
+  }
+
+  /** Makes the checkpoint from so many steps ago the current one, and keeps those steps for `redo`. */
+  undo(back: number, hasFiles: boolean): Passage {
+    const steps: UndoneStep[] = []
+    for (const { before, ...step } of this.#steps.splice(this.#steps.length - back).reverse()) {
+      steps.push({ ...step, after: this.#current })
+      this.#current = before
+    }
+    this.#undos.push({ steps, hasFiles })
+    return { names: nameAll(steps, hasFiles), files: steps.flatMap(({ files }) => files.toReversed()) }
+  }
+
+  /** Takes the last `undo` back. There must be one. */
+  redo(): Passage & { hasFiles: boolean } {
+    const { steps, hasFiles } = this.#undos.pop() ?? { steps: [], hasFiles: false }
+    for (const { after, ...step } of steps.reverse()) {
+      this.#steps.push({ ...step, before: this.#current })
+      this.#current = after
+    }
+    return { names: nameAll(steps, hasFiles), files: steps.flatMap(({ files }) => files), hasFiles }
   }
 
   async clear(): Promise<void> {
     const checkpoints = [this.#current, ...this.#steps.splice(0).map(({ before }) => before)]
     this.#current = NEVER_MADE
-    await Promise.all(checkpoints.map(release))
+    this.#pendingFiles = []
+    await Promise.all([...checkpoints.map(release), this.#forgetUndos()])
   }
 
   /** Drops the oldest checkpoints while they hold too much memory, for as long as R is busy, and then once more. */
@@ -111,20 +192,39 @@ export class Steps {
     if (wasOff) void watch()
   }
 
+  #forgetUndos(): Promise<unknown> {
+    return Promise.all(this.#undos.splice(0).flatMap(({ steps }) => steps.map(({ after }) => release(after))))
+  }
+
   async #trim(livePid: number | undefined): Promise<void> {
     const sleeping = () =>
-      [...this.#steps.map(({ before }) => before), this.#current].flatMap((checkpoint) => pidOf(checkpoint) ?? [])
+      [
+        ...this.#steps.map(({ before }) => before),
+        ...this.#undoneSteps.map(({ after }) => after),
+        this.#current,
+      ].flatMap((checkpoint) => pidOf(checkpoint) ?? [])
     while (livePid && sleeping().length > 0 && (await holdTooMuch(livePid, sleeping()))) {
       const oldest = this.#steps.find(({ before }) => pidOf(before))
-      if (!oldest) return
-      void release(oldest.before)
-      oldest.before = DROPPED
+      const furthest = this.#undoneSteps.find(({ after }) => pidOf(after))
+      void release(oldest?.before ?? furthest?.after)
+      if (oldest) oldest.before = DROPPED
+      else if (furthest) furthest.after = DROPPED
+      else return
     }
   }
 }
 
+function ifAlive(checkpoint: MaybeCheckpoint): MaybeCheckpoint {
+  return checkpoint.kind !== 'missing' && !checkpoint.isAlive ? KILLED : checkpoint
+}
+
+/** A step that was rolled back has nothing to undo but its files. */
+function nameAll(steps: Omit<Step, 'before'>[], hasFiles: boolean): Promise<string[]> {
+  return Promise.all(steps.filter(({ isRolledBack }) => hasFiles || !isRolledBack).map(nameOf))
+}
+
 /** The code is masked whole before it is cut, since a cut can take away what marks a string as a secret. */
-async function nameOf({ code }: Step): Promise<string> {
+async function nameOf({ code }: Pick<Step, 'code'>): Promise<string> {
   return (await maskWithoutBlocking(code)).slice(0, NAME_CHARACTERS).toWellFormed()
 }
 

@@ -79,7 +79,7 @@ export class Collector extends CleanText implements RequestOutputListener {
     this.#options = options
     this.#limits = limits
     this.#screen = options.screen && new CleanText(options.screen, options.screen.spared)
-    this.changes = options.changes ? { ...readChanges(null), files: [] } : undefined
+    this.changes = options.changes ? { ...readChanges(null), files: [], overwritten: [], deleted: [] } : undefined
     this.#sequence = new Sequence(limits.outputBytes)
     this.#keepsEveryValue = options.details !== undefined || evalMode === 'typed'
   }

@@ -1,5 +1,5 @@
 import { field, items, numbers, type RObject, stringField, strings } from '../../data/r-object.js'
-import type { Changes, Condition, VariableKind } from '../../protocol/results.js'
+import type { Changes, Condition, FileChanges, VariableKind } from '../../protocol/results.js'
 import { stripEscapes } from './text.js'
 
 // Reading the lists that the worker's R code reports.
@@ -20,7 +20,7 @@ export function readCondition(report: RObject): Condition {
 }
 
 /** R knows nothing of the files. */
-export function readChanges(report: RObject): Omit<Changes, 'files'> {
+export function readChanges(report: RObject): Omit<Changes, keyof FileChanges> {
   const changes = field(report, 'changes')
   const [before, after] = [items(field(changes, 'before')), items(field(changes, 'after'))]
   const diverted = (what: string) => strings(field(field(changes, 'diverted'), what))[0] ?? null

@@ -77,7 +77,8 @@ const XATTR_CALLS: [c_long; 6] =
 fn supervised_calls(confines_network: bool, has_signal_scope: bool) -> Rules {
     let mut rules = always(&[SYS_mkdirat, SYS_mknodat, SYS_unlinkat, SYS_renameat, SYS_renameat2, SYS_linkat]);
     rules.extend(always(&[SYS_symlinkat, SYS_truncate, SYS_fchmod, SYS_fchmodat, SYS_fchown, SYS_fchownat]));
-    rules.extend([(SYS_utimensat, vec![]), (SYS_openat, vec![lacks(2, O_PATH)]), (SYS_kill, vec![(0, Ne, 0)])]);
+    rules.extend(always(&[SYS_ftruncate, SYS_utimensat]));
+    rules.extend([(SYS_openat, vec![lacks(2, O_PATH)]), (SYS_kill, vec![(0, Ne, 0)])]);
     #[cfg(target_arch = "x86_64")]
     {
         rules.extend(always(&[SYS_creat, SYS_mkdir, SYS_mknod, SYS_unlink, SYS_rmdir, SYS_rename, SYS_link]));

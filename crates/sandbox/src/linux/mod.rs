@@ -8,6 +8,7 @@
 #![allow(unsafe_code)]
 
 mod filter;
+mod journal;
 mod namespace;
 mod rights;
 mod supervisor;
@@ -23,9 +24,10 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use nix::libc;
 use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags, recvmsg, sendmsg};
 
-use crate::{Confined, Policy, Refusal};
+use crate::{Confined, FileReply, Policy, Refusal};
 use filter::Filter;
 use rights::Rights;
+pub use supervisor::FileJournal;
 use supervisor::Supervisor;
 
 const SHARED_LOOPBACK: &str = "Other programs on this machine can connect to a port that R listens on, as this system allows no network namespace";
@@ -36,6 +38,7 @@ pub fn spawn(
     command: &mut Command,
     policy: Policy,
     on_refusal: impl Fn(Refusal) + Send + 'static,
+    on_file_reply: impl Fn(FileReply) + Send + 'static,
 ) -> io::Result<Confined> {
     let (rights, system_roots) = Rights::new(&policy)?;
     let filter = Filter::new(policy.hosts.is_some(), rights.covers_signals)?;
@@ -59,15 +62,15 @@ pub fn spawn(
     let mut child = spawned.map_err(explain)?;
 
     let has_namespace = has_namespace.load(Relaxed);
-    let supervised = receive(&ours, &child)
-        .and_then(|listener| Supervisor::start(listener, policy, system_roots, has_namespace, Box::new(on_refusal)));
-    if let Err(error) = supervised {
+    let supervised = receive(&ours, &child).and_then(|listener| {
+        Supervisor::start(listener, policy, system_roots, has_namespace, Box::new(on_refusal), on_file_reply)
+    });
+    let journal = supervised.inspect_err(|_| {
         let _ = child.kill();
         let _ = child.wait();
-        return Err(error);
-    }
+    })?;
     let not_enforced = (wants_namespace && !has_namespace).then(|| SHARED_LOOPBACK.to_owned());
-    Ok(Confined { child, not_enforced: not_enforced.into_iter().collect() })
+    Ok(Confined { child, not_enforced: not_enforced.into_iter().collect(), journal: Some(journal) })
 }
 
 fn explain(error: io::Error) -> io::Error {

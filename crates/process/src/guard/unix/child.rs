@@ -11,7 +11,7 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use arf_process::protocol::{Launch, Report, Status};
-use arf_sandbox::Confined;
+use arf_sandbox::{Confined, FileJournal};
 use nix::errno::Errno;
 use nix::libc;
 use nix::sys::signal::{Signal, kill, killpg};
@@ -30,7 +30,11 @@ pub struct Child {
 
 impl Child {
     /// `lifeline` is a descriptor and the number under which the child gets it.
-    pub fn spawn(launch: &Launch, lifeline: Option<(OwnedFd, RawFd)>, control: &UnixStream) -> io::Result<Self> {
+    pub fn spawn(
+        launch: &Launch,
+        lifeline: Option<(OwnedFd, RawFd)>,
+        control: &UnixStream,
+    ) -> io::Result<(Self, Option<FileJournal>)> {
         let (program, arguments) = launch.argv.split_first().ok_or_else(|| io::Error::other("argv is empty"))?;
         let mut command = Command::new(program);
         command.args(arguments).env_clear().envs(launch.env.iter().cloned());
@@ -58,14 +62,16 @@ impl Child {
         };
         // SAFETY: the guard has one thread, and `prepare` makes only system calls.
         unsafe { command.pre_exec(prepare) };
-        let spawned = match launch.sandbox.clone() {
-            None => command.spawn()?,
+        let (spawned, journal) = match launch.sandbox.clone() {
+            None => (command.spawn()?, None),
             Some(policy) => {
-                let refusals = control.try_clone()?;
+                let (refusals, replies) = (control.try_clone()?, control.try_clone()?);
                 let on_refusal = move |refusal| report(&refusals, &Report::Refused(refusal));
-                let Confined { child, not_enforced } = arf_sandbox::spawn(&mut command, policy, on_refusal)?;
+                let on_file_reply = move |reply| report(&replies, &Report::Files(reply));
+                let Confined { child, not_enforced, journal } =
+                    arf_sandbox::spawn(&mut command, policy, on_refusal, on_file_reply)?;
                 report(control, &Report::Confined { not_enforced });
-                child
+                (child, journal)
             }
         };
 
@@ -76,7 +82,8 @@ impl Child {
         }
 
         // A session's leader can't change its group, so the `setsid` that succeeded above verifies the group for good.
-        Ok(Self { pid: Pid::from_raw(spawned.id() as i32), leads_group: own_group, status: None, mark: None })
+        let pid = Pid::from_raw(spawned.id() as i32);
+        Ok((Self { pid, leads_group: own_group, status: None, mark: None }, journal))
     }
 
     /// Returns `None` unless the process is an unreaped child of the guard.

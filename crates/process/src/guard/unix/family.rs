@@ -5,6 +5,7 @@ use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
 use arf_process::protocol::{Launch, Order, Receipt, Report};
+use arf_sandbox::{FileJournal, FileReply};
 use nix::unistd::Pid;
 
 use super::child::{self, Child};
@@ -19,6 +20,7 @@ pub struct Family {
     pub stays: bool,
     pub folders: Vec<String>,
     pub cap: Option<MemoryCap>,
+    pub journal: Option<FileJournal>,
     pub launch: Launch,
     pub signals: Signals,
     pub control: UnixStream,
@@ -75,6 +77,7 @@ impl Family {
                 (None, Receipt { child_reaped: true, group_absent: None })
             }
         };
+        drop(self.journal);
         for folder in &self.folders {
             let _ = std::fs::remove_dir_all(folder).or_else(|_| std::fs::remove_file(folder));
         }
@@ -96,6 +99,11 @@ impl Family {
             },
             Order::Spare { pid } => {
                 self.cap.iter_mut().for_each(|cap| _ = cap.spared.insert(Pid::from_raw(pid as i32)))
+            }
+            Order::Files(order) => {
+                if !self.journal.as_ref().is_some_and(|journal| journal.order(order)) {
+                    report(&self.control, &Report::Files(FileReply { is_incomplete: true, ..FileReply::default() }));
+                }
             }
             Order::End { pid } => self.index_of(pid).into_iter().for_each(|index| self.end_child(index)),
         }

@@ -32,8 +32,8 @@ pub fn supervise() -> io::Result<()> {
     let spawned = Child::spawn(&launch, child_end.map(|end| (end.into(), inherited.child_count())), &inherited.control);
     let control = inherited.release()?;
 
-    let child = match spawned {
-        Ok(child) => child,
+    let (child, journal) = match spawned {
+        Ok(spawned) => spawned,
         Err(error) => {
             let not_found = error.kind() == io::ErrorKind::NotFound;
             report(&control, &Report::SpawnFailed { message: error.to_string(), not_found });
@@ -43,7 +43,8 @@ pub fn supervise() -> io::Result<()> {
     report(&control, &Report::Started { pid: child.pid().as_raw() as u32 });
 
     let cap = launch.max_memory.filter(|_| cfg!(target_os = "linux")).map(MemoryCap::new);
-    let mut family = Family { children: vec![child], stays: false, folders: Vec::new(), cap, launch, signals, control };
+    let mut family =
+        Family { children: vec![child], stays: false, folders: Vec::new(), cap, journal, launch, signals, control };
     family.watch(&mut orders);
     family.end();
     Ok(())

@@ -8,13 +8,14 @@ mod call;
 mod entries;
 mod network;
 mod opening;
+mod orders;
 mod paths;
 mod processes;
 
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use nix::errno::Errno;
 use nix::libc::{self, *};
@@ -23,19 +24,22 @@ use nix::sys::signal::SigSet;
 use nix::sys::stat::{Mode, umask};
 use nix::unistd::{AccessFlags, access, getsid};
 
-use crate::{Policy, Refusal, RefusalKind};
+use super::journal::{Edit, Journal, Recorder};
+use crate::{FileReply, Policy, Refusal, RefusalKind};
 use call::{Answer, Call};
 pub use call::{can_borrow_sockets, can_read_memory};
 use network::Network;
 pub use network::wants_private_loopback;
-use paths::Given;
+pub use orders::FileJournal;
 pub use paths::open_without_links;
+use paths::{Found, Given};
 
 pub struct Supervisor {
     policy: Policy,
     /// Reading in these needs no closer look.
     system_roots: Vec<PathBuf>,
     network: Network,
+    journal: Journal,
     on_refusal: Box<dyn Fn(Refusal) + Send>,
 }
 
@@ -46,20 +50,26 @@ impl Supervisor {
         system_roots: Vec<PathBuf>,
         has_namespace: bool,
         on_refusal: Box<dyn Fn(Refusal) + Send>,
-    ) -> io::Result<()> {
+        on_file_reply: impl Fn(FileReply) + Send + 'static,
+    ) -> io::Result<FileJournal> {
         let network = Network::new(policy.hosts.clone().unwrap_or_default(), has_namespace)?;
-        let supervisor = Self { policy, system_roots, network, on_refusal };
-        std::thread::Builder::new().spawn(move || supervisor.serve(Arc::new(listener))).map(drop)
+        let journal = Journal::new(policy.journal.clone());
+        let supervisor = Arc::new(Mutex::new(Self { policy, system_roots, network, journal, on_refusal }));
+        let journal = FileJournal::start(supervisor.clone(), on_file_reply)?;
+        std::thread::Builder::new().spawn(move || Self::serve(&supervisor, Arc::new(listener)))?;
+        Ok(journal)
     }
 
-    fn serve(mut self, listener: Arc<OwnedFd>) {
+    fn serve(supervisor: &Mutex<Self>, listener: Arc<OwnedFd>) {
         // A signal for the parent must not interrupt a call that is made for a child.
         let _ = SigSet::all().thread_block();
         Call::prefer_same_core(&listener);
         loop {
             match Call::receive(&listener) {
                 Ok(call) => {
-                    let answer = self.decide(&call);
+                    // The turn lasts until the caller has its descriptor, or the journal could take the file for closed.
+                    let mut turn = lock(supervisor);
+                    let answer = turn.decide(&call);
                     call.answer(answer);
                 }
                 Err(_) if has_no_callers(&listener) => return,
@@ -90,6 +100,7 @@ impl Supervisor {
             SYS_linkat => or_kernel(&mut || self.link(call, at(1)?, at(3)?, call.int(4))),
             SYS_symlinkat => or_kernel(&mut || self.symlink(call, call.path(0)?, at(2)?)),
             SYS_truncate => self.truncate(call, plain(0)?, call.arguments[1]),
+            SYS_ftruncate => or_kernel(&mut || self.truncate_open_file(call, descriptor(), call.arguments[1])),
             SYS_fchmod => self.change_mode(call, descriptor(), mode(1)),
             SYS_fchmodat => self.change_mode(call, named(at(1)?, 0)?, mode(2)),
             SYS_fchown => self.change_owner(call, descriptor(), 1, 0),
@@ -122,6 +133,18 @@ impl Supervisor {
         }
     }
 
+    fn recorder(&mut self, call: &Call, places: &[&Path]) -> Option<Recorder<'_>> {
+        self.journal.recorder(&self.policy, call.thread, places)
+    }
+
+    fn record_edit(&mut self, call: &Call, found: &Found, edit: Edit) {
+        if let Some(mut recorder) = self.recorder(call, &[&found.place])
+            && let Ok(status) = found.status()
+        {
+            recorder.edit(&found.place, (status.st_dev, status.st_ino), edit);
+        }
+    }
+
     fn report(&self, call: &Call, kind: RefusalKind, subject: String) {
         let session = getsid(Some(call.thread)).map_or(0, |session| session.as_raw() as u32);
         (self.on_refusal)(Refusal { kind, subject, session });
@@ -140,12 +163,17 @@ impl Supervisor {
     }
 }
 
+/// A panic in one of the two threads must not stop the other.
+fn lock(supervisor: &Mutex<Supervisor>) -> MutexGuard<'_, Supervisor> {
+    supervisor.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+}
+
 /// An empty path is an error, unless the flags say that it stands for the descriptor.
 fn named(given: Given, flags: c_int) -> nix::Result<Given> {
     if given.path.as_os_str().is_empty() && flags & AT_EMPTY_PATH == 0 { Err(Errno::ENOENT) } else { Ok(given) }
 }
 
-/// The parent makes no files of its own, so it can take on the caller's mask.
+/// The parent sets the modes of its own files itself, so it can take on the caller's mask.
 fn adopt_umask(call: &Call) -> nix::Result<()> {
     umask(Mode::from_bits_truncate(call.field("status", "Umask", 8)?));
     Ok(())

@@ -45,6 +45,10 @@ impl Given {
         Found::new(self.open(&self.path, flags)?)
     }
 
+    pub fn is_descriptor(&self) -> bool {
+        self.path.as_os_str().is_empty() || descriptor_named(&self.path).is_some()
+    }
+
     pub fn entry(&self) -> nix::Result<Entry> {
         self.entry_at(&self.path)
     }

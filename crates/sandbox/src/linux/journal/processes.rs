@@ -1,0 +1,158 @@
+//! Which workspace a confined process belongs to, and which files a workspace has open for writing.
+//!
+//! A process could pass for another workspace's, or for a checkpoint. It would only spoil the undo of its own changes,
+//! since the workspaces of one guard share a sandbox.
+
+use std::collections::{HashMap, HashSet};
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{DirEntryExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use nix::libc;
+use nix::unistd::{Pid, getpid, getsid};
+
+use super::file::{Held, Inode, inode_of};
+use crate::Policy;
+
+/// The name that a checkpoint takes in `crates/r`. A checkpoint writes nothing, and its mappings are slow to read.
+const CHECKPOINT_NAME: &[u8] = b"arf-checkpoint";
+
+/// A workspace's processes are those in its worker's session, those with its mark, and their descendants.
+pub struct Owner {
+    pub mark: String,
+    pub worker: Pid,
+}
+
+pub struct WrittenFile {
+    pub place: PathBuf,
+    pub inode: Inode,
+    pub only_appends: bool,
+    pub is_mapped: bool,
+    /// A process other than the worker has it open only for writing.
+    pub is_background_output: bool,
+}
+
+#[derive(Default)]
+pub struct Processes {
+    /// The mark of each session that has been looked up since the workspaces last changed.
+    marks: HashMap<Pid, Option<String>>,
+    /// The processes that are not confined, each with the inode of its folder in `/proc`, since a pid can be reused.
+    outsiders: HashSet<(Pid, u64)>,
+}
+
+impl Processes {
+    /// Returns the mark of the thread's workspace.
+    pub fn owner_of<'a>(&mut self, thread: Pid, owners: impl Iterator<Item = &'a Owner> + Clone) -> Option<&String> {
+        let find = || {
+            let owner = lineage(thread).find_map(|pid| owners.clone().find(|owner| owner.has(pid)));
+            owner.map(|owner| owner.mark.clone())
+        };
+        self.marks.entry(getsid(Some(thread)).ok()?).or_insert_with(find).as_ref()
+    }
+
+    pub fn forget_owners(&mut self) {
+        self.marks.clear();
+    }
+
+    pub fn written_files(&mut self, owner: &Owner, policy: &Policy) -> Vec<WrittenFile> {
+        let mut files = Vec::new();
+        let mut seen = HashSet::new();
+        // A process may hand a descriptor to a new child and close its own, between the list and the look at it.
+        for _ in 0..2 {
+            for pid in self.confined(&mut seen) {
+                if lineage(pid).any(|ancestor| owner.has(ancestor)) {
+                    // A file can be mapped and then closed, so the descriptors are read first.
+                    add_descriptors(pid, pid == owner.worker, &mut files);
+                    add_mappings(pid, &mut files);
+                }
+            }
+        }
+        files.retain(|file| super::covers(policy, &file.place) && policy.check_write(&file.place).is_ok());
+        files
+    }
+
+    /// Lists the confined processes that are neither checkpoints nor in `seen`.
+    fn confined(&mut self, seen: &mut HashSet<Pid>) -> Vec<Pid> {
+        let listed = fs::read_dir("/proc").into_iter().flatten().flatten();
+        let all =
+            listed.filter_map(|entry| Some((Pid::from_raw(entry.file_name().to_str()?.parse().ok()?), entry.ino())));
+        let (mut confined, mut outsiders) = (Vec::new(), HashSet::new());
+        for process @ (pid, _) in all {
+            if self.outsiders.contains(&process) || is_outsider(pid) {
+                outsiders.insert(process);
+            } else if seen.insert(pid) && read_status(pid).is_some_and(|(name, _)| name != CHECKPOINT_NAME) {
+                confined.push(pid);
+            }
+        }
+        self.outsiders = outsiders;
+        confined
+    }
+}
+
+impl Owner {
+    fn has(&self, pid: Pid) -> bool {
+        let has_mark =
+            |variables: Vec<u8>| variables.split(|byte| *byte == 0).any(|entry| entry == self.mark.as_bytes());
+        pid == self.worker
+            || getsid(Some(pid)) == Ok(self.worker)
+            || fs::read(format!("/proc/{pid}/environ")).is_ok_and(has_mark)
+    }
+}
+
+/// The process and its ancestors below the guard.
+fn lineage(pid: Pid) -> impl Iterator<Item = Pid> {
+    let parent = |pid: &Pid| Some(read_status(*pid)?.1).filter(|parent| parent.as_raw() != 0 && *parent != getpid());
+    std::iter::successors(Some(pid), parent)
+}
+
+/// A process whose ancestor ends while this looks is not taken for one.
+fn is_outsider(pid: Pid) -> bool {
+    pid == getpid() || lineage(pid).last().and_then(read_status).is_some_and(|(_, parent)| parent.as_raw() == 0)
+}
+
+/// Returns the process's name and its parent.
+fn read_status(pid: Pid) -> Option<(Vec<u8>, Pid)> {
+    let status = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    let (start, end) = (status.iter().position(|byte| *byte == b'(')?, status.iter().rposition(|byte| *byte == b')')?);
+    let parent = str::from_utf8(&status[end + 1..]).ok()?.split_ascii_whitespace().nth(1)?.parse().ok()?;
+    Some((status[start + 1..end].to_vec(), Pid::from_raw(parent)))
+}
+
+fn add_descriptors(pid: Pid, is_worker: bool, files: &mut Vec<WrittenFile>) {
+    for entry in fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten() {
+        let describe = || {
+            // The link's own mode says how the descriptor was opened.
+            let mode = entry.metadata().ok().map(|link| link.mode()).filter(|mode| mode & libc::S_IWUSR != 0)?;
+            let place = fs::read_link(entry.path()).ok().filter(|place| place.is_absolute())?;
+            let status = fs::metadata(entry.path()).ok().filter(|status| status.is_file() && status.nlink() > 0)?;
+            let about = fs::read_to_string(Path::new(&format!("/proc/{pid}/fdinfo")).join(entry.file_name())).ok()?;
+            let flags =
+                about.lines().find_map(|line| i32::from_str_radix(line.strip_prefix("flags:")?.trim(), 8).ok())?;
+            let only_writes = mode & libc::S_IRUSR == 0;
+            Some(WrittenFile {
+                place,
+                inode: inode_of(&status),
+                only_appends: only_writes && flags & libc::O_APPEND != 0,
+                is_mapped: false,
+                is_background_output: only_writes && !is_worker,
+            })
+        };
+        files.extend(describe());
+    }
+}
+
+fn add_mappings(pid: Pid, files: &mut Vec<WrittenFile>) {
+    let maps = fs::read(format!("/proc/{pid}/maps")).unwrap_or_default();
+    for line in maps.split(|byte| *byte == b'\n') {
+        let mut fields = line.splitn(6, |byte| *byte == b' ');
+        if let Some([_, b'w', _, b's']) = fields.nth(1)
+            && let Some(path) = fields.nth(3).map(|path| Path::new(OsStr::from_bytes(path.trim_ascii_start())))
+            && let Some(held) = Held::at(path).ok().filter(|held| path.is_absolute() && held.status.is_file())
+        {
+            let (place, inode) = (path.to_owned(), held.inode());
+            files.push(WrittenFile { place, inode, only_appends: false, is_mapped: true, is_background_output: false });
+        }
+    }
+}
