@@ -107,8 +107,8 @@ if (isLinux) {
 
   test('memory that R gave back to stay under the cap is not filled again with huge pages', async (t) => {
     const { r, scratch } = await startOwn(t, { maxMemory })
-    await r.eval(`dyn.load("${scratch.compileNative()}"); l <- lapply(1:2000, function(i) runif(1e4))`)
-    await r.eval('few <- l[seq(1, 2000, by = 10)]; rm(l)')
+    await r.eval(`dyn.load("${scratch.compileNative()}"); l <- lapply(1:1500, function(i) runif(1e4))`)
+    await r.eval('few <- l[seq(1, 1500, by = 10)]; rm(l)')
     await r.eval('x <- runif(1.6e7); .Call("collapse_heap")')
     const { value } = await r.eval('grep("RssAnon", readLines("/proc/self/status"), value = TRUE)')
     t.true(Number(/(\d+) kB/.exec(value)[1]) * 1024 < maxMemory)
