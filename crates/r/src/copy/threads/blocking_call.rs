@@ -2,14 +2,13 @@
 //!
 //! Any signal makes calls such as `poll` and `nanosleep` fail with `EINTR`, and not every library expects that: later
 //! would run the callback of `later_fd()`. The signal's frame no longer says which call it was, so that is read first.
+//! A thread that enters its call between the reading and the signal is known by the call that it was in the last time.
 
 use nix::libc::{self, c_long, ucontext_t};
 
 use crate::copy::{cpu, procfs};
 
-/// What glibc's `lll_lock` holds while a thread waits for it.
-const CONTENDED_LOCK: u32 = 2;
-
+#[derive(Clone, Copy)]
 pub struct BlockingCall {
     number: c_long,
     arguments: [usize; 6],
@@ -28,18 +27,29 @@ impl BlockingCall {
         Some(Self { number, arguments, stack_pointer, return_address })
     }
 
-    /// Arranges for the thread to go on waiting, if the signal ended this call. Returns whether the thread was idle, which
-    /// is to say still in this call, and not waiting for a mutex.
-    pub fn resume_in(&self, context: &mut ucontext_t) -> bool {
+    /// Whether the signal found the thread in this call.
+    pub fn was_interrupted(&self, context: &ucontext_t) -> bool {
         let now = cpu::registers(context);
-        let is_same_call = now.stack_pointer == self.stack_pointer && now.later_arguments == self.arguments[1..];
-        let has_failed = now.program_counter == self.return_address && now.result == -libc::EINTR as isize;
         let kernel_repeats = now.program_counter + cpu::SYSTEM_CALL_LENGTH == self.return_address;
-        if is_same_call && has_failed && self.should_repeat() {
+        let is_same_call = now.stack_pointer == self.stack_pointer && now.later_arguments == self.arguments[1..];
+        is_same_call && (kernel_repeats || self.has_failed(context))
+    }
+
+    /// For a call that was interrupted. It arranges for the thread to go on waiting.
+    pub fn resume_in(&self, context: &mut ucontext_t) {
+        if self.has_failed(context) && self.should_repeat() {
             cpu::repeat_call(context, self.number, self.arguments[0]);
         }
-        let waits_for_mutex = self.is_relative_futex_wait() && self.arguments[2] as u32 == CONTENDED_LOCK;
-        is_same_call && (has_failed || kernel_repeats) && !waits_for_mutex
+    }
+
+    /// glibc makes a plain futex wait for a mutex, and inside `pthread_cond_signal`. The thread may well hold a lock then.
+    pub fn is_idle(&self) -> bool {
+        !self.is_relative_futex_wait()
+    }
+
+    fn has_failed(&self, context: &ucontext_t) -> bool {
+        let now = cpu::registers(context);
+        now.program_counter == self.return_address && now.result == -libc::EINTR as isize
     }
 
     /// A repeated call may start its timeout again. That is avoided where every caller must expect to wake early.

@@ -7,9 +7,10 @@
 //! `unsafe`: signal handlers, and a list that runs through other threads' stacks.
 #![allow(unsafe_code)]
 
+use std::collections::BTreeMap;
 use std::ffi::{c_int, c_void};
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, Ordering::SeqCst};
+use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 use std::{io, iter, mem, ptr};
 
@@ -33,6 +34,8 @@ static ARRIVALS: AtomicU32 = AtomicU32::new(0);
 static RELEASES: AtomicU32 = AtomicU32::new(0);
 /// The count of arrivals at which R's thread wants to be woken.
 static AWAITED: AtomicU32 = AtomicU32::new(0);
+/// The call in which each thread was last stopped, by its thread pointer, which is the same in a copy.
+static LAST_CALLS: Mutex<BTreeMap<usize, BlockingCall>> = Mutex::new(BTreeMap::new());
 static GLIBC_HANDLER: OnceLock<Handler> = OnceLock::new();
 
 type Handler = extern "C" fn(c_int, *mut siginfo_t, *mut ucontext_t);
@@ -143,10 +146,18 @@ impl Gathering {
 
     /// `call_of` gives the call that a thread was in just before it was signalled.
     pub fn note_calls<'a>(&mut self, call_of: impl Fn(i32) -> Option<&'a BlockingCall>) {
+        let mut last_calls = LAST_CALLS.lock().expect("a panic aborts");
+        let earlier = mem::take(&mut *last_calls);
         for thread in self.iter() {
             // SAFETY: the context is on the stack of a thread that is stopped.
-            let was_idle = call_of(thread.id).is_some_and(|call| call.resume_in(unsafe { &mut *thread.context }));
-            thread.was_idle.store(was_idle, SeqCst);
+            let context = unsafe { &mut *thread.context };
+            let last = earlier.get(&thread.identity.thread_pointer);
+            let call = call_of(thread.id).into_iter().chain(last).find(|call| call.was_interrupted(context));
+            if let Some(call) = call {
+                call.resume_in(context);
+                thread.was_idle.store(call.is_idle(), SeqCst);
+            }
+            last_calls.extend(call.or(last).map(|call| (thread.identity.thread_pointer, *call)));
         }
     }
 }
