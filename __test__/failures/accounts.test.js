@@ -1,7 +1,9 @@
 // What is said of the workspace where two features meet.
+import { existsSync } from 'node:fs'
+
 import { connect } from 'arf'
 
-import { checkpointsBeside, loadNative, text } from '../helpers/checkpoints.js'
+import { checkpointsBeside, forceImages, loadNative, text } from '../helpers/checkpoints.js'
 import { startUnrestricted } from '../helpers/headless.js'
 import { runToEnd, runUntilOutput, startMcp } from '../helpers/mcp.js'
 import { waitUntilGone } from '../helpers/processes.js'
@@ -105,6 +107,36 @@ test('a look that kills R at a prompt hears of the recovery, and is not said to 
   const onInput = () => new Promise(() => (looking = t.throwsAsync(r.inspect('bomb'))))
   t.like(await t.throwsAsync(r.eval('readline()', { onInput })), { code: 'R_EXITED', workspace: 'rolledBack' })
   t.like(await looking, { code: 'R_EXITED', workspace: 'rolledBack', data: { started: true } })
+})
+
+test('an idle callback that never ends holds up neither a finished call nor a rollback', async (t) => {
+  const { r, scratch } = await startOwn(t, { recover: true })
+  const checkpoint = await r.checkpoint()
+  await forceImages(r, scratch)
+  t.is((await r.eval('.Call("when_idle", quote(repeat {})); x <- 1; x')).value, '[1] 1')
+  await t.throwsAsync(r.undo({ steps: 9 }), { code: 'NO_CHECKPOINT' })
+  await r.rollback(checkpoint)
+  t.is(await text(r, 'exists("x")'), 'FALSE')
+})
+
+test('once R is gone, no call is told of an earlier recovery', async (t) => {
+  const { r } = await startOwn(t, { recover: true })
+  const folder = await text(r, 'tempdir()')
+  process.kill(r.pid, 'SIGKILL')
+  await waitFor(async () => (await r.transcript()).entries.some(({ by }) => by === 'arf'))
+  const { pid } = r
+  const all = [...checkpointsBeside(pid), pid]
+  for (const each of all) process.kill(each, 'SIGKILL')
+  await waitFor(() => !existsSync(folder))
+  t.like(await t.throwsAsync(r.eval('x')), { code: 'R_EXITED', workspace: 'gone' })
+})
+
+test('a fork that fails to start leaves its parent as it was', async (t) => {
+  const { r, scratch } = await startOwn(t)
+  await forceImages(r, scratch)
+  await r.eval('unlink(getwd(), recursive = TRUE); setwd(tempdir())')
+  t.like(await t.throwsAsync(r.fork()), { code: 'STARTUP_FAILED', workspace: 'kept' })
+  t.is(await text(r, '1'), '1')
 })
 
 test('closing ends the workspace of a session of your own, and keeps a connected one', async (t) => {

@@ -1,6 +1,6 @@
 import { ignoring, mayGoUnawaited } from '../debug.js'
 import { ArfError } from '../protocol/errors.js'
-import { NOT_STARTED } from '../workspace/failures.js'
+import { closedError } from '../workspace/failures.js'
 import type { Workspace } from '../workspace/workspace.js'
 import { assertOptions } from './options.js'
 import { asRError } from './r-error.js'
@@ -56,7 +56,7 @@ export class Pool implements AsyncDisposable {
   /** Hands out a session that no one has used. It is yours to close, and never returns to the pool. */
   async acquire(): Promise<Session> {
     for (;;) {
-      if (this.#isClosed) throw asRError(new ArfError('R_EXITED', `${CLOSED}, so the request was not run`, NOT_STARTED))
+      if (this.#isClosed) throw asRError(closedError(CLOSED, 'gone'))
       const starting = this.#warm.shift() ?? this.#start()
       this.#refill ??= setTimeout(() => this.#fill(), REFILL_DELAY_MS).unref()
       const workspace = await starting

@@ -4,7 +4,7 @@ import { ArfError } from '../protocol/errors.js'
 import type { Details } from '../protocol/results.js'
 import type { RObject } from '../data/r-object.js'
 import { effectFieldsOf } from '../protocol/wire-details.js'
-import { notRunError } from '../workspace/failures.js'
+import { closedError } from '../workspace/failures.js'
 import { takeCheckpoint } from '../workspace/operations/checkpoint.js'
 import type { Data, Form } from '../workspace/operations/named-data.js'
 import type { Operation } from '../workspace/operations/operation.js'
@@ -230,6 +230,9 @@ export class Session extends MadeMethods implements AsyncDisposable {
     const checkpoint = await this.ask(takeCheckpoint, null, options, 'fork')
     try {
       return new Session(await branch(workspace, checkpoint, options.keepSeed === true), this.#defaults)
+    } catch (error) {
+      // It is the fork that failed to start, and not this session.
+      throw error instanceof ArfError ? new ArfError(error.code, error.message, error.data, 'kept') : error
     } finally {
       await checkpoint.release()
     }
@@ -314,10 +317,7 @@ export class Session extends MadeMethods implements AsyncDisposable {
   #assertOpen(): void {
     if (!this.#closing) return
     // Closing a connected session leaves its R running.
-    throw notRunError(
-      CLOSED,
-      this.#workspace instanceof Workspace ? { workspace: 'gone', cause: CLOSED } : { workspace: 'kept' },
-    )
+    throw closedError(CLOSED, this.#workspace instanceof Workspace ? 'gone' : 'kept')
   }
 }
 

@@ -40,7 +40,7 @@ export const KEPT: WorkspaceEffect = { workspace: 'kept' }
 
 /** Adds the effect to an error whose message gives only the cause. */
 export function errorWithEffect(error: ArfError, effect: WorkspaceEffect): ArfError {
-  if (effect === KEPT) return error
+  if (isUneventful(effect)) return error
   const { code, message, data } = error
   const progress = data?.started !== false ? 'begun' : code === 'R_EXITED' ? 'notRun' : 'idle'
   const { workspace, ...fields } = toFields(effect)
@@ -50,7 +50,8 @@ export function errorWithEffect(error: ArfError, effect: WorkspaceEffect): ArfEr
 /** The same for an R error, which is a reply. After a rollback its message stays R's own. */
 export function detailsWithEffect(details: Details, effect: WorkspaceEffect): Details {
   const { condition } = details
-  if (!condition || effect === KEPT || effect.workspace === 'rolledBack') return { ...details, ...toFields(effect) }
+  if (!condition || isUneventful(effect) || effect.workspace === 'rolledBack')
+    return { ...details, ...toFields(effect) }
   const message = describeEffect(condition.message, effect, 'begun')
   return { ...details, error: message, condition: { ...condition, message }, ...toFields(effect) }
 }
@@ -61,10 +62,8 @@ export function detailsWithEffect(details: Details, effect: WorkspaceEffect): De
  */
 export function describeEffect(cause: string, effect: WorkspaceEffect, progress: 'begun' | 'notRun' | 'idle'): string {
   const soNotRun = progress === 'notRun' ? ', so the request was not run' : ''
-  if (effect.workspace === 'kept') {
-    if (effect.rollbackFailure === undefined) return cause + soNotRun
+  if (effect.workspace === 'kept')
     return `${cause}\nThe workspace could not go back, so it has the changes that the code made: ${effect.rollbackFailure}`
-  }
   if (effect.workspace !== 'rolledBack') {
     const causes = cause === effect.cause ? cause : `${cause}. ${effect.cause}`
     return `${causes}${soNotRun ? '' : ','} and its workspace is gone${soNotRun}`
@@ -89,6 +88,10 @@ export function describeEffect(cause: string, effect: WorkspaceEffect, progress:
     progress === 'notRun' && 'This request was not run',
   ]
   return `${sentences.filter(Boolean).join('. ')}.`
+}
+
+function isUneventful(effect: WorkspaceEffect): boolean {
+  return effect.workspace === 'kept' && effect.rollbackFailure === undefined
 }
 
 function toFields(effect: WorkspaceEffect): EffectFields {

@@ -17,6 +17,11 @@ export function notRunError(cause: string, effect: WorkspaceEffect): ArfError {
   return errorWithEffect(new ArfError('R_EXITED', cause, NOT_STARTED), effect)
 }
 
+/** For a call to a session or pool that its caller has closed. */
+export function closedError(cause: string, workspace: 'kept' | 'gone'): ArfError {
+  return new ArfError('R_EXITED', `${cause}, so the request was not run`, NOT_STARTED, workspace)
+}
+
 export function interruptedError(progress: Progress, message?: string): ArfError {
   message ??= !progress.started
     ? 'The request was dropped before it ran'

@@ -33,8 +33,12 @@ export class Generation {
     return this.#startedAt
   }
 
-  noteRestart(): void {
+  /** R has gone for good, so a recovery before that is no longer news. */
+  noteEnd(): void {
     this.#unreportedRecovery = undefined
+  }
+
+  noteRestart(): void {
     this.#advance({ type: 'restart', endedStartedAt: this.#startedAt })
   }
 

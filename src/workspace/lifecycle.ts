@@ -48,7 +48,7 @@ type State = { worker: Worker } & (
   | { name: 'starting' | 'serving'; shutdown?: Shutdown }
   | { name: 'replacing'; successor: Worker; shutdown?: Shutdown }
   | { name: 'quitting'; shutdown: Shutdown }
-  | { name: 'exited'; exit: Exit; shutdown?: Shutdown }
+  | { name: 'exited'; exit: Exit; cleanup: Promise<unknown>; shutdown?: Shutdown }
 )
 
 /**
@@ -144,10 +144,12 @@ export class WorkerLifecycle {
     if (this.#exited.isSettled) this.#exited = deferred()
     this.#enter({ name: 'replacing', worker, successor, shutdown: before.shutdown })
     // An image takes as long as its size needs, but a fork that hasn't woken by then never will.
-    const wakeTimer =
-      checkpoint.kind === 'fork'
-        ? setTimeout(() => successor.kill('The checkpoint did not wake'), limits.wakeMs)
-        : undefined
+    const onLate = () => {
+      // The copy's answer may have been waiting while Node was busy.
+      successor.catchUp()
+      if (successor.isBusy) successor.kill('The checkpoint did not wake')
+    }
+    const wakeTimer = checkpoint.kind === 'fork' ? setTimeout(onLate, limits.wakeMs) : undefined
     let lost: string[]
     try {
       lost = await checkpoint.setUp(successor).finally(() => clearTimeout(wakeTimer))
@@ -155,7 +157,7 @@ export class WorkerLifecycle {
       successor.kill()
       await successor.exited
       this.#enter({ ...before, shutdown: this.#state.shutdown } as State)
-      if (before.name === 'exited') this.#followShutdown()
+      if (before.name === 'exited') void this.#followShutdown()
       throw error
     }
 
@@ -177,17 +179,17 @@ export class WorkerLifecycle {
     const { shutdown } = this.#state
     if (shutdown?.workspace === 'gone') return Promise.reject(notRunError(shutdown.cause, shutdown))
     if (this.#ready.isSettled) this.#ready = deferReady()
+    if (this.#exited.isSettled) this.#exited = deferred()
     this.#shutDown({ workspace: 'replaced', cause: 'R is restarting', launch }, true)
     return this.ready
   }
 
-  /** Call when R has died, its resources have been released, and no checkpoint has taken its place. */
-  end(exit: Exit): Loss {
+  /** Call when R has died and no checkpoint has taken its place. `cleanup` settles once all that R held is gone. */
+  end(exit: Exit, cleanup: Promise<unknown>): Loss {
     const { worker, shutdown } = this.#state
-    this.#enter({ name: 'exited', worker, exit, shutdown })
-    const loss = this.loss as Loss
-    this.#followShutdown()
-    return loss
+    this.#enter({ name: 'exited', worker, exit, cleanup, shutdown })
+    void this.#followShutdown()
+    return this.loss as Loss
   }
 
   #shutDown(wanted: Shutdown, force: boolean): void {
@@ -200,18 +202,19 @@ export class WorkerLifecycle {
       state.shutdown?.killTimer ??
       (force ? setTimeout(kill, state.name === 'starting' ? 0 : FORCED_EXIT_MS) : undefined)
     this.#enter({ ...state, shutdown: { ...wanted, killTimer } })
-    if (state.name === 'exited') this.#followShutdown()
+    if (state.name === 'exited') void this.#followShutdown()
   }
 
   /** For a worker that has exited: starts the next if a restart was asked for, and otherwise reports the exit. */
-  #followShutdown(): void {
-    const state = this.#state as State & { name: 'exited' }
+  async #followShutdown(): Promise<void> {
+    if (this.#state.name === 'exited') await this.#state.cleanup.catch(ignoring('cleaning up after R'))
+    const state = this.#state
+    if (state.name !== 'exited') return
     const { shutdown, exit } = state
     clearTimeout(shutdown?.killTimer)
     if (shutdown?.workspace === 'replaced') {
       try {
         this.#enter({ name: 'starting', worker: this.#options.startWorker({ launch: shutdown.launch }) })
-        if (this.#exited.isSettled) this.#exited = deferred()
         this.#options.onRestart()
         return void this.#start({})
       } catch (error) {

@@ -46,8 +46,8 @@ export interface RequestHost {
   interrupt(request: Request<unknown>): void
   /** Kills R if the workspace can then be recovered, and returns whether R was killed. The exit is reported with this `cause`. */
   killToRecover(request: Request<unknown>, cause: string): boolean
-  /** The running request may now be detached, since R has ignored its interrupt. */
-  onStuck(): void
+  /** Has the scheduler look again. A request whose interrupt R has ignored can be detached for a rollback. */
+  advance(): void
 }
 
 type Result<Value> = { reply: Reply<Value> } | { error: unknown }
@@ -317,7 +317,7 @@ export class Request<Value> implements RequestListener {
     if (!this.isIgnoringInterrupt) return this.#giveUp()
     if (this.#host.killToRecover(this, 'R ignored the interrupt, so it was killed')) return
     this.#giveUp()
-    this.#host.onStuck()
+    this.#host.advance()
   }
 
   #dropIfUnsent(): void {

@@ -69,6 +69,8 @@ export class Scheduler implements RequestHost {
   /** It throws if the request is refused at once. */
   submit(request: Request<unknown>, gate?: Gate): void {
     try {
+      // That the workspace is gone matters more than any earlier change to it.
+      this.#assertOpen(request)
       this.#assertKnown(request)
       const opening = gate?.(request)
       if (opening) opening.then(() => this.#accept(request)).catch((error: unknown) => request.refuse(error))
@@ -143,16 +145,17 @@ export class Scheduler implements RequestHost {
     return true
   }
 
-  onStuck(): void {
-    this.advance()
-  }
-
   get #running(): Request<unknown> | undefined {
     return this.#state.name === 'running' ? this.#state.request : undefined
   }
 
   get #isOnlyCheckpointing(): boolean {
     return this.#state.name === 'idle' || this.#running?.operation === idleCheckpoint
+  }
+
+  #assertOpen({ operation }: Request<unknown>): void {
+    const refusal = this.#lifecycle.refusal(operation.replacesWorker === true)
+    if (refusal) throw refusal
   }
 
   #assertKnown({ operation, options }: Request<unknown>): void {
@@ -162,8 +165,7 @@ export class Scheduler implements RequestHost {
   #accept(request: Request<unknown>): void {
     if (request.phase !== 'gated') return
     const { operation, options } = request
-    const refusal = this.#lifecycle.refusal(operation.replacesWorker === true)
-    if (refusal) throw refusal
+    this.#assertOpen(request)
 
     const { prompt } = this.#lifecycle.worker
     const waiting = prompt && this.#running
@@ -287,9 +289,11 @@ export class Scheduler implements RequestHost {
     this.#enter({ name: 'recovering' })
     const effect = exit.isCrash && state === 'serving' ? await checkpoints.recover(cause, wasIdle, step) : undefined
     if (!effect) {
-      await Promise.all([worker.exited, checkpoints.clearSteps()])
       const queued = this.#queue.takeAll()
-      const loss = this.#lifecycle.end(exit)
+      const cleanup = Promise.all([worker.exited, checkpoints.clearSteps()])
+      const loss = this.#lifecycle.end(exit, cleanup)
+      generation.noteEnd()
+      await cleanup
       for (const refused of queued) refused.refuse(notRunError(cause, loss))
       return loss
     }
@@ -302,7 +306,7 @@ export class Scheduler implements RequestHost {
     for (const refused of queued) refused.refuse(generation.completeNews(news, refused.options.ifStartedAt))
     await recorder.note(`# rollback, since ${cause}`)
     onRecovery?.(describeEffect(cause, effect, wasIdle ? 'idle' : 'begun'), wasIdle)
-    return effect
+    return this.#lifecycle.loss ?? effect
   }
 
   /** Without a checkpoint of the idle R, a crash between requests would undo one that had been answered. */
@@ -310,7 +314,9 @@ export class Scheduler implements RequestHost {
     if (!this.#parts.checkpoints.needsIdleCheckpoint) return
     const onIdle = () => {
       if (!this.#parts.checkpoints.needsIdleCheckpoint || this.#lifecycle.refusal(false) || this.isBusy) return
-      if (this.#state.name === 'idle' && !this.#queue.first) this.submit(new Request(idleCheckpoint, null, {}, this))
+      // In the queue of an R that is stuck, it would be in the way of a rollback.
+      const isFree = this.#state.name === 'idle' && this.#lifecycle.availability === 'free'
+      if (isFree) this.submit(new Request(idleCheckpoint, null, {}, this))
       else this.#idleTimer?.refresh()
     }
     this.#idleTimer = this.#idleTimer?.refresh() ?? setTimeout(onIdle, IDLE_CHECKPOINT_MS).unref()

@@ -5,13 +5,30 @@
 # An automatic image is made before every request, so it has to be quick. R writes most objects in about three pieces.
 QUICK_IMAGE_LIMITS <- c(bytes = 128 * 2^20, pieces = 15e6)
 
-BASE_PACKAGES <- c("base", "compiler", "datasets", "graphics", "grDevices", "grid", "methods", "parallel", "splines", "stats", "stats4", "tcltk", "tools", "utils")
+BASE_PACKAGES <- c(
+  "base",
+  "compiler",
+  "datasets",
+  "graphics",
+  "grDevices",
+  "grid",
+  "methods",
+  "parallel",
+  "splines",
+  "stats",
+  "stats4",
+  "tcltk",
+  "tools",
+  "utils"
+)
 
 # Appends to `request$path`. Returns NULL if the image was to be quick and can't be.
 save_image <- function(request) {
   search_path <- describe_search_path()
   variables <- gather_variables(search_path)
-  if (request$is_quick && !is_quick_to_write(variables)) return(NULL)
+  if (request$is_quick && !is_quick_to_write(variables)) {
+    return(NULL)
+  }
   names <- ls(variables, all.names = TRUE)
   setup <- describe_setup(names, search_path)
   pointers <- new.env()
@@ -19,7 +36,9 @@ save_image <- function(request) {
   attached <- attached_environments()
   # A variable may refer to an environment on the search path, and must find the one that is attached in its place.
   name_reference <- function(reference) {
-    index <- if (is.environment(reference) && !is.null(attr(reference, "name"))) Position(function(place) identical(place, reference), attached)
+    index <- if (is.environment(reference) && !is.null(attr(reference, "name"))) {
+      Position(function(place) identical(place, reference), attached)
+    }
     if (isTRUE(index > 0L)) as.character(index) else watch(reference)
   }
 
@@ -30,7 +49,13 @@ save_image <- function(request) {
   with_pointers <- if (isTRUE(pointers$seen)) Filter(function(name) holds_pointer(name, variables), names)
   serialize(as.character(with_pointers), connection, xdr = FALSE)
   flush(connection)
-  lost <- c(setup$lost, setup$callbacks, describe_variables(setup$variables), describe_pointers(with_pointers), describe_fresh_start(setup))
+  lost <- c(
+    setup$lost,
+    setup$callbacks,
+    describe_variables(setup$variables),
+    describe_pointers(with_pointers),
+    describe_fresh_start(setup)
+  )
   # R doesn't report a write that fails as a buffer is flushed, so the owner compares this with the file's size.
   list(end = seek(connection, rw = "write"), lost = as_utf8(lost))
 }
@@ -39,7 +64,9 @@ check_image_size <- function(request) if (is_quick_to_write(gather_variables(des
 
 place_image <- function(request) {
   # R reports a failure as a warning, which has the reason.
-  tryCatch(file.rename(request$from, request$to), warning = function(failure) stop(conditionMessage(failure), call. = FALSE))
+  tryCatch(file.rename(request$from, request$to), warning = function(failure) {
+    stop(conditionMessage(failure), call. = FALSE)
+  })
   NULL
 }
 
@@ -59,11 +86,15 @@ restore_image <- function(request) {
   unserialize(connection)
 
   is_same_r <- identical(setup$version, R.version[c("major", "minor")])
-  if (is_same_r) .libPaths(setup$libraries)
+  if (is_same_r) {
+    .libPaths(setup$libraries)
+  }
   lost <- c(restore_settings(setup$settings), restore_packages(setup$sources, is_same_r))
   attached <- restore_search_path(setup$search_path)
   lost <- c(lost, restore_setup(setup))
-  find_attached <- function(index) if (is.environment(attached[[as.integer(index)]])) attached[[as.integer(index)]] else new.env()
+  find_attached <- function(index) {
+    if (is.environment(attached[[as.integer(index)]])) attached[[as.integer(index)]] else new.env()
+  }
   variables <- with_unlimited_cells(suppressWarnings(unserialize(connection, refhook = find_attached)))
   with_pointers <- unserialize(connection)
 
@@ -71,18 +102,36 @@ restore_image <- function(request) {
   # A profile may have made variables that the image's workspace had changed or removed.
   rm(list = ls(globalenv(), all.names = TRUE), envir = globalenv())
   copy_bindings(names, variables, globalenv())
-  Map(function(saved, place) if (is.environment(saved)) copy_environment(saved, place), attr(variables, "attached"), attached[seq_along(attr(variables, "attached"))])
+  Map(
+    function(saved, place) if (is.environment(saved)) copy_environment(saved, place),
+    attr(variables, "attached"),
+    attached[seq_along(attr(variables, "attached"))]
+  )
   restore_methods(attr(variables, "methods"))
-  if (!is.null(attr(variables, "hooks"))) restore_hooks(attr(variables, "hooks"))
-  if (isNamespaceLoaded("data.table")) repair_tables(globalenv(), utils::hashtab("address"))
-  for (name in setup$locked) lockBinding(name, globalenv())
-  if (any(startsWith(names, ".__"))) methods::cacheMetaData(globalenv())
-  if (!is.null(request$seed)) start_new_streams(request$seed)
+  if (!is.null(attr(variables, "hooks"))) {
+    restore_hooks(attr(variables, "hooks"))
+  }
+  if (isNamespaceLoaded("data.table")) {
+    repair_tables(globalenv(), utils::hashtab("address"))
+  }
+  for (name in setup$locked) {
+    lockBinding(name, globalenv())
+  }
+  if (any(startsWith(names, ".__"))) {
+    methods::cacheMetaData(globalenv())
+  }
+  if (!is.null(request$seed)) {
+    start_new_streams(request$seed)
+  }
   as_utf8(c(lost, describe_pointers(with_pointers), describe_fresh_start(setup)))
 }
 
 gather_variables <- function(search_path) {
-  attached <- Map(function(entry, place) if (isTRUE(entry$is_saved)) copy_environment(place), search_path, attached_environments())
+  attached <- Map(
+    function(entry, place) if (isTRUE(entry$is_saved)) copy_environment(place),
+    search_path,
+    attached_environments()
+  )
   structure(copy_environment(globalenv()), attached = attached, methods = registered_methods(), hooks = users_hooks())
 }
 
@@ -96,13 +145,19 @@ copy_environment <- function(from, to = new.env(parent = emptyenv())) {
 
 # The memory in use says little, since a vector is written again for each reference to it.
 is_quick_to_write <- function(variables) {
-  isTRUE(tryCatch(suppressWarnings(.Call(C_count_serialized, variables, QUICK_IMAGE_LIMITS)), error = function(past_limit) FALSE))
+  isTRUE(tryCatch(
+    suppressWarnings(.Call(C_count_serialized, variables, QUICK_IMAGE_LIMITS)),
+    error = function(past_limit) FALSE
+  ))
 }
 
 succeeds <- function(action) !inherits(try(suppressWarnings(suppressMessages(action)), silent = TRUE), "try-error")
 
 describe_setup <- function(names, search_path) {
-  changed <- Filter(function(name) !identical(getOption(name), options_at_start[[name]]), union(names(options()), names(options_at_start)))
+  changed <- Filter(
+    function(name) !identical(getOption(name), options_at_start[[name]]),
+    union(names(options()), names(options_at_start))
+  )
   values <- lapply(structure(changed, names = changed), getOption)
   list(
     version = R.version[c("major", "minor")],
@@ -129,13 +184,20 @@ describe_setup <- function(names, search_path) {
 
 # Format 1 has only the names of the packages and of the other entries on the search path, and has its options as they are.
 upgrade_setup <- function(setup) {
-  if (!is.null(setup[["sources"]])) return(setup)
-  packages <- lapply(setdiff(setup$packages, "base"), function(name) list(name = paste0("package:", name), package = name))
-  c(setup, list(
-    sources = sapply(setup$namespaces, function(name) list(), simplify = FALSE),
-    search_path = c(packages, lapply(setup$attached, function(name) list(name = name))),
-    serialized_options = lapply(setup$options, serialize, NULL)
-  ))
+  if (!is.null(setup[["sources"]])) {
+    return(setup)
+  }
+  packages <- lapply(setdiff(setup$packages, "base"), function(name) {
+    list(name = paste0("package:", name), package = name)
+  })
+  c(
+    setup,
+    list(
+      sources = sapply(setup$namespaces, function(name) list(), simplify = FALSE),
+      search_path = c(packages, lapply(setup$attached, function(name) list(name = name))),
+      serialized_options = lapply(setup$options, serialize, NULL)
+    )
+  )
 }
 
 # Call once the packages are loaded and attached. Returns what was lost, in words.
@@ -144,7 +206,10 @@ restore_setup <- function(setup) {
   # A package that could not be loaded has been named already.
   expected <- Filter(function(entry) is.null(entry$package) || isNamespaceLoaded(entry$package), setup$search_path)
   c(
-    sprintf("%s, which was attached to the search path", setdiff(vapply(expected, function(entry) entry$name, ""), search())),
+    sprintf(
+      "%s, which was attached to the search path",
+      setdiff(vapply(expected, function(entry) entry$name, ""), search())
+    ),
     sprintf("the option %s", Filter(Negate(set_option), names(setup$serialized_options))),
     setup$lost,
     # A profile or a package sets its own of these again.
@@ -168,27 +233,39 @@ placeholders <- list()
 # code would write to whatever is opened next.
 reserve_connections <- function(numbers) {
   made <- list()
-  while (!all(numbers %in% getAllConnections())) made <- c(made, list(file(nullfile(), raw = TRUE)))
+  while (!all(numbers %in% getAllConnections())) {
+    made <- c(made, list(file(nullfile(), raw = TRUE)))
+  }
   for (connection in made) {
-    if (connection %in% numbers) placeholders <<- c(placeholders, list(.Call(C_put_out_of_use, connection))) else close(connection)
+    if (connection %in% numbers) {
+      placeholders <<- c(placeholders, list(.Call(C_put_out_of_use, connection)))
+    } else {
+      close(connection)
+    }
   }
 }
 
 # A data.table that has been read back has no room for more columns, so adding one in a function would change only a copy.
 # Returns a replacement for `x`, or NULL if it needs none. `visited` is a hash table of environments.
 repair_tables <- function(x, visited) {
-  if (inherits(x, "data.table") && is.list(x)) return(data.table::setalloccol(x))
+  if (inherits(x, "data.table") && is.list(x)) {
+    return(data.table::setalloccol(x))
+  }
   if (typeof(x) == "list") {
     items <- unclass(x)
     places <- which(vapply(items, is.recursive, NA))
     repaired <- lapply(items[places], repair_tables, visited)
     is_new <- !vapply(repaired, is.null, NA)
-    if (!any(is_new)) return(NULL)
+    if (!any(is_new)) {
+      return(NULL)
+    }
     items[places[is_new]] <- repaired[is_new]
     return(`oldClass<-`(items, oldClass(x)))
   }
   is_data <- typeof(x) == "environment" && (identical(x, globalenv()) || !nzchar(environmentName(x)))
-  if (!is_data || !is.null(utils::gethash(visited, x))) return(NULL)
+  if (!is_data || !is.null(utils::gethash(visited, x))) {
+    return(NULL)
+  }
   utils::sethash(visited, x, TRUE)
   for (name in Filter(function(name) is_plain_variable(name, x), ls(x, all.names = TRUE, sorted = FALSE))) {
     repaired <- repair_tables(mget(name, x), visited)
@@ -203,16 +280,24 @@ pointer_watch <- function(on_pointer) {
   # Every S4 class has this placeholder.
   placeholder <- if (isNamespaceLoaded("methods")) asNamespace("methods")$.newExternalptr()
   function(reference) {
-    if (typeof(reference) != "externalptr" || identical(reference, harmless) || identical(reference, placeholder)) return(NULL)
+    if (typeof(reference) != "externalptr" || identical(reference, harmless) || identical(reference, placeholder)) {
+      return(NULL)
+    }
     # A data.table has a pointer that leads nowhere. It holds another, to the table, which comes next.
     held <- .Call(C_held_by_empty_pointer, reference)
-    if (isFALSE(held)) on_pointer() else harmless <<- held
+    if (isFALSE(held)) {
+      on_pointer()
+    } else {
+      harmless <<- held
+    }
     NULL
   }
 }
 
 has_pointer <- function(value) {
-  if (is.atomic(value) && is.null(attributes(value))) return(FALSE)
+  if (is.atomic(value) && is.null(attributes(value))) {
+    return(FALSE)
+  }
   nowhere <- file(nullfile(), "wb", raw = TRUE)
   on.exit(close(nowhere))
   callCC(function(leave) {

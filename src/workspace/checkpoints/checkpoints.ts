@@ -4,6 +4,7 @@ import { ignoring, logIgnored } from '../../debug.js'
 import { ArfError } from '../../protocol/errors.js'
 import { limits } from '../../protocol/limits.js'
 import type { Author } from '../../protocol/results.js'
+import type { Worker } from '../../worker/worker.js'
 import { KEPT, type Rollback, type WorkspaceEffect } from '../effect.js'
 import type { Generation } from '../generation.js'
 import type { WorkerLifecycle } from '../lifecycle.js'
@@ -12,7 +13,7 @@ import { FileHistory, type FileMoment } from './files/file-history.js'
 import { isQuickToSave } from './image-file.js'
 import { type MaybeCheckpoint, Steps } from './steps.js'
 
-/** How long an undo waits for R to begin the checkpoint for a redo. An idle callback may never let it. */
+/** How long R gets to begin a call that arf can do without. An idle callback may never let it. */
 const HELD_UP_MS = 1000
 const NOT_AUTOMATIC = 'This session keeps no automatic checkpoints. Start it with recover'
 
@@ -100,7 +101,7 @@ export class Checkpoints {
     const isTooLarge =
       before.kind === 'image' &&
       !worker.isBusy &&
-      (await isQuickToSave(worker).catch(ignoring('measuring the workspace'))) === false
+      (await unlessHeldUp(worker, isQuickToSave(worker)).catch(ignoring('measuring the workspace'))) === false
     this.#isUnprotected = before.kind === 'missing' || isTooLarge
     const crash = 'A crash would take the workspace back to its last checkpoint.'
     if (isTooLarge) return `Code from here on can't be undone: ${tooLargeToSave(before.obstacle)}. ${crash}`
@@ -229,9 +230,7 @@ export class Checkpoints {
     if (this.#steps.hasCurrent) return
     this.#steps.setCurrent({ kind: 'missing', reason: 'R was not free to make a checkpoint first' })
     if (worker.exit || worker.isBusy) return
-    const timer = setTimeout(() => worker.withdraw(), HELD_UP_MS)
-    await this.checkpointIfQuick().catch(ignoring('making a checkpoint to come back to'))
-    clearTimeout(timer)
+    await unlessHeldUp(worker, this.checkpointIfQuick()).catch(ignoring('making a checkpoint to come back to'))
   }
 
   /** Replaces the worker, and ends the change set once the old R has gone and can write no more. */
@@ -289,6 +288,12 @@ export class Checkpoints {
       throw noCheckpoint(`The workspace could not go back, and is as it was: ${(error as Error).message}`)
     }
   }
+}
+
+/** Withdraws the call, so that it rejects, if R doesn't soon begin it. */
+function unlessHeldUp<Value>(worker: Worker, call: Promise<Value>): Promise<Value> {
+  const timer = setTimeout(() => worker.withdraw(), HELD_UP_MS)
+  return call.finally(() => clearTimeout(timer))
 }
 
 function noCheckpoint(message: string): ArfError {
