@@ -32,7 +32,7 @@ impl EventSource {
     pub fn of(descriptor: &Descriptor, name: &str) -> io::Result<Option<Self>> {
         Ok(match name {
             "anon_inode:[eventfd]" => Self::counter(descriptor, &descriptor.info()?),
-            "anon_inode:[timerfd]" => Self::timer(descriptor, &descriptor.info()?),
+            "anon_inode:[timerfd]" => Self::timer(descriptor),
             "anon_inode:[eventpoll]" => {
                 Some(Self::Epoll(descriptor.info()?.lines().filter_map(Watch::parse).collect()))
             }
@@ -49,15 +49,17 @@ impl EventSource {
         Some(Self::Counter { count, is_semaphore })
     }
 
-    fn timer(descriptor: &Descriptor, info: &str) -> Option<Self> {
+    fn timer(descriptor: &Descriptor) -> Option<Self> {
         // SAFETY: the kernel fills in plain data.
         let mut setting: libc::itimerspec = unsafe {
             let mut setting = mem::zeroed();
             Errno::result(libc::timerfd_gettime(descriptor.number, &mut setting)).ok()?;
             setting
         };
-        // A timer that has fired and not been read fires again at once.
-        if field(info, "ticks:")? != "0" {
+        // A timer that is due reads as one that is off. Its ticks, which are read afterwards, or its interval tell them apart.
+        let info = &descriptor.info().ok()?;
+        let is_zero = |time: libc::timespec| (time.tv_sec, time.tv_nsec) == (0, 0);
+        if field(info, "ticks:")? != "0" || is_zero(setting.it_value) && !is_zero(setting.it_interval) {
             setting.it_value = libc::timespec { tv_sec: 0, tv_nsec: 1 };
         }
         Some(Self::Timer { clock: field(info, "clockid:")?.parse().ok()?, setting })
