@@ -1,5 +1,6 @@
 import { ArfError, type ErrorCode } from '../protocol/errors.js'
 import type { Changes, Condition, EffectFields, Output, Plot } from '../protocol/results.js'
+import { isCutShortError } from '../workspace/failures.js'
 import type { EvalResult } from './types.js'
 
 /** A call that R didn't complete. `code` says why: `R_ERROR`, `R_INTERRUPTED`, `TIMEOUT` or `R_EXITED`. */
@@ -62,7 +63,5 @@ export function asRError(error: unknown): unknown {
   const { code, message, data, workspace } = error
   if (typeof data?.syntax_error === 'string')
     return new RError('R_ERROR', data.syntax_error, { classes: ['simpleError', 'error', 'condition'] })
-  return code === 'R_INTERRUPTED' || code === 'TIMEOUT' || code === 'R_EXITED'
-    ? new RError(code, message, { ...data, workspace }, data)
-    : error
+  return isCutShortError(error) ? new RError(code, message, { ...data, workspace }, data) : error
 }

@@ -8,6 +8,10 @@ export type Progress = { started: false } | { started: true; running: boolean; [
 
 export const NOT_STARTED: Progress = { started: false }
 
+export function isCutShortError(error: unknown): boolean {
+  return error instanceof ArfError && ['R_EXITED', 'R_INTERRUPTED', 'TIMEOUT'].includes(error.code)
+}
+
 export function exitedError({ status, cause }: Exit, progress: Progress): ArfError {
   return new ArfError('R_EXITED', cause, { status: status?.code ?? null, signal: status?.signal ?? null, ...progress })
 }

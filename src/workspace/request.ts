@@ -8,7 +8,7 @@ import type { RequestEnding, RequestListener } from '../worker/listeners.js'
 import type { EncodedOperation, Outcome, RequestSettings } from '../worker/messages.js'
 import { Cancellation, type StopReason } from './cancellation.js'
 import { detailsWithEffect, errorWithEffect, type WorkspaceEffect } from './effect.js'
-import { exitedError, interruptedError, NOT_STARTED, type Progress, timeoutError } from './failures.js'
+import { exitedError, interruptedError, isCutShortError, NOT_STARTED, type Progress, timeoutError } from './failures.js'
 import type { Operation, ProcedureContext } from './operations/operation.js'
 import { Collector, type OutputLimits } from './output/collector.js'
 import { type RequestOptions, toSettings } from './request-options.js'
@@ -30,6 +30,8 @@ export interface Completion {
   outcome: Exclude<Outcome, 'incomplete'> | 'notRun' | 'quit' | 'exited' | 'detached'
   /** Null only if the caller is told of a success. A request can fail whatever its outcome, as when the output was too large. */
   failure: string | null
+  /** Whether R was interrupted, timed out or exited, as opposed to giving an answer. */
+  isCutShort: boolean
   durationMs: number
   cwd: string | null
 }
@@ -298,7 +300,8 @@ export class Request<Value> implements RequestListener {
     const previous = this.#phase
     const failure =
       'error' in result ? String((result.error as Error | undefined)?.message) : result.reply.details.error
-    const completion = { outcome, failure, durationMs: this.#durationMs, cwd }
+    const isCutShort = 'error' in result && isCutShortError(result.error)
+    const completion = { outcome, failure, isCutShort, durationMs: this.#durationMs, cwd }
     this.#cancellation.stopTimer()
     this.#enter({ name: 'completed', result, completion })
     if ('complete' in previous) previous.complete(completion)

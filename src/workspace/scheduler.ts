@@ -225,7 +225,8 @@ export class Scheduler implements RequestHost {
     if (output.changes || checkpoints.files.isRecording) await this.#reportFiles(request, completion, isJournaled)
     const recording = record?.(completion)
 
-    const hasDied = completion.failure !== null && this.#lifecycle.availability === 'died'
+    // If R died just after it had answered, the answer stands, and the next request hears of the death.
+    const hasDied = completion.isCutShort && this.#lifecycle.availability === 'died'
     const effect = hasDied
       ? await this.#afterExit(request, completion)
       : (this.#lifecycle.loss ?? (isCovered ? await this.#afterCoveredRequest(request, completion) : KEPT))
