@@ -176,6 +176,7 @@ test('with memory that is mapped for sharing, a checkpoint is an image', async (
   )
   const checkpoint = await r.checkpoint()
   t.is(checkpoint.kind, 'image')
+  t.regex(checkpoint.reason, /^R /)
   const fork = await r.fork({ keepSeed: true })
   await r.eval('rm(x, add); y <- 1')
 

@@ -67,6 +67,18 @@ test("S7's methods come back, and a theme and a plan are said to be gone", async
   t.is(await text(r, 'speak(Dog()), toString(Dog())'), 'woof a dog')
 })
 
+test('lost names an arrow table, and neither a fit nor a tibble that still works', async (t) => {
+  const { r } = await startWithImages(t)
+  await r.eval(`fits <- list(lme4::lmer(Reaction ~ Days + (1 | Subject), lme4::sleepstudy))
+    read <- readr::read_csv(I("a\n1\n2"), show_col_types = FALSE); table <- arrow::arrow_table(a = 1)`)
+  const check = 'sum(predict(fits[[1]])), logLik(update(fits[[1]], REML = FALSE)), sum(dplyr::filter(read, a > 1)$a)'
+  const before = await text(r, check)
+  const lost = await undoUnrelatedStep(r)
+  t.deepEqual(lost.slice(0, -1), ['the external pointer or connection in `table`'])
+  t.regex(lost.at(-1), /R could not be forked: /)
+  t.is(await text(r, check), before)
+})
+
 test("a pool whose setup can't be forked says that its sessions were started afresh", async (t) => {
   const scratch = new Scratch(t)
   const setup = async (r) => {

@@ -187,9 +187,9 @@ export class Session extends MadeMethods implements AsyncDisposable {
 
   /** Notes the workspace as it is now, for `rollback`. */
   async checkpoint(options: RunOptions = {}): Promise<Checkpoint> {
-    const { id, kind } = await this.ask(operations.checkpoint, {}, options)
-    const release = async () => void (await this.#workspace.releaseCheckpoint(id))
-    return { id, kind, release, [Symbol.asyncDispose]: release }
+    const made = await this.ask(operations.checkpoint, {}, options)
+    const release = async () => void (await this.#workspace.releaseCheckpoint(made.id))
+    return { ...made, release, [Symbol.asyncDispose]: release }
   }
 
   /** Puts the workspace back as it was at a checkpoint, even if R has exited since. Files go back only with `files`. */

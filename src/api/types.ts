@@ -74,6 +74,8 @@ export interface Checkpoint extends AsyncDisposable {
   readonly id: string
   /** A `fork` has all of R's state. An `image` lacks what packages keep for themselves, and is slower. */
   readonly kind: 'fork' | 'image'
+  /** For an image: why R could not be forked. */
+  readonly reason?: string
   /** Frees the memory or the file that it holds. Closing a session of your own does that too. */
   release(): Promise<void>
 }

@@ -123,7 +123,7 @@ restore_image <- function(request) {
   if (!is.null(request$seed)) {
     start_new_streams(request$seed)
   }
-  as_utf8(c(lost, describe_pointers(with_pointers), describe_fresh_start(setup)))
+  as_utf8(c(lost, describe_pointers(with_pointers), describe_fresh_start(setup, request$obstacle)))
 }
 
 gather_variables <- function(search_path) {
@@ -220,9 +220,12 @@ restore_setup <- function(setup) {
 }
 
 # What a package keeps in its namespace or in C is out of an image's reach, and only the package knows whether that matters.
-describe_fresh_start <- function(setup) {
+describe_fresh_start <- function(setup, obstacle = NULL) {
   if (!all(names(setup$sources) %in% BASE_PACKAGES)) {
-    "packages' own settings, such as a ggplot2 theme or a future plan, since R is started afresh for an image"
+    paste0(
+      "packages' own settings, such as a ggplot2 theme or a future plan, since R is started afresh for an image",
+      if (!is.null(obstacle)) sprintf(" (R could not be forked: %s)", obstacle)
+    )
   }
 }
 
@@ -307,9 +310,25 @@ has_pointer <- function(value) {
 }
 
 holds_pointer <- function(name, variables) {
+  if (is_plain_variable(name, variables)) {
+    return(has_pointer(without_spare_pointers(mget(name, variables))))
+  }
   alone <- new.env(parent = emptyenv())
   copy_bindings(name, variables, alone)
   has_pointer(alone)
+}
+
+# Leaves out the pointers that an object works without. lme4 makes a fit's again when they are needed, and readr's only
+# lead to a list of parsing problems.
+without_spare_pointers <- function(x) {
+  if (isS4(x) && inherits(x, "merMod")) {
+    return(NULL)
+  }
+  if (typeof(x) != "list") {
+    return(x)
+  }
+  kept <- attributes(x)
+  list(lapply(unclass(x), without_spare_pointers), kept[!is.data.frame(x) | names(kept) != "problems"])
 }
 
 describe_variables <- function(names) sprintf("the environment variable %s", names)

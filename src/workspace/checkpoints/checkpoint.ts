@@ -51,7 +51,7 @@ export async function makeCheckpoint(worker: Worker, isQuick: boolean): Promise<
     folder,
     isAlive: true,
     origin: (given = folder) => ({ launch, folder: given }),
-    setUp: (fresh, seed) => restoreImage(fresh, path, seed),
+    setUp: (fresh, seed) => restoreImage(fresh, path, seed, fork.obstacle),
     release,
   }
 }

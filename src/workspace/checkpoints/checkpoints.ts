@@ -183,7 +183,7 @@ export class Checkpoints {
     return this.#arrive(author, `rolled back to checkpoint ${id}`, { undone: [], lost, files })
   }
 
-  async addNamed(): Promise<{ id: string; kind: Checkpoint['kind'] }> {
+  async addNamed(): Promise<{ id: string; kind: Checkpoint['kind']; reason?: string }> {
     if (this.#named.size >= limits.checkpoints)
       throw noCheckpoint(`A session keeps at most ${limits.checkpoints} checkpoints. Release one first`)
     const checkpoint = await makeCheckpoint(this.#lifecycle.worker, false)
@@ -191,7 +191,7 @@ export class Checkpoints {
     const set = await this.files.begin()
     if (set) this.#steps.addFiles(set)
     this.#named.set(id, { checkpoint, files: this.files.noteMoment() })
-    return { id, kind: checkpoint.kind }
+    return { id, kind: checkpoint.kind, ...(checkpoint.kind === 'image' && { reason: checkpoint.obstacle }) }
   }
 
   /** Returns whether there was such a checkpoint. It may be called at any time. */

@@ -63,9 +63,9 @@ export async function isQuickToSave(worker: Worker): Promise<boolean> {
   return (await callHelper(worker, 'check_image_size')) !== null
 }
 
-/** Has a fresh R take up the image, and returns what was lost. */
-export async function restoreImage(worker: Worker, path: string, seed: number | undefined): Promise<string[]> {
-  return strings(await callHelper(worker, 'restore_image', { path, start: IMAGE_HEADER_BYTES, seed }))
+/** Has a fresh R take up the image, and returns what was lost. `obstacle` is why a checkpoint was not a fork. */
+export async function restoreImage(worker: Worker, path: string, seed?: number, obstacle?: string): Promise<string[]> {
+  return strings(await callHelper(worker, 'restore_image', { path, start: IMAGE_HEADER_BYTES, seed, obstacle }))
 }
 
 /** Throws unless the file is a whole image that this version can read. The promise rejects if its content is damaged. */

@@ -2,7 +2,7 @@ import { type Checkpoint, makeCheckpoint } from '../checkpoints/checkpoint.js'
 import type { Operation, PublicOperation } from './operation.js'
 import { traits } from './traits.js'
 
-export const checkpoint: PublicOperation<object, { id: string; kind: 'fork' | 'image' }> = {
+export const checkpoint: PublicOperation<object, { id: string; kind: 'fork' | 'image'; reason?: string }> = {
   ...traits.look,
   name: 'checkpoint',
   schema: (z) => z.object({}),
