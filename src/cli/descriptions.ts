@@ -31,7 +31,7 @@ const FLAGS_BY_VALUE = {
   HOST: '--allow-net',
   ID: '--release',
   MS: '--timeout --wait',
-  N: '--cursor --limit --max-connections --max-output-chars --max-ppsize --min-nsize --min-vsize',
+  N: '--cursor --limit --max-connections --max-output-chars --max-ppsize --min-nsize --min-vsize --steps',
   NAME: '--allow-env --ipc-eval-allow-function --name',
   PATH: '--allow-read --allow-write --ipc-bind --project --socket',
   PID: '--pid',

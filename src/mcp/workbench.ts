@@ -253,7 +253,9 @@ export class Workbench {
     if (report.status !== 'exited') return report
     // Only now that the model has been told may its next code go to another R.
     void this.#target.release()
-    return this.isOwn ? withNote(report, 'The next call starts a fresh R.') : report
+    return this.isOwn
+      ? withNote(report, 'The next call starts a fresh R. Nothing from before it can be undone, files included.')
+      : report
   }
 
   #notify(): void {

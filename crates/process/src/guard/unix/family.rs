@@ -77,6 +77,8 @@ impl Family {
                 (None, Receipt { child_reaped: true, group_absent: None })
             }
         };
+        // Only Linux has a journal, whose store goes with it.
+        #[cfg(target_os = "linux")]
         drop(self.journal);
         for folder in &self.folders {
             let _ = std::fs::remove_dir_all(folder).or_else(|_| std::fs::remove_file(folder));
