@@ -80,6 +80,29 @@ test('a step that passes a bound says at once which files cannot be undone', asy
   t.like((await r.undo({ files: true })).files, { incomplete: true, removed: { length: 50 } })
 })
 
+test('an undo overwrites or removes only what it has kept for a redo', async (t) => {
+  lower(t, { keptFileBytes: 4096 * KiB, copiedFileBytes: 50 * KiB })
+  const { r, read } = await startWithFiles(t, { result: 'old', log: 'old', db: 'old' })
+  const undo = async () => (await r.undo({ files: true })).files
+  await r.eval('cat(strrep("x", 2^21), file = "result")')
+  t.deepEqual([await undo(), read('result')], [only({ restored: ['result'] }), 'old'])
+  t.deepEqual([(await r.redo()).files, read('result').length], [only({ restored: ['result'] }), 2 ** 21])
+
+  await r.eval('cat(strrep("x", 2^16), file = "log", append = TRUE); cat(strrep("x", 2^23), file = "made")')
+  t.deepEqual(await undo(), only({ notKept: ['log', 'made'] }))
+  t.deepEqual([read('log').length, read('made').length], [2 ** 16 + 3, 2 ** 23])
+
+  await r.eval('cat(strrep("x", 2^16), file = "db"); cat("log", file = "db-wal")')
+  t.deepEqual([await undo(), read('db-wal')], [only({ notKept: ['db'] }), 'log'])
+})
+
+test('on a disk that is nearly full, an undo leaves what is left of a file that was not kept', async (t) => {
+  const { run, call } = await startOnOwnDisk(t, 'seq 1000 > raw.csv && head -c 19800K /dev/zero > filler')
+  await run('saveRDS(readLines("raw.csv"), "raw.rds"); unlink("raw.csv")')
+  t.regex((await call('r_undo')).text, /no room to keep them: raw\.csv, raw\.rds$/)
+  t.is((await run('cat(length(readRDS("raw.rds")))')).output, '1000')
+})
+
 test('the store gives way on a disk that is nearly full, and git does not see it in a project', async (t) => {
   const { run, call } = await startOnOwnDisk(t, 'git init -q && head -c 8M /dev/zero > old')
   t.is((await run('unlink("old"); system("git status --short")')).text, '[files deleted: old]')

@@ -79,18 +79,56 @@ test('what someone else has done is left alone, and named', async (t) => {
   rmSync(scratch.path('work/removed'))
   t.deepEqual(
     await undo(r),
-    only({ restored: ['plain'], removed: ['out/ours'], changedSince: ['deleted', 'edited', 'made', 'there'] }),
+    only({ restored: ['plain'], changedSince: ['deleted', 'edited', 'made', 'out/ours', 'there'] }),
   )
   for (const name of ['edited', 'made', 'deleted', 'there', 'out/theirs', 'unrelated']) t.is(read(name), 'person')
 
   write('plain', 'after the undo')
-  t.deepEqual((await r.redo()).files, only({ restored: ['out/ours'], changedSince: ['plain'] }))
+  t.deepEqual((await r.redo()).files, only({ changedSince: ['plain'] }))
 
   await r.eval('cat("first", file = "between")')
   write('between', 'person')
   await r.eval('cat("second", file = "between")')
-  t.like(await undo(r, 2), { changedSince: ['between'] })
+  t.deepEqual(await undo(r, 2), only({ changedSince: ['between'] }))
   t.is(read('between'), 'person')
+
+  await r.eval('dir.create("new"); cat("R", file = "new/ours")')
+  write('new/theirs', 'person')
+  t.deepEqual(await undo(r), only({ removed: ['new/ours'] }))
+  t.is(read('new/theirs'), 'person')
+})
+
+test("what a step made stays if a file that it destroyed can't come back", async (t) => {
+  const { r, read, write } = await startWithFiles(t)
+  for (const code of [
+    'file.copy("first", "copy"); unlink("first")',
+    'x <- readLines("first"); unlink("first"); writeLines(x, "next"); file.rename("next", "copy")',
+    'x <- readLines("first"); cat("R", file = "first"); writeLines(x, "copy")',
+  ]) {
+    await r.eval('unlink("copy")')
+    write('first', 'precious\n')
+    await r.eval(code)
+    write('first', 'person')
+    t.deepEqual(await undo(r), only({ changedSince: ['copy', 'first'] }))
+    t.deepEqual(['first', 'copy'].map(read), ['person', 'precious\n'])
+  }
+})
+
+test('a file that is left alone is named where it now is', async (t) => {
+  const { r, read, write } = await startWithFiles(t, { 'd/a': 'old', 'f/a': 'old', first: 'old' })
+  await r.eval('cat("R", file = "d/a"); file.rename("d", "e")')
+  write('e/a', 'person')
+  t.deepEqual(await undo(r), only({ restored: ['d/'], removed: ['e/'], changedSince: ['d/a'] }))
+  t.is(read('d/a'), 'person')
+
+  await r.eval('file.rename("first", "second"); cat("R", file = "first")')
+  write('first', 'person')
+  t.deepEqual(await undo(r), only({ changedSince: ['first', 'second'] }))
+  t.is(read('second'), 'old')
+
+  await r.eval('cat("R", file = "f/a"); file.rename("f", "g")')
+  write('f/theirs', 'person')
+  t.deepEqual(await undo(r), only({ changedSince: ['g', 'g/a'] }))
 })
 
 test('an edit during a long step is not taken for the work of that step', async (t) => {
@@ -100,7 +138,7 @@ test('an edit during a long step is not taken for the work of that step', async 
   write('report', 'person')
   write('go', '')
   t.falsy((await running).stderr)
-  t.deepEqual(await undo(r), only({ removed: ['ready'], changedSince: ['report'] }))
+  t.deepEqual(await undo(r), only({ changedSince: ['ready', 'report'] }))
   t.is(read('report'), 'person')
 })
 

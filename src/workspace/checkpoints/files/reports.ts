@@ -41,15 +41,18 @@ export function toRestoredFiles(replies: FileReply[], project: string, isIncompl
     }
   }
   const list = (paths: string[]) => shorten([...new Set(paths)], project).sort()
-  const notKept = replies.flatMap((reply) => reply.notKept)
-  const failed = replies.flatMap((reply) => reply.failed)
+  const notKept = new Set(replies.flatMap((reply) => reply.notKept))
+  const failed = replies.flatMap((reply) => reply.failed).filter((path) => !notKept.has(path))
   // To the sets before it, a file that could not be put back looks like someone else's work.
   const explained = new Set([...notKept, ...failed])
+  const changedSince = replies.flatMap((reply) => reply.changedSince).filter((path) => !explained.has(path))
+  // A file that went only part of the way back is not as it was.
+  for (const path of [...explained, ...changedSince]) fates.delete(path)
   return {
     restored: list([...fates].flatMap(([path, fate]) => (fate === 'removed' ? [] : path))),
     removed: list([...fates].flatMap(([path, fate]) => (fate === 'removed' ? path : []))),
-    changed_since: list(replies.flatMap((reply) => reply.changedSince).filter((path) => !explained.has(path))),
-    not_kept: list(notKept),
+    changed_since: list(changedSince),
+    not_kept: list([...notKept]),
     failed: list(failed),
     incomplete: isIncomplete || replies.some((reply) => reply.isIncomplete),
   }

@@ -1,6 +1,7 @@
 //! Adding a change to a set. Each method is given the change as a closure, and records it only if that succeeds.
 
 use std::fs::{self, File};
+use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
@@ -9,7 +10,7 @@ use nix::unistd::geteuid;
 
 use super::change_set::{Change, ChangeSet, Content, Id, Removed, State};
 use super::file::{self, Attributes, Held, Inode};
-use super::store::Store;
+use super::store::{Kept, Store};
 
 /// A smaller file is copied before it is emptied, and so keeps its inode.
 const LEAST_REPLACED_BYTES: u64 = 1 << 20;
@@ -28,11 +29,13 @@ pub enum Edit {
 pub struct Recorder<'a> {
     set: &'a mut ChangeSet,
     store: &'a mut Store,
+    /// What [`Recorder::keep_from`] has copied for the next edit.
+    copied: Option<Kept>,
 }
 
 impl<'a> Recorder<'a> {
     pub(super) fn new(set: &'a mut ChangeSet, store: &'a mut Store) -> Self {
-        Self { set, store }
+        Self { set, store, copied: None }
     }
 
     /// For an entry that has just been made. `file` is the new file, if it was opened too.
@@ -50,13 +53,28 @@ impl<'a> Recorder<'a> {
     }
 
     pub fn remove<Error>(&mut self, place: &Path, remove: impl FnOnce() -> Result<(), Error>) -> Result<(), Error> {
+        self.remove_or_refuse(place, None, remove)
+    }
+
+    /// Fails with `QuotaExceeded`, and removes nothing, if the entry can't be kept.
+    pub(super) fn remove_if_kept(&mut self, place: &Path, remove: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+        self.remove_or_refuse(place, Some(ErrorKind::QuotaExceeded.into()), remove)
+    }
+
+    fn remove_or_refuse<Error>(
+        &mut self,
+        place: &Path,
+        refusal: Option<Error>,
+        remove: impl FnOnce() -> Result<(), Error>,
+    ) -> Result<(), Error> {
         let Ok(held) = Held::at(place) else { return remove() };
         let id = self.set.follow(place, &held);
         // Another name of a new file needs what this one would have put back.
         let is_transient =
             self.set.entry(id).is_new_file && held.status.nlink() == 1 || held.status.is_dir() && self.is_last_made(id);
         let removed = (!is_transient).then(|| self.keep_entry(id, &held));
-        remove().inspect_err(|_| self.drop_if_unused(id))?;
+        let refusal = refusal.filter(|_| matches!(removed, Some(Removed::NotKept)));
+        refusal.map_or_else(remove, Err).inspect_err(|_| self.drop_if_unused(id))?;
         self.set.places.remove(place);
         match removed {
             None => drop(self.set.entries.remove(&id)),
@@ -141,11 +159,32 @@ impl<'a> Recorder<'a> {
             (empty.handle.metadata().ok()?.gid() == status.gid()).then_some(())?;
             let folder = Held::at(place.parent()?).ok()?;
             let target = folder.link().join(place.file_name()?);
-            self.remove(place, || fs::rename(path, target)).ok()?;
+            self.remove_if_kept(place, || fs::rename(path, target)).ok()?;
             self.made(place, Some(empty.handle));
             Some(())
         };
         replace().is_some()
+    }
+
+    /// Keeps what an edit from `start` on would replace, and returns whether it could. That edit must come next.
+    pub(super) fn keep_from(&mut self, place: &Path, held: &Held, start: u64) -> bool {
+        let entry = self.set.places.get(place).map(|id| &self.set.entries[id]);
+        let is_kept = entry.is_some_and(|entry| entry.is_new_file || entry.kept_from.is_some_and(|kept| kept <= start));
+        if is_kept || start >= held.status.len() {
+            return true;
+        }
+        self.copied = self.store.copy(held, start, self.set.floor);
+        self.copied.is_some()
+    }
+
+    /// Takes the room that removing or overwriting the file will need. A copy is then used by the edit that needs it.
+    pub(super) fn reserve(&mut self, held: &Held, is_to_be_removed: bool) -> Option<Kept> {
+        if is_to_be_removed && let Some(kept) = self.store.link(held, self.set.floor) {
+            return Some(kept);
+        }
+        let kept = self.store.copy(held, 0, self.set.floor)?;
+        self.store.add_spare(held.inode(), held.stamp(), kept.clone());
+        Some(kept)
     }
 
     pub(super) fn edit_held(&mut self, place: &Path, held: &Held, edit: Edit) {
@@ -157,7 +196,7 @@ impl<'a> Recorder<'a> {
                 entry.state = State::Writing;
             }
         }
-        let floor = self.set.floor;
+        let (floor, copied) = (self.set.floor, self.copied.take());
         let entry = self.set.entry(id);
         entry.note_writes(&held.stamp());
         entry.state = State::Writing;
@@ -177,7 +216,9 @@ impl<'a> Recorder<'a> {
 
         let content = start.map(|start| match start == size {
             true => Content::End(size),
-            false => self.store.copy(held, start, floor).map_or(Content::NotKept, |kept| Content::Bytes(start, kept)),
+            false => copied
+                .or_else(|| self.store.copy(held, start, floor))
+                .map_or(Content::NotKept, |kept| Content::Bytes(start, kept)),
         });
         let entry = self.set.entry(id);
         if let (Some(Content::Bytes(0, kept)), false) = (&content, entry.has_kept_attributes) {

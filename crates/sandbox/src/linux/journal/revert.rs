@@ -2,6 +2,9 @@
 //!
 //! This runs with the guard's rights, on folders that R has had the run of. So it follows no link, acts only where the
 //! policy lets R act, and replaces nothing but the very files that it has checked.
+//!
+//! It removes or overwrites only what it has kept. And once a file that the set destroyed can't come back, the files that
+//! the set made stay, since one of them may be all that is left of it.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::{self, File};
@@ -12,7 +15,7 @@ use std::path::{Path, PathBuf};
 use nix::errno::Errno;
 use nix::fcntl::{AT_FDCWD, RenameFlags, renameat2};
 
-use super::change_set::{Change, ChangeSet, Content, Id, Removed, State};
+use super::change_set::{Change, ChangeSet, Content, Entry, Id, Removed, State};
 use super::file::{self, Attributes, Held, Inode, Stamp};
 use super::recorder::{Edit, Recorder};
 use super::store::Kept;
@@ -42,24 +45,41 @@ struct Revert<'a> {
     stopped: HashSet<Id>,
     /// The removed files that someone has since changed through another name.
     altered: HashSet<Id>,
+    /// Why a file that the set deleted or overwrote can't come back, if there is one.
+    loss: Option<Reason>,
+    /// The moves of folders that stay, last first, each from one place to another.
+    stuck: Vec<(PathBuf, PathBuf)>,
+    /// By where each file now is.
     left: BTreeMap<PathBuf, Reason>,
 }
 
 pub fn run(set: &ChangeSet, recorder: Recorder, policy: &Policy) -> BTreeMap<PathBuf, Reason> {
-    let (live, frozen, stopped, altered, left) = Default::default();
-    let mut revert = Revert { recorder, policy, live, frozen, stopped, altered, left };
+    let (live, frozen, stopped, altered, loss, stuck, left) = Default::default();
+    let mut revert = Revert { recorder, policy, live, frozen, stopped, altered, loss, stuck, left };
     revert.check(set);
     revert.check_removed(set);
+    revert.check_room_for_databases(set);
+    revert.foresee_loss(set);
+    // A file that took another's place must go for that one to come back, and a log must go with its database.
+    let origins = set.entries.values().filter_map(|entry| entry.origin.as_ref());
+    let replaced: HashSet<PathBuf> = origins.map(|(place, _)| database_of(place)).collect();
+    let is_added = |entry: &Entry| {
+        let is_there = entry.state != State::Removed;
+        entry.origin.is_none() && is_there && !entry.is_folder && !replaced.contains(&database_of(&entry.place))
+    };
     for (id, change) in set.changes.iter().rev() {
         if revert.stopped.contains(id) {
             continue;
         }
-        if let Err(reason) = revert.take_back(*id, change) {
-            revert.stopped.insert(*id);
-            let place = if let Change::Moved { to, .. } = change { to } else { change.place() };
-            if let Some(reason) = reason.filter(|_| !place.to_string_lossy().ends_with(INDEX_ENDING)) {
-                revert.left.entry(place.to_owned()).or_insert(reason);
-            }
+        let entry = &set.entries[id];
+        let outcome = match revert.loss {
+            Some(reason) if is_added(entry) => Err(Some(reason)),
+            _ => revert.take_back(*id, change),
+        };
+        match (outcome, change) {
+            (Ok(()), Change::Moved { from, to }) if entry.is_folder => revert.follow_folder(to, from),
+            (Ok(()), _) => {}
+            (Err(reason), _) => revert.stop(*id, entry, change, reason),
         }
     }
     revert.left
@@ -73,7 +93,7 @@ impl Revert<'_> {
         let mut latest_times = HashMap::new();
         for (id, entry) in set.entries.iter().filter(|(_, entry)| entry.state != State::Removed) {
             let found = Held::at(&entry.place).ok();
-            let is_index = entry.place.to_string_lossy().ends_with(INDEX_ENDING) && entry.stamp().is_some();
+            let is_index = is_index(&entry.place) && entry.stamp().is_some();
             match found {
                 Some(held) if is_index || entry.stamp() == Some(held.stamp()) => {
                     self.live.insert(*id, held.inode());
@@ -87,6 +107,7 @@ impl Revert<'_> {
                 _ => {
                     self.stopped.insert(*id);
                     self.left.insert(entry.place.clone(), Reason::ChangedSince);
+                    self.note_loss(entry, Reason::ChangedSince);
                     // If R went on from someone else's version, that version comes back.
                     if entry.state != State::TakenOver {
                         self.freeze(&entry.place);
@@ -94,7 +115,8 @@ impl Revert<'_> {
                 }
             }
         }
-        for (_, change) in set.changes.iter().filter(|(_, change)| !change.is_kept()) {
+        for (id, change) in set.changes.iter().filter(|(_, change)| !change.is_kept()) {
+            self.note_loss(&set.entries[id], Reason::NotKept);
             self.left.insert(change.place().to_owned(), Reason::NotKept);
             self.freeze(change.place());
         }
@@ -126,6 +148,90 @@ impl Revert<'_> {
         }
     }
 
+    /// A database must not turn out to be too large to keep after its log has been taken back.
+    fn check_room_for_databases(&mut self, set: &ChangeSet) {
+        let files = || set.entries.iter().filter(|(_, entry)| !entry.is_folder && !is_index(&entry.place));
+        let logs = files().map(|(_, entry)| &entry.place).filter(|place| database_of(place) != **place);
+        let databases: HashSet<PathBuf> = logs.map(|place| database_of(place)).collect();
+        let mut reserved = Vec::new();
+        for (id, entry) in files().filter(|(_, entry)| databases.contains(&database_of(&entry.place))) {
+            let Ok(held) = self.find(*id, &entry.place) else { continue };
+            if entry.origin.is_some() && entry.kept_from.is_none() {
+                continue;
+            }
+            match self.recorder.reserve(&held, entry.origin.is_none()) {
+                Some(kept) => reserved.push(kept),
+                None => {
+                    self.left.insert(entry.place.clone(), Reason::NotKept);
+                    self.freeze(&entry.place);
+                }
+            }
+        }
+    }
+
+    /// The set may have destroyed a file before it made another, and then the loss would be met too late.
+    fn foresee_loss(&mut self, set: &ChangeSet) {
+        let ours: HashSet<Inode> = self.live.values().copied().collect();
+        let (mut moved, mut removed) = (HashSet::<&Path>::new(), HashSet::<&Path>::new());
+        for (id, change) in set.changes.iter().rev() {
+            let entry = &set.entries[id];
+            match change {
+                Change::Moved { from, to } | Change::Exchanged(from, to, _) => moved.extend([&**from, &**to]),
+                Change::Removed(place, Removed::Folder(_)) => _ = removed.insert(place),
+                Change::Removed(place, _) | Change::Edited(place, ..) if self.frozen.contains(place) => {
+                    self.note_loss(entry, self.reason_at(place));
+                }
+                // What is at a place in a folder that has moved since says nothing of what will be there.
+                Change::Removed(place, _) if !place.ancestors().skip(1).any(|folder| moved.contains(folder)) => {
+                    let is_taken = Held::at(place).is_ok_and(|held| !ours.contains(&held.inode()));
+                    let is_gone = |folder: &Path| !removed.contains(folder) && Held::at(folder).is_err();
+                    if is_taken || place.parent().is_some_and(is_gone) {
+                        self.note_loss(entry, Reason::ChangedSince);
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// For an entry that stays as it is.
+    fn note_loss(&mut self, entry: &Entry, reason: Reason) {
+        let is_destroyed = entry.state == State::Removed || entry.is_rewritten;
+        if is_destroyed && entry.origin.is_some() && !entry.is_folder && !is_index(&entry.place) {
+            self.loss.get_or_insert(reason);
+        }
+    }
+
+    /// Why a place is frozen.
+    fn reason_at(&self, place: &Path) -> Reason {
+        files_of(&database_of(place)).find_map(|file| self.left.get(&file).copied()).unwrap_or(Reason::ChangedSince)
+    }
+
+    /// Leaves the entry as this change left it, and names it where it now is.
+    fn stop(&mut self, id: Id, entry: &Entry, change: &Change, reason: Option<Reason>) {
+        self.stopped.insert(id);
+        self.note_loss(entry, reason.unwrap_or_else(|| self.reason_at(change.place())));
+        let (place, reason) = match change {
+            Change::Moved { from, to } => (&**to, reason.or_else(|| Some(self.reason_at(from)))),
+            _ => (change.place(), reason),
+        };
+        if let Some(reason) = reason.filter(|_| !is_index(place)) {
+            let follow = |place: PathBuf, (from, to): &(PathBuf, PathBuf)| moved(&place, from, to).unwrap_or(place);
+            self.left.entry(self.stuck.iter().rev().fold(place.to_owned(), follow)).or_insert(reason);
+        }
+        if let (Change::Moved { from, to }, true) = (change, entry.is_folder) {
+            self.stuck.push((from.clone(), to.clone()));
+        }
+    }
+
+    /// What has been left alone in a folder has moved with it.
+    fn follow_folder(&mut self, from: &Path, to: &Path) {
+        let follow = |(place, reason): (PathBuf, Reason)| (moved(&place, from, to).unwrap_or(place), reason);
+        self.left = std::mem::take(&mut self.left).into_iter().map(follow).collect();
+        let frozen: Vec<_> = self.frozen.iter().filter_map(|place| moved(place, from, to)).collect();
+        self.frozen.extend(frozen);
+    }
+
     /// A database and its logs are only sound together.
     fn freeze(&mut self, place: &Path) {
         let database = database_of(place);
@@ -149,8 +255,11 @@ impl Revert<'_> {
                 self.recorder.exchange(first, second, exchange).map_err(explain)
             }
             Change::Edited(place, attributes, content) => {
-                let held = self.find(id, place)?;
+                let mut held = self.find(id, place)?;
                 self.policy.check_write(place).map_err(|_| Reason::Failed)?;
+                if let Some(Content::End(start) | Content::Bytes(start, _)) = content {
+                    held = self.keep_for_edit(id, place, held, *start)?;
+                }
                 self.edit(place, &held, attributes, content.as_ref()).map_err(|_| Some(Reason::Failed))
             }
         }
@@ -160,9 +269,10 @@ impl Revert<'_> {
         let is_folder = self.find(id, place)?.status.is_dir();
         let slot = self.slot(place)?;
         let remove = || if is_folder { fs::remove_dir(&slot.path) } else { fs::remove_file(&slot.path) };
-        self.recorder.remove(place, remove).map_err(|error| match error.kind() {
+        self.recorder.remove_if_kept(place, remove).map_err(|error| match error.kind() {
             // What is in the folder is someone else's, or has been named.
             ErrorKind::DirectoryNotEmpty => None,
+            ErrorKind::QuotaExceeded => Some(Reason::NotKept),
             _ => Some(Reason::Failed),
         })
     }
@@ -186,6 +296,19 @@ impl Revert<'_> {
         self.live.insert(id, held.inode());
         // The file is back, but the changes before its removal must not be taken back over someone else's.
         if self.altered.contains(&id) { Err(Some(Reason::ChangedSince)) } else { result.map_err(explain) }
+    }
+
+    /// Returns the file to edit. One that is too large to copy is kept as it is, and an empty one takes its place.
+    fn keep_for_edit(&mut self, id: Id, place: &Path, held: Held, start: u64) -> Result<Held, Option<Reason>> {
+        if self.recorder.keep_from(place, &held, start) {
+            return Ok(held);
+        }
+        if start > 0 || self.slot(place).is_err() || !self.recorder.replace_with_empty(place, held.handle) {
+            return Err(Some(Reason::NotKept));
+        }
+        let empty = Held::at(place).map_err(explain)?;
+        self.live.insert(id, empty.inode());
+        Ok(empty)
     }
 
     /// The file keeps its inode, since its other names and the descriptors that are open on it must see the change.
@@ -265,6 +388,15 @@ fn copy_out(kept: &Kept, path: &Path) -> io::Result<()> {
     let mut source = File::open(kept.path()?)?;
     let mut target = File::options().write(true).create_new(true).mode(0o600).open(path)?;
     file::write_from(&mut source, &mut target, 0).inspect_err(|_| drop(fs::remove_file(path)))
+}
+
+/// Where a place is after a folder has moved, if it is in that folder.
+fn moved(place: &Path, from: &Path, to: &Path) -> Option<PathBuf> {
+    Some(to.iter().chain(place.strip_prefix(from).ok()?).collect())
+}
+
+fn is_index(place: &Path) -> bool {
+    place.to_string_lossy().ends_with(INDEX_ENDING)
 }
 
 fn database_of(place: &Path) -> PathBuf {
