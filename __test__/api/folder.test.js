@@ -73,6 +73,7 @@ test('a session whose folder was deleted works on, and can restart once the fold
     scratch,
     `const r = await startSession({ rHome })
     const cwd = process.cwd()
+    process.chdir('..')
     rmSync(cwd, { recursive: true })
     show((await r.eval('x <- 1', { changes: true })).changes.variables.length)
     show(await r.restart().catch((error) => [error.code, error.message]))

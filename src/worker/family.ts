@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs'
 
+import { attempt } from '../attempt.js'
 import { addon } from '../native/addon.js'
 import type { Channel, GuardEvent, WorkerGuard } from '../native/binding.js'
 import { RefCount } from '../ref-count.js'
@@ -33,9 +34,9 @@ export class Family {
   #isFirstDoomed = false
 
   constructor(launch: RLaunch, tempRoot: string | undefined, channel: Channel, first: Member) {
-    if (!existsSync(launch.cwd)) throw new Error(`the folder ${launch.cwd} does not exist`)
+    const cwd = folderToEnter(launch)
     const stores = process.platform === 'linux' ? launch.sandbox?.nameUndoStores(tempRoot ?? '') : undefined
-    const options = launchOptions(launch, tempRoot, stores)
+    const options = { ...launchOptions(launch, tempRoot, stores), cwd }
     this.launch = launch
     this.#first = first
     this.#native = new (addon().WorkerGuard)(options, channel, () => this.catchUp())
@@ -133,6 +134,13 @@ export class Family {
     void this.#supervision.close()
     return this.#cleanedUp
   }
+}
+
+/** A deleted folder can't be entered, but R can inherit it from a process that is still in it, as a headless session is. */
+function folderToEnter({ cwd }: RLaunch): string | undefined {
+  if (existsSync(cwd)) return cwd
+  if ((attempt(() => process.cwd()) ?? cwd) !== cwd) throw new Error(`the folder ${cwd} does not exist`)
+  return undefined
 }
 
 /** R puts this in the environment of all that it starts, and each workspace has a temp folder of its own. */

@@ -40,7 +40,7 @@ export interface RLaunch {
 
 /** An R in a sandbox needs `tempRoot`, the folder that all of its temp folders will be in. */
 export function launchOptions(launch: RLaunch, tempRoot = '', undoStores: string[] = []): LaunchOptions {
-  const { home, args, cwd, keepChildren, mode, maxMemory } = launch
+  const { home, args, keepChildren, mode, maxMemory } = launch
   const { env: given = launch.env, policy } = launch.sandbox?.prepare(tempRoot, undoStores) ?? {}
   const env = Object.fromEntries(
     Object.entries(given).filter((entry): entry is [string, string] => entry[1] !== undefined),
@@ -62,7 +62,6 @@ export function launchOptions(launch: RLaunch, tempRoot = '', undoStores: string
     guard: executable('arf-guard'),
     argv: [...prepareFor(home, env), executable('arf-r'), ...flags, ...args],
     env,
-    cwd,
     ownGroup: !mode,
     // A confined process can open no file once its guard has gone, so none is left to run on.
     sweep: !mode && (!keepChildren || policy !== undefined),
