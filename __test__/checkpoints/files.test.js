@@ -175,14 +175,27 @@ bytes[0] = 49
 wait("go"); bytes[1] = 50
 wait("idle"); late = open("late", "w"); late.write("new"); late.flush(); time.sleep(60)`,
   )
-  await r.eval(
-    'system("setsid /usr/bin/python3 child.py", wait = FALSE); while (readChar("mapped", 1) != "1") Sys.sleep(0.01)',
-  )
-  await r.eval('file.create("go"); while (readChar("mapped", 2) != "12") Sys.sleep(0.01)')
+  await r.eval(`system("setsid /usr/bin/python3 child.py", wait = FALSE)
+    while (readChar("mapped", 1) != "1") Sys.sleep(0.01)
+    file.create("go"); while (readChar("mapped", 2) != "12") Sys.sleep(0.01)`)
   write('idle', '')
   await waitFor(() => read('late') === 'new')
   t.deepEqual(await undo(r), only({ restored: ['late', 'mapped'], removed: ['go'] }))
-  t.deepEqual(['mapped', 'late'].map(read), ['1bc', 'old'])
+  t.deepEqual(['mapped', 'late'].map(read), ['abc', 'old'])
+})
+
+test('what a job from an earlier step does is not the work of a later one', async (t) => {
+  const { r, read, write } = await startWithFiles(t, { input: 'old' })
+  write(
+    'job.sh',
+    `exec > log; echo 1; until [ -e go ]; do sleep 0.01; done
+echo 2; echo job > own; cp own child; rm input
+/usr/bin/python3 -c 'import threading; threading.Thread(target=lambda: open("thread", "w")).start()'`,
+  )
+  await r.eval('system("sh job.sh", wait = FALSE); while (!isTRUE(file.size("log") > 0)) Sys.sleep(0.01)')
+  await r.eval('system("touch go"); while (!file.exists("thread")) Sys.sleep(0.01)')
+  t.deepEqual(await undo(r), only({ removed: ['go'] }))
+  t.deepEqual(['log', 'own', 'child', 'thread', 'input'].map(read), ['1\n2\n', 'job\n', 'job\n', '', null])
 })
 
 test('a removal or a rename costs no copy, and links stay links', async (t) => {

@@ -23,7 +23,7 @@ use nix::unistd::Pid;
 
 use crate::{FileOrder, FileReply, JournalSettings, Policy};
 use change_set::ChangeSet;
-use processes::{Owner, Processes};
+use processes::{Owner, Processes, Start};
 pub use recorder::{Edit, Recorder};
 pub use store::EMPTY_FOLDER;
 use store::Store;
@@ -57,7 +57,8 @@ impl Journal {
         Self { settings, store, processes: Processes::default(), workspaces: HashMap::new(), ended: BTreeMap::new() }
     }
 
-    /// Returns what records the thread's change to these places, unless none of them is in the journal.
+    /// Returns what records the thread's change to these places, unless none of them is in the journal or the thread
+    /// works for an earlier step.
     pub fn recorder(&mut self, policy: &Policy, thread: Pid, places: &[&Path]) -> Option<Recorder<'_>> {
         if self.workspaces.is_empty() || !places.iter().any(|place| covers(policy, place)) {
             return None;
@@ -69,13 +70,16 @@ impl Journal {
         };
         let workspace = self.workspaces.get_mut(mark)?;
         workspace.may_hold_files = true;
+        if self.processes.is_earlier(thread, &workspace.owner) {
+            return None;
+        }
         workspace.set.has_room(self.settings.most_changes).then(|| Recorder::new(&mut workspace.set, &mut self.store))
     }
 
     pub fn obey(&mut self, order: FileOrder, policy: &Policy) -> FileReply {
         match order {
             FileOrder::Begin { workspace: mark, worker, set } => {
-                let owner = Owner { mark, worker: Pid::from_raw(worker) };
+                let owner = Owner { mark, worker: Pid::from_raw(worker), since: Start::now() };
                 return self.begin(owner, set, policy);
             }
             FileOrder::End { workspace } => return self.end(&workspace),

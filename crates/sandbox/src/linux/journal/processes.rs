@@ -5,6 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
+use std::fmt::Display;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirEntryExt, MetadataExt};
@@ -20,10 +21,16 @@ use crate::Policy;
 const CHECKPOINT_NAME: &[u8] = b"arf-checkpoint";
 
 /// A workspace's processes are those in its worker's session, those with its mark, and their descendants.
+/// Those that began before `since`, and their descendants, work for an earlier step, so a set leaves them out.
 pub struct Owner {
     pub mark: String,
     pub worker: Pid,
+    pub since: Start,
 }
+
+/// When a process began, in the kernel's ticks. Within one tick, the pids give the order.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub struct Start(u64, i32);
 
 pub struct WrittenFile {
     pub place: PathBuf,
@@ -38,6 +45,8 @@ pub struct WrittenFile {
 pub struct Processes {
     /// The mark of each session that has been looked up since the workspaces last changed.
     marks: HashMap<Pid, Option<String>>,
+    /// Whether each thread that has been looked up since then works for an earlier step.
+    earlier: HashMap<Pid, bool>,
     /// The processes that are not confined, each with the inode of its folder in `/proc`, since a pid can be reused.
     outsiders: HashSet<(Pid, u64)>,
 }
@@ -52,8 +61,14 @@ impl Processes {
         self.marks.entry(getsid(Some(thread)).ok()?).or_insert_with(find).as_ref()
     }
 
+    pub fn is_earlier(&mut self, thread: Pid, owner: &Owner) -> bool {
+        let look_up = || process_of(thread).is_none_or(|pid| owner.is_earlier(pid));
+        thread != owner.worker && *self.earlier.entry(thread).or_insert_with(look_up)
+    }
+
     pub fn forget_owners(&mut self) {
         self.marks.clear();
+        self.earlier.clear();
     }
 
     pub fn written_files(&mut self, owner: &Owner, policy: &Policy) -> Vec<WrittenFile> {
@@ -62,7 +77,7 @@ impl Processes {
         // A process may hand a descriptor to a new child and close its own, between the list and the look at it.
         for _ in 0..2 {
             for pid in self.confined(&mut seen) {
-                if lineage(pid).any(|ancestor| owner.has(ancestor)) {
+                if lineage(pid).any(|ancestor| owner.has(ancestor)) && !owner.is_earlier(pid) {
                     // A file can be mapped and then closed, so the descriptors are read first.
                     add_descriptors(pid, pid == owner.worker, &mut files);
                     add_mappings(pid, &mut files);
@@ -91,7 +106,28 @@ impl Processes {
     }
 }
 
+impl Start {
+    /// A new thread gets its time and its id from the same sources as a new process.
+    pub fn now() -> Self {
+        let thread = std::thread::Builder::new().spawn(|| Self::of("thread-self"));
+        // If that fails, every process counts as an earlier one, whose files are left alone.
+        thread.ok().and_then(|thread| thread.join().ok()?).unwrap_or(Self(u64::MAX, 0))
+    }
+
+    fn of(process: impl Display) -> Option<Self> {
+        let status = fs::read(format!("/proc/{process}/stat")).ok()?;
+        let status = String::from_utf8_lossy(&status);
+        // The name, which can hold anything, is the second field, and the time is the twenty-second.
+        let ticks = status.rsplit_once(')')?.1.split_ascii_whitespace().nth(19)?.parse().ok()?;
+        Some(Self(ticks, status.split_once(' ')?.0.parse().ok()?))
+    }
+}
+
 impl Owner {
+    fn is_earlier(&self, pid: Pid) -> bool {
+        lineage(pid).take_while(|pid| *pid != self.worker).filter_map(Start::of).any(|start| start < self.since)
+    }
+
     fn has(&self, pid: Pid) -> bool {
         let has_mark =
             |variables: Vec<u8>| variables.split(|byte| *byte == 0).any(|entry| entry == self.mark.as_bytes());
@@ -105,6 +141,12 @@ impl Owner {
 fn lineage(pid: Pid) -> impl Iterator<Item = Pid> {
     let parent = |pid: &Pid| Some(read_status(*pid)?.1).filter(|parent| parent.as_raw() != 0 && *parent != getpid());
     std::iter::successors(Some(pid), parent)
+}
+
+fn process_of(thread: Pid) -> Option<Pid> {
+    let status = fs::read(format!("/proc/{thread}/status")).ok()?;
+    let status = String::from_utf8_lossy(&status);
+    status.lines().find_map(|line| line.strip_prefix("Tgid:")?.trim().parse().ok()).map(Pid::from_raw)
 }
 
 /// A process whose ancestor ends while this looks is not taken for one.
