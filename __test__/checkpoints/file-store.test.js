@@ -99,7 +99,7 @@ test('an undo overwrites or removes only what it has kept for a redo', async (t)
 test('on a disk that is nearly full, an undo leaves what is left of a file that was not kept', async (t) => {
   const { run, call } = await startOnOwnDisk(t, 'seq 1000 > raw.csv && head -c 19800K /dev/zero > filler')
   await run('saveRDS(readLines("raw.csv"), "raw.rds"); unlink("raw.csv")')
-  t.regex((await call('r_undo')).text, /no room to keep them: raw\.csv, raw\.rds$/)
+  t.regex((await call('r_undo')).text, /no room to keep them .*: raw\.csv, raw\.rds$/)
   t.is((await run('cat(length(readRDS("raw.rds")))')).output, '1000')
 })
 
@@ -111,5 +111,5 @@ test('the store gives way on a disk that is nearly full, and git does not see it
   const { text } = await run('writeBin(raw(11.5 * 2^20), "new")')
   t.regex(text, /dropped to make room, so an undo can't put them back: "old"/)
   t.like(await run('writeBin(raw(6 * 2^20), "more"); cat(file.size("more") / 2^20)'), { status: 'done', output: '6' })
-  t.regex((await call('r_undo', { steps: 3 })).text, /Files removed: more, new\nFiles not put back, .*: old$/)
+  t.regex((await call('r_undo', { steps: 3 })).text, /Files removed: more, new\nFiles left alone, .*: old$/)
 })
