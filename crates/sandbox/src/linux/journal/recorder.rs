@@ -6,6 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use nix::fcntl::readlinkat;
+use nix::fcntl::{PosixFadviseAdvice, posix_fadvise};
 use nix::unistd::geteuid;
 
 use super::change_set::{Change, ChangeSet, Content, Id, Removed, State};
@@ -151,7 +152,11 @@ impl<'a> Recorder<'a> {
             return false;
         }
         let open = File::options().read(true).write(true).open(held.link()).ok().filter(file::is_replaceable);
-        let Some(stand_in) = open.and_then(|open| self.store.make_stand_in(&held, &open)) else { return false };
+        let Some(open) = open else { return false };
+        let Some(stand_in) = self.store.make_stand_in(&held, &open) else { return false };
+        // Truncating would have freed the old content's pages for the new content, and getting others can be far slower.
+        let _ = posix_fadvise(&open, 0, 0, PosixFadviseAdvice::POSIX_FADV_DONTNEED);
+        drop(open);
         let mut replace = || {
             let path = stand_in.path().ok()?;
             let empty = Held::new(File::open(&path).ok()?).ok()?;
