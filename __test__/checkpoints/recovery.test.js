@@ -60,7 +60,7 @@ test('R that ignores an interrupt is killed, and the workspace comes back', asyn
   await loadNative(r, scratch)
   const stuck = r.pid
   const abort = new AbortController()
-  const spinning = r.eval('x <- 1; { cat("spinning"); .Call("spin") }', {
+  const spinning = r.eval('x <- 1; suspendInterrupts({ cat("spinning"); .Call("spin") })', {
     signal: abort.signal,
     onOutput: () => abort.abort(),
   })

@@ -101,7 +101,10 @@ test('a checkpoint brings back an R that has crashed, or that ignores interrupts
 
   const stuck = r.pid
   const abort = new AbortController()
-  const spinning = r.eval('{ cat("spinning"); .Call("spin") }', { signal: abort.signal, onOutput: () => abort.abort() })
+  const spinning = r.eval('suspendInterrupts({ cat("spinning"); .Call("spin") })', {
+    signal: abort.signal,
+    onOutput: () => abort.abort(),
+  })
   t.like(await t.throwsAsync(spinning), { data: { running: true } })
   await r.rollback(checkpoint)
   t.deepEqual([await text(r, 'x'), isAlive(stuck)], ['1', false])

@@ -43,7 +43,9 @@ test("parallel branches have their own threads, and their own event loop's descr
 
 test('threads come back with a recovery, and an idle one can still be signalled', async (t) => {
   const r = await startBusy(t, { recover: true })
-  await r.eval('while (!any(grepl("poll", sapply(Sys.glob("/proc/self/task/*/wchan"), readLines, warn = FALSE)))) NULL')
+  await r.eval(
+    'while (!any(grepl("poll", sapply(Sys.glob("/proc/self/task/*/wchan"), function(path) try(readLines(path, warn = FALSE), TRUE))))) NULL',
+  )
   await t.throwsAsync(r.eval('check(); tools::pskill(Sys.getpid(), tools::SIGKILL)'), { code: 'R_EXITED' })
   t.is(await text(r, 'check(), .C("signal_waiter", 0L)[[1]]'), '2 0')
 })

@@ -49,14 +49,17 @@ for (const [kind, ending, code] of [
 test('r_interrupt says that the workspace went back when R had to be killed', async (t) => {
   const { run, call, scratch } = await startMcp(t, ['--wait', '600000'])
   await runToEnd(run, `dyn.load("${scratch.compileNative()}")`)
-  const running = run('x <- 1; { file.create("stuck"); .Call("spin") }')
+  const running = run('x <- 1; suspendInterrupts({ file.create("stuck"); .Call("spin") })')
   await waitFor(() => scratch.has('work/stuck'))
   const interrupted = await call('r_interrupt')
   t.like(interrupted, { status: 'recovered' })
   t.like(await running, { status: 'recovered', error: { code: 'R_INTERRUPTED', workspace: 'rolledBack' } })
   t.is((await runToEnd(run, 'exists("x")')).output, '[1] FALSE\n')
 
-  await runUntilOutput((code) => call('r_eval', { code, wait_ms: 50 }), 'x <- 1; { cat("stuck\\n"); .Call("spin") }')
+  await runUntilOutput(
+    (code) => call('r_eval', { code, wait_ms: 50 }),
+    'x <- 1; suspendInterrupts({ cat("stuck\\n"); .Call("spin") })',
+  )
   const own = await call('r_interrupt')
   t.like(own, { status: 'recovered' })
   t.regex(own.text, /ignored the interrupt.*back as it was before this request/)
