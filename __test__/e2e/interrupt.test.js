@@ -11,8 +11,10 @@ const runaways = [
   'system("sleep 600", intern = TRUE)',
   'system("sleep 600", timeout = 600)',
   'repeat system("sleep 600")',
-  // A signal to R's group doesn't end these two. The worker finds them in /proc, which only Linux has.
-  ...(process.platform === 'linux' ? ['readLines(pipe("sleep 600"))', 'system("trap \'\' INT; sleep 600")'] : []),
+  // A signal to R's group doesn't end these. The worker finds them in /proc, which only Linux has.
+  ...(process.platform === 'linux'
+    ? ['readLines(pipe("sleep 600"))', 'system("trap \'\' INT; sleep 600")', 'repeat system("true", timeout = 600)']
+    : []),
   'tryCatch(Sys.sleep(600), interrupt = function(i) NULL)',
   'parallel::mclapply(1:2, function(i) Sys.sleep(600), mc.cores = 2)',
 ]

@@ -1,9 +1,8 @@
-//! The program that R is waiting for, when its process group won't reach it: on R 4.6 `pipe()` makes a group of its
-//! own, and some programs ignore an interrupt.
+//! Finding and signalling the programs that R has started.
 
 use std::time::Duration;
 
-use nix::sys::signal::{Signal, kill};
+use nix::sys::signal::{Signal, kill, killpg};
 use nix::time::{ClockId, clock_gettime};
 use nix::unistd::{Pid, getpid, getsid};
 
@@ -13,8 +12,22 @@ const BOOT_CLOCK: ClockId = ClockId::CLOCK_BOOTTIME;
 #[cfg(not(target_os = "linux"))]
 const BOOT_CLOCK: ClockId = ClockId::CLOCK_MONOTONIC;
 
-/// Signals R's newest child, if it is no older than `age`, and that child's descendants. Other children, and those
-/// that have left the session as processx's do, are background jobs.
+/// Signals the process group that R leads. Where its members can be listed, R itself is left out.
+pub fn signal_group(signal: Signal) {
+    let r = getpid();
+    if cfg!(not(target_os = "linux")) {
+        let _ = killpg(r, signal);
+    }
+    for process in arf_process::table::live_processes() {
+        if process.group == r.as_raw() && process.pid != r.as_raw() {
+            let _ = kill(Pid::from_raw(process.pid), signal);
+        }
+    }
+}
+
+/// Signals R's newest child, if it is no older than `age`, and that child's descendants. That is the program that R is
+/// waiting for, which may have a group of its own, as `pipe()` gives it on R 4.6. Other children, and those that have left
+/// the session as processx's do, are background jobs.
 pub fn signal_newest_child(signal: Signal, age: Duration) {
     let Ok(uptime) = clock_gettime(BOOT_CLOCK).map(Duration::from) else { return };
     let earliest = (uptime.saturating_sub(age).as_millis() / MS_PER_TICK) as u64;

@@ -6,6 +6,7 @@ mod fonts;
 #[cfg(target_os = "linux")]
 pub mod heap;
 mod idle;
+mod interrupt;
 mod own_threads;
 mod process;
 
@@ -13,5 +14,6 @@ pub use capture::Capture;
 #[cfg(target_os = "linux")]
 pub use descendants::{CHECKPOINT_NAME, is_checkpoint, name_of};
 pub use idle::wait_for_owner;
+pub use interrupt::{ignores_interrupts, interrupt_children, interrupt_r, kill_awaited_child};
 pub use own_threads::*;
 pub use process::*;

@@ -1,4 +1,4 @@
-//! The worker as a process: its descriptors, threads, signals and forks.
+//! The worker as a process: its descriptors, its group and its forks.
 //!
 //! `unsafe`: inherited descriptors are known only by number, and a few libc calls have no safe wrapper.
 #![allow(unsafe_code)]
@@ -6,20 +6,15 @@
 use std::fs::File;
 use std::io::{self, IoSliceMut};
 use std::os::fd::{AsRawFd, FromRawFd, RawFd};
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::Duration;
 
 use nix::libc;
-use nix::sys::pthread::{Pthread, pthread_kill, pthread_self};
-use nix::sys::signal::{Signal, kill, killpg};
+use nix::sys::signal::{Signal, kill};
 use nix::sys::socket::{ControlMessageOwned, MsgFlags, recvmsg};
 use nix::unistd::{Pid, getpgrp, getpid, write};
 
-use super::descendants::signal_newest_child;
 use super::own_threads::while_idle;
 
-static R_THREAD: OnceLock<usize> = OnceLock::new();
 static FORKED: AtomicBool = AtomicBool::new(false);
 
 /// Call first, on the thread that will run R.
@@ -28,7 +23,7 @@ pub fn inherit_descriptors() -> io::Result<[File; 4]> {
         FORKED.store(true, Relaxed);
         super::fonts::forget_font_thread();
     }
-    R_THREAD.get_or_init(|| pthread_self() as usize);
+    super::interrupt::note_r_thread();
     // SAFETY: the handler stores a flag, and calls only what the C library keeps usable after a fork.
     unsafe { libc::pthread_atfork(None, None, Some(mark_forked)) };
     Ok([claim(3)?, claim(4)?, claim(5)?, claim(6)?])
@@ -60,33 +55,6 @@ pub fn read_with_descriptors(socket: &File, byte: &mut u8) -> io::Result<Vec<Fil
 
 pub fn is_forked() -> bool {
     FORKED.load(Relaxed)
-}
-
-pub fn ignores_interrupts() -> bool {
-    // SAFETY: with no new action, this only reads the current one into plain data.
-    unsafe {
-        let mut action: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(libc::SIGINT, std::ptr::null(), &mut action);
-        action.sa_sigaction == libc::SIG_IGN
-    }
-}
-
-pub fn interrupt_r() {
-    if let Some(thread) = R_THREAD.get() {
-        let _ = pthread_kill(*thread as Pthread, Signal::SIGINT);
-    }
-}
-
-/// `age` is how long the request has been running.
-pub fn interrupt_children(age: Duration) {
-    if leads_group() {
-        let _ = killpg(getpgrp(), Signal::SIGINT);
-    }
-    signal_newest_child(Signal::SIGINT, age);
-}
-
-pub fn kill_awaited_child(age: Duration) {
-    signal_newest_child(Signal::SIGKILL, age);
 }
 
 pub fn kill_own_group() -> ! {
