@@ -13,8 +13,16 @@ pub struct Process {
 
 /// Zombies are left out.
 pub fn live_processes() -> Vec<Process> {
-    let pids = fs::read_dir("/proc").into_iter().flatten();
-    pids.filter_map(|entry| read(entry.ok()?.file_name().to_str()?.parse().ok()?)).collect()
+    pids().filter_map(read).collect()
+}
+
+/// Zombies are among them. This is far quicker than reading about each.
+pub fn pids() -> impl Iterator<Item = i32> {
+    fs::read_dir("/proc").into_iter().flatten().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
+}
+
+pub fn is_live(pid: i32) -> bool {
+    read(pid).is_some()
 }
 
 fn read(pid: i32) -> Option<Process> {

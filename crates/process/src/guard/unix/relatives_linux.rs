@@ -2,10 +2,11 @@
 
 use std::io;
 
-use arf_process::table::live_processes;
+use arf_process::table::{is_live, pids};
 use nix::sys::prctl;
 use nix::sys::signal::Signal;
-use nix::unistd::{Pid, getpid};
+use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid};
+use nix::unistd::{Pid, getpgid};
 
 /// Also keeps a container's init, which may never reap, from leaving zombies in the group.
 pub fn adopt_orphans() -> io::Result<()> {
@@ -17,12 +18,12 @@ pub fn die_with_parent() -> io::Result<()> {
 }
 
 pub fn live_children() -> Vec<Pid> {
-    let guard = getpid().as_raw();
-    live_processes().iter().filter(|process| process.parent == guard).map(|child| Pid::from_raw(child.pid)).collect()
+    let peek = WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT;
+    pids().map(Pid::from_raw).filter(|pid| waitid(Id::Pid(*pid), peek) == Ok(WaitStatus::StillAlive)).collect()
 }
 
 pub fn group_has_live_member(group: Pid) -> bool {
-    live_processes().iter().any(|process| process.group == group.as_raw())
+    pids().any(|pid| getpgid(Some(Pid::from_raw(pid))) == Ok(group) && is_live(pid))
 }
 
 /// Whether the process was started with this `NAME=value` in its environment.
