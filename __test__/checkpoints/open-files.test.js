@@ -7,6 +7,7 @@ import { text } from '../helpers/checkpoints.js'
 import { isAlive, waitUntilGone } from '../helpers/processes.js'
 import { startOwn } from '../helpers/sessions.js'
 import { test } from '../helpers/test.js'
+import { waitFor } from '../helpers/wait.js'
 
 const LOST = { code: 'R_ERROR', message: /was lost when the workspace went back or was copied/ }
 
@@ -81,7 +82,8 @@ test('a cluster and a pipe are lost, and their processes end with the R that had
   for (const name of [
     /sockconn/,
     /exec cat \(pipe\)/,
-    /child process cat/,
+    // The pipe's process may not have become `cat` yet. Until it becomes the shell, it has R's name.
+    new RegExp(`child process (arf-r|sh|cat) \\(pid (?!${worker}\\))`),
     new RegExp(`child process R \\(pid ${worker}\\)`),
   ])
     t.regex(lost.join('\n'), name)
@@ -90,12 +92,40 @@ test('a cluster and a pipe are lost, and their processes end with the R that had
   await waitUntilGone(worker)
 })
 
+for (const sandbox of [false, true]) {
+  test(`a child that has finished is not lost, and one that was cut short is${sandbox ? ', in the sandbox' : ''}`, async (t) => {
+    const { r } = await startOwn(t, { sandbox })
+    const start = async () => Number(await text(r, 'system("sleep 300 >/dev/null & echo $!", intern = TRUE)'))
+    const [finishing, running] = [await start(), await start()]
+    const checkpoint = await r.checkpoint()
+    process.kill(finishing)
+    await waitUntilGone(finishing)
+    // By the second time, both children and the R that had them are gone.
+    for (let round = 0; round < 2; round++) {
+      t.regex((await r.rollback(checkpoint)).lost.join(), new RegExp(`^the child process \\S+ \\(pid ${running}\\)$`))
+      await waitUntilGone(running)
+    }
+  })
+}
+
+test('a child that a crash has ended is lost', async (t) => {
+  const { r } = await startOwn(t)
+  const child = Number(await text(r, 'system("sleep 300 >/dev/null & echo $!", intern = TRUE)'))
+  const checkpoint = await r.checkpoint()
+  await t.throwsAsync(r.eval('tools::pskill(Sys.getpid(), tools::SIGKILL)'), { code: 'R_EXITED' })
+  await waitUntilGone(child)
+  t.regex((await r.rollback(checkpoint)).lost.join(), new RegExp(`\\(pid ${child}\\)$`))
+})
+
 test("closing a fork ends what it started, even outside its group, and nothing of its parent's", async (t) => {
   const { r } = await startOwn(t)
   const startDaemon = async (session) =>
     Number(await text(session, `system("setsid sh -c 'echo $$; exec sleep 300 >/dev/null' &", intern = TRUE)`))
   const fork = await r.fork()
   const [parents, forks] = [await startDaemon(r), await startDaemon(fork)]
+  // A daemon is known by its environment, which can't be read in the middle of an `exec`.
+  const read = (name) => readFileSync(`/proc/${forks}/${name}`, 'latin1')
+  await waitFor(() => read('cmdline').startsWith('sleep') && read('environ'))
   await fork.close()
   t.deepEqual([isAlive(parents), isAlive(forks)], [true, false])
   await r.close()

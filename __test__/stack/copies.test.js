@@ -1,3 +1,6 @@
+import { once } from 'node:events'
+import { createServer } from 'node:http'
+
 import { text } from '../helpers/checkpoints.js'
 import { inCopies } from '../helpers/in-copies.js'
 import { startOwn } from '../helpers/sessions.js'
@@ -41,6 +44,48 @@ test("mirai's results go back, and its daemons are lost but can be started again
     ["mirai's daemons, which `daemons()` starts again"],
   )
   t.is(await text(r, 'done$data, { daemons(1); mirai(5)[] }'), '2 5')
+})
+
+test('a connection that curl only keeps for reuse is not lost, and a request under way is', async (t) => {
+  const server = createServer({ keepAliveTimeout: 0 }, (request, reply) => {
+    if (request.url === '/') return reply.end('whole')
+    reply.write('part\n')
+  }).listen(0, '127.0.0.1')
+  t.teardown(() => server.close().closeAllConnections())
+  await once(server, 'listening')
+  const address = `127.0.0.1:${server.address().port}`
+  const { r } = await startOwn(t)
+  const lost = async () => (await r.rollback(await r.checkpoint())).lost
+  await r.eval(`Sys.setenv(no_proxy = "*"); url <- "http://${address}/"`)
+  const both = `rawToChar(curl::curl_fetch_memory(url)$content),
+    httr2::resp_body_string(httr2::req_perform(httr2::request(url)))`
+  for (let round = 0; round < 2; round++) {
+    t.is(await text(r, both), 'whole whole')
+    t.deepEqual(await lost(), [])
+  }
+
+  await r.eval('stream <- curl::curl(paste0(url, "stream")); open(stream, "r", blocking = FALSE)')
+  t.deepEqual(await lost(), [`the connection http://${address}/stream (curl)`])
+  await t.throwsAsync(r.eval('readLines(stream)'), { message: /was lost/ })
+
+  await r.eval(`close(stream); pool <- curl::new_pool(); has_begun <- FALSE
+    curl::curl_fetch_multi(paste0(url, "pool"), pool = pool, data = function(...) has_begun <<- TRUE)
+    while (!has_begun) curl::multi_run(0.01, pool = pool)`)
+  t.deepEqual(await lost(), [`a package's connection to ${address}`])
+})
+
+test('going back works even if the internals of duckdb and RSQLite have changed', async (t) => {
+  const { r, scratch } = await startOwn(t)
+  await r.eval(`db <- ${CONNECT}; lite <- DBI::dbConnect(RSQLite::SQLite(), "a.db"); x <- 1
+    assignInNamespace("duckdb_connection", function(other_arguments) NULL, "duckdb")
+    assignInNamespace("connection_release", function(...) stop("changed"), "RSQLite")`)
+  const checkpoint = await r.checkpoint()
+  await r.eval('x <- 2')
+  t.deepEqual((await r.rollback(checkpoint)).lost, [
+    `the connection to the database ${scratch.path('work/a.duckdb')}, which could not be closed; restart R to use it`,
+    `the file ${scratch.path('work/a.db')}, which was open for writing`,
+  ])
+  t.is(await text(r, 'x'), '1')
 })
 
 test('a checkpoint does not end the wait of later_fd()', async (t) => {

@@ -8,7 +8,7 @@ fn main() {
     join_r_code();
     // `src/copy/interposed.rs` stands in for these functions, also for the libraries that R loads.
     if var("CARGO_CFG_TARGET_OS").unwrap() == "linux" {
-        for name in ["socketpair", "syscall"] {
+        for name in ["socket", "socketpair", "syscall"] {
             println!("cargo:rustc-link-arg-bins=-Wl,--export-dynamic-symbol={name}");
         }
     }

@@ -3,6 +3,9 @@
 # What `src/copy` found that a copy can't have. Each entry is a path, an address or the like, and is named by its kind.
 lost_entries <- structure(character(), names = character())
 
+# Pairs of an object and its finalizer. DBI keeps no list of connections, nor curl of pools, but each has a finalizer.
+finalized <- NULL
+
 # Returns why a fork would not be safe, or NULL.
 prepare_to_copy <- function() {
   # A fork would share the one connection to the display with the original, and R can't open another.
@@ -14,17 +17,24 @@ prepare_to_copy <- function() {
 
 note_lost <- function(kind, name) lost_entries <<- c(lost_entries, structure(name, names = kind))
 
+note_finalized <- function(pairs) finalized <<- pairs
+
+# For code that calls a package, which may have changed since this was written. That must never make going back fail.
+or_else <- function(fallback, code) tryCatch(code, error = function(error) fallback)
+
 # The first request to a woken copy. It returns what was lost, in words. `request$seed` is given for a new random stream.
 finish_waking <- function(request) {
   entries <- lost_entries
   lost_entries <<- entries[0L]
+  pairs <- as.list(finalized)
+  finalized <<- NULL
   if (!is.null(request$seed)) {
     start_new_streams(request$seed)
   }
-  entries <- close_lost_databases(entries)
+  entries <- drop_idle_curl_sockets(close_lost_databases(entries, pairs), pairs)
   connections <- lose_connections()
   reattach_editor()
-  as_utf8(describe_lost(entries, connections, reopen_devices(entries), reset_daemons()))
+  as_utf8(describe_lost(entries, connections, reopen_devices(entries), or_else(FALSE, reset_daemons())))
 }
 
 # For a copy that runs beside the original, and has forgotten its finalizers.
@@ -53,13 +63,24 @@ for name in ('random', 'numpy.random'):
   )
 }
 
+# libcurl replaces a connection that it only kept for the next request. Between calls, a request can be under way only in an
+# R connection, which is named by itself, or in one of the curl package's pools.
+drop_idle_curl_sockets <- function(entries, pairs) {
+  is_curl <- names(entries) == "curl"
+  is_busy_pool <- function(pair) inherits(pair[[1L]], "curl_multi") && length(curl::multi_list(pair[[1L]])) > 0L
+  if (any(is_curl) && or_else(TRUE, any(vapply(pairs, is_busy_pool, NA)))) {
+    names(entries)[is_curl] <- "socket"
+  }
+  entries[names(entries) != "curl"]
+}
+
 # Puts out of use the connections that write to a file or lead to another process, and returns their summaries.
 lose_connections <- function() {
   numbers <- setdiff(getAllConnections(), 0:2)
   summaries <- lapply(numbers, function(number) summary(getConnection(number)))
   is_lost <- vapply(summaries, NA, FUN = function(about) {
     is_file <- about$class %in% c("file", "gzfile", "bzfile", "xzfile", "zstdfile", "gzcon")
-    is_shared <- about$class %in% c("pipe", "fifo", "sockconn", "servsockconn", "url", "url-libcurl")
+    is_shared <- about$class %in% c("pipe", "fifo", "sockconn", "servsockconn", "url", "url-libcurl", "curl")
     about$opened == "opened" && (is_shared || is_file && about$`can write` == "yes") || about$class == "servsockconn"
   })
   # Nothing at all could be printed under a sink that is lost.
@@ -148,6 +169,7 @@ describe_lost <- function(entries, connections, devices, had_daemons) {
   others <- named("other")
   c(
     sprintf("the connection to the database %s", named("database")),
+    sprintf("the connection to the database %s, which could not be closed; restart R to use it", named("unclosed")),
     sprintf("the file %s, which was open for writing", files),
     sprintf("the graphics device for %s", unopened),
     vapply(linked, function(about) sprintf("the connection %s (%s)", about$description, about$class), ""),

@@ -1,16 +1,17 @@
-//! Two functions of the C library that the worker defines in its place, also for the libraries that R loads. `build.rs`
+//! Three functions of the C library that the worker defines in its place, also for the libraries that R loads. `build.rs`
 //! exports them.
 //!
 //! `unsafe`: C's calling conventions, and `errno`.
 #![allow(unsafe_code)]
 
+use std::arch::naked_asm;
 use std::ffi::{c_int, c_long};
 use std::os::fd::RawFd;
 
 use nix::errno::Errno;
 use nix::libc;
 
-use super::cpu;
+use super::{cpu, socket_makers};
 
 /// `SO_MAX_PACING_RATE`: a number that any socket stores, and that a Unix socket makes no use of.
 const PAIR_LABEL: c_int = 47;
@@ -28,6 +29,28 @@ pub unsafe extern "C" fn syscall(number: c_long, a: usize, b: usize, c: usize, d
     }
     // SAFETY: the arguments are the caller's.
     with_errno(unsafe { cpu::system_call(number, [a, b, c, d, e, f]) })
+}
+
+/// Notes who made the socket. Only assembly can read the return address, which it passes on as a fourth argument.
+#[unsafe(no_mangle)]
+#[unsafe(naked)]
+pub extern "C" fn socket(domain: c_int, kind: c_int, protocol: c_int) -> c_int {
+    #[cfg(target_arch = "x86_64")]
+    naked_asm!("mov rcx, [rsp]", "jmp {}", sym socket_for);
+    #[cfg(target_arch = "aarch64")]
+    naked_asm!("mov x3, x30", "b {}", sym socket_for);
+}
+
+extern "C" fn socket_for(domain: c_int, kind: c_int, protocol: c_int, caller: usize) -> c_int {
+    // SAFETY: the call takes no pointer, and `fstat` fills in plain data.
+    unsafe {
+        let result = cpu::system_call(libc::SYS_socket, [domain as usize, kind as usize, protocol as usize]);
+        let mut made: libc::stat = std::mem::zeroed();
+        if result >= 0 && libc::fstat(result as RawFd, &mut made) == 0 {
+            socket_makers::note(result as RawFd, made.st_ino, caller);
+        }
+        with_errno(result) as c_int
+    }
 }
 
 /// Gives both ends the same label. The kernel tells which sockets are a pair only over netlink, which a sandbox forbids.

@@ -16,6 +16,7 @@ mod descriptors;
 mod interposed;
 mod mappings;
 mod procfs;
+mod socket_makers;
 mod spare_heap;
 mod threads;
 
@@ -36,6 +37,7 @@ use crate::libr::{self, finalizers, helpers};
 use crate::messages::{Event, Urgent};
 use crate::mode::{self, Mode};
 use crate::{crash, platform, plots};
+use children::Children;
 use descriptors::{Lost, OpenFiles};
 use mappings::SharedMappings;
 use threads::{Identity, Stopped};
@@ -63,7 +65,7 @@ pub enum Side {
 struct Origin {
     files: OpenFiles,
     threads: Stopped,
-    children: Vec<String>,
+    children: Children,
     identity: Identity,
     oom_score: Vec<u8>,
     signals: SigSet,
@@ -104,19 +106,20 @@ fn fork_checkpoint(link: Link, signals: SigSet) -> io::Result<Option<Pid>> {
     let (mut detached, mut detaching) = io::pipe()?;
     let mut own = connection::current().descriptors();
     own.extend([link.0.as_raw_fd(), detached.as_raw_fd(), detaching.as_raw_fd()]);
-    let (children, oom_score) = (children::describe(), fs::read(OOM_SCORE).unwrap_or_default());
+    let (children, oom_score) = (Children::list(), fs::read(OOM_SCORE).unwrap_or_default());
     let can_close_duckdb = helpers::call(c"can_close_duckdb", &[]).is_some_and(|answer| answer.is_true());
 
     let threads = threads::stop_all()?;
     let shared = mappings::prepare()?;
     let files = OpenFiles::list(&own, can_close_duckdb)?;
-    let origin = Origin { files, threads, children, identity: Identity::of_this_thread(), oom_score, signals };
+    let mut origin = Origin { files, threads, children, identity: Identity::of_this_thread(), oom_score, signals };
     match origin.threads.fork()? {
         ForkResult::Child => {
             let Ok((lifeline, temp_folder)) = detach(&origin, &shared) else { platform::exit_at_once(1) };
+            origin.children.watch();
             let _ = detaching.write(&[0]);
             drop((detached, detaching));
-            let (path, ends) = sleep(link, &lifeline, &temp_folder, &origin.threads);
+            let (path, ends) = sleep(link, &lifeline, &temp_folder, &mut origin);
             let is_branch = path != temp_folder.path();
             if wake(ends, lifeline, temp_folder.succeeded_by(path), origin, is_branch).is_err() {
                 platform::exit_at_once(1);
@@ -144,19 +147,22 @@ fn detach(origin: &Origin, shared: &SharedMappings) -> io::Result<(File, TempFol
 }
 
 /// Returns only in a woken copy, with its temp folder and its ends of the new channel.
-fn sleep(link: Link, lifeline: &File, temp_folder: &TempFolder, threads: &Stopped) -> (PathBuf, Vec<File>) {
+fn sleep(link: Link, lifeline: &File, temp_folder: &TempFolder, origin: &mut Origin) -> (PathBuf, Vec<File>) {
     loop {
-        let mut watched = [link.0.as_fd(), lifeline.as_fd()].map(|end| PollFd::new(end, PollFlags::POLLIN));
+        let ends = [link.0.as_fd(), lifeline.as_fd()].into_iter().chain(origin.children.ends());
+        let mut watched: Vec<_> = ends.map(|end| PollFd::new(end, PollFlags::POLLIN)).collect();
         let _ = poll(&mut watched, PollTimeout::NONE);
         if watched[1].any() == Some(true) {
             leave_after_guard(temp_folder);
         }
-        if watched[0].any() != Some(true) {
+        let is_called = watched[0].any() == Some(true);
+        origin.children.forget_finished();
+        if !is_called {
             continue;
         }
         // The owner releases a checkpoint by closing its link.
         let Ok((Urgent::TempFolder { path }, ends)) = link.try_receive() else { platform::exit_at_once(0) };
-        if let Ok(ForkResult::Child) = threads.fork() {
+        if let Ok(ForkResult::Child) = origin.threads.fork() {
             return (path, ends);
         }
     }
@@ -177,6 +183,7 @@ fn wake(ends: Vec<File>, lifeline: File, temp_folder: TempFolder, origin: Origin
     origin.identity.take_name();
     let _ = fs::write(OOM_SCORE, &origin.oom_score);
     leave_group();
+    let children = origin.children.into_descriptions();
     origin.files.make_own()?;
     origin.threads.restart()?;
 
@@ -186,13 +193,13 @@ fn wake(ends: Vec<File>, lifeline: File, temp_folder: TempFolder, origin: Origin
     connection::open(Descriptors { requests, frames, link: Link(link), lifeline }, temp_folder)?;
     origin.signals.thread_set_mask()?;
     plots::disown_devices();
-    tell_r(&lost, &origin.children, is_branch);
+    tell_r(&lost, &children, is_branch);
     Ok(())
 }
 
 fn tell_r(lost: &[Lost], children: &[String], is_branch: bool) {
-    // A database that is open for writing is found by its connection's finalizer.
-    let finalized = lost.iter().any(|lost| matches!(lost, Lost::File(_) | Lost::DuckDb(_))).then(finalizers::list);
+    // R finds a database's connections and curl's pools by their finalizers.
+    let finalized = (!lost.is_empty()).then(finalizers::list);
     if is_branch {
         finalizers::forget_all();
         // SAFETY: the handler takes no argument of ours.
@@ -203,7 +210,8 @@ fn tell_r(lost: &[Lost], children: &[String], is_branch: bool) {
         Lost::File(path) => Some(("file", path)),
         Lost::DuckDb(path) => Some(("duckdb", path)),
         Lost::Pipe(name) => Some(("pipe", name)),
-        Lost::Socket(peer) => Some(("socket", peer)),
+        Lost::Socket { peer, maker } if maker.is_some_and(socket_makers::Maker::is_curl) => Some(("curl", peer)),
+        Lost::Socket { peer, .. } => Some(("socket", peer)),
         Lost::Server(address) => Some(("server", address)),
         Lost::Other(name) => Some(("other", name)),
         Lost::Unconnected => None,

@@ -26,7 +26,7 @@ pub fn forget_all() {
 }
 
 /// Returns a pairlist with a pair for each object that was given an R function as its finalizer: the object, and the
-/// function. It is kept.
+/// function. An external pointer with a class is listed even if its finalizer is C code, with `NULL`. The list is kept.
 pub fn list() -> Object {
     let mut found = Vec::new();
     // SAFETY: this is R's thread. R's own list keeps what was found alive, and the new list is protected as it grows.
@@ -34,7 +34,9 @@ pub fn list() -> Object {
         for_each_reference(|reference| {
             let mut candidates = [FINALIZER, VALUE].into_iter().map(|field| VECTOR_ELT(reference, field));
             let finalizer = candidates.find(|function| TYPEOF(*function) == SEXPTYPE::CLOSXP);
-            found.extend(finalizer.map(|finalizer| (VECTOR_ELT(reference, KEY), finalizer)));
+            let key = VECTOR_ELT(reference, KEY);
+            let has_class = TYPEOF(key) == SEXPTYPE::EXTPTRSXP && Rf_getAttrib(key, R_ClassSymbol) != R_NilValue;
+            found.extend(finalizer.or(has_class.then_some(R_NilValue)).map(|finalizer| (key, finalizer)));
         });
         let prepend = |list, (object, finalizer)| {
             Rf_protect(list);

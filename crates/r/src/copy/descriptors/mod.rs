@@ -22,6 +22,7 @@ use nix::sys::eventfd::EventFd;
 use nix::sys::uio::pread;
 use nix::unistd::{Whence, lseek};
 
+use super::socket_makers::Maker;
 use super::{interposed, procfs};
 use crate::libr::sys::{R_InputHandlers, removeInputHandler};
 use descriptor::Descriptor;
@@ -57,7 +58,10 @@ pub enum Lost {
     File(String),
     DuckDb(String),
     Pipe(String),
-    Socket(String),
+    Socket {
+        peer: String,
+        maker: Option<Maker>,
+    },
     /// A socket that led nowhere already.
     Unconnected,
     Server(String),
@@ -145,10 +149,10 @@ impl OpenFiles {
         if let Some(pair) = label.and_then(|_| sockets::Pair::of(&group)) {
             return self.own_pairs.push(pair);
         }
-        for (_, socket) in group {
+        for (inode, socket) in group {
             match Server::of(socket).filter(|_| self.is_watched(&socket)) {
                 Some(server) => self.servers.push(server),
-                None => self.lost.push((socket, sockets::describe(&socket))),
+                None => self.lost.push((socket, sockets::describe(&socket, inode))),
             }
         }
     }
@@ -201,7 +205,7 @@ impl OpenFiles {
         // An event loop aborts or spins on an unusable descriptor, so it gets one that has hung up or is silent.
         for (descriptor, lost) in &self.lost {
             match lost {
-                Lost::Socket(_) | Lost::Unconnected => descriptor.replace_with(&sockets::hung_up()?)?,
+                Lost::Socket { .. } | Lost::Unconnected => descriptor.replace_with(&sockets::hung_up()?)?,
                 Lost::Pipe(_) if self.is_watched(descriptor) => descriptor.replace_with(&sockets::hung_up()?)?,
                 Lost::Server(_) => descriptor.replace_with(&EventFd::new()?)?,
                 Lost::Other(_) if self.is_watched(descriptor) => descriptor.replace_with(&EventFd::new()?)?,

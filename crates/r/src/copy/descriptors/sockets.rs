@@ -7,7 +7,7 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::socket::{AddressFamily, MsgFlags, SockFlag, SockType, SockaddrStorage};
 use nix::sys::socket::{getpeername, getsockname, getsockopt, recv, send, socketpair, sockopt};
 
-use super::{Descriptor, Lost, MOST_UNREAD_BYTES};
+use super::{Descriptor, Lost, MOST_UNREAD_BYTES, Maker};
 
 /// Two sockets that lead to each other, by which a library wakes itself. Each end has its descriptors and its unread bytes.
 pub struct Pair {
@@ -46,7 +46,7 @@ impl Pair {
     }
 }
 
-pub fn describe(socket: &Descriptor) -> Lost {
+pub fn describe(socket: &Descriptor, inode: u64) -> Lost {
     let name = |address: SockaddrStorage| match address.as_unix_addr() {
         Some(local) => local.path().map(|path| path.to_string_lossy().into_owned()),
         None => internet_address(&address).map(|address| address.to_string()),
@@ -57,7 +57,9 @@ pub fn describe(socket: &Descriptor) -> Lost {
     let mut state = [PollFd::new(socket.as_fd(), PollFlags::empty())];
     let has_hung_up = poll(&mut state, PollTimeout::ZERO) == Ok(1);
     match getpeername(socket.number) {
-        Ok(peer) if !has_hung_up => Lost::Socket(name(peer).unwrap_or_default()),
+        Ok(peer) if !has_hung_up => {
+            Lost::Socket { peer: name(peer).unwrap_or_default(), maker: Maker::of(socket.number, inode) }
+        }
         _ => Lost::Unconnected,
     }
 }
