@@ -3,19 +3,10 @@ import assert from 'node:assert/strict'
 import { createPool } from 'arf'
 
 import { alternate, time } from '../measure.js'
+import { ARROW_AND_DUCKDB, withGigabyte } from '../workspace.js'
 
+const SAVE = 'save(x, file = "x.RData", compress = FALSE)'
 const LIBRARIES = 'suppressMessages({ library(dplyr); library(ggplot2) })'
-
-/** This leaves the threads of both packages running, and objects that only they can read. */
-const ARROW_AND_DUCKDB = `arrow::write_dataset(mtcars, "cars"); cars <- arrow::open_dataset("cars"); dplyr::collect(cars)
-  db <- DBI::dbConnect(duckdb::duckdb()); DBI::dbWriteTable(db, "cars", mtcars)`
-
-async function withGigabyte(rig, packages) {
-  if (packages) await rig.need('arrow or duckdb', 'Rscript', ['-e', 'library(arrow); library(duckdb)'])
-  const r = await rig.session()
-  await r.eval(`${packages ?? ''}\nx <- runif(1.25e8); save(x, file = "x.RData", compress = FALSE)`)
-  return r
-}
 
 const checkpointRow = (packages) => ({
   peer: 'Uncompressed `save()`',
@@ -28,7 +19,7 @@ const checkpointRow = (packages) => ({
       await checkpoint.release()
       return ms
     }
-    return alternate([ours, () => time(() => r.eval('save(x, file = "x.RData", compress = FALSE)'))], { rounds: 5 })
+    return alternate([ours, () => time(() => r.eval(SAVE))], { rounds: 5 })
   },
 })
 
@@ -36,6 +27,7 @@ const rollbackRow = (packages) => ({
   peer: 'Uncompressed `load()`',
   async run(rig) {
     const [r, other] = [await withGigabyte(rig, packages), await rig.session()]
+    await r.eval(SAVE)
     const checkpoint = await r.checkpoint()
     const untilResult = async (session, restore) => {
       await session.eval('x <- NULL')

@@ -3,11 +3,14 @@ import { rmSync, statSync } from 'node:fs'
 import { join } from 'node:path'
 
 import { alternate, time } from '../measure.js'
+import { ARROW_AND_DUCKDB, withGigabyte } from '../workspace.js'
 
-/** Without `recover` a session keeps no files. */
+/** Without `recover` a session keeps no files, and no checkpoints. */
+const start = (rig, recover) => withGigabyte(rig, ARROW_AND_DUCKDB, { ...rig.confined, recover })
+
 async function withAndWithoutUndo(rig, setUp, code, rounds) {
   const contender = async (recover) => {
-    const r = await rig.session({ ...rig.confined, recover })
+    const r = await start(rig, recover)
     return async () => {
       await r.eval(setUp)
       // What the set-up wrote must not be flushed at the expense of what is timed.
@@ -38,7 +41,12 @@ export default [
     peer: 'The sandbox without undo',
     reach: 1.3,
     run: (rig) =>
-      withAndWithoutUndo(rig, 'if (!exists("x")) writeBin(x <- raw(5e8), "large")', 'writeBin(x, "large")', 5),
+      withAndWithoutUndo(
+        rig,
+        'if (!exists("bytes")) writeBin(bytes <- raw(5e8), large <- tempfile(tmpdir = "."))',
+        'writeBin(bytes, large)',
+        5,
+      ),
   },
   {
     id: 'undelete',
@@ -46,7 +54,7 @@ export default [
     peer: '`cp`',
     reach: 1 / 20,
     async run(rig) {
-      const r = await rig.session({ ...rig.confined, recover: true })
+      const r = await start(rig, true)
       const [large, copy] = ['large', 'copy'].map((name) => join(rig.confined.cwd, name))
       await rig.run('dd', ['if=/dev/zero', `of=${large}`, 'bs=1000000', 'count=5000'])
       const ours = async () => {

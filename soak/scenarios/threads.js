@@ -1,10 +1,12 @@
 // Checkpoints while threads are busy. Every result is checked, in the live R and in each copy. Under `.ci/stack` the threads
 // are those of an analyst's packages, and otherwise the JVM's. Both also have the threads of `fixtures/threads.c`.
 import assert from 'node:assert/strict'
+import { readdirSync } from 'node:fs'
 
 import { startSession } from 'arf'
 
 import { loadThreads } from '../../__test__/helpers/threads.js'
+import { mebibytes } from '../../bench/proc.js'
 
 /** `begin()` leaves the packages' threads at work, and `finish(n)` checks that work. `n` counts the rounds of both. */
 const STACK = `options(duckdb.progress_display = FALSE)
@@ -34,6 +36,8 @@ const JAVA = `library(rJava); .jinit(); list <- .jnew("java/util/ArrayList")
     stopifnot(.jcall(list, "I", "size") == n)
   }`
 const MOST_CHECKPOINTS = 4
+/** These allow for what comes and goes. A leak of one descriptor or mapping in each undo passes them, even in the short form. */
+const MOST_GROWTH = { mebibytes: 10, descriptors: 0, threads: 2, mappings: 15, ownersDescriptors: 8 }
 
 export async function threads(trial) {
   const { cwd, env } = trial.scratch
@@ -50,6 +54,45 @@ export async function threads(trial) {
     }
   }
   return `${counts.checkpoints} checkpoints, ${counts.wakes} wakes`
+}
+
+/** Each undo starts from a checkpoint of the copy that the last one made, so whatever a copy leaks adds up. */
+export async function undosAfterPlot(trial) {
+  const { cwd, env } = trial.scratch
+  const r = await startSession({ rHome: process.env.ARF_TEST_R_HOME, cwd, env, sandbox: true, recover: true })
+  try {
+    await r.eval('plot(1:10, main = "Text starts the threads of Pango")')
+    const useAfter = async (count) => {
+      for (let left = count; left > 0; left--) {
+        assert.equal((await r.eval('plot(cars, main = "Undone")')).plots.length, 1)
+        assert.deepEqual((await r.undo({ files: true })).lost, [])
+        await r.eval('invisible(gc())')
+      }
+      return measureUse(r)
+    }
+    // The first undos fill the list of steps, and R's heap finds its size.
+    const before = await useAfter(20)
+    const undos = trial.isShort ? 20 : 1000
+    const after = await useAfter(undos)
+    const growth = Object.keys(MOST_GROWTH).map((name) => [name, Math.round(after[name] - before[name])])
+    const summary = `over ${undos} undos, ${growth.map(([name, amount]) => `${name} grew by ${amount}`).join(', ')}`
+    assert.ok(
+      growth.every(([name, amount]) => amount <= MOST_GROWTH[name]),
+      summary,
+    )
+    return summary
+  } finally {
+    await r.close()
+  }
+}
+
+/** R counts for itself, since an idle checkpoint opens descriptors for a moment. */
+async function measureUse(r) {
+  const { stdout } = await r.eval(`cat(length(dir("/proc/self/fd")), length(dir("/proc/self/task")),
+    length(readLines("/proc/self/maps")))`)
+  const [descriptors, threads, mappings] = stdout.split(' ').map(Number)
+  const ownersDescriptors = readdirSync('/proc/self/fd').length
+  return { mebibytes: mebibytes(r.pid, 'RssAnon'), descriptors, threads, mappings, ownersDescriptors }
 }
 
 async function exercise(trial, r, counts) {
