@@ -114,6 +114,61 @@ test("what a step made stays if a file that it destroyed can't come back", async
   }
 })
 
+test("what any undone step made stays if a file can't come back, in one undo or in several", async (t) => {
+  const { r, read, write } = await startWithFiles(t, { other: 'old' })
+  const orders = [
+    ['file.copy("first", "copy"); cat("R", file = "other")', 'unlink("first")'],
+    ['x <- readLines("first"); unlink("first")', 'writeLines(x, "copy"); cat("R", file = "other")'],
+  ]
+  for (const steps of orders) {
+    for (const undos of [[2], [1, 1]]) {
+      await r.eval('unlink("copy")')
+      write('first', 'precious\n')
+      for (const code of steps) await r.eval(code)
+      write('first', 'person')
+      const results = []
+      for (const count of undos) results.push(await undo(r, count))
+      if (undos.length === 1) t.deepEqual(results, [only({ restored: ['other'], changedSince: ['copy', 'first'] })])
+      else t.true(results[1].changedSince.includes('copy'))
+      await r.eval('1')
+      t.deepEqual(['first', 'copy', 'other'].map(read), ['person', 'precious\n', 'old'])
+    }
+  }
+  await r.eval('file.create("later")')
+  t.deepEqual(await undo(r), only({ removed: ['later'] }))
+})
+
+test('r_undo goes back over quit(), even once the fresh R has been used', async (t) => {
+  const { run, call, scratch } = await startMcp(t)
+  scratch.write('work/data.csv', 'old')
+  await run('x <- 1; saveRDS(2, f <- tempfile())')
+  const quit = await run('x <- 0; unlink("data.csv"); quit()')
+  t.is(quit.status, 'exited')
+  t.regex(quit.text, /fresh R\. r_undo/)
+  t.like(await call('r_undo'), { files: { restored: ['data.csv'] } })
+  t.is((await run('cat(x, readRDS(f))')).output, '1 2')
+
+  await run('unlink("data.csv")')
+  await run('quit()')
+  t.is((await run('exists("x")')).output, '[1] FALSE\n')
+  t.like(await call('r_undo', { steps: 3 }), {
+    undone: ['exists("x")', 'quit()', 'unlink("data.csv")'],
+    files: { restored: ['data.csv'] },
+  })
+  t.like(await call('r_undo', { redo: true }), { files: { removed: ['data.csv'] } })
+  t.is((await run('exists("x")')).output, '[1] FALSE\n')
+})
+
+test('undo() brings back an R that has quit, and a restart of a live R ends that', async (t) => {
+  const { r, read } = await startWithFiles(t, { data: 'old' })
+  await r.eval('x <- 1')
+  t.like(await t.throwsAsync(r.eval('unlink("data"); quit()')), { workspace: 'gone', data: { undoable: true } })
+  t.deepEqual(await undo(r), only({ restored: ['data'] }))
+  t.deepEqual([await text(r, 'x'), read('data')], ['1', 'old'])
+  await r.restart()
+  await t.throwsAsync(r.undo(), { message: 'There is nothing to undo' })
+})
+
 test('a file that is left alone is named where it now is', async (t) => {
   const { r, read, write } = await startWithFiles(t, { 'd/a': 'old', 'f/a': 'old', first: 'old' })
   await r.eval('cat("R", file = "d/a"); file.rename("d", "e")')
@@ -234,7 +289,7 @@ test('a recovery and an atomic failure remove no file, and an undo can then take
     const code = `x <- 2; cat("new", file = "data"); cat("hours", file = "result"); ${ending}`
     const error = await t.throwsAsync(r.eval(code, options))
     t.true(error.rolledBack)
-    if (!options) t.regex(error.message, /files that R wrote are not\. An undo with files .* to "data", "result"\.$/)
+    if (!options) t.regex(error.message, /but these files are not: "data", "result"\. An undo with files would now/)
     t.deepEqual(['data', 'result'].map(read), ['new', 'hours'])
     t.like(await r.undo({ files: true }), { undone: [code], files: only({ restored: ['data'], removed: ['result'] }) })
     t.deepEqual([await r.get('x', { unbox: true }), read('data')], [1, 'old'])
@@ -242,6 +297,13 @@ test('a recovery and an atomic failure remove no file, and an undo can then take
     t.deepEqual([(await r.undo()).undone, read('data')], [['x <- 1'], 'new'])
     await r.eval('cat("old", file = "data"); unlink("result")')
   }
+})
+
+test('a recovery speaks of files only if the code changed some', async (t) => {
+  const { r } = await startWithFiles(t)
+  await r.eval('saveRDS(1, f <- tempfile())')
+  await t.throwsAsync(r.eval(KILL), { message: /back as it was before this request\.$/ })
+  await t.throwsAsync(r.eval(`unlink(f); ${KILL}`), { message: /changes that the code made to files remain\.$/ })
 })
 
 for (const kind of ['forks', 'images']) {

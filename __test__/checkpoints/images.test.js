@@ -103,6 +103,13 @@ test('a table counts towards the size of an automatic image once for each refere
   t.regex((await r.eval('tables <- rep(list(table), 25)')).stderr, /too large to save quickly/)
 })
 
+test('the variables that a compiled loop leaves are saved', async (t) => {
+  const { r } = await startOwn(t)
+  await r.eval('for (i in 1:3) total <- i * 2')
+  const { r: restored } = await startOwn(t, { restore: await saved(t, r) })
+  t.is(await text(restored, 'i, total'), '3 6')
+})
+
 test('a sandboxed session can save over the image that it began from', async (t) => {
   const { r, scratch } = await startOwn(t)
   const path = scratch.path('work/work.arf')

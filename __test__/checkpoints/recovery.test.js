@@ -48,7 +48,7 @@ for (const [code, cause] of [
     t.like(fatal, { code: 'R_EXITED', rolledBack: true })
     t.is(
       fatal.message,
-      `${cause}. The workspace is back as it was before this request, but files that R wrote are not.`,
+      `${cause}. The workspace is back as it was before this request. Any changes that the code made to files remain.`,
     )
     t.like(queued, { code: 'R_EXITED', data: { started: false } })
     t.is(await text(r, 'x'), '1')
@@ -144,7 +144,7 @@ test('arf mcp undoes code, and survives a crash', async (t) => {
 
   const [fatal, queued] = await Promise.all([runToEnd(run, `rm(df); ${KILL}`), runToEnd(run, 'df <- 0')])
   t.like(fatal, { status: 'recovered', isError: true })
-  t.regex(fatal.text, /SIGKILL. The workspace is back as it was before this request, but files that R wrote are not/)
+  t.regex(fatal.text, /SIGKILL. The workspace is back as it was before this request\.\n/)
   t.is(queued.status, 'dropped')
   t.is((await run('nrow(df)')).text, '[1] 32')
 

@@ -147,9 +147,15 @@ function checkAgainstModel(calls, runs, seen) {
     ids.every((id, at) => at === 0 || id > ids[at - 1]),
     'code ran twice, or out of order',
   )
+  // The steps that stand. An undo can go back over a `quit()`, so those of an R that has ended stay, and the last is marked.
   let model = []
+  const undoneSteps = new Map()
   const checkpoints = new Map()
-  const without = (undone) => model.filter((code) => !undone.includes(code))
+  const without = (undone) => {
+    for (const step of model) if (undone.includes(step.code)) undoneSteps.set(step.code, step)
+    return model.filter(({ code }) => !undone.includes(code))
+  }
+  const inWorkspace = () => model.slice(model.findLastIndex(({ isLast }) => isLast) + 1).map(({ code }) => code)
   for (const { name, params, reply, error } of calls) {
     assert.ok(reply || error.name === 'ArfError', error)
     const { workspace, undone } = error ? { ...error.data, workspace: error.workspace } : (reply.details ?? {})
@@ -159,13 +165,14 @@ function checkAgainstModel(calls, runs, seen) {
     if (name === 'evaluate') {
       const run = runs.find(({ code }) => code === params.code)
       assert.equal(run !== undefined, error?.data.started !== false, `${params.code} was told: ${error?.message}`)
-      if (run) assert.deepEqual(run.found, model, `${params.code} found another workspace`)
-      if (run && workspace !== 'rolledBack') model = [...model, params.code]
+      if (run) assert.deepEqual(run.found, inWorkspace(), `${params.code} found another workspace`)
+      if (run && workspace !== 'rolledBack') model = [...model, { code: params.code }]
     }
     if (workspace === 'rolledBack') model = without(undone)
-    else if (workspace === 'replaced' || workspace === 'gone' || name === 'restart') model = []
+    else if (workspace === 'replaced' || workspace === 'gone' || name === 'restart')
+      model = model.map((step, at) => (at === model.length - 1 ? { ...step, isLast: true } : step))
     else if (reply && name === 'undo') model = without(reply.value.undone)
-    else if (reply && name === 'redo') model = [...model, ...reply.value.redone]
+    else if (reply && name === 'redo') model = [...model, ...reply.value.redone.map((code) => undoneSteps.get(code))]
     else if (reply && name === 'checkpoint') checkpoints.set(reply.value.id, model)
     else if (reply && name === 'rollback') model = checkpoints.get(params.checkpoint)
   }

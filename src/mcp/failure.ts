@@ -32,6 +32,11 @@ export function statusOf(error: unknown): 'error' | 'interrupted' | 'exited' | '
   return code === 'R_INTERRUPTED' ? 'interrupted' : 'error'
 }
 
+/** Whether R has quit, and an undo can bring its workspace back. */
+export function isUndoableExit(error: unknown): boolean {
+  return error instanceof ArfError && error.data?.undoable === true
+}
+
 /** The error as the model reads it, after the text that the code has `printed`. */
 export function errorText(error: unknown, printed: string): string {
   const { code, message } = describe(error)

@@ -106,6 +106,27 @@ export class Target {
     }
   }
 
+  /**
+   * For an R that has exited. If an undo could bring its workspace back, the fresh R starts in the same session, which has
+   * the steps. Returns whether it does.
+   */
+  replace(isUndoable: boolean): boolean {
+    const ended = this.#session
+    if (!ended || !isUndoable || !this.isOwn || this.project?.folder !== this.project?.entered) {
+      void this.release()
+      return false
+    }
+    this.#session = ended.then(async (session) => {
+      await session.restart().catch(async (error: unknown) => {
+        await session.close()
+        throw error
+      })
+      return session
+    })
+    void this.session()
+    return true
+  }
+
   /** Lets go of the session. The next one asked for is a fresh R of our own, or whichever is then found. */
   async release(): Promise<void> {
     log('releasing the session')

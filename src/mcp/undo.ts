@@ -29,9 +29,9 @@ function describeFiles({ restored, removed, changedSince, notKept, failed, incom
   const lists = {
     'Files put back': restored,
     'Files removed': removed,
-    'Files left alone, since someone else has changed them or a file that the same code replaced': changedSince,
-    'Files left alone, since there was no room to keep them or a file that the same code replaced': notKept,
-    'Files left alone, since they or a file that the same code replaced could not be written': failed,
+    'Files left alone, since someone else has changed them or a file that the undone code replaced': changedSince,
+    'Files left alone, since there was no room to keep them or a file that the undone code replaced': notKept,
+    'Files left alone, since they or a file that the undone code replaced could not be written': failed,
   }
   const lines = Object.entries(lists).flatMap(([heading, paths]) => {
     const uncounted = paths.length >= limits.writtenFiles ? ' at least' : ''

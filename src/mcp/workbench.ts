@@ -4,7 +4,7 @@ import type { Session } from '../api/session.js'
 import type { RedoResult, Transcript, TranscriptQuery, UndoResult } from '../api/types.js'
 import type { Operation } from '../workspace/operations/operation.js'
 import { isStop } from './cancellation.js'
-import { describe, statusOf } from './failure.js'
+import { describe, isUndoableExit, statusOf } from './failure.js'
 import type { Job, Order } from './job.js'
 import type { Project } from './project.js'
 import { JobQueue } from './queue.js'
@@ -183,7 +183,7 @@ export class Workbench {
       const status = statusOf(error)
       // The job hears of R's death a little later, and until then its prompt would take the next code as the answer.
       if (job && (status === 'exited' || status === 'recovered')) job.prompt = undefined
-      if (status === 'exited') void this.#target.release()
+      if (status === 'exited') this.#target.replace(isUndoableExit(error))
       throw error
     }
   }
@@ -252,10 +252,11 @@ export class Workbench {
       )
     if (report.status !== 'exited') return report
     // Only now that the model has been told may its next code go to another R.
-    void this.#target.release()
-    return this.isOwn
-      ? withNote(report, 'The next call starts a fresh R. Nothing from before it can be undone, files included.')
-      : report
+    const isUndoable = this.#target.replace(reported.some((job) => isUndoableExit(job.ending?.error)))
+    const undo = isUndoable
+      ? 'r_undo goes back to the workspace from before R quit.'
+      : 'Nothing from before it can be undone, files included.'
+    return this.isOwn ? withNote(report, `The next call starts a fresh R. ${undo}`) : report
   }
 
   #notify(): void {

@@ -34,6 +34,8 @@ export interface EffectFields {
   workspace: WorkspaceStatus
   /** The workspace went back because this request failed, or because R crashed just before it. */
   rolled_back?: true
+  /** R has quit, and an undo can bring the workspace back. */
+  undoable?: true
   /** After a rollback: the earlier commands that were undone, latest first, and what did not survive. */
   undone?: string[]
   lost?: string[]

@@ -6,7 +6,11 @@ import type { WorkerGuard } from '../native/binding.js'
 export type FileOrder =
   | { type: 'begin'; workspace: string; worker: number; set: number }
   | { type: 'pause' | 'resume' | 'end'; workspace: string }
-  | { type: 'revert' | 'forget'; set: number }
+  | { type: 'revert'; set: number; loss: FileLoss }
+  | { type: 'forget'; set: number }
+
+/** Why a file that was deleted or overwritten can't come back, if there is such a file. */
+export type FileLoss = 'changedSince' | 'notKept' | 'failed' | null
 
 /** Each path is absolute. */
 export interface FileReply {
@@ -18,6 +22,7 @@ export interface FileReply {
   dropped: string[]
   changedSince: string[]
   failed: string[]
+  loss: FileLoss
   hasChanges: boolean
   isIncomplete: boolean
   holdsFiles: boolean
@@ -33,6 +38,7 @@ const NO_GUARD: FileReply = {
   dropped: [],
   changedSince: [],
   failed: [],
+  loss: null,
   hasChanges: true,
   isIncomplete: true,
   holdsFiles: false,

@@ -13,7 +13,7 @@ export interface Rollback {
   redone?: string[]
   /** What was done to files, if that was asked for. It is null where no supervisor has kept them. */
   files?: RestoredFiles | null
-  /** The files that the code changed and that stay as it left them, if they are now a step that can be undone. */
+  /** The files that the code changed and that stay as it left them, which are now a step. It is unset if they are not known. */
   undoableFiles?: string[]
 }
 
@@ -21,6 +21,8 @@ export interface Rollback {
 export interface Loss {
   workspace: 'replaced' | 'gone'
   cause: string
+  /** The code called `quit()`, and its steps are kept. */
+  isUndoable?: boolean
 }
 
 export type WorkspaceEffect = (
@@ -68,7 +70,7 @@ export function describeEffect(cause: string, effect: WorkspaceEffect, progress:
     const causes = cause === effect.cause ? cause : `${cause}. ${effect.cause}`
     return `${causes}${soNotRun ? '' : ','} and its workspace is gone${soNotRun}`
   }
-  const { undone, lost, by, revertedFiles = [], undoableFiles = [] } = effect
+  const { undone, lost, by, revertedFiles = [], undoableFiles } = effect
   const moment =
     undone.length > 0
       ? `before \`${undone.at(-1)}\``
@@ -80,14 +82,18 @@ export function describeEffect(cause: string, effect: WorkspaceEffect, progress:
     by
       ? revertedFiles.length > 0
         ? `The workspace has gone back to an earlier state, and so have these files: ${listFiles(revertedFiles)}`
-        : 'The workspace has gone back to an earlier state, but files that R wrote have not'
-      : `The workspace is back as it was ${moment}, but files that R wrote are not`,
-    undoableFiles.length > 0 &&
-      `An undo with files would now take back just the changes to ${listFiles(undoableFiles)}`,
+        : 'The workspace has gone back to an earlier state, but no file has'
+      : `The workspace is back as it was ${moment}${describeFilesLeft(undoableFiles)}`,
     lost.length > 0 && `Lost: ${lost.join('; ')}`,
     progress === 'notRun' && 'This request was not run',
   ]
   return `${sentences.filter(Boolean).join('. ')}.`
+}
+
+function describeFilesLeft(paths: string[] | undefined): string {
+  if (!paths) return '. Any changes that the code made to files remain'
+  if (paths.length === 0) return ''
+  return `, but these files are not: ${listFiles(paths)}. An undo with files would now take back just those changes`
 }
 
 function isUneventful(effect: WorkspaceEffect): boolean {
@@ -96,6 +102,7 @@ function isUneventful(effect: WorkspaceEffect): boolean {
 
 function toFields(effect: WorkspaceEffect): EffectFields {
   const fields = { workspace: effect.workspace, ...(effect.startedAt && { started_at: effect.startedAt }) }
+  if (effect.workspace === 'gone' && effect.isUndoable) return { ...fields, undoable: true }
   if (effect.workspace !== 'rolledBack') return fields
   const { undone, lost, by } = effect
   return { ...fields, undone, lost, ...(by ?? { rolled_back: true }) }

@@ -48,7 +48,7 @@ type State = { worker: Worker } & (
   | { name: 'starting' | 'serving'; shutdown?: Shutdown }
   | { name: 'replacing'; successor: Worker; shutdown?: Shutdown }
   | { name: 'quitting'; shutdown: Shutdown }
-  | { name: 'exited'; exit: Exit; cleanup: Promise<unknown>; shutdown?: Shutdown }
+  | { name: 'exited'; exit: Exit; cleanup: Promise<unknown>; isUndoable: boolean; shutdown?: Shutdown }
 )
 
 /**
@@ -103,11 +103,17 @@ export class WorkerLifecycle {
     return name !== 'serving' ? 'wait' : worker.isBusy ? 'replaceable' : 'free'
   }
 
+  get isShuttingDown(): boolean {
+    return this.#state.shutdown !== undefined
+  }
+
   /** Set once the workspace is past saving: R has exited for good, or is being stopped by force. */
   get loss(): Loss | undefined {
     const state = this.#state
     if (state.shutdown?.killTimer) return state.shutdown
-    return state.name === 'exited' ? { workspace: 'gone', cause: state.exit.cause } : undefined
+    return state.name === 'exited'
+      ? { workspace: 'gone', cause: state.exit.cause, isUndoable: state.isUndoable }
+      : undefined
   }
 
   /** Set once new requests are refused. A request that replaces the worker can bring back an R that has exited. */
@@ -185,9 +191,9 @@ export class WorkerLifecycle {
   }
 
   /** Call when R has died and no checkpoint has taken its place. `cleanup` settles once all that R held is gone. */
-  end(exit: Exit, cleanup: Promise<unknown>): Loss {
+  end(exit: Exit, cleanup: Promise<unknown>, isUndoable: boolean): Loss {
     const { worker, shutdown } = this.#state
-    this.#enter({ name: 'exited', worker, exit, cleanup, shutdown })
+    this.#enter({ name: 'exited', worker, exit, cleanup, isUndoable, shutdown })
     void this.#followShutdown()
     return this.loss as Loss
   }

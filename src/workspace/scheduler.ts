@@ -140,7 +140,7 @@ export class Scheduler implements RequestHost {
   killToRecover(request: Request<unknown>, cause: string): boolean {
     const { worker } = this.#lifecycle
     const isToBlame = worker.isBusy && (request === this.#running || request.options.inBrowser === true)
-    if (!isToBlame || !this.#parts.checkpoints.canRecover) return false
+    if (!isToBlame || !this.#parts.checkpoints.recovery.isPossible) return false
     worker.kill(cause)
     return true
   }
@@ -201,8 +201,9 @@ export class Scheduler implements RequestHost {
 
   async #run(request: Request<unknown>): Promise<void> {
     const { checkpoints, recorder, writtenFiles } = this.#parts
+    const { timeline } = checkpoints
     const { operation, options, output } = request
-    const isCovered = options.isAtomic === true || (checkpoints.isAutomatic && operation.runsUserCode)
+    const isCovered = options.isAtomic === true || (timeline.isAutomatic && operation.runsUserCode)
     this.#queue.remove(request)
     this.#enter({ name: 'running', request })
     this.#lifecycle.worker.keepProcessAlive(true)
@@ -213,16 +214,16 @@ export class Scheduler implements RequestHost {
     try {
       // The workspace may have gone back while the request was in the queue.
       this.#assertKnown(request)
-      if (checkpoints.files.isRecording) await checkpoints.files.resume()
-      if (isCovered) await checkpoints.beforeRequest(options.isAtomic === true)
-      if (operation.isUndoStep && this.#lifecycle.worker.family.journal) isJournaled = await checkpoints.beforeStep()
+      if (timeline.files.isRecording) await timeline.files.resume()
+      if (isCovered) await checkpoints.protection.beforeRequest(options.isAtomic === true)
+      if (operation.isUndoStep && this.#lifecycle.worker.family.journal) isJournaled = await timeline.beginSet()
       if (output.changes && !isJournaled) await writtenFiles.start(this.#lifecycle.worker)
     } catch (error) {
       completion = request.skip(error)
     }
     const record = request.phase === 'preparing' ? recorder.begin(request) : undefined
     completion ??= await request.start({ checkpoints, worker: this.#lifecycle.worker }, 'topLevel')
-    if (output.changes || checkpoints.files.isRecording) await this.#reportFiles(request, completion, isJournaled)
+    if (output.changes || timeline.files.isRecording) await this.#reportFiles(request, completion, isJournaled)
     const recording = record?.(completion)
 
     // If R died just after it had answered, the answer stands, and the next request hears of the death.
@@ -230,7 +231,7 @@ export class Scheduler implements RequestHost {
     const effect = hasDied
       ? await this.#afterExit(request, completion)
       : (this.#lifecycle.loss ?? (isCovered ? await this.#afterCoveredRequest(request, completion) : KEPT))
-    checkpoints.settleFiles()
+    timeline.settleFiles()
     // The caller hears only once history has the command, but the next request need not wait for that.
     if (recording) void recording.then(() => request.conclude(effect))
     else request.conclude(effect)
@@ -242,7 +243,7 @@ export class Scheduler implements RequestHost {
     const { checkpoints, writtenFiles } = this.#parts
     const { changes } = request.output
     // An R that was left to ignore its interrupt is not idle.
-    const recorded = outcome === 'detached' ? undefined : await checkpoints.files.pause()
+    const recorded = outcome === 'detached' ? undefined : await checkpoints.timeline.files.pause()
     if (outcome === 'notRun') return
     if (changes) Object.assign(changes, isJournaled ? recorded?.changes : await writtenFiles.take())
     if (isJournaled) for (const warning of recorded?.warnings ?? []) request.addWarning(warning)
@@ -261,15 +262,15 @@ export class Scheduler implements RequestHost {
   async #afterCoveredRequest(request: Request<unknown>, { outcome, failure }: Completion): Promise<WorkspaceEffect> {
     const hasRun = outcome !== 'notRun' && outcome !== 'syntaxError'
     const { checkpoints, recorder, onWarning } = this.#parts
+    const { timeline, protection, recovery } = checkpoints
     const step = hasRun && request.operation.isUndoStep ? (request.description ?? '') : undefined
-    const effect = await checkpoints.afterRequest({
-      step,
-      rollBackFor: hasRun && failure !== null && request.options.isAtomic ? request.author : undefined,
-    })
+    const mustRollBack = hasRun && failure !== null && request.options.isAtomic
+    const effect = mustRollBack ? await recovery.rollBackAtomic(request.author, step ?? '') : KEPT
+    await timeline.afterRequest(effect.workspace === 'kept' ? step : undefined)
     if (effect.workspace === 'rolledBack')
       await recorder.note('# rollback of the last command, which was atomic and failed')
-    else if (step !== undefined && checkpoints.isAutomatic) {
-      const warning = await checkpoints.findEndOfProtection()
+    else if (step !== undefined && timeline.isAutomatic) {
+      const warning = await protection.afterStep()
       if (warning) request.addWarning(warning)
       if (warning) onWarning?.(warning)
     }
@@ -279,6 +280,7 @@ export class Scheduler implements RequestHost {
   /** Recovers the workspace if it can, and refuses the queued requests. `request` is the one that R died in or before. */
   async #afterExit(request?: Request<unknown>, completion?: Completion): Promise<WorkspaceEffect> {
     const { checkpoints, generation, recorder, onRecovery } = this.#parts
+    const { timeline, recovery } = checkpoints
     const { worker, state } = this.#lifecycle
     const exit = worker.exit as Exit
     const { cause } = exit
@@ -288,11 +290,16 @@ export class Scheduler implements RequestHost {
         ? { code: request.description ?? '', isAwaited: request.isAwaitedByClient }
         : undefined
     this.#enter({ name: 'recovering' })
-    const effect = exit.isCrash && state === 'serving' ? await checkpoints.recover(cause, wasIdle, step) : undefined
+    const effect = exit.isCrash && state === 'serving' ? await recovery.afterCrash(cause, wasIdle, step) : undefined
     if (!effect) {
+      // A stop or a restart that was asked for ends the steps too.
+      const hasQuit = !exit.isCrash && state === 'serving' && !this.#lifecycle.isShuttingDown
+      const isUndoable = hasQuit && recovery.afterQuit(step?.code)
       const queued = this.#queue.takeAll()
-      const cleanup = Promise.all([worker.exited, checkpoints.clearSteps()])
-      const loss = this.#lifecycle.end(exit, cleanup)
+      const cleanup = isUndoable
+        ? worker.exited.then(() => timeline.files.end())
+        : Promise.all([worker.exited, timeline.clear()])
+      const loss = this.#lifecycle.end(exit, cleanup, isUndoable)
       generation.noteEnd()
       await cleanup
       for (const refused of queued) refused.refuse(notRunError(cause, loss))
@@ -312,9 +319,10 @@ export class Scheduler implements RequestHost {
 
   /** Without a checkpoint of the idle R, a crash between requests would undo one that had been answered. */
   #planIdleCheckpoint(): void {
-    if (!this.#parts.checkpoints.needsIdleCheckpoint) return
+    if (!this.#parts.checkpoints.protection.needsIdleCheckpoint) return
     const onIdle = () => {
-      if (!this.#parts.checkpoints.needsIdleCheckpoint || this.#lifecycle.refusal(false) || this.isBusy) return
+      if (!this.#parts.checkpoints.protection.needsIdleCheckpoint || this.#lifecycle.refusal(false) || this.isBusy)
+        return
       // In the queue of an R that is stuck, it would be in the way of a rollback.
       const isFree = this.#state.name === 'idle' && this.#lifecycle.availability === 'free'
       if (isFree) this.submit(new Request(idleCheckpoint, null, {}, this))

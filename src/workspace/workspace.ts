@@ -182,7 +182,7 @@ export class Workspace {
   /** Returns whether there was such a checkpoint. Waits only for a rollback that was asked for first. */
   async releaseCheckpoint(id: string): Promise<boolean> {
     await this.#scheduler.rollbacksSettled
-    return this.#checkpoints.releaseNamed(id)
+    return this.#checkpoints.named.release(id)
   }
 
   /** Interrupts the running request, and returns whether there was one. A runaway idle callback stops too. */

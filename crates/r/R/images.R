@@ -22,13 +22,10 @@ BASE_PACKAGES <- c(
   "utils"
 )
 
-# Appends to `request$path`. Returns NULL if the image was to be quick and can't be.
+# Appends to `request$path`.
 save_image <- function(request) {
   search_path <- describe_search_path()
-  variables <- gather_variables(search_path)
-  if (request$is_quick && !is_quick_to_write(variables)) {
-    return(NULL)
-  }
+  variables <- structure(gather_variables(search_path), methods = registered_methods(), hooks = users_hooks())
   names <- ls(variables, all.names = TRUE)
   setup <- describe_setup(names, search_path)
   pointers <- new.env()
@@ -60,6 +57,7 @@ save_image <- function(request) {
   list(end = seek(connection, rw = "write"), lost = as_utf8(lost))
 }
 
+# Methods and hooks are left out, since they are small and slow to find.
 check_image_size <- function(request) if (is_quick_to_write(gather_variables(describe_search_path()))) TRUE
 
 place_image <- function(request) {
@@ -132,11 +130,16 @@ gather_variables <- function(search_path) {
     search_path,
     attached_environments()
   )
-  structure(copy_environment(globalenv()), attached = attached, methods = registered_methods(), hooks = users_hooks())
+  structure(copy_environment(globalenv()), attached = attached)
 }
 
 # Unlike any function of R's, this neither forces a promise nor runs an active binding.
-copy_bindings <- function(names, from, to) .Internal(importIntoEnv(to, names, from, names))
+copy_bindings <- function(names, from, to) {
+  # Compiled code, such as a loop at top level, leaves numbers unboxed in their bindings until they are read.
+  # `do_importIntoEnv` in R's `src/main/envir.c` fails on those.
+  mget(names[vapply(names, is_plain_variable, NA, from)], from)
+  .Internal(importIntoEnv(to, names, from, names))
+}
 
 copy_environment <- function(from, to = new.env(parent = emptyenv())) {
   copy_bindings(ls(from, all.names = TRUE, sorted = FALSE), from, to)

@@ -46,10 +46,21 @@ pub enum FileOrder {
     /// Takes back a set that has ended. The reply has the changes that this made, which then take the set's place.
     Revert {
         set: u64,
+        /// Another set's loss, which holds back this set's new files as a loss of its own would.
+        loss: Option<Reason>,
     },
     Forget {
         set: u64,
     },
+}
+
+/// Why a file was left alone.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Reason {
+    ChangedSince,
+    NotKept,
+    Failed,
 }
 
 /// A folder's path ends with a slash, and is listed only if nothing in the folder is.
@@ -69,6 +80,8 @@ pub struct FileReply {
     pub changed_since: Vec<String>,
     /// A `Revert` could not write these.
     pub failed: Vec<String>,
+    /// Why a `Revert` could not bring back a file that had been deleted or overwritten, if there was such a file.
+    pub loss: Option<Reason>,
     /// The set has changes, if only to temp files.
     pub has_changes: bool,
     /// There were more changes than could be recorded, or the set has been dropped to make room.

@@ -9,7 +9,7 @@ mod policy;
 #[cfg(any(target_os = "macos", test))]
 mod seatbelt;
 
-pub use file_orders::{FileOrder, FileReply, JournalSettings};
+pub use file_orders::{FileOrder, FileReply, JournalSettings, Reason};
 #[cfg(target_os = "linux")]
 pub use linux::{FileJournal, spawn};
 #[cfg(target_os = "macos")]

@@ -27,10 +27,11 @@ export type Checkpoint = Source & {
     | { readonly kind: 'image'; /** Why it is not a fork. */ readonly obstacle: string }
   )
 
-/** Makes a fork where that is safe, and otherwise an image. With `isQuick` it refuses an image that would be slow. */
-export async function makeCheckpoint(worker: Worker, isQuick: boolean): Promise<Checkpoint> {
+/** Makes a fork where that is safe, and otherwise an image. It refuses an image if `isQuick` finds that to be slow. */
+export async function makeCheckpoint(worker: Worker, isQuick?: () => Promise<boolean>): Promise<Checkpoint> {
   const fork = process.platform === 'linux' ? await tryFork(worker) : { obstacle: 'this system has no safe fork' }
   if (!('obstacle' in fork)) return fork
+  if (isQuick && !(await isQuick())) throw noCheckpoint(tooLargeToSave(fork.obstacle))
 
   const { launch, folder } = worker
   // The image is kept apart from R's temp folder, which the user's code may empty.
@@ -39,8 +40,7 @@ export async function makeCheckpoint(worker: Worker, isQuick: boolean): Promise<
   // The name's prefix keeps the file out of what an undo takes back.
   const path = join(store.path, 'arf-checkpoint.arf')
   try {
-    if (!(await writeImage(worker, path, { isQuick, isDurable: false })))
-      throw new ArfError('NO_CHECKPOINT', tooLargeToSave(fork.obstacle))
+    await writeImage(worker, path, { isDurable: false })
   } catch (error) {
     await release()
     throw error
@@ -54,6 +54,10 @@ export async function makeCheckpoint(worker: Worker, isQuick: boolean): Promise<
     setUp: (fresh, seed) => restoreImage(fresh, path, seed, fork.obstacle),
     release,
   }
+}
+
+export function noCheckpoint(message: string): ArfError {
+  return new ArfError('NO_CHECKPOINT', message)
 }
 
 export function tooLargeToSave(obstacle: string): string {

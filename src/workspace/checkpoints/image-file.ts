@@ -21,23 +21,19 @@ const CHECKSUM_AT = SIZE_AT + 8
 const IMAGE_HEADER_BYTES = CHECKSUM_AT + 4
 const CONTENT = { start: IMAGE_HEADER_BYTES, highWaterMark: 2 ** 20 }
 
-/**
- * Writes the whole image or, if anything fails, leaves the path as it was. Returns what the image can't hold, or nothing
- * if it was to be quick and can't be.
- */
+/** Writes the whole image or, if anything fails, leaves the path as it was. Returns what the image can't hold. */
 export async function writeImage(
   worker: Worker,
   path: string,
-  { isQuick, isDurable }: { isQuick: boolean; isDurable: boolean },
-): Promise<{ lost: string[] } | undefined> {
+  { isDurable }: { isDurable: boolean },
+): Promise<{ lost: string[] }> {
   const partial = join(dirname(path), `arf-${randomBytes(6).toString('hex')}.partial`)
   if (isDurable) worker.folder.removeAtEnd(partial)
   try {
     const file = await open(partial, 'wx+', 0o600)
     try {
       await file.write(Buffer.alloc(IMAGE_HEADER_BYTES))
-      const saved = await callHelper(worker, 'save_image', { path: partial, is_quick: isQuick })
-      if (!saved) return undefined
+      const saved = await callHelper(worker, 'save_image', { path: partial })
       const { size } = await file.stat()
       const [end] = numbers(field(saved, 'end'))
       if (size !== end) throw new Error(`only ${size} of its ${end} bytes were written`)

@@ -70,6 +70,11 @@ export class Steps {
     return checkpoint && ifAlive(checkpoint)
   }
 
+  /** The sets of the steps that a redo could bring back, in the order in which they were undone. */
+  get undoneFiles(): ChangeSet[] {
+    return this.#undoneSteps.flatMap(({ files }) => files.toReversed())
+  }
+
   get #undoneSteps(): UndoneStep[] {
     return this.#undos.flatMap(({ steps }) => steps)
   }
@@ -79,9 +84,13 @@ export class Steps {
     this.#pendingFiles = [...sets, ...this.#pendingFiles].sort((one, other) => one.id - other.id)
   }
 
-  /** The paths that the sets given to `addFiles` have changed, once those have ended. */
-  get pendingPaths(): string[] {
-    return [...new Set(this.#pendingFiles.flatMap(({ paths }) => paths))]
+  /**
+   * The paths that the sets given to `addFiles` have changed, once those have ended. It is undefined if all of their
+   * changes are unlisted, as those to temp files are.
+   */
+  get pendingPaths(): string[] | undefined {
+    const paths = [...new Set(this.#pendingFiles.flatMap((set) => set.paths))]
+    return paths.length > 0 || this.#pendingFiles.every((set) => set.isForgotten) ? paths : undefined
   }
 
   /** What happens to files outside any step counts as the last step's doing, as by a program that it started. */

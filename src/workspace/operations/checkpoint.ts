@@ -6,18 +6,18 @@ export const checkpoint: PublicOperation<object, { id: string; kind: 'fork' | 'i
   ...traits.look,
   name: 'checkpoint',
   schema: (z) => z.object({}),
-  perform: ({ checkpoints }) => checkpoints.addNamed(),
+  perform: ({ checkpoints }) => checkpoints.named.add(),
 }
 
 /** Makes a checkpoint that has no id and is the caller's to release, for `Workspace.branchFrom`. */
 export const takeCheckpoint: Operation<null, Checkpoint> = {
   ...traits.look,
   name: 'takeCheckpoint',
-  perform: ({ worker }) => makeCheckpoint(worker, false),
+  perform: ({ worker }) => makeCheckpoint(worker),
 }
 
 export const idleCheckpoint: Operation<null, void> = {
   ...traits.internal,
   name: 'idleCheckpoint',
-  perform: ({ checkpoints }) => checkpoints.checkpointIfQuick(),
+  perform: ({ checkpoints }) => checkpoints.protection.checkpointIfQuick(),
 }

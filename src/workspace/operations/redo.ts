@@ -1,4 +1,5 @@
 import type { RestoredFiles } from '../../protocol/results.js'
+import { redoSteps } from '../checkpoints/undo.js'
 import type { PublicOperation } from './operation.js'
 import { traits } from './traits.js'
 
@@ -12,7 +13,7 @@ export const redo: PublicOperation<
   replacesWorker: true,
   schema: (z) => z.object({}),
   async perform({ checkpoints, author }) {
-    const { redone = [], lost, files, startedAt } = await checkpoints.redo(author)
+    const { redone = [], lost, files, startedAt } = await redoSteps(checkpoints, author)
     return { redone, lost, files, started_at: startedAt }
   },
   describe: () => '# redo what was last undone',

@@ -12,7 +12,11 @@ export const rollback: PublicOperation<
   replacesWorker: true,
   schema: (z) => z.object({ checkpoint: z.string().nullish(), files: z.boolean().nullish() }),
   async perform({ checkpoints, author }, { checkpoint, files: hasFiles }) {
-    const { lost, files, startedAt } = await checkpoints.rollBack(checkpoint ?? undefined, hasFiles === true, author)
+    const { lost, files, startedAt } = await checkpoints.named.rollBack(
+      checkpoint ?? undefined,
+      hasFiles === true,
+      author,
+    )
     return { lost, files, started_at: startedAt }
   },
   describe: ({ checkpoint, files }) =>

@@ -8,9 +8,7 @@ export const save: PublicOperation<{ path: string }, { lost: string[] }> = {
   ...traits.manage,
   name: 'save',
   schema: (z) => z.object({ path: z.string().refine(isAbsolute, 'expected an absolute path') }),
-  perform: async ({ worker, checkpoints }, { path }) =>
-    (await checkpoints.outsideSteps(() => writeImage(worker, path, { isQuick: false, isDurable: true }))) ?? {
-      lost: [],
-    },
+  perform: ({ worker, checkpoints }, { path }) =>
+    checkpoints.timeline.outsideSteps(() => writeImage(worker, path, { isDurable: true })),
   describe: ({ path }) => `# save the workspace to ${JSON.stringify(path)}`,
 }

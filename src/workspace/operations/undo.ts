@@ -1,5 +1,6 @@
 import { ArfError } from '../../protocol/errors.js'
 import type { RestoredFiles } from '../../protocol/results.js'
+import { undoSteps } from '../checkpoints/undo.js'
 import type { PublicOperation } from './operation.js'
 import { traits } from './traits.js'
 
@@ -16,7 +17,7 @@ export const undo: PublicOperation<
     const count = steps ?? 1
     if (!Number.isInteger(count) || count < 1)
       throw new ArfError('INVALID_PARAMS', `steps must be a positive integer, not ${count}`)
-    const { undone, lost, files, startedAt } = await checkpoints.undo(count, hasFiles === true, author)
+    const { undone, lost, files, startedAt } = await undoSteps(checkpoints, count, hasFiles === true, author)
     return { undone, lost, files, started_at: startedAt }
   },
   describe: ({ steps, files }) =>

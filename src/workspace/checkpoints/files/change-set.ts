@@ -1,5 +1,5 @@
 import type { Release } from '../../../ref-count.js'
-import type { FileReply, Journal } from '../../../worker/journal.js'
+import type { FileLoss, FileReply, Journal } from '../../../worker/journal.js'
 
 let lastId = 0
 
@@ -24,9 +24,9 @@ export class ChangeSet {
   }
 
   /** Takes the changes back or, if they have been taken back, makes them again. */
-  toggle(): Promise<FileReply> {
+  toggle(loss: FileLoss): Promise<FileReply> {
     this.isApplied = !this.isApplied
-    return this.journal.order({ type: 'revert', set: this.id })
+    return this.journal.order({ type: 'revert', set: this.id, loss })
   }
 
   /** The guard carries its orders out before it ends, so nothing needs to wait for this one. */

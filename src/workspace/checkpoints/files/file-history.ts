@@ -3,7 +3,7 @@ import { limits } from '../../../protocol/limits.js'
 import type { RestoredFiles } from '../../../protocol/results.js'
 import { realPath } from '../../../sandbox/paths.js'
 import { markOf } from '../../../worker/family.js'
-import type { FileReply } from '../../../worker/journal.js'
+import type { FileLoss, FileReply } from '../../../worker/journal.js'
 import type { Worker } from '../../../worker/worker.js'
 import { callHelper } from '../../worker-call.js'
 import { ChangeSet } from './change-set.js'
@@ -31,6 +31,8 @@ export class FileHistory {
   /** The latest set that was dropped though it was needed, since there were too many. */
   #lastDroppedId = 0
   #hasRestored = false
+  /** Why a file could not come back, if one couldn't. Any new file of a set up to `lastId` may be all that is left of it. */
+  #loss: { reason: FileLoss; lastId: number } = { reason: null, lastId: 0 }
   /** The folder that paths are given relative to. */
   #project = ''
 
@@ -92,19 +94,22 @@ export class FileHistory {
   }
 
   /** Puts the files back as they were at the moment, which may be one that the workspace has gone back from. */
-  goTo({ applied, lastId }: FileMoment): Promise<RestoredFiles | null> {
+  async goTo({ applied, lastId }: FileMoment): Promise<RestoredFiles | null> {
     const toRevert = this.#sets.filter((set) => set.isApplied && !applied.has(set)).reverse()
     const toApply = this.#sets.filter((set) => !set.isApplied && applied.has(set))
-    return this.toggle([...toRevert, ...toApply], lastId < this.#lastDroppedId)
+    return this.#report(await this.#toggleWithCare([...toRevert, ...toApply]), lastId < this.#lastDroppedId)
   }
 
-  /** Toggles the sets in turn. No set may be recording. It resolves with null where there is no supervisor. */
-  async toggle(sets: ChangeSet[], isIncomplete = false): Promise<RestoredFiles | null> {
-    if (!this.#worker().family.journal) return null
-    const replies: FileReply[] = []
-    for (const set of sets) if (!set.isForgotten) replies.push(await set.toggle())
-    this.#hasRestored ||= replies.length > 0
-    return toRestoredFiles(replies, this.#project, isIncomplete)
+  /** For an undo. `earlier` are the sets of the undos just before it. Both lists are latest first. */
+  async takeBack(sets: ChangeSet[], earlier: ChangeSet[]): Promise<RestoredFiles | null> {
+    const toRevert = sets.filter((set) => set.isApplied)
+    const reverted = earlier.filter((set) => !set.isApplied)
+    return this.#report(await this.#toggleWithCare(toRevert, reverted))
+  }
+
+  /** For a redo. The sets are oldest first. */
+  async apply(sets: ChangeSet[]): Promise<RestoredFiles | null> {
+    return this.#report(await this.#toggleWithCare(sets.filter((set) => !set.isApplied)))
   }
 
   /** A folder that was removed and put back is a new folder, and a checkpoint that worked in it is still in the old one. */
@@ -124,6 +129,38 @@ export class FileHistory {
     const kept = new Set(needed.filter((set) => !dropped.includes(set)))
     this.#sets = [...kept]
     await Promise.all(sets.filter((set) => !kept.has(set)).map((set) => set.forget(true)))
+  }
+
+  /**
+   * Toggles the sets in turn, after those that are `done` already. No set may be recording.
+   *
+   * Once a file can't come back, no set's new files are removed, since one of them may be all that is left of it. That is
+   * known only when its set has its turn, so any sets that came before are then toggled back and done again.
+   */
+  async #toggleWithCare(sets: ChangeSet[], done: ChangeSet[] = []): Promise<FileReply[]> {
+    const replies: FileReply[] = []
+    const toggled = done.filter((set) => !set.isForgotten && set.id > this.#loss.lastId)
+    let loss: FileLoss = null
+    for (const set of sets.filter(({ isForgotten }) => !isForgotten)) {
+      const known: FileLoss = loss ?? (set.isApplied && set.id <= this.#loss.lastId ? this.#loss.reason : null)
+      const reply = await set.toggle(known)
+      replies.push(reply)
+      if (known) continue
+      toggled.push(set)
+      loss = reply.loss
+      if (!loss) continue
+      this.#loss = { reason: loss, lastId: Math.max(this.#loss.lastId, ...toggled.map(({ id }) => id)) }
+      if (toggled.length === 1) continue
+      for (const again of toggled.toReversed()) replies.push(await again.toggle(null))
+      for (const again of toggled) replies.push(await again.toggle(loss))
+    }
+    this.#hasRestored ||= replies.length > 0
+    return replies
+  }
+
+  /** It returns null where there is no supervisor. */
+  #report(replies: FileReply[], isIncomplete = false): RestoredFiles | null {
+    return this.#worker().family.journal ? toRestoredFiles(replies, this.#project, isIncomplete) : null
   }
 
   async #noteEnd(set: ChangeSet, { hasChanges, made, overwritten, deleted, touched }: FileReply): Promise<void> {

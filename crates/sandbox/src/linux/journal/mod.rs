@@ -21,7 +21,7 @@ use std::time::Duration;
 
 use nix::unistd::Pid;
 
-use crate::{FileOrder, FileReply, JournalSettings, Policy};
+use crate::{FileOrder, FileReply, JournalSettings, Policy, Reason};
 use change_set::ChangeSet;
 use processes::{Owner, Processes, Start};
 pub use recorder::{Edit, Recorder};
@@ -102,7 +102,7 @@ impl Journal {
             FileOrder::Resume { workspace } => {
                 self.workspaces.get_mut(&workspace).into_iter().for_each(|workspace| workspace.set.resume());
             }
-            FileOrder::Revert { set } => return self.revert(set, policy),
+            FileOrder::Revert { set, loss } => return self.revert(set, loss, policy),
             FileOrder::Forget { set } => drop(self.ended.remove(&set)),
         }
         FileReply::default()
@@ -162,17 +162,17 @@ impl Journal {
         reply
     }
 
-    fn revert(&mut self, id: u64, policy: &Policy) -> FileReply {
+    fn revert(&mut self, id: u64, loss: Option<Reason>, policy: &Policy) -> FileReply {
         let Some(set) = self.ended.remove(&id) else {
             return FileReply { is_incomplete: true, ..FileReply::default() };
         };
         // Nothing gives way to this set, since the older sets may be the next to be reverted.
         let mut inverse = ChangeSet::new(set.workspace.clone(), 0);
-        let left = revert::run(&set, Recorder::new(&mut inverse, &mut self.store), policy);
+        let (left, loss) = revert::run(&set, loss, Recorder::new(&mut inverse, &mut self.store), policy);
         inverse.end(&mut self.store);
         let reply = summary::of_revert(&inverse, &left, set.is_full, &self.settings);
         self.ended.insert(id, inverse);
-        reply
+        FileReply { loss, ..reply }
     }
 }
 

@@ -19,20 +19,12 @@ use super::change_set::{Change, ChangeSet, Content, Entry, Id, Removed, State};
 use super::file::{self, Attributes, Held, Inode, Stamp};
 use super::recorder::{Edit, Recorder};
 use super::store::Kept;
-use crate::Policy;
+use crate::{Policy, Reason};
 
 /// SQLite and DuckDB keep a database's latest changes in a file of its name with one of these endings.
 const LOG_ENDINGS: [&str; 3] = ["-wal", "-journal", ".wal"];
 /// SQLite's index of its log. A reader changes it too, and it holds no one's work.
 pub const INDEX_ENDING: &str = "-shm";
-
-/// Why a file was left alone.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Reason {
-    ChangedSince,
-    NotKept,
-    Failed,
-}
 
 struct Revert<'a> {
     recorder: Recorder<'a>,
@@ -53,8 +45,14 @@ struct Revert<'a> {
     left: BTreeMap<PathBuf, Reason>,
 }
 
-pub fn run(set: &ChangeSet, recorder: Recorder, policy: &Policy) -> BTreeMap<PathBuf, Reason> {
-    let (live, frozen, stopped, altered, loss, stuck, left) = Default::default();
+/// Returns the files that were left alone, and the loss: the one that was given, or else the set's own.
+pub fn run(
+    set: &ChangeSet,
+    loss: Option<Reason>,
+    recorder: Recorder,
+    policy: &Policy,
+) -> (BTreeMap<PathBuf, Reason>, Option<Reason>) {
+    let (live, frozen, stopped, altered, stuck, left) = Default::default();
     let mut revert = Revert { recorder, policy, live, frozen, stopped, altered, loss, stuck, left };
     revert.check(set);
     revert.check_removed(set);
@@ -82,7 +80,7 @@ pub fn run(set: &ChangeSet, recorder: Recorder, policy: &Policy) -> BTreeMap<Pat
             (Err(reason), _) => revert.stop(*id, entry, change, reason),
         }
     }
-    revert.left
+    (revert.left, revert.loss)
 }
 
 /// A change that stays with no reason needs no mention, or has had one.

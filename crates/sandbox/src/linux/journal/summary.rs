@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::change_set::{ChangeSet, Entry, State};
-use super::revert::{INDEX_ENDING, Reason};
-use crate::{FileReply, JournalSettings};
+use super::revert::INDEX_ENDING;
+use crate::{FileReply, JournalSettings, Reason};
 
 /// What was at a path before the set, and what is there after it.
 #[derive(Default)]
