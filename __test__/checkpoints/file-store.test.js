@@ -111,5 +111,6 @@ test('the store gives way on a disk that is nearly full, and git does not see it
   const { text } = await run('writeBin(raw(11.5 * 2^20), "new")')
   t.regex(text, /dropped to make room, so an undo can't put them back: "old"/)
   t.like(await run('writeBin(raw(6 * 2^20), "more"); cat(file.size("more") / 2^20)'), { status: 'done', output: '6' })
-  t.regex((await call('r_undo', { steps: 3 })).text, /Files removed: more, new\nFiles left alone, .*: old$/)
+  // Either new file may be all that is left of the old one.
+  t.regex((await call('r_undo', { steps: 3 })).text, /that\.\nFiles left alone, .*no room.*: more, new, old$/)
 })
