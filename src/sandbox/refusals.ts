@@ -61,7 +61,12 @@ export function explain({ kind, subject }: Refusal): Explanation | undefined {
         isOnlyForFailure: true,
       }
     case 'UnixSocket':
-      return refused(`to use the Unix socket ${path}`, 'Only --no-sandbox allows that')
+      return refused(`to use the Unix socket ${path}, which R did not make`, 'Only --no-sandbox allows that')
+    case 'UnixDatagram':
+      return {
+        ...refused('to make a Unix datagram socket', 'A stream socket works, and only --no-sandbox allows this kind'),
+        isOnlyForFailure: true,
+      }
     case 'Signal':
       return refused(`to signal process ${subject}, which R did not start`, 'Only --no-sandbox allows that')
     case 'Inspect':

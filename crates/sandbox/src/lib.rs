@@ -54,6 +54,7 @@ pub enum RefusalKind {
     Connect,
     Lookup,
     UnixSocket,
+    UnixDatagram,
     Signal,
     Inspect,
 }

@@ -17,6 +17,14 @@ const BASE: &str = r#"(version 1)
 (allow file-read*)
 "#;
 
+/// The system gives a process this extension for each terminal that it makes. There is no such mark on a Unix socket, and
+/// a rule by path would also cover another program's socket that was moved there, so those stay denied.
+const OWN_TERMINALS: &str = r#"(allow pseudo-tty)
+(allow file-read-data file-write-data file-ioctl (literal "/dev/ptmx"))
+(allow file-read-data file-write* file-ioctl
+  (require-all (regex "^/dev/ttys[0-9]+$") (extension "com.apple.sandbox.pty")))
+"#;
+
 const OPEN_NETWORK: &str = r#"(allow system-socket)
 (allow network-outbound (remote ip) (literal "/private/var/run/mDNSResponder"))
 (allow network-bind network-inbound (local ip))
@@ -24,7 +32,7 @@ const OPEN_NETWORK: &str = r#"(allow system-socket)
 "#;
 
 pub fn profile(policy: &Policy) -> String {
-    let mut profile = [BASE.to_owned(), file_rules(policy).join("\n"), "\n".to_owned()].concat();
+    let mut profile = [BASE, &file_rules(policy).join("\n"), "\n", OWN_TERMINALS].concat();
     let Some(hosts) = &policy.hosts else { return profile + OPEN_NETWORK };
     // Seatbelt can name no host but this machine, so the others are reached through the proxy alone.
     for host in hosts.iter().filter(|host| ["localhost", "127.0.0.1", "::1"].contains(&host.name.as_str())) {

@@ -28,25 +28,36 @@ type Test = (u8, SeccompCmpOp, u64);
 /// A call matches if it passes all the tests of any one entry for it.
 type Rules = Vec<(c_long, Vec<Test>)>;
 
+/// Which sockets the process can have.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Sockets {
+    /// TCP to the allowed hosts, and Unix sockets of its own.
+    Confined,
+    /// The whole network, and Unix sockets of its own.
+    OpenNetwork,
+    /// The supervisor can't borrow a socket to connect it, and a `connect` that it left to the kernel could be for any path.
+    OpenNetworkWithoutUnix,
+}
+
 pub struct Filter {
     denials: Vec<BpfProgram>,
     supervision: BpfProgram,
 }
 
 impl Filter {
-    pub fn new(confines_network: bool, has_signal_scope: bool) -> io::Result<Self> {
+    pub fn new(sockets: Sockets, has_signal_scope: bool) -> io::Result<Self> {
         let deny = |rules, errno: c_int| compile(rules, SeccompAction::Errno(errno as u32));
         let build = || -> Result<Self, BackendError> {
             let mut absent = deny(absent_calls(has_signal_scope), ENOSYS)?;
             absent.splice(0..0, unknown_calls());
             let denials = vec![
                 absent,
-                deny(forbidden_calls(confines_network, has_signal_scope), EPERM)?,
+                deny(forbidden_calls(sockets, has_signal_scope), EPERM)?,
                 // Landlock doesn't cover extended attributes, and programs cope with a file system that has none.
                 deny(always(&XATTR_CALLS), EOPNOTSUPP)?,
             ];
             // seccompiler has no action for a listener, so another stands in for it until the program is built.
-            let mut supervision = compile(supervised_calls(confines_network, has_signal_scope), SeccompAction::Log)?;
+            let mut supervision = compile(supervised_calls(sockets, has_signal_scope), SeccompAction::Log)?;
             for step in &mut supervision {
                 if u32::from(step.code) == BPF_RET && step.k == SECCOMP_RET_LOG {
                     step.k = SECCOMP_RET_USER_NOTIF;
@@ -74,7 +85,7 @@ impl Filter {
 const XATTR_CALLS: [c_long; 6] =
     [SYS_setxattr, SYS_lsetxattr, SYS_fsetxattr, SYS_removexattr, SYS_lremovexattr, SYS_fremovexattr];
 
-fn supervised_calls(confines_network: bool, has_signal_scope: bool) -> Rules {
+fn supervised_calls(sockets: Sockets, has_signal_scope: bool) -> Rules {
     let mut rules = always(&[SYS_mkdirat, SYS_mknodat, SYS_unlinkat, SYS_renameat, SYS_renameat2, SYS_linkat]);
     rules.extend(always(&[SYS_symlinkat, SYS_truncate, SYS_fchmod, SYS_fchmodat, SYS_fchown, SYS_fchownat]));
     rules.extend(always(&[SYS_ftruncate, SYS_utimensat]));
@@ -88,8 +99,11 @@ fn supervised_calls(confines_network: bool, has_signal_scope: bool) -> Rules {
     if !has_signal_scope {
         rules.extend(always(&[SYS_tkill, SYS_tgkill, SYS_rt_sigqueueinfo, SYS_rt_tgsigqueueinfo]));
     }
-    if confines_network {
-        rules.extend(always(&[SYS_bind, SYS_listen, SYS_connect]));
+    if sockets != Sockets::OpenNetworkWithoutUnix {
+        rules.extend(always(&[SYS_bind, SYS_listen, SYS_connect, SYS_getsockname, SYS_getpeername]));
+        rules.push((SYS_socket, vec![(0, Eq, AF_UNIX as u64)]));
+    }
+    if sockets == Sockets::Confined {
         rules.push((SYS_socket, vec![(1, MaskedEq(SOCKET_TYPE), SOCK_DGRAM as u64)]));
     }
     rules
@@ -108,7 +122,7 @@ fn absent_calls(has_signal_scope: bool) -> Rules {
     rules
 }
 
-fn forbidden_calls(confines_network: bool, has_signal_scope: bool) -> Rules {
+fn forbidden_calls(sockets: Sockets, has_signal_scope: bool) -> Rules {
     let ioctls = |requests: &[u64]| requests.iter().map(|request| (SYS_ioctl, vec![(1, Eq, *request)])).collect();
     let truncates_unwritten = |index| vec![(index, MaskedEq((O_ACCMODE | O_TRUNC) as u64), O_TRUNC as u64)];
     // Access mode 3 asks for neither reading nor writing, so Landlock checks neither.
@@ -118,6 +132,8 @@ fn forbidden_calls(confines_network: bool, has_signal_scope: bool) -> Rules {
         |index, values: &[c_int]| values.iter().map(|value| (index, Ne, *value as u64)).collect::<Vec<_>>();
 
     let mut rules: Rules = ioctls(&[TIOCSTI, TIOCLINUX, FS_IOC_SETFLAGS, FS_IOC_FSSETXATTR]);
+    // Programs open a terminal by its name if the first fails. The second would load rarely used code into the kernel.
+    rules.extend(ioctls(&[TIOCGPTPEER, TIOCSETD]));
     rules.extend([
         (SYS_openat, truncates_unwritten(2)),
         (SYS_openat, has_no_mode(2)),
@@ -137,15 +153,19 @@ fn forbidden_calls(confines_network: bool, has_signal_scope: bool) -> Rules {
         rules.extend(ioctls(&[FIOSETOWN, SIOCSPGRP]));
         rules.extend([F_SETOWN, F_SETOWN_EX].map(|command| (SYS_fcntl, vec![(1, Eq, command as u64)])));
     }
-    if !confines_network {
-        rules.push((SYS_socket, is_none_of(0, &[AF_INET, AF_INET6, AF_NETLINK])));
+    let families: &[c_int] = match sockets {
+        Sockets::Confined => &[AF_INET, AF_INET6, AF_UNIX],
+        Sockets::OpenNetwork => &[AF_INET, AF_INET6, AF_NETLINK, AF_UNIX],
+        Sockets::OpenNetworkWithoutUnix => &[AF_INET, AF_INET6, AF_NETLINK],
+    };
+    rules.push((SYS_socket, is_none_of(0, families)));
+    if sockets != Sockets::Confined {
         return rules;
     }
 
-    rules.push((SYS_socket, is_none_of(0, &[AF_INET, AF_INET6, AF_UNIX])));
     rules.push((SYS_socket, is_none_of(2, &[0, IPPROTO_TCP, IPPROTO_UDP])));
     let other_types = (0..=SOCKET_TYPE as c_int).filter(|kind| ![SOCK_STREAM, SOCK_DGRAM].contains(kind));
-    rules.extend(other_types.map(|kind| (SYS_socket, vec![is_type(kind)])));
+    rules.extend(other_types.map(|kind| (SYS_socket, vec![is_type(kind), (0, Ne, AF_UNIX as u64)])));
     // TCP Fast Open connects without `connect`.
     rules.extend(
         [(SYS_sendto, 3), (SYS_sendmsg, 2), (SYS_sendmmsg, 3)].map(|(call, at)| (call, vec![has(at, MSG_FASTOPEN)])),

@@ -25,7 +25,7 @@ use nix::libc;
 use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags, recvmsg, sendmsg};
 
 use crate::{Confined, FileReply, Policy, Refusal};
-use filter::Filter;
+use filter::{Filter, Sockets};
 use rights::Rights;
 pub use supervisor::FileJournal;
 use supervisor::Supervisor;
@@ -41,7 +41,12 @@ pub fn spawn(
     on_file_reply: impl Fn(FileReply) + Send + 'static,
 ) -> io::Result<Confined> {
     let (rights, system_roots) = Rights::new(&policy)?;
-    let filter = Filter::new(policy.hosts.is_some(), rights.covers_signals)?;
+    let sockets = match policy.hosts {
+        Some(_) => Sockets::Confined,
+        None if supervisor::can_borrow_sockets() => Sockets::OpenNetwork,
+        None => Sockets::OpenNetworkWithoutUnix,
+    };
+    let filter = Filter::new(sockets, rights.covers_signals)?;
     let (ours, theirs) = UnixStream::pair()?;
     let wants_namespace = policy.hosts.as_deref().is_some_and(supervisor::wants_private_loopback);
     let has_namespace = Arc::new(AtomicBool::new(wants_namespace && supervisor::can_borrow_sockets()));

@@ -11,8 +11,8 @@
 //! | 2 | 5.19 | Moving between folders | The supervisor moves files |
 //! | 3 | 6.2 | Truncating | `truncate` is supervised, and `O_TRUNC` needs a file that is open for writing |
 //! | 4 | 6.7 | TCP ports | `bind`, `listen` and `connect` are supervised |
-//! | 5 | 6.10 | `ioctl` on devices | No terminal can be opened, and `TIOCSTI` is denied |
-//! | 6 | 6.12 | Signals, and abstract sockets | Signals are supervised, and no Unix socket can connect |
+//! | 5 | 6.10 | `ioctl` on devices | Only the sandbox's own terminals can be opened, and `TIOCSTI` is denied |
+//! | 6 | 6.12 | Signals, and abstract sockets | Signals and Unix sockets are supervised |
 //!
 //! `unsafe`: `capget` and `capset` have no wrapper.
 #![allow(unsafe_code)]

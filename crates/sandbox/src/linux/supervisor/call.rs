@@ -8,6 +8,7 @@ use std::fs;
 use std::io::IoSliceMut;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -35,6 +36,7 @@ pub enum Answer {
 
 type Work = Box<dyn FnOnce(&Call) -> nix::Result<Answer> + Send>;
 
+#[derive(Clone)]
 pub struct Call {
     pub number: libc::c_long,
     pub arguments: [u64; 6],
@@ -73,7 +75,7 @@ impl Call {
                 }
             }
             Answer::Later(work) => {
-                let spare = Self { listener: self.listener.clone(), ..self };
+                let spare = self.clone();
                 let finish = move || {
                     let answer = work(&self);
                     self.answer(answer);
@@ -89,8 +91,24 @@ impl Call {
         self.arguments[index] as c_int
     }
 
+    /// Fails unless the caller is still waiting. The pid of a caller that was killed can go to any other process, so this
+    /// must come between learning something by that pid and using it.
+    pub fn confirm(&self) -> nix::Result<()> {
+        // SAFETY: the kernel only reads the id.
+        Errno::result(unsafe { libc::ioctl(self.listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_ID_VALID, &self.id) })
+            .map(drop)
+    }
+
     pub fn read(&self, address: u64, bytes: &mut [u8]) -> nix::Result<()> {
-        read_memory(self.thread, address as usize, bytes)
+        read_memory(self.thread, address as usize, bytes)?;
+        self.confirm()
+    }
+
+    /// It writes through a file, which stays with the process that it was opened for.
+    pub fn write(&self, address: u64, bytes: &[u8]) -> nix::Result<()> {
+        let memory = fs::File::options().write(true).open(format!("/proc/{}/mem", self.thread));
+        self.confirm()?;
+        memory.and_then(|memory| memory.write_all_at(bytes, address)).map_err(|_| Errno::EFAULT)
     }
 
     pub fn path(&self, index: usize) -> nix::Result<PathBuf> {
@@ -111,14 +129,20 @@ impl Call {
     /// A number from one of the thread's files in `/proc`, such as `Umask` in `status`.
     pub fn field(&self, file: &str, name: &str, radix: u32) -> nix::Result<u32> {
         let text = fs::read(format!("/proc/{}/{file}", self.thread)).map_err(|_| Errno::EBADF)?;
+        self.confirm()?;
         let text = String::from_utf8_lossy(&text);
         let value = text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':'));
         value.and_then(|value| u32::from_str_radix(value.trim(), radix).ok()).ok_or(Errno::EBADF)
     }
 
+    pub fn process(&self) -> nix::Result<u32> {
+        self.field("status", "Tgid", 10)
+    }
+
     /// Returns a copy of one of the caller's descriptors.
     pub fn borrow(&self, number: RawFd) -> nix::Result<OwnedFd> {
-        borrow(self.field("status", "Tgid", 10)?, number)
+        let copy = borrow(self.process()?, number)?;
+        self.confirm().map(|()| copy)
     }
 
     pub fn replace_descriptor(&self, number: RawFd, file: &OwnedFd, closes_on_exec: bool) -> nix::Result<()> {
@@ -180,4 +204,10 @@ pub fn namespace_of(socket: &impl AsRawFd) -> nix::Result<u64> {
         libc::getsockopt(socket.as_raw_fd(), libc::SOL_SOCKET, SO_NETNS_COOKIE, (&raw mut cookie).cast(), &mut size)
     })?;
     Ok(cookie)
+}
+
+/// Connects to an address of any family, as the caller wrote it.
+pub fn connect_as_given(socket: &impl AsRawFd, address: &[u8]) -> nix::Result<()> {
+    // SAFETY: the kernel copies that many bytes.
+    Errno::result(unsafe { libc::connect(socket.as_raw_fd(), address.as_ptr().cast(), address.len() as _) }).map(drop)
 }

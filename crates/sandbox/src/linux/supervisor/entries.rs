@@ -51,6 +51,9 @@ impl Supervisor {
 
     /// The file can be written by its new name, so it has to be one that could be written by the old.
     pub(super) fn link(&mut self, call: &Call, from: Given, to: Given, flags: i32) -> nix::Result<Answer> {
+        if let Some(answer) = self.link_segment(call, &from, &to) {
+            return Ok(answer);
+        }
         let file = named(from, flags)?.find(flags & libc::AT_SYMLINK_FOLLOW != 0)?;
         self.vet(call, &file.place, &file.place, self.policy.check_write(&file.place))?;
         let entry = self.new_entry(call, to)?;
@@ -59,6 +62,9 @@ impl Supervisor {
     }
 
     pub(super) fn remove(&mut self, call: &Call, given: Given, flags: i32) -> nix::Result<Answer> {
+        if let Some(answer) = self.remove_segment(call, &given) {
+            return Ok(answer);
+        }
         let entry = self.old_entry(call, given)?;
         let what = if flags & libc::AT_REMOVEDIR == 0 { UnlinkatFlags::NoRemoveDir } else { UnlinkatFlags::RemoveDir };
         let remove = || unlinkat(&entry.folder, entry.name.as_os_str(), what);
@@ -88,7 +94,7 @@ impl Supervisor {
         }))
     }
 
-    fn record_made(&mut self, call: &Call, entry: &Entry, made: nix::Result<()>) -> nix::Result<Answer> {
+    pub(super) fn record_made(&mut self, call: &Call, entry: &Entry, made: nix::Result<()>) -> nix::Result<Answer> {
         if made.is_ok()
             && let Some(mut recorder) = self.recorder(call, &[&entry.place])
         {
@@ -101,7 +107,7 @@ impl Supervisor {
         self.vet(call, &entry.place, entry.place.parent().unwrap_or(&entry.place), verdict)
     }
 
-    fn new_entry(&self, call: &Call, given: Given) -> nix::Result<Entry> {
+    pub(super) fn new_entry(&self, call: &Call, given: Given) -> nix::Result<Entry> {
         let entry = absent(given.entry()?)?;
         self.vet_entry(call, &entry, self.policy.check_replace(&entry.place))?;
         Ok(entry)

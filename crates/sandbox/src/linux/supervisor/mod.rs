@@ -11,6 +11,9 @@ mod opening;
 mod orders;
 mod paths;
 mod processes;
+mod shared_memory;
+mod terminals;
+mod unix_sockets;
 
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
@@ -33,12 +36,16 @@ pub use network::wants_private_loopback;
 pub use orders::FileJournal;
 pub use paths::open_without_links;
 use paths::{Found, Given};
+use terminals::Terminals;
+use unix_sockets::UnixSockets;
 
 pub struct Supervisor {
     policy: Policy,
     /// Reading in these needs no closer look.
     system_roots: Vec<PathBuf>,
     network: Network,
+    unix: UnixSockets,
+    terminals: Terminals,
     journal: Journal,
     on_refusal: Box<dyn Fn(Refusal) + Send>,
 }
@@ -54,7 +61,9 @@ impl Supervisor {
     ) -> io::Result<FileJournal> {
         let network = Network::new(policy.hosts.clone().unwrap_or_default(), has_namespace)?;
         let journal = Journal::new(policy.journal.clone());
-        let supervisor = Arc::new(Mutex::new(Self { policy, system_roots, network, journal, on_refusal }));
+        let (unix, terminals) = Default::default();
+        let supervisor =
+            Arc::new(Mutex::new(Self { policy, system_roots, network, unix, terminals, journal, on_refusal }));
         let journal = FileJournal::start(supervisor.clone(), on_file_reply)?;
         std::thread::Builder::new().spawn(move || Self::serve(&supervisor, Arc::new(listener)))?;
         Ok(journal)
@@ -81,7 +90,7 @@ impl Supervisor {
 
     #[allow(non_upper_case_globals)]
     fn decide(&mut self, call: &Call) -> nix::Result<Answer> {
-        let given = |folder, path| Given { thread: call.thread, folder, path };
+        let given = |folder, path| Given::new(call, folder, path);
         // These read the path in the argument at an index. For `at`, the argument before it is the folder.
         let at = |index: usize| Ok(given(call.int(index - 1), call.path(index)?));
         let plain = |index| Ok(given(libc::AT_FDCWD, call.path(index)?));
@@ -108,10 +117,18 @@ impl Supervisor {
             SYS_utimensat if call.arguments[1] == 0 => self.change_times(call, descriptor()),
             SYS_utimensat => self.change_times(call, named(at(1)?, call.int(3))?),
             SYS_kill | SYS_tkill | SYS_tgkill | SYS_rt_sigqueueinfo | SYS_rt_tgsigqueueinfo => self.signal(call),
+            SYS_socket if call.int(0) == AF_UNIX => self.make_unix_socket(call),
             SYS_socket => self.refuse_datagrams(call),
-            SYS_bind => self.bind(call),
-            SYS_listen => self.network.listen(call),
-            SYS_connect => self.connect(call),
+            SYS_bind | SYS_listen | SYS_connect => match (call.number, self.unix.find(call)) {
+                (SYS_bind, Some(socket)) => self.bind_unix(call, socket),
+                (SYS_listen, Some(socket)) => self.unix.listen(call, socket),
+                (_, Some(socket)) => self.connect_unix(call, socket),
+                _ if self.policy.hosts.is_none() => network::use_open_network(call),
+                (SYS_bind, None) => self.network.bind(call),
+                (SYS_listen, None) => self.network.listen(call),
+                (_, None) => self.connect(call),
+            },
+            SYS_getsockname | SYS_getpeername => self.unix.tell_name(call),
             #[cfg(target_arch = "x86_64")]
             older => match older {
                 SYS_open => or_kernel(&mut || self.open(call, plain(0)?, call.int(1), mode(2))),

@@ -1,4 +1,4 @@
-//! Binding, listening and connecting.
+//! Binding, listening and connecting on the network.
 //!
 //! To reach an allowed host, the supervisor connects a socket of its own and puts it in the place of the caller's. The
 //! process can also reach its own listeners. In a network namespace those are on a private loopback. Without one they are on
@@ -17,7 +17,7 @@ use nix::sys::stat::fstat;
 use socket2::{Domain, Socket, Type};
 
 use super::Supervisor;
-use super::call::{Answer, Call, namespace_of};
+use super::call::{Answer, Call, connect_as_given, namespace_of};
 use crate::{Host, RefusalKind};
 
 /// The caller can't be interrupted while the supervisor connects for it.
@@ -33,28 +33,32 @@ pub struct Network {
     listeners: HashSet<u64>,
 }
 
-enum Address {
-    Internet(SocketAddr),
-    Unix(String),
-}
-
 /// A process that may reach every port of the machine's loopback has to share it.
 pub fn wants_private_loopback(hosts: &[Host]) -> bool {
     !hosts.iter().any(|host| host.port.is_none() && names(host, Ipv4Addr::LOCALHOST.into()))
 }
 
+/// With the whole network allowed, these calls are supervised only because the caller could put a Unix socket in the place
+/// of the one that it names. Binding one gains it nothing, as it could then neither listen nor connect by that name.
+pub fn use_open_network(call: &Call) -> nix::Result<Answer> {
+    if call.number == libc::SYS_bind {
+        return Ok(Answer::LeaveToKernel);
+    }
+    let socket = Socket::from(call.borrow(call.int(0))?);
+    if ![Domain::IPV4, Domain::IPV6].contains(&socket.domain().map_err(to_errno)?) {
+        return Err(Errno::EACCES);
+    }
+    if call.number == libc::SYS_listen {
+        return done(socket.listen(call.int(1)));
+    }
+    let mut address = vec![0; (call.int(2) as usize).min(size_of::<libc::sockaddr_storage>())];
+    call.read(call.arguments[1], &mut address)?;
+    Ok(Answer::Later(Box::new(move |_| done(connect_within_limit(&socket, &address)))))
+}
+
 impl Supervisor {
     pub(super) fn connect(&self, call: &Call) -> nix::Result<Answer> {
-        let mut address = match read_address(call)? {
-            Address::Internet(address) => address,
-            Address::Unix(path) if path.starts_with('/') && !fs::exists(&path).unwrap_or(false) => {
-                return Err(Errno::ENOENT);
-            }
-            Address::Unix(path) => {
-                self.report(call, RefusalKind::UnixSocket, path);
-                return Err(Errno::EACCES);
-            }
-        };
+        let mut address = read_address(call)?;
         let as_given = address;
         address.set_ip(to_loopback(address.ip().to_canonical()));
         let network = &self.network;
@@ -86,20 +90,10 @@ impl Supervisor {
         Ok(Answer::Later(Box::new(move |call| hand_over(call, connect_to(target).map_err(to_errno)?))))
     }
 
-    pub(super) fn bind(&mut self, call: &Call) -> nix::Result<Answer> {
-        match read_address(call)? {
-            Address::Internet(address) => self.network.bind(call, address),
-            Address::Unix(path) => {
-                self.report(call, RefusalKind::UnixSocket, path);
-                Err(Errno::EACCES)
-            }
-        }
-    }
-
     /// UDP could carry data to any host, if only in the names that it looks up.
     pub(super) fn refuse_datagrams(&self, call: &Call) -> nix::Result<Answer> {
         // A resolver's socket doesn't block. Those that do are mostly probes for IPv6 or for a route.
-        if call.int(0) != libc::AF_UNIX && call.int(1) & libc::SOCK_NONBLOCK != 0 {
+        if call.int(1) & libc::SOCK_NONBLOCK != 0 {
             self.report(call, RefusalKind::Lookup, String::new());
         }
         Err(Errno::EACCES)
@@ -121,7 +115,8 @@ impl Network {
         self.stand_ins().map(|(ip, host)| format!("{ip} {}\n", host.name)).collect()
     }
 
-    fn bind(&mut self, call: &Call, mut address: SocketAddr) -> nix::Result<Answer> {
+    pub fn bind(&mut self, call: &Call) -> nix::Result<Answer> {
+        let mut address = read_address(call)?;
         if self.outer_namespace.is_some() {
             return done(self.borrow(call)?.bind(&address.into()));
         }
@@ -178,20 +173,16 @@ fn to_loopback(ip: IpAddr) -> IpAddr {
     if ip.is_unspecified() { Ipv4Addr::LOCALHOST.into() } else { ip }
 }
 
-fn read_address(call: &Call) -> nix::Result<Address> {
-    let mut bytes = [0; size_of::<libc::sockaddr_un>()];
+fn read_address(call: &Call) -> nix::Result<SocketAddr> {
+    let mut bytes = [0; size_of::<libc::sockaddr_in6>()];
     let length = (call.int(2) as usize).min(bytes.len());
     call.read(call.arguments[1], &mut bytes[..length])?;
     let port = u16::from_be_bytes([bytes[2], bytes[3]]);
     match u16::from_ne_bytes([bytes[0], bytes[1]]).into() {
-        libc::AF_INET => Ok(Address::Internet((std::array::from_fn::<_, 4, _>(|at| bytes[4 + at]), port).into())),
-        libc::AF_INET6 => Ok(Address::Internet((std::array::from_fn::<u8, 16, _>(|at| bytes[8 + at]), port).into())),
-        libc::AF_UNIX => {
-            // An abstract name starts with a NUL, which is written as `@`.
-            let name = bytes[3..].split(|byte| *byte == 0).next().unwrap_or_default();
-            let first = if bytes[2] == 0 { b'@' } else { bytes[2] };
-            Ok(Address::Unix(String::from_utf8_lossy(&[&[first], name].concat()).into_owned()))
-        }
+        libc::AF_INET => Ok((std::array::from_fn::<_, 4, _>(|at| bytes[4 + at]), port).into()),
+        libc::AF_INET6 => Ok((std::array::from_fn::<u8, 16, _>(|at| bytes[8 + at]), port).into()),
+        // A Unix socket that `unix_sockets` doesn't hold is connected.
+        libc::AF_UNIX => Err(Errno::EISCONN),
         _ => Err(Errno::EAFNOSUPPORT),
     }
 }
@@ -226,17 +217,35 @@ fn connect_to(target: (String, u16)) -> io::Result<Socket> {
     Err(failure)
 }
 
+/// Connects a socket that the caller shares.
+pub fn connect_within_limit(socket: &Socket, address: &[u8]) -> io::Result<()> {
+    if socket.nonblocking()? {
+        return Ok(connect_as_given(socket, address)?);
+    }
+    let callers_limit = socket.write_timeout()?;
+    if callers_limit.is_some_and(|limit| limit <= CONNECT_LIMIT) {
+        return Ok(connect_as_given(socket, address)?);
+    }
+    socket.set_write_timeout(Some(CONNECT_LIMIT))?;
+    let connected = connect_as_given(socket, address);
+    socket.set_write_timeout(callers_limit)?;
+    match connected {
+        Err(Errno::EAGAIN | Errno::EINPROGRESS) => Err(Errno::ETIMEDOUT.into()),
+        connected => Ok(connected?),
+    }
+}
+
 fn hand_over(call: &Call, socket: Socket) -> nix::Result<Answer> {
     let flags = call.field(&format!("fdinfo/{}", call.int(0)), "flags", 8)? as i32;
     socket.set_nonblocking(flags & libc::O_NONBLOCK != 0).map_err(to_errno)?;
     Ok(Answer::Done(call.replace_descriptor(call.int(0), &OwnedFd::from(socket), flags & libc::O_CLOEXEC != 0)))
 }
 
-fn done(result: io::Result<()>) -> nix::Result<Answer> {
+pub fn done(result: io::Result<()>) -> nix::Result<Answer> {
     Ok(Answer::Done(result.map_err(to_errno)))
 }
 
-fn to_errno(error: io::Error) -> Errno {
+pub fn to_errno(error: io::Error) -> Errno {
     let unnumbered = if error.kind() == io::ErrorKind::TimedOut { Errno::ETIMEDOUT } else { Errno::EHOSTUNREACH };
     error.raw_os_error().map_or(unnumbered, Errno::from_raw)
 }

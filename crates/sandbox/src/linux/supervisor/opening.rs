@@ -25,6 +25,9 @@ const OOM_SCORE: &str = "/proc/self/oom_score_adj";
 
 impl Supervisor {
     pub(super) fn open(&mut self, call: &Call, given: Given, flags: i32, mode: libc::mode_t) -> nix::Result<Answer> {
+        if let Some(answer) = self.open_segment(call, &given, flags, mode) {
+            return Ok(answer);
+        }
         let flags = OFlag::from_bits_retain(flags);
         let writes = flags.intersects(OFlag::O_WRONLY | OFlag::O_RDWR | OFlag::O_TRUNC);
         let path = given.path.as_path();
@@ -80,6 +83,11 @@ impl Supervisor {
         if !place.is_absolute() || kind == libc::S_IFLNK || fstatfs(&found.file)?.filesystem_type() == PROC_SUPER_MAGIC
         {
             return Ok(Answer::LeaveToKernel);
+        }
+        if kind == libc::S_IFCHR
+            && let Some(terminal) = self.terminals.open(call, &found, flags)
+        {
+            return Ok(opened(terminal, flags));
         }
         let readable = if self.policy.can_read(place) { Ok(()) } else { Err(RefusalKind::Read) };
         // A store can be in the project, where git and other programs that list everything must not stumble over it.

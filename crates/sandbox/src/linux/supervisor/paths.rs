@@ -9,14 +9,15 @@ use nix::errno::Errno;
 use nix::fcntl::{AT_FDCWD, OFlag, OpenHow, ResolveFlag, open, openat2, readlink, readlinkat};
 use nix::libc;
 use nix::sys::stat::{FileStat, Mode, fstat};
-use nix::unistd::Pid;
+
+use super::call::Call;
 
 const MOST_LINKS: usize = 40;
 
 /// A path as a call gives it, with the descriptor of the folder that it is relative to.
 pub struct Given {
-    pub thread: Pid,
-    pub folder: RawFd,
+    call: Call,
+    folder: RawFd,
     pub path: PathBuf,
 }
 
@@ -36,6 +37,10 @@ pub struct Entry {
 }
 
 impl Given {
+    pub fn new(call: &Call, folder: RawFd, path: PathBuf) -> Self {
+        Self { call: call.clone(), folder, path }
+    }
+
     /// An empty path means the descriptor itself.
     pub fn find(&self, follows_link: bool) -> nix::Result<Found> {
         if self.path.as_os_str().is_empty() {
@@ -82,7 +87,7 @@ impl Given {
         let flags = flags | OFlag::O_PATH | OFlag::O_CLOEXEC;
         let how = OpenHow::new().flags(flags).resolve(ResolveFlag::RESOLVE_NO_MAGICLINKS);
         match descriptor_named(path) {
-            Some(number) => open(format!("/proc/{}/fd/{number}", self.thread).as_str(), flags, Mode::empty()),
+            Some(number) => self.open_callers(&format!("fd/{number}"), flags),
             None if path.is_absolute() => openat2(AT_FDCWD, path, how),
             None => openat2(self.base()?, path, how),
         }
@@ -90,13 +95,22 @@ impl Given {
 
     fn base(&self) -> nix::Result<OwnedFd> {
         let link = if self.folder == libc::AT_FDCWD { "cwd".to_owned() } else { format!("fd/{}", self.folder) };
-        let path = format!("/proc/{}/{link}", self.thread);
-        open(path.as_str(), OFlag::O_PATH | OFlag::O_CLOEXEC, Mode::empty()).map_err(|_| Errno::EBADF)
+        self.open_callers(&link, OFlag::O_PATH | OFlag::O_CLOEXEC).map_err(|_| Errno::EBADF)
+    }
+
+    fn open_callers(&self, link: &str, flags: OFlag) -> nix::Result<OwnedFd> {
+        let file = open(format!("/proc/{}/{link}", self.call.thread).as_str(), flags, Mode::empty())?;
+        self.call.confirm().map(|()| file)
     }
 }
 
 impl Found {
-    fn new(file: OwnedFd) -> nix::Result<Self> {
+    /// A link at the end of the path is not followed.
+    pub fn at(path: &Path) -> nix::Result<Self> {
+        Self::new(open(path, OFlag::O_PATH | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC, Mode::empty())?)
+    }
+
+    pub fn new(file: OwnedFd) -> nix::Result<Self> {
         Ok(Self { place: readlink(&link_to(&file))?.into(), file })
     }
 
