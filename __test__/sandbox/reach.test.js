@@ -114,7 +114,7 @@ onEachSystem(
   },
 )
 
-test('with * R reaches any host, and still no Unix socket', async (t) => {
+test("with * R reaches any host, and still no other program's Unix socket", async (t) => {
   const [{ port }, session] = [await serve(t), await startUnrestricted(t)]
   const { say } = await startConfined(t, ['--allow-net', '*'], new Scratch(t))
   t.is(await say(`cat(readLines("http://127.0.0.1:${port}"), Sys.getenv("https_proxy", "direct"))`), 'served direct')
@@ -179,7 +179,8 @@ onEachSystem("R can't touch other processes", async (t, scratch, start) => {
   ]
   if (isLinux) {
     const abstract = createServer(() => t.fail('R reached an abstract socket'))
-    await once(abstract.listen(`\0${scratch.folder}`), 'listening')
+    // Some versions of Node pad an abstract name to its full length.
+    await once(abstract.listen(`\0${scratch.folder}`.padEnd(108, '\0')), 'listening')
     t.teardown(() => abstract.close())
     attempts.push(
       `os.kill(${await say('cat(strsplit(readLines("/proc/self/stat"), " ")[[1]][4])')}, 19)`,
@@ -187,7 +188,7 @@ onEachSystem("R can't touch other processes", async (t, scratch, start) => {
       `open("/proc/${other.pid}/mem", "r+b")`,
       `import ctypes; c = ctypes.CDLL(None, use_errno=True); c.ptrace(16, ${other.pid}, 0, 0); raise OSError(ctypes.get_errno(), "")`,
       `import resource; resource.prlimit(${other.pid}, resource.RLIMIT_CPU, (0, 0))`,
-      `socket.socket(socket.AF_UNIX).connect("\\0${scratch.folder}")`,
+      `socket.socket(socket.AF_UNIX).connect("\\0${scratch.folder}".ljust(108, "\\0"))`,
       'socket.socketpair(type=socket.SOCK_DGRAM)',
     )
   }
