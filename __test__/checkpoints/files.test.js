@@ -249,8 +249,8 @@ echo 2; echo job > own; cp own child; rm input
   )
   await r.eval('system("sh job.sh", wait = FALSE); while (!isTRUE(file.size("log") > 0)) Sys.sleep(0.01)')
   await r.eval('system("touch go"); while (!file.exists("thread")) Sys.sleep(0.01)')
-  t.deepEqual(await undo(r), only({ removed: ['go'] }))
-  t.deepEqual(['log', 'own', 'child', 'thread', 'input'].map(read), ['1\n2\n', 'job\n', 'job\n', '', null])
+  t.deepEqual(await undo(r), only({ restored: ['input'], removed: ['go'], changedSince: ['child', 'own', 'thread'] }))
+  t.deepEqual(['log', 'own', 'child', 'thread', 'input'].map(read), ['1\n2\n', 'job\n', 'job\n', '', 'old'])
 })
 
 test('a removal or a rename costs no copy, and links stay links', async (t) => {

@@ -3,8 +3,10 @@ import { join } from 'node:path'
 
 import { startSession } from 'arf'
 
+import { WAIT_FOR_GO } from './mcp.js'
 import { Scratch } from './scratch.js'
 import { placedIn } from './sessions.js'
+import { waitFor } from './wait.js'
 
 /** A session that can undo files, in a project that starts with these. `read` and `write` act as the person. */
 export async function startWithFiles(t, files = {}, options = {}) {
@@ -39,3 +41,16 @@ export function only(lists) {
 export function storesIn(folder) {
   return readdirSync(folder).flatMap((name) => (name.startsWith('.arf-undo-') ? join(folder, name) : []))
 }
+
+/** Runs `before` and `after` as one step, and `act` between the two. The two sides signal with `ready` and `go`. */
+export async function during(run, scratch, before, act, after = '') {
+  const code = `${before}\ninvisible(file.create("ready")); ${WAIT_FOR_GO}; unlink(c("ready", "go")); ${after}`
+  const running = run(code)
+  await waitFor(() => scratch.has('work/ready'))
+  await act()
+  scratch.write('work/go', '')
+  return running
+}
+
+/** `go` is the person's file, which the step deleted. */
+export const withoutGo = (files) => ({ ...files, restored: files.restored.filter((path) => path !== 'go') })

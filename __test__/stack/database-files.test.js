@@ -1,8 +1,9 @@
 // Undoing a change to a database that stays open from one step to the next.
-import { execFileSync } from 'node:child_process'
+import { execFileSync, spawn } from 'node:child_process'
+import { createInterface } from 'node:readline'
 
 import { text } from '../helpers/checkpoints.js'
-import { startWithFiles } from '../helpers/files.js'
+import { during, only, startWithFiles, withoutGo } from '../helpers/files.js'
 import { test } from '../helpers/test.js'
 
 const SQLITE = 'con <- DBI::dbConnect(RSQLite::SQLite(), "my.db")'
@@ -44,3 +45,32 @@ test('a database that someone else has written to is left alone, with its log', 
   t.like((await r.undo({ files: true })).files, { restored: [], changedSince: ['my.db', 'my.db-wal'] })
   t.deepEqual([ask('select mpg from cars'), ask('pragma integrity_check')], ['[(99.0,)]', "[('ok',)]"])
 })
+
+/** A connection in a program of its own. Returns a function that runs one statement there. */
+function connectOther(t, scratch) {
+  const code = `import sqlite3, sys
+db = sqlite3.connect("my.db", isolation_level=None)
+for sql in sys.stdin: print(db.execute(sql).fetchall(), flush=True)`
+  const other = spawn('/usr/bin/python3', ['-c', code], { cwd: scratch.cwd })
+  t.teardown(() => other.kill())
+  const lines = createInterface(other.stdout)[Symbol.asyncIterator]()
+  return async (sql) => {
+    other.stdin.write(`${sql}\n`)
+    return (await lines.next()).value
+  }
+}
+
+for (const [mode, changed] of Object.entries({ wal: 'my.db-wal', delete: 'my.db' })) {
+  test(`what a second connection commits during a step outlasts its undo, in journal mode ${mode}`, async (t) => {
+    const { r, scratch } = await startWithFiles(t)
+    const ask = connectOther(t, scratch)
+    for (const sql of [`pragma journal_mode = ${mode}`, 'create table t (x)', 'insert into t values (1), (2)'])
+      await ask(sql)
+    await r.eval(`${SQLITE}; DBI::dbGetQuery(con, "select * from t")`)
+    const insert = () => ask('insert into t values (3)')
+    await during((code) => r.eval(code), scratch, 'DBI::dbExecute(con, "delete from t where x = 1")', insert)
+    const files = withoutGo((await r.undo({ files: true })).files)
+    t.deepEqual({ ...files, changedSince: files.changedSince.slice(-1) }, only({ changedSince: [changed] }))
+    t.deepEqual([await ask('select x from t'), await ask('pragma integrity_check')], ['[(2,), (3,)]', "[('ok',)]"])
+  })
+}

@@ -104,7 +104,7 @@ export interface UndoOptions extends RollbackOptions {
 export interface RestoredFiles {
   restored: string[]
   removed: string[]
-  /** These were left alone, since someone else has changed them. */
+  /** These were left alone, since someone else or a background program may have changed them. */
   changedSince: string[]
   /** These were left alone, since there was no room to keep what they held. */
   notKept: string[]

@@ -133,7 +133,7 @@ export function registerTools(server: McpServer, bench: Workbench): void {
     {
       title: 'Undo R code',
       description:
-        'Put the R workspace back as it was before the last r_eval, or the last few: variables, packages, options, seed and plot. Code that failed counts as a step too. In the sandbox on Linux it also puts back the files that the code overwrote, deleted or renamed, and removes those that it made, unless someone else has changed them since. If R had a file open for writing, such as a database, what others wrote to it while the code ran is undone too. The reply says what happened to files.',
+        'Put the R workspace back as it was before the last r_eval, or the last few: variables, packages, options, seed and plot. Code that failed counts as a step too. In the sandbox on Linux it also puts back the files that the code overwrote, deleted or renamed, and removes those that it made, unless someone else has changed them since. The reply says what happened to files.',
       inputSchema: z.object({
         steps: z.int().min(1).optional().describe('How many calls to undo. Default 1'),
         files: z.boolean().optional().describe('False leaves files as they are. Default true'),

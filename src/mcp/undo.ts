@@ -29,7 +29,8 @@ function describeFiles({ restored, removed, changedSince, notKept, failed, incom
   const lists = {
     'Files put back': restored,
     'Files removed': removed,
-    'Files left alone, since someone else has changed them or a file that the undone code replaced': changedSince,
+    'Files left alone, since someone else or a background program may have changed them or a file that the undone code replaced':
+      changedSince,
     'Files left alone, since there was no room to keep them or a file that the undone code replaced': notKept,
     'Files left alone, since they or a file that the undone code replaced could not be written': failed,
   }

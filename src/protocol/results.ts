@@ -96,7 +96,7 @@ export interface FileChanges {
 export interface RestoredFiles {
   restored: string[]
   removed: string[]
-  /** These were left alone, since someone else has changed them. */
+  /** These were left alone, since someone else or a background program may have changed them. */
   changed_since: string[]
   /** These were left alone, since there was no room to keep what they held. */
   not_kept: string[]

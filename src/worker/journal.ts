@@ -20,6 +20,8 @@ export interface FileReply {
   touched: string[]
   notKept: string[]
   dropped: string[]
+  shared: string[]
+  replacedInBackground: string[]
   changedSince: string[]
   failed: string[]
   loss: FileLoss
@@ -36,6 +38,8 @@ const NO_GUARD: FileReply = {
   touched: [],
   notKept: [],
   dropped: [],
+  shared: [],
+  replacedInBackground: [],
   changedSince: [],
   failed: [],
   loss: null,

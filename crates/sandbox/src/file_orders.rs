@@ -76,7 +76,11 @@ pub struct FileReply {
     pub not_kept: Vec<String>,
     /// The workspace's earlier sets had kept these, until the store needed the room. Each is reported once, by `Pause`.
     pub dropped: Vec<String>,
-    /// A `Revert` left these alone, since someone else has changed them.
+    /// These changed while someone else may have had them open for writing too, so a `Revert` will leave them alone.
+    pub shared: Vec<String>,
+    /// Programs from earlier steps overwrote or deleted these. A `Revert` gives them back, but takes nothing away.
+    pub replaced_in_background: Vec<String>,
+    /// A `Revert` left these alone, since someone else may have changed them.
     pub changed_since: Vec<String>,
     /// A `Revert` could not write these.
     pub failed: Vec<String>,

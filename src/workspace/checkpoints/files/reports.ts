@@ -13,7 +13,12 @@ export interface RecordedFiles {
 
 export function toRecordedFiles(reply: FileReply, project: string): RecordedFiles {
   const [notKept, dropped] = [shorten(reply.notKept, project), shorten(reply.dropped, project)]
+  const [shared, replaced] = [shorten(reply.shared, project), shorten(reply.replacedInBackground, project)]
   const warnings = [
+    shared.length > 0 &&
+      `These files changed while another program may have been writing to them too, so an undo will leave them alone: ${listFiles(shared)}`,
+    replaced.length > 0 &&
+      `A program that an earlier step started has overwritten or deleted these files. An undo keeps what it wrote, and gives the old versions back, as "recovered-NAME" if the name is in use: ${listFiles(replaced)}`,
     notKept.length > 0 &&
       `There was no room to keep these files, so an undo can't put them back: ${listFiles(notKept)}`,
     dropped.length > 0 &&

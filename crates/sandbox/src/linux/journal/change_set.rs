@@ -4,9 +4,12 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
+use nix::sys::inotify::WatchDescriptor;
+
 use super::file::{self, Attributes, Held, Inode, Stamp};
 use super::processes::WrittenFile;
 use super::store::{Kept, Store};
+use super::writers::Watch;
 
 pub type Id = usize;
 
@@ -25,6 +28,9 @@ pub struct ChangeSet {
     pub is_active: bool,
     /// Further changes have gone unrecorded.
     pub is_full: bool,
+    /// What programs from earlier steps did meanwhile.
+    pub background: Option<Box<ChangeSet>>,
+    pub is_background: bool,
     next_id: Id,
     /// How many files the store had dropped when the set last looked, and the set's own that have been reported.
     known_drops: (u64, HashSet<Id>),
@@ -79,11 +85,15 @@ pub struct Entry {
     /// A copy from the start of the set, if the file can change without its stamp showing that.
     pub copy: Option<Kept>,
     pub needs_comparing: bool,
+    /// From when it is opened until the set has learned who else had it open meanwhile, with its stamp at the start.
+    pub watch: Option<(Watch, Option<Stamp>)>,
+    /// It changed while someone else may have had it open for writing too, so the changes may be theirs.
+    pub is_shared: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum State {
-    /// It is open for writing, and whatever happens to it is the workspace's doing.
+    /// It is open for writing, and what happens to it is the workspace's doing unless it turns out to be shared.
     Writing,
     /// It is open for writing, but R is idle.
     Paused(Stamp),
@@ -162,12 +172,19 @@ impl ChangeSet {
             known_drops,
             is_active: true,
             is_full: false,
+            background: None,
+            is_background: false,
             next_id: 0,
         }
     }
 
     pub fn len(&self) -> usize {
-        self.changes.len()
+        self.changes.len() + self.background.as_ref().map_or(0, |set| set.len())
+    }
+
+    pub fn background(&mut self) -> &mut Self {
+        let make = || Box::new(Self { is_background: true, ..Self::new(self.workspace.clone(), self.floor) });
+        self.background.get_or_insert_with(make)
     }
 
     /// A set that is full stamps all of its files, so that what it doesn't record looks like someone else's work.
@@ -202,6 +219,8 @@ impl ChangeSet {
             is_moved: false,
             copy: None,
             needs_comparing: false,
+            watch: None,
+            is_shared: false,
         };
         self.entries.insert(id, entry);
         self.put(id);
@@ -283,8 +302,31 @@ impl ChangeSet {
             if let State::Paused(stamp) = entry.state {
                 let is_as_left = Held::at(&entry.place).is_ok_and(|held| held.stamp() == stamp);
                 entry.state = if is_as_left { State::Writing } else { State::Stamped(stamp) };
+                entry.watch = entry.watch.filter(|_| is_as_left).map(|(watch, _)| (watch, Some(stamp)));
             }
         }
+    }
+
+    /// Call after stamping, so that each write is either in a stamp's time or after it.
+    pub fn note_shared(&mut self, shared: &HashSet<WatchDescriptor>) {
+        for entry in self.entries.values_mut() {
+            let Some((watch, before)) = entry.watch else { continue };
+            if !matches!(watch, Watch::On(file) if !shared.contains(&file)) {
+                let now = entry.stamp().or_else(|| Some(Held::at(&entry.place).ok()?.stamp()));
+                let was_written = entry.is_new_file || entry.kept_from.is_some();
+                entry.is_shared |= was_written && (before.is_none() || now != before);
+            }
+            entry.watch = match entry.state {
+                State::Writing => entry.watch,
+                State::Paused(stamp) => Some((watch, Some(stamp))),
+                _ => None,
+            };
+        }
+    }
+
+    pub fn watched_files(&self) -> HashSet<WatchDescriptor> {
+        let watches = self.entries.values().filter_map(|entry| entry.watch);
+        watches.filter_map(|(watch, _)| if let Watch::On(file) = watch { Some(file) } else { None }).collect()
     }
 
     /// Returns the places whose kept files the store has dropped since the last call.
@@ -301,6 +343,7 @@ impl ChangeSet {
 
     /// Stamps every file, and drops those that have not changed.
     pub fn end(&mut self, store: &mut Store) {
+        self.background.iter_mut().for_each(|set| set.end(store));
         self.stamp_closed(&[]);
         self.places.clear();
         self.entries.retain(|_, entry| {

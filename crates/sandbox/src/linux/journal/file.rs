@@ -10,11 +10,24 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use nix::errno::Errno;
 use nix::fcntl::{AT_FDCWD, AtFlags, OFlag, OpenHow, ResolveFlag, openat2};
 use nix::libc;
 use nix::sys::stat::{UtimensatFlags, utimensat};
+use nix::sys::statfs::fstatfs;
 use nix::sys::time::TimeSpec;
 use nix::unistd::{Gid, Uid, fchownat};
+
+/// The magic numbers of NFS, CIFS and SMB2.
+const REMOTE_FILE_SYSTEMS: [u32; 3] = [0x6969, 0xff53_4d42, 0xfe53_4d42];
+
+/// What other descriptors have a file open for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Use {
+    Unused,
+    Read,
+    Written,
+}
 
 /// A device and an inode's number.
 pub type Inode = (u64, u64);
@@ -175,15 +188,29 @@ pub fn have_same_bytes(mut first: File, mut second: File) -> io::Result<bool> {
 }
 
 /// Whether another inode could take this one's place unnoticed: it has no extended attribute, such as an ACL, and no
-/// other descriptor has it open. The kernel grants a write lease only to the one descriptor of a file.
+/// other descriptor has it open.
 pub fn is_replaceable(file: &File) -> bool {
+    // SAFETY: the buffer is empty.
+    let has_attributes = unsafe { libc::flistxattr(file.as_raw_fd(), std::ptr::null_mut(), 0) > 0 };
+    !has_attributes && find_use(file) == Some(Use::Unused)
+}
+
+/// Asks the kernel, which grants a write lease only to a file's one descriptor, and a read lease only if none can write.
+/// `file` must be open only for reading. There are no leases on another user's file, nor on some file systems.
+pub fn find_use(file: &File) -> Option<Use> {
     const F_SETSIG: libc::c_int = 10;
-    let number = file.as_raw_fd();
-    // SAFETY: the calls take numbers, and an empty buffer. A broken lease sends a signal, so it gets one that is ignored.
-    unsafe {
-        libc::flistxattr(number, std::ptr::null_mut(), 0) <= 0
-            && libc::fcntl(number, F_SETSIG, libc::SIGURG) == 0
-            && libc::fcntl(number, libc::F_SETLEASE, libc::F_WRLCK) == 0
-            && libc::fcntl(number, libc::F_SETLEASE, libc::F_UNLCK) == 0
+    // SAFETY: each command takes a number.
+    let control = |command, value: libc::c_int| Errno::result(unsafe { libc::fcntl(file.as_raw_fd(), command, value) });
+    // A broken lease sends a signal, so it gets one that is ignored.
+    control(F_SETSIG, libc::SIGURG).ok()?;
+    for (lease, found) in [(libc::F_WRLCK, Use::Unused), (libc::F_RDLCK, Use::Read)] {
+        match control(libc::F_SETLEASE, lease) {
+            Ok(_) => return control(libc::F_SETLEASE, libc::F_UNLCK).ok().map(|_| found),
+            Err(Errno::EAGAIN) => {}
+            Err(_) => return None,
+        }
     }
+    // NFS and SMB refuse a lease in the same way whenever the server has not delegated the file.
+    let kind = fstatfs(file).ok()?.filesystem_type().0 as u32;
+    (!REMOTE_FILE_SYSTEMS.contains(&kind)).then_some(Use::Written)
 }

@@ -6,7 +6,9 @@
 //! The supervisor sees a file being opened, but not the writes that follow. So a file is kept when it is opened for
 //! writing, and again at the start of each set for as long as it stays open. Once R has finished with a file, the file's
 //! *stamp* is noted. A file that no longer has that stamp holds someone else's work, and is never reverted.
+//! Nor is one that changed while someone else had it open for writing too.
 
+mod background;
 mod change_set;
 mod file;
 mod processes;
@@ -14,8 +16,9 @@ mod recorder;
 mod revert;
 mod store;
 mod summary;
+mod writers;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 use std::time::Duration;
 
@@ -27,6 +30,7 @@ use processes::{Owner, Processes, Start};
 pub use recorder::{Edit, Recorder};
 pub use store::EMPTY_FOLDER;
 use store::Store;
+use writers::Writers;
 
 /// How often the journal looks at what has been closed and at the disk, while files are being written and otherwise.
 const BUSY_LOOK: Duration = Duration::from_millis(200);
@@ -38,6 +42,7 @@ pub struct Journal {
     settings: JournalSettings,
     store: Store,
     processes: Processes,
+    writers: Writers,
     workspaces: HashMap<String, Workspace>,
     /// By id, and so oldest first.
     ended: BTreeMap<u64, ChangeSet>,
@@ -54,11 +59,17 @@ struct Workspace {
 impl Journal {
     pub fn new(settings: JournalSettings) -> Self {
         let store = Store::new(&settings);
-        Self { settings, store, processes: Processes::default(), workspaces: HashMap::new(), ended: BTreeMap::new() }
+        Self {
+            settings,
+            store,
+            processes: Processes::default(),
+            writers: Writers::default(),
+            workspaces: HashMap::new(),
+            ended: BTreeMap::new(),
+        }
     }
 
-    /// Returns what records the thread's change to these places, unless none of them is in the journal or the thread
-    /// works for an earlier step.
+    /// Returns what records the thread's change to these places, unless none of them is in the journal.
     pub fn recorder(&mut self, policy: &Policy, thread: Pid, places: &[&Path]) -> Option<Recorder<'_>> {
         if self.workspaces.is_empty() || !places.iter().any(|place| covers(policy, place)) {
             return None;
@@ -71,9 +82,21 @@ impl Journal {
         let workspace = self.workspaces.get_mut(mark)?;
         workspace.may_hold_files = true;
         if self.processes.is_earlier(thread, &workspace.owner) {
-            return None;
+            // Its temp files are its own business.
+            if places.iter().all(|place| place.starts_with(&self.settings.temp_root)) {
+                return None;
+            }
+            let set = workspace.set.background();
+            return set.has_room(self.settings.most_changes).then(|| Recorder::new(set, &mut self.store));
         }
-        workspace.set.has_room(self.settings.most_changes).then(|| Recorder::new(&mut workspace.set, &mut self.store))
+        let Workspace { set, owner, .. } = workspace;
+        let has_room = set.has_room(self.settings.most_changes);
+        has_room.then(|| Recorder::new(set, &mut self.store).watching(&mut self.writers, owner))
+    }
+
+    /// Call after each of the supervisor's calls.
+    pub fn catch_up(&mut self) {
+        self.writers.catch_up();
     }
 
     pub fn obey(&mut self, order: FileOrder, policy: &Policy) -> FileReply {
@@ -82,7 +105,11 @@ impl Journal {
                 let owner = Owner { mark, worker: Pid::from_raw(worker), since: Start::now() };
                 return self.begin(owner, set, policy);
             }
-            FileOrder::End { workspace } => return self.end(&workspace),
+            FileOrder::End { workspace } => {
+                let reply = self.end(&workspace);
+                self.writers.keep_only(&workspace, &HashSet::new());
+                return reply;
+            }
             FileOrder::Pause { workspace } => {
                 if let Some(workspace) = self.workspaces.get_mut(&workspace) {
                     workspace.set.is_active = false;
@@ -91,6 +118,8 @@ impl Journal {
                         workspace.may_hold_files = !open.is_empty();
                         workspace.set.pause(&open);
                     }
+                    workspace.check_writers(&mut self.writers);
+                    workspace.set.background.iter_mut().for_each(|set| set.stamp_closed(&[]));
                     self.store.give_way();
                     let mut reply = summary::of(&workspace.set, &self.settings);
                     for set in self.ended.values_mut().filter(|set| set.workspace == workspace.owner.mark) {
@@ -100,7 +129,10 @@ impl Journal {
                 }
             }
             FileOrder::Resume { workspace } => {
-                self.workspaces.get_mut(&workspace).into_iter().for_each(|workspace| workspace.set.resume());
+                if let Some(workspace) = self.workspaces.get_mut(&workspace) {
+                    workspace.check_writers(&mut self.writers);
+                    workspace.set.resume();
+                }
             }
             FileOrder::Revert { set, loss } => return self.revert(set, loss, policy),
             FileOrder::Forget { set } => drop(self.ended.remove(&set)),
@@ -121,7 +153,9 @@ impl Journal {
     pub fn look(&mut self, policy: &Policy) {
         for workspace in self.workspaces.values_mut().filter(|workspace| workspace.set.is_writing()) {
             workspace.set.stamp_closed(&self.processes.written_files(&workspace.owner, policy));
+            workspace.check_writers(&mut self.writers);
         }
+        self.writers.catch_up();
         self.store.give_way();
     }
 
@@ -140,9 +174,15 @@ impl Journal {
         let open = if may_hold_files { self.processes.written_files(&owner, policy) } else { Vec::new() };
         for written in &open {
             let edit = if written.only_appends { Edit::Append } else { Edit::Write };
-            Recorder::new(&mut set, &mut self.store).edit(&written.place, written.inode, edit);
+            Recorder::new(&mut set, &mut self.store).watching(&mut self.writers, &owner).edit(
+                &written.place,
+                written.inode,
+                edit,
+            );
         }
         set.note_mapped(&open);
+        self.writers.keep_only(&owner.mark, &set.watched_files());
+        self.writers.catch_up();
         reply.holds_files = !open.is_empty();
         self.workspaces.insert(owner.mark.clone(), Workspace { owner, id, set, may_hold_files: !open.is_empty() });
         reply
@@ -150,7 +190,11 @@ impl Journal {
 
     fn end(&mut self, mark: &str) -> FileReply {
         self.processes.forget_owners();
-        let Some(Workspace { id, mut set, .. }) = self.workspaces.remove(mark) else { return FileReply::default() };
+        let Some(Workspace { id, mut set, owner, .. }) = self.workspaces.remove(mark) else {
+            return FileReply::default();
+        };
+        set.stamp_closed(&[]);
+        set.note_shared(&self.writers.take_shared(&owner));
         set.end(&mut self.store);
         let reply = summary::of(&set, &self.settings);
         if reply.has_changes {
@@ -168,11 +212,21 @@ impl Journal {
         };
         // Nothing gives way to this set, since the older sets may be the next to be reverted.
         let mut inverse = ChangeSet::new(set.workspace.clone(), 0);
-        let (left, loss) = revert::run(&set, loss, Recorder::new(&mut inverse, &mut self.store), policy);
+        let (mut left, loss) = revert::run(&set, loss, Recorder::new(&mut inverse, &mut self.store), policy);
+        if let Some(set) = &set.background {
+            left.extend(background::give_back(set, Recorder::new(&mut inverse, &mut self.store), policy));
+        }
         inverse.end(&mut self.store);
         let reply = summary::of_revert(&inverse, &left, set.is_full, &self.settings);
         self.ended.insert(id, inverse);
         FileReply { loss, ..reply }
+    }
+}
+
+impl Workspace {
+    fn check_writers(&mut self, writers: &mut Writers) {
+        self.set.note_shared(&writers.take_shared(&self.owner));
+        writers.keep_only(&self.owner.mark, &self.set.watched_files());
     }
 }
 

@@ -21,7 +21,7 @@ use crate::Policy;
 const CHECKPOINT_NAME: &[u8] = b"arf-checkpoint";
 
 /// A workspace's processes are those in its worker's session, those with its mark, and their descendants.
-/// Those that began before `since`, and their descendants, work for an earlier step, so a set leaves them out.
+/// Those that began before `since`, and their descendants, work for an earlier step, so a set has their changes apart.
 pub struct Owner {
     pub mark: String,
     pub worker: Pid,
@@ -39,6 +39,13 @@ pub struct WrittenFile {
     pub is_mapped: bool,
     /// A process other than the worker has it open only for writing.
     pub is_background_output: bool,
+}
+
+/// Those that have a file open, of all the processes that this user may look into.
+#[derive(Default)]
+pub struct Holders {
+    pub readers: usize,
+    pub writers: Vec<Pid>,
 }
 
 #[derive(Default)]
@@ -124,6 +131,12 @@ impl Start {
 }
 
 impl Owner {
+    /// Whether what the process writes is not the current step's doing. One that has ended writes nothing.
+    pub fn is_stranger(&self, pid: Pid) -> bool {
+        let is_ours = lineage(pid).any(|ancestor| self.has(ancestor)) && !self.is_earlier(pid);
+        !is_ours && read_status(pid).is_some_and(|(name, _)| name != CHECKPOINT_NAME)
+    }
+
     fn is_earlier(&self, pid: Pid) -> bool {
         lineage(pid).take_while(|pid| *pid != self.worker).filter_map(Start::of).any(|start| start < self.since)
     }
@@ -135,6 +148,40 @@ impl Owner {
             || getsid(Some(pid)) == Ok(self.worker)
             || fs::read(format!("/proc/{pid}/environ")).is_ok_and(has_mark)
     }
+}
+
+/// Reads every process's descriptors, so it is slow.
+pub fn holders_of(inodes: &HashSet<Inode>) -> HashMap<Inode, Holders> {
+    let mut holders: HashMap<_, _> = inodes.iter().map(|inode| (*inode, Holders::default())).collect();
+    let listed = fs::read_dir("/proc").into_iter().flatten().flatten();
+    let all = listed.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).map(Pid::from_raw);
+    // A child that has its parent's descriptor has not opened the file again.
+    let mut readers = HashSet::new();
+    for pid in all.filter(|pid| *pid != getpid()) {
+        for entry in fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten() {
+            // Asking for the file's own status could hang, if it is on a server that has gone.
+            let Ok(about) = fs::read_to_string(Path::new(&format!("/proc/{pid}/fdinfo")).join(entry.file_name()))
+            else {
+                continue;
+            };
+            let number = about.lines().find_map(|line| line.strip_prefix("ino:")?.trim().parse().ok());
+            if inodes.iter().any(|inode| Some(inode.1) == number)
+                && let (Ok(link), Ok(status)) = (entry.metadata(), fs::metadata(entry.path()))
+                && let Some(found) = holders.get_mut(&inode_of(&status))
+            {
+                if link.mode() & libc::S_IWUSR != 0 {
+                    found.writers.push(pid);
+                } else if link.mode() & libc::S_IRUSR != 0 {
+                    let is_inherited =
+                        lineage(pid).any(|holder| readers.contains(&(holder, entry.file_name(), number)));
+                    let is_asleep = read_status(pid).is_some_and(|(name, _)| name == CHECKPOINT_NAME);
+                    readers.insert((pid, entry.file_name(), number));
+                    found.readers += usize::from(!is_inherited && !is_asleep);
+                }
+            }
+        }
+    }
+    holders
 }
 
 /// The process and its ancestors below the guard.

@@ -11,7 +11,9 @@ use nix::unistd::geteuid;
 
 use super::change_set::{Change, ChangeSet, Content, Id, Removed, State};
 use super::file::{self, Attributes, Held, Inode};
+use super::processes::Owner;
 use super::store::{Kept, Store};
+use super::writers::Writers;
 
 /// A smaller file is copied before it is emptied, and so keeps its inode.
 const LEAST_REPLACED_BYTES: u64 = 1 << 20;
@@ -32,11 +34,25 @@ pub struct Recorder<'a> {
     store: &'a mut Store,
     /// What [`Recorder::keep_from`] has copied for the next edit.
     copied: Option<Kept>,
+    /// Only a step's own changes need this. An undo is brief, and takes nothing away from a program of an earlier step.
+    writers: Option<(&'a mut Writers, &'a Owner)>,
 }
 
 impl<'a> Recorder<'a> {
     pub(super) fn new(set: &'a mut ChangeSet, store: &'a mut Store) -> Self {
-        Self { set, store, copied: None }
+        Self { set, store, copied: None, writers: None }
+    }
+
+    pub(super) fn watching(self, writers: &'a mut Writers, owner: &'a Owner) -> Self {
+        Self { writers: Some((writers, owner)), ..self }
+    }
+
+    /// Call just before opening the file for writing, once that has been recorded.
+    pub fn expect_opening(&mut self, place: &Path) {
+        let watch = self.set.places.get(place).and_then(|id| self.set.entries[id].watch);
+        if let Some(((writers, owner), (watch, _))) = self.writers.as_mut().zip(watch) {
+            writers.expect_opening(owner, watch);
+        }
     }
 
     /// For an entry that has just been made. `file` is the new file, if it was opened too.
@@ -49,6 +65,7 @@ impl<'a> Recorder<'a> {
         // A new name may be for a file that is open, as one from `O_TMPFILE` is.
         if held.status.is_file() {
             entry.state = State::Writing;
+            self.watch(id, &held, is_opened);
         }
         self.set.changes.push((id, Change::Made(place.to_owned())));
     }
@@ -151,7 +168,7 @@ impl<'a> Recorder<'a> {
         {
             return false;
         }
-        let open = File::options().read(true).write(true).open(held.link()).ok().filter(file::is_replaceable);
+        let open = File::open(held.link()).ok().filter(file::is_replaceable);
         let Some(open) = open else { return false };
         let Some(stand_in) = self.store.make_stand_in(&held, &open) else { return false };
         // Truncating would have freed the old content's pages for the new content, and getting others can be far slower.
@@ -194,14 +211,19 @@ impl<'a> Recorder<'a> {
 
     pub(super) fn edit_held(&mut self, place: &Path, held: &Held, edit: Edit) {
         let (id, size) = (self.set.follow(place, held), held.status.len());
+        if held.status.is_file() {
+            self.watch(id, held, false);
+        }
         // Each name of a file has the file's one stamp.
         if held.has_other_names() {
+            let watch = self.set.entry(id).watch;
             let is_other_name = |stamp, inode| (stamp, inode) == (Some(held.stamp()), held.inode());
             for entry in self.set.entries.values_mut().filter(|entry| is_other_name(entry.stamp(), entry.inode)) {
                 entry.state = State::Writing;
+                entry.watch = entry.watch.or(watch);
             }
         }
-        let (floor, copied) = (self.set.floor, self.copied.take());
+        let (floor, is_background, copied) = (self.set.floor, self.set.is_background, self.copied.take());
         let entry = self.set.entry(id);
         entry.note_writes(&held.stamp());
         entry.state = State::Writing;
@@ -210,6 +232,8 @@ impl<'a> Recorder<'a> {
             Edit::Attributes => None,
             Edit::Append => Some(size),
             Edit::Write => Some(0),
+            // What a program from an earlier step replaces comes back as a file of its own, so all of it is needed.
+            Edit::ReplaceFrom(start) if is_background && start < size => Some(0),
             Edit::ReplaceFrom(start) => Some(start.min(size)),
         };
         let start = start.filter(|start| entry.kept_from.is_none_or(|kept| *start < kept));
@@ -233,6 +257,13 @@ impl<'a> Recorder<'a> {
         entry.kept_from = start.or(entry.kept_from);
         entry.has_kept_attributes = true;
         self.set.changes.push((id, Change::Edited(place.to_owned(), Attributes::of(&held.status), content)));
+    }
+
+    fn watch(&mut self, id: Id, held: &Held, is_new: bool) {
+        let entry = self.set.entry(id);
+        if let (Some((writers, owner)), None) = (&mut self.writers, entry.watch) {
+            entry.watch = Some((writers.watch(owner, &entry.place, held, is_new), Some(held.stamp())));
+        }
     }
 
     fn keep_entry(&mut self, id: Id, held: &Held) -> Removed {

@@ -24,7 +24,7 @@ use crate::{Policy, Reason};
 /// SQLite and DuckDB keep a database's latest changes in a file of its name with one of these endings.
 const LOG_ENDINGS: [&str; 3] = ["-wal", "-journal", ".wal"];
 /// SQLite's index of its log. A reader changes it too, and it holds no one's work.
-pub const INDEX_ENDING: &str = "-shm";
+const INDEX_ENDING: &str = "-shm";
 
 struct Revert<'a> {
     recorder: Recorder<'a>,
@@ -93,7 +93,7 @@ impl Revert<'_> {
             let found = Held::at(&entry.place).ok();
             let is_index = is_index(&entry.place) && entry.stamp().is_some();
             match found {
-                Some(held) if is_index || entry.stamp() == Some(held.stamp()) => {
+                Some(held) if is_index || (!entry.is_shared && entry.stamp() == Some(held.stamp())) => {
                     self.live.insert(*id, held.inode());
                     if !entry.is_folder {
                         let latest = latest_times.entry(database_of(&entry.place)).or_insert(set.began);
@@ -107,7 +107,7 @@ impl Revert<'_> {
                     self.left.insert(entry.place.clone(), Reason::ChangedSince);
                     self.note_loss(entry, Reason::ChangedSince);
                     // If R went on from someone else's version, that version comes back.
-                    if entry.state != State::TakenOver {
+                    if entry.state != State::TakenOver || entry.is_shared {
                         self.freeze(&entry.place);
                     }
                 }
@@ -117,6 +117,14 @@ impl Revert<'_> {
             self.note_loss(&set.entries[id], Reason::NotKept);
             self.left.insert(change.place().to_owned(), Reason::NotKept);
             self.freeze(change.place());
+        }
+        let shared = set.entries.values().filter(|entry| entry.is_shared && entry.state != State::Removed);
+        let shared: HashSet<_> =
+            shared.filter(|entry| !is_index(&entry.place)).map(|entry| database_of(&entry.place)).collect();
+        for entry in set.entries.values().filter(|entry| entry.state != State::Removed && !is_index(&entry.place)) {
+            if !shared.is_empty() && shared.contains(&database_of(&entry.place)) {
+                self.left.entry(entry.place.clone()).or_insert(Reason::ChangedSince);
+            }
         }
         // Someone may have changed a database through a file of it that the set never touched.
         let ours: HashSet<Inode> = self.live.values().copied().collect();
@@ -131,6 +139,14 @@ impl Revert<'_> {
 
     /// A removed file may have been changed through another name by the set itself, which then has the file's last stamp.
     fn check_removed(&mut self, set: &ChangeSet) {
+        for (id, entry) in set.entries.iter().filter(|(_, entry)| entry.is_shared && entry.state == State::Removed) {
+            // A log is removed once its changes are in the database, so those may be someone else's too.
+            if is_log(&entry.place) {
+                self.freeze(&entry.place);
+                self.left.entry(database_of(&entry.place)).or_insert(Reason::ChangedSince);
+            }
+            self.altered.insert(*id);
+        }
         let removals = set.changes.iter().filter_map(|(id, change)| match change {
             Change::Removed(_, Removed::File(kept, Some(stamp))) => Some((*id, kept, *stamp)),
             _ => None,
@@ -149,7 +165,7 @@ impl Revert<'_> {
     /// A database must not turn out to be too large to keep after its log has been taken back.
     fn check_room_for_databases(&mut self, set: &ChangeSet) {
         let files = || set.entries.iter().filter(|(_, entry)| !entry.is_folder && !is_index(&entry.place));
-        let logs = files().map(|(_, entry)| &entry.place).filter(|place| database_of(place) != **place);
+        let logs = files().map(|(_, entry)| &entry.place).filter(|place| is_log(place));
         let databases: HashSet<PathBuf> = logs.map(|place| database_of(place)).collect();
         let mut reserved = Vec::new();
         for (id, entry) in files().filter(|(_, entry)| databases.contains(&database_of(&entry.place))) {
@@ -382,7 +398,7 @@ fn rename(from: &Path, to: &Path, flags: RenameFlags) -> io::Result<()> {
     }
 }
 
-fn copy_out(kept: &Kept, path: &Path) -> io::Result<()> {
+pub fn copy_out(kept: &Kept, path: &Path) -> io::Result<()> {
     let mut source = File::open(kept.path()?)?;
     let mut target = File::options().write(true).create_new(true).mode(0o600).open(path)?;
     file::write_from(&mut source, &mut target, 0).inspect_err(|_| drop(fs::remove_file(path)))
@@ -393,7 +409,11 @@ fn moved(place: &Path, from: &Path, to: &Path) -> Option<PathBuf> {
     Some(to.iter().chain(place.strip_prefix(from).ok()?).collect())
 }
 
-fn is_index(place: &Path) -> bool {
+pub fn is_log(place: &Path) -> bool {
+    database_of(place) != place
+}
+
+pub fn is_index(place: &Path) -> bool {
     place.to_string_lossy().ends_with(INDEX_ENDING)
 }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::change_set::{ChangeSet, Entry, State};
-use super::revert::INDEX_ENDING;
+use super::revert::is_index;
 use crate::{FileReply, JournalSettings, Reason};
 
 /// What was at a path before the set, and what is there after it.
@@ -22,6 +22,26 @@ pub fn of(set: &ChangeSet, settings: &JournalSettings) -> FileReply {
     reply.not_kept = places.into_iter().take(settings.most_names).map(|place| name(place, false)).collect();
     reply.is_incomplete = set.is_full;
     reply.holds_files = set.has_open_files();
+    let shared =
+        set.entries.values().filter(|entry| entry.is_shared && !entry.is_unchanged() && !is_index(&entry.place));
+    let places: BTreeSet<&Path> = shared.map(|entry| &*entry.place).collect();
+    reply.shared = places.into_iter().take(settings.most_names).map(|place| name(place, false)).collect();
+    if let Some(background) = &set.background {
+        let theirs = of(background, settings);
+        reply.replaced_in_background = [&*theirs.overwritten, &*theirs.deleted].concat();
+        reply.has_changes |= theirs.has_changes;
+        reply.is_incomplete |= theirs.is_incomplete;
+        for (list, more) in [
+            (&mut reply.made, theirs.made),
+            (&mut reply.overwritten, theirs.overwritten),
+            (&mut reply.deleted, theirs.deleted),
+            (&mut reply.not_kept, theirs.not_kept),
+        ] {
+            list.extend(more);
+            list.sort_unstable();
+            list.dedup();
+        }
+    }
     reply
 }
 
@@ -69,7 +89,9 @@ fn list_changes(set: &ChangeSet, settings: &JournalSettings, lists_new_folders: 
             (None, Some(entry)) if entry.is_folder && entry.origin.is_none() && !lists_new_folders => continue,
             (None, Some(entry)) => (&mut reply.made, entry),
             (Some(entry), None) => (&mut reply.deleted, entry),
-            (Some(_), Some(_)) if path.to_string_lossy().ends_with(INDEX_ENDING) => continue,
+            (Some(_), Some(_)) if is_index(path) => continue,
+            // The change may not be the workspace's at all.
+            (Some(old), Some(new)) if new.is_shared && std::ptr::eq(old, new) => continue,
             (Some(old), Some(new)) if !new.is_folder && (!std::ptr::eq(old, new) || new.is_rewritten) => {
                 (&mut reply.overwritten, new)
             }

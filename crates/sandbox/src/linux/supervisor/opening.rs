@@ -113,6 +113,9 @@ impl Supervisor {
         }
         if writes && kind == libc::S_IFREG && !flags.contains(OFlag::O_DIRECTORY) {
             found = self.record_opening(call, given, found, flags)?;
+            if let Some(mut recorder) = self.recorder(call, &[&found.place]) {
+                recorder.expect_opening(&found.place);
+            }
         }
         let reopen =
             move || opened(open(&found.link(), (flags - OFlag::O_NOFOLLOW) | OFlag::O_NOCTTY, harmless(mode)), flags);
