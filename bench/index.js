@@ -1,4 +1,5 @@
 // Measures arf beside its peers in one run. Usage: npm run bench [-- [--json] [ROW...]]
+// A row's name may end in `*`.
 import { execFileSync } from 'node:child_process'
 import { cpus } from 'node:os'
 import { fileURLToPath } from 'node:url'
@@ -11,19 +12,22 @@ import copies from './rows/copies.js'
 import files from './rows/files.js'
 import idle from './rows/idle.js'
 import latency from './rows/latency.js'
+import replies from './rows/replies.js'
 import start from './rows/start.js'
 import tables from './rows/tables.js'
 import { jobs } from './scaling.js'
 
 const { values, positionals } = parseArgs({ options: { json: { type: 'boolean' } }, allowPositionals: true })
-const isWanted = (id) => positionals.length === 0 || positionals.includes(id)
+const isWanted = (id) =>
+  positionals.length === 0 ||
+  positionals.some((name) => (name.endsWith('*') ? id.startsWith(name.slice(0, -1)) : id === name))
 const output = (command, args) => execFileSync(command, args, { encoding: 'utf8' })
 
 const machine = `${cpus().length} cores of ${cpus()[0].model}, Node ${process.versions.node}, R ${output('Rscript', ['-e', 'cat(format(getRversion()))'])}`
 const rows = []
-for (const row of [...latency, ...start, ...copies, ...files, ...bulk, ...tables, ...idle, ...analysis].filter(
-  ({ id }) => isWanted(id),
-))
+for (const row of [analysis, replies, latency, start, copies, files, bulk, tables, idle]
+  .flat()
+  .filter(({ id }) => isWanted(id)))
   rows.push(await measure(row))
 const scaling = isWanted('scaling')
   ? Object.entries(jobs).map(([job, { size }]) => ({ job, size, once: runJob(job, 1), tenfold: runJob(job, 10) }))
@@ -36,9 +40,9 @@ async function measure({ run, ...row }) {
   console.error(`Measuring ${row.id}`)
   const rig = new Rig()
   try {
-    const [ours, theirs] = await run(rig)
+    const [ours, theirs, byPace] = await run(rig, isWanted)
     const met = row.reach ? ours.median <= row.reach * theirs.median : ours.median <= theirs.median + row.mostAbove
-    return { ...row, ours, theirs, met }
+    return { ...row, ours, theirs, met, byPace }
   } catch (error) {
     if (!(error instanceof Absent)) throw error
     return { ...row, skipped: error.message }
@@ -69,6 +73,15 @@ function printTables() {
   const cost = ({ ms, mebibytes }) => `${round(ms)} ms, ${Math.round(mebibytes)} MiB`
   console.log(`${machine}. Medians in ms, with the 99th percentile in brackets.`)
   printTable(['Work', 'arf', 'Peer', 'Its figure', 'Result', 'Goal'], rows.map(describe))
+  printTable(
+    ['After a pause, and back to back', 'arf', 'mcp-console', 'Plain R'],
+    rows
+      .filter(({ byPace }) => byPace)
+      .map(({ work, byPace: { paused, hurried } }) => [
+        work,
+        ...Object.keys(paused).map((name) => `${round(paused[name])}, ${round(hurried[name])}`),
+      ]),
+  )
   printTable(
     ['Job', 'Once', 'Ten times the size'],
     scaling.map(({ size, once, tenfold }) => [size, cost(once), cost(tenfold)]),

@@ -20,7 +20,7 @@ export async function alternate(contenders, { rounds, batch = 1 }) {
   return samples.map(summarize)
 }
 
-function summarize(samples) {
+export function summarize(samples) {
   const sorted = samples.toSorted((a, b) => a - b)
   const at = (share) => sorted[Math.min(sorted.length - 1, Math.floor(share * sorted.length))]
   return { median: at(0.5), p99: at(0.99), samples: sorted.length }

@@ -45,6 +45,7 @@ export async function openMcp(rig, command, args, options) {
     clientInfo: { name: 'bench', version: '1' },
   })
   send({ method: 'notifications/initialized' })
-  return async (name, input) =>
+  const call = async (name, input) =>
     (await ask('tools/call', { name, arguments: input })).content.map(({ text }) => text ?? '<image>').join('')
+  return Object.assign(call, { stop: server.stop })
 }

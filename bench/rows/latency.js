@@ -2,7 +2,7 @@ import assert from 'node:assert/strict'
 import { setTimeout } from 'node:timers/promises'
 
 import { alternate, time } from '../measure.js'
-import { evaluateOnce, keepAlive, openMcp } from '../peers/clients.js'
+import { evaluateOnce, keepAlive } from '../peers/clients.js'
 import { startRserve } from '../peers/rserve.js'
 import { arfBin } from '../rig.js'
 
@@ -116,22 +116,6 @@ export default [
         calls.push(apart(() => rig.run(command[0], args)))
       }
       return alternate(calls, { rounds: 10, batch: 7 })
-    },
-  },
-  {
-    id: 'mcp',
-    work: '`r_eval` over MCP, with automatic checkpoints',
-    peer: 'mcp-repl',
-    reach: 0.2,
-    async run(rig) {
-      await rig.need('mcp-repl', 'mcp-repl', ['--help'])
-      const ours = await openMcp(rig, process.execPath, [arfBin, 'mcp'])
-      const theirs = await openMcp(rig, 'mcp-repl', ['--sandbox', 'danger-full-access', '--interpreter', 'r'])
-      const calls = [() => ours('r_eval', { code: '1+1' }), () => theirs('repl', { input: '1+1' })]
-      return alternate(
-        calls.map((call) => () => time(async () => assert.match(await call(), /\[1\] 2/))),
-        { rounds: 10, batch: 10 },
-      )
     },
   },
   {

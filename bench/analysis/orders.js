@@ -53,7 +53,7 @@ export const steps = [
     needs: [/25 NA|NA's +:25/, /11 NA|NA's +:11/, /west/],
     thenAsk: ['table(d$region)'],
   },
-  { code: '?filter', tool: help('filter'), needs: [/\.preserve/], thenAsk: ['1'] },
+  { code: '?dplyr::filter', tool: help('dplyr::filter'), needs: [/\.preserve/] },
   { code: 'd <- filter(d, !is.na(price), !is.na(age))', needs: [/953/], thenAsk: ['nrow(d)'] },
   { code: 'd %>% group_by(region) %>% summarise(n = n(), price = mean(price), units = sum(units))', needs: [/west/] },
   { code: 'd %>% count(plan, returned)', needs: [/pro +yes/] },
