@@ -35,7 +35,7 @@ pub fn list() -> Object {
             let mut candidates = [FINALIZER, VALUE].into_iter().map(|field| VECTOR_ELT(reference, field));
             let finalizer = candidates.find(|function| TYPEOF(*function) == SEXPTYPE::CLOSXP);
             let key = VECTOR_ELT(reference, KEY);
-            let has_class = TYPEOF(key) == SEXPTYPE::EXTPTRSXP && Rf_getAttrib(key, R_ClassSymbol) != R_NilValue;
+            let has_class = TYPEOF(key) == SEXPTYPE::EXTPTRSXP && Rf_isObject(key) == Rboolean::TRUE;
             found.extend(finalizer.or(has_class.then_some(R_NilValue)).map(|finalizer| (key, finalizer)));
         });
         let prepend = |list, (object, finalizer)| {

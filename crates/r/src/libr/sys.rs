@@ -20,7 +20,7 @@ pub use libR_sys::{
     VECTOR_ELT, cetype_t, pDevDesc, pGEDevDesc, pGEcontext,
 };
 #[cfg(unix)]
-pub use libR_sys::{R_BaseEnv, R_ClassSymbol, R_GlobalEnv, R_NaString, R_NilValue, R_UnboundValue};
+pub use libR_sys::{R_BaseEnv, R_GlobalEnv, R_NaString, R_NilValue, R_UnboundValue};
 
 /// Save the workspace or not, as R's flags said.
 pub const SA_DEFAULT: c_int = 2;
