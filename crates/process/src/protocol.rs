@@ -72,7 +72,7 @@ pub enum Report {
         pid: u32,
         is_killed: bool,
     },
-    Files(FileReply),
+    Files(Box<FileReply>),
     Exited(Status),
     /// After [`Order::Stay`]: this child is gone and cleaned up after. Its status is unknown if it could not be adopted.
     ChildEnded {

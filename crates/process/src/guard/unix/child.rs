@@ -67,7 +67,7 @@ impl Child {
             Some(policy) => {
                 let (refusals, replies) = (control.try_clone()?, control.try_clone()?);
                 let on_refusal = move |refusal| report(&refusals, &Report::Refused(refusal));
-                let on_file_reply = move |reply| report(&replies, &Report::Files(reply));
+                let on_file_reply = move |reply| report(&replies, &Report::Files(Box::new(reply)));
                 let Confined { child, not_enforced, journal } =
                     arf_sandbox::spawn(&mut command, policy, on_refusal, on_file_reply)?;
                 report(control, &Report::Confined { not_enforced });

@@ -104,7 +104,8 @@ impl Family {
             }
             Order::Files(order) => {
                 if !self.journal.as_ref().is_some_and(|journal| journal.order(order)) {
-                    report(&self.control, &Report::Files(FileReply { is_incomplete: true, ..FileReply::default() }));
+                    let reply = FileReply { is_incomplete: true, ..FileReply::default() };
+                    report(&self.control, &Report::Files(Box::new(reply)));
                 }
             }
             Order::End { pid } => self.index_of(pid).into_iter().for_each(|index| self.end_child(index)),
