@@ -24,6 +24,22 @@ test('what C code writes is captured', async (t) => {
   t.is((await r.evaluate('invisible(.Call("take_turns"))')).stdout, 'RC'.repeat(20_000))
 })
 
+// On Linux, an R that has printed much learns in another way of what C code and children have written.
+test('output stays in order after a flood, and in a checkpoint from after it', async (t) => {
+  const r = await startUnrestricted(t)
+  await r.loadNative()
+  const checkOrder = async () => {
+    const { stdout } = await r.evaluate(`cat(rep("", 120000), sep = "."); invisible(.Call("take_turns"))
+      for (i in 1:5) { cat(1:100 * 0, sep = ""); system("printf child") }`)
+    t.true(stdout === '.'.repeat(119_999) + 'RC'.repeat(20_000) + `${'0'.repeat(100)}child`.repeat(5))
+  }
+  await checkOrder()
+  if (process.platform !== 'linux') return
+  const { result } = await r.rpc('evaluate', { code: 'stop("go back")', atomic: true })
+  t.is(result.workspace, 'rolledBack')
+  await checkOrder()
+})
+
 test('forked workers print and return', async (t) => {
   const r = await startUnrestricted(t)
   const { stdout, value } = await r.evaluate(

@@ -36,7 +36,7 @@ export default [
     id: 'lines',
     work: '200,000 `cat()` lines',
     peer: 'Rserve',
-    reach: 1.15,
+    reach: 1.1,
     async run(rig) {
       const [r, rserve] = [await rig.session(), await (await startRserve(rig))()]
       const texts = [async () => (await r.eval(LINES)).stdout, () => rserve.text(LINES)]

@@ -47,7 +47,7 @@ export default [
     id: 'api',
     work: '`1+1` through `startSession()`',
     peer: 'Rserve',
-    reach: 0.6,
+    reach: 0.5,
     async run(rig) {
       const r = await rig.session()
       return alternate(
@@ -70,7 +70,7 @@ export default [
     id: 'socket',
     work: '`1+1` on a kept-alive socket',
     peer: 'Rserve',
-    reach: 1.8,
+    reach: 2,
     async run(rig) {
       const evaluate = keepAlive(rig, (await rig.headless()).socket)
       return alternate([() => time(evaluate), await rserveSum(rig)], MANY)
@@ -91,7 +91,7 @@ export default [
     id: 'cli',
     work: '`arf ipc eval 1`, whole process',
     peer: '`node -e 0`',
-    reach: 1.4,
+    reach: 1.35,
     async run(rig) {
       await rig.headless()
       return alternate(

@@ -2,14 +2,16 @@
 
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
+#[cfg(target_os = "linux")]
+use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-#[cfg(target_os = "linux")]
-use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags};
 use nix::unistd::{dup2_stderr, dup2_stdout};
 
+#[cfg(target_os = "linux")]
+use super::readiness::Readiness;
 use crate::messages::Kind;
 
 /// A pipe's usual capacity.
@@ -23,9 +25,8 @@ pub struct Capture {
     /// What descriptors 1 and 2 were at the start.
     originals: [OwnedFd; 2],
     wake: (PipeReader, PipeWriter),
-    /// It watches the streams, and says that they are empty in a third of the time that `poll` takes.
     #[cfg(target_os = "linux")]
-    watcher: Epoll,
+    readiness: Mutex<Readiness>,
 }
 
 impl Capture {
@@ -35,7 +36,7 @@ impl Capture {
         let streams = [(Kind::Stdout, stdout.0), (Kind::Stderr, stderr.0)];
         Ok(Self {
             #[cfg(target_os = "linux")]
-            watcher: watch(&streams)?,
+            readiness: Mutex::new(Readiness::new(streams.each_ref().map(|(_, pipe)| pipe))?),
             streams,
             writers: [stdout.1.into(), stderr.1.into()],
             originals,
@@ -47,7 +48,7 @@ impl Capture {
         let readers = [&self.streams[0].1, &self.streams[1].1, &self.wake.0].map(AsRawFd::as_raw_fd);
         let others = self.writers.iter().chain(&self.originals).map(AsRawFd::as_raw_fd);
         #[cfg(target_os = "linux")]
-        let others = others.chain([self.watcher.0.as_raw_fd()]);
+        let others = others.chain([self.readiness().descriptor()]);
         readers.into_iter().chain(others).chain([self.wake.1.as_raw_fd()]).collect()
     }
 
@@ -57,7 +58,7 @@ impl Capture {
         let _ = dup2_stdout(stdout).and_then(|()| dup2_stderr(stderr));
     }
 
-    /// Hands over what has been written so far. This runs before every console write, so it is one call when idle.
+    /// Hands over what has been written so far. This runs before every console write, so it must be quick when there is nothing.
     pub fn drain(&self, mut take: impl FnMut(Kind, &[u8])) {
         if self.is_empty() {
             return;
@@ -90,20 +91,20 @@ impl Capture {
         let _ = (&self.wake.1).write(&[0]);
     }
 
+    #[cfg(target_os = "linux")]
     fn is_empty(&self) -> bool {
-        #[cfg(target_os = "linux")]
-        let ready = self.watcher.wait(&mut [EpollEvent::empty()], PollTimeout::ZERO);
-        #[cfg(not(target_os = "linux"))]
-        let ready = poll(&mut self.streams.each_ref().map(|(_, pipe)| readable(pipe)), PollTimeout::ZERO);
-        ready == Ok(0)
+        self.readiness().is_empty()
     }
-}
 
-#[cfg(target_os = "linux")]
-fn watch(streams: &[(Kind, PipeReader)]) -> io::Result<Epoll> {
-    let watcher = Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?;
-    streams.iter().try_for_each(|(_, pipe)| watcher.add(pipe, EpollEvent::new(EpollFlags::EPOLLIN, 0)))?;
-    Ok(watcher)
+    #[cfg(not(target_os = "linux"))]
+    fn is_empty(&self) -> bool {
+        poll(&mut self.streams.each_ref().map(|(_, pipe)| readable(pipe)), PollTimeout::ZERO) == Ok(0)
+    }
+
+    #[cfg(target_os = "linux")]
+    fn readiness(&self) -> MutexGuard<'_, Readiness> {
+        self.readiness.lock().expect("a panic aborts")
+    }
 }
 
 fn pipe() -> io::Result<(PipeReader, PipeWriter)> {

@@ -2,6 +2,8 @@
 
 mod capture;
 mod descendants;
+#[cfg(target_os = "linux")]
+mod doorbell;
 mod fonts;
 #[cfg(target_os = "linux")]
 pub mod heap;
@@ -9,6 +11,8 @@ mod idle;
 mod interrupt;
 mod own_threads;
 mod process;
+#[cfg(target_os = "linux")]
+mod readiness;
 
 pub use capture::Capture;
 #[cfg(target_os = "linux")]
