@@ -16,6 +16,7 @@ export function scriptWorkers() {
     folder = folder
     family = {}
     isInCallback = false
+    callbackCount = 0
     #ready = deferred()
     #exited = deferred()
     #job
@@ -73,6 +74,7 @@ export function scriptWorkers() {
     }
 
     catchUp() {}
+    prefault() {}
     keepProcessAlive() {}
 
     /** Does the next thing that R would. Code that is `slow` or `stubborn` ends by itself only with `isPatient`. */

@@ -46,7 +46,7 @@ export type WorkerEvent =
   | { type: 'printing'; isLast: boolean }
   | { type: 'drawing'; page: number }
   | { type: 'prompt'; text: string; isCode: boolean; outcome: Outcome }
-  | { type: 'overCap' }
+  | { type: 'overCap' | 'callbacks' }
   | { type: 'done'; outcome: Outcome; cwd: string | null }
 
 export interface RIdentity {

@@ -55,6 +55,8 @@ export class Worker {
   cwd: string | undefined
   /** Only a console's worker reports its prompt state. */
   promptState: PromptState | undefined
+  /** It rises whenever R has begun to run idle callbacks since its last request. They may change the workspace. */
+  callbackCount = 0
   readonly #process: WorkerProcess
   readonly #channel: Channel
   readonly #backpressure: Backpressure
@@ -196,6 +198,11 @@ export class Worker {
     this.#channel.sendUrgent({ type: 'interruptCallback' })
   }
 
+  /** Lets R copy, until its next request, up to so many bytes of the pages that it shares with its latest checkpoint. */
+  prefault(bytes: number): void {
+    this.#channel.send({ type: 'prefault', bytes })
+  }
+
   /** Delivers every frame that has arrived. Node runs timers before it reads, so a timer calls this before it reports a timeout. */
   catchUp(): void {
     this.#process.catchUp()
@@ -269,6 +276,8 @@ export class Worker {
         const text = `R was refused memory, to keep it under ${describeCap(this.launch.maxMemory ?? 0)}. rm() frees what is no longer needed.`
         return this.onRefusal({ text })
       }
+      case 'callbacks':
+        return void this.callbackCount++
       case 'quitting':
         this.#process.isQuitting = true
         return

@@ -15,8 +15,8 @@ import type { WrittenFiles } from './written-files.js'
 
 const log = createLog('scheduler')
 
-/** How long R must have been idle before it gets a checkpoint, so that quick requests don't wait for one. */
-const IDLE_CHECKPOINT_MS = 200
+/** How long R must have been idle before it gets a checkpoint, so that a burst of requests which only look waits for none. */
+const IDLE_CHECKPOINT_MS = 25
 
 /** Called at once. If it returns a promise, the request joins the queue when that resolves, or fails if it rejects. */
 export type Gate = (request: Request<unknown>) => Promise<void> | void
@@ -216,6 +216,7 @@ export class Scheduler implements RequestHost {
       this.#assertKnown(request)
       if (timeline.files.isRecording) await timeline.files.resume()
       if (isCovered) await checkpoints.protection.beforeRequest(options.isAtomic === true)
+      else if (operation.isInternal) checkpoints.protection.forgetSpare()
       if (operation.isUndoStep && this.#lifecycle.worker.family.journal) isJournaled = await timeline.beginSet()
       if (output.changes && !isJournaled) await writtenFiles.start(this.#lifecycle.worker)
     } catch (error) {
@@ -317,7 +318,7 @@ export class Scheduler implements RequestHost {
     return this.#lifecycle.loss ?? effect
   }
 
-  /** Without a checkpoint of the idle R, a crash between requests would undo one that had been answered. */
+  /** With a checkpoint of the idle R, the next step waits for none, and a crash between requests undoes nothing. */
   #planIdleCheckpoint(): void {
     if (!this.#parts.checkpoints.protection.needsIdleCheckpoint) return
     const onIdle = () => {

@@ -38,6 +38,9 @@ pub enum Message {
     PromptQuery { id: u64, helper: String },
     /// The reply to an [`Event::History`]: the commands that it asked for, each with a line end.
     HistoryReply { text: String },
+    /// Lets an idle R copy up to so many bytes of the pages that it shares with its latest checkpoint.
+    #[cfg(target_os = "linux")]
+    Prefault { bytes: usize },
 }
 
 #[derive(Clone, Copy, Deserialize)]
@@ -162,6 +165,8 @@ pub enum Event {
     Woken {
         pid: u32,
     },
+    /// R is about to run idle callbacks, for the first time since it last read a message. They may change the workspace.
+    Callbacks,
     /// The running request has made a checkpoint.
     Forked {
         pid: u32,

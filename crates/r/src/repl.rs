@@ -59,7 +59,9 @@ fn step() -> bool {
     platform::wait_for_owner(connection.requests.pipe(), time_until_next_try, |run_callbacks| {
         let interrupts = &connection::current().interrupts;
         resume_servers();
-        HAVE_CALLBACKS_RUN.set(true);
+        if !HAVE_CALLBACKS_RUN.replace(true) {
+            connection::current().output.send(&Event::Callbacks);
+        }
         interrupts.enter_idle_callbacks();
         run_callbacks();
         interrupts.set_in_callbacks(false);

@@ -78,8 +78,15 @@ pub fn finished_task() -> Option<(Object, bool)> {
 /// Reads the request that is waiting.
 pub fn begin() {
     let connection = connection::current();
-    // Anything else is an answer whose request was interrupted first.
-    let Some(Message::Request { request, text }) = connection.requests.receive() else { return };
+    let (request, text) = match connection.requests.receive() {
+        Some(Message::Request { request, text }) => (request, text),
+        #[cfg(target_os = "linux")]
+        Some(Message::Prefault { bytes }) => return platform::prefault::start_copying(bytes),
+        // This is an answer whose request was interrupted first.
+        _ => return,
+    };
+    #[cfg(target_os = "linux")]
+    platform::prefault::stop();
     let is_quit = request.operation == Operation::Quit;
     if is_quit {
         // An interrupt that came with the request to quit was meant for the code before it, and must not stop `.Last`.
@@ -400,6 +407,10 @@ fn finish(mut outcome: Outcome) {
     }
     if is_traceless() {
         helpers::call(c"restore_traces", &[]);
+    }
+    #[cfg(target_os = "linux")]
+    if request.operation != Operation::Checkpoint {
+        platform::prefault::plan_survey();
     }
     forget();
     let cwd = std::env::current_dir().ok().map(|path| path.to_string_lossy().into_owned());

@@ -1,7 +1,7 @@
 import { ignoring } from '../../debug.js'
 import { ArfError } from '../../protocol/errors.js'
 import type { Worker } from '../../worker/worker.js'
-import { makeCheckpoint, tooLargeToSave } from './checkpoint.js'
+import { type Checkpoint, makeCheckpoint, tooLargeToSave } from './checkpoint.js'
 import { isQuickToSave } from './image-file.js'
 import type { Timeline } from './timeline.js'
 
@@ -15,41 +15,56 @@ const IF_CRASH = 'A crash would take the workspace back to its last checkpoint.'
  */
 type State = { name: 'protected' | 'unprotected' } | { name: 'quick' | 'tooLarge'; worker: Worker }
 
+/** A checkpoint that was made while R was idle. It can serve for the next step, unless R has run any code since. */
+interface Spare {
+  checkpoint: Checkpoint
+  worker: Worker
+  callbackCount: number
+}
+
 /** Makes the checkpoint that comes before each step, and says when there can be none. */
 export class Protection {
   readonly #timeline: Timeline
   #state: State = { name: 'protected' }
+  #spare: Spare | undefined
 
   constructor(timeline: Timeline) {
     this.#timeline = timeline
   }
 
-  /** Whether a checkpoint of the idle R would be cheap, and would keep a crash from undoing the last request. */
+  /** Whether R should have a checkpoint while it is idle. If the last step could have none, the next must try for itself. */
   get needsIdleCheckpoint(): boolean {
-    const { isAutomatic, steps } = this.#timeline
-    return isAutomatic && !steps.hasCurrent && (steps.count === 0 || steps.at(1).kind === 'fork')
+    return this.#timeline.isAutomatic && !this.#hasWarned && !this.#hasSpare
+  }
+
+  /**
+   * Makes the next step's checkpoint ahead of time, which also keeps a crash from undoing the last request. If that fails,
+   * the step tries again and reports it.
+   */
+  async whileIdle(): Promise<void> {
+    const { steps, worker } = this.#timeline
+    const { callbackCount } = worker
+    const checkpoint = await this.#makeIfQuick()
+    steps.setCurrent(checkpoint)
+    this.#spare = { checkpoint, worker, callbackCount }
+    if (checkpoint.kind === 'fork') void this.#prefault(this.#spare)
+  }
+
+  /** Call before a request that may change the workspace and gets no checkpoint. */
+  forgetSpare(): void {
+    this.#spare = undefined
   }
 
   /** It throws if the request must not run. An atomic request needs its checkpoint, however slow that is to make. */
   async beforeRequest(isAtomic: boolean): Promise<void> {
     const { isAutomatic, steps, worker } = this.#timeline
-    if (isAtomic) steps.setCurrent(await makeCheckpoint(worker))
-    else await this.checkpointIfQuick()
+    // R may have said that it is running callbacks, in a frame that has not been read yet.
+    if (this.#spare) worker.catchUp()
+    const hasSpare = this.#hasSpare
+    this.forgetSpare()
+    if (!hasSpare && isAtomic) steps.setCurrent(await makeCheckpoint(worker))
+    else if (!hasSpare) await this.#checkpointIfQuick()
     if (isAutomatic) steps.watchMemory(() => this.#timeline.worker)
-  }
-
-  async checkpointIfQuick(): Promise<void> {
-    const { steps, worker } = this.#timeline
-    const state = this.#state
-    const measured = 'worker' in state && state.worker === worker ? state.name === 'quick' : undefined
-    this.#state = { name: this.#hasWarned ? 'unprotected' : 'protected' }
-    try {
-      steps.setCurrent(await makeCheckpoint(worker, async () => measured ?? isQuickToSave(worker)))
-    } catch (error) {
-      // The work matters more than its checkpoint, but it can't go on without an R, or against an interrupt.
-      if (!(error instanceof ArfError) || ['R_EXITED', 'R_INTERRUPTED'].includes(error.code)) throw error
-      steps.setCurrent({ kind: 'missing', reason: error.message })
-    }
   }
 
   /** Makes the checkpoint by which an undo or a redo can be taken back. Neither depends on that, so nothing here fails. */
@@ -59,7 +74,7 @@ export class Protection {
     const reason = worker.exit ? 'R had ended before the undo' : 'R was not free to make a checkpoint first'
     steps.setCurrent({ kind: 'missing', reason })
     if (worker.exit || worker.isBusy) return
-    await unlessHeldUp(worker, this.checkpointIfQuick()).catch(ignoring('making a checkpoint to come back to'))
+    await unlessHeldUp(worker, this.#checkpointIfQuick()).catch(ignoring('making a checkpoint to come back to'))
   }
 
   /** Call after a step. Returns a warning if the code from here on, or the step itself, is the first that can't be undone. */
@@ -74,6 +89,38 @@ export class Protection {
     if (isQuick === undefined) return undefined
     this.#state = { name: isQuick ? 'quick' : 'tooLarge', worker }
     return isQuick ? undefined : `Code from here on can't be undone: ${tooLargeToSave(before.obstacle)}. ${IF_CRASH}`
+  }
+
+  async #checkpointIfQuick(): Promise<void> {
+    const { steps } = this.#timeline
+    try {
+      steps.setCurrent(await this.#makeIfQuick())
+    } catch (error) {
+      // The work matters more than its checkpoint, but it can't go on without an R, or against an interrupt.
+      if (!(error instanceof ArfError) || ['R_EXITED', 'R_INTERRUPTED'].includes(error.code)) throw error
+      steps.setCurrent({ kind: 'missing', reason: error.message })
+    }
+  }
+
+  #makeIfQuick(): Promise<Checkpoint> {
+    const { worker } = this.#timeline
+    const state = this.#state
+    const measured = 'worker' in state && state.worker === worker ? state.name === 'quick' : undefined
+    this.#state = { name: this.#hasWarned ? 'unprotected' : 'protected' }
+    return makeCheckpoint(worker, async () => measured ?? isQuickToSave(worker))
+  }
+
+  /** Has R pay the fork's page faults now, with memory that no checkpoint needs. */
+  async #prefault(spare: Spare): Promise<void> {
+    const { worker } = spare
+    const bytes = await this.#timeline.steps.measureRoomToPrefault(worker)
+    if (this.#spare === spare && this.#hasSpare && !worker.isBusy && !worker.exit) worker.prefault(bytes)
+  }
+
+  get #hasSpare(): boolean {
+    const { steps, worker } = this.#timeline
+    const spare = this.#spare
+    return spare?.checkpoint === steps.at(0) && spare.worker === worker && spare.callbackCount === worker.callbackCount
   }
 
   get #hasWarned(): boolean {

@@ -3,7 +3,7 @@ import { maskWithoutBlocking } from '../../secrets/background.js'
 import type { Worker } from '../../worker/worker.js'
 import type { Checkpoint } from './checkpoint.js'
 import type { ChangeSet } from './files/change-set.js'
-import { holdTooMuch } from './memory.js'
+import { holdTooMuch, roomToPrefault } from './memory.js'
 
 /** How much of a step's code names it. */
 const NAME_CHARACTERS = 2000
@@ -201,18 +201,24 @@ export class Steps {
     if (wasOff) void watch()
   }
 
+  /** How many bytes the worker may copy from its checkpoints ahead of need. */
+  async measureRoomToPrefault({ pid, launch }: Worker): Promise<number> {
+    return pid ? roomToPrefault(pid, this.#sleeping, launch.maxMemory) : 0
+  }
+
+  /** The pids of the checkpoints that are forks. */
+  get #sleeping(): number[] {
+    const before = this.#steps.map((step) => step.before)
+    const after = this.#undoneSteps.map((step) => step.after)
+    return [...before, ...after, this.#current].flatMap((checkpoint) => pidOf(checkpoint) ?? [])
+  }
+
   #forgetUndos(): Promise<unknown> {
     return Promise.all(this.#undos.splice(0).flatMap(({ steps }) => steps.map(({ after }) => release(after))))
   }
 
   async #trim(livePid: number | undefined): Promise<void> {
-    const sleeping = () =>
-      [
-        ...this.#steps.map(({ before }) => before),
-        ...this.#undoneSteps.map(({ after }) => after),
-        this.#current,
-      ].flatMap((checkpoint) => pidOf(checkpoint) ?? [])
-    while (livePid && sleeping().length > 0 && (await holdTooMuch(livePid, sleeping()))) {
+    while (livePid && this.#sleeping.length > 0 && (await holdTooMuch(livePid, this.#sleeping))) {
       const oldest = this.#steps.find(({ before }) => pidOf(before))
       const furthest = this.#undoneSteps.find(({ after }) => pidOf(after))
       void release(oldest?.before ?? furthest?.after)

@@ -19,5 +19,5 @@ export const takeCheckpoint: Operation<null, Checkpoint> = {
 export const idleCheckpoint: Operation<null, void> = {
   ...traits.internal,
   name: 'idleCheckpoint',
-  perform: ({ checkpoints }) => checkpoints.protection.checkpointIfQuick(),
+  perform: ({ checkpoints }) => checkpoints.protection.whileIdle(),
 }

@@ -11,23 +11,18 @@ use nix::errno::Errno;
 use nix::libc;
 
 use super::procfs;
+use crate::platform::memory_map::{MEMORY_MAP, Mapping};
 
 /// The shared mappings of which a checkpoint keeps a private copy.
 pub struct SharedMappings(Vec<Range<usize>>);
 
-struct Mapping<'a> {
-    range: Range<usize>,
-    permissions: &'a str,
-    name: &'a str,
-}
-
 /// Has the next fork copy all private memory. It fails if R shares memory with other processes, since that would not go
 /// back, and a copy's writes would reach the original.
 pub fn prepare() -> io::Result<SharedMappings> {
-    let maps = procfs::read("/proc/self/maps")?;
+    let maps = procfs::read(MEMORY_MAP)?;
     let mappings: Vec<_> = maps.lines().filter_map(Mapping::parse).collect();
-    let shared = mappings.iter().filter(|mapping| mapping.permissions.contains('w') && mapping.is_shared());
-    if let Some(mapping) = shared.clone().find(|mapping| !mapping.can_be_private()) {
+    let shared = mappings.iter().filter(|mapping| mapping.is_writable() && mapping.is_shared());
+    if let Some(mapping) = shared.clone().find(|mapping| !can_be_private(mapping)) {
         return Err(io::Error::other(format!("R has shared memory mapped ({})", mapping.name)));
     }
     // Node's build of V8 keeps its heap out of forks. The kernel skips the gaps in a range, but stops at its own mappings.
@@ -57,22 +52,8 @@ impl SharedMappings {
     }
 }
 
-impl<'a> Mapping<'a> {
-    /// A line is `start-end permissions offset device inode name`.
-    fn parse(line: &'a str) -> Option<Self> {
-        let mut words = line.splitn(6, ' ');
-        let (start, end) = words.next()?.split_once('-')?;
-        let range = procfs::hexadecimal(start)? as usize..procfs::hexadecimal(end)? as usize;
-        Some(Self { range, permissions: words.next()?, name: words.nth(3).unwrap_or_default().trim() })
-    }
-
-    fn is_shared(&self) -> bool {
-        self.permissions.ends_with('s')
-    }
-
-    /// SQLite's index of its log belongs to a connection that a copy loses anyway. The JVM's counters are only there for
-    /// tools such as `jstat` to read.
-    fn can_be_private(&self) -> bool {
-        self.name.trim_end_matches(" (deleted)").ends_with("-shm") || self.name.contains("/hsperfdata_")
-    }
+/// SQLite's index of its log belongs to a connection that a copy loses anyway. The JVM's counters are only there for
+/// tools such as `jstat` to read.
+fn can_be_private(mapping: &Mapping) -> bool {
+    mapping.name.trim_end_matches(" (deleted)").ends_with("-shm") || mapping.name.contains("/hsperfdata_")
 }

@@ -11,10 +11,14 @@ use std::{mem, ptr, thread};
 
 use nix::libc::{self, fd_set, timeval};
 
+#[cfg(target_os = "linux")]
+use super::prefault;
 use crate::libr::sys::{R_InputHandlers, R_runHandlers, R_wait_usec};
 
 /// How long R looks for the next request before it sleeps, since waking a process takes longer than a small request does.
 const AWAKE: Duration = Duration::from_micros(100);
+/// How long R waits before it starts on work of its own, so that the owner has a core for passing the reply on.
+const QUIET: Duration = Duration::from_millis(3);
 
 thread_local! {
     /// The last request came within `AWAKE`, as in a loop of calls. For any other owner, R sleeps at once.
@@ -26,6 +30,7 @@ thread_local! {
 pub fn wait_for_owner(pipe: &File, longest_wait: fn() -> Option<Duration>, on_wake: fn(&dyn Fn())) {
     let owner = pipe.as_raw_fd();
     let began = Instant::now();
+    let mut last_wake = began;
     loop {
         // A package that has to be polled, as tcltk does, says how often.
         // SAFETY: this is R's thread.
@@ -33,7 +38,9 @@ pub fn wait_for_owner(pipe: &File, longest_wait: fn() -> Option<Duration>, on_wa
             u64::try_from(unsafe { R_wait_usec }).ok().filter(|period| *period > 0).map(Duration::from_micros);
         let wait = polling.into_iter().chain(longest_wait()).min();
         let stays_awake = IS_OWNER_QUICK.get() && began.elapsed() < AWAKE && wait.is_none_or(|wait| wait > AWAKE);
-        let wait = if stays_awake { Some(Duration::ZERO) } else { wait };
+        let until_work = prefault::has_work().then(|| QUIET.saturating_sub(began.elapsed()));
+        let until_callbacks = wait.map(|wait| wait.saturating_sub(last_wake.elapsed()));
+        let wait = if stays_awake { Some(Duration::ZERO) } else { until_callbacks.into_iter().chain(until_work).min() };
         // SAFETY: this is R's thread, so the list is stable while it is read. R's handlers are all below FD_SETSIZE,
         // as R itself selects on them, and a zeroed `fd_set` is empty.
         unsafe {
@@ -68,8 +75,23 @@ pub fn wait_for_owner(pipe: &File, longest_wait: fn() -> Option<Duration>, on_wa
                 thread::yield_now();
                 continue;
             }
+            if count == 0 && wait != until_callbacks {
+                prefault::work();
+                continue;
+            }
             let ready = if count > 0 { &raw mut readable } else { ptr::null_mut() };
             on_wake(&|| R_runHandlers(R_InputHandlers, ready));
+            last_wake = Instant::now();
         }
     }
+}
+
+/// Only Linux makes checkpoints by forking.
+#[cfg(not(target_os = "linux"))]
+mod prefault {
+    pub fn has_work() -> bool {
+        false
+    }
+
+    pub fn work() {}
 }

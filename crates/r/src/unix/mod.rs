@@ -9,7 +9,11 @@ mod fonts;
 pub mod heap;
 mod idle;
 mod interrupt;
+#[cfg(target_os = "linux")]
+pub mod memory_map;
 mod own_threads;
+#[cfg(target_os = "linux")]
+pub mod prefault;
 mod process;
 #[cfg(target_os = "linux")]
 mod readiness;
