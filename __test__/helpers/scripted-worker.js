@@ -8,7 +8,8 @@ import { deferred } from '../../dist/deferred.js'
 const ERROR_REPORT = namedList([['error', namedList([['message', vectorOf('character', ['failed'])]])]])
 const folder = { keep: () => async () => {} }
 
-export function scriptWorkers() {
+/** With `isUndoable`, each piece of code must have a checkpoint of the workspace that it finds. */
+export function scriptWorkers(isUndoable) {
   /** `runs` has each piece of code that was begun, with the workspace that it found. */
   const world = { workers: [], sleepers: new Set(), runs: [] }
 
@@ -26,6 +27,7 @@ export function scriptWorkers() {
       assert(origin.launch || origin.sleeper.isAlive, 'a dead checkpoint was woken')
       this.launch = origin.launch ?? origin.sleeper.launch
       this.workspace = [...(origin.sleeper?.workspace ?? [])]
+      this.callbackChanges = origin.sleeper?.callbackChanges ?? 0
       this.onFree = onFree
       this.ready = this.#ready.promise
       this.exited = this.#exited.promise
@@ -44,6 +46,7 @@ export function scriptWorkers() {
     run({ operation, text }, _, listener) {
       if (this.exit) return listener.onEnd({ outcome: 'exited', exit: this.exit })
       assert(!this.#job, 'a busy worker was sent a request')
+      if (operation === 'evaluate' && isUndoable) assert(this.#hasCheckpoint, 'a step could not be undone')
       this.#job = { operation, text, listener, hasBegun: false }
     }
 
@@ -74,7 +77,23 @@ export function scriptWorkers() {
     }
 
     catchUp() {}
-    prefault() {}
+
+    prefault() {
+      assert(!this.#job && this.#hasCheckpoint, 'pages were copied for no checkpoint')
+    }
+
+    /** It holds up whatever R is sent next. If R has been sent nothing, it changes the workspace too. */
+    beginCallback() {
+      this.isInCallback = true
+      if (this.#job) return
+      this.callbackCount++
+      this.callbackChanges++
+    }
+
+    get #hasCheckpoint() {
+      const describe = ({ workspace, callbackChanges }) => `${workspace} ${callbackChanges}`
+      return [...world.sleepers].some((sleeper) => describe(sleeper) === describe(this))
+    }
     keepProcessAlive() {}
 
     /** Does the next thing that R would. Code that is `slow` or `stubborn` ends by itself only with `isPatient`. */
@@ -114,7 +133,12 @@ export function scriptWorkers() {
     }
 
     #fork() {
-      const sleeper = { launch: this.launch, workspace: [...this.workspace], isAlive: true }
+      const sleeper = {
+        launch: this.launch,
+        workspace: [...this.workspace],
+        callbackChanges: this.callbackChanges,
+        isAlive: true,
+      }
       sleeper.release = async () => void (world.sleepers.delete(sleeper), (sleeper.isAlive = false))
       world.sleepers.add(sleeper)
       return sleeper

@@ -47,7 +47,7 @@ const actions = fc.array(
     action(2, 'rollback'),
     action(1, 'restart'),
     action(1, 'crash'),
-    action(1, 'callback'),
+    action(2, 'callback'),
     action(1, 'killCheckpoint'),
   ),
   { minLength: 5, maxLength: 70, size: 'max' },
@@ -55,7 +55,7 @@ const actions = fc.array(
 
 /** `isShared` means that there is another client, so this one says which workspace it knows, as `connect()` does. */
 async function play({ recover, isShared, force, actions: script }, clock, seen) {
-  const world = scriptWorkers()
+  const world = scriptWorkers(recover)
   const workspace = new Workspace({ launch: { cwd: '/' }, recover, workerClass: world.workerClass })
   /** In the order in which they were made. Each gets the `reply` or the `error` that the client heard. */
   const calls = []
@@ -112,7 +112,7 @@ async function play({ recover, isShared, force, actions: script }, clock, seen) 
       workspace.restart().catch((error) => assert.ok(['STARTUP_FAILED', 'R_EXITED'].includes(error.code)))
     },
     crash: () => current()?.die(),
-    callback: () => current() && (current().isInCallback = true),
+    callback: () => current()?.beginCallback(),
     killCheckpoint: () => Object.assign([...world.sleepers].at(-1) ?? {}, { isAlive: false }),
   }
 

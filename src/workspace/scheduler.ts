@@ -15,8 +15,11 @@ import type { WrittenFiles } from './written-files.js'
 
 const log = createLog('scheduler')
 
-/** How long R must have been idle before it gets a checkpoint, so that a burst of requests which only look waits for none. */
-const IDLE_CHECKPOINT_MS = 25
+/**
+ * How long R must have been idle before it gets a checkpoint, so that quick requests don't wait for one.
+ * R uses that time to see which pages the last step wrote.
+ */
+const IDLE_CHECKPOINT_MS = 50
 
 /** Called at once. If it returns a promise, the request joins the queue when that resolves, or fails if it rejects. */
 export type Gate = (request: Request<unknown>) => Promise<void> | void
