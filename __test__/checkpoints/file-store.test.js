@@ -68,7 +68,10 @@ test('a step that passes a bound says at once which files cannot be undone', asy
   const { warnings } = await r.eval(`cat("new", file = "next"); invisible(file.rename("next", "huge"))
     for (name in c("large", "small")) cat("new", file = name)`)
   t.deepEqual(warnings, ['There was no room to keep these files, so an undo can\'t put them back: "huge", "large"'])
-  t.deepEqual((await r.undo({ files: true })).files, only({ restored: ['small'], notKept: ['huge', 'large'] }))
+  t.deepEqual(
+    (await r.undo({ files: true })).files,
+    only({ restored: ['small', 'undone-small'], notKept: ['huge', 'large'] }),
+  )
   t.deepEqual(['huge', 'large', 'small'].map(read), ['new', 'new', 'old'])
 
   t.deepEqual((await r.eval('unlink("first")')).warnings, [])

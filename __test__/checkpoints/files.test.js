@@ -79,12 +79,12 @@ test('what someone else has done is left alone, and named', async (t) => {
   rmSync(scratch.path('work/removed'))
   t.deepEqual(
     await undo(r),
-    only({ restored: ['plain'], changedSince: ['deleted', 'edited', 'made', 'out/ours', 'there'] }),
+    only({ restored: ['plain', 'undone-plain'], changedSince: ['deleted', 'edited', 'made', 'out/ours', 'there'] }),
   )
   for (const name of ['edited', 'made', 'deleted', 'there', 'out/theirs', 'unrelated']) t.is(read(name), 'person')
 
   write('plain', 'after the undo')
-  t.deepEqual((await r.redo()).files, only({ changedSince: ['plain'] }))
+  t.deepEqual((await r.redo()).files, only({ changedSince: ['plain', 'undone-plain'] }))
 
   await r.eval('cat("first", file = "between")')
   write('between', 'person')
@@ -122,13 +122,14 @@ test("what any undone step made stays if a file can't come back, in one undo or 
   ]
   for (const steps of orders) {
     for (const undos of [[2], [1, 1]]) {
-      await r.eval('unlink("copy")')
+      await r.eval('unlink(c("copy", "undone-other"))')
       write('first', 'precious\n')
       for (const code of steps) await r.eval(code)
       write('first', 'person')
       const results = []
       for (const count of undos) results.push(await undo(r, count))
-      if (undos.length === 1) t.deepEqual(results, [only({ restored: ['other'], changedSince: ['copy', 'first'] })])
+      if (undos.length === 1)
+        t.deepEqual(results, [only({ restored: ['other', 'undone-other'], changedSince: ['copy', 'first'] })])
       else t.true(results[1].changedSince.includes('copy'))
       await r.eval('1')
       t.deepEqual(['first', 'copy', 'other'].map(read), ['person', 'precious\n', 'old'])
@@ -136,6 +137,34 @@ test("what any undone step made stays if a file can't come back, in one undo or 
   }
   await r.eval('file.create("later")')
   t.deepEqual(await undo(r), only({ removed: ['later'] }))
+})
+
+test("what a step wrote over a file is copied if another file can't come back", async (t) => {
+  const { r, read, write } = await startWithFiles(t)
+  const cases = [
+    ['file.copy("first", "all", overwrite = TRUE)', 'precious\n'],
+    ['file.append("all", "first")', 'old\nprecious\n'],
+    ['file.copy("first", "next"); file.rename("next", "all")', 'precious\n'],
+  ]
+  for (const [code, written] of cases) {
+    for (const steps of [[`${code}; unlink("first")`], [code, 'unlink("first")']]) {
+      await r.eval('unlink("undone-all")')
+      write('first', 'precious\n')
+      write('all', 'old\n')
+      for (const step of steps) await r.eval(step)
+      write('first', 'person')
+      const undone = only({ restored: ['all', 'undone-all'], changedSince: ['first'] })
+      t.deepEqual(await undo(r, steps.length), undone)
+      await r.eval('1')
+      t.deepEqual(['first', 'all', 'undone-all'].map(read), ['person', 'old\n', written])
+    }
+  }
+})
+
+test('a file that is saved under another name and moved into place counts as overwritten', async (t) => {
+  const { r } = await startWithFiles(t, { data: 'old' })
+  const { changes } = await r.eval('cat("new", file = "next"); file.rename("next", "data")', { changes: true })
+  t.like(changes, { files: ['data'], overwritten: ['data'] })
 })
 
 test('r_undo goes back over quit(), even once the fresh R has been used', async (t) => {

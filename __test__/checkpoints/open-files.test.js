@@ -7,7 +7,6 @@ import { text } from '../helpers/checkpoints.js'
 import { isAlive, waitUntilGone } from '../helpers/processes.js'
 import { startOwn } from '../helpers/sessions.js'
 import { test } from '../helpers/test.js'
-import { waitFor } from '../helpers/wait.js'
 
 const LOST = { code: 'R_ERROR', message: /was lost when the workspace went back or was copied/ }
 
@@ -123,20 +122,28 @@ test("closing a fork ends what it started, even outside its group, and nothing o
     Number(await text(session, `system("setsid sh -c 'echo $$; exec sleep 300 >/dev/null' &", intern = TRUE)`))
   const fork = await r.fork()
   const [parents, forks] = [await startDaemon(r), await startDaemon(fork)]
-  // A daemon is known by its environment, which can't be read in the middle of an `exec`.
-  const read = (name) => readFileSync(`/proc/${forks}/${name}`, 'latin1')
-  await waitFor(() => read('cmdline').startsWith('sleep') && read('environ'))
   await fork.close()
   t.deepEqual([isAlive(parents), isAlive(forks)], [true, false])
   await r.close()
   t.false(isAlive(parents))
 })
 
-test('what went into a pipe reaches its file, and a device or a terminal is named as lost', async (t) => {
+test("closing a fork ends a daemon that is in the middle of an exec, when its environment can't be read", async (t) => {
+  const { r, scratch } = await startOwn(t)
+  scratch.write('work/again', 'exec sh again')
+  for (let round = 0; round < 5; round++) {
+    const fork = await r.fork()
+    const daemon = await text(fork, `system("setsid sh -c 'echo $$; exec sh again >/dev/null' &", intern = TRUE)`)
+    await fork.close()
+    t.false(isAlive(Number(daemon)))
+  }
+})
+
+test('what went into a slow pipe reaches its file, and a device or a terminal is named as lost', async (t) => {
   const { r, scratch } = await startOwn(t)
   await r.eval('png("mine.png"); terminal <- file("/dev/ptmx", "rb", raw = TRUE)')
   const checkpoint = await r.checkpoint()
-  await r.eval('p <- pipe("gzip > p.gz", "w"); writeLines("piped", p)')
+  await r.eval('p <- pipe("gzip > p; sleep 1.2; mv p p.gz", "w"); writeLines("piped", p)')
   t.deepEqual((await r.rollback(checkpoint)).lost, ['the graphics device for mine.png', 'the device /dev/ptmx'])
   t.is(gunzipSync(readFileSync(scratch.path('work/p.gz'))).toString(), 'piped\n')
 })

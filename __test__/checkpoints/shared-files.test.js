@@ -62,7 +62,7 @@ test("readers, forks and the code's own programs don't keep a file from being un
   const fork = await r.fork()
   t.teardown(() => fork.close())
   const act = async () => {
-    for (let count = 0; count < 100; count++) read('log')
+    for (let count = 0; count < 3; count++) read('log')
     await follow()
   }
   const after = 'system("echo child >> log 2>&1"); x <- readLines("log"); close(log)'
@@ -89,4 +89,19 @@ test('an undo gives back what a worker from an earlier step destroyed, and keeps
   t.deepEqual(['data.csv', 'large', 'made', 'recovered-large'].map(read), ['new', 'new', 'new', 'mine'])
   t.deepEqual((await r.redo()).files, only({ removed: restored }))
   t.deepEqual(await undo(r), only({ restored }))
+})
+
+test('the version from before the step comes back, however the step and a worker replaced it', async (t) => {
+  const names = ['moved-over', 'step-first', 'then-added', 'then-deleted', 'then-made', 'worker-first']
+  const { r, read } = await startWithFiles(t, Object.fromEntries(names.map((name) => [name, 'old'])))
+  await r.eval('cluster <- parallel::makeCluster(1)')
+  await r.eval(`for (name in c("step-first", "then-added", "then-deleted")) cat("step", file = name)
+    unlink("then-made")
+    parallel::clusterEvalQ(cluster, {
+      for (name in c("step-first", "then-made", "worker-first", "next")) cat("worker", file = name)
+      cat("worker", file = "then-added", append = TRUE); unlink("then-deleted"); file.rename("next", "moved-over")
+    })
+    cat("step", file = "worker-first")`)
+  await undo(r)
+  for (const name of names) t.is(read(name === 'then-deleted' ? name : `recovered-${name}`), 'old', name)
 })

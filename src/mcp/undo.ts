@@ -1,4 +1,6 @@
 // What a model is told of an undo or a redo.
+import { basename } from 'node:path'
+
 import type { RedoResult, RestoredFiles, UndoResult } from '../api/types.js'
 import { limits } from '../protocol/limits.js'
 import { showList, showName } from './changes.js'
@@ -38,6 +40,9 @@ function describeFiles({ restored, removed, changedSince, notKept, failed, incom
     const uncounted = paths.length >= limits.writtenFiles ? ' at least' : ''
     return paths.length > 0 ? `${heading}: ${showList(paths.map(showName), MOST_LISTED)}${uncounted}` : []
   })
+  const hasLeftFiles = changedSince.length + notKept.length + failed.length > 0
+  if (hasLeftFiles && restored.some((path) => basename(path).startsWith('undone-')))
+    lines.push('undone-NAME is a copy of NAME from before this, in case it holds all that is left of another file.')
   if (incomplete) lines.push('Other changes to files were not recorded, and stay as they are.')
   return lines.length > 0 ? lines : ['No file in the project had to be put back.']
 }

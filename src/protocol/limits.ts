@@ -24,6 +24,8 @@ export const limits = {
   undoSteps: 8,
   /** How long a fork gets to wake, which includes drawing its open plot again. */
   wakeMs: 60_000,
+  /** How long an R that is being replaced gets to close the files and pipes that it was writing. */
+  finishingMs: 30_000,
   /** How many files `changes` names. */
   writtenFiles: 1000,
   /** The most that is kept of the files that code replaced, and the largest file that is copied for that. */

@@ -18,8 +18,7 @@ const log = createLog('lifecycle')
 
 /** In a forced stop, how long R gets to obey the interrupt and run `.Last`, before the guard ends it. */
 const FORCED_EXIT_MS = 3000
-/** How long an R that is being replaced gets to finish its files. */
-const FINISHING_MS = 1000
+const UNFINISHED = `the end of a file or pipe that the replaced R was writing, which did not close within ${limits.finishingMs / 1000} s`
 
 /** What a workspace starts with. With no source the workspace is empty. */
 export interface InitialState {
@@ -168,8 +167,7 @@ export class WorkerLifecycle {
     }
 
     this.#enter({ name: 'serving', worker: successor, shutdown: this.#state.shutdown })
-    await retire(worker)
-    return lost
+    return [...lost, ...(await retire(worker))]
   }
 
   /** Refuses new requests, and has R leave when it is idle. With `force`, an R that hasn't left soon is killed. */
@@ -263,13 +261,21 @@ function deferReady(): Deferred<RIdentity> {
   return ready
 }
 
-/** Ends a worker that has been replaced, having let it close the files that it was writing. */
-async function retire(worker: Worker): Promise<void> {
+/** Ends a worker that has been replaced, having let it close the files that it was writing. Returns what was lost. */
+async function retire(worker: Worker): Promise<string[]> {
+  const lost: string[] = []
   if (!worker.exit && !worker.isBusy) {
-    const timer = setTimeout(() => worker.kill(), FINISHING_MS)
+    // R says when it has finished. The limit is only for a pipe whose program doesn't end with its input.
+    const onLate = () => {
+      worker.catchUp()
+      if (worker.isBusy) lost.push(UNFINISHED)
+      worker.kill()
+    }
+    const timer = setTimeout(onLate, limits.finishingMs)
     await callHelper(worker, 'finish_files').catch(ignoring('finishing the files of a replaced R'))
     clearTimeout(timer)
   }
   worker.kill()
   await worker.exited
+  return lost
 }

@@ -208,7 +208,7 @@ for file in gc.get_objects():
         if issubclass(type(file), io.IOBase): file.flush()
     except Exception: pass"
   )
-  # These come last, since closing a pipe waits for its program, and the owner waits only for a moment.
+  # These come last, since closing a pipe waits for its program, which may never end.
   close_where(function(about) about$class == "pipe" && about$`can write` == "yes")
   NULL
 }

@@ -26,10 +26,10 @@ pub fn run(
 ) -> (Option<Status>, Receipt) {
     let (leader, group, mark) = (child.pid(), child.group(), child.mark.clone());
     let spared: Vec<Pid> = others.iter().map(Child::pid).collect();
-    let is_stray = |pid: &Pid| {
-        *pid != leader
-            && !spared.contains(pid)
-            && (is_last || mark.as_ref().is_some_and(|mark| relatives::has_variable(*pid, mark)))
+    let is_stray = |pid: Pid| match &mark {
+        _ if pid == leader || spared.contains(&pid) => Some(false),
+        Some(mark) if !is_last => relatives::has_variable(pid, mark),
+        _ => Some(is_last),
     };
     let status = end(Some(child), &spared, is_last, is_stray, launch, signals);
     (status, Receipt { child_reaped: status.is_some(), group_absent: group.map(is_absent) })
@@ -37,14 +37,15 @@ pub fn run(
 
 /// Ends what is left when the guard has no child that it was told of.
 pub fn sweep(launch: &Launch, signals: &mut Signals) {
-    end(None, &[], true, |_| true, launch, signals);
+    end(None, &[], true, |_| Some(true), launch, signals);
 }
 
+/// `is_stray` returns nothing for a process that it can't judge yet, which is then waited for but not signalled.
 fn end(
     mut child: Option<Child>,
     spared: &[Pid],
     is_last: bool,
-    is_stray: impl Fn(&Pid) -> bool,
+    is_stray: impl Fn(Pid) -> Option<bool>,
     launch: &Launch,
     signals: &mut Signals,
 ) -> Option<Status> {
@@ -53,9 +54,11 @@ fn end(
     let deadline = after(launch.budget_ms);
     let group = child.as_ref().and_then(Child::group);
     // Adopted orphans are the guard's own unreaped children, so their pids are as safe to signal as the child's.
-    let strays = || match launch.scope {
-        Scope::Descendants => relatives::live_children().into_iter().filter(&is_stray).collect(),
-        Scope::Group => Vec::new(),
+    let find_strays = || {
+        let orphans = if launch.scope == Scope::Descendants { relatives::live_children() } else { Vec::new() };
+        let verdicts: Vec<_> = orphans.into_iter().map(|pid| (pid, is_stray(pid))).collect();
+        let strays: Vec<_> = verdicts.iter().filter_map(|(pid, verdict)| (*verdict)?.then_some(*pid)).collect();
+        (strays, verdicts.iter().all(|(_, verdict)| *verdict == Some(false)))
     };
     let signal = |child: &Option<Child>, signal| child.iter().for_each(|child| child.signal(signal));
     let has_exited = |child: &mut Option<Child>| child.as_mut().is_none_or(|child| child.observe().is_some());
@@ -66,11 +69,11 @@ fn end(
     let mut asked = HashSet::new();
     wait_until(signals, after(launch.grace_ms.min(launch.budget_ms / 2)), || {
         let has_exited = has_exited(&mut child);
-        let strays = strays();
+        let (strays, is_none_left) = find_strays();
         for stray in strays.iter().filter(|stray| asked.insert(**stray)) {
             let _ = kill(*stray, Signal::SIGTERM);
         }
-        has_exited && strays.is_empty() && !group.is_some_and(relatives::group_has_live_member)
+        has_exited && is_none_left && !group.is_some_and(relatives::group_has_live_member)
     });
 
     signal(&child, Signal::SIGKILL);
@@ -79,13 +82,12 @@ fn end(
 
     wait_until(signals, deadline, || {
         // When a process dies the guard adopts its children, so this has to be repeated until none is left.
-        let strays = strays();
+        let (strays, is_none_left) = find_strays();
         for stray in &strays {
             let _ = kill(*stray, Signal::SIGKILL);
         }
         let is_childless = child::reap_orphans(spared);
-        let are_strays_gone =
-            if is_last && launch.scope == Scope::Descendants { is_childless } else { strays.is_empty() };
+        let are_strays_gone = if is_last && launch.scope == Scope::Descendants { is_childless } else { is_none_left };
         are_strays_gone && group.is_none_or(is_absent)
     });
     status

@@ -104,7 +104,8 @@ impl MemoryCap {
 }
 
 fn owns(worker: &Child, pid: Pid) -> bool {
-    getsid(Some(pid)) == Ok(worker.pid()) || worker.mark.as_ref().is_some_and(|mark| relatives::has_variable(pid, mark))
+    getsid(Some(pid)) == Ok(worker.pid())
+        || worker.mark.as_ref().is_some_and(|mark| relatives::has_variable(pid, mark) == Some(true))
 }
 
 fn children_of(parent: Pid) -> Vec<Pid> {

@@ -1,6 +1,6 @@
 //! Finding the child's relatives on Linux, where orphans come to the guard instead of to init.
 
-use std::io;
+use std::{fs, io};
 
 use arf_process::table::{is_live, pids};
 use nix::sys::prctl;
@@ -26,8 +26,23 @@ pub fn group_has_live_member(group: Pid) -> bool {
     pids().any(|pid| getpgid(Some(Pid::from_raw(pid))) == Ok(group) && is_live(pid))
 }
 
-/// Whether the process was started with this `NAME=value` in its environment.
-pub fn has_variable(pid: Pid, variable: &str) -> bool {
-    let environment = std::fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
-    environment.split(|byte| *byte == 0).any(|entry| entry == variable.as_bytes())
+/// Whether the process was started with this `NAME=value` in its environment. In the middle of an `exec` that can't be
+/// known, since the kernel then gives only part of the environment or none of it.
+pub fn has_variable(pid: Pid, variable: &str) -> Option<bool> {
+    let Ok(environment) = fs::read(format!("/proc/{pid}/environ")) else { return Some(false) };
+    if environment.split(|byte| *byte == 0).any(|entry| entry == variable.as_bytes()) {
+        return Some(true);
+    }
+    is_whole_environment(pid, environment.len()).unwrap_or(true).then_some(false)
+}
+
+/// Returns nothing for a process that has gone.
+fn is_whole_environment(pid: Pid, length: usize) -> Option<bool> {
+    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    let after_name = str::from_utf8(stat.rsplit(|byte| *byte == b')').next()?).ok()?;
+    // The numbers are those of proc_pid_stat(5), where the name is the second field.
+    let field = |number: usize| after_name.split_ascii_whitespace().nth(number - 3)?.parse::<usize>().ok();
+    let (memory, code_start, start, end) = (field(23)?, field(26)?, field(50)?, field(51)?);
+    // `exec` notes where the code starts only once the environment is in place. A process with no memory is ending.
+    Some(memory == 0 || (code_start != 0 && end.checked_sub(start) == Some(length)))
 }

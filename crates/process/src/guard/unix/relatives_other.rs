@@ -22,6 +22,6 @@ pub fn group_has_live_member(group: Pid) -> bool {
     killpg(group, None).is_ok()
 }
 
-pub fn has_variable(_: Pid, _: &str) -> bool {
-    false
+pub fn has_variable(_: Pid, _: &str) -> Option<bool> {
+    Some(false)
 }

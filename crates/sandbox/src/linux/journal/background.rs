@@ -3,8 +3,8 @@
 //! Such a program may be a worker that the step gave a task to, or a job that has nothing to do with the step, and nothing
 //! tells the two apart. So all that it wrote stays, and what it destroyed comes back too, under another name if need be.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
-use std::ffi::OsString;
+use std::collections::{BTreeMap, HashSet};
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::symlink;
@@ -14,38 +14,64 @@ use super::change_set::{Change, ChangeSet, Content, Removed, State};
 use super::file::Held;
 use super::recorder::Recorder;
 use super::revert::{copy_out, is_index, is_log};
+use super::store::Kept;
 use crate::{Policy, Reason};
 
-/// It goes in front of the name, so that the file keeps its ending and a database keeps its log.
 const PREFIX: &str = "recovered-";
-const MOST_NAMES: usize = 1000;
+pub const MOST_NAMES: usize = 1000;
 
-/// Returns the files that stay as the programs left them.
-pub fn give_back(set: &ChangeSet, mut recorder: Recorder, policy: &Policy) -> BTreeMap<PathBuf, Reason> {
-    let mut first_copies = HashMap::new();
-    for (id, change) in set.changes.iter().filter(|(_, change)| holds_whole_file(change)) {
-        first_copies.entry(*id).or_insert(change);
+/// Call once `step` has been reverted. `left` has the files that stay as they are, and gets those that the programs wrote.
+pub fn give_back(step: &ChangeSet, left: &mut BTreeMap<PathBuf, Reason>, mut recorder: Recorder, policy: &Policy) {
+    let Some(set) = &step.background else { return };
+    let mut versions = destroyed_versions(set);
+    // The step may have replaced a file before a program went on with it, and then only the step has the old version.
+    let touched: HashSet<&Path> = set.entries.values().map(|entry| &*entry.place).collect();
+    for (place, change) in destroyed_versions(step) {
+        let number = |change: &Change| change.kept().map(Kept::number);
+        let is_first = versions.get(place).is_none_or(|other| number(change) < number(other));
+        if is_first && change.is_kept() && touched.contains(place) && left.contains_key(place) {
+            versions.insert(place, change);
+        }
     }
-    let mut entries: Vec<_> = set.entries.iter().filter(|(_, entry)| !entry.is_folder).collect();
-    entries.sort_unstable_by_key(|(id, _)| **id);
 
-    let (mut left, mut seen) = (BTreeMap::new(), HashSet::new());
-    for (id, entry) in entries.into_iter().filter(|(_, entry)| !is_index(&entry.place)) {
+    for entry in set.entries.values().filter(|entry| !entry.is_folder && !is_index(&entry.place)) {
         if entry.state != State::Removed {
             left.entry(entry.place.clone()).or_insert(Reason::ChangedSince);
         }
-        // Only the first version at a place is from before the step.
-        let place = entry.origin.as_ref().map_or(&entry.place, |(origin, _)| origin);
-        let is_destroyed = entry.origin.is_some() && (entry.state == State::Removed || entry.is_rewritten);
-        if let (true, true, Some(change)) = (seen.insert(place), is_destroyed, first_copies.get(id)) {
-            if !change.is_kept() {
-                left.insert(place.clone(), Reason::NotKept);
-            } else if put_near(place, change, &mut recorder, policy).is_err() {
-                left.insert(place.clone(), Reason::Failed);
-            }
+    }
+    for (place, change) in versions {
+        if !change.is_kept() {
+            left.insert(place.to_owned(), Reason::NotKept);
+        } else if put_near(place, change, &mut recorder, policy).is_err() {
+            left.insert(place.to_owned(), Reason::Failed);
         }
     }
-    left
+}
+
+/// For each place, the change that holds the first file which the set deleted or overwrote there.
+fn destroyed_versions(set: &ChangeSet) -> BTreeMap<&Path, &Change> {
+    let mut versions = BTreeMap::new();
+    for (id, change) in set.changes.iter().filter(|(_, change)| holds_whole_file(change)) {
+        let entry = &set.entries[id];
+        let is_destroyed = entry.state == State::Removed || entry.is_rewritten;
+        if let Some((place, _)) = entry.origin.as_ref().filter(|_| is_destroyed && !entry.is_folder)
+            && !is_index(place)
+        {
+            versions.entry(&**place).or_insert(change);
+        }
+    }
+    versions
+}
+
+/// The prefix goes in front of the name, so that the file keeps its ending and a database keeps its log.
+pub fn with_prefix(prefix: &str, attempt: usize, name: &OsStr) -> OsString {
+    let mut whole = OsString::from(match attempt {
+        0 => String::new(),
+        1 => prefix.to_owned(),
+        _ => format!("{prefix}{attempt}-"),
+    });
+    whole.push(name);
+    whole
 }
 
 fn holds_whole_file(change: &Change) -> bool {
@@ -57,12 +83,7 @@ fn put_near(place: &Path, change: &Change, recorder: &mut Recorder, policy: &Pol
     let folder = find_or_make_folder(parent, recorder, policy)?;
     // An old log under its own name would be played into the database as it now is.
     for attempt in usize::from(is_log(place))..MOST_NAMES {
-        let mut free = OsString::from(match attempt {
-            0 => String::new(),
-            1 => PREFIX.to_owned(),
-            _ => format!("{PREFIX}{attempt}-"),
-        });
-        free.push(name);
+        let free = with_prefix(PREFIX, attempt, name);
         let (place, path) = (parent.join(&free), folder.link().join(&free));
         policy.check_replace(&place).map_err(|_| ErrorKind::PermissionDenied)?;
         let (made, attributes) = match change {

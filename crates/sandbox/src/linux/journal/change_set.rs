@@ -1,7 +1,7 @@
 //! What one workspace did to files in one stretch of time.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::fs::File;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use nix::sys::inotify::WatchDescriptor;
@@ -110,10 +110,15 @@ impl Change {
     }
 
     fn is_dropped(&self) -> bool {
+        self.kept().is_some_and(|kept| !kept.is_there())
+    }
+
+    /// What the change put in the store.
+    pub fn kept(&self) -> Option<&Kept> {
         match self {
             Self::Removed(_, Removed::File(kept, _) | Removed::Copy(kept, _))
-            | Self::Edited(_, _, Some(Content::Bytes(_, kept))) => !kept.is_there(),
-            _ => false,
+            | Self::Edited(_, _, Some(Content::Bytes(_, kept))) => Some(kept),
+            _ => None,
         }
     }
 
@@ -147,15 +152,18 @@ impl Entry {
     }
 
     fn take_stamp(&mut self, state: fn(Stamp) -> State) {
-        let Some(held) = Held::at(&self.place).ok().filter(|held| held.inode() == self.inode) else {
-            return self.state = State::TakenOver;
-        };
-        self.note_writes(&held.stamp());
+        // One call is enough for a stamp, however the path leads to the file, and a step can write thousands of files.
+        let status = fs::symlink_metadata(&self.place).ok().filter(|status| file::inode_of(status) == self.inode);
+        let Some(stamp) = status.as_ref().map(Stamp::of) else { return self.state = State::TakenOver };
+        self.note_writes(&stamp);
         if self.needs_comparing && !self.is_rewritten {
+            let Some(held) = Held::at(&self.place).ok().filter(|held| held.inode() == self.inode) else {
+                return self.state = State::TakenOver;
+            };
             let compare = |copy: &Kept| file::have_same_bytes(File::open(held.link())?, File::open(copy.path()?)?);
             self.is_rewritten = self.copy.as_ref().is_some_and(|copy| !compare(copy).unwrap_or(false));
         }
-        self.state = state(held.stamp());
+        self.state = state(stamp);
     }
 }
 

@@ -11,6 +11,7 @@
 mod background;
 mod change_set;
 mod file;
+mod last_copies;
 mod processes;
 mod recorder;
 mod revert;
@@ -95,8 +96,8 @@ impl Journal {
     }
 
     /// Call after each of the supervisor's calls.
-    pub fn catch_up(&mut self) {
-        self.writers.catch_up();
+    pub fn after_call(&mut self) {
+        self.writers.after_call();
     }
 
     pub fn obey(&mut self, order: FileOrder, policy: &Policy) -> FileReply {
@@ -213,9 +214,7 @@ impl Journal {
         // Nothing gives way to this set, since the older sets may be the next to be reverted.
         let mut inverse = ChangeSet::new(set.workspace.clone(), 0);
         let (mut left, loss) = revert::run(&set, loss, Recorder::new(&mut inverse, &mut self.store), policy);
-        if let Some(set) = &set.background {
-            left.extend(background::give_back(set, Recorder::new(&mut inverse, &mut self.store), policy));
-        }
+        background::give_back(&set, &mut left, Recorder::new(&mut inverse, &mut self.store), policy);
         inverse.end(&mut self.store);
         let reply = summary::of_revert(&inverse, &left, set.is_full, &self.settings);
         self.ended.insert(id, inverse);

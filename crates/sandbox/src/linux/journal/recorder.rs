@@ -85,6 +85,8 @@ impl<'a> Recorder<'a> {
         refusal: Option<Error>,
         remove: impl FnOnce() -> Result<(), Error>,
     ) -> Result<(), Error> {
+        // Each rename comes through here too, for what is at its target.
+        self.writers.iter_mut().for_each(|(writers, _)| writers.forget_last_folder());
         let Ok(held) = Held::at(place) else { return remove() };
         let id = self.set.follow(place, &held);
         // Another name of a new file needs what this one would have put back.
@@ -133,6 +135,7 @@ impl<'a> Recorder<'a> {
     ) -> Result<(), Error> {
         let held = Held::at(first).ok().zip(Held::at(second).ok()).filter(|(one, other)| one.inode() != other.inode());
         exchange()?;
+        self.writers.iter_mut().for_each(|(writers, _)| writers.forget_last_folder());
         let Some((one, other)) = held else { return Ok(()) };
         let ids = [self.set.follow(first, &one), self.set.follow(second, &other)];
         for id in ids {

@@ -4,9 +4,10 @@
 //! policy lets R act, and replaces nothing but the very files that it has checked.
 //!
 //! It removes or overwrites only what it has kept. And once a file that the set destroyed can't come back, the files that
-//! the set made stay, since one of them may be all that is left of it.
+//! the set made stay, since one of them may be all that is left of it. For the same reason, what the set wrote over
+//! other files is then copied before they are put back.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{OpenOptionsExt, symlink};
@@ -17,6 +18,7 @@ use nix::fcntl::{AT_FDCWD, RenameFlags, renameat2};
 
 use super::change_set::{Change, ChangeSet, Content, Entry, Id, Removed, State};
 use super::file::{self, Attributes, Held, Inode, Stamp};
+use super::last_copies;
 use super::recorder::{Edit, Recorder};
 use super::store::Kept;
 use crate::{Policy, Reason};
@@ -65,9 +67,15 @@ pub fn run(
         let is_there = entry.state != State::Removed;
         entry.origin.is_none() && is_there && !entry.is_folder && !replaced.contains(&database_of(&entry.place))
     };
+    let mut has_copied = false;
     for (id, change) in set.changes.iter().rev() {
         if revert.stopped.contains(id) {
             continue;
+        }
+        if let Some(loss) = revert.loss.filter(|_| !has_copied) {
+            let is_written = |entry: &Entry| entry.is_rewritten || (entry.origin.is_none() && !is_added(entry));
+            revert.copy_written(set, is_written, loss);
+            has_copied = true;
         }
         let entry = &set.entries[id];
         let outcome = match revert.loss {
@@ -204,6 +212,25 @@ impl Revert<'_> {
                     }
                 }
                 _ => {}
+            }
+        }
+    }
+
+    /// Copies the files that are still as the set wrote them, and would lose that. One that can't be copied stays.
+    fn copy_written(&mut self, set: &ChangeSet, is_written: impl Fn(&Entry) -> bool, loss: Reason) {
+        let is_at_risk = |(id, entry): &(&Id, &Entry)| {
+            let is_as_written = |held: Held| held.status.is_file() && entry.stamp() == Some(held.stamp());
+            is_written(entry)
+                && !is_index(&entry.place)
+                && !self.stopped.contains(id)
+                && self.find(**id, &entry.place).is_ok_and(is_as_written)
+        };
+        let files: BTreeSet<_> =
+            set.entries.iter().filter(is_at_risk).map(|(_, entry)| database_of(&entry.place)).collect();
+        for file in files {
+            if last_copies::copy_beside(&file, &mut self.recorder, self.policy).is_err() {
+                self.freeze(&file);
+                self.left.entry(file).or_insert(loss);
             }
         }
     }
@@ -422,7 +449,7 @@ fn database_of(place: &Path) -> PathBuf {
     LOG_ENDINGS.iter().chain(&[INDEX_ENDING]).find_map(strip).map_or_else(|| place.to_owned(), PathBuf::from)
 }
 
-fn files_of(database: &Path) -> impl Iterator<Item = PathBuf> {
+pub fn files_of(database: &Path) -> impl Iterator<Item = PathBuf> {
     [""].into_iter().chain(LOG_ENDINGS).map(|ending| with_ending(database, ending))
 }
 

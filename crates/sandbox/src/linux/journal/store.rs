@@ -243,6 +243,11 @@ impl Contents {
 }
 
 impl Kept {
+    /// A file that was kept earlier has a lower one.
+    pub fn number(&self) -> u64 {
+        self.0.number
+    }
+
     pub fn is_there(&self) -> bool {
         lock(&self.0.contents).items.contains_key(&self.0.number)
     }

@@ -74,7 +74,9 @@ fn list_changes(set: &ChangeSet, settings: &JournalSettings, lists_new_folders: 
         if let Some((origin, _)) = &entry.origin {
             let ends = paths.entry(origin).or_default();
             // The set may have made a file that someone else changed, and gone on from their version.
-            ends.before = ends.before.or(Some(entry).filter(|_| ends.after.is_none()));
+            // A file that it made under another name, and then moved over this one, is no such case.
+            let was_made_here = ends.after.is_some_and(|after| after.state == State::TakenOver || !after.is_moved);
+            ends.before = ends.before.or(Some(entry).filter(|_| !was_made_here));
         }
         if entry.state != State::Removed {
             paths.entry(&entry.place).or_default().after = Some(entry);

@@ -6,7 +6,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fs::File;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify, WatchDescriptor};
@@ -18,6 +18,8 @@ use super::processes::{self, Owner};
 /// A descriptor that is being opened or closed is in inotify's count but not in `/proc`, so one look may not settle it.
 const MOST_LOOKS: usize = 4;
 const BETWEEN_LOOKS: Duration = Duration::from_millis(1);
+/// A call causes only a few events, and inotify holds 16,384 of them.
+const CALLS_PER_READ: usize = 64;
 
 #[derive(Default)]
 pub struct Writers {
@@ -26,6 +28,9 @@ pub struct Writers {
     /// A file has a tally for each workspace that is writing it.
     files: HashMap<WatchDescriptor, Vec<Tally>>,
     folders: HashSet<WatchDescriptor>,
+    /// The folder of the file that was watched last, since the next new file is likely to be there too.
+    last_folder: Option<(PathBuf, WatchDescriptor)>,
+    calls_since_read: usize,
     /// The files whose tallies the current call has touched.
     touched: Vec<WatchDescriptor>,
 }
@@ -74,8 +79,22 @@ impl Writers {
         self.touched.push(file);
     }
 
-    /// Call after each call and order, once the supervisor has let go of its files.
+    /// Call after each of the supervisor's calls. Events can wait, unless the call has opened a file that is watched.
+    pub fn after_call(&mut self) {
+        self.calls_since_read += 1;
+        if !self.touched.is_empty() || self.calls_since_read >= CALLS_PER_READ {
+            self.catch_up();
+        }
+    }
+
+    /// Call when a folder may have been moved or removed, so that another can be at its place.
+    pub fn forget_last_folder(&mut self) {
+        self.last_folder = None;
+    }
+
+    /// Call after each order, once the supervisor has let go of its files.
     pub fn catch_up(&mut self) {
+        self.calls_since_read = 0;
         self.read_events();
         for file in self.touched.drain(..) {
             for tally in self.files.get_mut(&file).into_iter().flatten() {
@@ -148,7 +167,7 @@ impl Writers {
         for folder in self.folders.difference(&folders) {
             let _ = inotify.rm_watch(*folder);
         }
-        self.folders = folders;
+        (self.folders, self.last_folder) = (folders, None);
         // Each removal has queued an event, and many would leave no room for those that matter.
         self.drain();
     }
@@ -160,9 +179,22 @@ impl Writers {
         let inotify = self.inotify.as_ref()?;
         let events = AddWatchFlags::IN_OPEN | AddWatchFlags::IN_CLOSE;
         // inotify merges an event with an equal one just before it. The folder's copy of each event keeps the file's apart.
-        let folder = inotify.add_watch(place.parent()?, events | AddWatchFlags::IN_ONLYDIR).ok()?;
-        self.folders.insert(folder);
-        let file = inotify.add_watch(&held.link(), events).ok()?;
+        let parent = place.parent()?;
+        let folder = match &self.last_folder {
+            Some((last, folder)) if is_new && last.as_os_str() == parent.as_os_str() => *folder,
+            _ => {
+                let folder = inotify.add_watch(parent, events | AddWatchFlags::IN_ONLYDIR).ok()?;
+                self.folders.insert(folder);
+                self.last_folder = Some((parent.to_owned(), folder));
+                folder
+            }
+        };
+        // A path through `/proc` is slower. A new file that someone has replaced already is left alone in any case.
+        let file = match is_new {
+            true => inotify.add_watch(place, events | AddWatchFlags::IN_DONT_FOLLOW),
+            false => inotify.add_watch(&held.link(), events),
+        };
+        let file = file.ok()?;
         if self.files.entry(file).or_default().iter().any(|tally| tally.mark == owner.mark) {
             return Some(file);
         }

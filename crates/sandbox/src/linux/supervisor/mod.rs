@@ -80,7 +80,7 @@ impl Supervisor {
                     let mut turn = lock(supervisor);
                     let answer = turn.decide(&call);
                     call.answer(answer);
-                    turn.journal.catch_up();
+                    turn.journal.after_call();
                 }
                 Err(_) if has_no_callers(&listener) => return,
                 // The caller was interrupted or killed before its turn.
