@@ -144,6 +144,8 @@ test('what went into a slow pipe reaches its file, and a device or a terminal is
   await r.eval('png("mine.png"); terminal <- file("/dev/ptmx", "rb", raw = TRUE)')
   const checkpoint = await r.checkpoint()
   await r.eval('p <- pipe("gzip > p; sleep 1.2; mv p p.gz", "w"); writeLines("piped", p)')
+  // The worker inherits the pipe.
+  await r.eval('cluster <- parallel::makeCluster(1)')
   t.deepEqual((await r.rollback(checkpoint)).lost, ['the graphics device for mine.png', 'the device /dev/ptmx'])
   t.is(gunzipSync(readFileSync(scratch.path('work/p.gz'))).toString(), 'piped\n')
 })

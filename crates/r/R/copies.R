@@ -209,7 +209,13 @@ for file in gc.get_objects():
     except Exception: pass"
   )
   # These come last, since closing a pipe waits for its program, which may never end.
-  close_where(function(about) about$class == "pipe" && about$`can write` == "yes")
+  is_written_pipe <- function(about) about$class == "pipe" && about$`can write` == "yes"
+  if (any(vapply(getAllConnections(), function(number) is_written_pipe(summary(getConnection(number))), NA))) {
+    # A worker that was started after a pipe has inherited it, and keeps its program from seeing the end.
+    close_where(function(about) about$class == "sockconn")
+    or_else(FALSE, reset_daemons())
+    close_where(is_written_pipe)
+  }
   NULL
 }
 
