@@ -6,13 +6,15 @@ import { inCopies } from '../helpers/in-copies.js'
 import { startOwn } from '../helpers/sessions.js'
 import { test } from '../helpers/test.js'
 
-const CONNECT = 'DBI::dbConnect(duckdb::duckdb(), "a.duckdb")'
+/** A query that happens to be slow would print its progress. */
+const QUIET = 'options(duckdb.progress_display = FALSE)'
+const CONNECT = `{ ${QUIET}; DBI::dbConnect(duckdb::duckdb(), "a.duckdb") }`
 const count = (connection, table = 't') => `nrow(DBI::dbGetQuery(${connection}, "from ${table}"))`
 
 for (const sandbox of [false, true]) {
   inCopies(
     `arrow, DuckDB in memory, V8, fs, curl and nanonext work in copies${sandbox ? ', in the sandbox' : ''}`,
-    `options(duckdb.progress_display = FALSE)
+    `${QUIET}
     arrow::write_dataset(mtcars, "cars", partitioning = "cyl"); dataset <- arrow::open_dataset("cars")
     table <- arrow::arrow_table(mtcars); heavy <- function(data) nrow(dplyr::collect(dplyr::filter(data, wt > 3)))
     heavy(dataset); db <- DBI::dbConnect(duckdb::duckdb()); DBI::dbExecute(db, "create table t as from range(1000000)")
@@ -129,6 +131,7 @@ for (const [state, last] of [
 
 test('a file that is attached to a DuckDB in memory is detached, in a copy of a branch too', async (t) => {
   const { r: parent } = await startOwn(t)
+  await parent.eval(QUIET)
   await parent.eval('db <- DBI::dbConnect(duckdb::duckdb()); DBI::dbExecute(db, "create table t as from range(2)")')
   const r = await parent.fork()
   t.teardown(() => r.close())

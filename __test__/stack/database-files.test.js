@@ -10,7 +10,11 @@ const SQLITE = 'con <- DBI::dbConnect(RSQLite::SQLite(), "my.db")'
 const databases = {
   SQLite: { connect: SQLITE },
   'SQLite in WAL mode': { connect: SQLITE, setUp: 'DBI::dbGetQuery(con, "pragma journal_mode = wal")' },
-  DuckDB: { connect: 'con <- DBI::dbConnect(duckdb::duckdb(), "my.db")' },
+  DuckDB: {
+    connect: 'con <- DBI::dbConnect(duckdb::duckdb(), "my.db")',
+    // A query that happens to be slow would print its progress.
+    setUp: 'options(duckdb.progress_display = FALSE)',
+  },
 }
 const COUNT = 'DBI::dbGetQuery(con, "select count(*) as n from cars")$n'
 
