@@ -154,7 +154,7 @@ forBothWays('a saved image that is past a limit is named', async (t, r) => {
 
 forBothWays('a page that cannot be drawn again is an error, and not half an image', async (t, r) => {
   const code = 'x <- 1; plot(1); recordGraphics(points(x), list(), globalenv()); rm(x)'
-  const error = await t.throwsAsync(r.eval(code), {
+  const error = await t.throwsAsync(r.eval(code, { plot: { format: 'svg' } }), {
     code: 'R_ERROR',
     message: /could not be drawn again.*'x' not found/,
   })
@@ -205,7 +205,9 @@ forBothWays('an interrupt also ends the redrawing of a slow page', async (t, r) 
   const abort = new AbortController()
   const code = `plot(1); plot(2); again <- FALSE
     recordGraphics(if (again) Sys.sleep(60), list(), globalenv()); again <- TRUE; cat("asleep"); Sys.sleep(60)`
-  const error = await t.throwsAsync(r.eval(code, { signal: abort.signal, onOutput: () => abort.abort() }))
+  const error = await t.throwsAsync(
+    r.eval(code, { signal: abort.signal, onOutput: () => abort.abort(), plot: { format: 'svg' } }),
+  )
   t.like(error, { code: 'R_INTERRUPTED', data: { running: false }, plots: { length: 1 } })
   t.like(await r.eval('length(dev.list())'), { value: '[1] 1', plots: [] })
 })

@@ -66,7 +66,11 @@ test('a temp folder that takes no new file is an error that names the cause', as
   await r.eval('plot(1)')
   await r.eval('files <- paste0(filler, 1:100); file.create(files)')
   for (const code of ['abline(h = 1)', 'plot(2)'])
-    await t.throwsAsync(r.eval(code), { code: 'R_ERROR', message: /cannot be written in \S+: No space left on device/ })
+    await t.throwsAsync(r.eval(code), { code: 'R_ERROR', message: NO_SPACE })
+  await t.throwsAsync(r.eval('dev.new()'), {
+    code: 'R_ERROR',
+    message: /cannot be written in \S+: No space left on device/,
+  })
   t.is((await r.eval('unlink(files); plot(3)')).plots.length, 1)
 
   const replaced = 'graphics.off(); unlink(tempdir(), recursive = TRUE); file.create(tempdir()); plot(4)'

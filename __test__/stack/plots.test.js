@@ -1,7 +1,9 @@
 import { mkdirSync } from 'node:fs'
 
 import { runToEnd, startMcp } from '../helpers/mcp.js'
+import { assertDrawnAsByPng } from '../helpers/pixels.js'
 import { Scratch } from '../helpers/scratch.js'
+import { startOwn } from '../helpers/sessions.js'
 import { test } from '../helpers/test.js'
 
 const PLOT = 'library(ggplot2); p <- ggplot(mtcars, aes(wt, mpg)) + geom_point()'
@@ -20,6 +22,19 @@ test('a model gets no image from packages that only measure, and gets every real
     ['ggsave("real.png", p); ggsave("real.jpg", p)', 2],
   ]) {
     t.like(await run(code), { status: 'done', images: { length: count } }, code)
+  }
+})
+
+test('the figures of ggplot2, lattice and sf have the pixels that png() gives', async (t) => {
+  const { r } = await startOwn(t)
+  await r.eval(`${PLOT}; nc <- sf::st_read(system.file("shape/nc.shp", package = "sf"), quiet = TRUE)`)
+  for (const code of [
+    'p + aes(colour = hp, alpha = qsec) + facet_wrap(~cyl)',
+    'ggplot(faithfuld, aes(waiting, eruptions, fill = density)) + geom_raster(interpolate = TRUE)',
+    'lattice::wireframe(volcano, shade = TRUE)',
+    'plot(sf::st_set_crs(nc["AREA"], NA))',
+  ]) {
+    await assertDrawnAsByPng(t, r, code)
   }
 })
 

@@ -114,6 +114,9 @@ reopen_devices <- function(entries) {
         .Call(C_lose_device)
       }
       lost_paths <- c(lost_paths, Filter(nzchar, path))
+    } else if (is.environment(watched) && !is.null(watched$canvas)) {
+      # A canvas is all in memory. Its later pages get new names, to leave the original worker's files alone.
+      watched$pattern <- new_page_pattern(watched$image)
     } else if (isTRUE(nzchar(path))) {
       files <- device_files(path, is_screen = !is.environment(watched), entries[names(entries) == "file"])
       for (file in setdiff(files, own_files)) {

@@ -1,8 +1,9 @@
 # The default graphics device, which writes a file for each page, and turning pages into images for the owner.
 # `src/plots.rs` knows which pages a request drew on, and calls the functions here.
 #
-# A finished page is its file. An open page has no file yet, so it is drawn again on a second device, and its own device
-# stays open for the next request to add to. Devices that the user opened are never touched.
+# A page's device stays open for the next request to add to. The image of a canvas (`canvas.R`) is made from its pixels. On any
+# other device a finished page is its file, and an open page is drawn again on a second device. Devices that the user opened are
+# never touched.
 
 # By default a page is 7 by 7 inches, like R's own, so that every layout which fits there fits here.
 set_plot_style <- function(format = "png", width = 840, height = 840, resolution = 120) {
@@ -29,18 +30,25 @@ open_default_device <- function(width = NULL, height = NULL, units = "in", ...) 
 
 # `image` has the device's format and size. `style` has those that the request asked for, which differ if `dev.new()` gave a size.
 open_own_device <- function(image, style) {
-  pattern <- paste0(as_file_pattern(tempfile("arf-headless-plot-")), "-%03d.", image$format)
-  open_device(image, pattern)
-  .Call(C_watch_device, list2env(list(image = image, pattern = pattern, opened_in = style)))
+  pattern <- new_page_pattern(image)
+  canvas <- open_device(image, pattern)
+  files <- list2env(list(image = image, pattern = pattern, canvas = canvas, opened_in = style))
+  .Call(C_watch_device, files, !is.null(canvas))
   invisible()
 }
 
+new_page_pattern <- function(image) paste0(as_file_pattern(tempfile("arf-headless-plot-")), "-%03d.", image$format)
+
+new_image_path <- function(image) tempfile("arf-plot-", fileext = paste0(".", image$format))
+
+# Returns the number of the device's canvas, or NULL if it has none.
 open_device <- function(image, pattern) {
   .Call(C_check_temp_folder)
   if (image$format == "png") {
-    return(grDevices::png(pattern, image$width, image$height, res = image$resolution))
+    return(open_png(image, pattern))
   }
   grDevices::svg(pattern, image$width / image$resolution, image$height / image$resolution, onefile = FALSE)
+  NULL
 }
 
 # A device takes a percent sign in a file's name for the place of the page number.
@@ -58,7 +66,7 @@ prepare_device <- function(files) {
   replay(figure)
 }
 
-# The image of an open page is drawn from its display list, so our devices keep that list even if told not to.
+# An open page may have to be drawn again from its display list, so our devices keep that list even if told not to.
 control_device <- function(displaylist = c("inhibit", "enable")) {
   if (is.environment(.Call(C_describe_device))) invisible() else originals$dev.control(displaylist)
 }
@@ -71,7 +79,7 @@ send_page_file <- function(page, files, number) {
   if (!file.exists(path)) {
     return(FALSE)
   }
-  catch_loss(send_image(page, files, files$image, path))
+  catch_loss(send_image_file(page, files, files$image, path))
   TRUE
 }
 
@@ -79,17 +87,17 @@ send_page_file <- function(page, files, number) {
 send_snapshot <- function(page, files, snapshot) {
   image <- if (is.null(files)) plot_style else files$image
   tryCatch(interrupt = function(condition) FALSE, {
-    catch_loss(send_image(page, files, image, draw_snapshot(snapshot, image)))
+    catch_loss(send_image_file(page, files, image, draw_snapshot(snapshot, image)))
     TRUE
   })
 }
 
 # Returns the image's path.
 draw_snapshot <- function(snapshot, image) {
-  path <- tempfile("arf-plot-", fileext = paste0(".", image$format))
+  path <- new_image_path(image)
   figure <- structure(as.list(snapshot), pid = Sys.getpid(), class = "recordedplot")
   current <- grDevices::dev.cur()
-  open_device(image, as_file_pattern(path))
+  canvas <- open_device(image, as_file_pattern(path))
   scratch <- grDevices::dev.cur()
   on.exit({
     grDevices::dev.off(scratch)
@@ -99,13 +107,18 @@ draw_snapshot <- function(snapshot, image) {
   if (!is.null(failure)) {
     stop("a plot could not be drawn again for its image: ", conditionMessage(failure), call. = FALSE)
   }
+  if (!is.null(canvas) && !is_empty_figure(figure)) {
+    write_image(path, encode_canvas(canvas, image))
+  }
   path
 }
+
+is_empty_figure <- function(figure) !length(figure) || !length(figure[[1L]])
 
 # Returns the error that stopped the drawing, or NULL. Drawing a plot again can run R code, such as ggrepel's. That code's
 # warnings were reported the first time, and it must not advance the user's random seed.
 replay <- function(figure) {
-  if (!length(figure) || !length(figure[[1L]])) {
+  if (is_empty_figure(figure)) {
     return(NULL)
   }
   seed <- get0(".Random.seed", globalenv(), inherits = FALSE)
@@ -116,18 +129,23 @@ replay <- function(figure) {
   })
 }
 
-send_image <- function(page, files, image, path) {
+send_image_file <- function(page, files, image, path) {
   force(path)
   # The remains of an image are of no use, and take space on a disk that may be full.
   data <- withCallingHandlers(read_image(path), error = function(condition) unlink(path))
-  # A device also reports calls that leave no mark, such as `clip()`.
-  if (is.null(data) || identical(files$last_sent, list(page, data))) {
-    return()
+  if (!is.null(data) && is_news(page, files, data)) send_image(page, files, image, path, data)
+}
+
+# A device also reports calls that leave no mark, such as `clip()`. A blank image is news only if it replaces another.
+is_news <- function(page, files, data) {
+  if (identical(files$last_sent[[1L]], page)) {
+    !identical(files$last_sent[[2L]], data)
+  } else {
+    !.Call(C_is_blank_image, data)
   }
-  # A blank image is news only if it replaces an image of the same page.
-  if (!identical(files$last_sent[[1L]], page) && .Call(C_is_blank_image, data)) {
-    return()
-  }
+}
+
+send_image <- function(page, files, image, path, data) {
   if (!is.null(files)) {
     files$last_sent <- list(page, data)
   }
@@ -155,14 +173,10 @@ read_image <- function(path) {
   if (is.null(cause) && size == 0) {
     return(NULL)
   }
-  stop(
-    "a plot could not be written to ",
-    path,
-    ": ",
-    if (is.null(cause)) "the file is incomplete" else cause,
-    call. = FALSE
-  )
+  stop_unwritten(path, if (is.null(cause)) "the file is incomplete" else cause)
 }
+
+stop_unwritten <- function(path, cause) stop("a plot could not be written to ", path, ": ", cause, call. = FALSE)
 
 # An error in `sending` means that an image is lost. `src/plots.rs` reports that at the request's end, with the next two functions.
 catch_loss <- function(sending) tryCatch(sending, error = function(error) .Call(C_note_lost_image, message_of(error)))

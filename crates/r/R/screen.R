@@ -3,7 +3,7 @@
 
 watch_screen <- function() {
   is_screen <- grDevices::dev.interactive() || isTRUE(grepl("^Rplots[0-9]*[.]pdf$", attr(.Device, "filepath")))
-  if (is_screen) .Call(C_watch_device, NULL)
+  if (is_screen) .Call(C_watch_device, NULL, FALSE)
 }
 
 # The person's own pages are recorded too, since a client may add to them.
@@ -42,7 +42,7 @@ open_watched_screen <- function(...) {
   } else {
     grDevices::dev.new(...)
   }
-  .Call(C_watch_device, NULL)
+  .Call(C_watch_device, NULL, FALSE)
   invisible()
 }
 
@@ -58,7 +58,7 @@ end_screen_request <- function() {
 # A worker that was forked from a checkpoint can't go on writing the original worker's Rplots.pdf, so it opens a new device.
 reopen_screen <- function() {
   suppressMessages(grDevices::dev.new())
-  .Call(C_watch_device, NULL)
+  .Call(C_watch_device, NULL, FALSE)
 }
 
 # The person's last pages, by key. A key has the pid in it, so a page that was undone can't be taken for a later one.

@@ -16,6 +16,8 @@ mod embed;
 #[cfg_attr(windows, path = "windows/mod.rs")]
 mod platform;
 
+#[cfg(target_os = "linux")]
+mod canvas;
 mod connection;
 mod console;
 #[cfg(target_os = "linux")]

@@ -10,27 +10,47 @@ use std::time::{Duration, Instant};
 
 use crate::libr::device::{Device, Observer, PageEnd};
 use crate::libr::helpers::{self, Argument};
-use crate::libr::{self, Object};
+use crate::libr::{self, Object, definitions};
 use crate::messages::{EvalMode, Event, Outcome, PlotStyle};
 use crate::mode::{self, Mode};
 use crate::{connection, image_files, platform};
 
-/// Each draft draws the whole page again, so a request's drafts may take only this long, plus a tenth of its running time.
+/// Each draft is an image of the whole page, so a request's drafts may take only this long, plus a tenth of its running time.
 const DRAFT_BUDGET: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Copy)]
 struct Watched {
     device: Device,
-    /// The R code's description of a device that writes a file for each page. A console's screen has none.
-    files: Option<Object>,
+    kind: Kind,
     /// The number in the name of the open page's file.
     pages_begun: u32,
     /// Identifies the open page, among those of all devices.
     page: u32,
     /// The request has drawn on the open page since the page was last sent.
     is_changed: bool,
-    /// The device was opened before this worker was forked from a checkpoint, so its file belongs to the original worker.
-    is_inherited: bool,
+}
+
+/// How a device's pages become images. Each object is the R code's description of the device and its files.
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    /// The worker reads its pixels, and writes its files. If an error has left it diverted, its pages are drawn again.
+    Canvas(Object),
+    /// It writes a file as each page ends. An open page is drawn again.
+    Files(Object),
+    /// It was opened before this worker was forked from a checkpoint, so its file belongs to the original worker.
+    InheritedFiles(Object),
+    /// A console's window, or its `Rplots.pdf`. Every page is drawn again.
+    Screen,
+    InheritedScreen,
+}
+
+impl Kind {
+    fn files(self) -> Option<Object> {
+        match self {
+            Self::Canvas(files) | Self::Files(files) | Self::InheritedFiles(files) => Some(files),
+            Self::Screen | Self::InheritedScreen => None,
+        }
+    }
 }
 
 /// A page that has to be drawn again to get its image. It waits, because drawing isn't safe inside a device's callback.
@@ -56,24 +76,40 @@ thread_local! {
 }
 
 /// Starts watching the current device, unless that is done already. `files` is NULL for a console's screen.
-pub fn watch_current_device(files: Object) {
+pub fn watch_current_device(files: Object, is_canvas: bool) {
     let Some(device) = Device::current().filter(|device| !device.is_observed() && !platform::is_forked()) else {
         return;
     };
-    let files = (!files.is_null()).then(|| files.keep());
-    let watched = Watched { device, files, pages_begun: 0, page: next_page(), is_changed: false, is_inherited: false };
+    let kind = match (files.is_null(), is_canvas) {
+        (true, _) => Kind::Screen,
+        (false, true) => Kind::Canvas(files.keep()),
+        (false, false) => Kind::Files(files.keep()),
+    };
+    let watched = Watched { device, kind, pages_begun: 0, page: next_page(), is_changed: false };
     WATCHED.with_borrow_mut(|all| all.push(watched));
     device.observe(Observer { on_drawing, on_page_end });
+    if is_canvas {
+        definitions::track(device);
+    }
 }
 
-/// Call in a worker that was just forked from a checkpoint, before it moves each figure to a new device.
+/// Call in a worker that was just forked from a checkpoint, before it moves figures to new devices. A canvas has no open
+/// file, so its figure stays where it is.
 pub fn disown_devices() {
-    WATCHED.with_borrow_mut(|all| all.iter_mut().for_each(|watched| watched.is_inherited = true));
+    WATCHED.with_borrow_mut(|all| {
+        for watched in all {
+            watched.kind = match watched.kind {
+                Kind::Files(files) => Kind::InheritedFiles(files),
+                Kind::Screen => Kind::InheritedScreen,
+                kind => kind,
+            };
+        }
+    });
 }
 
 /// The R code's description of the current device, TRUE if it is a console's screen, or NULL if it is the user's own.
 pub fn describe_current_device() -> Object {
-    Device::current().and_then(find).map_or(libr::null(), |watched| watched.files.unwrap_or(libr::logical(true)))
+    Device::current().and_then(find).map_or(libr::null(), |watched| watched.kind.files().unwrap_or(libr::logical(true)))
 }
 
 /// Makes it an error to draw on the current device, because its file belongs to the worker that this one was forked from.
@@ -107,7 +143,7 @@ pub fn begin_request(style: Option<PlotStyle>, are_kept: bool) {
     }
     if style.is_some() && mode::current() == Mode::Console {
         helpers::call(c"begin_screen_request", &[]);
-    } else if let Some(files) = style.and(Device::current()).and_then(find).and_then(|watched| watched.files) {
+    } else if let Some(files) = style.and(Device::current()).and_then(find).and_then(|watched| watched.kind.files()) {
         helpers::call(c"prepare_device", &[files.into()]);
     }
     ARE_WANTED.set(style.is_some());
@@ -169,7 +205,13 @@ pub fn check_temp_folder() {
 pub fn send_pages() -> bool {
     while let Some(watched) = first_changed() {
         update(watched.device, |watched| watched.is_changed = false);
-        draw_later(watched, watched.device.snapshot());
+        if let Kind::Canvas(files) = watched.kind
+            && !definitions::is_unfinished(watched.device)
+        {
+            helpers::call(c"send_open_canvas", &[watched.page.into(), files.into()]);
+        } else {
+            draw_later(watched, watched.device.snapshot());
+        }
     }
     let is_complete = draw_finished_pages();
     if wants_saved_images() {
@@ -208,7 +250,7 @@ pub fn end_screen_page() {
     if watched.is_changed {
         draw_later(watched, watched.device.snapshot());
     }
-    update(watched.device, |open| (open.page, open.is_changed) = (next_page(), false));
+    turn_page(watched.device);
 }
 
 fn draw_finished_pages() -> bool {
@@ -242,30 +284,52 @@ fn on_page_end(device: Device, end: PageEnd, end_page: &dyn Fn()) {
     }
     if platform::is_forked() {
         // The files are the parent's, and a fork that wrote its own pages there would spoil them.
-        return if watched.files.is_none() {
+        return if watched.kind.files().is_none() {
             end_page()
         };
     }
-    if watched.is_inherited {
+    match watched.kind {
         // Its files lead nowhere by now, so closing only frees the device.
-        return if end == PageEnd::Close {
-            end_page()
-        };
-    }
-    if watched.files.is_none() && end == PageEnd::Replay {
+        Kind::InheritedFiles(_) | Kind::InheritedScreen if end == PageEnd::Close => end_page(),
+        Kind::InheritedFiles(_) | Kind::InheritedScreen => {}
         // A window that redraws itself is still showing the same page.
-        return end_page();
+        Kind::Screen if end == PageEnd::Replay => end_page(),
+        Kind::Canvas(files) if !definitions::is_unfinished(device) => {
+            turn_page(device);
+            if watched.pages_begun > 0 {
+                let Watched { page, pages_begun, is_changed, .. } = watched;
+                helpers::call(
+                    c"finish_canvas_page",
+                    &[page.into(), files.into(), pages_begun.into(), is_changed.into()],
+                );
+            }
+            update(device, |open| open.pages_begun += 1);
+            end_page();
+        }
+        Kind::Canvas(_) | Kind::Screen => {
+            if watched.is_changed {
+                draw_later(watched, device.snapshot_at(end));
+            }
+            turn_page(device);
+            end_page();
+        }
+        Kind::Files(files) => finish_page_file(watched, files, end, end_page),
     }
+    if let Some(files) = watched.kind.files().filter(|_| end == PageEnd::Close) {
+        files.release();
+    }
+}
 
+/// May jump.
+fn finish_page_file(watched: Watched, files: Object, end: PageEnd, end_page: &dyn Fn()) {
     if watched.is_changed {
-        draw_later(watched, device.snapshot_at(end));
+        draw_later(watched, watched.device.snapshot_at(end));
     }
-    update(device, |open| (open.page, open.is_changed) = (next_page(), false));
-    let Some(files) = watched.files else { return end_page() };
+    turn_page(watched.device);
     if end != PageEnd::Close {
         check_temp_folder();
     }
-    update(device, |open| open.pages_begun += 1);
+    update(watched.device, |open| open.pages_begun += 1);
     end_page();
 
     if watched.is_changed {
@@ -278,14 +342,15 @@ fn on_page_end(device: Device, end: PageEnd, end_page: &dyn Fn()) {
             unneeded.snapshot.release();
         }
     }
-    if end == PageEnd::Close {
-        files.release();
-    }
+}
+
+fn turn_page(device: Device) {
+    update(device, |open| (open.page, open.is_changed) = (next_page(), false));
 }
 
 fn draw_later(watched: Watched, snapshot: Object) {
     let snapshot = snapshot.keep();
-    let undrawn = Undrawn { page: watched.page, files: watched.files.unwrap_or(libr::null()).keep(), snapshot };
+    let undrawn = Undrawn { page: watched.page, files: watched.kind.files().unwrap_or(libr::null()).keep(), snapshot };
     UNDRAWN.with_borrow_mut(|queue| queue.push_back(undrawn));
 }
 

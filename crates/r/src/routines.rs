@@ -15,8 +15,12 @@ pub const ALL: &[(&CStr, Routine)] = &[
     (c"C_describe_device", Routine::Nullary(describe_device)),
     #[cfg(target_os = "linux")]
     (c"C_discard_writes", Routine::Unary(discard_writes)),
+    #[cfg(target_os = "linux")]
+    (c"C_encode_canvas", Routine::Binary(crate::canvas::encode)),
     (c"C_end_screen_page", Routine::Nullary(end_screen_page)),
     (c"C_exchange_history", Routine::Unary(exchange_history)),
+    #[cfg(target_os = "linux")]
+    (c"C_expect_canvas", Routine::Unary(crate::canvas::expect)),
     (c"C_finalize_at_exit", Routine::Binary(libr::exit::finalize_at_exit)),
     (c"C_find_unmapped", Routine::Binary(libr::mapping::find_unmapped)),
     (c"C_find_write_error", Routine::Unary(find_write_error)),
@@ -43,8 +47,12 @@ pub const ALL: &[(&CStr, Routine)] = &[
     (c"C_send_widget", Routine::Unary(send_widget)),
     (c"C_set_command_line", Routine::Unary(libr::set_command_line)),
     (c"C_survey_variables", Routine::Binary(libr::survey::survey_variables)),
-    (c"C_watch_device", Routine::Unary(watch_device)),
+    #[cfg(target_os = "linux")]
+    (c"C_take_canvas", Routine::Nullary(crate::canvas::take)),
+    (c"C_watch_device", Routine::Binary(watch_device)),
     (c"C_weak_key", Routine::Unary(libr::exit::weak_key)),
+    #[cfg(target_os = "linux")]
+    (c"C_write_image", Routine::Binary(crate::canvas::write)),
 ];
 
 /// Returns a line for each program that R has running, where the system can list them.
@@ -158,7 +166,7 @@ fn send_with(event: &Event, attachment: Object) -> Object {
     libr::null()
 }
 
-extern "C-unwind" fn watch_device(files: Object) -> Object {
-    plots::watch_current_device(files);
+extern "C-unwind" fn watch_device(files: Object, is_canvas: Object) -> Object {
+    plots::watch_current_device(files, is_canvas.is_true());
     libr::null()
 }

@@ -99,6 +99,11 @@ impl Device {
         }
     }
 
+    pub(super) fn driver(self) -> pDevDesc {
+        // SAFETY: the device is open, or is just closing.
+        unsafe { (*self.0).dev }
+    }
+
     fn keep_recording(self) {
         // SAFETY: the device is open.
         unsafe { (*self.0).displayListOn = true.into() };

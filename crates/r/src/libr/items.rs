@@ -32,6 +32,16 @@ pub(super) unsafe fn string_bytes<'a>(string: SEXP) -> &'a [u8] {
     unsafe { items(R_CHAR(string).cast(), Rf_xlength(string) as usize) }
 }
 
+/// Makes a raw vector, and has `fill` write all its bytes. `fill` must not call R. May jump.
+pub fn raw_vector(length: usize, fill: impl FnOnce(&mut [u8])) -> Object {
+    // SAFETY: the vector has that length, and R can't collect it while it isn't running.
+    unsafe {
+        let vector = Rf_allocVector(SEXPTYPE::RAWSXP, length as _);
+        fill(items_mut(RAW(vector), length));
+        Object(vector)
+    }
+}
+
 impl Object {
     /// Passes the bytes of a raw vector to `read`, which must not call R. May jump, if the object is no raw vector.
     pub fn read_raw<T>(self, read: impl FnOnce(&[u8]) -> T) -> T {

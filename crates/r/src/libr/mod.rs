@@ -3,6 +3,7 @@
 //! `unsafe`: R's C API.
 #![allow(unsafe_code)]
 
+pub mod definitions;
 pub mod device;
 pub mod exit;
 #[cfg(target_os = "linux")]
@@ -21,6 +22,8 @@ use std::ffi::{CStr, CString, c_int};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
 
+#[cfg(target_os = "linux")]
+pub use items::raw_vector;
 pub use serialize::{serialize, unserialize};
 use sys::*;
 
