@@ -1,12 +1,13 @@
 //! Key bindings, and telling typing from text that another program sends.
 //!
 //! Sent text comes in a burst, in which each key has another right behind it. Within a burst, a tab is inserted and
-//! doesn't complete, CRLF is one line end, and the screen is painted once for each line and not for each character. A key
-//! counts as typed only if it came alone.
+//! doesn't complete, CRLF is one line end, and the screen is painted once for each line or bracketed block, and not for each
+//! character. A key counts as typed only if it came alone.
 
 use std::mem;
 use std::sync::Arc;
 
+use arf_syntax::Nesting;
 use crossterm::event::{Event, KeyCode, KeyModifiers};
 use reedline::{
     EditCommand, EditMode, Emacs, EventStatus, Keybindings, PromptEditMode, PromptViMode, ReedlineEvent,
@@ -32,6 +33,7 @@ pub fn text_of(event: &Event) -> Option<String> {
 pub struct Keys {
     mode: Box<dyn EditMode>,
     shared: Arc<Shared>,
+    is_r: bool,
     /// Whether brackets close themselves and lines indent.
     has_pairs: bool,
 }
@@ -56,7 +58,7 @@ impl Keys {
         } else {
             Box::new(Emacs::new(for_typing(default_emacs_keybindings())))
         };
-        Self { mode, has_pairs: is_r && options.auto_match, shared }
+        Self { mode, is_r, has_pairs: is_r && options.auto_match, shared }
     }
 
     fn translate(&mut self, event: Event, in_burst: bool) -> ReedlineEvent {
@@ -80,6 +82,9 @@ impl Keys {
         let is_inserting =
             !matches!(self.mode.edit_mode(), PromptEditMode::Vi(PromptViMode::Normal | PromptViMode::Visual));
         let mut event = self.translate(event, in_burst);
+        if in_burst && is_inserting && event == ReedlineEvent::Enter && self.is_inside_block() {
+            event = ReedlineEvent::Edit(vec![EditCommand::InsertChar('\n')]);
+        }
         let mut view = self.shared.view();
         let follows_burst = mem::replace(&mut view.follows_burst, in_burst);
         let is_typed = mem::take(&mut view.has_waited) && !in_burst && !follows_burst;
@@ -90,9 +95,9 @@ impl Keys {
         if let Some(character) = inserted_character(&event).filter(|_| !is_typed) {
             view.burst.push(character);
             event = ReedlineEvent::None;
-            if in_burst {
-                return event;
-            }
+        }
+        if in_burst && event == ReedlineEvent::None {
+            return event;
         }
 
         let burst = mem::take(&mut view.burst);
@@ -107,6 +112,15 @@ impl Keys {
         let mut edits = vec![EditCommand::Delete; replaced];
         edits.push(EditCommand::InsertString(burst));
         ReedlineEvent::Multiple(vec![ReedlineEvent::Edit(edits), event])
+    }
+
+    /// Whether Enter would only begin a new line, since a bracket is open and R wants more.
+    fn is_inside_block(&self) -> bool {
+        let view = self.shared.view();
+        let is_at_end = view.search.is_none() && view.cursor == view.buffer.len();
+        let code = [view.buffer.as_str(), &view.burst].concat();
+        drop(view);
+        self.is_r && is_at_end && !Nesting::of(&code).open.is_empty() && !self.shared.is_complete(&code)
     }
 }
 

@@ -234,7 +234,8 @@ fn prepare(request: Request, phase: Phase) -> (Object, Object) {
     if let Some(width) = request.width {
         helpers::call(c"widen", &[width.into()]);
     }
-    let may_define_function = TEXT.with_borrow(|code| code.contains("function") || code.contains(['{', '\\']));
+    let may_define_function = request.operation != Operation::Check
+        && TEXT.with_borrow(|code| code.contains("function") || code.contains(['{', '\\']));
     (text, helpers::call_unprotected(c"begin_request", &[may_define_function.into(), request.details.is_some().into()]))
 }
 
