@@ -2,7 +2,7 @@ import { chmodSync, lstatSync, mkdirSync, statSync, writeFileSync } from 'node:f
 import { hostname } from 'node:os'
 import { dirname } from 'node:path'
 
-import { fillPlaceholders, sql } from 'drizzle-orm'
+import { type Param, type Placeholder, sql } from 'drizzle-orm'
 import { drizzle } from 'drizzle-orm/sqlite-proxy'
 
 import { type Command, type Filter, writeMoreInfo } from './command.js'
@@ -19,6 +19,10 @@ const spareConnections: Connection[] = []
 
 const INSERT = buildInsert()
 const COMMAND_LOCK_WAIT_MS = 5000
+/** Each command writes six whole pages to the log before it is answered, so a new file has small ones. */
+const PAGE_BYTES = 1024
+/** A log of this size is moved into the file, which waits for the disk. */
+const LOG_BYTES = 4 * 1024 * 1024
 
 /** Throws if better-sqlite3's binary is missing or was built for another Node. */
 export function checkDriver(): void {
@@ -59,12 +63,15 @@ export class Database {
   /** Stores all of the commands or none. */
   insert(commands: Command[]): void {
     const insertOne = (command: Command) => {
-      const moreInfo = writeMoreInfo(command)
-      const params = fillPlaceholders(INSERT.params, { ...command, hostname: this.#hostname, moreInfo })
-      return this.#connection.run(INSERT.sql, params)
+      const row = { hostname: this.#hostname, moreInfo: writeMoreInfo(command), ...command }
+      return this.#connection.run(
+        INSERT.sql,
+        INSERT.fields.map((field) => row[field]),
+      )
     }
     const ids = this.#connection.transaction('deferred', () => commands.map(insertOne))
-    this.#own = { ...this.#own, firstId: this.#own.firstId ?? ids[0], lastId: ids.at(-1) ?? this.#own.lastId }
+    const { sessionId, firstId = ids[0], lastId } = this.#own
+    this.#own = { sessionId, firstId, lastId: ids.at(-1) ?? lastId }
   }
 
   /** Newest first, and without what this session stores from now on. */
@@ -131,16 +138,19 @@ function prepareFile(connection: Connection): void {
     }
   })
 
-  connection.exec('pragma file.journal_mode = wal; pragma file.synchronous = normal')
+  connection.exec(
+    `pragma file.page_size = ${PAGE_BYTES}; pragma file.journal_mode = wal; pragma file.synchronous = normal`,
+  )
+  connection.exec(`pragma wal_autocheckpoint = ${LOG_BYTES / Number(connection.value('pragma file.page_size'))}`)
   // The application id is written every time, so that a read-only file fails now and not at the first command.
   connection.transaction('immediate', () =>
     connection.exec(`${CREATE_SCHEMA} pragma file.application_id = ${APPLICATION_ID}`),
   )
 }
 
-/** drizzle only writes the SQL here, and runs nothing. */
-function buildInsert(): { sql: string; params: unknown[] } {
-  return drizzle(() => Promise.reject(new Error('this drizzle has no connection')))
+/** drizzle only writes the SQL here, and runs nothing. `fields` names its parameters, in order. */
+function buildInsert(): { sql: string; fields: (keyof Command | 'hostname' | 'moreInfo')[] } {
+  const query = drizzle(() => Promise.reject(new Error('this drizzle has no connection')))
     .insert(history)
     .values({
       command: sql.placeholder('command'),
@@ -153,4 +163,8 @@ function buildInsert(): { sql: string; params: unknown[] } {
       moreInfo: sql.placeholder('moreInfo'),
     })
     .toSQL()
+  return {
+    sql: query.sql,
+    fields: (query.params as Param<Placeholder<keyof Command>>[]).map(({ value }) => value.name),
+  }
 }
