@@ -1,9 +1,8 @@
 import { setTimeout } from 'node:timers/promises'
 
 import { isRunning } from '../discovery/processes.js'
-import { listSessions } from '../discovery/session-files.js'
+import { findRunning, type RunningSession } from '../discovery/session-files.js'
 import { ArfError } from '../protocol/errors.js'
-import type { SessionEntry } from '../protocol/results.js'
 
 /**
  * How long to wait for a session to appear, since the command after `arf headless &` can run before it is ready. A
@@ -13,10 +12,10 @@ export const APPEARANCE_MS = 1000
 export const LOOK_AGAIN_MS = 20
 
 /** Finds the session with this pid or, with none given, the only session there is. */
-export async function findSession(pid?: number): Promise<SessionEntry> {
+export async function findSession(pid?: number): Promise<RunningSession> {
   const deadline = Date.now() + APPEARANCE_MS
   for (;;) {
-    const sessions = await listSessions()
+    const sessions = (await findRunning()).map(({ file }) => file)
     const matches = pid === undefined ? sessions : sessions.filter((session) => session.pid === pid)
     if (matches.length > 1) throw ambiguous(matches)
     const [match] = matches
@@ -29,7 +28,7 @@ export async function findSession(pid?: number): Promise<SessionEntry> {
   }
 }
 
-export function ambiguous(sessions: SessionEntry[]): ArfError {
+export function ambiguous(sessions: RunningSession[]): ArfError {
   const data = { sessions: sessions.map(({ pid, cwd, session_type }) => ({ pid, cwd, session_type })) }
   return new ArfError('SESSION_AMBIGUOUS', `${sessions.length} arf sessions are running`, data)
 }

@@ -20,7 +20,8 @@ import { isRunning, processIdentity } from './processes.js'
 import { removeDefaultSocket, sharedSocketFolder } from './socket-path.js'
 
 type SessionFile = Partial<SessionEntry> & { process_identity?: string }
-type CompleteFile = SessionFile & Pick<SessionEntry, 'pid' | 'socket_path' | 'cwd' | 'started_at' | 'session_type'>
+export type RunningSession = Pick<SessionEntry, 'pid' | 'socket_path' | 'cwd' | 'started_at' | 'session_type'>
+type CompleteFile = SessionFile & RunningSession
 
 export function sessionFilePath(pid: number): string {
   return join(sessionsFolder(), `${pid}.json`)
@@ -49,7 +50,7 @@ export function writeSessionFile(entry: SessionEntry): string {
 
 /** Where the session's file says that its socket is. */
 export function advertisedSocket(pid: number): string | undefined {
-  const path = readSessionFile(sessionFilePath(pid))?.socket_path
+  const path = readSessionFile(sessionFilePath(pid))?.file?.socket_path
   return typeof path === 'string' ? path : undefined
 }
 
@@ -60,43 +61,56 @@ export function touchSessionFile(pid: number): void {
 
 /** Lists the running sessions, oldest first, and removes what dead ones left behind. */
 export async function listSessions(): Promise<SessionEntry[]> {
+  const sessions = await findRunning()
+  await removeUnlisted(sessionsFolder())
+  return sessions.map(({ text }) => toEntry(parseJson(text) as CompleteFile))
+}
+
+/** The running sessions, oldest first. A dead session's file and socket are removed. */
+export async function findRunning(): Promise<{ file: RunningSession; text: string }[]> {
   const folder = sessionsFolder()
-  const names = attempt(() => readdirSync(folder)) ?? []
   const sessions = []
-  for (const name of names.filter((candidate) => /^\d+\.json$/.test(candidate))) {
+  for (const name of namesIn(folder).filter((candidate) => /^\d+\.json$/.test(candidate))) {
     const path = join(folder, name)
-    const file = readSessionFile(path)
+    const { file, text = '' } = readSessionFile(path) ?? {}
     const pid = Number.parseInt(name)
     // Anything else is not a session file, and not ours to remove.
     if (file?.pid !== pid || pid < 1) continue
 
     if (await isLive(pid, file)) {
-      if (isComplete(file)) sessions.push(toEntry(file))
+      if (isComplete(file)) sessions.push({ file, text })
     } else {
       attempt(() => rmSync(path))
       if (typeof file.socket_path === 'string' && !(await isListening(file.socket_path)))
         removeDefaultSocket(file.socket_path, pid)
     }
   }
-  await removeUnlisted(folder, names)
-  return sessions.sort((a, b) => Date.parse(a.started_at) - Date.parse(b.started_at))
+  return sessions.sort((a, b) => Date.parse(a.file.started_at) - Date.parse(b.file.started_at))
 }
 
 /** A session that was killed as it began or ended can leave a draft, or a socket that no file names. */
-async function removeUnlisted(folder: string, names: string[]): Promise<void> {
+async function removeUnlisted(folder: string): Promise<void> {
   const ofTheDead = (candidates: string[], pattern: RegExp) =>
     candidates.filter((name) => pattern.test(name) && !isRunning(Number.parseInt(name)))
-  for (const name of ofTheDead(names, /^[1-9]\d*\.json\.draft$/)) attempt(() => rmSync(join(folder, name)))
+  for (const name of ofTheDead(namesIn(folder), /^[1-9]\d*\.json\.draft$/)) attempt(() => rmSync(join(folder, name)))
 
   const shared = sharedSocketFolder()
   if (!shared || !attempt(() => lstatSync(shared).isDirectory())) return
-  for (const name of ofTheDead(attempt(() => readdirSync(shared)) ?? [], /^[1-9]\d*\.sock$/)) {
+  for (const name of ofTheDead(namesIn(shared), /^[1-9]\d*\.sock$/)) {
     if (!(await isListening(join(shared, name)))) removeDefaultSocket(join(shared, name), Number.parseInt(name))
   }
 }
 
-function readSessionFile(path: string): SessionFile | null | undefined {
-  return attempt(() => parseJson(readFileSync(path, 'utf8')) as SessionFile | null, 'reading a session file')
+function namesIn(folder: string): string[] {
+  return attempt(() => readdirSync(folder)) ?? []
+}
+
+/** Only `text` has the exact `history_session_id`. Keeping that exact takes longer than all the rest of finding a session. */
+function readSessionFile(path: string): { file: SessionFile | null; text: string } | undefined {
+  return attempt(() => {
+    const text = readFileSync(path, 'utf8')
+    return { file: JSON.parse(text) as SessionFile | null, text }
+  }, 'reading a session file')
 }
 
 async function isLive(pid: number, file: SessionFile): Promise<boolean> {
