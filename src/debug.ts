@@ -1,9 +1,10 @@
 // The log that `NODE_DEBUG=arf*` prints to stderr. It holds no R code, output or secrets, so that it can go in a bug report.
 import type { EventEmitter } from 'node:events'
-import { type DebugLogger, debuglog } from 'node:util'
+import { type DebugLoggerFunction, debuglog } from 'node:util'
 
-export function createLog(area: string): DebugLogger {
-  return debuglog(`arf:${area}`)
+export function createLog(area: string): DebugLoggerFunction {
+  const logger = debuglog(`arf:${area}`)
+  return logger.enabled ? logger : () => {}
 }
 
 const log = createLog('ignored')

@@ -2,6 +2,7 @@ import type { Address } from '../client/address.js'
 import { exchange, exchangeJson } from '../client/exchange.js'
 import { ignoring, logIgnored } from '../debug.js'
 import { type Deferred, deferred } from '../deferred.js'
+import { merged } from '../merged.js'
 import type { ArfError } from '../protocol/errors.js'
 import { limits } from '../protocol/limits.js'
 import type { Notice, Results } from '../protocol/results.js'
@@ -103,9 +104,7 @@ export class RemoteRequest<Value> {
       onPrompt,
     } = this.#options
     const [own, bytes] = operation.paramsToWire?.(params) ?? [params as object]
-    const json = {
-      ...own,
-      ...to.client,
+    const json = merged(merged(own, to.client), {
       bytes: bytes && 'serialized',
       serialized: operation.returnsData,
       stream: ['accepted', onText && 'output', onPlot && 'plot', onPrompt && 'prompt'].filter(Boolean),
@@ -120,7 +119,7 @@ export class RemoteRequest<Value> {
       changes,
       width,
       keep_redraws: keepRedraws,
-    }
+    })
     const pieces: Buffer[] = []
     const listening = {
       bytes,

@@ -1,5 +1,6 @@
 import { resolve } from 'node:path'
 
+import { merged } from '../merged.js'
 import { ArfError } from '../protocol/errors.js'
 import type { Details } from '../protocol/results.js'
 import type { RObject } from '../data/r-object.js'
@@ -291,11 +292,15 @@ export class Session extends MadeMethods implements AsyncDisposable {
     let request: ApiRequest<Value> | undefined
     try {
       this.#assertOpen()
-      request = new ApiRequest(this.#workspace, operation, params, {
-        ...options,
-        visible: options.visible ?? visible,
-        plot: options.plot ? { ...plot, ...options.plot } : plot,
-      })
+      request = new ApiRequest(
+        this.#workspace,
+        operation,
+        params,
+        merged(options, {
+          visible: options.visible ?? visible,
+          plot: options.plot ? { ...plot, ...options.plot } : plot,
+        }),
+      )
       this.#pending.add(request)
       const reply = await request.finish()
       const { details } = reply

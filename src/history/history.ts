@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 
+import { merged } from '../merged.js'
 import { ArfError } from '../protocol/errors.js'
 import { limits } from '../protocol/limits.js'
 import type { HistoryRuntime } from '../protocol/results.js'
@@ -64,7 +65,7 @@ export class History {
     // Memory could not hold it, so there is no point in masking it.
     if (command.command.length > limits.volatileHistoryBytes) return
     this.#masking = this.#masking.then(async () => {
-      this.#memory.add({ ...command, command: await maskWithoutBlocking(command.command), sessionId: this.#id })
+      this.#memory.add(merged(command, { command: await maskWithoutBlocking(command.command), sessionId: this.#id }))
     })
     await this.#masking
     // A locked file fails at once, so it is tried for every command. Any other failure may come only after all the

@@ -1,9 +1,10 @@
+import { merged } from '../merged.js'
 import { limits } from '../protocol/limits.js'
 import type { Author } from '../protocol/results.js'
 import type { Prompt, Drain, Stream } from '../worker/listeners.js'
 import { evaluate } from '../workspace/operations/evaluate.js'
 import { stripEscapes } from '../workspace/output/text.js'
-import type { Workspace } from '../workspace/workspace.js'
+import type { RunOptions, Workspace } from '../workspace/workspace.js'
 import type { Admission } from './admission.js'
 import type { SessionOutput } from './session-output.js'
 
@@ -39,8 +40,7 @@ export function headlessAdmission(workspace: Workspace, output: SessionOutput): 
         const drains = [onText?.(stream, text), stream === 'value' ? undefined : show(stream, text)]
         return drains.some(Boolean) ? Promise.all(drains) : undefined
       }
-      return {
-        ...options,
+      return merged<RunOptions, RunOptions>(options, {
         gate:
           isInternal || !output.hasLogFile
             ? undefined
@@ -52,7 +52,7 @@ export function headlessAdmission(workspace: Workspace, output: SessionOutput): 
         onText: isVisible ? showToo : onText,
         onPrompt:
           onPrompt && ((prompt) => onPrompt(prompt).then((answer) => noteAnswer(answer, prompt, options.author))),
-      }
+      })
     },
     // The code runs even if its client leaves, as typed input would.
     async send(code, _peer, { author }) {

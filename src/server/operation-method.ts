@@ -94,8 +94,8 @@ export function operationMethod<Params, Value>(
     if (hasDetails) return { ...toWireDetails(details), ...value }
     // The original protocol's result has four keys, and gains others only for a request that asks for what they describe.
     const { truncated, changes } = details
-    const extras = { ...((isAtomic || details.workspace !== 'kept') && effectFieldsOf(details)), changes }
-    return { ...toPlainResult(details, isAsTyped), ...extras, ...(common.stream && { truncated }), ...value }
+    const effect = (isAtomic || details.workspace !== 'kept') && effectFieldsOf(details)
+    return Object.assign(toPlainResult(details, isAsTyped), effect, { changes }, common.stream && { truncated }, value)
   }
 }
 

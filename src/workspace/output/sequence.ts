@@ -10,9 +10,11 @@ interface PlotSlot {
   plot?: Plot
 }
 
+type Entry = TextOutput | Widget | PlotSlot
+
 /** Collects one request's text and plots, in order, and each up to a limit. */
 export class Sequence {
-  #entries: (TextOutput | Widget | PlotSlot)[] = []
+  #entries: Entry[] = []
   /** The last image of each page, with the place at which it was drawn. */
   readonly #pages = new Map<number, PlotSlot>()
   readonly #limit: number
@@ -94,14 +96,14 @@ export class Sequence {
   }
 
   get outputs(): Output[] {
-    return this.#entries.flatMap((entry): Output[] => {
-      if (entry.type !== 'plot') return [{ ...entry }]
-      return entry.plot ? [{ type: 'plot', plot: entry.plot }] : []
-    })
+    const isShown = (entry: Entry): entry is Output => entry.type !== 'plot' || entry.plot !== undefined
+    return this.#entries.filter(isShown).map((entry) => ({ ...entry }))
   }
 
   get plots(): Plot[] {
-    return this.#entries.flatMap((entry) => (entry.type === 'plot' && entry.plot ? [entry.plot] : []))
+    return this.#entries
+      .map((entry) => (entry.type === 'plot' ? entry.plot : undefined))
+      .filter((plot) => plot !== undefined)
   }
 
   /** The text so far, for an error's `data`. */
@@ -111,7 +113,7 @@ export class Sequence {
     return { head: head.toWellFormed(), tail: tail.toWellFormed(), size: this.#bytes, limit: this.#limit }
   }
 
-  #append<Entry extends Widget | PlotSlot>(entry: Entry): Entry {
+  #append<Added extends Widget | PlotSlot>(entry: Added): Added {
     this.#open = undefined
     this.#entries.push(entry)
     return entry

@@ -59,8 +59,8 @@ export class TranscriptLog {
   begin(command: string, author: Author | undefined): Entry {
     const entry = new Entry(++this.#lastId, command, author, this.#host)
     // The person's command must outlast any number of clients' requests that run in its browser.
-    if (this.#entries.push(entry) > limits.transcriptEntries)
-      this.#entries.splice(this.#entries[0]?.status === 'running' ? 1 : 0, 1)
+    const oldest = this.#entries.push(entry) > limits.transcriptEntries ? this.#entries.shift() : undefined
+    if (oldest?.status === 'running') this.#entries[0] = oldest
     this.#noteChange(entry)
     return entry
   }

@@ -120,6 +120,7 @@ export class FileHistory {
 
   /** Forgets each set that neither a step nor a moment needs. */
   async keepOnly(ofSteps: ChangeSet[], moments: FileMoment[]): Promise<void> {
+    if (this.#sets.length === 0) return
     const isNeeded = (set: ChangeSet) =>
       ofSteps.includes(set) || moments.some(({ applied }) => applied.has(set) !== set.isApplied)
     const sets = this.#sets
