@@ -22,6 +22,7 @@ mod connection;
 mod console;
 #[cfg(target_os = "linux")]
 mod copy;
+mod hashing;
 mod history;
 mod image_files;
 mod input;

@@ -63,6 +63,7 @@ fn step() -> bool {
             connection::current().output.send(&Event::Callbacks);
         }
         interrupts.enter_idle_callbacks();
+        crate::libr::survey::mark_out_of_date();
         run_callbacks();
         interrupts.set_in_callbacks(false);
     });

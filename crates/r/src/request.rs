@@ -96,6 +96,9 @@ pub fn begin() {
     if is_wanted {
         connection.output.begin_request(request.eval_mode);
     }
+    if !request.wants_changes && request.operation != Operation::Checkpoint {
+        libr::survey::mark_out_of_date();
+    }
     if request.has_answerer {
         prompt::start_asking(request.id);
     }

@@ -9,10 +9,12 @@ use crate::messages::{Event, Kind};
 use crate::{connection, history, image_files, memory_cap, notices, platform, plots, request, script, transfer};
 
 pub const ALL: &[(&CStr, Routine)] = &[
+    (c"C_are_named_in", Routine::Binary(libr::survey::are_named_in)),
     (c"C_check_temp_folder", Routine::Nullary(check_temp_folder)),
     (c"C_count_serialized", Routine::Binary(libr::size::count_serialized)),
     (c"C_describe_children", Routine::Nullary(describe_children)),
     (c"C_describe_device", Routine::Nullary(describe_device)),
+    (c"C_describe_variables", Routine::Unary(libr::survey::describe_variables)),
     #[cfg(target_os = "linux")]
     (c"C_discard_writes", Routine::Unary(discard_writes)),
     #[cfg(target_os = "linux")]
@@ -24,6 +26,7 @@ pub const ALL: &[(&CStr, Routine)] = &[
     (c"C_finalize_at_exit", Routine::Binary(libr::exit::finalize_at_exit)),
     (c"C_find_unmapped", Routine::Binary(libr::mapping::find_unmapped)),
     (c"C_find_write_error", Routine::Unary(find_write_error)),
+    (c"C_fingerprint_variables", Routine::Binary(libr::survey::fingerprint_variables)),
     (c"C_finished_task", Routine::Nullary(finished_task)),
     (c"C_send_finished_pages", Routine::Nullary(send_finished_pages)),
     (c"C_held_by_empty_pointer", Routine::Unary(held_by_empty_pointer)),
@@ -46,9 +49,9 @@ pub const ALL: &[(&CStr, Routine)] = &[
     (c"C_send_prompt_state", Routine::Unary(send_prompt_state)),
     (c"C_send_widget", Routine::Unary(send_widget)),
     (c"C_set_command_line", Routine::Unary(libr::set_command_line)),
-    (c"C_survey_variables", Routine::Binary(libr::survey::survey_variables)),
     #[cfg(target_os = "linux")]
     (c"C_take_canvas", Routine::Nullary(crate::canvas::take)),
+    (c"C_take_is_survey_out_of_date", Routine::Nullary(libr::survey::take_is_out_of_date)),
     (c"C_watch_device", Routine::Binary(watch_device)),
     (c"C_weak_key", Routine::Unary(libr::exit::weak_key)),
     #[cfg(target_os = "linux")]

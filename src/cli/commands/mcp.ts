@@ -1,4 +1,5 @@
 import { resolve } from 'node:path'
+import { setImmediate } from 'node:timers/promises'
 
 import { Command, Option, UsageError } from 'clipanion'
 
@@ -95,11 +96,12 @@ export class McpCommand extends ChoosingCommand {
     const maxMemory = readMemoryCap(this.maxMemory) ?? Math.floor(availableBytes() * DEFAULT_MEMORY_SHARE)
     const onStart = (session: Session) => warn(notEnforced(session.sandbox?.notEnforced, maxMemory))
     const { Workbench } = await import('../../mcp/workbench.js')
-    // R starts while the SDK loads.
     const bench = new Workbench(chosen[0] ?? { project, findR: () => this.#findR(sandbox, maxMemory), onStart }, {
       waitMs,
       outputChars,
     })
+    // Loading the SDK blocks this thread. R's start gets a turn first, so that R loads at the same time.
+    await setImmediate()
     await (
       await import('../../mcp/serve.js')
     ).serve(bench, bench.isOwn ? { sandbox, maxMemory, recover: this.recover } : undefined)

@@ -74,7 +74,10 @@ struct Origin {
 /// Tells the owner of the checkpoint, or why there can be none. Call at top level.
 pub fn make_checkpoint(link: Link) -> Side {
     let event = match try_checkpoint(link) {
-        Ok(None) => return Side::WokenCopy,
+        Ok(None) => {
+            libr::survey::mark_out_of_date();
+            return Side::WokenCopy;
+        }
         Ok(Some(pid)) => Event::Forked { pid: pid.as_raw() as u32 },
         Err(obstacle) => Event::NotForked { obstacle: obstacle.to_string() },
     };
@@ -89,6 +92,7 @@ fn try_checkpoint(link: Link) -> io::Result<Option<Pid>> {
     if !obstacle.is_null() {
         return Err(io::Error::other(String::from_utf8_lossy(&obstacle.bytes())));
     }
+    crate::hashing::known::before_checkpoint();
     // What R has written so far belongs in its files, even if this process is killed before it closes them.
     // SAFETY: a null stream means all of them.
     unsafe { libc::fflush(std::ptr::null_mut()) };

@@ -8,6 +8,7 @@ pub mod device;
 pub mod exit;
 #[cfg(target_os = "linux")]
 pub mod finalizers;
+mod fingerprint;
 pub mod helpers;
 mod items;
 pub mod lost_connection;
