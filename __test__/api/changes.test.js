@@ -57,6 +57,46 @@ test('a change in place is seen, and looking is no change', async (t) => {
     t.is(await changedBy(r, code), changed, code)
 })
 
+test('a change in place is seen between checkpoints, forks and undos', async (t) => {
+  const { r } = await startOwn(t, { recover: true })
+  await r.eval('big <- runif(1e6); same <- function() big + 0; poke <- function() big[400001] <<- runif(1)')
+  const read = ['length(big)', '']
+  const withFork = 'big[654321] <- runif(1); child <- parallel::mcparallel(Sys.sleep(600)); rm(child)'
+  for (const [code, changed] of [
+    read,
+    read,
+    ['big[123457] <- 0', 'big'],
+    read,
+    ['big[123457] <- 0', ''],
+    ['big[123457] <- 1', 'big'],
+    ['big <- same()', ''],
+    read,
+    ...(process.platform === 'win32' ? [] : [[withFork, 'big'], read]),
+  ])
+    t.is(await changedBy(r, code), changed, code)
+  // This change belongs to no report, and the hashes from before it must not outlast the next checkpoint.
+  await r.eval('poke()')
+  t.is(await changedBy(r, 'big[400001] <- big[400001]'), '')
+  t.is(await changedBy(r, 'big[777777] <- 2'), 'big')
+  await r.undo()
+  t.is(await changedBy(r, 'length(big)'), '')
+  t.is(await changedBy(r, 'big[777777] <- 2'), 'big')
+})
+
+test("what other code did between two requests is not the second one's change", async (t) => {
+  const { r } = await startOwn(t)
+  await changesOf(r, 'x <- 1; delayedAssign("lazy", 1:3)')
+  await r.set('x', 'a')
+  await r.eval('y <- 1')
+  t.is(await changedBy(r, 'lazy'), '')
+  t.like(await changesOf(r, 'rm(x, lazy)'), {
+    variables: [
+      { name: 'lazy', before: { class: 'integer', shape: [3] } },
+      { name: 'x', before: { class: 'character' } },
+    ],
+  })
+})
+
 test('finding changes forces no promise, and makes R copy nothing', async (t) => {
   const { r } = await startOwn(t)
   await changesOf(r, 'delayedAssign("lazy", stop("forced")); x <- runif(10); at <- tracemem(x)')

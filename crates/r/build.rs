@@ -45,6 +45,8 @@ fn link_for_windows() {
         "CAR",
         "CDR",
         "DATAPTR_OR_NULL",
+        "LEVELS",
+        "SETLEVELS",
         "SET_STRING_ELT",
         "SET_VECTOR_ELT",
         "TAG",

@@ -25,7 +25,11 @@ survey_before <- function() {
   budget <- max(READ_OF_EACH, READ_OF_NAMED %/% length(named))
   before <<- list(
     survey = survey,
-    named = list(at = named, budget = budget, fingerprints = .Call(C_fingerprint_variables, survey$symbols[named], budget)),
+    named = list(
+      at = named,
+      budget = budget,
+      fingerprints = .Call(C_fingerprint_variables, survey$symbols[named], budget)
+    ),
     search = search(),
     diverted = describe_diversions()
   )
@@ -121,7 +125,12 @@ list_changed <- function(old, new, is_changed) {
       if (!is.na(at)) describe_kind(kinds[[1L]][at], c(kinds[[3L]][[at]], kinds[[2L]][at]))
     })
   }
-  list(names = as_utf8(listed), before = kinds_in(old), after = kinds_in(new), omitted = length(changed) - length(listed))
+  list(
+    names = as_utf8(listed),
+    before = kinds_in(old),
+    after = kinds_in(new),
+    omitted = length(changed) - length(listed)
+  )
 }
 
 packages_only_in <- function(these, those) as_utf8(sub("^package:", "", rev(setdiff(these, those))))

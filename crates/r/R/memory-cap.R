@@ -111,9 +111,10 @@ is_last_error_at_cap <- function() is_cap_message(as_utf8(geterrmessage()))
 
 # A package may have put R's message inside its own, and wrapped the lines.
 is_cap_message <- function(message) {
-  message <- gsub("\\s+", " ", message)
-  has_all <- function(pieces) all(vapply(trimws(pieces), grepl, NA, message, fixed = TRUE))
-  is_limit_error <- vapply(strsplit(as_utf8(gettext(LIMIT_MESSAGES, domain = "R")), "%[0-9.$l]*[ufs]"), has_all, NA)
+  message <- gsub("\\s+", " ", message, perl = TRUE)
+  has_all <- function(pieces) all(vapply(pieces, grepl, NA, message, fixed = TRUE))
+  templates <- as_utf8(gettext(LIMIT_MESSAGES, domain = "R"))
+  is_limit_error <- vapply(strsplit(templates, " *%[0-9.$l]*[ufs] *", perl = TRUE), has_all, NA)
   any(is_limit_error & rep(read_limits() < heaps$users_limits, 2L))
 }
 

@@ -29,8 +29,8 @@ call_helper <- function(name, argument) {
   uncompiled(get(name)(if (l10n_info()$`UTF-8`) argument else untranslated(argument)))
 }
 
-# R would compile a long helper at its second call, which takes far more time and memory than running it ever does. See
-# `R_CheckJIT()` in R's `src/main/eval.c`.
+# R would compile a long function that a helper makes at its second call, which takes far more time and memory than running it
+# ever does. `src/libr/helpers.rs` sees to the helpers themselves.
 uncompiled <- function(work) {
   level <- .Internal(enableJIT(0L))
   # The user may be debugging one of the functions that the helper calls.

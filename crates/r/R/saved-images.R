@@ -91,6 +91,9 @@ note_closed_devices <- function(reused = 0L) {
 }
 
 send_saved_images <- function() {
+  if (!length(saved$devices) && !length(saved$paths)) {
+    return()
+  }
   note_closed_devices()
   paths <- saved$paths[utils::file_test("-f", saved$paths)]
   shown <- saved$shown

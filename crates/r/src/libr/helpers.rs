@@ -14,6 +14,10 @@ use super::{Object, logical, string, uninterrupted};
 /// `build.rs` joins the files of the folder `R`.
 const SOURCE: &str = include_str!(concat!(env!("OUT_DIR"), "/helpers.R"));
 
+/// R would compile a long helper at its second call, which takes 10 to 100 ms, and far longer than running it ever does.
+/// This is `NOJIT_MASK`, which `R_CheckJIT()` in R's `src/main/eval.c` looks for.
+const NEVER_COMPILED: c_int = 1 << 8;
+
 /// A function that the R code can reach with `.Call`.
 #[derive(Clone, Copy)]
 pub enum Routine {
@@ -70,7 +74,10 @@ pub fn load(routines: &[(&CStr, Routine)]) {
         let definitions = Object(Rf_protect(R_ParseVector(text, -1, &mut status, R_NilValue)));
         assert_eq!(status, ParseStatus::PARSE_OK, "the worker's R code parses");
         for definition in (0..).map_while(|index| definitions.element(index)) {
-            Rf_eval(definition.0, environment);
+            let value = Rf_eval(definition.0, environment);
+            if TYPEOF(value) == SEXPTYPE::CLOSXP {
+                SETLEVELS(value, LEVELS(value) | NEVER_COMPILED);
+            }
         }
         Rf_unprotect(2);
 

@@ -53,6 +53,8 @@ unsafe extern "C" {
 unsafe extern "C" {
     pub fn R_GetConnection(connection: SEXP) -> *mut c_void;
     pub fn Rf_isS4(object: SEXP) -> c_int;
+    pub fn LEVELS(object: SEXP) -> c_int;
+    pub fn SETLEVELS(object: SEXP, flags: c_int);
     pub fn PRVALUE(promise: SEXP) -> SEXP;
     pub fn Rf_findVarInFrame(environment: SEXP, name: SEXP) -> SEXP;
 }

@@ -101,9 +101,13 @@ impl Processes {
         let all =
             listed.filter_map(|entry| Some((Pid::from_raw(entry.file_name().to_str()?.parse().ok()?), entry.ino())));
         let (mut confined, mut outsiders) = (Vec::new(), HashSet::new());
+        // Parents are mostly listed before their children, which then need no walk through their ancestors.
+        let mut outside_parents = HashSet::new();
         for process @ (pid, _) in all {
-            if self.outsiders.contains(&process) || is_outsider(pid) {
+            let has_outside_parent = || read_status(pid).is_some_and(|(_, parent)| outside_parents.contains(&parent));
+            if self.outsiders.contains(&process) || has_outside_parent() || is_outsider(pid) {
                 outsiders.insert(process);
+                outside_parents.extend(Some(pid).filter(|pid| *pid != getpid()));
             } else if seen.insert(pid) && read_status(pid).is_some_and(|(name, _)| name != CHECKPOINT_NAME) {
                 confined.push(pid);
             }
