@@ -5,30 +5,24 @@
 //! blocks are dropped just before a checkpoint, and all hashes at any other fork. A page can also stop being shared
 //! without a write, as when its checkpoint ends. Its block is then read again, and gives the same hash.
 //!
-//! `unsafe`: two calls of the C library.
+//! `unsafe`: `pthread_atfork`.
 #![allow(unsafe_code)]
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::fs::File;
-use std::os::unix::fs::FileExt;
+use std::ops::RangeInclusive;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use nix::libc;
 
 use super::Hash;
+use crate::platform::prefault::pages::{BLOCK_PAGES, PAGE_BYTES, Page, PageMap};
 
 /// It is quicker to read a smaller vector, or a few samples of a larger one, than to ask about its pages.
 const LEAST_BYTES: usize = 256 << 10;
 const LARGEST_BLOCK_BYTES: usize = 512 << 10;
 /// Each checkpoint has to ask about all the memory whose hashes are remembered.
 const MOST_BYTES: usize = 4 << 30;
-
-// The flags of a page, from the kernel's `Documentation/admin-guide/mm/pagemap.rst`.
-const PRESENT: u64 = 1 << 63;
-/// A write to such a page, of a file or of shared memory, leaves it shared.
-const OF_FILE: u64 = 1 << 61;
-const EXCLUSIVE: u64 = 1 << 56;
 
 /// A vector's memory, and how it is cut into blocks.
 #[derive(PartialEq, Eq, Hash)]
@@ -42,7 +36,7 @@ struct Span {
 struct Known {
     hashes: HashMap<Span, Vec<Option<Hash>>>,
     /// In a sandbox this is slow to open, so it stays open until the end of a survey.
-    page_map: Option<File>,
+    page_map: Option<PageMap>,
 }
 
 static HAS_FORKED: AtomicBool = AtomicBool::new(false);
@@ -106,27 +100,31 @@ impl Known {
 }
 
 /// Where the kernel won't tell, every block counts as written.
-fn drop_written(span: &Span, blocks: &mut [Option<Hash>], page_map: &mut Option<File>) {
+fn drop_written(span: &Span, blocks: &mut [Option<Hash>], page_map: &mut Option<PageMap>) {
     if blocks.iter().all(Option::is_none) {
         return;
     }
-    // SAFETY: this only reads a constant.
-    let page_bytes = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
-    let first_page = span.address / page_bytes;
-    let page_at = |offset: usize| (span.address + offset.min(span.bytes - 1)) / page_bytes - first_page;
-    let mut pages = vec![[0; size_of::<u64>()]; page_at(span.bytes) + 1];
-    if page_map.is_none() {
-        *page_map = File::open("/proc/self/pagemap").ok();
-    }
-    let offset = (first_page * size_of::<u64>()) as u64;
-    if page_map.as_ref().is_none_or(|file| file.read_exact_at(pages.as_flattened_mut(), offset).is_err()) {
+    let first_page = span.address / *PAGE_BYTES;
+    let page_at = |offset: usize| (span.address + offset.min(span.bytes - 1)) / *PAGE_BYTES - first_page;
+    let Some(pages) = read_pages(first_page..=first_page + page_at(span.bytes), page_map) else {
         return blocks.fill(None);
-    }
-    let is_shared = |flags: &[u8; 8]| u64::from_ne_bytes(*flags) & (PRESENT | OF_FILE | EXCLUSIVE) == PRESENT;
+    };
     for (index, block) in blocks.iter_mut().enumerate() {
         let start = index * span.block_bytes;
-        if !pages[page_at(start)..=page_at(start + span.block_bytes - 1)].iter().all(is_shared) {
+        if pages[page_at(start)..=page_at(start + span.block_bytes - 1)].iter().any(|page| *page != Page::Shared) {
             *block = None;
         }
     }
+}
+
+fn read_pages(numbers: RangeInclusive<usize>, page_map: &mut Option<PageMap>) -> Option<Vec<Page>> {
+    if page_map.is_none() {
+        *page_map = PageMap::open().ok();
+    }
+    let (mut pages, end) = (Vec::new(), numbers.end() + 1);
+    for first in numbers.step_by(BLOCK_PAGES) {
+        let range = first * *PAGE_BYTES..end.min(first + BLOCK_PAGES) * *PAGE_BYTES;
+        pages.extend(page_map.as_ref()?.read(&range).ok()?);
+    }
+    Some(pages)
 }

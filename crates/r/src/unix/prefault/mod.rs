@@ -7,7 +7,7 @@
 //! Both jobs are done on R's thread, a block at a time, between looks at the channel. A request ends either at once.
 
 mod forecast;
-mod pages;
+pub mod pages;
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
