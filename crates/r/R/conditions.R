@@ -94,6 +94,14 @@ message_of <- function(condition) {
   as_utf8(paste(tryCatch(conditionMessage(condition), error = function(e) condition$message), collapse = "\n"))
 }
 
+# The message of the request's error. rlang takes milliseconds to lay out its messages, so this asks for it only once.
+error_message <- function() {
+  if (is.null(seen$message) || !identical(seen$message$of, seen$error)) {
+    seen$message <- list(of = seen$error, text = message_of(seen$error))
+  }
+  seen$message$text
+}
+
 # Deparses only the start of a call, since one made by `do.call()` can hold a whole data set.
 one_line <- function(call) {
   lines <- deparse(call, width.cutoff = 100L, nlines = 3L)
@@ -106,6 +114,9 @@ one_line <- function(call) {
 # Code reaches R as UTF-8 in any locale, so text that is valid as UTF-8 needs no translation from the locale's encoding.
 as_utf8 <- function(text) {
   is_ready <- validUTF8(text) & Encoding(text) == "unknown"
+  if (all(is_ready)) {
+    return(`Encoding<-`(text, "UTF-8"))
+  }
   text[!is_ready] <- enc2utf8(text[!is_ready])
   iconv(text, "UTF-8", "UTF-8", sub = "byte")
 }

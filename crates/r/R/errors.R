@@ -33,7 +33,7 @@ describe_error <- function(begun) {
     )
   }
   c(
-    list(message = message_of(seen$error), classes = class(seen$error), call = if (!is.null(call)) one_line(call)),
+    list(message = error_message(), classes = class(seen$error), call = if (!is.null(call)) one_line(call)),
     list(traceback = list_calls(calls), own_calls = list_calls(calls[own]), hidden_calls = length(calls) - length(own)),
     if (wants_details && !inherits(seen$error, "arf_lost_image")) {
       tryCatch(locate_error(stack$calls, begun, places$error), error = function(e) NULL)
@@ -94,8 +94,8 @@ find_own_calls <- function(stack, has_call) {
 locate_error <- function(calls, begun, found) {
   if (begun == 0L) {
     line <- regmatches(
-      message_of(seen$error),
-      regexec("(?:<(?:text|input)>:|at line )([0-9]+)", message_of(seen$error))
+      error_message(),
+      regexec("(?:<(?:text|input)>:|at line )([0-9]+)", error_message())
     )[[1L]][2L]
     return(list(line = if (!is.na(line)) as.integer(line), unrun_line = 0L))
   }

@@ -68,12 +68,14 @@ topic_help <- function(topic, package) {
 # Of several pages, this shows the one for the function that R would call.
 show_topic <- function(topic, paths) {
   packages <- basename(dirname(dirname(paths)))
+  # `utils::find()` would list every attached package's names for this.
+  holders <- search()[vapply(seq_along(search()), function(at) exists(topic, at, inherits = FALSE), NA)]
   called <- attached_function(topic)
   home <- if (is.function(called) && !is.primitive(called)) environmentName(topenv(environment(called)))
   # A package's page of re-exports only points elsewhere.
   ranks <- order(
     basename(paths) == "reexports",
-    match(packages, c(sub("^package:", "", utils::find(topic, simple.words = TRUE)), home, .packages()))
+    match(packages, c(sub("^package:", "", holders), home, .packages()))
   )
   others <- ranks[-1L][basename(paths[ranks[-1L]]) != "reexports"]
   found_help(
@@ -166,23 +168,19 @@ list_help_pages <- function(request) {
 # Finds the pages whose names, title and concepts have all of the words or, failing that, the most of them. The best come first.
 rank_pages <- function(query, package, is_fuzzy = FALSE) {
   words <- Filter(nzchar, strsplit(tolower(query), "\\s+")[[1L]])
-  database <- suppressWarnings(utils::hsearch_db(verbose = FALSE))
+  index <- index_pages()
+  database <- index$database
   pages <- database$Base
-  terms <- function(table, column) vapply(split(table[[column]], factor(table$ID, pages$ID)), paste, "", collapse = " ")
-  titles <- tolower(as_utf8(paste(pages$Topic, pages$Title)))
-  everything <- paste(
-    titles,
-    tolower(as_utf8(paste(pages$Package, terms(database$Aliases, "Alias"), terms(database$Concepts, "Concept"))))
-  )
+  titles <- index$titles
+  everything <- index$everything
   if (is_fuzzy) {
     words <- lapply(words, nearest_word, everything)
   }
   count_in <- function(texts) Reduce(`+`, lapply(words, grepl, texts, fixed = TRUE), integer(length(texts)))
   counts <- count_in(everything) * (pages$Type != "demo" & (is.null(package) | pages$Package %in% package))
   matches <- which(counts > 0L & counts == max(counts) & 2L * counts > length(words) - 1L)
-  is_named <- pages$ID[matches] %in%
-    database$Aliases$ID[tolower(database$Aliases$Alias) %in% words] &
-    length(words) == 1L
+  named <- if (length(words) == 1L) database$Aliases$ID[tolower(database$Aliases$Alias) %in% words]
+  is_named <- pages$ID[matches] %in% named
   ranks <- order(
     !is_named,
     -count_in(titles[matches]),
@@ -190,6 +188,27 @@ rank_pages <- function(query, package, is_fuzzy = FALSE) {
     nchar(titles[matches])
   )
   list(pages = pages[matches[ranks], ], is_partial = max(counts) < length(words))
+}
+
+page_index <- NULL
+
+# The words of each page, in lower case. R keeps its database until a package is installed or removed, and so this is kept too.
+index_pages <- function() {
+  database <- suppressWarnings(utils::hsearch_db(verbose = FALSE))
+  if (!identical(database, page_index$database)) {
+    pages <- database$Base
+    terms <- function(table, column) {
+      vapply(split(table[[column]], factor(table$ID, pages$ID)), paste, "", collapse = " ")
+    }
+    titles <- tolower(as_utf8(paste(pages$Topic, pages$Title)))
+    others <- tolower(as_utf8(paste(
+      pages$Package,
+      terms(database$Aliases, "Alias"),
+      terms(database$Concepts, "Concept")
+    )))
+    page_index <<- list(database = database, titles = titles, everything = paste(titles, others))
+  }
+  page_index
 }
 
 # A word that no text has is taken for the known word that needs the fewest changes. Letters that were left out count for less.

@@ -150,9 +150,10 @@ show_commonest <- function(x) {
   is_sampled <- !is.factor(x) && length(x) > COUNTED_STRINGS
   # Steps of the golden ratio can't fall in with a period of the data, and leave the random seed alone.
   if (is_sampled) {
-    x <- x[floor(length(x) * (seq_len(COUNTED_STRINGS) * (sqrt(5) - 1) / 2) %% 1) + 1]
+    steps <- seq_len(COUNTED_STRINGS) * ((sqrt(5) - 1) / 2)
+    x <- x[floor(length(x) * (steps - floor(steps))) + 1]
   }
-  values <- if (is.factor(x)) levels(x) else setdiff(unclass(x), NA)
+  values <- if (is.factor(x)) levels(x) else setdiff(unique.default(unclass(x)), NA)
   counts <- tabulate(if (is.factor(x)) x else match(x, values), length(values))
   top <- first(order(-counts, method = "radix"), if (max(counts, 0L) > 1L) 6L else 2L)
   amounts <- if (is_sampled) sprintf("%.3g%%", 100 * counts[top] / length(x)) else whole(counts[top])

@@ -105,7 +105,7 @@ LIMIT_MESSAGES <- c(
   "vector memory limit of %0.1f %s reached, see mem.maxVSize()"
 )
 
-failed_at_cap <- function() is_cap_message(message_of(seen$error))
+failed_at_cap <- function() is_cap_message(error_message())
 
 is_last_error_at_cap <- function() is_cap_message(as_utf8(geterrmessage()))
 

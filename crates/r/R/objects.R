@@ -71,6 +71,10 @@ show_items <- function(x, width) {
   if (is.character(x) || is.factor(x)) {
     return(encodeString(shorten(as.character(x), width), quote = '"'))
   }
+  # `format()` gives these the same text, and takes far longer.
+  if (!is.object(x) && (is.integer(x) || is.logical(x))) {
+    return(paste(x))
+  }
   show <- function(item) if (is.object(item)) format(item) else format(item, digits = 7L, scientific = 3L)
   shorten(vapply(seq_along(x), function(at) trimws(paste(show(unname(x[at])), collapse = " ")), ""), width)
 }

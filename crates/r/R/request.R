@@ -85,7 +85,7 @@ end_widening <- function() {
 
 # `begun` is the number of the code's expressions that R has begun to evaluate.
 report <- function(failed, begun) {
-  on.exit(seen$error <- seen$stack <- seen$warnings <- seen$refusal <- NULL)
+  on.exit(seen$error <- seen$message <- seen$stack <- seen$warnings <- seen$refusal <- NULL)
   uncompiled(list(
     error = if (failed) describe_error(begun),
     warnings = seen$warnings,
