@@ -7,6 +7,8 @@ import { holdTooMuch, roomToPrefault } from './memory.js'
 
 /** How much of a step's code names it. */
 const NAME_CHARACTERS = 2000
+/** Long enough for a reply to reach its client. */
+const REPLY_MS = 3
 const MEMORY_POLL_MS = 100
 /** Measuring a large workspace is slow, so each measurement is followed by a pause this many times as long. */
 const PAUSE_PER_MEASUREMENT = 20
@@ -44,6 +46,8 @@ export class Steps {
   readonly #steps: Step[] = []
   /** The undos that can be taken back, oldest first, each with its steps, latest first. */
   readonly #undos: { steps: UndoneStep[]; hasFiles: boolean }[] = []
+  /** The checkpoints of steps that are too old to undo, which are about to be released. */
+  readonly #surplus: MaybeCheckpoint[] = []
   #current = NEVER_MADE
   /** What the running request is doing to files. */
   #pendingFiles: ChangeSet[] = []
@@ -114,7 +118,10 @@ export class Steps {
     if (step.before.kind === 'missing') void nameOf(step).then((name) => (step.code = name))
     // The latest checkpoint stays however many steps come after it, since a crash would otherwise lose everything.
     const latestUsable = this.latestUsable() ?? 0
-    while (this.count > Math.max(limits.undoSteps, latestUsable)) void release(this.#steps.shift()?.before)
+    const surplus = this.#steps.splice(0, this.count - Math.max(limits.undoSteps, latestUsable))
+    // A large process takes a core for milliseconds as it ends, so the step's reply goes out first.
+    this.#surplus.push(...surplus.map(({ before }) => before))
+    if (surplus.length > 0) setTimeout(() => this.#surplus.splice(0).forEach(release), REPLY_MS)
   }
 
   /** The checkpoint from so many steps ago. */
@@ -178,7 +185,11 @@ export class Steps {
   }
 
   async clear(): Promise<void> {
-    const checkpoints = [this.#current, ...this.#steps.splice(0).map(({ before }) => before)]
+    const checkpoints = [
+      this.#current,
+      ...this.#surplus.splice(0),
+      ...this.#steps.splice(0).map(({ before }) => before),
+    ]
     this.#current = NEVER_MADE
     this.#pendingFiles = []
     await Promise.all([...checkpoints.map(release), this.#forgetUndos()])

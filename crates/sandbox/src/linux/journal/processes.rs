@@ -10,6 +10,7 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirEntryExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use nix::libc;
 use nix::unistd::{Pid, getpid, getsid};
@@ -25,12 +26,14 @@ const CHECKPOINT_NAME: &[u8] = b"arf-checkpoint";
 pub struct Owner {
     pub mark: String,
     pub worker: Pid,
-    pub since: Start,
+    pub since: LazyStart,
 }
 
 /// When a process began, in the kernel's ticks. Within one tick, the pids give the order.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub struct Start(u64, i32);
+
+type LazyStart = LazyLock<Start, Box<dyn FnOnce() -> Start + Send>>;
 
 pub struct WrittenFile {
     pub place: PathBuf,
@@ -118,11 +121,12 @@ impl Processes {
 }
 
 impl Start {
-    /// A new thread gets its time and its id from the same sources as a new process.
-    pub fn now() -> Self {
+    /// A new thread gets its time and its id from the same sources as a new process, and has them before it runs. Few steps
+    /// need them, so none waits for the thread until it does.
+    pub fn now() -> LazyStart {
         let thread = std::thread::Builder::new().spawn(|| Self::of("thread-self"));
         // If that fails, every process counts as an earlier one, whose files are left alone.
-        thread.ok().and_then(|thread| thread.join().ok()?).unwrap_or(Self(u64::MAX, 0))
+        LazyLock::new(Box::new(|| thread.ok().and_then(|thread| thread.join().ok()?).unwrap_or(Self(u64::MAX, 0))))
     }
 
     fn of(process: impl Display) -> Option<Self> {
@@ -142,7 +146,7 @@ impl Owner {
     }
 
     fn is_earlier(&self, pid: Pid) -> bool {
-        lineage(pid).take_while(|pid| *pid != self.worker).filter_map(Start::of).any(|start| start < self.since)
+        lineage(pid).take_while(|pid| *pid != self.worker).filter_map(Start::of).any(|start| start < *self.since)
     }
 
     fn has(&self, pid: Pid) -> bool {
