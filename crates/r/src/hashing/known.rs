@@ -37,6 +37,8 @@ struct Known {
     hashes: HashMap<Span, Vec<Option<Hash>>>,
     /// In a sandbox this is slow to open, so it stays open until the end of a survey.
     page_map: Option<PageMap>,
+    /// No R code has run since a checkpoint dropped the hashes of written blocks, so the kernel has nothing new to tell.
+    is_checked: bool,
 }
 
 static HAS_FORKED: AtomicBool = AtomicBool::new(false);
@@ -49,14 +51,16 @@ thread_local! {
 /// Returns the hash of each block, and calls `hash` only for those that may have been written. Returns `None` if nothing
 /// could be saved that way.
 pub(super) fn hash_blocks(bytes: &[u8], block_bytes: usize, hash: impl Fn(&[u8]) -> Hash) -> Option<Vec<Hash>> {
-    if bytes.len() < LEAST_BYTES || block_bytes > LARGEST_BLOCK_BYTES {
+    if bytes.len() <= LEAST_BYTES || block_bytes > LARGEST_BLOCK_BYTES {
         return None;
     }
     KNOWN.with_borrow_mut(|known| {
-        let Known { hashes, page_map } = known.as_mut()?.without_spoiled_hashes();
+        let Known { hashes, page_map, is_checked } = known.as_mut()?.without_spoiled_hashes();
         let span = Span { address: bytes.as_ptr() as usize, bytes: bytes.len(), block_bytes };
         let mut blocks = hashes.remove(&span).unwrap_or_else(|| vec![None; bytes.len().div_ceil(block_bytes)]);
-        drop_written(&span, &mut blocks, page_map);
+        if !*is_checked {
+            drop_written(&span, &mut blocks, page_map);
+        }
         let found = blocks.iter_mut().zip(bytes.chunks(block_bytes));
         let found = found.map(|(known, block)| *known.get_or_insert_with(|| hash(block))).collect();
         hashes.insert(span, blocks);
@@ -64,20 +68,24 @@ pub(super) fn hash_blocks(bytes: &[u8], block_bytes: usize, hash: impl Fn(&[u8])
     })
 }
 
-pub(super) fn close_page_map() {
-    KNOWN.with_borrow_mut(|known| known.as_mut().and_then(|known| known.page_map.take()));
+pub(super) fn expect_writes() {
+    KNOWN.with_borrow_mut(|known| {
+        if let Some(known) = known {
+            (known.page_map, known.is_checked) = (None, false);
+        }
+    });
 }
 
 /// No R code may run between this and the checkpoint's fork.
 pub fn before_checkpoint() {
     KNOWN.with_borrow_mut(|known| {
-        let Known { hashes, page_map } = known.get_or_insert_with(Known::new).without_spoiled_hashes();
+        let Known { hashes, page_map, is_checked } = known.get_or_insert_with(Known::new).without_spoiled_hashes();
         hashes.retain(|span, blocks| {
             drop_written(span, blocks, page_map);
             blocks.iter().any(Option::is_some)
         });
+        (*page_map, *is_checked) = (None, true);
     });
-    close_page_map();
 }
 
 impl Known {

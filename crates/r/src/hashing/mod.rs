@@ -30,10 +30,10 @@ pub fn hash_samples(bytes: &[u8], stride: usize) -> Hash {
     whole
 }
 
-/// Lets go of what is kept open from one vector to the next.
-pub fn end_survey() {
+/// Call after hashing, and whenever else R may go on to run code.
+pub fn expect_writes() {
     #[cfg(target_os = "linux")]
-    known::close_page_map();
+    known::expect_writes();
 }
 
 fn hash_block(bytes: &[u8], stride: usize) -> Hash {

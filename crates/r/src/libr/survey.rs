@@ -23,6 +23,7 @@ thread_local! {
 /// Call when R may run code that no survey follows. The next request then can't start from the last one's survey.
 pub fn mark_out_of_date() {
     IS_OUT_OF_DATE.set(true);
+    hashing::expect_writes();
 }
 
 pub extern "C-unwind" fn take_is_out_of_date() -> Object {
@@ -43,7 +44,7 @@ pub extern "C-unwind" fn fingerprint_variables(Object(symbols): Object, Object(b
             // A double holds 53 bits exactly.
             *number = [found.content, found.addresses].map(|hash| (hash.0 >> 11) as f64);
         }
-        hashing::end_survey();
+        hashing::expect_writes();
         Rf_unprotect(1);
         Object(result)
     }
