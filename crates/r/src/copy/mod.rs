@@ -206,6 +206,7 @@ fn tell_r(lost: &[Lost], children: &[String], is_branch: bool) {
     let finalized = (!lost.is_empty()).then(finalizers::list);
     if is_branch {
         finalizers::forget_all();
+        platform::prefault::forget();
         // SAFETY: the handler takes no argument of ours.
         unsafe { on_exit(leave_without_destructors, std::ptr::null_mut()) };
         helpers::call(c"begin_branch", &[]);

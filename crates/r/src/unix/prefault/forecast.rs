@@ -10,7 +10,7 @@ use super::pages::{BLOCK_PAGES, PAGE_BYTES, Page, block_bytes, copy, copy_as_hug
 
 /// For how many rounds a write makes its block worth copying. A page that was copied looks written whether or not it was,
 /// so only leaving a block out can show that it is still in use.
-const ROUNDS: u64 = 32;
+const ROUNDS: u64 = 64;
 /// With so many pages written, the rest of a block is likely to follow, and it is quicker to copy it whole.
 const DENSE_PAGES: usize = BLOCK_PAGES / 16;
 /// A huge page takes memory for its absent pages too.
@@ -24,7 +24,7 @@ pub struct Piece {
 
 #[derive(Default)]
 pub struct Forecast {
-    /// By their start. A piece with no page in memory has no entry.
+    /// By the start of their piece.
     records: BTreeMap<usize, Record>,
     /// How often pages have been chosen.
     round: u64,
@@ -59,10 +59,9 @@ pub struct Choice {
 impl Forecast {
     /// Call before the pieces are noted. The mappings must be in order of address.
     pub fn keep_only(&mut self, mappings: &[Range<usize>]) {
-        self.records.retain(|start, _| {
-            mappings
-                .get(mappings.partition_point(|range| range.end <= *start))
-                .is_some_and(|range| range.contains(start))
+        self.records.retain(|start, record| {
+            let mapping = mappings.get(mappings.partition_point(|range| range.end <= *start));
+            mapping.is_some_and(|range| range.contains(start)) || record.note_absence()
         });
     }
 
@@ -70,7 +69,10 @@ impl Forecast {
     pub fn note(&mut self, Piece { range, is_heap }: &Piece, pages: &[Page]) {
         let absent_pages = pages.iter().filter(|page| **page == Page::Absent).count();
         if absent_pages == pages.len() {
-            return drop(self.records.remove(&range.start));
+            if self.records.get_mut(&range.start).is_some_and(|record| !record.note_absence()) {
+                self.records.remove(&range.start);
+            }
+            return;
         }
         let round = self.round;
         let fresh =
@@ -117,6 +119,13 @@ impl Forecast {
 }
 
 impl Record {
+    /// Returns whether the record is still of use. The end of the heap comes and goes with each step's temporary vectors, so
+    /// it doesn't count as new data when it is back.
+    fn note_absence(&mut self) -> bool {
+        self.is_written.clear();
+        self.is_heap
+    }
+
     fn forget_if_old(&mut self, round: u64) {
         if matches!(self.usage, Usage::WrittenOnce(when) | Usage::Written(when) if round - when > ROUNDS) {
             (self.usage, self.is_written) = (Usage::OnlyRead, Vec::new());

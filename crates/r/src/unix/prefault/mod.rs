@@ -16,7 +16,7 @@ use std::{fs, io, vec};
 
 use super::memory_map::{MEMORY_MAP, Mapping};
 use forecast::{Choice, Forecast, Piece, split_off_piece};
-use pages::PageMap;
+use pages::{Page, PageMap};
 
 /// A runtime may reserve terabytes that it never uses, so a survey skips the rest of a mapping after so many empty blocks.
 const MOST_EMPTY_BLOCKS: usize = 512;
@@ -45,6 +45,11 @@ thread_local! {
 pub fn start_copying(most_bytes: usize) {
     let choices = FORECAST.with_borrow_mut(|forecast| forecast.get_or_insert_default().choose(most_bytes));
     JOB.set(Some(Job::Copy(choices.into_iter())));
+}
+
+/// Call in a branch, whose owner may make no checkpoints.
+pub fn forget() {
+    FORECAST.take();
 }
 
 /// Call as a request begins.
@@ -92,7 +97,7 @@ impl Survey {
         let piece = Piece { range: split_off_piece(rest), is_heap: *is_heap };
         let pages = self.page_map.read(&piece.range).ok()?;
         forecast.note(&piece, &pages);
-        let is_empty = pages.iter().all(|page| *page == pages::Page::Absent);
+        let is_empty = pages.iter().all(|page| *page == Page::Absent);
         self.empty_blocks = if is_empty { self.empty_blocks + 1 } else { 0 };
         if rest.start == rest.end || self.empty_blocks == MOST_EMPTY_BLOCKS {
             self.mappings.pop_front();
