@@ -294,6 +294,9 @@ export class Scheduler implements RequestHost {
         ? { code: request.description ?? '', isAwaited: request.isAwaitedByClient }
         : undefined
     this.#enter({ name: 'recovering' })
+    // That checkpoint was planned for the R that has died.
+    clearTimeout(this.#idleTimer)
+    this.#idleTimer = undefined
     const effect = exit.isCrash && state === 'serving' ? await recovery.afterCrash(cause, wasIdle, step) : undefined
     if (!effect) {
       // A stop or a restart that was asked for ends the steps too.
