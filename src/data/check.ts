@@ -4,13 +4,16 @@ import type { RObject, RVector } from './r-object.js'
 /** R's unserializer trusts its input, so this function makes the checks of `setAttrib()` in R's src/main/attrib.c. */
 export function assertValidObject(object: RObject, path: PathSegment[] = []): void {
   if (object === null) return
-  if (object.type === 'list')
-    object.values.forEach((item, index) => within(path, index, () => assertValidObject(item, path)))
-  if (object.type === 'character') {
-    const index = object.values.findIndex((text) => text !== null && !isValidRString(text))
+  const { type, values, attributes } = object
+  if (type === 'list')
+    for (let index = 0; index < values.length; index++)
+      within(path, index, () => assertValidObject(values[index] ?? null, path))
+  if (type === 'character') {
+    const index = values.findIndex((text) => text !== null && !isValidRString(text))
     if (index !== -1) throw noMapping('a string with NUL or half of a surrogate pair', [...path, index])
   }
-  for (const [attribute, value] of object.attributes) {
+  if (attributes.size === 0) return
+  for (const [attribute, value] of attributes) {
     if (!attribute || !isValidRString(attribute) || !value || !fits(object, attribute, value)) {
       throw noMapping("an attribute that doesn't fit its object", [...path, { attribute }])
     }

@@ -11,7 +11,8 @@ export const types = {
   character: 16,
   list: 19,
   raw: 24,
-  leftOut: 247,
+  /** What a hook writes and reads. The worker leaves out environments and pointers so, and is sent packed strings. */
+  hooked: 247,
   null: 254,
   reference: 255,
 } as const
@@ -36,3 +37,13 @@ export const flags = {
 
 /** "B\n", the format's version, and the versions of R that wrote it and that can read it. */
 export const HEADER_LENGTH = 14
+
+/** Reads an integer that lies within the bytes. In Node 20, both `Buffer` and `DataView` take several times as long. */
+export function integerAt(bytes: Uint8Array, at: number): number {
+  return (
+    (bytes[at] as number) |
+    ((bytes[at + 1] as number) << 8) |
+    ((bytes[at + 2] as number) << 16) |
+    ((bytes[at + 3] as number) << 24)
+  )
+}

@@ -1,11 +1,14 @@
 import { isUtf8 } from 'node:buffer'
 
 import { assertStringFits } from './capacity.js'
-import { flags, HEADER_LENGTH, types, unmappedTypes } from './format.js'
+import { flags, HEADER_LENGTH, integerAt, types, unmappedTypes } from './format.js'
 import { DEEPEST_NESTING, noMappingAt } from './no-mapping.js'
 
 /** A parser that yields whenever it needs the next chunk. */
 export type Reading<T> = Generator<void, T>
+
+/** V8 copies a slice of up to this many characters. A longer one keeps the whole text alive. */
+const LONGEST_COPIED = 12
 
 export const arrayTypes = {
   [types.logical]: ['logical', Int32Array],
@@ -68,15 +71,16 @@ export abstract class Reader<Result> {
   }
 
   protected *length(): Reading<number> {
-    const length = yield* this.integer()
+    const length = this.bufferedInteger() ?? (yield* this.integer())
     return length === -1 ? (yield* this.integer()) * 2 ** 32 + ((yield* this.integer()) >>> 0) : length
   }
 
   /** Returns the name and the head of a vector's next attribute, or undefined after the last. */
   protected *attribute(): Reading<[name: string, head: number] | undefined> {
-    while (((yield* this.integer()) & 0xff) === types.pairlist) {
-      const [name, head] = [yield* this.#symbol(), yield* this.integer()]
-      if ((head & 0xff) !== types.leftOut) return [name, head]
+    while (((this.bufferedInteger() ?? (yield* this.integer())) & 0xff) === types.pairlist) {
+      const name = yield* this.#symbol()
+      const head = this.bufferedInteger() ?? (yield* this.integer())
+      if ((head & 0xff) !== types.hooked) return [name, head]
       // An attribute that holds a pointer or an environment, as data.table and readr add, is dropped. It means nothing
       // outside R's process.
       yield* this.integer()
@@ -86,21 +90,27 @@ export abstract class Reader<Result> {
     return undefined
   }
 
+  /** Where the next string ends, if it lies whole in the current chunk, as nearly all do. Otherwise it is -1. */
+  protected bufferedStringEnd(): number {
+    const start = this.offset + 8
+    if (start > this.chunk.length) return -1
+    const end = start + Math.max(integerAt(this.chunk, start - 4), 0)
+    return end > this.chunk.length ? -1 : end
+  }
+
   /**
-   * The fast path for a string that lies whole in the current chunk, as nearly all do. Reading each through a generator
-   * would take several times as long. `isOneOfMany` makes it worth turning the whole chunk into text.
+   * The fast path for a string that lies whole in the current chunk. Reading each through a generator would take several times as
+   * long. `isOneOfMany` makes it worth turning the whole chunk into text.
    */
-  protected bufferedString(isOneOfMany: boolean): string | null | undefined {
+  protected bufferedString(isOneOfMany: boolean, end = this.bufferedStringEnd()): string | null | undefined {
+    if (end === -1) return undefined
     const { chunk } = this
     const start = this.offset + 8
-    if (start > chunk.length) return undefined
-    const length = chunk.readInt32LE(start - 4)
-    const end = start + Math.max(length, 0)
-    if (end > chunk.length) return undefined
     this.offset = end
-    if (length === -1) return null
-    const head = chunk.readInt32LE(start - 8)
-    if (isOneOfMany && head & flags.ascii) return (this.#chunkText ??= chunk.toString('latin1')).slice(start, end)
+    if (integerAt(chunk, start - 4) === -1) return null
+    const head = integerAt(chunk, start - 8)
+    if (head & flags.ascii && (isOneOfMany || end - start <= LONGEST_COPIED))
+      return (this.#chunkText ??= chunk.toString('latin1')).slice(start, end)
     return this.decode(head, chunk, start, end)
   }
 
@@ -118,10 +128,15 @@ export abstract class Reader<Result> {
     return text
   }
 
-  protected *integer(): Reading<number> {
-    if (this.offset + 4 > this.chunk.length) return (yield* this.fill(Buffer.allocUnsafe(4))).readInt32LE()
+  /** The fast path for an integer that lies whole in the current chunk. */
+  protected bufferedInteger(): number | undefined {
+    if (this.offset + 4 > this.chunk.length) return undefined
     this.offset += 4
-    return this.chunk.readInt32LE(this.offset - 4)
+    return integerAt(this.chunk, this.offset - 4)
+  }
+
+  protected *integer(): Reading<number> {
+    return this.bufferedInteger() ?? (yield* this.fill(Buffer.allocUnsafe(4))).readInt32LE()
   }
 
   protected *fill<T extends ArrayBufferView>(array: T): Reading<T> {
@@ -142,7 +157,7 @@ export abstract class Reader<Result> {
   }
 
   *#symbol(): Reading<string> {
-    const head = yield* this.integer()
+    const head = this.bufferedInteger() ?? (yield* this.integer())
     if ((head & 0xff) !== types.reference)
       return this.#symbols[this.#symbols.push((yield* this.string()) ?? '') - 1] ?? ''
     return this.#symbols[(head >>> 8 || (yield* this.integer())) - 1] ?? ''

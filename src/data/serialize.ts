@@ -1,5 +1,7 @@
 import { flags, types } from './format.js'
+import { packStrings } from './packed-strings.js'
 import type { RObject, RVector } from './r-object.js'
+import { type NumberArray, SMALL_ARRAY_BYTES, writeSmallArray } from './small-arrays.js'
 
 /** An array of at least this many bytes is returned as a view of itself, and is not copied. */
 const LARGE_BYTES = 64 * 1024
@@ -10,6 +12,8 @@ const VERSIONS = [2, 0x040200, 0x020300]
 
 /** Writing a short string of ASCII byte by byte is quicker than a call into Node. */
 const SHORT_CHARACTERS = 64
+/** A character vector of this many items is worth packing. */
+const MANY_STRINGS = 64
 
 /** An object that stays as R serialized it, on its way through a server. */
 export class Serialized {
@@ -26,57 +30,85 @@ export class Serialized {
 
 /** Returns the pieces that R's unserializer reads as this object. Large pieces are views of the object's own arrays. */
 export function serialize(object: RObject): Uint8Array[] {
-  const writer = new Writer()
-  writer.object(object)
-  return writer.end()
+  return new Writer({ packsStrings: false }).write(object)
+}
+
+/** The same, with long character vectors packed, which is quicker on both sides. Only the worker's channel can read this. */
+export function serializeForWorker(object: RObject): Uint8Array[] {
+  return new Writer({ packsStrings: true }).write(object)
 }
 
 class Writer {
+  readonly #packsStrings: boolean
   readonly #pieces: Uint8Array[] = []
-  #buffer = Buffer.allocUnsafe(256)
+  #buffer = Buffer.allocUnsafe(512)
   #length = this.#buffer.write('B\n')
 
-  constructor() {
-    for (const version of VERSIONS) this.#integer(version)
+  constructor({ packsStrings }: { packsStrings: boolean }) {
+    this.#packsStrings = packsStrings
   }
 
-  object(object: RObject): void {
+  write(object: RObject): Uint8Array[] {
+    for (const version of VERSIONS) this.#integer(version)
+    this.#object(object)
+    this.#flush()
+    return this.#pieces
+  }
+
+  #object(object: RObject): void {
     if (object === null) return this.#integer(types.null)
     const { type, values, attributes } = object
+    // R reads no attributes after what a hook has read.
+    if (this.#packsStrings && type === 'character' && values.length >= MANY_STRINGS && attributes.size === 0)
+      return this.#packedStrings(values)
     this.#integer(
       types[type] | (attributes.size > 0 ? flags.attributes : 0) | (attributes.has('class') ? flags.object : 0),
     )
     if (values.length < 2 ** 31) this.#integer(values.length)
     else for (const part of [-1, Math.floor(values.length / 2 ** 32), values.length | 0]) this.#integer(part)
     this.#values(object)
+    if (attributes.size === 0) return
 
     for (const [name, value] of attributes) {
       this.#integer(types.pairlist | flags.tag)
       this.#integer(types.symbol)
       this.#string(name)
-      this.object(value)
+      this.#object(value)
     }
-    if (attributes.size > 0) this.#integer(types.null)
-  }
-
-  end(): Uint8Array[] {
-    this.#flush(0)
-    return this.#pieces
+    this.#integer(types.null)
   }
 
   #values({ type, values }: RVector): void {
-    if (type === 'list') for (const item of values) this.object(item)
+    if (type === 'list') for (const item of values) this.#object(item)
     else if (type === 'character') for (let at = 0; at < values.length; at++) this.#string(values[at] as string | null)
-    else if (values.byteLength < LARGE_BYTES) {
-      const bytes = new Uint8Array(values.buffer, values.byteOffset, values.byteLength)
-      this.#reserve(bytes.length).set(bytes, this.#length)
-      this.#length += bytes.length
-    } else {
-      this.#flush(LARGE_BYTES)
-      for (let start = 0; start < values.byteLength; start += PIECE_BYTES) {
-        const size = Math.min(PIECE_BYTES, values.byteLength - start)
+    else this.#bytes(values)
+  }
+
+  #bytes(values: NumberArray): void {
+    const { byteLength } = values
+    if (byteLength >= LARGE_BYTES) {
+      this.#flush()
+      for (let start = 0; start < byteLength; start += PIECE_BYTES) {
+        const size = Math.min(PIECE_BYTES, byteLength - start)
         this.#pieces.push(new Uint8Array(values.buffer, values.byteOffset + start, size))
       }
+      return
+    }
+    const buffer = this.#reserve(byteLength)
+    if (byteLength <= SMALL_ARRAY_BYTES) writeSmallArray(values, buffer, this.#length)
+    else buffer.set(new Uint8Array(values.buffer, values.byteOffset, byteLength), this.#length)
+    this.#length += byteLength
+  }
+
+  #packedStrings(values: (string | null)[]): void {
+    const blocks = packStrings(values)
+    const largest = blocks.reduce((size, { bytes }) => Math.max(size, bytes.length), 0)
+    // The two zeros are the names that R passes to the hook, of which there are none. See `InStringVec()` in R's src/main/serialize.c.
+    for (const integer of [types.hooked, 0, 0, values.length, largest]) this.#integer(integer)
+    for (const { count, bytes } of blocks) {
+      this.#integer(count)
+      this.#integer(bytes.length)
+      this.#bytes(bytes)
     }
   }
 
@@ -110,13 +142,17 @@ class Writer {
   }
 
   #reserve(size: number): Buffer {
-    if (this.#length + size > this.#buffer.length) this.#flush(Math.max(size, LARGE_BYTES))
+    if (this.#length + size > this.#buffer.length) {
+      this.#flush()
+      this.#buffer = Buffer.allocUnsafe(Math.max(size, LARGE_BYTES))
+    }
     return this.#buffer
   }
 
-  #flush(nextSize: number): void {
+  /** Ends the current piece. The next one starts in what is left of the buffer. */
+  #flush(): void {
     if (this.#length > 0) this.#pieces.push(this.#buffer.subarray(0, this.#length))
-    this.#buffer = Buffer.allocUnsafe(nextSize)
+    this.#buffer = this.#buffer.subarray(this.#length)
     this.#length = 0
   }
 }

@@ -1,6 +1,6 @@
 // Encoding a call of a helper, which is one of the worker's own R functions in `crates/r/R`.
 import { namedList, type RObject, vectorOf } from '../data/r-object.js'
-import { serialize } from '../data/serialize.js'
+import { serializeForWorker } from '../data/serialize.js'
 import type { EncodedOperation } from './messages.js'
 
 /** A helper's one argument is a list of these. A number becomes a double, and undefined becomes `NULL`. */
@@ -17,5 +17,5 @@ export function encodeFields(fields: HelperFields): Uint8Array[] {
     key,
     typeof value === 'object' ? value : (vectorOf(rTypes[typeof value] ?? '', [value]) ?? null),
   ])
-  return serialize(namedList(entries))
+  return serializeForWorker(namedList(entries))
 }

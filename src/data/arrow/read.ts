@@ -1,6 +1,10 @@
+import { constants, isAscii } from 'node:buffer'
+
 import type { Batch, Column as ArrowColumn, Field } from '@uwdata/flechette'
 
 import { fitsDouble, fitsInteger64 } from '../integer64.js'
+import { arrayFor } from '../map-items.js'
+import { NA_INTEGER } from '../r-object.js'
 import type { Column } from '../values/row-columns.js'
 import { withDictionariesFirst } from './file-order.js'
 import { flechette, R_CLASS_KEY } from './library.js'
@@ -40,7 +44,7 @@ export function readArrow(bytes: Uint8Array, { int64 = 'auto' }: ArrowOptions): 
 function readColumn(field: Field, column: ArrowColumn<unknown>, int64: ArrowOptions['int64']): Column {
   const { Type } = flechette()
   const { type } = field
-  const items = <Item>(convert: (item: never) => Item = (item) => item) => readItems(column, convert)
+  const items = <Item>(convert?: (item: never) => Item) => readItems(column, convert)
   switch (type.typeId) {
     case Type.Null:
     case Type.Bool:
@@ -49,7 +53,8 @@ function readColumn(field: Field, column: ArrowColumn<unknown>, int64: ArrowOpti
       if (type.bitWidth === 64) return fromBigints(field, items(), int64)
       // R's integers stop one short of Arrow's.
       const numbers = items<number>()
-      return { type: numbers.every((item) => Math.abs(item ?? 0) < 2 ** 31) ? 'integer' : 'double', items: numbers }
+      const fits = type.signed ? !numbers.includes(NA_INTEGER) : numbers.every((item) => (item ?? 0) < 2 ** 31)
+      return { type: fits ? 'integer' : 'double', items: numbers }
     }
     case Type.Float:
       return { type: 'double', items: items() }
@@ -82,15 +87,28 @@ function readColumn(field: Field, column: ArrowColumn<unknown>, int64: ArrowOpti
   throw columnError(field, `has the Arrow type ${typeName}, which has no mapping`)
 }
 
-function readItems<Item>({ data }: ArrowColumn<unknown>, convert: (item: never) => Item): (Item | null)[] {
-  const items: (Item | null)[] = []
+function readItems<Item>({ data, length }: ArrowColumn<unknown>, convert?: (item: never) => Item): (Item | null)[] {
+  const items = arrayFor<Item | null>(length)
+  let at = 0
   for (const batch of data) {
+    const read = valueReader(batch)
+    const validity = batch.nullCount ? batch.validity : undefined
     for (let index = 0; index < batch.length; index++) {
-      const item = batch.at(index)
-      items.push(item === null ? null : convert(item as never))
+      const isNull = validity && !((validity[index >> 3] as number) & (1 << (index & 7)))
+      const item = isNull ? null : read(index)
+      items[at++] = item === null || !convert ? (item as Item | null) : convert(item as never)
     }
   }
   return items
+}
+
+/** The library decodes each string by itself, which takes several times as long as slicing one decoded text. */
+function valueReader(batch: Batch<unknown>): (index: number) => unknown {
+  const { type, values, offsets } = batch as Batch<unknown> & { values: Uint8Array; offsets: Int32Array }
+  if (type.typeId !== flechette().Type.Utf8 || values.length > constants.MAX_STRING_LENGTH || !isAscii(values))
+    return (index) => batch.value(index)
+  const text = Buffer.from(values.buffer, values.byteOffset, values.length).toString('latin1')
+  return (index) => text.slice(offsets[index], offsets[index + 1])
 }
 
 function fromBigints(field: Field, items: (bigint | null)[], int64: ArrowOptions['int64']): Column {

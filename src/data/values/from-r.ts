@@ -2,10 +2,11 @@ import { HeapBudget, heapCosts } from '../capacity.js'
 import { hasNA, withNulls } from '../doubles.js'
 import { bigintsOf, isInteger64, NA_INTEGER64 } from '../integer64.js'
 import { kindOfObject } from '../kind.js'
-import { mapItems } from '../map-items.js'
+import { arrayFor, mapItems } from '../map-items.js'
 import { NA_INTEGER, type RObject, type RVector as Vector } from '../r-object.js'
 import { isList } from './attributes.js'
 import { toPlain } from './plain.js'
+import { recordOf } from './record.js'
 import { inferType } from './to-r.js'
 import { type RItems, type RType, type RValue, RVector, type Unboxed } from './values.js'
 import { DataFrame, Dates, DateTimes, Factor, Matrix } from './vector-classes.js'
@@ -63,20 +64,30 @@ function itemsOf(vector: Vector, heap: HeapBudget): RItems {
     case 'logical': {
       if (type === 'integer' && !values.includes(NA_INTEGER)) return values
       heap.spendOnArray(values.length)
-      const items =
-        type === 'integer'
-          ? mapItems(values, (value) => (value === NA_INTEGER ? null : value))
-          : mapItems(values, (value) => (value === NA_INTEGER ? null : value !== 0))
-      return withRType(items, type)
+      return withRType(type === 'integer' ? integersWithNulls(values) : booleansWithNulls(values), type)
     }
     default:
       return withRType(type === 'list' ? values.map((item) => fromR(item, heap)) : values, type)
   }
 }
 
+function integersWithNulls(values: Int32Array): (number | null)[] {
+  const items = arrayFor<number | null>(values.length)
+  for (let at = 0; at < values.length; at++) items[at] = values[at] === NA_INTEGER ? null : (values[at] as number)
+  return items
+}
+
+function booleansWithNulls(values: Int32Array): (boolean | null)[] {
+  const items = arrayFor<boolean | null>(values.length)
+  for (let at = 0; at < values.length; at++) items[at] = values[at] === NA_INTEGER ? null : values[at] !== 0
+  return items
+}
+
 /** Names the type only where the items would suggest another. */
 function withRType<Items extends unknown[]>(items: Items, rType: RType): Items {
-  return inferType(items) === rType ? items : Object.assign(items, { rType })
+  // The first item speaks for all of an atomic vector's.
+  const first = rType === 'list' ? undefined : items.find((item) => item !== null)
+  return inferType(first === undefined ? items : [first]) === rType ? items : Object.assign(items, { rType })
 }
 
 /** Bigints imply the class, so with no other attribute they need no `RVector` around them. */
@@ -92,7 +103,7 @@ function asRecord({ type, attributes }: Vector, items: RItems): Record<string, R
   const names = attributes.get('names')
   if (type !== 'list' || attributes.size > 1 || names?.type !== 'character' || names.attributes.size > 0)
     return undefined
-  const record: Record<string, RValue> = Object.fromEntries(names.values.map((name, index) => [name, items[index]]))
+  const record = recordOf(names.values as string[], (index) => items[index] as RValue)
   const keys = Object.keys(record)
   return names.values.every((name, index) => name && name === keys[index]) ? record : undefined
 }

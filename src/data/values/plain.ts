@@ -1,8 +1,10 @@
 // R's values as ordinary JavaScript, which JSON can hold. The conversion loses types and attributes; docs/data.md has the rules.
 import { type Kind, SECONDS_PER_UNIT } from '../kind.js'
+import { arrayFor } from '../map-items.js'
 import { attributeItems, countRowNames, isList, isVector, kindOfVector, ownRowNames, ROW_NAME } from './attributes.js'
 import { columnsOf, uniqueNames } from './columns.js'
 import { dayAt, itemReader } from './items.js'
+import { recordOf } from './record.js'
 import type { RItems, RValue, RVector } from './values.js'
 
 export type Plain = null | boolean | number | string | Plain[] | { [name: string]: Plain }
@@ -15,8 +17,10 @@ export function toPlain(value: unknown, unboxes: boolean): Plain {
   if (typeof value !== 'object' || value === null) return typeof value === 'bigint' ? String(value) : (value as Plain)
   if (value instanceof Date) return value.toJSON()
   if (isVector(value)) return fromVector(value, unboxes)
-  if (!Array.isArray(value) && !ArrayBuffer.isView(value))
-    return Object.fromEntries(Object.entries(value).map(([name, field]) => [name, toPlain(field, unboxes)]))
+  if (!Array.isArray(value) && !ArrayBuffer.isView(value)) {
+    const fields = Object.values(value)
+    return recordOf(Object.keys(value), (index) => toPlain(fields[index], unboxes))
+  }
   const items = value as RItems
   return unboxes && items.length === 1 && !isList(items)
     ? toPlain(items[0], true)
@@ -116,9 +120,9 @@ function fromArray([size = 0, ...others]: number[], [names, ...otherNames]: Name
 }
 
 function collect(length: number, names: Names, read: Read): Plain {
-  if (names) return Object.fromEntries(uniqueNames(names).map((name, index) => [name, read(index)]))
-  const items: Plain[] = []
-  for (let index = 0; index < length; index++) items.push(read(index))
+  if (names) return recordOf(uniqueNames(names), read)
+  const items = arrayFor<Plain>(length)
+  for (let index = 0; index < length; index++) items[index] = read(index)
   return items
 }
 

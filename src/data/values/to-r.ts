@@ -1,6 +1,14 @@
 import { isInteger64, NA_INTEGER64, toInteger64, viewAsInteger64 } from '../integer64.js'
+import { mapItems } from '../map-items.js'
 import { noMapping, type PathSegment, within } from '../no-mapping.js'
-import { NA_INTEGER, namedList, type RObject, type RVector as Vector, vectorOf } from '../r-object.js'
+import {
+  listWithNames,
+  NA_INTEGER,
+  NO_ATTRIBUTES,
+  type RObject,
+  type RVector as Vector,
+  vectorOf,
+} from '../r-object.js'
 import { type RType, RVector } from './values.js'
 import { DateTimes, isDates } from './vector-classes.js'
 
@@ -13,11 +21,12 @@ const typesOfItems: Record<string, RType> = {
 
 export function toR(value: unknown, path: PathSegment[] = []): RObject {
   if (value === null) return null
-  if ((typeof value) in typesOfItems || value instanceof Date) return toR([value], path)
+  if ((typeof value) in typesOfItems) return fromArray([value], path)
+  if (value instanceof Date) return toR([value], path)
   if (isDates(value) && !('rType' in value)) return toR(DateTimes.from(value), path)
   if (Array.isArray(value)) return fromArray(value, path)
 
-  const attributes = new Map<string, RObject>()
+  const attributes = NO_ATTRIBUTES
   if (value instanceof Float64Array) return { type: 'double', values: value, attributes }
   if (value instanceof Uint8Array) return { type: 'raw', values: value, attributes }
   if (value instanceof Int32Array) {
@@ -30,8 +39,17 @@ export function toR(value: unknown, path: PathSegment[] = []): RObject {
   }
   if (value instanceof RVector) return withAttributes(value, path)
   if (typeof value === 'object' && [Object.prototype, null].includes(Object.getPrototypeOf(value))) {
-    const fields = Object.entries(value).filter(([, field]) => field !== undefined)
-    return namedList(fields.map(([name, field]) => [name, within(path, name, () => toR(field, path))]))
+    const record = value as Record<string, unknown>
+    const names: string[] = []
+    const values: RObject[] = []
+    for (const name of Object.keys(record)) {
+      const field = record[name]
+      if (field === undefined) continue
+      names.push(name)
+      values.push(within(path, name, () => toR(field, path)))
+    }
+    // An array that has grown has spare room, which a copy drops.
+    return listWithNames(values.slice(), names.slice())
   }
   throw noMapping(`a JavaScript ${typeof value === 'object' ? value.constructor?.name : typeof value}`, path)
 }
@@ -54,8 +72,8 @@ function fromArray(
   if (type === 'list') {
     return {
       type,
-      values: Array.from(items, (item, index) => within(path, names?.[index] || index, () => toR(item, path))),
-      attributes: new Map(),
+      values: mapItems(items, (item, index) => within(path, names?.[index] || index, () => toR(item, path))),
+      attributes: NO_ATTRIBUTES,
     }
   }
   const vector = type === 'integer64' ? toInteger64(items) : vectorOf(type, items)

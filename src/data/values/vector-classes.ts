@@ -41,11 +41,8 @@ export class Factor extends RVector<Numbers> {
       if (code === undefined) throw new RangeError(`${JSON.stringify(label)} is not one of the levels`)
       return code
     }
-    const values = typed(
-      'integer',
-      Array.from(labels, (label) => (label === null ? null : toCode(label))),
-    )
-    return new Factor(values, {
+    const values = mapItems(labels, (label) => (label === null ? null : toCode(label)))
+    return new Factor(Object.assign(values, { rType: 'integer' }), {
       levels: typed('character', known),
       class: ordered ? ['ordered', 'factor'] : ['factor'],
     })

@@ -5,7 +5,7 @@
 //! `unsafe`: R's C API.
 #![allow(unsafe_code)]
 
-use super::items::{items_mut, string_bytes};
+use super::items::{items, items_mut, string_bytes};
 use super::sys::*;
 use super::{Object, null};
 
@@ -43,7 +43,7 @@ fn find(value: SEXP, is_strict: bool, path: &mut [Position]) -> Option<usize> {
         let found = match TYPEOF(value) {
             _ if Rf_isS4(value) != 0 || is_strict && Rf_isObject(value) == Rboolean::TRUE => Some(0),
             SEXPTYPE::NILSXP | SEXPTYPE::LGLSXP | SEXPTYPE::INTSXP | SEXPTYPE::REALSXP | SEXPTYPE::RAWSXP => None,
-            SEXPTYPE::STRSXP => (0..Rf_xlength(value)).any(|at| !is_text(STRING_ELT(value, at))).then_some(0),
+            SEXPTYPE::STRSXP => (!is_all_text(value)).then_some(0),
             SEXPTYPE::VECSXP => (0..Rf_xlength(value)).find_map(|at| within(at + 1, VECTOR_ELT(value, at), is_strict)),
             _ => Some(0),
         };
@@ -54,6 +54,24 @@ fn find(value: SEXP, is_strict: bool, path: &mut [Position]) -> Option<usize> {
                 let is_pointer = matches!(TYPEOF(CAR(cell)), SEXPTYPE::EXTPTRSXP | SEXPTYPE::ENVSXP);
                 if is_pointer && !is_strict { None } else { within(-position, CAR(cell), is_strict) }
             })
+        })
+    }
+}
+
+/// Its table would otherwise take room in each frame of `find`, which recurses.
+#[inline(never)]
+fn is_all_text(strings: SEXP) -> bool {
+    // SAFETY: the vector is live. A plain one has its items in one piece of memory, and nothing allocates meanwhile.
+    unsafe {
+        let length = Rf_xlength(strings);
+        if ALTREP(strings) != 0 {
+            return (0..length).all(|at| is_text(STRING_ELT(strings, at)));
+        }
+        // R keeps one copy of each string, so a column's repeats have the same address, and need no second look.
+        let mut checked = [R_NaString; 256];
+        items(DATAPTR_OR_NULL(strings).cast::<SEXP>(), length as usize).iter().all(|&string| {
+            let slot = &mut checked[string.addr() / size_of::<SEXP>() % 256];
+            std::mem::replace(slot, string) == string || is_text(string)
         })
     }
 }

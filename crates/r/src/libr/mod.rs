@@ -13,6 +13,7 @@ pub mod helpers;
 mod items;
 pub mod lost_connection;
 pub mod mapping;
+mod packed_strings;
 pub mod scan;
 mod serialize;
 pub mod size;

@@ -1,4 +1,5 @@
-//! R objects travel in R's own serialization format, so the worker needs no code for any type.
+//! R objects travel in R's own serialization format, so the worker needs no code for any type. The one addition is
+//! that the owner packs a long character vector, for speed.
 //!
 //! `unsafe`: R's C API.
 #![allow(unsafe_code)]
@@ -7,9 +8,9 @@ use std::cell::RefCell;
 use std::ffi::{c_int, c_void};
 use std::mem::MaybeUninit;
 
-use super::Object;
 use super::items::{items, items_mut};
 use super::sys::*;
+use super::{Object, packed_strings};
 
 /// The last version in which a compact vector such as `1:10` is written out like any other. See `WriteItem()` in R's
 /// `src/main/serialize.c`.
@@ -70,13 +71,24 @@ unsafe extern "C" fn leave_out(_object: SEXP, _data: SEXP) -> SEXP {
 /// Reads an object from `source`, which fills each buffer that it is given. May jump.
 pub fn unserialize(mut source: fn(&mut [u8])) -> Object {
     let mut stream = MaybeUninit::<R_inpstream_st>::uninit();
-    let format = R_pstream_format_t::R_pstream_binary_format;
+    let (data, format) = ((&raw mut source).cast(), R_pstream_format_t::R_pstream_binary_format);
     // SAFETY: R fills the stream in, and uses it and `source` only during `R_Unserialize`. The binary format never
-    // reads by the character.
+    // reads by the character. R passes the hook's data on without looking at it. The hook's two ABIs differ only in whether
+    // a jump may pass, and no frame here has a destructor.
     unsafe {
-        R_InitInPStream(stream.as_mut_ptr(), (&raw mut source).cast(), format, None, Some(read), None, R_NilValue);
+        let hook = std::mem::transmute::<unsafe extern "C-unwind" fn(_, _) -> _, Hook>(read_packed_strings);
+        R_InitInPStream(stream.as_mut_ptr(), data, format, None, Some(read), Some(hook), data.cast());
         Object(R_Unserialize(stream.as_mut_ptr()))
     }
+}
+
+type Hook = unsafe extern "C" fn(SEXP, SEXP) -> SEXP;
+
+/// R calls this hook for an object that the writer stored in a way of its own, and takes the result in its place. See
+/// `PersistentRestore()` in R's `src/main/serialize.c`. May jump.
+unsafe extern "C-unwind" fn read_packed_strings(_name: SEXP, source: SEXP) -> SEXP {
+    // SAFETY: `source` points to the source given to `unserialize`.
+    packed_strings::read(unsafe { *source.cast::<fn(&mut [u8])>() }).0
 }
 
 unsafe extern "C" fn read(stream: *mut R_inpstream_st, bytes: *mut c_void, length: c_int) {
