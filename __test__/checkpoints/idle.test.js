@@ -2,7 +2,7 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs'
 
 import { roomToPrefault } from '../../dist/workspace/checkpoints/memory.js'
-import { checkpointsBeside, forceImages, text } from '../helpers/checkpoints.js'
+import { forceImages, stepAndRest, text } from '../helpers/checkpoints.js'
 import { waitUntilGone } from '../helpers/processes.js'
 import { startOwn } from '../helpers/sessions.js'
 import { test } from '../helpers/test.js'
@@ -19,14 +19,6 @@ function waitUntilAsleep(pid) {
   return waitFor(() => /^\d+( 0x\w+){2}( 0x0){3} /.test(readFileSync(`/proc/${pid}/syscall`, 'utf8')))
 }
 
-/** Runs a step, and returns the pid of the checkpoint that is made after it. */
-async function stepAndRest(r, code) {
-  await r.eval(code)
-  // The owner's timer can't have fired yet, since this runs in the same turn of the event loop as the reply.
-  const earlier = checkpointsBeside(r.pid)
-  return waitFor(() => checkpointsBeside(r.pid).find((pid) => !earlier.includes(pid)))
-}
-
 test('a step uses the checkpoint that was made while R was idle', async (t) => {
   const { r } = await startOwn(t, { recover: true })
   const checkpoint = await stepAndRest(r, 'x <- 1')
@@ -41,25 +33,13 @@ test('a step uses the checkpoint that was made while R was idle', async (t) => {
   t.is(await text(r, 'x'), '3')
 })
 
-test('an undo keeps what a promise or an idle callback did after that checkpoint', async (t) => {
-  const { r, scratch } = await startOwn(t, { recover: true })
+test('an undo keeps what a promise did after that checkpoint', async (t) => {
+  const { r } = await startOwn(t, { recover: true })
   await stepAndRest(r, 'x <- 1; delayedAssign("lazy", x <- 2)')
   await r.get('lazy')
   await r.eval('x <- 0')
   await r.undo()
   t.is(await text(r, 'x'), '2')
-
-  const [go, done] = [scratch.path('go'), scratch.path('done')]
-  await stepAndRest(
-    r,
-    `poll <- function() if (file.exists("${go}")) { x <<- 3; file.create("${done}") } else later::later(poll, 0.01)
-    poll()`,
-  )
-  writeFileSync(go, '')
-  await waitFor(() => existsSync(done))
-  await r.eval('x <- 0')
-  await r.undo()
-  t.is(await text(r, 'x'), '3')
 })
 
 for (const sandbox of [false, true]) {

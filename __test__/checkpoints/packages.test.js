@@ -1,7 +1,7 @@
-import { existsSync } from 'node:fs'
+import { existsSync, writeFileSync } from 'node:fs'
 import { setImmediate } from 'node:timers/promises'
 
-import { loadNative, text } from '../helpers/checkpoints.js'
+import { loadNative, stepAndRest, text } from '../helpers/checkpoints.js'
 import { useFakeClock } from '../helpers/clock.js'
 import { inCopies } from '../helpers/in-copies.js'
 import { startOwn } from '../helpers/sessions.js'
@@ -195,3 +195,18 @@ for (const [how, runaway] of [
     t.is(await text(r, 'get0("x")'), how === 'ignores' ? '' : '1')
   })
 }
+
+test('an undo keeps what an idle callback did after the checkpoint of the idle R', async (t) => {
+  const { r, scratch } = await startOwn(t, { recover: true })
+  const [go, done] = [scratch.path('go'), scratch.path('done')]
+  await stepAndRest(
+    r,
+    `poll <- function() if (file.exists("${go}")) { x <<- 3; file.create("${done}") } else later::later(poll, 0.01)
+    poll()`,
+  )
+  writeFileSync(go, '')
+  await waitFor(() => existsSync(done))
+  await r.eval('x <- 0')
+  await r.undo()
+  t.is(await text(r, 'x'), '3')
+})

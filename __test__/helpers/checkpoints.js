@@ -1,6 +1,7 @@
 import { execFileSync } from 'node:child_process'
 
 import { parentOf } from './processes.js'
+import { waitFor } from './wait.js'
 
 /** Loads the routines of `fixtures/native.c` into a session of the API. */
 export function loadNative(r, scratch) {
@@ -29,4 +30,12 @@ export function checkpointsBeside(rPid) {
       ([, parent, state, name]) => name === 'arf-checkpoint' && parents.includes(Number(parent)) && state[0] !== 'Z',
     )
     .map(([pid]) => Number(pid))
+}
+
+/** Runs a step, and returns the pid of the checkpoint that is made after it. */
+export async function stepAndRest(r, code) {
+  await r.eval(code)
+  // The owner's timer can't have fired yet, since this runs in the same turn of the event loop as the reply.
+  const earlier = checkpointsBeside(r.pid)
+  return waitFor(() => checkpointsBeside(r.pid).find((pid) => !earlier.includes(pid)))
 }
