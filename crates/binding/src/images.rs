@@ -83,7 +83,18 @@ fn fit(data: Vec<u8>, limits: ImageLimits) -> Result<FittedImage> {
         Ok(ImageFormat::Jpeg) => (ImageFormat::Jpeg, JPEG_TRAILER),
         _ => return Err("it is not a PNG or JPEG image".into()),
     };
-    let decoded = decode(&data, format)?;
+    // The decoders forgive a file that is cut short, and a model's service may not.
+    let may_fit = data.len() <= limits.bytes as usize && data.ends_with(trailer);
+    if may_fit && let Some(size) = check(&data, format, limits.pixels)? {
+        return Ok(FittedImage {
+            data: data.into(),
+            mime_type: format.to_mime_type().into(),
+            size,
+            original_size: size,
+        });
+    }
+
+    let decoded = on_white(decode(&data, format)?);
     let original_size = dimensions(&decoded);
     let fitted = |data: Vec<u8>, format: ImageFormat, size| FittedImage {
         data: data.into(),
@@ -91,13 +102,8 @@ fn fit(data: Vec<u8>, limits: ImageLimits) -> Result<FittedImage> {
         size,
         original_size,
     };
-    let longest_side = decoded.width().max(decoded.height());
-    // The decoders forgive a file that is cut short, and a model's service may not.
-    if longest_side <= limits.pixels && data.len() <= limits.bytes as usize && data.ends_with(trailer) {
-        return Ok(fitted(data, format, original_size));
-    }
-
-    let largest = scale(&on_white(decoded), limits.pixels)?;
+    let is_too_long = decoded.width().max(decoded.height()) > limits.pixels;
+    let largest = if is_too_long { scale(&decoded, limits.pixels)? } else { decoded };
     // PNG keeps lines and text sharp, but a dense plot loses less to JPEG than to a smaller size.
     let formats = if format == ImageFormat::Png { &[format, ImageFormat::Jpeg][..] } else { &[format] };
     for &format in formats {
@@ -108,6 +114,24 @@ fn fit(data: Vec<u8>, limits: ImageLimits) -> Result<FittedImage> {
     }
     let (encoded, size) = shrink_to_jpeg(&largest, limits.bytes as usize)?;
     Ok(fitted(encoded, ImageFormat::Jpeg, size))
+}
+
+/// Returns the size of an intact image, or `None`, having read only the header, if a side is longer than `longest_side`.
+fn check(data: &[u8], format: ImageFormat, longest_side: u32) -> Result<Option<ImageSize>> {
+    let (width, height) = ImageReader::with_format(Cursor::new(data), format).into_dimensions().map_err(|_| DAMAGED)?;
+    if width.max(height) > longest_side {
+        return Ok(None);
+    }
+    if format == ImageFormat::Jpeg {
+        return Ok(Some(dimensions(&decode(data, format)?)));
+    }
+    // Nearly every plot comes this way. Its rows are only read through, since making colours of them takes most of the time.
+    let mut reader = png::Decoder::new(Cursor::new(data)).read_info().map_err(|_| DAMAGED)?;
+    if reader.info().color_type == png::ColorType::Indexed && reader.info().palette.is_none() {
+        return Err(DAMAGED.into());
+    }
+    while reader.next_row().map_err(|_| DAMAGED)?.is_some() {}
+    Ok(Some(ImageSize { width, height }))
 }
 
 /// Bisects for the largest size that fits in `bytes`, to within a tenth of its side.
