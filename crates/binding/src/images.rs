@@ -1,14 +1,14 @@
 //! Checking an image and scaling it down. The bytes come from R, so they may be anything.
 
+use std::borrow::Cow;
 use std::error::Error;
-use std::io::Cursor;
+use std::io::{Cursor, Write};
 use std::panic::catch_unwind;
 
 use fast_image_resize::images::{TypedImage, TypedImageRef};
 use fast_image_resize::pixels::U8x3;
 use fast_image_resize::{FilterType, ResizeAlg, ResizeOptions, Resizer};
 use image::codecs::jpeg::JpegEncoder;
-use image::codecs::png::{CompressionType, FilterType as PngFilter, PngEncoder};
 use image::{DynamicImage, GenericImageView, ImageDecoder, ImageFormat, ImageReader, RgbImage};
 use napi::bindgen_prelude::{AsyncTask, Buffer};
 use napi::{Env, Task};
@@ -21,6 +21,9 @@ const MOST_DECODED_BYTES: u64 = 400_000_000;
 /// The resizer's tables grow with the length of a side. No JPEG has a longer one.
 const LONGEST_SIDE: u32 = 65_535;
 const JPEG_QUALITY: u8 = 80;
+/// How much of its bytes a JPEG that has to shrink aims to use, and how much is enough.
+const AIMED_SHARE: f64 = 0.88;
+const LEAST_SHARE: f64 = 0.8;
 const PNG_TRAILER: &[u8] = b"IEND\xae\x42\x60\x82";
 const JPEG_TRAILER: &[u8] = b"\xff\xd9";
 const DAMAGED: &str = "it is damaged";
@@ -105,14 +108,12 @@ fn fit(data: Vec<u8>, limits: ImageLimits) -> Result<FittedImage> {
     let is_too_long = decoded.width().max(decoded.height()) > limits.pixels;
     let largest = if is_too_long { scale(&decoded, limits.pixels)? } else { decoded };
     // PNG keeps lines and text sharp, but a dense plot loses less to JPEG than to a smaller size.
-    let formats = if format == ImageFormat::Png { &[format, ImageFormat::Jpeg][..] } else { &[format] };
-    for &format in formats {
-        let encoded = encode(&largest, format)?;
-        if encoded.len() <= limits.bytes as usize {
-            return Ok(fitted(encoded, format, dimensions(&largest)));
-        }
+    if format == ImageFormat::Png
+        && let Some(encoded) = fit_as_png(&largest, limits.bytes as usize)
+    {
+        return Ok(fitted(encoded, format, dimensions(&largest)));
     }
-    let (encoded, size) = shrink_to_jpeg(&largest, limits.bytes as usize)?;
+    let (encoded, size) = fit_as_jpeg(&largest, limits.bytes as usize)?;
     Ok(fitted(encoded, ImageFormat::Jpeg, size))
 }
 
@@ -134,21 +135,42 @@ fn check(data: &[u8], format: ImageFormat, longest_side: u32) -> Result<Option<I
     Ok(Some(ImageSize { width, height }))
 }
 
-/// Bisects for the largest size that fits in `bytes`, to within a tenth of its side.
-fn shrink_to_jpeg(image: &RgbImage, bytes: usize) -> Result<(Vec<u8>, ImageSize)> {
-    let (mut fits, mut too_large) = (0, image.width().max(image.height()));
+/// Gives up as soon as the image has outgrown `bytes`.
+fn fit_as_png(image: &RgbImage, bytes: usize) -> Option<Vec<u8>> {
+    let mut room = Cursor::new(vec![0; bytes].into_boxed_slice());
+    let mut encoder = png::Encoder::new(&mut room, image.width(), image.height());
+    encoder.set_color(png::ColorType::Rgb);
+    encoder.set_deflate_compression(png::DeflateCompression::Level(3));
+    encoder.set_filter(png::Filter::Up);
+    let mut writer = encoder.write_header().ok()?;
+    let mut rows = writer.stream_writer().ok()?;
+    rows.write_all(image).ok()?;
+    rows.finish().ok()?;
+    writer.finish().ok()?;
+    Some(room.get_ref()[..room.position() as usize].to_vec())
+}
+
+/// Finds the largest size that fits in `bytes`, to within about a tenth of its side. A JPEG's length roughly follows its area,
+/// so each try tells which side to try next.
+fn fit_as_jpeg(image: &RgbImage, bytes: usize) -> Result<(Vec<u8>, ImageSize)> {
+    let full_side = image.width().max(image.height());
+    let (mut fits, mut side, mut too_large) = (0, full_side, full_side + 1);
     let mut best = None;
-    while too_large - fits > (too_large / 10).max(1) {
-        let side = fits.midpoint(too_large);
-        let scaled = scale(image, side)?;
-        let encoded = encode(&scaled, ImageFormat::Jpeg)?;
-        if encoded.len() <= bytes {
-            (fits, best) = (side, Some((encoded, dimensions(&scaled))));
+    loop {
+        let scaled = if side == full_side { Cow::Borrowed(image) } else { Cow::Owned(scale(image, side)?) };
+        let mut encoded = Vec::new();
+        scaled.write_with_encoder(JpegEncoder::new_with_quality(&mut encoded, JPEG_QUALITY))?;
+        let share = encoded.len() as f64 / bytes as f64;
+        if share <= 1.0 {
+            (fits, best) = (side, Some((encoded, dimensions(&*scaled))));
         } else {
             too_large = side;
         }
+        if (LEAST_SHARE..=1.0).contains(&share) || too_large - fits <= (too_large / 10).max(1) {
+            return best.ok_or_else(|| format!("it does not fit in {bytes} bytes").into());
+        }
+        side = ((f64::from(side) * (AIMED_SHARE / share).sqrt()) as u32).clamp(fits + 1, too_large - 1);
     }
-    best.ok_or_else(|| format!("it does not fit in {bytes} bytes").into())
 }
 
 fn dimensions(image: &impl GenericImageView) -> ImageSize {
@@ -201,18 +223,4 @@ fn scale(image: &RgbImage, longest_side: u32) -> Result<RgbImage> {
         &ResizeOptions::new().resize_alg(ResizeAlg::Convolution(FilterType::Hamming)),
     )?;
     Ok(scaled)
-}
-
-fn encode(image: &RgbImage, format: ImageFormat) -> Result<Vec<u8>> {
-    let mut encoded = Vec::new();
-    if format == ImageFormat::Png {
-        image.write_with_encoder(PngEncoder::new_with_quality(
-            &mut encoded,
-            CompressionType::Level(2),
-            PngFilter::Up,
-        ))?;
-    } else {
-        image.write_with_encoder(JpegEncoder::new_with_quality(&mut encoded, JPEG_QUALITY))?;
-    }
-    Ok(encoded)
 }
