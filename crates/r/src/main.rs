@@ -31,6 +31,8 @@ mod memory_cap;
 mod messages;
 mod mode;
 mod notices;
+#[cfg(target_os = "linux")]
+mod pages;
 mod plots;
 mod prompt;
 mod prompt_query;

@@ -16,7 +16,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use nix::libc;
 
 use super::Hash;
-use crate::platform::prefault::pages::{BLOCK_PAGES, PAGE_BYTES, Page, PageMap};
+use crate::pages::{BLOCK_PAGES, PAGE_BYTES, Page, PageMap};
 
 /// It is quicker to read a smaller vector, or a few samples of a larger one, than to ask about its pages.
 const LEAST_BYTES: usize = 256 << 10;

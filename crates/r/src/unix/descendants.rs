@@ -12,7 +12,7 @@ const BOOT_CLOCK: ClockId = ClockId::CLOCK_BOOTTIME;
 #[cfg(not(target_os = "linux"))]
 const BOOT_CLOCK: ClockId = ClockId::CLOCK_MONOTONIC;
 
-/// Signals the process group that R leads. Where its members can be listed, R itself is left out.
+/// Signals the process group that R leads, if it leads one. Where its members can be listed, R itself is left out.
 pub fn signal_group(signal: Signal) {
     let r = getpid();
     if cfg!(not(target_os = "linux")) {

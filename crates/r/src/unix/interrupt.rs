@@ -16,7 +16,6 @@ use nix::libc::{self, SIG_DFL, SIG_IGN, SIGALRM, SIGINT, pthread_t};
 use nix::sys::signal::Signal;
 
 use super::descendants::{signal_group, signal_newest_child};
-use super::process::leads_group;
 
 static R_THREAD: OnceLock<usize> = OnceLock::new();
 
@@ -38,9 +37,7 @@ pub fn interrupt_r() {
 
 /// `age` is how long the request has been running.
 pub fn interrupt_children(age: Duration) {
-    if leads_group() {
-        signal_group(Signal::SIGINT);
-    }
+    signal_group(Signal::SIGINT);
     signal_newest_child(Signal::SIGINT, age);
 }
 

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::pages::{BLOCK_PAGES, PAGE_BYTES, Page, block_bytes, copy, copy_as_huge_page};
+use crate::pages::{BLOCK_PAGES, PAGE_BYTES, Page, block_bytes, copy, copy_as_huge_page};
 
 /// For how many rounds a write makes its block worth copying. A page that was copied looks written whether or not it was,
 /// so only leaving a block out can show that it is still in use.

@@ -7,7 +7,6 @@
 //! Both jobs are done on R's thread, a block at a time, between looks at the channel. A request ends either at once.
 
 mod forecast;
-pub mod pages;
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
@@ -15,8 +14,8 @@ use std::ops::Range;
 use std::{fs, io, vec};
 
 use super::memory_map::{MEMORY_MAP, Mapping};
+use crate::pages::{Page, PageMap};
 use forecast::{Choice, Forecast, Piece, split_off_piece};
-use pages::{Page, PageMap};
 
 /// A runtime may reserve terabytes that it never uses, so a survey skips the rest of a mapping after so many empty blocks.
 const MOST_EMPTY_BLOCKS: usize = 512;

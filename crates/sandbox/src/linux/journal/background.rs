@@ -11,9 +11,9 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use super::change_set::{Change, ChangeSet, Content, Removed, State};
+use super::databases::{is_index, is_log};
 use super::file::Held;
 use super::recorder::Recorder;
-use super::revert::{copy_out, is_index, is_log};
 use super::store::Kept;
 use crate::{Policy, Reason};
 
@@ -90,7 +90,7 @@ fn put_near(place: &Path, change: &Change, recorder: &mut Recorder, policy: &Pol
             Change::Removed(_, Removed::File(kept, _)) => (fs::hard_link(kept.path()?, &path), None),
             Change::Removed(_, Removed::Link(target, attributes)) => (symlink(target, &path), Some(attributes)),
             Change::Removed(_, Removed::Copy(kept, attributes))
-            | Change::Edited(_, attributes, Some(Content::Bytes(_, kept))) => (copy_out(kept, &path), Some(attributes)),
+            | Change::Edited(_, attributes, Some(Content::Bytes(_, kept))) => (kept.copy_to(&path), Some(attributes)),
             _ => return Err(ErrorKind::NotFound.into()),
         };
         if made.as_ref().is_err_and(|error| error.kind() == ErrorKind::AlreadyExists) {

@@ -4,9 +4,9 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use super::background::{MOST_NAMES, with_prefix};
+use super::databases::files_of;
 use super::file::{Attributes, Held};
 use super::recorder::Recorder;
-use super::revert::{copy_out, files_of};
 use crate::Policy;
 
 const PREFIX: &str = "undone-";
@@ -25,7 +25,7 @@ pub fn copy_beside(place: &Path, recorder: &mut Recorder, policy: &Policy) -> io
         }
         // Going through the store keeps to its limits, and the undo needs that copy anyway.
         let kept = recorder.reserve(&held, false).ok_or(ErrorKind::QuotaExceeded)?;
-        copy_out(&kept, &folder.link().join(target.file_name().ok_or(ErrorKind::InvalidInput)?))?;
+        kept.copy_to(&folder.link().join(target.file_name().ok_or(ErrorKind::InvalidInput)?))?;
         let result = Held::at(&target)?.set_attributes(&Attributes::of(&held.status));
         recorder.made(&target, None);
         result?;

@@ -10,6 +10,7 @@
 
 mod background;
 mod change_set;
+mod databases;
 mod file;
 mod last_copies;
 mod processes;

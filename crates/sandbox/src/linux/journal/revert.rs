@@ -10,23 +10,18 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::{OpenOptionsExt, symlink};
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use nix::errno::Errno;
 use nix::fcntl::{AT_FDCWD, RenameFlags, renameat2};
 
 use super::change_set::{Change, ChangeSet, Content, Entry, Id, Removed, State};
+use super::databases::{database_of, files_of, index_of, is_index, is_log};
 use super::file::{self, Attributes, Held, Inode, Stamp};
 use super::last_copies;
 use super::recorder::{Edit, Recorder};
-use super::store::Kept;
 use crate::{Policy, Reason};
-
-/// SQLite and DuckDB keep a database's latest changes in a file of its name with one of these endings.
-const LOG_ENDINGS: [&str; 3] = ["-wal", "-journal", ".wal"];
-/// SQLite's index of its log. A reader changes it too, and it holds no one's work.
-const INDEX_ENDING: &str = "-shm";
 
 struct Revert<'a> {
     recorder: Recorder<'a>,
@@ -276,7 +271,7 @@ impl Revert<'_> {
     /// A database and its logs are only sound together.
     fn freeze(&mut self, place: &Path) {
         let database = database_of(place);
-        self.frozen.extend(files_of(&database).chain([with_ending(&database, INDEX_ENDING)]));
+        self.frozen.extend(files_of(&database).chain([index_of(&database)]));
     }
 
     fn take_back(&mut self, id: Id, change: &Change) -> Outcome {
@@ -327,7 +322,7 @@ impl Revert<'_> {
             Removed::Folder(_) if Held::at(place).is_ok_and(|held| held.status.is_dir()) => return Err(None),
             Removed::Folder(attributes) => (fs::create_dir(path), Some(attributes)),
             Removed::Link(target, attributes) => (symlink(target, path), Some(attributes)),
-            Removed::Copy(kept, attributes) => (copy_out(kept, path), Some(attributes)),
+            Removed::Copy(kept, attributes) => (kept.copy_to(path), Some(attributes)),
             Removed::File(kept, _) => (kept.path().and_then(|kept| fs::hard_link(kept, path)), None),
         };
         made.map_err(explain)?;
@@ -425,36 +420,7 @@ fn rename(from: &Path, to: &Path, flags: RenameFlags) -> io::Result<()> {
     }
 }
 
-pub fn copy_out(kept: &Kept, path: &Path) -> io::Result<()> {
-    let mut source = File::open(kept.path()?)?;
-    let mut target = File::options().write(true).create_new(true).mode(0o600).open(path)?;
-    file::write_from(&mut source, &mut target, 0).inspect_err(|_| drop(fs::remove_file(path)))
-}
-
 /// Where a place is after a folder has moved, if it is in that folder.
 fn moved(place: &Path, from: &Path, to: &Path) -> Option<PathBuf> {
     Some(to.iter().chain(place.strip_prefix(from).ok()?).collect())
-}
-
-pub fn is_log(place: &Path) -> bool {
-    database_of(place) != place
-}
-
-pub fn is_index(place: &Path) -> bool {
-    place.to_string_lossy().ends_with(INDEX_ENDING)
-}
-
-fn database_of(place: &Path) -> PathBuf {
-    let strip = |ending: &&str| place.to_str()?.strip_suffix(ending).filter(|rest| !rest.ends_with('/'));
-    LOG_ENDINGS.iter().chain(&[INDEX_ENDING]).find_map(strip).map_or_else(|| place.to_owned(), PathBuf::from)
-}
-
-pub fn files_of(database: &Path) -> impl Iterator<Item = PathBuf> {
-    [""].into_iter().chain(LOG_ENDINGS).map(|ending| with_ending(database, ending))
-}
-
-fn with_ending(place: &Path, ending: &str) -> PathBuf {
-    let mut name = place.as_os_str().to_owned();
-    name.push(ending);
-    name.into()
 }

@@ -6,7 +6,7 @@ use std::fs::{self, DirBuilder, File, Metadata};
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::os::fd::AsFd;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
 
@@ -243,6 +243,13 @@ impl Contents {
 }
 
 impl Kept {
+    /// Copies it to a new file.
+    pub fn copy_to(&self, path: &Path) -> io::Result<()> {
+        let mut source = File::open(self.path()?)?;
+        let mut target = File::options().write(true).create_new(true).mode(0o600).open(path)?;
+        file::write_from(&mut source, &mut target, 0).inspect_err(|_| drop(fs::remove_file(path)))
+    }
+
     /// A file that was kept earlier has a lower one.
     pub fn number(&self) -> u64 {
         self.0.number

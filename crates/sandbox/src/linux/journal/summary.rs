@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::change_set::{ChangeSet, Entry, State};
-use super::revert::is_index;
+use super::databases::is_index;
 use crate::{FileReply, JournalSettings, Reason};
 
 /// What was at a path before the set, and what is there after it.
