@@ -25,3 +25,17 @@ forBothWays('an invalid string among many is refused', async (t, r) => {
   await t.throwsAsync(r.set('x', [...valid, '\uD83D', '\uDE00']), { code: 'NO_MAPPING', message: /\[2000\]/ })
   await t.throwsAsync(r.value('c(rep("a", 2000), "\\xff")'), { code: 'NO_MAPPING' })
 })
+
+forBothWays('strings that fill many pipes arrive as they were when they were set', async (t, r) => {
+  const make = () => Array.from({ length: 60_000 }, (_, at) => (at % 7 ? `${ODD[at % ODD.length]}${at}` : null))
+  // Three bytes for each character is the most that a block can take.
+  const wide = ['語'.repeat(256 * 1024), ...Array.from({ length: 5000 }, (_, at) => '語'.repeat(at % 300))]
+  const given = { first: make(), numbers: new Float64Array(100_000).fill(1), wide, last: make() }
+  const sent = r.set('x', given)
+  given.last.fill('\0')
+  await sent
+  const { first, numbers, ...rest } = await r.get('x')
+  t.deepEqual(first, make())
+  t.deepEqual(numbers, given.numbers)
+  t.deepEqual(rest, { wide, last: make() })
+})

@@ -25,20 +25,23 @@ export class RecentStrings {
     this.#strings = Array<string | null | undefined>(slots).fill(undefined)
   }
 
+  get isWorthAsking(): boolean {
+    return this.#netMisses <= MOST_NET_MISSES
+  }
+
   /** Returns the string that is serialized between these offsets, if it is known. If not, pass it to `keep`. */
   find(bytes: Uint8Array, start: number, end: number): string | null | undefined {
     this.#missedSlot = -1
-    if (this.#netMisses > MOST_NET_MISSES || end - start > 4 * SLOT_WORDS) return undefined
-    // The last word overlaps the one before it, so that no byte past the end is read.
+    if (end - start > 4 * SLOT_WORDS) return undefined
     const last = (end - start - 1) >> 2
-    const wordAt = (index: number) => integerAt(bytes, index < last ? start + 4 * index : end - 4)
     let hash = 0
-    for (let index = 1; index <= last; index++) hash = Math.imul(hash ^ (hash >>> 15) ^ wordAt(index), 0x9e3779b1)
+    for (let index = 1; index <= last; index++)
+      hash = Math.imul(hash ^ (hash >>> 15) ^ wordAt(bytes, start + 4 * index, end), 0x9e3779b1)
     const slot = hash >>> this.#hashShift
     const words = this.#words
     let difference = 0
     for (let index = 0, at = slot * SLOT_WORDS; index <= last; index++, at++) {
-      const word = wordAt(index)
+      const word = wordAt(bytes, start + 4 * index, end)
       difference |= (words[at] as number) ^ word
       words[at] = word
     }
@@ -51,4 +54,9 @@ export class RecentStrings {
   keep(text: string | null): void {
     if (this.#missedSlot !== -1) this.#strings[this.#missedSlot] = text
   }
+}
+
+/** A string's last word overlaps the one before it, so that no byte past the end is read. */
+function wordAt(bytes: Uint8Array, at: number, end: number): number {
+  return integerAt(bytes, Math.min(at, end - 4))
 }

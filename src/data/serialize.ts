@@ -1,5 +1,5 @@
 import { flags, types } from './format.js'
-import { packStrings } from './packed-strings.js'
+import { PackedStrings } from './packed-strings.js'
 import type { RObject, RVector } from './r-object.js'
 import { type NumberArray, SMALL_ARRAY_BYTES, writeSmallArray } from './small-arrays.js'
 
@@ -14,6 +14,9 @@ const VERSIONS = [2, 0x040200, 0x020300]
 const SHORT_CHARACTERS = 64
 /** A character vector of this many items is worth packing. */
 const MANY_STRINGS = 64
+
+/** Bytes for the worker, or strings that are packed as they are sent, so that R reads one block while Node makes the next. */
+export type Piece = Uint8Array | PackedStrings
 
 /** An object that stays as R serialized it, on its way through a server. */
 export class Serialized {
@@ -30,17 +33,17 @@ export class Serialized {
 
 /** Returns the pieces that R's unserializer reads as this object. Large pieces are views of the object's own arrays. */
 export function serialize(object: RObject): Uint8Array[] {
-  return new Writer({ packsStrings: false }).write(object)
+  return new Writer({ packsStrings: false }).write(object) as Uint8Array[]
 }
 
 /** The same, with long character vectors packed, which is quicker on both sides. Only the worker's channel can read this. */
-export function serializeForWorker(object: RObject): Uint8Array[] {
+export function serializeForWorker(object: RObject): Piece[] {
   return new Writer({ packsStrings: true }).write(object)
 }
 
 class Writer {
   readonly #packsStrings: boolean
-  readonly #pieces: Uint8Array[] = []
+  readonly #pieces: Piece[] = []
   #buffer = Buffer.allocUnsafe(512)
   #length = this.#buffer.write('B\n')
 
@@ -48,7 +51,7 @@ class Writer {
     this.#packsStrings = packsStrings
   }
 
-  write(object: RObject): Uint8Array[] {
+  write(object: RObject): Piece[] {
     for (const version of VERSIONS) this.#integer(version)
     this.#object(object)
     this.#flush()
@@ -101,15 +104,13 @@ class Writer {
   }
 
   #packedStrings(values: (string | null)[]): void {
-    const blocks = packStrings(values)
-    const largest = blocks.reduce((size, { bytes }) => Math.max(size, bytes.length), 0)
+    const blocks = new PackedStrings(values)
     // The two zeros are the names that R passes to the hook, of which there are none. See `InStringVec()` in R's src/main/serialize.c.
-    for (const integer of [types.hooked, 0, 0, values.length, largest]) this.#integer(integer)
-    for (const { count, bytes } of blocks) {
-      this.#integer(count)
-      this.#integer(bytes.length)
-      this.#bytes(bytes)
-    }
+    for (const integer of [types.hooked, 0, 0, values.length, blocks.largestBlock]) this.#integer(integer)
+    if (blocks.suitsStreaming) {
+      this.#flush()
+      this.#pieces.push(blocks)
+    } else for (const block of blocks) this.#bytes(block)
   }
 
   /** Returns false, with nothing written, unless the text is ASCII. */

@@ -63,13 +63,14 @@ export class Unserializer extends Reader<RObject> {
 
   /** Returns the index of the first string that isn't whole in the current chunk. V8 runs this loop far faster than it would inside a generator. */
   #takeBufferedStrings(values: (string | null)[], from: number, length: number, recent?: RecentStrings): number {
+    const repeats = recent?.isWorthAsking ? recent : undefined
     for (let at = from; at < length; at++) {
       const end = this.bufferedStringEnd()
       if (end === -1) return at
-      let text = recent?.find(this.chunk, this.offset, end)
+      let text = repeats?.find(this.chunk, this.offset, end)
       if (text === undefined) {
         text = this.#spendOnString(this.bufferedString(recent !== undefined, end) as string | null)
-        recent?.keep(text)
+        repeats?.keep(text)
       }
       this.offset = end
       values[at] = text

@@ -1,3 +1,4 @@
+import type { Piece } from '../data/serialize.js'
 import { logIgnored } from '../debug.js'
 import { addon } from '../native/addon.js'
 import type { Link, Channel as NativeChannel } from '../native/binding.js'
@@ -28,7 +29,8 @@ export class Channel {
   isDelivering = false
   readonly #isTrusted: boolean
   readonly #listener: ChannelListener
-  readonly #unsent: Uint8Array[] = []
+  /** An iterator makes its frames only as the pipe takes them. */
+  readonly #unsent: (Uint8Array | Iterator<Uint8Array>)[] = []
   readonly #buffer = Buffer.alloc(addon().FRAME_BUFFER_LENGTH)
   #state: 'open' | 'corrupt' | 'closed' = 'open'
   #isPaused = false
@@ -42,20 +44,13 @@ export class Channel {
   }
 
   /** `data` is sent from where it lies, so it must not change until the worker has replied. */
-  send(message: object, data: Uint8Array[] = []): void {
+  send(message: object, data?: Piece[]): void {
     const text = JSON.stringify(message)
     const frame = Buffer.allocUnsafe(HEADER_LENGTH + Buffer.byteLength(text))
     frame.writeUInt32LE(frame.write(text, HEADER_LENGTH))
     frame[HEADER_LENGTH - 1] = kinds.message
     this.#unsent.push(frame)
-    for (const piece of data) {
-      for (let start = 0; start < piece.length; start += DATA_FRAME_BYTES) {
-        const part = piece.subarray(start, start + DATA_FRAME_BYTES)
-        const header = Buffer.alloc(HEADER_LENGTH, kinds.data)
-        header.writeUInt32LE(part.length)
-        this.#unsent.push(header, part)
-      }
-    }
+    if (data) this.#unsent.push(dataFrames(data))
     this.#write()
   }
 
@@ -108,7 +103,7 @@ export class Channel {
 
   #write(): void {
     try {
-      for (let bytes = this.#unsent[0]; bytes; bytes = this.#unsent[0]) {
+      for (let bytes; (bytes = this.#nextUnsent());) {
         const taken = this.native.write(bytes, this.#isTrusted)
         if (taken === 0) return
         if (taken < bytes.length) this.#unsent[0] = bytes.subarray(taken)
@@ -118,6 +113,17 @@ export class Channel {
       // The process has died, and the guard is about to say how.
       logIgnored('writing to the worker', error)
       this.#unsent.length = 0
+    }
+  }
+
+  /** Returns the next bytes to write, which it leaves first in the queue. */
+  #nextUnsent(): Uint8Array | undefined {
+    for (;;) {
+      const first = this.#unsent[0]
+      if (first === undefined || ArrayBuffer.isView(first)) return first
+      const step = first.next()
+      if (step.done) this.#unsent.shift()
+      else this.#unsent.unshift(step.value)
     }
   }
 
@@ -144,6 +150,22 @@ export class Channel {
       return false
     } finally {
       this.isDelivering = false
+    }
+  }
+}
+
+function* dataFrames(pieces: Iterable<Piece>): Generator<Uint8Array> {
+  for (const piece of pieces) {
+    if (!ArrayBuffer.isView(piece)) {
+      yield* dataFrames(piece)
+      continue
+    }
+    for (let start = 0; start < piece.length; start += DATA_FRAME_BYTES) {
+      const part = piece.subarray(start, start + DATA_FRAME_BYTES)
+      const header = Buffer.alloc(HEADER_LENGTH, kinds.data)
+      header.writeUInt32LE(part.length)
+      yield header
+      yield part
     }
   }
 }

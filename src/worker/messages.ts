@@ -1,4 +1,5 @@
 // The channel's vocabulary. `crates/r/src/messages.rs` is its other half, and explains each part.
+import type { Piece } from '../data/serialize.js'
 import type { PlotOptions } from '../protocol/results.js'
 
 export const kinds = { message: 0, stdout: 1, stderr: 2, value: 3, data: 4, attachment: 5 } as const
@@ -9,7 +10,7 @@ export interface EncodedOperation {
   /** The code, or the name of a function in `crates/r/R`. */
   text: string
   /** A helper's argument, serialized. */
-  argument?: Uint8Array[]
+  argument?: Piece[]
 }
 
 /**
