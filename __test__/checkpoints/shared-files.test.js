@@ -70,6 +70,13 @@ test("readers, forks and the code's own programs don't keep a file from being un
   t.deepEqual([withoutGo(await undo(r)), read('log')], [only({ restored: ['log'] }), 'start\n'])
 })
 
+test("a library that the code writes and then loads is not taken for another program's", async (t) => {
+  const { r } = await startWithFiles(t, {})
+  await r.eval('original <- system.file("libs", "splines.so", package = "splines")')
+  const { stderr } = await r.eval('file.copy(original, "splines.so"); dyn.load("./splines.so")')
+  t.deepEqual([stderr, await undo(r)], ['', only({ removed: ['splines.so'] })])
+})
+
 test('an undo gives back what a worker from an earlier step destroyed, and keeps what it wrote', async (t) => {
   const large = 'x'.repeat(2 ** 21)
   const { r, read } = await startWithFiles(t, { 'data.csv': 'old', large, 'raw/a': 'a', 'recovered-large': 'mine' })

@@ -165,7 +165,10 @@ pub fn holders_of(inodes: &HashSet<Inode>) -> HashMap<Inode, Holders> {
     let all = listed.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).map(Pid::from_raw);
     // A child that has its parent's descriptor has not opened the file again.
     let mut readers = HashSet::new();
+    // Each process with a file that it is known to hold.
+    let mut known = HashSet::new();
     for pid in all.filter(|pid| *pid != getpid()) {
+        let is_asleep = || read_status(pid).is_some_and(|(name, _)| name == CHECKPOINT_NAME);
         for entry in fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten() {
             // Asking for the file's own status could hang, if it is on a server that has gone.
             let Ok(about) = fs::read_to_string(Path::new(&format!("/proc/{pid}/fdinfo")).join(entry.file_name()))
@@ -177,15 +180,25 @@ pub fn holders_of(inodes: &HashSet<Inode>) -> HashMap<Inode, Holders> {
                 && let (Ok(link), Ok(status)) = (entry.metadata(), fs::metadata(entry.path()))
                 && let Some(found) = holders.get_mut(&inode_of(&status))
             {
+                known.insert((pid, inode_of(&status)));
                 if link.mode() & libc::S_IWUSR != 0 {
                     found.writers.push(pid);
                 } else if link.mode() & libc::S_IRUSR != 0 {
                     let is_inherited =
                         lineage(pid).any(|holder| readers.contains(&(holder, entry.file_name(), number)));
-                    let is_asleep = read_status(pid).is_some_and(|(name, _)| name == CHECKPOINT_NAME);
                     readers.insert((pid, entry.file_name(), number));
-                    found.readers += usize::from(!is_inherited && !is_asleep);
+                    found.readers += usize::from(!is_inherited && !is_asleep());
                 }
+            }
+        }
+        // A mapping keeps its file open with no descriptor, as when R loads a library that it has just compiled. An
+        // outsider's mapping doesn't count, since it can't show what the file was opened for.
+        if !is_outsider(pid) && !is_asleep() {
+            let is_wanted = |is_written: bool, number| !is_written && inodes.iter().any(|inode| inode.1 == number);
+            for (_, inode) in mapped_files(pid, is_wanted) {
+                let is_new = !lineage(pid).any(|holder| known.contains(&(holder, inode)));
+                known.insert((pid, inode));
+                holders.entry(inode).and_modify(|found| found.readers += usize::from(is_new));
             }
         }
     }
@@ -241,15 +254,24 @@ fn add_descriptors(pid: Pid, is_worker: bool, files: &mut Vec<WrittenFile>) {
 }
 
 fn add_mappings(pid: Pid, files: &mut Vec<WrittenFile>) {
-    let maps = fs::read(format!("/proc/{pid}/maps")).unwrap_or_default();
-    for line in maps.split(|byte| *byte == b'\n') {
-        let mut fields = line.splitn(6, |byte| *byte == b' ');
-        if let Some([_, b'w', _, b's']) = fields.nth(1)
-            && let Some(path) = fields.nth(3).map(|path| Path::new(OsStr::from_bytes(path.trim_ascii_start())))
-            && let Some(held) = Held::at(path).ok().filter(|held| path.is_absolute() && held.status.is_file())
-        {
-            let (place, inode) = (path.to_owned(), held.inode());
-            files.push(WrittenFile { place, inode, only_appends: false, is_mapped: true, is_background_output: false });
-        }
+    for (place, inode) in mapped_files(pid, |is_written, _| is_written) {
+        files.push(WrittenFile { place, inode, only_appends: false, is_mapped: true, is_background_output: false });
     }
+}
+
+/// `is_wanted` is given whether the mapping writes to its file, and the number of the file's inode.
+fn mapped_files(pid: Pid, is_wanted: impl Fn(bool, u64) -> bool) -> Vec<(PathBuf, Inode)> {
+    let maps = fs::read(format!("/proc/{pid}/maps")).unwrap_or_default();
+    let describe = |line: &[u8]| {
+        let mut fields = line.splitn(6, |byte| *byte == b' ');
+        let is_written = matches!(fields.nth(1)?, [_, b'w', _, b's']);
+        let number = str::from_utf8(fields.nth(2)?).ok()?.parse().ok()?;
+        let path = Path::new(OsStr::from_bytes(fields.next()?.trim_ascii_start()));
+        if !path.is_absolute() || !is_wanted(is_written, number) {
+            return None;
+        }
+        let held = Held::at(path).ok().filter(|held| held.status.is_file())?;
+        Some((path.to_owned(), held.inode()))
+    };
+    maps.split(|byte| *byte == b'\n').filter_map(describe).collect()
 }
