@@ -1,10 +1,12 @@
 import { once } from 'node:events'
+import { existsSync, writeFileSync } from 'node:fs'
 import { createServer } from 'node:http'
 
-import { text } from '../helpers/checkpoints.js'
+import { stepAndRest, text } from '../helpers/checkpoints.js'
 import { inCopies } from '../helpers/in-copies.js'
 import { startOwn } from '../helpers/sessions.js'
 import { test } from '../helpers/test.js'
+import { waitFor } from '../helpers/wait.js'
 
 /** A query that happens to be slow would print its progress. */
 const QUIET = 'options(duckdb.progress_display = FALSE)'
@@ -46,6 +48,26 @@ test("mirai's results go back, and its daemons are lost but can be started again
     ["mirai's daemons, which `daemons()` starts again"],
   )
   t.is(await text(r, 'done$data, { daemons(1); mirai(5)[] }'), '2 5')
+})
+
+test("an undo keeps a result of mirai's that arrived while R was idle", async (t) => {
+  const { r, scratch } = await startOwn(t, { recover: true })
+  const [go, done] = [scratch.path('go'), scratch.path('done')]
+  // Asking R whether the result has arrived would cause a new checkpoint. The second task shows only that the result was
+  // sent, so this is repeated if the step has overtaken it.
+  const keepsResult = async () => {
+    await r.eval(`unlink(c("${go}", "${done}")); library(mirai); daemons(1)`)
+    await stepAndRest(
+      r,
+      `task <- mirai({ while (!file.exists("${go}")) Sys.sleep(0.01); 42 }); after <- mirai(file.create("${done}"))`,
+    )
+    writeFileSync(go, '')
+    await waitFor(() => existsSync(done))
+    await r.eval('x <- 1')
+    await r.undo()
+    return (await text(r, 'task[]')) === '42'
+  }
+  t.true(await waitFor(keepsResult))
 })
 
 test('a connection that curl only keeps for reuse is not lost, and a request under way is', async (t) => {

@@ -41,7 +41,8 @@ export type Outcome = 'success' | 'error' | 'incomplete' | 'syntaxError' | 'inte
 export type WorkerEvent =
   | { type: 'tempVariables'; variables: NodeJS.ProcessEnv }
   | { type: 'ready' | 'begun' | 'plot' | 'keptPlot' | 'page' | 'promptState' | 'widget' | 'history' | 'quitting' }
-  | { type: 'woken' | 'forked'; pid: number }
+  | { type: 'woken'; pid: number }
+  | { type: 'forked'; pid: number; mayFallBehind: boolean }
   | { type: 'notForked'; obstacle: string }
   | { type: 'withdrawn' | 'promptQueryResult'; id: number }
   | { type: 'printing'; isLast: boolean }

@@ -55,7 +55,10 @@ export class Worker {
   cwd: string | undefined
   /** Only a console's worker reports its prompt state. */
   promptState: PromptState | undefined
-  /** It rises whenever R has begun to run idle callbacks since its last request. They may change the workspace. */
+  /**
+   * It rises whenever the workspace may change without a request: when R begins to run idle callbacks, and when a checkpoint
+   * finds that a thread can receive data meanwhile.
+   */
   callbackCount = 0
   readonly #process: WorkerProcess
   readonly #channel: Channel
@@ -267,6 +270,7 @@ export class Worker {
         if (!request?.link || !Number.isInteger(event.pid)) throw new Error('no checkpoint was asked for')
         request.fork = { sleeper: new Sleeper(event.pid, request.link, this.#process.family, this.#r as RIdentity) }
         request.link = undefined
+        if (event.mayFallBehind) this.callbackCount++
         return
       case 'notForked':
         log('%s: not forked, since %s', this.pid, event.obstacle)

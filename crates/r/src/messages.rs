@@ -170,6 +170,7 @@ pub enum Event {
     /// The running request has made a checkpoint.
     Forked {
         pid: u32,
+        may_fall_behind: bool,
     },
     NotForked {
         obstacle: String,

@@ -71,6 +71,13 @@ struct Origin {
     signals: SigSet,
 }
 
+/// What the original knows of a checkpoint that it has made.
+struct Made {
+    pid: Pid,
+    /// A thread may receive data while R is idle, as mirai's does with a task's result. A copy could never get that again.
+    may_fall_behind: bool,
+}
+
 /// Tells the owner of the checkpoint, or why there can be none. Call at top level.
 pub fn make_checkpoint(link: Link) -> Side {
     let event = match try_checkpoint(link) {
@@ -78,15 +85,15 @@ pub fn make_checkpoint(link: Link) -> Side {
             libr::survey::mark_out_of_date();
             return Side::WokenCopy;
         }
-        Ok(Some(pid)) => Event::Forked { pid: pid.as_raw() as u32 },
+        Ok(Some(Made { pid, may_fall_behind })) => Event::Forked { pid: pid.as_raw() as u32, may_fall_behind },
         Err(obstacle) => Event::NotForked { obstacle: obstacle.to_string() },
     };
     connection::current().output.send_while_running(&event);
     Side::Original
 }
 
-/// Returns the checkpoint's pid in the original, and `None` in a woken copy.
-fn try_checkpoint(link: Link) -> io::Result<Option<Pid>> {
+/// Returns `None` in a woken copy.
+fn try_checkpoint(link: Link) -> io::Result<Option<Made>> {
     let obstacle =
         helpers::call(c"prepare_to_copy", &[]).ok_or_else(|| io::Error::other("R could not prepare for it"))?;
     if !obstacle.is_null() {
@@ -106,7 +113,7 @@ fn try_checkpoint(link: Link) -> io::Result<Option<Pid>> {
     checkpoint
 }
 
-fn fork_checkpoint(link: Link, signals: SigSet) -> io::Result<Option<Pid>> {
+fn fork_checkpoint(link: Link, signals: SigSet) -> io::Result<Option<Made>> {
     let (mut detached, mut detaching) = io::pipe()?;
     let mut own = connection::current().descriptors();
     own.extend([link.0.as_raw_fd(), detached.as_raw_fd(), detaching.as_raw_fd()]);
@@ -134,7 +141,10 @@ fn fork_checkpoint(link: Link, signals: SigSet) -> io::Result<Option<Pid>> {
             // Until the checkpoint has let go of this process's group and files, ending those would go wrong.
             drop(detaching);
             detached.read_exact(&mut [0]).map_err(|_| io::Error::other("the fork ended at once"))?;
-            Ok(Some(child))
+            let has_threads = !origin.threads.is_empty();
+            // Asking who made a socket takes the loader's lock, which a stopped thread may hold.
+            drop(origin.threads);
+            Ok(Some(Made { pid: child, may_fall_behind: has_threads && origin.files.can_receive() }))
         }
     }
 }

@@ -157,6 +157,17 @@ impl OpenFiles {
         }
     }
 
+    /// Whether data can arrive from another process. curl's connections don't count, since only R's thread reads those.
+    pub fn can_receive(&self) -> bool {
+        !self.servers.is_empty()
+            || self.lost.iter().any(|(descriptor, lost)| match lost {
+                Lost::Socket { maker, .. } => !maker.is_some_and(Maker::is_curl),
+                Lost::Pipe(_) => !descriptor.is_written(),
+                Lost::Server(_) => true,
+                Lost::File(_) | Lost::DuckDb(_) | Lost::Unconnected | Lost::Other(_) => false,
+            })
+    }
+
     /// The entries of all epoll sets, each with its set.
     fn watches(&self) -> impl Iterator<Item = (RawFd, Watch)> {
         self.event_sources

@@ -118,6 +118,10 @@ fn gather(threads: &mut Gathering, left_out: &[i32], deadline: Instant) -> io::R
 }
 
 impl Stopped {
+    pub fn is_empty(&self) -> bool {
+        self.threads.iter().next().is_none()
+    }
+
     /// Forks with none of the handlers that prepare libraries for losing their threads. The new process is a child of this
     /// one's parent, the guard, which reaps it.
     pub fn fork(&self) -> io::Result<ForkResult> {
