@@ -1,6 +1,5 @@
 // Rserve on a Unix socket, through a minimal client of its QAP1 protocol.
 import { once } from 'node:events'
-import { existsSync } from 'node:fs'
 import { connect } from 'node:net'
 import { join } from 'node:path'
 import { setTimeout } from 'node:timers/promises'
@@ -39,13 +38,14 @@ export async function startRserve(rig) {
   const path = join(rig.folder, 'rserve.sock')
   const server = rig.spawn('Rscript', ['-e', SERVER])
   rig.atEnd(() => server.kill('SIGKILL'))
-  while (!existsSync(path)) await setTimeout(10)
-  return async () => {
+  const open = async () => {
     const socket = connect(path)
     rig.atEnd(() => socket.destroy())
     await once(socket, 'data')
     return new Connection(socket)
   }
+  while (!(await open().catch(() => undefined))) await setTimeout(10)
+  return open
 }
 
 class Connection {

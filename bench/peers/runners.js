@@ -25,7 +25,7 @@ export async function startMcpConsole(rig, cwd = newProject(rig)) {
 
 export const MCP_CONSOLE_PLOT_SIZE = `options(console.plot.width_in = ${PLOT.inches}, console.plot.height_in = ${PLOT.inches}, console.plot.dpi = ${PLOT.dpi})`
 
-/** R's own console on a pipe. It goes on after an error, and finishes each plot's file. */
+/** R's own console on a pipe. It prints as wide as arf does, goes on after an error, and finishes each plot's file. */
 export async function startPlainR(rig) {
   const r = rig.spawn('sh', ['-c', 'exec R --no-echo --no-save 2>&1'], { cwd: newProject(rig) })
   const send = async (code) => {
@@ -35,7 +35,7 @@ export async function startPlainR(rig) {
     return text
   }
   await send(`options(
-    error = expression(NULL), rlang_backtrace_on_error = "none", pager = function(files, ...) writeLines(readLines(files)),
+    width = 120, error = expression(NULL), rlang_backtrace_on_error = "none", pager = function(files, ...) writeLines(readLines(files)),
     device = function() png(tempfile(), ${PLOT.inches}, ${PLOT.inches}, units = "in", res = ${PLOT.dpi})
   )`)
   return send
