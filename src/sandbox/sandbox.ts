@@ -1,14 +1,12 @@
-import { createHash, randomBytes } from 'node:crypto'
-import { mkdirSync, writeFileSync } from 'node:fs'
+import { randomBytes } from 'node:crypto'
 import { homedir } from 'node:os'
-import { delimiter, dirname, join, resolve } from 'node:path'
+import { dirname, join, resolve } from 'node:path'
 
-import { logIgnored } from '../debug.js'
-import { userFolder } from '../discovery/folders.js'
 import { ArfError } from '../protocol/errors.js'
 import { limits } from '../protocol/limits.js'
 import type { SandboxStatus } from '../protocol/results.js'
 import { RefCount } from '../ref-count.js'
+import { makeStore, prepareEnvironment, REPLACED } from './environment.js'
 import { DEVICES, type FileRules, findFileRules, STORE_PREFIX } from './file-rules.js'
 import { type Host, PACKAGE_HOSTS, readAllowedHosts } from './hosts.js'
 import type { SandboxOptions } from './options.js'
@@ -17,8 +15,6 @@ import { openProxyPort, type ProxyPort } from './proxy-port.js'
 import { cannotConfine, explain, type Explanation, type Refusal } from './refusals.js'
 import { applySettings, findSecrets, readRenviron, type RenvironSetting, standInsFor } from './variables.js'
 
-/** The sandbox sets these itself, or they name what R can't reach. */
-const REPLACED = /^(TMPDIR|TMP|TEMP|XDG_CACHE_HOME|R_ENVIRON_USER|DISPLAY|WAYLAND_DISPLAY|DBUS_SESSION_BUS_ADDRESS)$/
 const PROXY_VARIABLE = /^(https?|ftp|all|no)_proxy$/i
 /** The worker's own files in R's temp folder, such as plots, start with this. An undo leaves them, since replies name them. */
 const OWN_TEMP_PREFIX = 'arf-'
@@ -138,35 +134,15 @@ export class Sandbox {
   /** Returns the policy and the variables for an R whose temp folders are all in `tempRoot`. */
   prepare(tempRoot: string, undoStores: string[]): { policy: string; env: NodeJS.ProcessEnv } {
     const store = this.#store ?? tempRoot
-    const library = join(store, 'library')
-    mkdirSync(library, { recursive: true })
-    // An earlier R has had the run of this folder, and may have left a link under any name that it could guess.
-    const renviron = join(tempRoot, `Renviron-${randomBytes(6).toString('hex')}`)
-    const toLine = ({ name, value }: RenvironSetting) =>
-      `${name}=${name === 'R_LIBS' ? `\${ARF_SANDBOX_LIBRARY}${delimiter}` : ''}${value}\n`
-    writeFileSync(renviron, this.#settings.map(toLine).join(''), { flag: 'wx', mode: 0o600 })
-
-    const given = Object.fromEntries(this.#variables.map(({ name, value }) => [name, value]))
     const proxy = this.#proxy && { name: '127.0.0.1', port: this.#proxy.port }
-    const url = proxy && `http://${proxy.name}:${proxy.port}`
-    const env = {
-      ...given,
-      ...this.#standIns,
-      ...(url && {
-        http_proxy: url,
-        https_proxy: url,
-        HTTP_PROXY: url,
-        HTTPS_PROXY: url,
-        no_proxy: 'localhost,127.0.0.1,::1',
-      }),
-      TMPDIR: tempRoot,
-      // `git status` would otherwise try to refresh the index, and be refused.
-      GIT_OPTIONAL_LOCKS: '0',
-      XDG_CACHE_HOME: join(store, 'cache'),
-      R_ENVIRON_USER: renviron,
-      ARF_SANDBOX_LIBRARY: library,
-      R_LIBS: [library, given.R_LIBS].filter(Boolean).join(delimiter),
-    }
+    const given = Object.fromEntries(this.#variables.map(({ name, value }) => [name, value]))
+    const env = prepareEnvironment({
+      variables: { ...given, ...this.#standIns },
+      settings: this.#settings,
+      store,
+      tempRoot,
+      proxyUrl: proxy && `http://${proxy.name}:${proxy.port}`,
+    })
     const hosts = proxy && [proxy, ...(this.#hosts ?? []).filter(({ name }) => !name.startsWith('*'))]
     const journal = {
       tempRoot: realPath(tempRoot),
@@ -193,18 +169,5 @@ export class Sandbox {
   explainVariablesIn(code: string): Explanation[] {
     const named = this.#withheld.filter((name) => code.includes(name) && code.split(/\W+/).includes(name))
     return named.flatMap((subject) => explain({ kind: 'Variable', subject }) ?? [])
-  }
-}
-
-/** Packages that were built for one R don't load in another, so each has its own folder. */
-function makeStore(project: string, { env, rHome, rVersion }: SandboxTarget): string | undefined {
-  const minor = rVersion?.split('.', 2).join('.')
-  const id = createHash('sha256').update(`${project}\0${rHome}`).digest('hex').slice(0, 16)
-  const store = join(userFolder('data', env), 'sandboxes', `${id}-R${minor ?? ''}`)
-  try {
-    mkdirSync(store, { recursive: true, mode: 0o700 })
-    return store
-  } catch (error) {
-    return logIgnored("making the sandbox's store", error)
   }
 }

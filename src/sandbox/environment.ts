@@ -1,0 +1,73 @@
+// The variables that a confined R starts with, and the store that they send its packages and caches to.
+import { createHash, randomBytes } from 'node:crypto'
+import { mkdirSync, writeFileSync } from 'node:fs'
+import { delimiter, join } from 'node:path'
+
+import { logIgnored } from '../debug.js'
+import { userFolder } from '../discovery/folders.js'
+import type { RenvironSetting } from './variables.js'
+
+/** The sandbox sets these itself, or they name what R can't reach. */
+export const REPLACED =
+  /^(TMPDIR|TMP|TEMP|XDG_CACHE_HOME|R_ENVIRON_USER|DISPLAY|WAYLAND_DISPLAY|DBUS_SESSION_BUS_ADDRESS)$/
+
+export interface EnvironmentParts {
+  /** The user's variables that R may have. */
+  variables: Record<string, string>
+  /** The settings of `.Renviron` that R may have. */
+  settings: RenvironSetting[]
+  store: string
+  tempRoot: string
+  proxyUrl: string | undefined
+}
+
+/** Makes the library and the file that stands in for `.Renviron`, and returns R's variables. */
+export function prepareEnvironment({
+  variables,
+  settings,
+  store,
+  tempRoot,
+  proxyUrl,
+}: EnvironmentParts): NodeJS.ProcessEnv {
+  const library = join(store, 'library')
+  mkdirSync(library, { recursive: true })
+  // An earlier R has had the run of this folder, and may have left a link under any name that it could guess.
+  const renviron = join(tempRoot, `Renviron-${randomBytes(6).toString('hex')}`)
+  const toLine = ({ name, value }: RenvironSetting) =>
+    `${name}=${name === 'R_LIBS' ? `\${ARF_SANDBOX_LIBRARY}${delimiter}` : ''}${value}\n`
+  writeFileSync(renviron, settings.map(toLine).join(''), { flag: 'wx', mode: 0o600 })
+
+  return {
+    ...variables,
+    ...(proxyUrl && {
+      http_proxy: proxyUrl,
+      https_proxy: proxyUrl,
+      HTTP_PROXY: proxyUrl,
+      HTTPS_PROXY: proxyUrl,
+      no_proxy: 'localhost,127.0.0.1,::1',
+    }),
+    TMPDIR: tempRoot,
+    // `git status` would otherwise try to refresh the index, and be refused.
+    GIT_OPTIONAL_LOCKS: '0',
+    XDG_CACHE_HOME: join(store, 'cache'),
+    R_ENVIRON_USER: renviron,
+    ARF_SANDBOX_LIBRARY: library,
+    R_LIBS: [library, variables.R_LIBS].filter(Boolean).join(delimiter),
+  }
+}
+
+/** Packages that were built for one R don't load in another, so each has its own folder. */
+export function makeStore(
+  project: string,
+  { env, rHome, rVersion }: { env: NodeJS.ProcessEnv; rHome: string; rVersion: string | null },
+): string | undefined {
+  const minor = rVersion?.split('.', 2).join('.')
+  const id = createHash('sha256').update(`${project}\0${rHome}`).digest('hex').slice(0, 16)
+  const store = join(userFolder('data', env), 'sandboxes', `${id}-R${minor ?? ''}`)
+  try {
+    mkdirSync(store, { recursive: true, mode: 0o700 })
+    return store
+  } catch (error) {
+    return logIgnored("making the sandbox's store", error)
+  }
+}
