@@ -12,8 +12,17 @@ export interface Refusal {
   session?: number
 }
 
+/** One entry for a list of the sandbox's options, which is also the value of the flag `--allow-KIND`. */
+export interface Allowance {
+  kind: 'read' | 'write' | 'net' | 'env'
+  /** An absolute path, `HOST:PORT`, or a variable's name. A path that is to be written may have to be made first. */
+  target: string
+}
+
 export interface Explanation {
   text: string
+  /** What would have let it through, if that is known. */
+  allowance?: Allowance
   /** Ordinary work can cause it too, so it is worth telling only if the code fails. */
   isOnlyForFailure?: boolean
 }
@@ -27,24 +36,14 @@ export function explain({ kind, subject }: Refusal): Explanation | undefined {
   const refused = (what: string, remedy: string) => ({ text: `The sandbox refused ${what}. ${remedy}.` })
   const path = quote(subject)
   switch (kind) {
-    case 'Read': {
+    case 'Read':
       // R reads this file first of a package, and would then need the rest of its library.
-      const needed = subject.replace(/\/[^/]+\/Meta\/package\.rds$/, '')
-      return refused(`to read ${path}`, `To allow it, start arf with --allow-read ${quote(needed)}`)
-    }
+      return allowing(`refused to read ${path}`, 'read', subject.replace(/\/[^/]+\/Meta\/package\.rds$/, ''))
     case 'Write': {
-      // Allowing the home folder leaves its hidden files out, and a hidden folder holds other programs' secrets.
-      if (subject.includes('/.'))
-        return refused(
-          `to write ${path}`,
-          `To allow it, ${existsSync(subject) ? '' : 'make it and '}start arf with --allow-write ${path}`,
-        )
-      // Only what exists can be allowed, and replacing a file takes the right to write its folder.
-      const isFolderNeeded = !subject.startsWith('/dev/') || !existsSync(subject)
-      return refused(
-        `to write ${path}`,
-        `To allow it, start arf with --allow-write ${isFolderNeeded ? quote(dirname(subject)) : path}`,
-      )
+      // Allowing the home folder leaves its hidden files out, and a hidden folder holds other programs' secrets. Otherwise
+      // the folder is needed, since only what exists can be allowed, and replacing a file takes the right to write its folder.
+      const isNamedItself = subject.includes('/.') || (subject.startsWith('/dev/') && existsSync(subject))
+      return allowing(`refused to write ${path}`, 'write', isNamedItself ? subject : dirname(subject))
     }
     case 'Protected':
       return subject.includes('/.') && !subject.split('/').some(isAlwaysProtected)
@@ -54,7 +53,7 @@ export function explain({ kind, subject }: Refusal): Explanation | undefined {
           )
         : refused(`to change ${path}, which is used outside the sandbox`, 'Only --no-sandbox allows that')
     case 'Connect':
-      return refused(`a connection to ${subject}`, `To allow it, start arf with --allow-net ${subject}`)
+      return allowing(`refused a connection to ${subject}`, 'net', subject)
     case 'Lookup':
       return {
         ...refused('to look up a host name or use UDP', 'To reach a host, start arf with --allow-net HOST'),
@@ -75,8 +74,14 @@ export function explain({ kind, subject }: Refusal): Explanation | undefined {
         isOnlyForFailure: true,
       }
     case 'Variable':
-      return { text: `The sandbox withholds ${subject}. To pass it on, start arf with --allow-env ${subject}.` }
+      return allowing(`withholds ${subject}`, 'env', subject)
   }
+}
+
+function allowing(what: string, kind: Allowance['kind'], target: string): Explanation {
+  const making = kind === 'write' && !existsSync(target) ? 'make it and ' : ''
+  const flag = `--allow-${kind} ${kind === 'net' ? target : quote(target)}`
+  return { text: `The sandbox ${what}. To allow it, ${making}start arf with ${flag}.`, allowance: { kind, target } }
 }
 
 /** R chooses the path, so it must not be able to pass for more of the sentence, or for a terminal's escape. */
