@@ -96,6 +96,8 @@ export declare class WorkerGuard {
   spare(pid: number): void
   /** `order` is the JSON of a `FileOrder`, from `crates/sandbox`. */
   orderFiles(order: string): void
+  /** `policy` is the JSON of a `Policy`, from `crates/sandbox`. */
+  setPolicy(policy: string): void
   earlyOutput(): Buffer
   close(): void
   killGuard(): void
@@ -148,6 +150,7 @@ export type GuardEvent =
   | { type: 'refused'; kind: string; subject: string; session: number }
   | { type: 'overMemory'; pid: number; isKilled: boolean }
   | { type: 'files'; reply: string }
+  | { type: 'policySet'; isInForce: boolean }
   | { type: 'exited'; code?: number; signal?: number }
   | { type: 'childEnded'; pid: number; code?: number; signal?: number }
   | { type: 'cleaned'; childReaped: boolean; groupAbsent?: boolean }

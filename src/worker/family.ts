@@ -5,6 +5,7 @@ import { addon } from '../native/addon.js'
 import type { Channel, GuardEvent, WorkerGuard } from '../native/binding.js'
 import { RefCount } from '../ref-count.js'
 import { type ExitStatus, Supervision, toStatus } from '../subprocess/supervision.js'
+import { GuardReplies } from './guard-replies.js'
 import { Journal } from './journal.js'
 import { launchOptions, type RLaunch } from './launch.js'
 
@@ -23,6 +24,7 @@ export class Family {
   /** Only the sandbox on Linux has a supervisor, which sees the changes to files. */
   readonly journal: Journal | undefined
   readonly #native: WorkerGuard
+  readonly #replies: GuardReplies
   readonly #supervision: Supervision
   readonly #cleanedUp: Promise<unknown>
   readonly #copies = new Map<number, Member>()
@@ -43,7 +45,8 @@ export class Family {
     // Each worker's own channel says whether Node has to stay for it.
     this.#native.keepProcessAlive(false)
     this.#supervision = new Supervision(this.#native, options.budgetMs)
-    this.journal = stores && new Journal(this.#native, stores)
+    this.#replies = new GuardReplies(this.#native)
+    this.journal = stores && new Journal(this.#native, this.#replies, stores)
     this.#cleanedUp = this.#supervision.ended.then(({ cleanup }) =>
       cleanup ? undefined : this.journal?.removeStores(),
     )
@@ -82,6 +85,11 @@ export class Family {
     if (this.launch.maxMemory) this.#native.spare(pid)
   }
 
+  /** Replaces the sandbox's policy, given as JSON. Resolves with whether it is in force, or with undefined if the guard has gone. */
+  setPolicy(policy: string): Promise<boolean | undefined> {
+    return this.#replies.ask<boolean>(() => this.#native.setPolicy(policy))
+  }
+
   /** Passes on what the guard has stopped so far. Unlike `catchUp` it ends no worker, so it is safe at any time. */
   catchUpOnLimits(): void {
     if (this.#supervision.ending) return
@@ -89,7 +97,8 @@ export class Family {
     for (const event of this.#native.poll()) {
       if (event.type === 'refused') sandbox?.tell(event)
       else if (event.type === 'confined' && sandbox) sandbox.notEnforced = event.notEnforced
-      else if (event.type === 'files') this.journal?.onReply(event.reply)
+      else if (event.type === 'files') this.#replies.onReply(JSON.parse(event.reply))
+      else if (event.type === 'policySet') this.#replies.onReply(event.isInForce)
       else if (event.type === 'overMemory') (this.#copies.get(event.pid) ?? this.#first)?.onOverMemory(event.isKilled)
       else if (this.#unheeded.push(event) === 1) queueMicrotask(() => this.catchUp())
     }
@@ -116,7 +125,7 @@ export class Family {
     const { ending } = this.#supervision
     if (!ending) return
     this.#endFirst(ending.status, ending.spawnFailure?.message)
-    this.journal?.close()
+    this.#replies.close()
     this.#native.dispose()
     for (const copy of this.#copies.values()) copy.onEnd(null)
     this.#copies.clear()
@@ -129,7 +138,7 @@ export class Family {
   }
 
   #close(): Promise<unknown> {
-    this.journal?.close()
+    this.#replies.close()
     this.#native.keepProcessAlive(true)
     void this.#supervision.close()
     return this.#cleanedUp

@@ -2,6 +2,7 @@
 import { ignoring } from '../debug.js'
 import { addon } from '../native/addon.js'
 import type { WorkerGuard } from '../native/binding.js'
+import type { GuardReplies } from './guard-replies.js'
 
 export type FileOrder =
   | { type: 'begin'; workspace: string; worker: number; set: number }
@@ -49,34 +50,19 @@ const NO_GUARD: FileReply = {
 }
 
 export class Journal {
-  readonly #guard: Pick<WorkerGuard, 'orderFiles' | 'keepProcessAlive'>
+  readonly #guard: Pick<WorkerGuard, 'orderFiles'>
+  readonly #replies: GuardReplies
   readonly #stores: string[]
-  /** One for each order that has not been answered, oldest first. It is undefined once the guard has gone. */
-  #waiting: ((reply: FileReply) => void)[] | undefined = []
 
   /** `stores` are the folders in which the guard may keep files. */
-  constructor(guard: Pick<WorkerGuard, 'orderFiles' | 'keepProcessAlive'>, stores: string[]) {
+  constructor(guard: Pick<WorkerGuard, 'orderFiles'>, replies: GuardReplies, stores: string[]) {
     this.#guard = guard
+    this.#replies = replies
     this.#stores = stores
   }
 
   async order(order: FileOrder): Promise<FileReply> {
-    const waiting = this.#waiting
-    if (!waiting) return NO_GUARD
-    this.#guard.orderFiles(JSON.stringify(order))
-    this.#guard.keepProcessAlive(true)
-    return new Promise((resolve) => waiting.push(resolve))
-  }
-
-  onReply(json: string): void {
-    this.#waiting?.shift()?.(JSON.parse(json) as FileReply)
-    if (this.#waiting?.length === 0) this.#guard.keepProcessAlive(false)
-  }
-
-  /** Call when the guard is ending, and will answer no more orders. */
-  close(): void {
-    for (const resolve of this.#waiting ?? []) resolve(NO_GUARD)
-    this.#waiting = undefined
+    return (await this.#replies.ask<FileReply>(() => this.#guard.orderFiles(JSON.stringify(order)))) ?? NO_GUARD
   }
 
   /** For a guard that was killed before it could do that itself. */

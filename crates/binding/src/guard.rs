@@ -66,6 +66,9 @@ pub enum GuardEvent {
     Files {
         reply: String,
     },
+    PolicySet {
+        is_in_force: bool,
+    },
     Exited {
         code: Option<i32>,
         signal: Option<i32>,
@@ -113,6 +116,7 @@ fn convert(event: owner::GuardEvent) -> GuardEvent {
         owner::GuardEvent::Report(Report::Files(reply)) => {
             GuardEvent::Files { reply: serde_json::to_string(&reply).expect("a reply is plain data") }
         }
+        owner::GuardEvent::Report(Report::PolicySet { is_in_force }) => GuardEvent::PolicySet { is_in_force },
         owner::GuardEvent::Report(Report::Exited(status)) => {
             let (code, signal) = split(Some(status));
             GuardEvent::Exited { code, signal }

@@ -67,6 +67,13 @@ impl WorkerGuard {
         Ok(())
     }
 
+    /// `policy` is the JSON of a `Policy`, from `crates/sandbox`.
+    #[napi]
+    pub fn set_policy(&mut self, policy: String) -> Result<()> {
+        self.order(Order::SetPolicy(serde_json::from_str(&policy).map_err(std::io::Error::from)?));
+        Ok(())
+    }
+
     #[napi]
     pub fn early_output(&mut self) -> Result<Buffer> {
         Ok(self.guard()?.early_output().into())

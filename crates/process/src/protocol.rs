@@ -42,6 +42,8 @@ pub enum Order {
     Spare { pid: u32 },
     /// For the journal of a sandbox that has a supervisor. It is answered by a [`Report::Files`].
     Files(FileOrder),
+    /// Puts this policy in the place of the sandbox's. It is answered by a [`Report::PolicySet`].
+    SetPolicy(Box<Policy>),
 }
 
 /// What cleanup ends, besides the child and the group that it leads.
@@ -73,6 +75,10 @@ pub enum Report {
         is_killed: bool,
     },
     Files(Box<FileReply>),
+    /// Only a sandbox that has a supervisor can take a new policy.
+    PolicySet {
+        is_in_force: bool,
+    },
     Exited(Status),
     /// After [`Order::Stay`]: this child is gone and cleaned up after. Its status is unknown if it could not be adopted.
     ChildEnded {

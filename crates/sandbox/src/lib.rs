@@ -34,6 +34,10 @@ impl FileJournal {
     pub fn order(&self, _: FileOrder) -> bool {
         match *self {}
     }
+
+    pub fn set_policy(&self, _: Box<Policy>, _: impl FnOnce() + Send + 'static) -> bool {
+        match *self {}
+    }
 }
 
 /// Something that a confined process tried, and that would have worked without the sandbox.

@@ -110,6 +110,10 @@ impl Policy {
         path.file_name().is_some_and(|name| self.is_temp_name(name) && self.is_protected_name(name))
     }
 
+    pub fn overlaps_writable(&self, folder: &Path) -> bool {
+        self.write.iter().any(|path| path.starts_with(folder) || folder.starts_with(path))
+    }
+
     pub fn holds_hidden(&self, folder: &Path) -> bool {
         self.homes.iter().chain(&self.temp_parents).any(|parent| parent.starts_with(folder))
             || self.hidden.iter().any(|hidden| hidden != folder && hidden.starts_with(folder))

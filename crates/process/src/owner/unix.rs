@@ -12,6 +12,7 @@ use std::path::Path;
 use mio::unix::pipe;
 use mio::{Interest, Registry, Token};
 use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, poll};
 use nix::spawn::{PosixSpawnAttr, PosixSpawnFileActions, PosixSpawnFlags, posix_spawn};
 use nix::sys::signal::{SigSet, Signal, kill};
 use nix::sys::socket::{ControlMessage, MsgFlags, sendmsg};
@@ -26,6 +27,8 @@ pub type Link = UnixStream;
 /// The end of a pipe that goes to the child.
 pub type ChildEnd = OwnedFd;
 
+/// How long an order waits for a guard that is not reading.
+const ROOM_WAIT_MS: u16 = 1000;
 #[cfg(target_os = "linux")]
 const WIDE_PIPE: usize = 256 << 10;
 
@@ -131,8 +134,19 @@ impl GuardProcess {
         &mut self.control
     }
 
-    pub fn send(&mut self, line: &[u8]) {
-        let _ = self.control.write_all(line);
+    /// A policy can be longer than the socket's buffer, and the guard would take half of a line for the owner's end.
+    pub fn send(&mut self, mut line: &[u8]) {
+        while !line.is_empty() {
+            match self.control.write(line) {
+                Ok(count) => line = &line[count..],
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock && self.has_room_soon() => {}
+                Err(_) => return,
+            }
+        }
+    }
+
+    fn has_room_soon(&self) -> bool {
+        poll(&mut [PollFd::new(self.control.as_fd(), PollFlags::POLLOUT)], ROOM_WAIT_MS) != Ok(0)
     }
 
     pub fn close(&mut self) {

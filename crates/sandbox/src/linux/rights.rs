@@ -56,9 +56,7 @@ impl Rights {
         }
 
         let is_system = |root: &PathBuf| root.iter().count() == 2 || policy.read.contains(root);
-        let is_fixed =
-            |root: &PathBuf| !policy.write.iter().any(|path| path.starts_with(root) || root.starts_with(path));
-        roots.retain(|root| is_system(root) && is_fixed(root) && root.is_dir());
+        roots.retain(|root| is_system(root) && !policy.overlaps_writable(root) && root.is_dir());
         Ok((Self { ruleset, covers_signals: required().scope(Scope::Signal).is_ok() }, roots))
     }
 

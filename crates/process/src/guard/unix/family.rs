@@ -108,6 +108,15 @@ impl Family {
                     report(&self.control, &Report::Files(Box::new(reply)));
                 }
             }
+            Order::SetPolicy(policy) => {
+                let is_passed_on =
+                    self.journal.as_ref().zip(self.control.try_clone().ok()).is_some_and(|(journal, control)| {
+                        journal.set_policy(policy, move || report(&control, &Report::PolicySet { is_in_force: true }))
+                    });
+                if !is_passed_on {
+                    report(&self.control, &Report::PolicySet { is_in_force: false });
+                }
+            }
             Order::End { pid } => self.index_of(pid).into_iter().for_each(|index| self.end_child(index)),
         }
     }

@@ -71,6 +71,10 @@ impl Journal {
         }
     }
 
+    pub fn add_stores(&mut self, paths: &[std::path::PathBuf]) {
+        self.store.add_folders(paths);
+    }
+
     /// Returns what records the thread's change to these places, unless none of them is in the journal.
     pub fn recorder(&mut self, policy: &Policy, thread: Pid, places: &[&Path]) -> Option<Recorder<'_>> {
         if self.workspaces.is_empty() || !places.iter().any(|place| covers(policy, place)) {

@@ -69,15 +69,23 @@ struct Claim {
 
 impl Store {
     pub fn new(settings: &JournalSettings) -> Self {
-        let folder = |path: &PathBuf| Folder { path: path.clone(), mount: None, open: None };
         Self {
-            folders: settings.stores.iter().map(folder).collect(),
+            folders: settings.stores.iter().cloned().map(Folder::new).collect(),
             contents: Arc::default(),
             spares: VecDeque::new(),
             next_number: 0,
             names: RandomState::new(),
             most_bytes: settings.store_bytes,
             most_copied: settings.copy_bytes,
+        }
+    }
+
+    /// Those that the store has already are skipped.
+    pub fn add_folders(&mut self, paths: &[PathBuf]) {
+        for path in paths {
+            if self.folders.iter().all(|folder| folder.path != *path) {
+                self.folders.push(Folder::new(path.clone()));
+            }
         }
     }
 
@@ -204,6 +212,10 @@ impl Store {
 }
 
 impl Folder {
+    fn new(path: PathBuf) -> Self {
+        Self { path, mount: None, open: None }
+    }
+
     fn mount(&mut self) -> Option<u64> {
         *self.mount.get_or_insert_with(|| mount_of(&Held::at(self.path.parent()?).ok()?.handle))
     }

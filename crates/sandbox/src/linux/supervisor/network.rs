@@ -107,6 +107,11 @@ impl Network {
         Ok(Self { hosts, outer_namespace: outer_namespace.transpose()?, listeners: HashSet::new() })
     }
 
+    /// A name's stand-in address depends on its place in the list, so new hosts must come last.
+    pub fn set_hosts(&mut self, hosts: Vec<Host>) {
+        self.hosts = hosts;
+    }
+
     pub fn has_names(&self) -> bool {
         self.stand_ins().next().is_some()
     }

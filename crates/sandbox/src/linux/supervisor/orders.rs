@@ -1,4 +1,4 @@
-//! The thread that takes the owner's orders for the journal. It takes turns with the thread that answers calls.
+//! The thread that takes the owner's orders for the journal and the policy. It takes turns with the thread that answers calls.
 
 use std::io;
 use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
@@ -9,11 +9,16 @@ use std::time::Duration;
 use nix::sys::signal::SigSet;
 
 use super::{Supervisor, lock};
-use crate::{FileOrder, FileReply};
+use crate::{FileOrder, FileReply, Policy};
+
+enum Order {
+    Files(FileOrder),
+    SetPolicy(Box<Policy>, Box<dyn FnOnce() + Send>),
+}
 
 /// Dropping it removes the store, once the orders so far have been carried out.
 pub struct FileJournal {
-    running: Option<(Sender<FileOrder>, JoinHandle<()>)>,
+    running: Option<(Sender<Order>, JoinHandle<()>)>,
 }
 
 impl FileJournal {
@@ -30,11 +35,15 @@ impl FileJournal {
                 let mut turn = lock(&supervisor);
                 let Supervisor { journal, policy, .. } = &mut *turn;
                 match order {
-                    Ok(order) => on_reply(journal.obey(order, policy)),
+                    Ok(Order::Files(order)) => on_reply(journal.obey(order, policy)),
+                    Ok(Order::SetPolicy(policy, on_done)) => {
+                        turn.set_policy(*policy);
+                        on_done();
+                    }
                     Err(RecvTimeoutError::Timeout) => journal.look(policy),
                     Err(RecvTimeoutError::Disconnected) => return journal.close(),
                 }
-                wait = journal.time_to_next_look().unwrap_or(Duration::MAX);
+                wait = turn.journal.time_to_next_look().unwrap_or(Duration::MAX);
             }
         };
         Ok(Self { running: Some((sender, std::thread::Builder::new().spawn(serve)?)) })
@@ -42,7 +51,29 @@ impl FileJournal {
 
     /// Returns false if the order will get no reply.
     pub fn order(&self, order: FileOrder) -> bool {
+        self.send(Order::Files(order))
+    }
+
+    /// Every call after `on_done` is judged by the new policy. Returns false if that will never be.
+    pub fn set_policy(&self, policy: Box<Policy>, on_done: impl FnOnce() + Send + 'static) -> bool {
+        self.send(Order::SetPolicy(policy, Box::new(on_done)))
+    }
+
+    fn send(&self, order: Order) -> bool {
         self.running.as_ref().is_some_and(|(orders, _)| orders.send(order).is_ok())
+    }
+}
+
+impl Supervisor {
+    /// What the kernel enforces stays as it was at the start: Landlock's rules, the namespace, and whether the whole network
+    /// is open. So the process can open what has become readable, but can't run a program from there.
+    fn set_policy(&mut self, mut policy: Policy) {
+        policy.made_temp_folders = std::mem::take(&mut self.policy.made_temp_folders);
+        policy.hosts = self.policy.hosts.as_ref().map(|_| policy.hosts.take().unwrap_or_default());
+        self.system_roots.retain(|root| !policy.overlaps_writable(root));
+        self.network.set_hosts(policy.hosts.clone().unwrap_or_default());
+        self.journal.add_stores(&policy.journal.stores);
+        self.policy = policy;
     }
 }
 
