@@ -58,6 +58,11 @@ impl Policy {
         deepest(path, self.write.iter().chain(&self.own).chain(&self.read)) >= self.hidden_depth(path)
     }
 
+    /// Whether all is hidden but what the policy names.
+    pub fn is_isolated(&self) -> bool {
+        !self.can_read(Path::new("/"))
+    }
+
     pub fn check_write(&self, path: &Path) -> Result<(), RefusalKind> {
         let (own, write) = (deepest(path, &self.own), deepest(path, &self.write));
         let granted = own.max(write).filter(|depth| Some(*depth) >= self.hidden_depth(path));

@@ -83,6 +83,10 @@ fn file_rules(policy: &Policy) -> Vec<String> {
 
     let mut rules: Vec<_> = rules.into_iter().map(|(_, rule)| rule).collect();
     rules.extend(policy.own.iter().map(|path| under(WRITE, path)));
+    if policy.is_isolated() {
+        // The loader opens the root folder itself.
+        rules.push(r#"(allow file-read-data (literal "/"))"#.to_owned());
+    }
     let named = [&policy.write, &policy.own, &policy.read, &policy.hidden, &policy.protected, &policy.pinned];
     let mut pinned: Vec<_> = named.into_iter().flatten().flat_map(|path| path.ancestors()).collect();
     pinned.sort();

@@ -45,10 +45,10 @@ pub struct Filter {
 }
 
 impl Filter {
-    pub fn new(sockets: Sockets, has_signal_scope: bool) -> io::Result<Self> {
+    pub fn new(sockets: Sockets, has_signal_scope: bool, is_isolated: bool) -> io::Result<Self> {
         let deny = |rules, errno: c_int| compile(rules, SeccompAction::Errno(errno as u32));
         let build = || -> Result<Self, BackendError> {
-            let mut absent = deny(absent_calls(has_signal_scope), ENOSYS)?;
+            let mut absent = deny(absent_calls(has_signal_scope, is_isolated), ENOSYS)?;
             absent.splice(0..0, unknown_calls());
             let denials = vec![
                 absent,
@@ -90,6 +90,9 @@ fn supervised_calls(sockets: Sockets, has_signal_scope: bool) -> Rules {
     rules.extend(always(&[SYS_symlinkat, SYS_truncate, SYS_fchmod, SYS_fchmodat, SYS_fchown, SYS_fchownat]));
     rules.extend(always(&[SYS_ftruncate, SYS_utimensat]));
     rules.extend([(SYS_openat, vec![lacks(2, O_PATH)]), (SYS_kill, vec![(0, Ne, 0)])]);
+    rules.extend(always(&[SYS_setpriority, SYS_ioprio_set]));
+    let scheduling = [SYS_sched_setaffinity, SYS_sched_setattr, SYS_sched_setparam, SYS_sched_setscheduler];
+    rules.extend(scheduling.map(|call| (call, vec![(0, Ne, 0)])));
     #[cfg(target_arch = "x86_64")]
     {
         rules.extend(always(&[SYS_creat, SYS_mkdir, SYS_mknod, SYS_unlink, SYS_rmdir, SYS_rename, SYS_link]));
@@ -110,7 +113,7 @@ fn supervised_calls(sockets: Sockets, has_signal_scope: bool) -> Rules {
 }
 
 /// These would get round the supervisor, or reach what other processes share: System V IPC and the kernel's keyrings.
-fn absent_calls(has_signal_scope: bool) -> Rules {
+fn absent_calls(has_signal_scope: bool, is_isolated: bool) -> Rules {
     let mut rules = always(&[SYS_openat2, SYS_io_uring_setup, SYS_add_key, SYS_keyctl, SYS_request_key]);
     rules.extend(always(&[SYS_shmget, SYS_shmat, SYS_shmctl, SYS_semget, SYS_semop, SYS_semtimedop, SYS_semctl]));
     rules.extend(always(&[SYS_msgget, SYS_msgsnd, SYS_msgrcv, SYS_msgctl, SYS_mq_open, SYS_mq_unlink]));
@@ -118,6 +121,10 @@ fn absent_calls(has_signal_scope: bool) -> Rules {
     rules.extend(always(&[SYS_utime, SYS_utimes, SYS_futimesat]));
     if !has_signal_scope {
         rules.push((SYS_pidfd_send_signal, vec![]));
+    }
+    // Landlock lets a process watch any folder, which tells it the names of the files that others use there.
+    if is_isolated {
+        rules.extend(always(&[SYS_inotify_add_watch, SYS_fanotify_init]));
     }
     rules
 }

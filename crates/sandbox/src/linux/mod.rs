@@ -46,7 +46,7 @@ pub fn spawn(
         None if supervisor::can_borrow_sockets() => Sockets::OpenNetwork,
         None => Sockets::OpenNetworkWithoutUnix,
     };
-    let filter = Filter::new(sockets, rights.covers_signals)?;
+    let filter = Filter::new(sockets, rights.covers_signals, policy.is_isolated())?;
     let (ours, theirs) = UnixStream::pair()?;
     let wants_namespace = policy.hosts.as_deref().is_some_and(supervisor::wants_private_loopback);
     let has_namespace = Arc::new(AtomicBool::new(wants_namespace && supervisor::can_borrow_sockets()));

@@ -30,6 +30,7 @@ use nix::libc;
 use crate::Policy;
 
 const TESTED: ABI = ABI::V6;
+const DAC_OVERRIDE: u32 = 1 << 1;
 
 pub struct Rights {
     ruleset: RulesetCreated,
@@ -98,17 +99,28 @@ fn grant(ruleset: &mut RulesetCreated, path: &Path, access: BitFlags<AccessFs>) 
 
 /// Root keeps only its access to other users' files, which it needs in a container that has their folder mounted. Landlock
 /// sets `no_new_privs`, so that no program gets the rest back.
-fn drop_capabilities() -> io::Result<()> {
-    const VERSION_3: u32 = 0x2008_0522;
-    const DAC_OVERRIDE: u32 = 1 << 1;
-    let mut header = [VERSION_3, 0];
-    // The low words of the effective, permitted and inheritable sets, and then their high words.
-    let mut sets = [0_u32; 6];
-    // SAFETY: both arrays have the size that this version of the calls expects.
-    unsafe {
-        Errno::result(libc::syscall(libc::SYS_capget, header.as_mut_ptr(), sets.as_mut_ptr()))?;
-        sets = [sets[0] & DAC_OVERRIDE, sets[1] & DAC_OVERRIDE, 0, 0, 0, 0];
-        Errno::result(libc::syscall(libc::SYS_capset, header.as_mut_ptr(), sets.as_ptr()))?;
+fn drop_capabilities() -> nix::Result<()> {
+    let [effective, permitted, ..] = exchange_capabilities(libc::SYS_capget, [0; 6])?;
+    exchange_capabilities(libc::SYS_capset, [effective & DAC_OVERRIDE, permitted & DAC_OVERRIDE, 0, 0, 0, 0]).map(drop)
+}
+
+/// Has this thread do the work with no more capabilities than a confined process has.
+pub fn with_confined_capabilities<Value>(work: impl FnOnce() -> nix::Result<Value>) -> nix::Result<Value> {
+    let all @ [effective, low_permitted, low_inheritable, _, high_permitted, high_inheritable] =
+        exchange_capabilities(libc::SYS_capget, [0; 6])?;
+    let fewer = [effective & DAC_OVERRIDE, low_permitted, low_inheritable, 0, high_permitted, high_inheritable];
+    if fewer == all {
+        return work();
     }
-    Ok(())
+    exchange_capabilities(libc::SYS_capset, fewer)?;
+    let result = work();
+    exchange_capabilities(libc::SYS_capset, all).and(result)
+}
+
+/// The sets are the low words of the effective, permitted and inheritable capabilities, and then their high words.
+fn exchange_capabilities(call: libc::c_long, mut sets: [u32; 6]) -> nix::Result<[u32; 6]> {
+    const VERSION_3: u32 = 0x2008_0522;
+    let mut header = [VERSION_3, 0];
+    // SAFETY: both arrays have the size that this version of `capget` and `capset` expects.
+    Errno::result(unsafe { libc::syscall(call, header.as_mut_ptr(), sets.as_mut_ptr()) }).map(|_| sets)
 }

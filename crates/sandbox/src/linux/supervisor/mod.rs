@@ -11,6 +11,7 @@ mod opening;
 mod orders;
 mod paths;
 mod processes;
+mod procfs;
 mod shared_memory;
 mod terminals;
 mod unix_sockets;
@@ -118,6 +119,10 @@ impl Supervisor {
             SYS_utimensat if call.arguments[1] == 0 => self.change_times(call, descriptor()),
             SYS_utimensat => self.change_times(call, named(at(1)?, call.int(3))?),
             SYS_kill | SYS_tkill | SYS_tgkill | SYS_rt_sigqueueinfo | SYS_rt_tgsigqueueinfo => self.signal(call),
+            SYS_setpriority | SYS_ioprio_set => self.change_priority(call),
+            SYS_sched_setaffinity | SYS_sched_setattr | SYS_sched_setparam | SYS_sched_setscheduler => {
+                self.allow_if_inside(call.int(0))
+            }
             SYS_socket if call.int(0) == AF_UNIX => self.make_unix_socket(call),
             SYS_socket => self.refuse_datagrams(call),
             SYS_bind | SYS_listen | SYS_connect => match (call.number, self.unix.find(call)) {

@@ -43,6 +43,7 @@ impl Supervisor {
             return Ok(Answer::LeaveToKernel);
         }
 
+        let given = self.name_caller(call, given)?;
         let is_exclusive = flags.contains(OFlag::O_CREAT | OFlag::O_EXCL);
         match given.find(!is_exclusive && !flags.contains(OFlag::O_NOFOLLOW)) {
             Ok(_) if is_exclusive => Err(Errno::EEXIST),
@@ -79,10 +80,12 @@ impl Supervisor {
         writes: bool,
     ) -> nix::Result<Answer> {
         let (place, kind) = (&found.place, found.kind()?);
-        // Landlock keeps a process from others' files in `/proc`, and wouldn't if the supervisor opened them.
-        if !place.is_absolute() || kind == libc::S_IFLNK || fstatfs(&found.file)?.filesystem_type() == PROC_SUPER_MAGIC
-        {
+        if !place.is_absolute() || kind == libc::S_IFLNK {
             return Ok(Answer::LeaveToKernel);
+        }
+        // Landlock keeps a process from others' files in `/proc`, and wouldn't if the supervisor opened them unchecked.
+        if fstatfs(&found.file)?.filesystem_type() == PROC_SUPER_MAGIC {
+            return Ok(if !writes && self.hides_proc() { self.open_in_proc(&found, flags) } else { Answer::LeaveToKernel });
         }
         if kind == libc::S_IFCHR
             && let Some(terminal) = self.terminals.open(call, &found, flags)
@@ -160,7 +163,7 @@ impl Supervisor {
     }
 }
 
-fn opened(file: nix::Result<OwnedFd>, flags: OFlag) -> Answer {
+pub(super) fn opened(file: nix::Result<OwnedFd>, flags: OFlag) -> Answer {
     match file {
         Ok(file) => Answer::Opened { file, closes_on_exec: flags.contains(OFlag::O_CLOEXEC) },
         Err(errno) => Answer::Done(Err(errno)),

@@ -18,8 +18,8 @@ impl Supervisor {
         let is_inside = match target {
             -1 => false,
             // A group lies within one session, and a session is either wholly inside or wholly outside.
-            ..-1 => is_descendant(member_of(target.wrapping_neg()).ok_or(Errno::ESRCH)?)?,
-            _ => is_descendant(target)?,
+            ..-1 => self.is_inside(member_of(target.wrapping_neg()).ok_or(Errno::ESRCH)?)?,
+            _ => self.is_inside(target)?,
         };
         if is_inside {
             return Ok(Answer::LeaveToKernel);
@@ -31,11 +31,31 @@ impl Supervisor {
         Err(Errno::EPERM)
     }
 
+    /// The first argument says whether the second is a process, a group or a user.
+    pub(super) fn change_priority(&self, call: &Call) -> nix::Result<Answer> {
+        // `ioprio_set` numbers the three from 1.
+        let kind = call.int(0).wrapping_sub(i32::from(call.number == libc::SYS_ioprio_set));
+        match (kind as _, call.int(1)) {
+            (libc::PRIO_PROCESS | libc::PRIO_PGRP, 0) => Ok(Answer::LeaveToKernel),
+            (libc::PRIO_PROCESS, pid) => self.allow_if_inside(pid),
+            (libc::PRIO_PGRP, group) => self.allow_if_inside(member_of(group).ok_or(Errno::ESRCH)?),
+            _ => Err(Errno::EPERM),
+        }
+    }
+
+    pub(super) fn allow_if_inside(&self, pid: i32) -> nix::Result<Answer> {
+        if self.is_inside(pid)? { Ok(Answer::LeaveToKernel) } else { Err(Errno::EPERM) }
+    }
+
+    pub(super) fn is_inside(&self, pid: i32) -> nix::Result<bool> {
+        is_descendant(pid)
+    }
+
     /// Landlock refuses these files by itself, and says nothing.
     pub(super) fn note_inspection(&self, call: &Call, path: &Path) {
         let in_proc = path.to_str().and_then(|path| path.strip_prefix("/proc/")?.split_once('/'));
         if let Some((pid, "environ" | "mem")) = in_proc
-            && pid.parse().is_ok_and(|pid| is_descendant(pid) == Ok(false))
+            && pid.parse().is_ok_and(|pid| self.is_inside(pid) == Ok(false))
         {
             self.report(call, RefusalKind::Inspect, pid.to_owned());
         }
