@@ -103,7 +103,11 @@ export async function startWorkspace(given: StartOptions): Promise<Workspace> {
   const history = historyDir === undefined ? undefined : placeIn(historyDir)
   const { restore, maxMemory } = options
   const target = { rHome: r_home, rVersion: resolved_version, env, cwd, restore, history: history?.path }
-  const sandbox = await openSandbox(options.sandbox, { ...target, ...options.ownerPaths })
+  const sandbox = await openSandbox(options.sandbox, {
+    ...target,
+    chosenVariables: Object.keys(options.env ?? {}),
+    ...options.ownerPaths,
+  })
 
   let printed = ''
   const warn = (text: string) => process.emitWarning(text)

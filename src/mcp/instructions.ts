@@ -1,4 +1,4 @@
-import type { SandboxOptions } from '../sandbox/options.js'
+import { allowsPackageHosts, type SandboxOptions } from '../sandbox/options.js'
 import { describeCap } from '../worker/memory-cap.js'
 import type { TargetInfo } from './target.js'
 
@@ -43,16 +43,21 @@ function describeBounds({ sandbox, maxMemory }: Bounds): string {
   if (!sandbox) return `R has no sandbox, and runs with all of the user's rights. ${memory}`
   const also = (list: readonly string[] = []) => (list.length > 0 ? `, and also ${list.join(', ')}` : '')
   const apartFrom = (list: readonly string[] = []) => (list.length > 0 ? `, apart from ${list.join(', ')}` : '')
+  const hosts = sandbox.net || []
   return [
     'R runs in a sandbox, and so does all that it starts.',
     `It can write in tempdir() and in the working folder, unless that is the home folder or above it${also(sandbox.write)}.`,
     'Hidden files and folders there stay read-only, apart from a few such as .gitignore and .Rbuildignore. So do renv and whatever .Rprofile loads.',
-    `It can't read other R sessions' temp folders, or the hidden files of the home folder${apartFrom(sandbox.read)}.`,
-    `Variables that are named as secrets or hold one are withheld${apartFrom(sandbox.env)}.`,
-    sandbox.net?.includes('*')
+    sandbox.isolate
+      ? `It can read only the system, R, its libraries and the folders that it can write${also(sandbox.read)}.`
+      : `It can't read other R sessions' temp folders, or the hidden files of the home folder${apartFrom(sandbox.read)}.`,
+    `Variables that ${sandbox.isolate ? "R doesn't need" : 'are named as secrets or hold one'} are withheld${apartFrom(sandbox.env)}.`,
+    hosts.includes('*')
       ? 'It can reach any host.'
-      : `Of the network it reaches only CRAN and Posit's package manager${also(sandbox.net)}.`,
-    'install.packages() works, and installs into a library that is kept for this project.',
+      : allowsPackageHosts(sandbox)
+        ? `Of the network it reaches only CRAN and Posit's package manager${also(hosts)}.`
+        : `It can reach no host, not even CRAN${apartFrom(hosts)}.`,
+    `install.packages() ${allowsPackageHosts(sandbox) ? 'works, and ' : ''}installs into a library that is kept for this project.`,
     memory,
     "A reply says when the sandbox has refused something, and which flag would allow it. Only the user can add that flag, so tell them and don't look for a way round.",
   ].join(' ')

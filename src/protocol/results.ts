@@ -186,6 +186,8 @@ export interface RInfo {
 
 /** What a sandbox allows. docs/security.md has what it allows in every case. */
 export interface SandboxStatus {
+  /** Present if R reads only the system, R, its libraries and the paths below. */
+  isolate?: true
   /** The folders and files that R can write, beside its temp folder and `library`. */
   write: string[]
   /** The hidden paths that R may read. */

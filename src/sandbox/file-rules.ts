@@ -7,6 +7,7 @@ import { attempt } from '../attempt.js'
 import { sessionsFolder, userFolder } from '../discovery/folders.js'
 import { installedPaths } from '../native/addon.js'
 import { ArfError } from '../protocol/errors.js'
+import { findSoftware } from './isolation.js'
 import { codePaths, IN_XDG_FOLDERS, neededPaths } from './needs.js'
 import { expandHome, isWithin, linksIn, linksOn, realPath } from './paths.js'
 import { findProtectedPaths, INERT_NAMES, isAlwaysProtected, PROTECTED_NAMES } from './protection.js'
@@ -52,7 +53,7 @@ export interface SandboxFolders {
 
 export function findFileRules(
   place: SandboxFolders,
-  allowed: { read: readonly string[]; write: readonly string[] },
+  allowed: { read: readonly string[]; write: readonly string[]; isolate: boolean },
 ): FileRules {
   const { cwd, home, env } = place
   // `HOME` may point elsewhere than the account's folder, and a container's user may have no account at all.
@@ -73,9 +74,11 @@ export function findFileRules(
     hidden.some((folder) => isWithin(path, folder)) ||
     homes.some((folder) => path.startsWith(join(folder, '/') + '.')) ||
     path.split('/').some(isTempName)
-  const needed = [...neededPaths(env, home, place.rHome, isHidden), ...installedPaths(), ...homes].filter((path) =>
-    existsSync(path),
-  )
+  const needed = (
+    allowed.isolate
+      ? [...findSoftware(env, home, place.rHome), ...usualLibraries(home)]
+      : [...neededPaths(env, home, place.rHome, isHidden), ...installedPaths(), ...homes]
+  ).filter((path) => existsSync(path))
   if (place.restore !== undefined) needed.push(place.restore)
 
   const profiles = userProfiles(place)
@@ -95,8 +98,8 @@ export function findFileRules(
   const isInWritable = (path: string) => writable.some((folder) => isWithin(path, folder))
   const rules = {
     write: writable,
-    read: [...read.map(realPath), ...needed.map(realPath).filter(isHidden)],
-    hidden,
+    read: [...read.map(realPath), ...needed.map(realPath).filter((path) => allowed.isolate || isHidden(path))],
+    hidden: allowed.isolate ? ['/', ...hidden] : hidden,
     homes,
     tempPrefixes: TEMP_PREFIXES,
     tempParents: tempParents(place),

@@ -35,6 +35,11 @@ export function codePaths(env: NodeJS.ProcessEnv, home: string, cwd: string): st
   return written(['PATH', 'R_ENVIRON_USER', ...PATH_VARIABLES], env, home).map((path) => resolve(cwd, path))
 }
 
+/** The libraries, profiles and certificates that variables name, and renv's cache, which a project's library links to. */
+export function namedPaths(env: NodeJS.ProcessEnv, home: string): string[] {
+  return [...listed(PATH_VARIABLES, env, home), join(env.XDG_CACHE_HOME || join(home, '.cache'), 'R/renv')]
+}
+
 export function neededPaths(
   env: NodeJS.ProcessEnv,
   home: string,

@@ -5,11 +5,13 @@ import { connect } from 'node:net'
 import { type Duplex, pipeline } from 'node:stream'
 
 import { ignoreErrors, logIgnored } from '../debug.js'
-import { type Host, isAllowed, PACKAGE_HOSTS, readHost, showHost } from './hosts.js'
+import { type Host, isAllowed, readHost, showHost } from './hosts.js'
 import { readServerName } from './server-name.js'
 
 export interface ProxyOptions {
   allowed: Host[]
+  /** These can be reached on the web's own ports without being in `allowed`. */
+  packageHosts: string[]
   /** The owner's own variables, which may name a proxy that it has to go through itself. */
   env: NodeJS.ProcessEnv
   onRefusal(host: string): void
@@ -37,7 +39,7 @@ function forward(incoming: IncomingMessage, response: ServerResponse, options: P
   const url = URL.canParse(incoming.url ?? '') ? new URL(incoming.url ?? '') : undefined
   const { name, port = 80 } = (url?.protocol === 'http:' && readHost(url.host)) || {}
   if (!url || !name) return void response.writeHead(400).end()
-  if (!isAllowed(name, port, options.allowed) && !(port === 80 && PACKAGE_HOSTS.includes(name))) {
+  if (!isAllowed(name, port, options.allowed) && !(port === 80 && options.packageHosts.includes(name))) {
     options.onRefusal(showHost(name, port))
     return void response.writeHead(403).end(`arf's sandbox does not allow ${showHost(name, port)}\n`)
   }
@@ -69,7 +71,7 @@ async function tunnel(target: string, client: Duplex, head: Buffer, options: Pro
   const { name, port } = readHost(target) ?? {}
   if (!name || !port) return void client.end('HTTP/1.1 400 Bad Request\r\n\r\n')
   const isNamed = isAllowed(name, port, options.allowed)
-  if (!isNamed && !(port === 443 && PACKAGE_HOSTS.includes(name))) {
+  if (!isNamed && !(port === 443 && options.packageHosts.includes(name))) {
     options.onRefusal(showHost(name, port))
     return void client.end('HTTP/1.1 403 Forbidden\r\n\r\n')
   }

@@ -9,7 +9,8 @@ import { RefCount } from '../ref-count.js'
 import { makeStore, prepareEnvironment, REPLACED } from './environment.js'
 import { DEVICES, type FileRules, findFileRules, STORE_PREFIX } from './file-rules.js'
 import { type Host, PACKAGE_HOSTS, readAllowedHosts } from './hosts.js'
-import type { SandboxOptions } from './options.js'
+import { isNeededVariable, isolateVariables } from './isolation.js'
+import { allowsPackageHosts, type SandboxOptions } from './options.js'
 import { realPath } from './paths.js'
 import { openProxyPort, type ProxyPort } from './proxy-port.js'
 import { cannotConfine, explain, type Explanation, type Refusal } from './refusals.js'
@@ -24,6 +25,8 @@ export interface SandboxTarget {
   rHome: string
   rVersion: string | null
   env: NodeJS.ProcessEnv
+  /** The variables that were set for this R in particular. An isolated R gets them, unless they are secrets. */
+  chosenVariables?: string[]
   cwd?: string
   /** The path of its history. */
   history?: string
@@ -48,6 +51,8 @@ export class Sandbox {
   readonly listeners = new Set<RefusalListener>()
   readonly #options: Required<SandboxOptions>
   readonly #hosts: Host[] | undefined
+  readonly #packageHosts: string[]
+  readonly #home: string
   readonly #rules: FileRules
   /** The variables that an unconfined R would have, without those of a project's `.Renviron`. */
   readonly #usersEnv: NodeJS.ProcessEnv
@@ -63,8 +68,8 @@ export class Sandbox {
     if (process.platform === 'win32') throw new ArfError('STARTUP_FAILED', cannotConfine('Windows has no sandbox'))
     const sandbox = new Sandbox(options, target)
     const onRefusal = (host: string) => sandbox.tell({ kind: 'Connect', subject: host })
-    if (sandbox.#hosts)
-      sandbox.#proxy = await openProxyPort({ allowed: sandbox.#hosts, env: sandbox.#usersEnv, onRefusal })
+    const [allowed, packageHosts] = [sandbox.#hosts, sandbox.#packageHosts]
+    if (allowed) sandbox.#proxy = await openProxyPort({ allowed, packageHosts, env: sandbox.#usersEnv, onRefusal })
     return sandbox
   }
 
@@ -72,14 +77,22 @@ export class Sandbox {
     const { env, rHome, history, restore, outputFolder, ownersFiles = [] } = target
     const [cwd, home] = [realPath(resolve(target.cwd ?? '.')), resolve(env.HOME || homedir())]
     this.#options = options
-    this.#hosts = readAllowedHosts(options.net)
+    this.#hosts = readAllowedHosts(options.net || [])
+    this.#packageHosts = allowsPackageHosts(options) ? PACKAGE_HOSTS : []
+    this.#home = home
 
     const { path: renviron, settings, isTrusted } = readRenviron(env, cwd, home)
     const variables = Object.entries(env).flatMap(([name, value]) => (value === undefined ? [] : [{ name, value }]))
     const secrets = findSecrets([...variables, ...settings])
     const isSecret = (setting: RenvironSetting) => secrets.has(setting)
-    const isReplaced = ({ name }: RenvironSetting) => REPLACED.test(name) || (this.#hosts && PROXY_VARIABLE.test(name))
-    const isWithheld = (setting: RenvironSetting) => isSecret(setting) && !options.env.includes(setting.name)
+    const isReplaced = ({ name }: RenvironSetting) =>
+      REPLACED.test(name) || (options.isolate && name === 'HOME') || (this.#hosts && PROXY_VARIABLE.test(name))
+    const isOwn = (setting: RenvironSetting) =>
+      target.chosenVariables?.includes(setting.name) || (!isTrusted && settings.includes(setting))
+    const isNeedless = (setting: RenvironSetting) =>
+      options.isolate && !isNeededVariable(setting.name) && !isOwn(setting)
+    const isWithheld = (setting: RenvironSetting) =>
+      (isSecret(setting) || isNeedless(setting)) && !options.env.includes(setting.name)
     const isKept = (setting: RenvironSetting) => !isReplaced(setting) && !isWithheld(setting)
     const projectEnv = applySettings(env, settings)
     this.#usersEnv = isTrusted ? projectEnv : env
@@ -106,9 +119,10 @@ export class Sandbox {
 
   get status(): SandboxStatus {
     return {
+      ...(this.#options.isolate && { isolate: true }),
       write: [...this.#rules.write],
       read: [...this.#options.read],
-      net: this.#hosts ? [...PACKAGE_HOSTS, ...this.#options.net] : ['*'],
+      net: this.#hosts ? [...this.#packageHosts, ...(this.#options.net || [])] : ['*'],
       env: [...this.#options.env],
       withheld: [...this.#withheld],
       library: this.#store === undefined ? null : join(this.#store, 'library'),
@@ -136,8 +150,10 @@ export class Sandbox {
     const store = this.#store ?? tempRoot
     const proxy = this.#proxy && { name: '127.0.0.1', port: this.#proxy.port }
     const given = Object.fromEntries(this.#variables.map(({ name, value }) => [name, value]))
+    const readable = [...this.#rules.read, ...this.#rules.write]
+    const variables = this.#options.isolate ? isolateVariables(given, { home: this.#home, store, readable }) : given
     const env = prepareEnvironment({
-      variables: { ...given, ...this.#standIns },
+      variables: { ...variables, ...this.#standIns },
       settings: this.#settings,
       store,
       tempRoot,

@@ -1,7 +1,7 @@
 import { Command, Option } from 'clipanion'
 
 import { memoryOption, recoverOption } from '../options.js'
-import { allowOption } from './sandbox-flags.js'
+import { allowOption, isolateOption, netOption } from './sandbox-flags.js'
 import { StartingCommand } from './start-base.js'
 
 export class HeadlessCommand extends StartingCommand {
@@ -21,6 +21,8 @@ export class HeadlessCommand extends StartingCommand {
   logFile = Option.String('--log-file', { description: "Append arf's messages and R's stderr to this file" })
   recover = recoverOption(false)
   sandbox = Option.Boolean('--sandbox', { description: "Confine R's files, network and signals" })
+  isolate = isolateOption()
+  net = netOption()
   allowRead = allowOption('read')
   allowWrite = allowOption('write')
   allowNet = allowOption('net')

@@ -17,7 +17,7 @@ import {
   restoreOption,
   vanillaOption,
 } from '../options.js'
-import { allowOption, readSandboxFlags } from './sandbox-flags.js'
+import { allowOption, firstSandboxFlag, isolateOption, netOption, readSandboxFlags } from './sandbox-flags.js'
 import { ChoosingCommand } from './start-base.js'
 
 /** Clients commonly give up on a call after 60 s. */
@@ -49,6 +49,8 @@ export class McpCommand extends ChoosingCommand {
   sandbox = Option.Boolean('--sandbox', {
     description: "Confine R's files, network and signals. --no-sandbox turns that off",
   })
+  isolate = isolateOption()
+  net = netOption()
   allowRead = allowOption('read')
   allowWrite = allowOption('write')
   allowNet = allowOption('net')
@@ -84,7 +86,7 @@ export class McpCommand extends ChoosingCommand {
     const forOwnR = {
       '--restore-from': this.restoreFrom !== undefined,
       '--max-memory': this.maxMemory !== undefined,
-      'The sandbox': this.sandbox === true || Object.values(sandbox).some((list: string[]) => list.length > 0),
+      'The sandbox': this.sandbox === true || firstSandboxFlag(this) !== undefined,
     }
     const [misplaced] = Object.entries(forOwnR).find(([, isGiven]) => isGiven && chosen.length > 0) ?? []
     if (misplaced) throw new UsageError(`${misplaced} is for an R that arf mcp starts itself.`)

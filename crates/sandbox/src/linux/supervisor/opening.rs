@@ -85,7 +85,11 @@ impl Supervisor {
         }
         // Landlock keeps a process from others' files in `/proc`, and wouldn't if the supervisor opened them unchecked.
         if fstatfs(&found.file)?.filesystem_type() == PROC_SUPER_MAGIC {
-            return Ok(if !writes && self.hides_proc() { self.open_in_proc(&found, flags) } else { Answer::LeaveToKernel });
+            return Ok(if !writes && self.hides_proc() {
+                self.open_in_proc(&found, flags)
+            } else {
+                Answer::LeaveToKernel
+            });
         }
         if kind == libc::S_IFCHR
             && let Some(terminal) = self.terminals.open(call, &found, flags)
