@@ -90,6 +90,28 @@ test("Codex's own timeout leaves the code running", async (t) => {
   t.regex(seen(waited), /: done]\nfinished\n/)
 })
 
+// With full access Codex accepts a form that has no fields, and with a reviewer a model answers for the person.
+for (const [mode, flags] of Object.entries({
+  'by default': [],
+  'with full access': ['--dangerously-bypass-approvals-and-sandbox'],
+  'with a reviewer': ['--approve-for-me'],
+  'on request': ['-c', 'approval_policy="on-request"'],
+})) {
+  test(`Codex with no person present widens nothing (${mode})`, async (t) => {
+    const scratch = new Scratch(t)
+    scratch.write('data/old.txt', '')
+    const write = call('r_eval', { code: 'writeLines("x", "../data/new.txt")' })
+    const model = await mockModel(t, [write, write])
+    scratch.write('home/.codex/config.toml', settingsFor(model))
+    await install(scratch, 'codex', '--', ...rHomeArgs)
+    t.like(await scratch.run(codex, ['exec', '--skip-git-repo-check', ...codexFlags, ...flags, 'Write']), { code: 0 })
+    const [first, second] = model.requests.at(-1).input.filter(({ type }) => type === 'function_call_output')
+    t.regex(seen(first), /was asked for and not given/)
+    t.regex(seen(second), /The sandbox refused to write/)
+    t.deepEqual([model.requests.length, scratch.has('data/new.txt')], [3, false])
+  })
+}
+
 test('install adds one entry, and keeps the rest of a file as it was', async (t) => {
   const scratch = new Scratch(t)
   const before =

@@ -12,6 +12,7 @@ import {
   type Prompt,
   type RunOptions,
   type SandboxOptions,
+  type SandboxRequest,
   type Session,
   type SetOptions,
   type StartOptions,
@@ -45,7 +46,17 @@ type<StartOptions>().is<{
   maxMemory?: number
   onIdleOutput?(output: TextOutput): void
 }>()
-type<SandboxOptions>().is<{ [List in 'read' | 'write' | 'net' | 'env']?: readonly string[] }>()
+type<Omit<SandboxOptions, 'ask'>>().is<{
+  isolate?: boolean
+  read?: readonly string[]
+  write?: readonly string[]
+  net?: readonly string[] | false
+  env?: readonly string[]
+}>()
+type<SandboxOptions['ask']>().is<
+  ((request: SandboxRequest) => boolean | undefined | Promise<boolean | undefined>) | false | undefined
+>()
+type<SandboxRequest>().is<{ kind: 'read' | 'write' | 'net' | 'env'; target: string; question: string }>()
 type<ConnectOptions>().is<{
   pid?: number
   socket?: string

@@ -1,6 +1,7 @@
 import { type Deferred, deferred } from '../deferred.js'
 import { ArfError } from '../protocol/errors.js'
 import type { SandboxStatus, Transcript } from '../protocol/results.js'
+import type { Allowance } from '../sandbox/refusals.js'
 import type { Prompt, Drain } from '../worker/listeners.js'
 import type { Operation } from '../workspace/operations/operation.js'
 import type { RequestOptions } from '../workspace/request-options.js'
@@ -16,6 +17,7 @@ export interface WorkspaceHandle {
   readonly pid: number | undefined
   readonly sandbox: SandboxStatus | undefined
   run<Params, Value>(operation: Operation<Params, Value>, params: Params, options: RequestOptions): Cancellable<Value>
+  askToAllow?(refused: Allowance[]): Promise<string> | undefined
   interrupt(): Promise<boolean> | boolean
   readTranscript(query: TranscriptQuery): Promise<Transcript>
   releaseCheckpoint(id: string): Promise<unknown>
@@ -23,12 +25,14 @@ export interface WorkspaceHandle {
   close(cause: string): Promise<void>
 }
 
-type Cancellable<Value> = Pick<Request<Value>, 'result'> & { cancel(): void }
+type Cancellable<Value> = Pick<Request<Value>, 'result'> & { cancel(): void; output?: { refused: Allowance[] } }
 
 /** A request with the API's signal and callbacks. The workspace enforces its timeout. */
 export class ApiRequest<Value> {
+  readonly #workspace: WorkspaceHandle
   readonly #options: EvalOptions
   readonly #request: Cancellable<Value>
+  readonly #mayAsk: boolean
   readonly #startedTick = performance.now()
   #stop: { by: 'signal' | 'close' | 'callback'; reason?: unknown } | undefined
   #onStop: (() => void) | undefined
@@ -50,6 +54,8 @@ export class ApiRequest<Value> {
     }
 
     const { runsUserCode, takesCode } = operation
+    this.#workspace = workspace
+    this.#mayAsk = runsUserCode
     this.#options = options
     this.#request = workspace.run(operation, params, {
       timeoutMs: timeout === Infinity ? undefined : timeout,
@@ -73,6 +79,8 @@ export class ApiRequest<Value> {
     signal?.addEventListener('abort', onAbort)
     try {
       const reply = await this.#request.result.finally(() => this.#waitForDelivery())
+      if (this.#mayAsk && this.#request.output?.refused.length)
+        await this.#askToAllow(this.#request.output.refused, reply)
       if (this.#stop?.by === 'callback') throw this.#stop.reason
       return reply
     } catch (thrown) {
@@ -93,6 +101,25 @@ export class ApiRequest<Value> {
     this.#stop = { by, reason }
     this.#request.cancel()
     this.#onStop?.()
+  }
+
+  /** Adds the outcome to the reply, after the refusal. An answer that comes too late for this call still takes effect. */
+  async #askToAllow(refused: Allowance[], { details }: Reply<Value>): Promise<void> {
+    if (this.#stop) return
+    if (this.#options.onRefused) return this.#options.onRefused(refused)
+    const tell = async (sentence: string) => {
+      if (this.#isOver) return
+      if (details.condition) {
+        details.error = details.condition.message += `\n${sentence}`
+        return
+      }
+      const output = { type: 'stderr', text: `${sentence}\n` } as const
+      details.stderr += output.text
+      details.outputs.push(output)
+      await this.#options.onOutput?.(output)
+    }
+    void this.#deliver(() => this.#workspace.askToAllow?.(refused)?.then(tell))
+    await this.#waitForDelivery()
   }
 
   /** A callback that never settles can't hold the call past a stop or its timeout. */

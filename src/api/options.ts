@@ -23,7 +23,7 @@ const names = {
   plot: ['format', 'width', 'height', 'resolution', 'saved', 'drafts'],
 }
 /** arf's own front ends pass these too. */
-const INTERNAL = ['continues', 'keepRedraws', 'ownerPaths']
+const INTERNAL = ['continues', 'keepRedraws', 'onRefused', 'ownerPaths']
 
 export function assertOptions(kind: keyof typeof names, options: unknown): void {
   if (typeof options !== 'object' || options === null || Array.isArray(options))

@@ -1,4 +1,5 @@
 import type { Changes, Output, Plot, PlotOptions, SandboxStatus, TextOutput } from '../protocol/results.js'
+import type { Allowance } from '../sandbox/refusals.js'
 import type { Prompt } from '../worker/listeners.js'
 
 export type {
@@ -44,6 +45,8 @@ export interface EvalOptions extends RunOptions {
   visible?: boolean
   /** @internal The text keeps the escapes that redraw a line, for a front end that applies them. */
   keepRedraws?: boolean
+  /** @internal Gets what the reply says that the sandbox refused, for a front end that asks the person itself. */
+  onRefused?(allowances: Allowance[]): void
 }
 
 export interface EvalResult {

@@ -59,6 +59,6 @@ function describeBounds({ sandbox, maxMemory }: Bounds): string {
         : `It can reach no host, not even CRAN${apartFrom(hosts)}.`,
     `install.packages() ${allowsPackageHosts(sandbox) ? 'works, and ' : ''}installs into a library that is kept for this project.`,
     memory,
-    "A reply says when the sandbox has refused something, and which flag would allow it. Only the user can add that flag, so tell them and don't look for a way round.",
+    "A reply says when the sandbox has refused something, and which flag would allow it. If the client can, the user is then asked, and the reply says whether you may try again. Otherwise only the user can add that flag, so tell them and don't look for a way round.",
   ].join(' ')
 }

@@ -3,6 +3,7 @@ import type { Session } from '../api/session.js'
 import type { Changes, Plot, PlotOptions, Prompt } from '../api/types.js'
 import { createLog } from '../debug.js'
 import { type Deferred, deferred } from '../deferred.js'
+import type { Allowance } from '../sandbox/refusals.js'
 import { stripEscapes } from '../workspace/output/text.js'
 import { statusOf } from './failure.js'
 import type { Spool } from './spool.js'
@@ -47,6 +48,8 @@ export class Job {
   prompt: (Prompt & { isReported: boolean; answer: Deferred<string> }) | undefined
   /** Whether a reply has explained the debugger. */
   isDebuggerKnown = false
+  /** What the sandbox refused, until a call has considered asking the person for it. */
+  readonly refused: Allowance[] = []
   readonly order: Order
   readonly #onChange: () => void
   readonly #controller = new AbortController()
@@ -100,6 +103,7 @@ export class Job {
         keepRedraws: true,
         onOutput: ({ text }) => this.output.add(text),
         onPlot: (plot) => this.addPlot(plot),
+        onRefused: (allowances) => this.refused.push(...allowances),
         onInput: (prompt) => this.#ask(prompt),
       })
       this.#end({ changes, inBrowser })

@@ -29,7 +29,7 @@ export async function present(report: Report): Promise<ToolReply> {
 }
 
 /** What arf says is in square brackets, on lines of its own. */
-function textOf({ status, parts, queued, dropped, note }: Report, imageNotes: string[]): string {
+function textOf({ status, parts, queued, dropped, note, permissions = [] }: Report, imageNotes: string[]): string {
   const plots = parts.flatMap((part) => part.plots)
   const unshown = plots.slice(0, -MOST_IMAGES)
   const isLabelled = parts.some(({ source }) => source !== 'call')
@@ -40,6 +40,7 @@ function textOf({ status, parts, queued, dropped, note }: Report, imageNotes: st
   for (const { code, cause } of dropped)
     lines.push(`[\`${code}\` was dropped and never ran, because ${dropCauses[cause]}.]`)
   for (const code of queued) lines.push(`[\`${code}\` is queued. It runs only if the code before it succeeds.]`)
+  for (const sentence of permissions) lines.push(`[${sentence}]`)
 
   // The commonest reply, the output of code that simply ran, is left as a console would show it.
   const isPlain = status === 'done' && !note && !isLabelled && dropped.length === 0

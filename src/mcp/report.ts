@@ -23,6 +23,8 @@ export interface Report {
   dropped: { code: string; cause: DropCause }[]
   error?: Failure
   prompt?: string
+  /** What came of asking the person to widen the sandbox. */
+  permissions?: string[]
   /** What to do next. */
   note?: string
 }

@@ -36,7 +36,7 @@ export class Target {
   clientName: string | undefined
   readonly #onIdleOutput: (output: TextOutput) => void
   readonly #choice: TargetChoice
-  readonly #outputFolder: string
+  readonly #forSandbox: StartOptions['ownerPaths']
   /** The last R of our own that was started, unless it was in the wrong folder. */
   #previous: Session | undefined
   #found: Promise<TargetInfo> | undefined
@@ -45,8 +45,12 @@ export class Target {
   #session: Promise<Session> | undefined
 
   /** An R of our own starts at once if its folder is likely to be right. `onIdleOutput` gets what it prints between calls. */
-  constructor(choice: TargetChoice, onIdleOutput: (output: TextOutput) => void, outputFolder: string) {
-    this.#outputFolder = outputFolder
+  constructor(
+    choice: TargetChoice,
+    onIdleOutput: (output: TextOutput) => void,
+    forSandbox: StartOptions['ownerPaths'],
+  ) {
+    this.#forSandbox = forSandbox
     this.#choice = choice
     this.#onIdleOutput = onIdleOutput
     this.#isFolderGuessed = 'findR' in choice && choice.project.isLikely
@@ -148,7 +152,7 @@ export class Target {
     const finding = choice.findR()
     this.#found = finding
     const { foundVersion: _, ...options } = await finding
-    options.ownerPaths = { ...options.ownerPaths, outputFolder: this.#outputFolder }
+    options.ownerPaths = { ...options.ownerPaths, ...this.#forSandbox }
     // The model is told that any later R is empty.
     const continues = this.#previous
     const restore = continues ? undefined : options.restore

@@ -1,4 +1,9 @@
-import { CLIENT_INFO_META_KEY, type McpServer, type ServerContext } from '@modelcontextprotocol/server'
+import {
+  CLIENT_INFO_META_KEY,
+  type InputRequiredResult,
+  type McpServer,
+  type ServerContext,
+} from '@modelcontextprotocol/server'
 import * as z from 'zod'
 
 import type { PlotOptions } from '../api/types.js'
@@ -7,6 +12,7 @@ import { listSessions } from '../discovery/session-files.js'
 import { limits } from '../protocol/limits.js'
 import * as operations from '../workspace/operations/public.js'
 import { plotStyle } from '../workspace/plot-style.js'
+import { Elicitation } from './elicitation.js'
 import { describe, statusOf } from './failure.js'
 import { listObjects, MOST_OBJECTS } from './listing.js'
 import { present } from './present.js'
@@ -27,10 +33,12 @@ export function registerTools(server: McpServer, bench: Workbench): void {
     return readCaller(context)
   }
   const roots = project && !project.isGiven ? new Roots(server, (folders) => bench.setRoots(folders)) : undefined
-  const answer = async (context: ServerContext, work: () => Promise<ToolReply>) => {
+  const elicitation = new Elicitation(server)
+  const answer = async (context: ServerContext, work: () => Promise<ToolReply | InputRequiredResult>) => {
     const question = await roots?.learn(context)
     if (question) return question
     const reply = await work().catch(replyToFailure)
+    if ('resultType' in reply) return reply
     const folder = context.mcpReq.signal.aborted ? undefined : project?.takeMove()
     const news = folder === undefined ? '' : `[R's working folder is now ${folder}.]\n`
     return bench.budget.toResult({ ...reply, text: news + reply.text })
@@ -57,8 +65,10 @@ export function registerTools(server: McpServer, bench: Workbench): void {
       annotations: { readOnlyHint: false, destructiveHint: true, idempotentHint: false, openWorldHint: true },
     },
     ({ code, wait_ms, width, height }, context) =>
-      answer(context, async () =>
-        present(await bench.eval({ code, plot: plotOf(width, height) }, callerOf(context), wait_ms)),
+      answer(context, () =>
+        elicitation.during(context, callerOf(context), async (caller) =>
+          present(await bench.eval({ code, plot: plotOf(width, height) }, caller, wait_ms)),
+        ),
       ),
   )
 

@@ -2,10 +2,12 @@ import { ArfError } from '../protocol/errors.js'
 import { limits } from '../protocol/limits.js'
 import type { Session } from '../api/session.js'
 import type { RedoResult, Transcript, TranscriptQuery, UndoResult } from '../api/types.js'
+import type { Ask } from '../sandbox/options.js'
 import type { Operation } from '../workspace/operations/operation.js'
 import { isStop } from './cancellation.js'
 import { describe, isUndoableExit, statusOf } from './failure.js'
 import type { Job, Order } from './job.js'
+import { Permissions } from './permission.js'
 import type { Project } from './project.js'
 import { JobQueue } from './queue.js'
 import { type Report, reportOn } from './report.js'
@@ -26,6 +28,10 @@ export interface WorkbenchOptions {
 export interface Caller {
   signal: AbortSignal
   onProgress?(lastLine: string): void
+  /** Asks the person whether to widen the sandbox, if the client can. */
+  ask?: Ask
+  /** The call continues one that was cut off to ask a question, so its code has been dealt with. */
+  isRepeat?: boolean
 }
 
 /** Keeps track of code across tool calls, so that what becomes of each piece, and all of its output, is reported once. */
@@ -39,6 +45,7 @@ export class Workbench {
     () => this.#target.session(),
     () => this.#notify(),
   )
+  readonly #permissions = new Permissions(() => this.#notify())
   readonly #watchers = new Set<() => void>()
   /**
    * The code of each call that the client gave up on, until a reply has told of its job. The model saw that call fail,
@@ -50,7 +57,10 @@ export class Workbench {
     this.#options = options
     this.budget = new ReplyBudget(options.outputChars, this.#folder)
     this.#idleOutput = this.#spool()
-    this.#target = new Target(choice, ({ text }) => this.#idleOutput.add(text), this.#folder.path)
+    this.#target = new Target(choice, ({ text }) => this.#idleOutput.add(text), {
+      outputFolder: this.#folder.path,
+      questions: this.#permissions.questions,
+    })
   }
 
   get isOwn(): boolean {
@@ -82,12 +92,17 @@ export class Workbench {
   async eval(order: Order, caller: Caller, waitMs = Infinity): Promise<Report> {
     caller.signal.throwIfAborted()
     const { code } = order
+    const { isRepeat } = caller
+    const deadline = performance.now() + Math.min(waitMs, this.#options.waitMs)
     const retried = this.#unattended().find((job) => this.#abandonedCalls.get(job) === code && job.status !== 'dropped')
     // To the debugger a blank line means a step, which a model that only wants to wait doesn't intend.
-    const asking = this.#queue.jobs.find(({ prompt }) => prompt?.isReported && (!prompt.isCode || code.trim() !== ''))
+    const asking = this.#queue.jobs.find(
+      ({ prompt }) => !isRepeat && prompt?.isReported && (!prompt.isCode || code.trim() !== ''),
+    )
     const isCodeTakenAsText = asking?.prompt?.isCode === false && code.trim() !== ''
     asking?.answer(code)
-    const sent = asking || code.trim() === '' ? undefined : (retried ?? this.#queue.submit(order, this.#spool()))
+    const submit = () => (isRepeat ? undefined : this.#queue.submit(order, this.#spool()))
+    const sent = asking || code.trim() === '' ? undefined : (retried ?? submit())
     const own = sent ?? asking
     const mine = sent ? [sent] : this.#unattended()
     // A call that only waits has started nothing, so cancelling it stops nothing.
@@ -97,11 +112,20 @@ export class Workbench {
       else this.#abandonedCalls.set(own, code)
     }
     caller.signal.addEventListener('abort', cancel)
-    await this.#attend(mine, Math.min(waitMs, this.#options.waitMs), caller)
+    await this.#attend(mine, deadline - performance.now(), caller)
+    // New code that was not refused has no need to wait for an answer that an earlier call asked for.
+    if (this.#askAbout(mine, caller) || !own || own === retried)
+      await this.#waitUntil(
+        () => !this.#permissions.isAsking || mine.some((job) => !job.ending),
+        deadline - performance.now(),
+        caller,
+      )
     caller.signal.removeEventListener('abort', cancel)
 
     const report = this.#report(mine, caller, own)
-    if (retried && retried === sent)
+    if (isRepeat && !own && code.trim() !== '')
+      return withNote(report, 'Another reply has reported on this code. It was not run again.')
+    if (retried && retried === sent && !isRepeat)
       return withNote(report, 'This reports on the same code from the call that was cut off. It was not run again.')
     if (!sent && !asking && report.status === 'done' && this.#queue.jobs.some((job) => !job.ending))
       return { ...report, status: 'running', note: 'Another call is waiting for the code that is running.' }
@@ -205,11 +229,22 @@ export class Workbench {
     return this.#queue.jobs.filter((job) => !job.isAttended)
   }
 
+  /** Asks the person about what the sandbox refused the code that the call will report on. Returns whether it has asked. */
+  #askAbout(mine: Job[], { ask, signal }: Caller): boolean {
+    if (!ask || signal.aborted) return false
+    const refused = [...mine, ...this.#unattended()].flatMap((job) => job.refused.splice(0))
+    return this.#permissions.raise(refused, ask)
+  }
+
   /** Waits until the `awaited` jobs have ended, R needs an answer, the time is up or the call is cancelled. */
-  async #attend(mine: Job[], limitMs: number, { signal, onProgress }: Caller, awaited = mine): Promise<void> {
+  async #attend(mine: Job[], limitMs: number, caller: Caller, awaited = mine): Promise<void> {
     for (const job of mine) job.isAttended = true
     const isOver = () =>
-      signal.aborted || awaited.every((job) => job.ending) || [...mine, ...this.#unattended()].some((job) => job.prompt)
+      awaited.every((job) => job.ending) || [...mine, ...this.#unattended()].some((job) => job.prompt)
+    await this.#waitUntil(isOver, limitMs, caller)
+  }
+
+  async #waitUntil(isOver: () => boolean, limitMs: number, { signal, onProgress }: Caller): Promise<void> {
     const lastLine = () => this.#queue.jobs.find((job) => !job.ending)?.output.lastLine ?? ''
     await new Promise<void>((resolve) => {
       const end = () => {
@@ -219,8 +254,8 @@ export class Workbench {
         signal.removeEventListener('abort', end)
         resolve()
       }
-      const watch = () => isOver() && end()
-      const limit = setTimeout(end, limitMs)
+      const watch = () => (signal.aborted || isOver()) && end()
+      const limit = setTimeout(end, Math.max(limitMs, 0))
       const progress = onProgress && setInterval(() => onProgress(lastLine()), PROGRESS_MS)
       this.#watchers.add(watch)
       signal.addEventListener('abort', end)
@@ -245,6 +280,8 @@ export class Workbench {
     const reported = this.#queue.collect(due)
     for (const job of reported) this.#abandonedCalls.delete(job)
     const report = reportOn(reported, this.#idleOutput, own)
+    const permissions = this.#permissions.takeNews()
+    if (permissions.length > 0) report.permissions = permissions
     if (report.status === 'running' && !this.isOwn && report.parts.every(({ output }) => !output))
       return withNote(
         report,

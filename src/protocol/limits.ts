@@ -34,6 +34,9 @@ export const limits = {
   /** How many changes to files are recorded for one step, and for how many steps since a checkpoint. */
   fileChanges: 100_000,
   changeSets: 1000,
+  /** How long an MCP client's user gets to answer a question, and how many questions in a row may go without a yes. */
+  questionMs: 600_000,
+  fruitlessQuestions: 3,
   plotPixels: 10_000,
   /** What R accepts for `options(width)`. */
   leastWidth: 10,

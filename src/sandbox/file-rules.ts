@@ -112,6 +112,15 @@ export function findFileRules(
   return rules
 }
 
+/** Adds a path that is free of links to the writable ones, with the protections that it would have had from the start. */
+export function addWritable(rules: FileRules, path: string, place: SandboxFolders): void {
+  const write = [...rules.write, path].filter((each) => existsSync(each))
+  const wider = findFileRules(place, { read: [], write, isolate: false })
+  rules.write.push(path)
+  rules.protected = [...new Set([...rules.protected, ...wider.protected])]
+  rules.pinned = [...new Set([...rules.pinned, ...wider.pinned])]
+}
+
 /** The profiles that R would run in a folder that has none of its own, and those that variables choose. */
 function userProfiles({ cwd, env, home, projectEnv }: SandboxFolders): string[] {
   const chosen = [env, projectEnv].flatMap(({ R_PROFILE, R_PROFILE_USER }) => [R_PROFILE, R_PROFILE_USER])
@@ -125,7 +134,7 @@ function tempParents({ cwd, env, projectEnv }: SandboxFolders): string[] {
 }
 
 /** The same test as `is_temp_name` in `crates/sandbox/src/policy.rs`. */
-function isTempName(name: string): boolean {
+export function isTempName(name: string): boolean {
   return TEMP_PREFIXES.some(
     (prefix) => name.startsWith(prefix) && /^([a-z\d]{6}){1,2}$/i.test(name.slice(prefix.length)),
   )

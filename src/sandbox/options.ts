@@ -1,6 +1,18 @@
 import { ArfError } from '../protocol/errors.js'
 import { readAllowedHosts } from './hosts.js'
 
+/** Something that the sandbox has refused, and that could be allowed for the rest of the session. */
+export interface SandboxRequest {
+  kind: 'read' | 'write' | 'net' | 'env'
+  /** An absolute path with no links in it, `HOST:PORT`, or a variable's name. R chose it, so it can hold any character. */
+  target: string
+  /** A question for a person, in which the target is inert in a terminal and in Markdown. */
+  question: string
+}
+
+/** True allows it, and false is a no that is remembered. Undefined means that no one answered. */
+export type Ask = (request: SandboxRequest) => boolean | undefined | Promise<boolean | undefined>
+
 /** How a sandbox differs from the defaults. Relative paths start at the session's working folder. */
 export interface SandboxOptions {
   /** R reads only the system, R, its libraries and its own folders. Other files, hosts and variables must be listed. */
@@ -13,24 +25,28 @@ export interface SandboxOptions {
   net?: readonly string[] | false
   /** Variables that R gets even though they are named as secrets. */
   env?: readonly string[]
+  /** Decides whether to allow more, when code has been refused. The call that was refused waits for the answer. */
+  ask?: Ask | false
 }
 
 /** It throws for anything unknown, since a misspelt option must not pass for one that is in force. */
 export function checkSandboxOptions(given: true | SandboxOptions): Required<SandboxOptions> {
-  const options = { isolate: false, read: [], write: [], net: [], env: [] }
+  const options = { isolate: false, read: [], write: [], net: [], env: [], ask: false as const }
   if (given === true) return options
   if (typeof given !== 'object' || given === null || Array.isArray(given))
     throw new ArfError(
       'INVALID_PARAMS',
-      'sandbox must be true, false, or an object of isolate, read, write, net and env',
+      'sandbox must be true, false, or an object of isolate, read, write, net, env and ask',
     )
   for (const [name, list] of Object.entries(given)) {
     if (!Object.hasOwn(options, name))
-      throw new ArfError('INVALID_PARAMS', `sandbox has no option ${name}, only isolate, read, write, net and env`)
+      throw new ArfError('INVALID_PARAMS', `sandbox has no option ${name}, only isolate, read, write, net, env and ask`)
     if (list === undefined) continue
     if (name === 'isolate' && typeof list !== 'boolean')
       throw new ArfError('INVALID_PARAMS', `sandbox.isolate must be true or false, not ${JSON.stringify(list)}`)
-    if (name === 'isolate' || (name === 'net' && list === false)) {
+    if (name === 'ask' && list !== false && typeof list !== 'function')
+      throw new ArfError('INVALID_PARAMS', `sandbox.ask must be a function, not ${typeof list}`)
+    if (name === 'isolate' || name === 'ask' || (name === 'net' && list === false)) {
       Object.assign(options, { [name]: list })
       continue
     }

@@ -17,6 +17,8 @@ export interface Allowance {
   kind: 'read' | 'write' | 'net' | 'env'
   /** An absolute path, `HOST:PORT`, or a variable's name. A path that is to be written may have to be made first. */
   target: string
+  /** What was refused, which for a write may be a file in the target. */
+  subject?: string
 }
 
 export interface Explanation {

@@ -7,13 +7,15 @@ import { limits } from '../protocol/limits.js'
 import type { SandboxStatus } from '../protocol/results.js'
 import { RefCount } from '../ref-count.js'
 import { makeStore, prepareEnvironment, REPLACED } from './environment.js'
-import { DEVICES, type FileRules, findFileRules, STORE_PREFIX } from './file-rules.js'
+import { addWritable, DEVICES, type FileRules, findFileRules, type SandboxFolders, STORE_PREFIX } from './file-rules.js'
 import { type Host, PACKAGE_HOSTS, readAllowedHosts } from './hosts.js'
 import { isNeededVariable, isolateVariables } from './isolation.js'
+import { mayOfferHost, mayOfferRead, mayOfferWrite } from './offers.js'
 import { allowsPackageHosts, type SandboxOptions } from './options.js'
 import { realPath } from './paths.js'
 import { openProxyPort, type ProxyPort } from './proxy-port.js'
-import { cannotConfine, explain, type Explanation, type Refusal } from './refusals.js'
+import { Questions } from './questions.js'
+import { type Allowance, cannotConfine, explain, type Explanation, type Refusal } from './refusals.js'
 import { applySettings, findSecrets, readRenviron, type RenvironSetting, standInsFor } from './variables.js'
 
 const PROXY_VARIABLE = /^(https?|ftp|all|no)_proxy$/i
@@ -36,6 +38,13 @@ export interface SandboxTarget {
   outputFolder?: string
   /** The config, and any other file that the owner reads or writes. */
   ownersFiles?: (string | undefined)[]
+  /** For an owner that asks the person itself, and keeps their answers from one sandbox to the next. */
+  questions?: Questions
+}
+
+export interface PolicyHolder {
+  /** Resolves with false if the guard can't take the sandbox's new policy. */
+  refreshPolicy(): Promise<boolean | undefined>
 }
 
 export interface RefusalListener {
@@ -43,12 +52,17 @@ export interface RefusalListener {
   onRefusal(explanation: Explanation): void
 }
 
-/** The bounds of a workspace, of each R that it has in turn, and of its forks. They are settled before any R starts. */
+/** The bounds of a workspace, of each R that it has in turn, and of its forks. They are settled before any R starts, and only a person's answer widens them. */
 export class Sandbox {
   readonly refCount = new RefCount(async () => this.#proxy?.close())
   /** The guard finds this out as it starts R. */
   notEnforced: string[] = []
   readonly listeners = new Set<RefusalListener>()
+  readonly guards = new Set<PolicyHolder>()
+  /** The variables that a person has allowed, in that order. An R that was running then has to be given them. */
+  readonly allowedVariables = new Map<string, string>()
+  readonly #questions: Questions
+  readonly #place: SandboxFolders
   readonly #options: Required<SandboxOptions>
   readonly #hosts: Host[] | undefined
   readonly #packageHosts: string[]
@@ -112,9 +126,14 @@ export class Sandbox {
     const secretFile = settings.some(isWithheld) ? renviron : undefined
     const place = { cwd, home, rHome, history, restore, env: this.#usersEnv, projectEnv, secretFile }
     const files = ownersFiles.flatMap((path) => (path ? [resolve(path)] : []))
-    this.#rules = findFileRules({ ...place, ownersFiles: files }, options)
+    this.#place = { ...place, ownersFiles: files }
+    this.#rules = findFileRules(this.#place, options)
     if (outputFolder !== undefined) this.#rules.read.push(realPath(resolve(outputFolder)))
     this.#store = makeStore(cwd, target)
+
+    this.#questions = target.questions ?? new Questions()
+    this.#questions.sandbox = this
+    for (const allowance of this.#questions.allowed) if (this.mayAllow(allowance)) this.#widen(allowance)
   }
 
   get status(): SandboxStatus {
@@ -153,12 +172,19 @@ export class Sandbox {
     const readable = [...this.#rules.read, ...this.#rules.write]
     const variables = this.#options.isolate ? isolateVariables(given, { home: this.#home, store, readable }) : given
     const env = prepareEnvironment({
-      variables: { ...variables, ...this.#standIns },
+      variables: { ...variables, ...this.#standIns, ...Object.fromEntries(this.allowedVariables) },
       settings: this.#settings,
       store,
       tempRoot,
       proxyUrl: proxy && `http://${proxy.name}:${proxy.port}`,
     })
+    return { policy: this.policyFor(tempRoot, undoStores), env }
+  }
+
+  /** The JSON of a `Policy`, from `crates/sandbox`. */
+  policyFor(tempRoot: string, undoStores: string[]): string {
+    const store = this.#store ?? tempRoot
+    const proxy = this.#proxy && { name: '127.0.0.1', port: this.#proxy.port }
     const hosts = proxy && [proxy, ...(this.#hosts ?? []).filter(({ name }) => !name.startsWith('*'))]
     const journal = {
       tempRoot: realPath(tempRoot),
@@ -170,12 +196,44 @@ export class Sandbox {
       mostNames: limits.writtenFiles,
     }
     const own = [journal.tempRoot, realPath(store), ...DEVICES]
-    return { policy: JSON.stringify({ ...this.#rules, own, hosts, journal }), env }
+    return JSON.stringify({ ...this.#rules, own, hosts, journal })
+  }
+
+  /** Puts one of a request's refusals to the option `ask`, and resolves with a sentence on the outcome. */
+  ask(refused: Allowance[]): Promise<string> | undefined {
+    return this.#options.ask ? this.#questions.raise(refused, this.#options.ask) : undefined
+  }
+
+  mayAllow({ kind, target, subject = target }: Allowance): boolean {
+    if (kind === 'read') return mayOfferRead(target, this.#place, this.#rules)
+    if (kind === 'write') return mayOfferWrite(target, subject, this.#place, this.#rules)
+    if (kind === 'net') return this.#hosts !== undefined && this.#options.net !== false && mayOfferHost(target)
+    return this.#withheld.includes(target) && !Object.hasOwn(this.#standIns, target)
+  }
+
+  async allow(allowance: Allowance): Promise<boolean> {
+    this.#widen(allowance)
+    // Elsewhere a guard's policy is fixed, and only the proxy and the variables can be widened.
+    if (process.platform !== 'linux') return true
+    return !(await Promise.all([...this.guards].map((guard) => guard.refreshPolicy()))).includes(false)
+  }
+
+  /** A path is taken as it is written and never resolved again, so that a link which R has since made leads nowhere. */
+  #widen({ kind, target }: Allowance): void {
+    this.#options[kind] = [...(this.#options[kind] || []), target]
+    if (kind === 'read') this.#rules.read.push(target)
+    else if (kind === 'write') addWritable(this.#rules, target, this.#place)
+    else if (kind === 'net') this.#hosts?.push(...(readAllowedHosts([target]) ?? []))
+    else {
+      this.#withheld.splice(this.#withheld.indexOf(target), 1)
+      this.allowedVariables.set(target, this.#place.projectEnv[target] ?? '')
+    }
   }
 
   /** Tells the worker that it came from or, if that isn't known, every one. */
   tell(refusal: Refusal): void {
     const explanation = explain(refusal)
+    if (explanation?.allowance) explanation.allowance.subject = refusal.subject
     const all = [...this.listeners]
     const source = all.find(({ pid }) => pid !== undefined && pid === refusal.session)
     if (explanation) for (const listener of source ? [source] : all) listener.onRefusal(explanation)

@@ -1,4 +1,5 @@
 import { existsSync } from 'node:fs'
+import { dirname } from 'node:path'
 
 import { attempt } from '../attempt.js'
 import { addon } from '../native/addon.js'
@@ -27,6 +28,8 @@ export class Family {
   readonly #replies: GuardReplies
   readonly #supervision: Supervision
   readonly #cleanedUp: Promise<unknown>
+  readonly #tempRoot: string
+  readonly #stores: string[]
   readonly #copies = new Map<number, Member>()
   #first: Member | undefined
   /** Reports that have been read, and not yet acted on. */
@@ -40,6 +43,8 @@ export class Family {
     const stores = process.platform === 'linux' ? launch.sandbox?.nameUndoStores(tempRoot ?? '') : undefined
     const options = { ...launchOptions(launch, tempRoot, stores), cwd }
     this.launch = launch
+    this.#tempRoot = tempRoot ?? ''
+    this.#stores = stores ?? []
     this.#first = first
     this.#native = new (addon().WorkerGuard)(options, channel, () => this.catchUp())
     // Each worker's own channel says whether Node has to stay for it.
@@ -47,6 +52,7 @@ export class Family {
     this.#supervision = new Supervision(this.#native, options.budgetMs)
     this.#replies = new GuardReplies(this.#native)
     this.journal = stores && new Journal(this.#native, this.#replies, stores)
+    launch.sandbox?.guards.add(this)
     this.#cleanedUp = this.#supervision.ended.then(({ cleanup }) =>
       cleanup ? undefined : this.journal?.removeStores(),
     )
@@ -90,6 +96,15 @@ export class Family {
     return this.#replies.ask<boolean>(() => this.#native.setPolicy(policy))
   }
 
+  /** For a sandbox that has been widened. A folder that has become writable may be on a mount that has no store yet. */
+  async refreshPolicy(): Promise<boolean | undefined> {
+    const { sandbox } = this.launch
+    if (!sandbox) return false
+    const parents = this.#stores.map(dirname)
+    this.#stores.push(...sandbox.nameUndoStores(this.#tempRoot).filter((store) => !parents.includes(dirname(store))))
+    return this.setPolicy(sandbox.policyFor(this.#tempRoot, this.#stores))
+  }
+
   /** Passes on what the guard has stopped so far. Unlike `catchUp` it ends no worker, so it is safe at any time. */
   catchUpOnLimits(): void {
     if (this.#supervision.ending) return
@@ -125,6 +140,7 @@ export class Family {
     const { ending } = this.#supervision
     if (!ending) return
     this.#endFirst(ending.status, ending.spawnFailure?.message)
+    this.launch.sandbox?.guards.delete(this)
     this.#replies.close()
     this.#native.dispose()
     for (const copy of this.#copies.values()) copy.onEnd(null)

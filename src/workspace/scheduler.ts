@@ -1,6 +1,7 @@
 import { createLog, logIgnored } from '../debug.js'
 import { ArfError } from '../protocol/errors.js'
 import type { Exit } from '../worker/listeners.js'
+import { passAllowedVariables } from './allowed-variables.js'
 import type { Checkpoints } from './checkpoints/checkpoints.js'
 import { describeEffect, KEPT, type WorkspaceEffect } from './effect.js'
 import { notRunError } from './failures.js'
@@ -218,6 +219,8 @@ export class Scheduler implements RequestHost {
       // The workspace may have gone back while the request was in the queue.
       this.#assertKnown(request)
       if (timeline.files.isRecording) await timeline.files.resume()
+      const passing = operation.runsUserCode && passAllowedVariables(this.#lifecycle.worker)
+      if (passing) await passing
       if (isCovered) await checkpoints.protection.beforeRequest(options.isAtomic === true)
       else if (operation.isInternal) checkpoints.protection.forgetSpare()
       if (operation.isUndoStep && this.#lifecycle.worker.family.journal) isJournaled = await timeline.beginSet()

@@ -5,6 +5,7 @@ import type { ArfError } from '../protocol/errors.js'
 import { limits } from '../protocol/limits.js'
 import type { Author, Plot, SandboxStatus, Transcript } from '../protocol/results.js'
 import type { Release } from '../ref-count.js'
+import type { Allowance } from '../sandbox/refusals.js'
 import { readPlot } from '../worker/attachments.js'
 import type { RLaunch } from '../worker/launch.js'
 import type { Exit, IdleListener, Prompt, PromptState } from '../worker/listeners.js'
@@ -153,6 +154,11 @@ export class Workspace {
     const request = new Request(operation, params, options, this.#scheduler)
     this.#scheduler.submit(request, options.gate)
     return request
+  }
+
+  /** Puts one of a request's refusals to whoever the sandbox may ask, and resolves with a sentence on the outcome. */
+  askToAllow(refused: Allowance[]): Promise<string> | undefined {
+    return this.launch.sandbox?.ask(refused)
   }
 
   /** Answers even while R is busy. */

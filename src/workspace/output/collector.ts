@@ -5,7 +5,7 @@ import { Serialized } from '../../data/serialize.js'
 import { Unserializer } from '../../data/unserialize.js'
 import { tooLargeError } from '../../protocol/errors.js'
 import type { Changes, Details, Plot, PlotOptions, Widget } from '../../protocol/results.js'
-import type { Explanation } from '../../sandbox/refusals.js'
+import type { Allowance, Explanation } from '../../sandbox/refusals.js'
 import type { Prompt, RequestOutputListener, Drain, Stream } from '../../worker/listeners.js'
 import type { EvalMode, Outcome } from '../../worker/messages.js'
 import { CleanText, type TextOptions } from './clean-text.js'
@@ -82,6 +82,11 @@ export class Collector extends CleanText implements RequestOutputListener {
     this.changes = options.changes ? { ...readChanges(null), files: [], overwritten: [], deleted: [] } : undefined
     this.#sequence = new Sequence(limits.outputBytes)
     this.#keepsEveryValue = options.details !== undefined || evalMode === 'typed'
+  }
+
+  /** What would have let through the refusals that the reply tells of. */
+  get refused(): Allowance[] {
+    return this.#explanations.allowances
   }
 
   /** For the `data` of an error that cut the request short. */
