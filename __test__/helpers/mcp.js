@@ -1,11 +1,15 @@
 import { Client } from '@modelcontextprotocol/sdk/client/index.js'
 import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js'
+import { ElicitRequestSchema } from '@modelcontextprotocol/sdk/types.js'
 
 import { rHomeArgs } from './headless.js'
 import { arfBin, Scratch } from './scratch.js'
 
-/** The SDK's own client, talking to `arf mcp`, which is run `through` another command if one is given. */
-export async function startMcp(t, args = [], scratch = new Scratch(t), through = []) {
+/**
+ * The SDK's own client, talking to `arf mcp`, which is run `through` another command if one is given. With `onQuestion`
+ * it can ask its user.
+ */
+export async function startMcp(t, args = [], scratch = new Scratch(t), through = [], onQuestion = undefined) {
   const [command, ...rest] = [...through, process.execPath, arfBin, 'mcp', ...rHomeArgs, ...args]
   const transport = new StdioClientTransport({
     command,
@@ -14,7 +18,8 @@ export async function startMcp(t, args = [], scratch = new Scratch(t), through =
     cwd: scratch.cwd,
     env: scratch.env,
   })
-  const client = new Client({ name: 'test', version: '1' })
+  const client = new Client({ name: 'test', version: '1' }, { capabilities: onQuestion && { elicitation: {} } })
+  if (onQuestion) client.setRequestHandler(ElicitRequestSchema, onQuestion)
   // This is where anything on stdout that isn't protocol shows up.
   const protocolErrors = []
   client.onerror = (error) => protocolErrors.push(error)

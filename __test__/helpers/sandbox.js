@@ -34,7 +34,12 @@ export function onEachSystem(title, body) {
   for (const [system, through] of Object.entries(systems)) {
     test(`${title} (${system})`, (t) => {
       const scratch = new Scratch(t)
-      return body(t, scratch, (args = []) => startConfined(t, args, scratch, through(scratch)), system)
+      return body(
+        t,
+        scratch,
+        (args = [], onQuestion) => startConfined(t, args, scratch, through(scratch), onQuestion),
+        system,
+      )
     })
   }
 }
@@ -42,8 +47,8 @@ export function onEachSystem(title, body) {
 const CHANGES = /\n\[(made|changed|removed|attached|files (made|overwritten|deleted):) .*\]$/
 
 /** `say(code)` resolves with the text of the code's replies, apart from the last line on what it changed. */
-export async function startConfined(t, args, scratch, through) {
-  const mcp = await startMcp(t, args, scratch, through)
+export async function startConfined(t, args, scratch, through, onQuestion) {
+  const mcp = await startMcp(t, args, scratch, through, onQuestion)
   return { ...mcp, say: async (code) => (await runToEnd(mcp.run, code)).text.replace(CHANGES, '') }
 }
 

@@ -47,6 +47,8 @@ for (const [version, options] of [
     t.regex(await run('Sys.getenv("MY_TOKEN")'), /has now allowed R to have the variable `MY_TOKEN`/)
     const use = 'writeLines("x", "../a/x"); Sys.getenv("MY_TOKEN")'
     t.regex(await run(`${use}; kept`), /^\[1] "secret"\n\[1] 42/)
+    // A folder like this one would no longer be offered, but it has been allowed.
+    await run('file.create("../a/pyvenv.cfg")')
     await call('r_restart', {})
     t.regex(await run(use), /^\[1] "secret"/)
 

@@ -3,7 +3,7 @@ import { mkdirSync, readFileSync, renameSync, symlinkSync } from 'node:fs'
 
 import { createPool, startSession } from 'arf'
 
-import { serve } from '../helpers/sandbox.js'
+import { onEachSystem, serve } from '../helpers/sandbox.js'
 import { Scratch } from '../helpers/scratch.js'
 import { placedIn } from '../helpers/sessions.js'
 import { test } from '../helpers/test.js'
@@ -61,6 +61,24 @@ test('a yes takes effect at once, and lasts through undo, rollback, a crash and 
   await r.eval('1')
   await r.undo()
   t.is(await r.value('Sys.getenv("MY_TOKEN")', { unbox: true }), 'my own')
+})
+
+onEachSystem('a yes allows its target and no more', async (t, scratch, start) => {
+  for (const name of ['data/old', 'other/old', 'home/.notes/a', 'home/.notes/b']) scratch.write(name, 'old\n', 0o644)
+  const [allowed, other] = [await serve(t), await serve(t)]
+  let allow = true
+  const { say } = await start([], () => ({ action: 'accept', content: { allow } }))
+  const uses = (folder, note, { port }) => [
+    `${write(`../${folder}/new`)}; stopifnot(file.rename("../${folder}/new", "../${folder}/old")); cat("ok")`,
+    `x <- ${read(`~/.notes/${note}`)}; cat("ok")`,
+    `close(socketConnection("127.0.0.1", ${port})); cat("ok")`,
+  ]
+  for (const code of uses('data', 'a', allowed)) {
+    t.regex(await say(code), /has now allowed/)
+    t.is(await say(code), 'ok')
+  }
+  allow = false
+  for (const code of uses('other', 'b', other)) t.regex(await say(code), /The sandbox refused.*not given/s)
 })
 
 test('a folder that is allowed has its protections, and its files can be undone', async (t) => {

@@ -19,7 +19,7 @@ const KEY_FILE = /^id_|\.(pem|key|p12|pfx|jks|kdbx|gpg)$|^\.(env|Renviron|httr-o
 /** Keys are kept in small files. A larger one is data, and is not read. */
 const LARGEST_READ_BYTES = 64 * 1024
 /** A folder with more entries than this takes too long to search, and so counts as holding keys. */
-const MOST_ENTRIES = 20_000
+const MOST_ENTRIES = 2000
 
 /** `path` is free of links. */
 export function holdsKeys(path: string, homes: string[], env: NodeJS.ProcessEnv): boolean {

@@ -37,9 +37,8 @@ export function mayOfferWrite(path: string, refused: string, place: SandboxFolde
   // R looks for a library in `~/R`, and a login shell for programs in `~/bin`, whether or not those exist yet.
   if (rules.homes.some((home) => path === join(home, 'R') || isWithin(path, join(home, 'bin')))) return false
   const folders = foldersAround(path)
-  const libraries = librariesOfPrograms(place)
-  if (folders.some(isRLibrary) || isInAny(path, libraries) || libraries.some((each) => dirname(each) === path))
-    return false
+  const libraries = librariesOfPrograms(place).filter((each) => !isInAny(each, rules.write))
+  if (folders.some(isRLibrary) || isInAny(path, libraries) || holdsAny(path, libraries)) return false
   // If all the folders around it were writable, these would be the paths to protect in them.
   const around = attempt(() => findFileRules(place, { read: [], write: folders, isolate: false }))
   return around !== undefined && !isInAny(refused, [...around.protected, ...rules.protected])

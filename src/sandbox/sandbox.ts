@@ -133,7 +133,7 @@ export class Sandbox {
 
     this.#questions = target.questions ?? new Questions()
     this.#questions.sandbox = this
-    for (const allowance of this.#questions.allowed) if (this.mayAllow(allowance)) this.#widen(allowance)
+    for (const allowance of this.#questions.allowed) if (this.#stillApplies(allowance)) this.#widen(allowance)
   }
 
   get status(): SandboxStatus {
@@ -216,6 +216,12 @@ export class Sandbox {
     // Elsewhere a guard's policy is fixed, and only the proxy and the variables can be widened.
     if (process.platform !== 'linux') return true
     return !(await Promise.all([...this.guards].map((guard) => guard.refreshPolicy()))).includes(false)
+  }
+
+  /** An earlier yes stands whatever has since been put in the folder, as long as its path still names that place. */
+  #stillApplies(allowance: Allowance): boolean {
+    const { kind, target } = allowance
+    return kind === 'read' || kind === 'write' ? realPath(target) === target : this.mayAllow(allowance)
   }
 
   /** A path is taken as it is written and never resolved again, so that a link which R has since made leads nowhere. */
