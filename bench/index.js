@@ -15,6 +15,7 @@ import latency from './rows/latency.js'
 import replies from './rows/replies.js'
 import start from './rows/start.js'
 import tables from './rows/tables.js'
+import users from './rows/users.js'
 import { jobs } from './scaling.js'
 
 const { values, positionals } = parseArgs({ options: { json: { type: 'boolean' } }, allowPositionals: true })
@@ -25,7 +26,7 @@ const output = (command, args) => execFileSync(command, args, { encoding: 'utf8'
 
 const machine = `${cpus().length} cores of ${cpus()[0].model}, Node ${process.versions.node}, R ${output('Rscript', ['-e', 'cat(format(getRversion()))'])}`
 const rows = []
-for (const row of [analysis, replies, latency, start, copies, files, bulk, tables, idle]
+for (const row of [analysis, replies, latency, start, copies, users, files, bulk, tables, idle]
   .flat()
   .filter(({ id }) => isWanted(id)))
   rows.push(await measure(row))

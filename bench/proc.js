@@ -16,3 +16,11 @@ export function cpuMilliseconds(pid) {
 }
 
 export const parentOf = (pid) => Number(/PPid:\s*(\d+)/.exec(read(`${pid}/status`))[1])
+
+/** In MiB, with each shared page divided among the processes that have it. */
+export const shareOfMemory = (pid) => Number(/^Pss:\s*(\d+)/m.exec(read(`${pid}/smaps_rollup`))?.[1] ?? 0) / 1024
+
+export function withDescendants(pid) {
+  const children = read(`${pid}/task/${pid}/children`).split(' ').filter(Boolean)
+  return [pid, ...children.map(Number).flatMap(withDescendants)]
+}

@@ -20,7 +20,7 @@ const STRACE = ['strace', '--follow-forks', '--seccomp-bpf', '--output=/dev/null
 const FIRST_LANDLOCK = ['-e', 'trace=landlock_create_ruleset', '-e', 'inject=landlock_create_ruleset:retval=1:when=1+2']
 
 /** The command that arf is run through, for each kind of system. */
-const systems = {
+export const systems = {
   'as it is': () => [],
   ...(isLinux && {
     'without namespaces': (scratch) => [compile(scratch, 'without'), 'namespaces'],

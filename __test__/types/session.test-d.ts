@@ -1,4 +1,5 @@
 import {
+  type AcquireOptions,
   type Checkpoint,
   connect,
   createPool,
@@ -17,6 +18,7 @@ import {
   type Survival,
   type Unboxed,
   type UndoResult,
+  type Usage,
 } from 'arf'
 
 import { type, typeOf } from './exact.js'
@@ -47,6 +49,7 @@ type<keyof Session>().is<
   | 'help'
   | 'complete'
   | 'transcript'
+  | 'usage'
   | 'interrupt'
   | 'restart'
   | 'close'
@@ -100,4 +103,7 @@ typeOf(pool).is<Pool>()
 type<keyof Pool>().is<'ready' | 'acquire' | 'close' | typeof Symbol.asyncDispose>()
 typeOf(pool.ready()).is<Promise<void>>()
 typeOf(pool.acquire()).is<Promise<Session>>()
+typeOf(pool.acquire({ cwd: 'ann' } satisfies AcquireOptions)).is<Promise<Session>>()
+typeOf(r.usage()).is<Promise<Usage>>()
+type<Usage>().is<{ memoryBytes: number; cpuMs: number; writtenBytes: number }>()
 typeOf(pool.close()).is<Promise<void>>()

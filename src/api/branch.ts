@@ -3,7 +3,11 @@ import type { Workspace } from '../workspace/workspace.js'
 
 /** Returns a workspace that has begun from the checkpoint and is ready. */
 export async function branch(parent: Workspace, checkpoint: Checkpoint, keepSeed: boolean): Promise<Workspace> {
-  const workspace = parent.branchFrom(checkpoint, keepSeed)
+  return whenReady(parent.branchFrom(checkpoint, keepSeed))
+}
+
+/** Closes a workspace that fails to start. */
+export async function whenReady(workspace: Workspace): Promise<Workspace> {
   try {
     await workspace.ready
     return workspace

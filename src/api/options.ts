@@ -18,6 +18,7 @@ const names = {
   fork: ['signal', 'timeout', 'keepSeed'],
   start,
   pool: [...start, 'size', 'setup'],
+  acquire: ['cwd'],
   connect: ['pid', 'socket', 'visible', 'plot', 'name', 'waitForBlankLine'],
   transcript: ['since', 'limit'],
   plot: ['format', 'width', 'height', 'resolution', 'saved', 'drafts'],

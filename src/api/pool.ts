@@ -1,3 +1,6 @@
+import { statSync } from 'node:fs'
+
+import { attempt } from '../attempt.js'
 import { ignoring, mayGoUnawaited } from '../debug.js'
 import { ArfError } from '../protocol/errors.js'
 import { closedError } from '../workspace/failures.js'
@@ -20,6 +23,11 @@ export interface PoolOptions extends StartOptions {
   setup?: Setup
 }
 
+export interface AcquireOptions {
+  /** A working folder for this session, in place of the pool's. In a sandbox, the session then reads no one else's files. */
+  cwd?: string
+}
+
 /** Keeps sessions warm, so that a task gets a clean R at once. */
 export function createPool(options: PoolOptions = {}): Pool {
   assertOptions('pool', options)
@@ -30,7 +38,8 @@ export class Pool implements AsyncDisposable {
   readonly #options: PoolOptions
   readonly #size: number
   readonly #warm: Promise<Workspace>[] = []
-  readonly #template: Promise<Template> | undefined
+  /** A pool with no setup and no sandbox has one only once a session has been asked for in another folder. */
+  #template: Promise<Template> | undefined
   #refill: NodeJS.Timeout | undefined
   #isClosed = false
 
@@ -43,7 +52,7 @@ export class Pool implements AsyncDisposable {
       throw new ArfError('INVALID_PARAMS', `setup must be R code or a function, not ${typeof setup}`)
     if (setup !== undefined && typeof options.sandbox === 'object' && options.sandbox?.ask)
       throw new ArfError('INVALID_PARAMS', 'sandbox.ask does not go with setup, whose sessions share one sandbox')
-    this.#template = setup === undefined ? undefined : Template.start(options, setup)
+    this.#template = setup === undefined && !options.sandbox ? undefined : Template.start(options, setup)
     this.#options = options
     this.#size = size
     this.#fill()
@@ -56,15 +65,12 @@ export class Pool implements AsyncDisposable {
   }
 
   /** Hands out a session that no one has used. It is yours to close, and never returns to the pool. */
-  async acquire(): Promise<Session> {
-    for (;;) {
-      if (this.#isClosed) throw asRError(closedError(CLOSED, 'gone'))
-      const starting = this.#warm.shift() ?? this.#start()
-      this.#refill ??= setTimeout(() => this.#fill(), REFILL_DELAY_MS).unref()
-      const workspace = await starting
-      if (workspace.activity !== 'stopping') return sessionOn(workspace, this.#options)
-      await workspace.close(CLOSED)
-    }
+  async acquire(options: AcquireOptions = {}): Promise<Session> {
+    assertOptions('acquire', options)
+    const workspace = await (options.cwd === undefined
+      ? this.#takeWarm()
+      : this.#forkIn(withAbsolutePaths(options).cwd))
+    return sessionOn(workspace, this.#options)
   }
 
   /** Ends the warm sessions. Sessions that were handed out keep running. */
@@ -79,8 +85,30 @@ export class Pool implements AsyncDisposable {
     return this.close()
   }
 
+  async #takeWarm(): Promise<Workspace> {
+    for (;;) {
+      if (this.#isClosed) throw asRError(closedError(CLOSED, 'gone'))
+      const starting = this.#warm.shift() ?? this.#start()
+      this.#refill ??= setTimeout(() => this.#fill(), REFILL_DELAY_MS).unref()
+      const workspace = await starting
+      if (workspace.activity !== 'stopping') return workspace
+      await workspace.close(CLOSED)
+    }
+  }
+
+  /** A session's bounds are settled before it exists, so no warm one will do. */
+  async #forkIn(cwd: string): Promise<Workspace> {
+    if (this.#isClosed) throw asRError(closedError(CLOSED, 'gone'))
+    if (!attempt(() => statSync(cwd))?.isDirectory())
+      throw new ArfError('STARTUP_FAILED', `the folder ${cwd} does not exist`)
+    this.#template ??= this.#takeWarm().then((workspace) => Template.of(workspace))
+    return (await this.#template).fork(cwd)
+  }
+
   #start(): Promise<Workspace> {
-    return this.#template?.then((template) => template.fork()) ?? startWorkspace(this.#options)
+    const { setup, sandbox } = this.#options
+    const template = setup !== undefined || sandbox ? this.#template : undefined
+    return template?.then((ready) => ready.fork()) ?? startWorkspace(this.#options)
   }
 
   #fill(): void {

@@ -5,6 +5,7 @@ import { ArfError } from '../protocol/errors.js'
 import type { Details } from '../protocol/results.js'
 import type { RObject } from '../data/r-object.js'
 import { effectFieldsOf } from '../protocol/wire-details.js'
+import type { Usage } from '../worker/listeners.js'
 import { closedError } from '../workspace/failures.js'
 import { takeCheckpoint } from '../workspace/operations/checkpoint.js'
 import type { Data, Form } from '../workspace/operations/named-data.js'
@@ -243,6 +244,14 @@ export class Session extends MadeMethods implements AsyncDisposable {
   async save(path: string, options: RunOptions = {}): Promise<Survival> {
     if (typeof path !== 'string' || !path) throw new ArfError('INVALID_PARAMS', 'path must be the name of a file')
     return { lost: (await this.ask(operations.save, { path: resolve(path) }, options)).lost }
+  }
+
+  /** The memory, CPU time and writing of R and all that it has started. It answers at once, even while R is busy. */
+  async usage(): Promise<Usage> {
+    if (!(this.#workspace instanceof Workspace))
+      throw new ArfError('INVALID_PARAMS', 'Only a session of your own can be measured')
+    if (process.platform !== 'linux') throw new ArfError('INVALID_PARAMS', 'A session can be measured only on Linux')
+    return this.#workspace.measureUsage()
   }
 
   /** Interrupts the running call, and resolves with whether there was one. */

@@ -48,7 +48,7 @@ export interface StartOptions {
   /** The most bytes that R and its children may use together. */
   maxMemory?: number
   /** @internal Files that a sandbox must keep R from changing, and the history that it must hide. */
-  ownerPaths?: Pick<SandboxTarget, 'ownersFiles' | 'history' | 'outputFolder' | 'questions'>
+  ownerPaths?: Pick<SandboxTarget, 'ownersFiles' | 'history' | 'outputFolder' | 'questions' | 'pool'>
   /** @internal A session that has ended, whose transcript this one's continues. */
   continues?: Session
   /** Gets the text that belongs to no call: that of start-up, and of callbacks that run while R is idle. */

@@ -91,13 +91,16 @@ export declare class WorkerGuard {
   poll(): Array<GuardEvent>
   removeAtEnd(folder: string): void
   stay(mark: string): void
-  adopt(pid: number, mark: string): void
+  adopt(pid: number, mark: string, compartment?: number | undefined | null): void
   endChild(pid: number): void
   spare(pid: number): void
   /** `order` is the JSON of a `FileOrder`, from `crates/sandbox`. */
-  orderFiles(order: string): void
+  orderFiles(order: string, compartment?: number | undefined | null): void
   /** `policy` is the JSON of a `Policy`, from `crates/sandbox`. */
-  setPolicy(policy: string): void
+  setPolicy(policy: string, compartment?: number | undefined | null): void
+  openCompartment(id: number, policy: string): void
+  closeCompartment(id: number): void
+  measure(pid: number): void
   earlyOutput(): Buffer
   close(): void
   killGuard(): void
@@ -147,10 +150,12 @@ export type GuardEvent =
   | { type: 'started'; pid: number }
   | { type: 'spawnFailed'; message: string; notFound: boolean }
   | { type: 'confined'; notEnforced: Array<string> }
-  | { type: 'refused'; kind: string; subject: string; session: number }
+  | { type: 'refused'; kind: string; subject: string; session: number; compartment?: number }
   | { type: 'overMemory'; pid: number; isKilled: boolean }
-  | { type: 'files'; reply: string }
-  | { type: 'policySet'; isInForce: boolean }
+  | { type: 'files'; compartment?: number; reply: string }
+  | { type: 'policySet'; compartment?: number; isInForce: boolean }
+  | { type: 'compartmentClosed'; compartment: number }
+  | { type: 'usage'; pid: number; memoryBytes: number; cpuMs: number; writtenBytes: number }
   | { type: 'exited'; code?: number; signal?: number }
   | { type: 'childEnded'; pid: number; code?: number; signal?: number }
   | { type: 'cleaned'; childReaped: boolean; groupAbsent?: boolean }

@@ -121,6 +121,19 @@ export function addWritable(rules: FileRules, path: string, place: SandboxFolder
   rules.pinned = [...new Set([...rules.pinned, ...wider.pinned])]
 }
 
+/** The same test as `can_read` in `crates/sandbox/src/policy.rs`, apart from the sandbox's own folders. */
+export function canRead({ read, write, hidden, homes }: FileRules, path: string): boolean {
+  const names = path.split('/')
+  const around = names.map((_, index) => names.slice(0, index + 1).join('/') || '/').reverse()
+  const isGranted = (folder: string) => read.includes(folder) || write.includes(folder)
+  const isHidden = (folder: string) =>
+    hidden.includes(folder) ||
+    isTempName(basename(folder)) ||
+    (basename(folder).startsWith('.') && homes.includes(dirname(folder)))
+  const deciding = around.find((folder) => isGranted(folder) || isHidden(folder))
+  return deciding === undefined || isGranted(deciding)
+}
+
 /** The profiles that R would run in a folder that has none of its own, and those that variables choose. */
 function userProfiles({ cwd, env, home, projectEnv }: SandboxFolders): string[] {
   const chosen = [env, projectEnv].flatMap(({ R_PROFILE, R_PROFILE_USER }) => [R_PROFILE, R_PROFILE_USER])

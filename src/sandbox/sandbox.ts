@@ -1,18 +1,26 @@
 import { randomBytes } from 'node:crypto'
 import { homedir } from 'node:os'
-import { dirname, join, resolve } from 'node:path'
+import { delimiter, dirname, join, resolve } from 'node:path'
 
 import { ArfError } from '../protocol/errors.js'
 import { limits } from '../protocol/limits.js'
 import type { SandboxStatus } from '../protocol/results.js'
 import { RefCount } from '../ref-count.js'
 import { makeStore, prepareEnvironment, REPLACED } from './environment.js'
-import { addWritable, DEVICES, type FileRules, findFileRules, type SandboxFolders, STORE_PREFIX } from './file-rules.js'
+import {
+  addWritable,
+  canRead,
+  DEVICES,
+  type FileRules,
+  findFileRules,
+  type SandboxFolders,
+  STORE_PREFIX,
+} from './file-rules.js'
 import { type Host, PACKAGE_HOSTS, readAllowedHosts } from './hosts.js'
 import { isNeededVariable, isolateVariables } from './isolation.js'
 import { mayOfferHost, mayOfferRead, mayOfferWrite } from './offers.js'
 import { allowsPackageHosts, type SandboxOptions } from './options.js'
-import { realPath } from './paths.js'
+import { expandHome, realPath } from './paths.js'
 import { openProxyPort, type ProxyPort } from './proxy-port.js'
 import { Questions } from './questions.js'
 import { type Allowance, cannotConfine, explain, type Explanation, type Refusal } from './refusals.js'
@@ -40,6 +48,21 @@ export interface SandboxTarget {
   ownersFiles?: (string | undefined)[]
   /** For an owner that asks the person itself, and keeps their answers from one sandbox to the next. */
   questions?: Questions
+  pool?: { role: 'template' } | ({ role: 'session' } & PoolSession)
+}
+
+/** What a pool's session has in place of its template's. */
+export interface PoolSession {
+  /** A working folder of its own, if it has one. It then reads as an isolated R does, since its siblings' can be anywhere. */
+  cwd: string | undefined
+  /** Holds its library and its cache, which must not reach another session. */
+  store: string
+  /** The template's own folders that it may read. */
+  inherited: string[]
+  /** The libraries that the template says it uses. */
+  libraries: string[]
+  /** Called when the sandbox closes. */
+  release(): Promise<void>
 }
 
 export interface PolicyHolder {
@@ -54,7 +77,10 @@ export interface RefusalListener {
 
 /** The bounds of a workspace, of each R that it has in turn, and of its forks. They are settled before any R starts, and only a person's answer widens them. */
 export class Sandbox {
-  readonly refCount = new RefCount(async () => this.#proxy?.close())
+  readonly refCount = new RefCount(async () => {
+    this.#proxy?.close()
+    await this.#session?.release()
+  })
   /** The guard finds this out as it starts R. */
   notEnforced: string[] = []
   readonly listeners = new Set<RefusalListener>()
@@ -62,6 +88,9 @@ export class Sandbox {
   /** The variables that a person has allowed, in that order. An R that was running then has to be given them. */
   readonly allowedVariables = new Map<string, string>()
   readonly #questions: Questions
+  readonly #target: SandboxTarget
+  readonly #session: PoolSession | undefined
+  readonly #readsOnlyListed: boolean
   readonly #place: SandboxFolders
   readonly #options: Required<SandboxOptions>
   readonly #hosts: Host[] | undefined
@@ -91,6 +120,9 @@ export class Sandbox {
     const { env, rHome, history, restore, outputFolder, ownersFiles = [] } = target
     const [cwd, home] = [realPath(resolve(target.cwd ?? '.')), resolve(env.HOME || homedir())]
     this.#options = options
+    this.#target = target
+    this.#session = target.pool?.role === 'session' ? target.pool : undefined
+    this.#readsOnlyListed = options.isolate || this.#session?.cwd !== undefined
     this.#hosts = readAllowedHosts(options.net || [])
     this.#packageHosts = allowsPackageHosts(options) ? PACKAGE_HOSTS : []
     this.#home = home
@@ -127,24 +159,42 @@ export class Sandbox {
     const place = { cwd, home, rHome, history, restore, env: this.#usersEnv, projectEnv, secretFile }
     const files = ownersFiles.flatMap((path) => (path ? [resolve(path)] : []))
     this.#place = { ...place, ownersFiles: files }
-    this.#rules = findFileRules(this.#place, options)
+    this.#rules = findFileRules(this.#place, { ...options, isolate: this.#readsOnlyListed })
     if (outputFolder !== undefined) this.#rules.read.push(realPath(resolve(outputFolder)))
-    this.#store = makeStore(cwd, target)
+    this.#store = this.#session?.store ?? makeStore(cwd, target)
+    if (this.#session) {
+      this.#rules.read.push(...this.#session.inherited.map(realPath), ...this.#session.libraries)
+      this.#rules.hidden.push('/proc')
+    }
 
     this.#questions = target.questions ?? new Questions()
     this.#questions.sandbox = this
     for (const allowance of this.#questions.allowed) if (this.#stillApplies(allowance)) this.#widen(allowance)
   }
 
+  /** Opens a sandbox with the same options, for a session of the pool that this one's R is the template of. */
+  async openForSession(session: PoolSession): Promise<Sandbox> {
+    const { cwd, home } = this.#place
+    const fromHere = (paths: readonly string[]) => paths.map((path) => resolve(cwd, expandHome(path, home)))
+    const options = { ...this.#options, read: fromHere(this.#options.read), write: fromHere(this.#options.write) }
+    // R's word must not open a place that is hidden from it.
+    const rules = { ...this.#rules, read: [...this.#rules.read, ...(this.#store ? [realPath(this.#store)] : [])] }
+    const libraries = session.libraries.map(realPath).filter((path) => canRead(rules, path))
+    const pool = { role: 'session', ...session, libraries } as const
+    const sandbox = await Sandbox.open(options, { ...this.#target, cwd: session.cwd ?? cwd, restore: undefined, pool })
+    sandbox.notEnforced = this.notEnforced
+    return sandbox
+  }
+
   get status(): SandboxStatus {
     return {
-      ...(this.#options.isolate && { isolate: true }),
+      ...(this.#readsOnlyListed && { isolate: true }),
       write: [...this.#rules.write],
       read: [...this.#options.read],
       net: this.#hosts ? [...this.#packageHosts, ...(this.#options.net || [])] : ['*'],
       env: [...this.#options.env],
       withheld: [...this.#withheld],
-      library: this.#store === undefined ? null : join(this.#store, 'library'),
+      library: this.#store === undefined || this.#session ? null : join(this.#store, 'library'),
       not_enforced: [...this.notEnforced],
     }
   }
@@ -170,7 +220,9 @@ export class Sandbox {
     const proxy = this.#proxy && { name: '127.0.0.1', port: this.#proxy.port }
     const given = Object.fromEntries(this.#variables.map(({ name, value }) => [name, value]))
     const readable = [...this.#rules.read, ...this.#rules.write]
-    const variables = this.#options.isolate ? isolateVariables(given, { home: this.#home, store, readable }) : given
+    // What a pool's setup has installed is for its sessions' programs too.
+    if (this.#session) given.R_LIBS = [...this.#session.libraries, given.R_LIBS].filter(Boolean).join(delimiter)
+    const variables = this.#readsOnlyListed ? isolateVariables(given, { home: this.#home, store, readable }) : given
     const env = prepareEnvironment({
       variables: { ...variables, ...this.#standIns, ...Object.fromEntries(this.allowedVariables) },
       settings: this.#settings,
@@ -179,6 +231,13 @@ export class Sandbox {
       proxyUrl: proxy && `http://${proxy.name}:${proxy.port}`,
     })
     return { policy: this.policyFor(tempRoot, undoStores), env }
+  }
+
+  /** For a guard that is running. A folder that has become writable may be on a mount that has no store yet, and so adds one. */
+  widenedPolicy(tempRoot: string, undoStores: string[]): string {
+    const parents = undoStores.map(dirname)
+    undoStores.push(...this.nameUndoStores(tempRoot).filter((store) => !parents.includes(dirname(store))))
+    return this.policyFor(tempRoot, undoStores)
   }
 
   /** The JSON of a `Policy`, from `crates/sandbox`. */
@@ -196,7 +255,7 @@ export class Sandbox {
       mostNames: limits.writtenFiles,
     }
     const own = [journal.tempRoot, realPath(store), ...DEVICES]
-    return JSON.stringify({ ...this.#rules, own, hosts, journal })
+    return JSON.stringify({ ...this.#rules, own, hosts, journal, isTemplate: this.#target.pool?.role === 'template' })
   }
 
   /** Puts one of a request's refusals to the option `ask`, and resolves with a sentence on the outcome. */

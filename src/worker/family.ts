@@ -1,5 +1,4 @@
 import { existsSync } from 'node:fs'
-import { dirname } from 'node:path'
 
 import { attempt } from '../attempt.js'
 import { addon } from '../native/addon.js'
@@ -9,6 +8,7 @@ import { type ExitStatus, Supervision, toStatus } from '../subprocess/supervisio
 import { GuardReplies } from './guard-replies.js'
 import { Journal } from './journal.js'
 import { launchOptions, type RLaunch } from './launch.js'
+import type { Usage } from './listeners.js'
 
 /** Hears what the guard reports of one worker. */
 export interface Member {
@@ -16,12 +16,35 @@ export interface Member {
   onEnd(status: ExitStatus | null, startupFailure?: { message?: string; output: string }): void
   /** Its children have been killed for passing the memory cap, and with `isKilled` so has the worker. */
   onOverMemory(isKilled: boolean): void
+  onUsage(usage: Usage): void
 }
+
+export type CompartmentEvent = Extract<GuardEvent, { type: 'refused' | 'files' | 'policySet' | 'compartmentClosed' }>
+
+/** What a worker needs of its family. A pool's session gets this from its compartment. */
+export type FamilyHandle = Pick<
+  Family,
+  | 'refCount'
+  | 'launch'
+  | 'env'
+  | 'journal'
+  | 'firstPid'
+  | 'removeAtEnd'
+  | 'stay'
+  | 'end'
+  | 'spare'
+  | 'measure'
+  | 'newReplies'
+  | 'catchUp'
+  | 'catchUpOnLimits'
+> & { adopt(pid: number, folder: string, copy: Member): void }
 
 /** A guard, with the worker that it started and every copy that has been made of that worker. */
 export class Family {
   readonly refCount = new RefCount(() => this.#close())
   readonly launch: RLaunch
+  /** The variables that the first worker was started with. */
+  readonly env: NodeJS.ProcessEnv
   /** Only the sandbox on Linux has a supervisor, which sees the changes to files. */
   readonly journal: Journal | undefined
   readonly #native: WorkerGuard
@@ -31,6 +54,9 @@ export class Family {
   readonly #tempRoot: string
   readonly #stores: string[]
   readonly #copies = new Map<number, Member>()
+  readonly #compartments = new Map<number, (event: CompartmentEvent) => void>()
+  readonly #awaited = new Set<GuardReplies>()
+  #lastCompartment = 0
   #first: Member | undefined
   /** Reports that have been read, and not yet acted on. */
   #unheeded: GuardEvent[] = []
@@ -43,6 +69,7 @@ export class Family {
     const stores = process.platform === 'linux' ? launch.sandbox?.nameUndoStores(tempRoot ?? '') : undefined
     const options = { ...launchOptions(launch, tempRoot, stores), cwd }
     this.launch = launch
+    this.env = options.env
     this.#tempRoot = tempRoot ?? ''
     this.#stores = stores ?? []
     this.#first = first
@@ -50,12 +77,17 @@ export class Family {
     // Each worker's own channel says whether Node has to stay for it.
     this.#native.keepProcessAlive(false)
     this.#supervision = new Supervision(this.#native, options.budgetMs)
-    this.#replies = new GuardReplies(this.#native)
+    this.#replies = this.newReplies()
     this.journal = stores && new Journal(this.#native, this.#replies, stores)
     launch.sandbox?.guards.add(this)
     this.#cleanedUp = this.#supervision.ended.then(({ cleanup }) =>
       cleanup ? undefined : this.journal?.removeStores(),
     )
+  }
+
+  /** For a compartment's own orders. */
+  get guard(): Pick<WorkerGuard, 'orderFiles' | 'setPolicy' | 'closeCompartment'> {
+    return this.#native
   }
 
   get firstPid(): number | undefined {
@@ -73,10 +105,10 @@ export class Family {
     this.#stays = true
   }
 
-  adopt(pid: number, folder: string, copy: Member): void {
+  adopt(pid: number, folder: string, copy: Member, compartment?: number): void {
     if (this.#supervision.ending || this.#copies.has(pid)) return queueMicrotask(() => copy.onEnd(null))
     this.#copies.set(pid, copy)
-    this.#native.adopt(pid, markOf(folder))
+    this.#native.adopt(pid, markOf(folder), compartment)
   }
 
   /** Has the guard end a worker, whatever it is doing. With no pid, it is the first. */
@@ -86,9 +118,9 @@ export class Family {
     else this.#native.endChild(pid)
   }
 
-  /** Leaves a checkpoint out of the memory cap, which is for the work that R is doing. */
+  /** Leaves a checkpoint out of the memory cap and the usage, which are for the work that R is doing. */
   spare(pid: number): void {
-    if (this.launch.maxMemory) this.#native.spare(pid)
+    this.#native.spare(pid)
   }
 
   /** Replaces the sandbox's policy, given as JSON. Resolves with whether it is in force, or with undefined if the guard has gone. */
@@ -96,13 +128,36 @@ export class Family {
     return this.#replies.ask<boolean>(() => this.#native.setPolicy(policy))
   }
 
-  /** For a sandbox that has been widened. A folder that has become writable may be on a mount that has no store yet. */
+  /** For a sandbox that has been widened. */
   async refreshPolicy(): Promise<boolean | undefined> {
-    const { sandbox } = this.launch
-    if (!sandbox) return false
-    const parents = this.#stores.map(dirname)
-    this.#stores.push(...sandbox.nameUndoStores(this.#tempRoot).filter((store) => !parents.includes(dirname(store))))
-    return this.setPolicy(sandbox.policyFor(this.#tempRoot, this.#stores))
+    const policy = this.launch.sandbox?.widenedPolicy(this.#tempRoot, this.#stores)
+    return policy !== undefined && this.setPolicy(policy)
+  }
+
+  /** The worker's `onUsage` gets the answer. */
+  measure(pid: number): void {
+    this.#native.measure(pid)
+  }
+
+  /** For a series of orders that is answered apart from any other. Node keeps running while any series waits. */
+  newReplies(): GuardReplies {
+    const replies: GuardReplies = new GuardReplies({
+      keepProcessAlive: (keep) => {
+        if (keep) this.#awaited.add(replies)
+        else this.#awaited.delete(replies)
+        this.#native.keepProcessAlive(this.#awaited.size > 0)
+      },
+    })
+    return replies
+  }
+
+  /** Returns the compartment's id. Its last event is `compartmentClosed`, even if the guard is killed. */
+  openCompartment(policy: string, onEvent: (event: CompartmentEvent) => void): number {
+    if (this.#supervision.ending) throw new Error("the template's guard has gone")
+    const id = ++this.#lastCompartment
+    this.#native.openCompartment(id, policy)
+    this.#compartments.set(id, onEvent)
+    return id
   }
 
   /** Passes on what the guard has stopped so far. Unlike `catchUp` it ends no worker, so it is safe at any time. */
@@ -110,7 +165,11 @@ export class Family {
     if (this.#supervision.ending) return
     const { sandbox } = this.launch
     for (const event of this.#native.poll()) {
-      if (event.type === 'refused') sandbox?.tell(event)
+      if ('compartment' in event && typeof event.compartment === 'number') this.#tell(event.compartment, event)
+      else if (event.type === 'usage') {
+        const { memoryBytes, cpuMs, writtenBytes } = event
+        ;(this.#copies.get(event.pid) ?? this.#first)?.onUsage({ memoryBytes, cpuMs, writtenBytes })
+      } else if (event.type === 'refused') sandbox?.tell(event)
       else if (event.type === 'confined' && sandbox) sandbox.notEnforced = event.notEnforced
       else if (event.type === 'files') this.#replies.onReply(JSON.parse(event.reply))
       else if (event.type === 'policySet') this.#replies.onReply(event.isInForce)
@@ -136,12 +195,19 @@ export class Family {
     this.#noteGuardEnd()
   }
 
+  #tell(compartment: number, event: CompartmentEvent): void {
+    this.#compartments.get(compartment)?.(event)
+    if (event.type === 'compartmentClosed') this.#compartments.delete(compartment)
+  }
+
   #noteGuardEnd(): void {
     const { ending } = this.#supervision
     if (!ending) return
     this.#endFirst(ending.status, ending.spawnFailure?.message)
     this.launch.sandbox?.guards.delete(this)
     this.#replies.close()
+    for (const compartment of this.#compartments.keys())
+      this.#tell(compartment, { type: 'compartmentClosed', compartment })
     this.#native.dispose()
     for (const copy of this.#copies.values()) copy.onEnd(null)
     this.#copies.clear()

@@ -27,6 +27,7 @@ export class GuardReplies {
   /** Call when the guard is ending, and will answer no more orders. */
   close(): void {
     for (const resolve of this.#waiting ?? []) resolve(undefined)
+    if (this.#waiting?.length) this.#guard.keepProcessAlive(false)
     this.#waiting = undefined
   }
 }

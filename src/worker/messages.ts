@@ -32,7 +32,7 @@ export interface RequestSettings {
 }
 
 export type Urgent =
-  | { type: 'tempFolder'; path: string }
+  | { type: 'tempFolder'; path: string; compartment?: number }
   | { type: 'interrupt' | 'withdraw' | 'link'; id: number }
   | { type: 'interruptCallback' }
 

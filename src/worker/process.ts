@@ -6,15 +6,18 @@ import type { Release } from '../ref-count.js'
 import { cannotConfine } from '../sandbox/refusals.js'
 import type { ExitStatus } from '../subprocess/supervision.js'
 import { Channel, type ChannelListener } from './channel.js'
-import { Family, type Member } from './family.js'
+import type { Compartment } from './compartment.js'
+import { Family, type FamilyHandle, type Member } from './family.js'
+import type { GuardReplies } from './guard-replies.js'
 import type { RLaunch } from './launch.js'
-import type { Exit } from './listeners.js'
+import type { Exit, Usage } from './listeners.js'
 import { describeCap } from './memory-cap.js'
 import type { Sleeper } from './sleeper.js'
 import { makeTempFolder, removeTempFolder, TempFolder } from './temp-folder.js'
 
-/** A fresh R, which gets a new temp folder unless it is given one, or a copy of a sleeper. */
-export type Origin = { launch: RLaunch; folder?: TempFolder } | { sleeper: Sleeper; folder: TempFolder }
+/** A fresh R, which gets a new temp folder unless it is given one, or a copy of a sleeper, which may enter a new compartment. */
+export type Origin =
+  { launch: RLaunch; folder?: TempFolder } | { sleeper: Sleeper; folder: TempFolder; family?: Compartment }
 
 export interface ProcessListener extends Pick<ChannelListener, 'onFrame'> {
   /** Follows the last frame. `startupFailure` is the error for a process that never became ready. */
@@ -26,7 +29,8 @@ export interface ProcessListener extends Pick<ChannelListener, 'onFrame'> {
 /** A worker's process, from its start to its exit: its channel, its guard and its temp folder. */
 export class WorkerProcess {
   readonly channel: Channel
-  readonly family: Family
+  readonly family: FamilyHandle
+  usage: Usage | undefined
   /** Set when the worker says that R is leaving by its normal exit. */
   isQuitting = false
   readonly #origin: Origin
@@ -34,6 +38,7 @@ export class WorkerProcess {
   readonly #gone = deferred<Exit>()
   readonly #releaseFamily: Release
   #folder: { held: TempFolder; release: Release }
+  #measurements: GuardReplies | undefined
   #copyPid: number | undefined
   /** Set once the owner or the guard has killed the process. A `cause` says more than its exit status would. */
   #killing: { cause?: string } | undefined
@@ -58,7 +63,7 @@ export class WorkerProcess {
       const root = needsRoot ? makeTempFolder(origin.launch.env, origin.launch.cwd) : undefined
       if (root) undo.push(() => removeTempFolder(root))
       this.family = isCopy
-        ? origin.sleeper.family
+        ? (origin.family ?? origin.sleeper.family)
         : new Family(origin.launch, origin.folder ? dirname(origin.folder.path) : root, channel.native, this.#member)
       if (root) this.family.removeAtEnd(root)
       undo.push((this.#releaseFamily = this.family.refCount.retain()))
@@ -66,7 +71,7 @@ export class WorkerProcess {
         origin.folder ?? (root ? new TempFolder(this.family, root).nest() : this.#makeFolder(this.family.launch.env))
       this.#folder = { held, release: held.retain() }
       undo.push(this.#folder.release)
-      if (isCopy) origin.sleeper.wake(channel.native, held.path)
+      if (isCopy) origin.sleeper.wake(channel.native, held.path, origin.family?.id)
       else channel.sendUrgent({ type: 'tempFolder', path: held.path })
     } catch (error) {
       this.#hasExited = true
@@ -95,8 +100,8 @@ export class WorkerProcess {
   /** A copy reports its own pid. The guard accepts the pid only if it belongs to one of the guard's children. */
   noteCopy(pid: number): void {
     if (!this.#isUnknownToGuard || !Number.isInteger(pid) || pid < 1) throw new Error('only a copy names itself, once')
-    this.#copyPid = pid
     this.family.adopt(pid, this.folder.path, this.#member)
+    this.#copyPid = pid
   }
 
   /** For an R whose `.Renviron` has changed where temp folders go. */
@@ -107,6 +112,13 @@ export class WorkerProcess {
       this.#folder = { held, release: held.retain() }
     }
     this.channel.sendUrgent({ type: 'tempFolder', path: this.folder.path })
+  }
+
+  /** Brings `usage` up to date. */
+  async measure(): Promise<void> {
+    const { pid } = this
+    if (this.#hasExited || pid === undefined) return
+    await (this.#measurements ??= this.family.newReplies()).ask(() => this.family.measure(pid))
   }
 
   catchUp(): void {
@@ -135,6 +147,10 @@ export class WorkerProcess {
 
   readonly #member: Member = {
     onEnd: (status, startup) => this.#onEnd(status, startup),
+    onUsage: (usage) => {
+      this.usage = usage
+      this.#measurements?.onReply(usage)
+    },
     onOverMemory: (isKilled) => {
       const cap = describeCap(this.family.launch.maxMemory ?? 0)
       if (isKilled) this.#killing ??= { cause: `R was killed for passing ${cap}` }
@@ -145,6 +161,8 @@ export class WorkerProcess {
   #onEnd(...[status, startup]: Parameters<Member['onEnd']>): void {
     if (this.#hasExited) return
     this.#hasExited = true
+    this.usage &&= { ...this.usage, memoryBytes: 0 }
+    this.#measurements?.close()
     const wasKnown = !this.#isUnknownToGuard
     // With no status the guard was lost, and R may live for a moment more.
     const areAllEventsRead = this.channel.close() && status !== null

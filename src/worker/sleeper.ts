@@ -1,7 +1,7 @@
 import { createLog } from '../debug.js'
 import type { Channel, Link } from '../native/binding.js'
 import type { Release } from '../ref-count.js'
-import type { Family } from './family.js'
+import type { FamilyHandle } from './family.js'
 import type { RIdentity, Urgent } from './messages.js'
 
 const log = createLog('checkpoint')
@@ -9,13 +9,13 @@ const log = createLog('checkpoint')
 /** A fork of a worker that does nothing but make copies of itself when it is asked. */
 export class Sleeper {
   readonly pid: number
-  readonly family: Family
+  readonly family: FamilyHandle
   /** The R that it is a fork of. */
   readonly r: RIdentity
   readonly #link: Link
   readonly #releaseFamily: Release
 
-  constructor(pid: number, link: Link, family: Family, r: RIdentity) {
+  constructor(pid: number, link: Link, family: FamilyHandle, r: RIdentity) {
     this.r = r
     this.pid = pid
     this.family = family
@@ -30,10 +30,13 @@ export class Sleeper {
     return this.#link.isOpen()
   }
 
-  /** Has a copy take up the channel. It throws if the sleeper is gone. */
-  wake(channel: Channel, tempFolder: string): void {
+  /** Has a copy take up the channel, once it has entered the compartment if one is given. It throws if the sleeper is gone. */
+  wake(channel: Channel, tempFolder: string, compartment?: number): void {
     log('waking a copy of process %d', this.pid)
-    this.#link.sendChannel(JSON.stringify({ type: 'tempFolder', path: tempFolder } satisfies Urgent), channel)
+    this.#link.sendChannel(
+      JSON.stringify({ type: 'tempFolder', path: tempFolder, compartment } satisfies Urgent),
+      channel,
+    )
   }
 
   release(): Promise<void> {

@@ -6,10 +6,10 @@ import { dirname, resolve } from 'node:path'
 import { ignoring } from '../debug.js'
 import { addon } from '../native/addon.js'
 import { RefCount, type Release } from '../ref-count.js'
-import type { Family } from './family.js'
+import type { FamilyHandle } from './family.js'
 
 /** Makes a private folder where an R with these variables would, and returns its path. */
-export function makeTempFolder({ TMPDIR, TMP, TEMP }: NodeJS.ProcessEnv, cwd: string, family?: Family): string {
+export function makeTempFolder({ TMPDIR, TMP, TEMP }: NodeJS.ProcessEnv, cwd: string, family?: FamilyHandle): string {
   let failure: unknown
   for (const parent of [TMPDIR, TMP, TEMP, process.platform === 'win32' ? tmpdir() : '/tmp']) {
     try {
@@ -21,7 +21,7 @@ export function makeTempFolder({ TMPDIR, TMP, TEMP }: NodeJS.ProcessEnv, cwd: st
   throw failure
 }
 
-function makeIn(parent: string, family: Family | undefined): string {
+function makeIn(parent: string, family: FamilyHandle | undefined): string {
   const path = resolve(parent, `Rtmp${randomBytes(6).toString('hex')}`)
   // The guard hears first, so that there is no moment at which a kill would leave the folder behind.
   family?.removeAtEnd(path)
@@ -37,11 +37,11 @@ export function removeTempFolder(path: string): Promise<void> {
 /** A private folder that lasts as long as anything holds it. If this process is killed, the family's guard removes it. */
 export class TempFolder {
   readonly path: string
-  readonly #family: Family
+  readonly #family: FamilyHandle
   readonly #refCount: RefCount
 
   /** It holds `inherited` for as long as it lasts itself. */
-  constructor(family: Family, path: string, inherited?: TempFolder) {
+  constructor(family: FamilyHandle, path: string, inherited?: TempFolder) {
     this.path = path
     this.#family = family
     const releases = [inherited?.retain(), family.refCount.retain()]
@@ -68,8 +68,8 @@ export class TempFolder {
   }
 
   /** Makes a folder inside this one, which keeps this one in the same way. */
-  nest(): TempFolder {
-    return new TempFolder(this.#family, makeIn(this.path, undefined), this)
+  nest(family = this.#family): TempFolder {
+    return new TempFolder(family, makeIn(this.path, undefined), this)
   }
 
   removeAtEnd(path: string): void {

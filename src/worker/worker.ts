@@ -17,8 +17,9 @@ import type {
   PromptState,
   RequestEnding,
   RequestListener,
+  Usage,
 } from './listeners.js'
-import type { Family } from './family.js'
+import type { FamilyHandle } from './family.js'
 import type { RLaunch } from './launch.js'
 import { describeCap } from './memory-cap.js'
 import { type EncodedOperation, kinds, type RequestSettings, type RIdentity, type WorkerEvent } from './messages.js'
@@ -107,12 +108,17 @@ export class Worker {
     return this.#process.family.launch
   }
 
-  get family(): Family {
+  get family(): FamilyHandle {
     return this.#process.family
   }
 
   get folder(): TempFolder {
     return this.#process.folder
+  }
+
+  /** As of the last `measure`, or of R's exit. */
+  get usage(): Usage | undefined {
+    return this.#process.usage
   }
 
   get isBusy(): boolean {
@@ -219,6 +225,10 @@ export class Worker {
   onRefusal(explanation: Explanation): void {
     if (this.#request?.listener) this.#request.listener.output.onExplanation(explanation)
     else if (!explanation.isOnlyForFailure) this.#tellIdle(explanation.text)
+  }
+
+  measure(): Promise<void> {
+    return this.#process.measure()
   }
 
   keepProcessAlive(keep: boolean): void {

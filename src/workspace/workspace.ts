@@ -8,11 +8,12 @@ import type { Release } from '../ref-count.js'
 import type { Allowance } from '../sandbox/refusals.js'
 import { readPlot } from '../worker/attachments.js'
 import type { RLaunch } from '../worker/launch.js'
-import type { Exit, IdleListener, Prompt, PromptState } from '../worker/listeners.js'
+import type { Exit, IdleListener, Prompt, PromptState, Usage } from '../worker/listeners.js'
 import { assertMemoryCap } from '../worker/memory-cap.js'
 import type { RIdentity } from '../worker/messages.js'
+import type { TempFolder } from '../worker/temp-folder.js'
 import { Worker } from '../worker/worker.js'
-import { type Checkpoint, savedImage } from './checkpoints/checkpoint.js'
+import { type Checkpoint, savedImage, type Source } from './checkpoints/checkpoint.js'
 import { Checkpoints } from './checkpoints/checkpoints.js'
 import { Generation } from './generation.js'
 import { type InitialState, WorkerLifecycle } from './lifecycle.js'
@@ -24,6 +25,7 @@ import type { RequestOptions } from './request-options.js'
 import { Request } from './request.js'
 import { type Gate, Scheduler, type SchedulerParts } from './scheduler.js'
 import { TranscriptLog, type TranscriptQuery } from './transcript/log.js'
+import { UsageMeter } from './usage-meter.js'
 import { WrittenFiles } from './written-files.js'
 
 /** The time limit for making an image of a kept page. The person's next command has to wait for the image. */
@@ -62,6 +64,7 @@ export class Workspace {
   readonly #checkpoints: Checkpoints
   readonly #recorder: CommandRecorder
   readonly #writtenFiles = new WrittenFiles()
+  readonly #usage = new UsageMeter()
   readonly #scheduler: Scheduler
   readonly #releaseSandbox: Release | undefined
 
@@ -76,7 +79,7 @@ export class Workspace {
       assertMemoryCap(launch.maxMemory)
       initial ??= restore === undefined ? {} : { source: savedImage(restore, launch) }
       this.#lifecycle = new WorkerLifecycle(launch, initial, {
-        startWorker: (origin) => new workerClass(origin, this.#idleListener(), onChange),
+        startWorker: (origin) => this.#usage.add(new workerClass(origin, this.#idleListener(), onChange)),
         text: options,
         onChange,
         onRestart: () => this.generation.noteRestart(),
@@ -174,15 +177,25 @@ export class Workspace {
 
   /** Starts an independent workspace from a checkpoint of this workspace, with the same settings. */
   branchFrom(checkpoint: Checkpoint, keepSeed: boolean): Workspace {
-    const seed = keepSeed ? undefined : randomInt(2 ** 31 - 1)
     const folder = checkpoint.folder.branch()
     // If no worker retains the folder, this release removes it.
     const release = folder.retain()
     try {
-      return new Workspace({ ...this.#options, launch: this.launch }, { source: checkpoint, folder, seed })
+      return this.branchAs(this.launch, checkpoint, folder, keepSeed)
     } finally {
       void release()
     }
+  }
+
+  /** The same for a workspace that has a launch and a temp folder of its own. */
+  branchAs(launch: RLaunch, source: Source, folder: TempFolder, keepSeed = false): Workspace {
+    const seed = keepSeed ? undefined : randomInt(2 ** 31 - 1)
+    return new Workspace({ ...this.#options, launch }, { source, folder, seed })
+  }
+
+  /** Answers even while R is busy, and after it has gone. */
+  measureUsage(): Promise<Usage> {
+    return this.#usage.read()
   }
 
   /** Returns whether there was such a checkpoint. Waits only for a rollback that was asked for first. */

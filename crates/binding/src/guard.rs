@@ -57,6 +57,7 @@ pub enum GuardEvent {
         kind: String,
         subject: String,
         session: u32,
+        compartment: Option<u32>,
     },
     OverMemory {
         pid: u32,
@@ -64,10 +65,21 @@ pub enum GuardEvent {
     },
     /// The JSON of a `FileReply`, from `crates/sandbox`.
     Files {
+        compartment: Option<u32>,
         reply: String,
     },
     PolicySet {
+        compartment: Option<u32>,
         is_in_force: bool,
+    },
+    CompartmentClosed {
+        compartment: u32,
+    },
+    Usage {
+        pid: u32,
+        memory_bytes: f64,
+        cpu_ms: f64,
+        written_bytes: f64,
     },
     Exited {
         code: Option<i32>,
@@ -111,12 +123,24 @@ fn convert(event: owner::GuardEvent) -> GuardEvent {
             kind: format!("{:?}", refusal.kind),
             subject: refusal.subject,
             session: refusal.session,
+            compartment: refusal.compartment,
         },
         owner::GuardEvent::Report(Report::OverMemory { pid, is_killed }) => GuardEvent::OverMemory { pid, is_killed },
-        owner::GuardEvent::Report(Report::Files(reply)) => {
-            GuardEvent::Files { reply: serde_json::to_string(&reply).expect("a reply is plain data") }
+        owner::GuardEvent::Report(Report::Files(compartment, reply)) => {
+            GuardEvent::Files { compartment, reply: serde_json::to_string(&reply).expect("a reply is plain data") }
         }
-        owner::GuardEvent::Report(Report::PolicySet { is_in_force }) => GuardEvent::PolicySet { is_in_force },
+        owner::GuardEvent::Report(Report::PolicySet { compartment, is_in_force }) => {
+            GuardEvent::PolicySet { compartment, is_in_force }
+        }
+        owner::GuardEvent::Report(Report::CompartmentClosed(compartment)) => {
+            GuardEvent::CompartmentClosed { compartment }
+        }
+        owner::GuardEvent::Report(Report::Usage { pid, usage }) => GuardEvent::Usage {
+            pid,
+            memory_bytes: usage.memory_bytes as f64,
+            cpu_ms: usage.cpu_microseconds as f64 / 1000.0,
+            written_bytes: usage.written_bytes as f64,
+        },
         owner::GuardEvent::Report(Report::Exited(status)) => {
             let (code, signal) = split(Some(status));
             GuardEvent::Exited { code, signal }

@@ -46,8 +46,8 @@ impl WorkerGuard {
     }
 
     #[napi]
-    pub fn adopt(&mut self, pid: u32, mark: String) {
-        self.order(Order::Adopt { pid, mark });
+    pub fn adopt(&mut self, pid: u32, mark: String, compartment: Option<u32>) {
+        self.order(Order::Adopt { pid, mark, compartment });
     }
 
     #[napi]
@@ -62,16 +62,32 @@ impl WorkerGuard {
 
     /// `order` is the JSON of a `FileOrder`, from `crates/sandbox`.
     #[napi]
-    pub fn order_files(&mut self, order: String) -> Result<()> {
-        self.order(Order::Files(serde_json::from_str(&order).map_err(std::io::Error::from)?));
+    pub fn order_files(&mut self, order: String, compartment: Option<u32>) -> Result<()> {
+        self.order(Order::Files(compartment, serde_json::from_str(&order).map_err(std::io::Error::from)?));
         Ok(())
     }
 
     /// `policy` is the JSON of a `Policy`, from `crates/sandbox`.
     #[napi]
-    pub fn set_policy(&mut self, policy: String) -> Result<()> {
-        self.order(Order::SetPolicy(serde_json::from_str(&policy).map_err(std::io::Error::from)?));
+    pub fn set_policy(&mut self, policy: String, compartment: Option<u32>) -> Result<()> {
+        self.order(Order::SetPolicy(compartment, serde_json::from_str(&policy).map_err(std::io::Error::from)?));
         Ok(())
+    }
+
+    #[napi]
+    pub fn open_compartment(&mut self, id: u32, policy: String) -> Result<()> {
+        self.order(Order::OpenCompartment(id, serde_json::from_str(&policy).map_err(std::io::Error::from)?));
+        Ok(())
+    }
+
+    #[napi]
+    pub fn close_compartment(&mut self, id: u32) {
+        self.order(Order::CloseCompartment(id));
+    }
+
+    #[napi]
+    pub fn measure(&mut self, pid: u32) {
+        self.order(Order::Measure { pid });
     }
 
     #[napi]

@@ -3,7 +3,9 @@
 //! The owner sends one [`Launch`], and then any [`Order`]s. The end of its stream is the order to clean up, so closing
 //! and dying take the same path. The guard takes nothing from its child.
 
-use arf_sandbox::{FileOrder, FileReply, Policy, Refusal};
+use std::ops::AddAssign;
+
+use arf_sandbox::{CompartmentId, FileOrder, FileReply, Policy, Refusal};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -35,15 +37,21 @@ pub enum Order {
     /// `NAME=value` in the environment of all that the first child starts, by which its strays are told from other children's.
     Stay { mark: String },
     /// Watches a copy of the first child. It must have become the guard's own child, so no other process can be named.
-    Adopt { pid: u32, mark: String },
+    Adopt { pid: u32, mark: String, compartment: Option<CompartmentId> },
     /// Ends one of the guard's children, with its group and its strays.
     End { pid: u32 },
-    /// Leaves this process and its descendants out of the memory cap.
+    /// Leaves this process and its descendants out of the memory cap, and out of what is measured.
     Spare { pid: u32 },
     /// For the journal of a sandbox that has a supervisor. It is answered by a [`Report::Files`].
-    Files(FileOrder),
+    Files(Option<CompartmentId>, FileOrder),
     /// Puts this policy in the place of the sandbox's. It is answered by a [`Report::PolicySet`].
-    SetPolicy(Box<Policy>),
+    SetPolicy(Option<CompartmentId>, Box<Policy>),
+    /// Lets one fork of a template enter a compartment that has this policy.
+    OpenCompartment(CompartmentId, Box<Policy>),
+    /// Kills what is left in the compartment. It is answered by a [`Report::CompartmentClosed`].
+    CloseCompartment(CompartmentId),
+    /// Asks for a [`Report::Usage`] of one of the guard's children. For one that has ended, the last has been sent already.
+    Measure { pid: u32 },
 }
 
 /// What cleanup ends, besides the child and the group that it leads.
@@ -74,10 +82,17 @@ pub enum Report {
         pid: u32,
         is_killed: bool,
     },
-    Files(Box<FileReply>),
+    Files(Option<CompartmentId>, Box<FileReply>),
     /// Only a sandbox that has a supervisor can take a new policy.
     PolicySet {
+        compartment: Option<CompartmentId>,
         is_in_force: bool,
+    },
+    CompartmentClosed(CompartmentId),
+    /// A child that has a lifeline also gets one of these just before its end is reported.
+    Usage {
+        pid: u32,
+        usage: Usage,
     },
     Exited(Status),
     /// After [`Order::Stay`]: this child is gone and cleaned up after. Its status is unknown if it could not be adopted.
@@ -92,6 +107,22 @@ pub enum Report {
 pub enum Status {
     Code(i32),
     Signal(i32),
+}
+
+/// What a child and its programs use now, and have used so far.
+#[derive(Debug, Default, Clone, Copy, Serialize, Deserialize)]
+pub struct Usage {
+    pub memory_bytes: u64,
+    pub cpu_microseconds: u64,
+    pub written_bytes: u64,
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        self.memory_bytes += other.memory_bytes;
+        self.cpu_microseconds += other.cpu_microseconds;
+        self.written_bytes += other.written_bytes;
+    }
 }
 
 /// What the guard saw for itself. `false` means unconfirmed.

@@ -140,8 +140,12 @@ impl PlotFormat {
 #[serde(tag = "type", rename_all = "camelCase")]
 pub enum Urgent {
     /// The first message, and the reply to an [`Event::TempVariables`]. To a checkpoint it comes with the descriptors of a
-    /// channel, and wakes a copy.
-    TempFolder { path: PathBuf },
+    /// channel, and wakes a copy, which first enters the compartment if there is one.
+    TempFolder {
+        path: PathBuf,
+        #[cfg(target_os = "linux")]
+        compartment: Option<arf_sandbox::CompartmentId>,
+    },
     /// Comes with a descriptor: the link for the checkpoint that the request with this id asks for.
     Link { id: u64 },
     /// Withdraws the request, and interrupts R until it is done.

@@ -11,7 +11,7 @@ mod seatbelt;
 
 pub use file_orders::{FileOrder, FileReply, JournalSettings, Reason};
 #[cfg(target_os = "linux")]
-pub use linux::{FileJournal, spawn};
+pub use linux::{Compartments, FileJournal, compartment_of, enter_compartment, spawn};
 #[cfg(target_os = "macos")]
 pub use macos::spawn;
 pub use policy::{Host, Policy};
@@ -24,6 +24,35 @@ pub struct Confined {
     pub not_enforced: Vec<String>,
     /// Only Linux has a supervisor, which sees the changes to files.
     pub journal: Option<FileJournal>,
+    /// Only a template on Linux has them.
+    pub compartments: Option<Compartments>,
+}
+
+/// Numbers a part of a sandbox that is confined from the rest. `linux/compartment.rs` explains those.
+pub type CompartmentId = u32;
+
+/// Hears from the supervisor's threads.
+pub trait Observer: Send + Sync {
+    fn on_refusal(&self, refusal: Refusal);
+    fn on_file_reply(&self, compartment: Option<CompartmentId>, reply: FileReply);
+}
+
+#[cfg(not(target_os = "linux"))]
+pub enum Compartments {}
+
+#[cfg(not(target_os = "linux"))]
+impl Compartments {
+    pub fn open(&mut self, _: CompartmentId, _: Policy) -> std::io::Result<()> {
+        match *self {}
+    }
+
+    pub fn journal(&self, _: CompartmentId) -> Option<&FileJournal> {
+        match *self {}
+    }
+
+    pub fn close(&mut self, _: CompartmentId) {
+        match *self {}
+    }
 }
 
 #[cfg(not(target_os = "linux"))]
@@ -48,6 +77,7 @@ pub struct Refusal {
     pub subject: String,
     /// The session of the process, which tells one worker's processes from another's.
     pub session: u32,
+    pub compartment: Option<CompartmentId>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]

@@ -8,19 +8,14 @@ use std::io;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use crate::{Confined, FileReply, Policy, Refusal, seatbelt};
+use crate::{Confined, Observer, Policy, seatbelt};
 
 unsafe extern "C" {
     fn sandbox_init(profile: *const c_char, flags: u64, error: *mut *mut c_char) -> c_int;
 }
 
 /// The calling process must have one thread. Seatbelt tells no one but the system's log what it refuses.
-pub fn spawn(
-    command: &mut Command,
-    policy: Policy,
-    _: impl Fn(Refusal) + Send + 'static,
-    _: impl Fn(FileReply) + Send + 'static,
-) -> io::Result<Confined> {
+pub fn spawn(command: &mut Command, policy: Policy, _: impl Observer + 'static) -> io::Result<Confined> {
     let profile = CString::new(seatbelt::profile(&policy))?;
     let confine = move || {
         let mut message = std::ptr::null_mut();
@@ -32,5 +27,5 @@ pub fn spawn(
     };
     // SAFETY: the process has one thread, so its fork may allocate.
     let child = unsafe { command.pre_exec(confine) }.spawn()?;
-    Ok(Confined { child, not_enforced: Vec::new(), journal: None })
+    Ok(Confined { child, not_enforced: Vec::new(), journal: None, compartments: None })
 }

@@ -43,6 +43,9 @@ pub struct Policy {
     /// The hosts that can be connected to directly, the proxy among them. `None` leaves the network open.
     pub hosts: Option<Vec<Host>>,
     pub journal: JournalSettings,
+    /// The process's forks may enter compartments. It is trusted, as it could do anything to a fork before that.
+    #[serde(default)]
+    pub is_template: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -24,7 +24,7 @@ export type Checkpoint = Source & {
   release(): Promise<void>
 } & (
     | { readonly kind: 'fork'; readonly pid: number }
-    | { readonly kind: 'image'; /** Why it is not a fork. */ readonly obstacle: string }
+    | { readonly kind: 'image'; readonly path: string; /** Why it is not a fork. */ readonly obstacle: string }
   )
 
 /** Makes a fork where that is safe, and otherwise an image. It refuses an image if `isQuick` finds that to be slow. */
@@ -47,6 +47,7 @@ export async function makeCheckpoint(worker: Worker, isQuick?: () => Promise<boo
   }
   return {
     kind: 'image',
+    path,
     obstacle: fork.obstacle,
     folder,
     isAlive: true,

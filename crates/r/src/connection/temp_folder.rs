@@ -31,7 +31,7 @@ impl TempFolder {
     /// Call after R has read `.Renviron`. If that changed the variables since `at_start`, the owner is asked to choose again.
     pub fn receive(descriptors: &Descriptors, at_start: &TempVariables) -> io::Result<Self> {
         let next = || loop {
-            if let (Urgent::TempFolder { path }, _) = descriptors.link.receive() {
+            if let (Urgent::TempFolder { path, .. }, _) = descriptors.link.receive() {
                 return Self { path, inherited: Vec::new() };
             }
         };

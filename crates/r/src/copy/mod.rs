@@ -26,11 +26,12 @@ use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, AsRawFd};
 use std::path::PathBuf;
 
+use arf_sandbox::{CompartmentId, enter_compartment};
 use nix::libc;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::prctl;
 use nix::sys::signal::{SigHandler, SigSet, SigmaskHow, Signal, signal};
-use nix::unistd::{ForkResult, Pid, alarm, setsid};
+use nix::unistd::{ForkResult, Pid, alarm, dup2_stderr, dup2_stdin, dup2_stdout, setsid};
 
 use crate::connection::{self, Descriptors, Link, TempFolder};
 use crate::libr::{self, finalizers, helpers};
@@ -130,9 +131,9 @@ fn fork_checkpoint(link: Link, signals: SigSet) -> io::Result<Option<Made>> {
             origin.children.watch();
             let _ = detaching.write(&[0]);
             drop((detached, detaching));
-            let (path, ends) = sleep(link, &lifeline, &temp_folder, &mut origin);
+            let (path, compartment, ends) = sleep(link, &lifeline, &temp_folder, &mut origin);
             let is_branch = path != temp_folder.path();
-            if wake(ends, lifeline, temp_folder.succeeded_by(path), origin, is_branch).is_err() {
+            if wake(ends, lifeline, temp_folder.succeeded_by(path), compartment, origin, is_branch).is_err() {
                 platform::exit_at_once(1);
             }
             Ok(None)
@@ -160,8 +161,13 @@ fn detach(origin: &Origin, shared: &SharedMappings) -> io::Result<(File, TempFol
     Ok(unsafe { connection::close_in_fork() })
 }
 
-/// Returns only in a woken copy, with its temp folder and its ends of the new channel.
-fn sleep(link: Link, lifeline: &File, temp_folder: &TempFolder, origin: &mut Origin) -> (PathBuf, Vec<File>) {
+/// Returns only in a woken copy, with its temp folder, the compartment that it is to enter, and its ends of the new channel.
+fn sleep(
+    link: Link,
+    lifeline: &File,
+    temp_folder: &TempFolder,
+    origin: &mut Origin,
+) -> (PathBuf, Option<CompartmentId>, Vec<File>) {
     loop {
         let ends = [link.0.as_fd(), lifeline.as_fd()].into_iter().chain(origin.children.ends());
         let mut watched: Vec<_> = ends.map(|end| PollFd::new(end, PollFlags::POLLIN)).collect();
@@ -175,9 +181,11 @@ fn sleep(link: Link, lifeline: &File, temp_folder: &TempFolder, origin: &mut Ori
             continue;
         }
         // The owner releases a checkpoint by closing its link.
-        let Ok((Urgent::TempFolder { path }, ends)) = link.try_receive() else { platform::exit_at_once(0) };
+        let Ok((Urgent::TempFolder { path, compartment }, ends)) = link.try_receive() else {
+            platform::exit_at_once(0)
+        };
         if let Ok(ForkResult::Child) = origin.threads.fork() {
-            return (path, ends);
+            return (path, compartment, ends);
         }
     }
 }
@@ -192,13 +200,25 @@ fn leave_after_guard(temp_folder: &TempFolder) -> ! {
     platform::exit_at_once(0)
 }
 
-fn wake(ends: Vec<File>, lifeline: File, temp_folder: TempFolder, origin: Origin, is_branch: bool) -> io::Result<()> {
+fn wake(
+    ends: Vec<File>,
+    lifeline: File,
+    temp_folder: TempFolder,
+    compartment: Option<CompartmentId>,
+    origin: Origin,
+    is_branch: bool,
+) -> io::Result<()> {
     let [requests, frames, link] = <[File; 3]>::try_from(ends).map_err(|_| io::ErrorKind::InvalidData)?;
     origin.identity.take_name();
     let _ = fs::write(OOM_SCORE, &origin.oom_score);
     leave_group();
     let children = origin.children.into_descriptions();
     origin.files.make_own()?;
+    // Landlock binds only the calling thread, and those that it starts afterwards.
+    if let Some(compartment) = compartment {
+        leave_shared_streams()?;
+        enter_compartment(compartment, lifeline.as_fd())?;
+    }
     origin.threads.restart()?;
 
     let lost = origin.files.finish(is_branch)?;
@@ -209,6 +229,12 @@ fn wake(ends: Vec<File>, lifeline: File, temp_folder: TempFolder, origin: Origin
     plots::disown_devices();
     tell_r(&lost, &children, is_branch);
     Ok(())
+}
+
+/// Until its connection is open, a copy has the standard streams that every other copy has too.
+fn leave_shared_streams() -> io::Result<()> {
+    let nothing = File::options().read(true).write(true).open("/dev/null")?;
+    Ok(dup2_stdin(&nothing).and(dup2_stdout(&nothing)).and(dup2_stderr(&nothing))?)
 }
 
 fn tell_r(lost: &[Lost], children: &[String], is_branch: bool) {

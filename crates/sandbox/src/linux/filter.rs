@@ -15,6 +15,13 @@ use seccompiler::{
     SeccompRule, sock_filter,
 };
 
+use super::compartment::ENTER;
+
+#[cfg(target_arch = "x86_64")]
+const SETRLIMIT: c_long = SYS_setrlimit;
+/// The libc crate leaves it out, but the kernel has it.
+#[cfg(target_arch = "aarch64")]
+const SETRLIMIT: c_long = 164;
 /// Calls from this number on are newer than this filter, or belong to the x32 ABI. Programs fall back on older ones.
 const FIRST_UNKNOWN_CALL: u32 = 452;
 const SOCKET_TYPE: u64 = 0xf;
@@ -45,10 +52,11 @@ pub struct Filter {
 }
 
 impl Filter {
-    pub fn new(sockets: Sockets, has_signal_scope: bool, is_isolated: bool) -> io::Result<Self> {
+    /// `has_neighbours` is for a process that must learn nothing of the other users of its service.
+    pub fn new(sockets: Sockets, has_signal_scope: bool, has_neighbours: bool) -> io::Result<Self> {
         let deny = |rules, errno: c_int| compile(rules, SeccompAction::Errno(errno as u32));
         let build = || -> Result<Self, BackendError> {
-            let mut absent = deny(absent_calls(has_signal_scope, is_isolated), ENOSYS)?;
+            let mut absent = deny(absent_calls(has_signal_scope, has_neighbours), ENOSYS)?;
             absent.splice(0..0, unknown_calls());
             let denials = vec![
                 absent,
@@ -91,6 +99,7 @@ fn supervised_calls(sockets: Sockets, has_signal_scope: bool) -> Rules {
     rules.extend(always(&[SYS_ftruncate, SYS_utimensat]));
     rules.extend([(SYS_openat, vec![lacks(2, O_PATH)]), (SYS_kill, vec![(0, Ne, 0)])]);
     rules.extend(always(&[SYS_setpriority, SYS_ioprio_set]));
+    rules.extend([(SYS_prctl, vec![(0, Eq, ENTER as u64)]), (SYS_prlimit64, vec![(1, Eq, RLIMIT_LOCKS as u64)])]);
     let scheduling = [SYS_sched_setaffinity, SYS_sched_setattr, SYS_sched_setparam, SYS_sched_setscheduler];
     rules.extend(scheduling.map(|call| (call, vec![(0, Ne, 0)])));
     #[cfg(target_arch = "x86_64")]
@@ -113,7 +122,7 @@ fn supervised_calls(sockets: Sockets, has_signal_scope: bool) -> Rules {
 }
 
 /// These would get round the supervisor, or reach what other processes share: System V IPC and the kernel's keyrings.
-fn absent_calls(has_signal_scope: bool, is_isolated: bool) -> Rules {
+fn absent_calls(has_signal_scope: bool, has_neighbours: bool) -> Rules {
     let mut rules = always(&[SYS_openat2, SYS_io_uring_setup, SYS_add_key, SYS_keyctl, SYS_request_key]);
     rules.extend(always(&[SYS_shmget, SYS_shmat, SYS_shmctl, SYS_semget, SYS_semop, SYS_semtimedop, SYS_semctl]));
     rules.extend(always(&[SYS_msgget, SYS_msgsnd, SYS_msgrcv, SYS_msgctl, SYS_mq_open, SYS_mq_unlink]));
@@ -123,7 +132,7 @@ fn absent_calls(has_signal_scope: bool, is_isolated: bool) -> Rules {
         rules.push((SYS_pidfd_send_signal, vec![]));
     }
     // Landlock lets a process watch any folder, which tells it the names of the files that others use there.
-    if is_isolated {
+    if has_neighbours {
         rules.extend(always(&[SYS_inotify_add_watch, SYS_fanotify_init]));
     }
     rules
@@ -148,6 +157,8 @@ fn forbidden_calls(sockets: Sockets, has_signal_scope: bool) -> Rules {
         (SYS_seccomp, vec![has(1, SECCOMP_FILTER_FLAG_NEW_LISTENER as c_int)]),
         // A low limit on another process would end it.
         (SYS_prlimit64, vec![(0, Ne, 0)]),
+        // This limit is the mark of a compartment. The supervisor guards it from `prlimit64`, which can also just read it.
+        (SETRLIMIT, vec![(0, Eq, RLIMIT_LOCKS as u64)]),
         // One end of a pair of datagram sockets can send to any path.
         (SYS_socketpair, vec![is_type(SOCK_DGRAM)]),
         (SYS_socketpair, vec![is_type(SOCK_RAW)]),

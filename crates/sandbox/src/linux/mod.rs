@@ -7,6 +7,7 @@
 //! `unsafe`: set-up between fork and exec, and a descriptor that arrives as a number.
 #![allow(unsafe_code)]
 
+mod compartment;
 mod filter;
 mod journal;
 mod namespace;
@@ -24,29 +25,25 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use nix::libc;
 use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags, recvmsg, sendmsg};
 
-use crate::{Confined, FileReply, Policy, Refusal};
+use crate::{Confined, Observer, Policy};
+pub use compartment::{compartment_of, enter_compartment};
 use filter::{Filter, Sockets};
 use rights::Rights;
-pub use supervisor::FileJournal;
 use supervisor::Supervisor;
+pub use supervisor::{Compartments, FileJournal};
 
 const SHARED_LOOPBACK: &str = "Other programs on this machine can connect to a port that R listens on, as this system allows no network namespace";
 
 /// The calling process must have one thread, and must be the subreaper of its descendants. They can open no file once it
 /// has ended.
-pub fn spawn(
-    command: &mut Command,
-    policy: Policy,
-    on_refusal: impl Fn(Refusal) + Send + 'static,
-    on_file_reply: impl Fn(FileReply) + Send + 'static,
-) -> io::Result<Confined> {
+pub fn spawn(command: &mut Command, policy: Policy, observer: impl Observer + 'static) -> io::Result<Confined> {
     let (rights, system_roots) = Rights::new(&policy)?;
     let sockets = match policy.hosts {
         Some(_) => Sockets::Confined,
         None if supervisor::can_borrow_sockets() => Sockets::OpenNetwork,
         None => Sockets::OpenNetworkWithoutUnix,
     };
-    let filter = Filter::new(sockets, rights.covers_signals, policy.is_isolated())?;
+    let filter = Filter::new(sockets, rights.covers_signals, policy.is_isolated() || policy.is_template)?;
     let (ours, theirs) = UnixStream::pair()?;
     let wants_namespace = policy.hosts.as_deref().is_some_and(supervisor::wants_private_loopback);
     let has_namespace = Arc::new(AtomicBool::new(wants_namespace && supervisor::can_borrow_sockets()));
@@ -68,14 +65,14 @@ pub fn spawn(
 
     let has_namespace = has_namespace.load(Relaxed);
     let supervised = receive(&ours, &child).and_then(|listener| {
-        Supervisor::start(listener, policy, system_roots, has_namespace, Box::new(on_refusal), on_file_reply)
+        supervisor::start(listener, Supervisor::new(policy, None, system_roots, has_namespace, Arc::new(observer))?)
     });
-    let journal = supervised.inspect_err(|_| {
+    let (journal, compartments) = supervised.inspect_err(|_| {
         let _ = child.kill();
         let _ = child.wait();
     })?;
     let not_enforced = (wants_namespace && !has_namespace).then(|| SHARED_LOOPBACK.to_owned());
-    Ok(Confined { child, not_enforced: not_enforced.into_iter().collect(), journal: Some(journal) })
+    Ok(Confined { child, not_enforced: not_enforced.into_iter().collect(), journal: Some(journal), compartments })
 }
 
 fn explain(error: io::Error) -> io::Error {

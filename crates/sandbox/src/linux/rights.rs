@@ -17,6 +17,7 @@
 //! `unsafe`: `capget` and `capset` have no wrapper.
 #![allow(unsafe_code)]
 
+use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -56,9 +57,25 @@ impl Rights {
             }
         }
 
+        // A compartment can have no right that its template lacks, and its programs may be in any ordinary folder.
+        if policy.is_template && policy.is_isolated() {
+            let (mut ordinary, mut paths) = (policy.clone(), Vec::new());
+            ordinary.hidden.retain(|path| path != Path::new("/"));
+            ordinary.hidden.push("/proc".into());
+            collect_readable(&ordinary, Path::new("/"), &mut paths);
+            for path in paths {
+                grant(&mut ruleset, &path, AccessFs::from_read(TESTED)).map_err(io::Error::other)?;
+            }
+        }
+
         let is_system = |root: &PathBuf| root.iter().count() == 2 || policy.read.contains(root);
         roots.retain(|root| is_system(root) && !policy.overlaps_writable(root) && root.is_dir());
         Ok((Self { ruleset, covers_signals: required().scope(Scope::Signal).is_ok() }, roots))
+    }
+
+    /// For a process that will restrict itself.
+    pub fn into_rules(self) -> Option<OwnedFd> {
+        self.ruleset.into()
     }
 
     pub fn restrict(&self) -> io::Result<()> {

@@ -1,7 +1,7 @@
 //! A child of the guard. Until it is reaped its pid, and so its group's id, can't be reused; reaping consumes the
 //! [`Child`], so the compiler rules out a signal after that.
 //!
-//! `unsafe`: set-up between fork and exec, and `waitid`, which nix doesn't offer on macOS.
+//! `unsafe`: set-up between fork and exec, and `waitid` and `wait4`, which nix doesn't offer everywhere.
 #![allow(unsafe_code)]
 
 use std::io;
@@ -10,14 +10,14 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use arf_process::protocol::{Launch, Report, Status};
-use arf_sandbox::{Confined, FileJournal};
+use arf_process::protocol::{Launch, Report, Status, Usage};
+use arf_sandbox::{CompartmentId, Compartments, Confined, FileJournal, FileReply, Observer, Refusal};
 use nix::errno::Errno;
 use nix::libc;
 use nix::sys::signal::{Signal, kill, killpg};
-use nix::sys::wait::waitpid;
 use nix::unistd::{Pid, getpgid, getppid, getsid, setpgid, setsid};
 
+use super::{relatives, usage};
 use crate::report;
 
 pub struct Child {
@@ -26,6 +26,30 @@ pub struct Child {
     status: Option<Status>,
     /// A `NAME=value` in the environment of the programs that it starts.
     pub mark: Option<String>,
+    pub compartment: Option<CompartmentId>,
+    /// What its programs used, of those that the guard has reaped.
+    pub orphans_usage: Usage,
+}
+
+/// What is known of a process once the guard has reaped it.
+pub struct Reaped {
+    pub pid: Pid,
+    pub session: Option<Pid>,
+    pub compartment: Option<CompartmentId>,
+    pub usage: Usage,
+}
+
+/// Passes on what a sandbox's supervisor says, over the control socket.
+struct Reporter(UnixStream);
+
+impl Observer for Reporter {
+    fn on_refusal(&self, refusal: Refusal) {
+        report(&self.0, &Report::Refused(refusal));
+    }
+
+    fn on_file_reply(&self, compartment: Option<CompartmentId>, reply: FileReply) {
+        report(&self.0, &Report::Files(compartment, Box::new(reply)));
+    }
 }
 
 impl Child {
@@ -34,7 +58,7 @@ impl Child {
         launch: &Launch,
         lifeline: Option<(OwnedFd, RawFd)>,
         control: &UnixStream,
-    ) -> io::Result<(Self, Option<FileJournal>)> {
+    ) -> io::Result<(Self, Option<FileJournal>, Option<Compartments>)> {
         let (program, arguments) = launch.argv.split_first().ok_or_else(|| io::Error::other("argv is empty"))?;
         let mut command = Command::new(program);
         command.args(arguments).env_clear().envs(launch.env.iter().cloned());
@@ -57,21 +81,18 @@ impl Child {
                 }
                 Some(_) => Ok(()),
                 // Without a lifeline the child has no way to notice a killed guard.
-                None => super::relatives::die_with_parent(),
+                None => relatives::die_with_parent(),
             }
         };
         // SAFETY: the guard has one thread, and `prepare` makes only system calls.
         unsafe { command.pre_exec(prepare) };
-        let (spawned, journal) = match launch.sandbox.clone() {
-            None => (command.spawn()?, None),
+        let (spawned, journal, compartments) = match launch.sandbox.clone() {
+            None => (command.spawn()?, None, None),
             Some(policy) => {
-                let (refusals, replies) = (control.try_clone()?, control.try_clone()?);
-                let on_refusal = move |refusal| report(&refusals, &Report::Refused(refusal));
-                let on_file_reply = move |reply| report(&replies, &Report::Files(Box::new(reply)));
-                let Confined { child, not_enforced, journal } =
-                    arf_sandbox::spawn(&mut command, policy, on_refusal, on_file_reply)?;
+                let Confined { child, not_enforced, journal, compartments } =
+                    arf_sandbox::spawn(&mut command, policy, Reporter(control.try_clone()?))?;
                 report(control, &Report::Confined { not_enforced });
-                (child, journal)
+                (child, journal, compartments)
             }
         };
 
@@ -83,14 +104,18 @@ impl Child {
 
         // A session's leader can't change its group, so the `setsid` that succeeded above verifies the group for good.
         let pid = Pid::from_raw(spawned.id() as i32);
-        Ok((Self { pid, leads_group: own_group, status: None, mark: None }, journal))
+        Ok((Self::new(pid, own_group), journal, compartments))
+    }
+
+    fn new(pid: Pid, leads_group: bool) -> Self {
+        Self { pid, leads_group, status: None, mark: None, compartment: None, orphans_usage: Usage::default() }
     }
 
     /// Returns `None` unless the process is an unreaped child of the guard.
-    pub fn adopt(pid: u32, mark: String) -> Option<Self> {
+    pub fn adopt(pid: u32, mark: String, compartment: Option<CompartmentId>) -> Option<Self> {
         let pid = Pid::from_raw(pid.try_into().ok().filter(|pid| *pid > 0)?);
         peek_exit(Some(pid)).ok()?;
-        Some(Self { pid, leads_group: getsid(Some(pid)) == Ok(pid), status: None, mark: Some(mark) })
+        Some(Self { mark: Some(mark), compartment, ..Self::new(pid, getsid(Some(pid)) == Ok(pid)) })
     }
 
     pub fn pid(&self) -> Pid {
@@ -112,21 +137,37 @@ impl Child {
     }
 
     /// Returns `None`, and reaps nothing, if the child is still alive.
-    pub fn reap(mut self) -> Option<Status> {
+    pub fn reap(mut self, reaped: &mut Vec<Reaped>) -> Option<Status> {
         let status = self.observe()?;
-        let _ = waitpid(self.pid, None);
+        reaped.push(reap(self.pid));
         Some(status)
     }
 }
 
 /// Reaps the orphans that have exited, up to the first of `spared` that has. Returns whether the guard has no child left.
-pub fn reap_orphans(spared: &[Pid]) -> bool {
+pub fn reap_orphans(spared: &[Pid], reaped: &mut Vec<Reaped>) -> bool {
     loop {
         match peek_exit(None) {
-            Ok(Some((pid, _))) if !spared.contains(&pid) => drop(waitpid(pid, None)),
+            Ok(Some((pid, _))) if !spared.contains(&pid) => reaped.push(reap(pid)),
             outcome => return outcome == Err(Errno::ECHILD),
         }
     }
+}
+
+pub fn is_unreaped(pid: Pid) -> bool {
+    pid.as_raw() > 0 && peek_exit(Some(pid)).is_ok()
+}
+
+/// The process must have exited.
+fn reap(pid: Pid) -> Reaped {
+    let (session, compartment) = (getsid(Some(pid)).ok(), relatives::compartment_of(pid));
+    // SAFETY: `rusage` is plain data that `wait4` fills in.
+    let counts = unsafe {
+        let mut counts = std::mem::zeroed();
+        libc::wait4(pid.as_raw(), std::ptr::null_mut(), 0, &mut counts);
+        counts
+    };
+    Reaped { pid, session, compartment, usage: usage::of_reaped(&counts) }
 }
 
 /// Finds a child that has exited, this one or any, and leaves it unreaped. It fails if there is no such child.

@@ -8,7 +8,7 @@ use nix::errno::Errno;
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
 
-use super::child::{self, Child};
+use super::child::{self, Child, Reaped};
 use super::relatives;
 use super::signals::Signals;
 
@@ -23,7 +23,7 @@ pub fn run(
     is_last: bool,
     launch: &Launch,
     signals: &mut Signals,
-) -> (Option<Status>, Receipt) {
+) -> (Option<Status>, Receipt, Vec<Reaped>) {
     let (leader, group, mark) = (child.pid(), child.group(), child.mark.clone());
     let spared: Vec<Pid> = others.iter().map(Child::pid).collect();
     let is_stray = |pid: Pid| match &mark {
@@ -31,8 +31,8 @@ pub fn run(
         Some(mark) if !is_last => relatives::has_variable(pid, mark),
         _ => Some(is_last),
     };
-    let status = end(Some(child), &spared, is_last, is_stray, launch, signals);
-    (status, Receipt { child_reaped: status.is_some(), group_absent: group.map(is_absent) })
+    let (status, reaped) = end(Some(child), &spared, is_last, is_stray, launch, signals);
+    (status, Receipt { child_reaped: status.is_some(), group_absent: group.map(is_absent) }, reaped)
 }
 
 /// Ends what is left when the guard has no child that it was told of.
@@ -48,7 +48,7 @@ fn end(
     is_stray: impl Fn(Pid) -> Option<bool>,
     launch: &Launch,
     signals: &mut Signals,
-) -> Option<Status> {
+) -> (Option<Status>, Vec<Reaped>) {
     let start = Instant::now();
     let after = |ms: u32| start + Duration::from_millis(ms.into());
     let deadline = after(launch.budget_ms);
@@ -78,7 +78,8 @@ fn end(
 
     signal(&child, Signal::SIGKILL);
     wait_until(signals, deadline, || has_exited(&mut child));
-    let status = child.and_then(Child::reap);
+    let mut reaped = Vec::new();
+    let status = child.and_then(|child| child.reap(&mut reaped));
 
     wait_until(signals, deadline, || {
         // When a process dies the guard adopts its children, so this has to be repeated until none is left.
@@ -86,11 +87,11 @@ fn end(
         for stray in &strays {
             let _ = kill(*stray, Signal::SIGKILL);
         }
-        let is_childless = child::reap_orphans(spared);
+        let is_childless = child::reap_orphans(spared, &mut reaped);
         let are_strays_gone = if is_last && launch.scope == Scope::Descendants { is_childless } else { is_none_left };
         are_strays_gone && group.is_none_or(is_absent)
     });
-    status
+    (status, reaped)
 }
 
 fn wait_until(signals: &mut Signals, deadline: Instant, mut done: impl FnMut() -> bool) {

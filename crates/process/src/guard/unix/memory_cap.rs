@@ -4,15 +4,13 @@
 //! cap, the sooner the guard checks again.
 
 use std::collections::HashSet;
-use std::fs;
 use std::time::{Duration, Instant};
 
-use arf_process::memory_use::{private_bytes, proportional_bytes, resident_bytes};
 use nix::sys::signal::{Signal, kill};
-use nix::unistd::{Pid, getpid, getsid};
+use nix::unistd::Pid;
 
+use super::census::{Census, measure_memory};
 use super::child::Child;
-use super::relatives;
 
 /// About as fast as a process can fill memory.
 const BYTES_PER_SECOND: f64 = 4e9;
@@ -21,8 +19,6 @@ const LONGEST_INTERVAL: Duration = Duration::from_secs(2);
 
 pub struct MemoryCap {
     bytes: u64,
-    /// The checkpoints. They don't count against the cap, because the owner limits their memory.
-    pub spared: HashSet<Pid>,
     next_check: Instant,
 }
 
@@ -34,7 +30,7 @@ pub struct Excess {
 
 impl MemoryCap {
     pub fn new(bytes: u64) -> Self {
-        Self { bytes, spared: HashSet::new(), next_check: Instant::now() }
+        Self { bytes, next_check: Instant::now() }
     }
 
     pub fn time_to_next_check(&self) -> Duration {
@@ -43,23 +39,16 @@ impl MemoryCap {
 
     /// Does nothing until the next check is due. An excess is reported before anything is killed. Otherwise R could see its
     /// program end, and reply before the owner knew why.
-    pub fn enforce(&mut self, workers: &[Child], report: impl Fn(Excess)) {
+    pub fn enforce(&mut self, workers: &[Child], spared: &HashSet<Pid>, report: impl Fn(Excess)) {
         let began = Instant::now();
         if began < self.next_check {
             return;
         }
-        self.spared.retain(|pid| kill(*pid, None).is_ok());
-        let mut orphans = children_of(getpid());
-        orphans.retain(|pid| workers.iter().all(|worker| worker.pid() != *pid));
-
+        let census = Census::take(workers, spared);
         let mut most = 0;
-        for worker in workers {
-            // An orphan that can't be traced to any worker counts against each of them.
-            let is_ours = |pid: &&Pid| owns(worker, **pid) || !workers.iter().any(|other| owns(other, **pid));
-            let programs = self.with_descendants(
-                [children_of(worker.pid()), orphans.iter().filter(is_ours).copied().collect()].concat(),
-            );
-            let (own, total) = self.measure(worker.pid(), &programs);
+        for worker in census.workers {
+            let programs = census.programs_of(worker);
+            let (own, total) = measure_memory(worker.pid(), &programs, self.bytes);
             most = most.max(total);
             if total > self.bytes {
                 let is_worker_killed = own > self.bytes || programs.is_empty();
@@ -75,46 +64,4 @@ impl MemoryCap {
         self.next_check =
             Instant::now() + until_full.clamp(SHORTEST_INTERVAL, LONGEST_INTERVAL).max(began.elapsed() * 4);
     }
-
-    /// Returns the worker's own memory, and the total with its programs.
-    fn measure(&self, worker: Pid, programs: &[Pid]) -> (u64, u64) {
-        let sum = |pids: &[Pid], measure: fn(i32) -> u64| pids.iter().map(|pid| measure(pid.as_raw())).sum::<u64>();
-        let own = resident_bytes(worker.as_raw());
-        let at_most = own + sum(programs, resident_bytes);
-        if at_most <= self.bytes || programs.is_empty() {
-            return (own, at_most);
-        }
-        // The first count misses pages that programs share among themselves. The second is too low if the worker shares
-        // pages with a checkpoint.
-        let with_private = own + sum(programs, private_bytes);
-        let proportional = proportional_bytes(worker.as_raw()) + sum(programs, proportional_bytes);
-        (own, with_private.max(proportional))
-    }
-
-    fn with_descendants(&self, mut pending: Vec<Pid>) -> Vec<Pid> {
-        let mut found = Vec::new();
-        while let Some(pid) = pending.pop() {
-            if !self.spared.contains(&pid) {
-                pending.extend(children_of(pid));
-                found.push(pid);
-            }
-        }
-        found
-    }
-}
-
-fn owns(worker: &Child, pid: Pid) -> bool {
-    getsid(Some(pid)) == Ok(worker.pid())
-        || worker.mark.as_ref().is_some_and(|mark| relatives::has_variable(pid, mark) == Some(true))
-}
-
-fn children_of(parent: Pid) -> Vec<Pid> {
-    let threads = fs::read_dir(format!("/proc/{parent}/task")).into_iter().flatten().flatten();
-    let lists: Vec<_> = threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok()).collect();
-    lists
-        .iter()
-        .flat_map(|list| list.split_whitespace())
-        .filter_map(|pid| pid.parse().ok())
-        .map(Pid::from_raw)
-        .collect()
 }

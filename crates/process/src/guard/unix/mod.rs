@@ -1,3 +1,4 @@
+mod census;
 mod child;
 mod cleanup;
 mod descriptors;
@@ -7,7 +8,9 @@ mod memory_cap;
 #[cfg_attr(not(target_os = "linux"), path = "relatives_other.rs")]
 mod relatives;
 mod signals;
+mod usage;
 
+use std::collections::HashSet;
 use std::io;
 use std::os::unix::net::UnixStream;
 
@@ -32,7 +35,7 @@ pub fn supervise() -> io::Result<()> {
     let spawned = Child::spawn(&launch, child_end.map(|end| (end.into(), inherited.child_count())), &inherited.control);
     let control = inherited.release()?;
 
-    let (child, journal) = match spawned {
+    let (child, journal, compartments) = match spawned {
         Ok(spawned) => spawned,
         Err(error) => {
             let not_found = error.kind() == io::ErrorKind::NotFound;
@@ -43,8 +46,18 @@ pub fn supervise() -> io::Result<()> {
     report(&control, &Report::Started { pid: child.pid().as_raw() as u32 });
 
     let cap = launch.max_memory.filter(|_| cfg!(target_os = "linux")).map(MemoryCap::new);
-    let mut family =
-        Family { children: vec![child], stays: false, folders: Vec::new(), cap, journal, launch, signals, control };
+    let mut family = Family {
+        children: vec![child],
+        stays: false,
+        folders: Vec::new(),
+        spared: HashSet::new(),
+        cap,
+        journal,
+        compartments,
+        launch,
+        signals,
+        control,
+    };
     family.watch(&mut orders);
     family.end();
     Ok(())

@@ -17,6 +17,10 @@ pub fn die_with_parent() -> io::Result<()> {
     Ok(prctl::set_pdeathsig(Signal::SIGKILL)?)
 }
 
+pub fn compartment_of(pid: Pid) -> Option<arf_sandbox::CompartmentId> {
+    arf_sandbox::compartment_of(pid).ok()?
+}
+
 pub fn live_children() -> Vec<Pid> {
     let peek = WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT;
     pids().map(Pid::from_raw).filter(|pid| waitid(Id::Pid(*pid), peek) == Ok(WaitStatus::StillAlive)).collect()

@@ -25,3 +25,7 @@ pub fn group_has_live_member(group: Pid) -> bool {
 pub fn has_variable(_: Pid, _: &str) -> Option<bool> {
     Some(false)
 }
+
+pub fn compartment_of(_: Pid) -> Option<arf_sandbox::CompartmentId> {
+    None
+}

@@ -196,7 +196,13 @@ impl OpenFiles {
     pub fn make_own(&self) -> io::Result<()> {
         for (descriptor, place) in &self.read {
             // This path reaches the file even if it has been renamed or deleted.
-            let mut file = File::open(descriptor.path())?;
+            let mut file = match File::open(descriptor.path()) {
+                // A pool's session can inherit a file that its own sandbox hides, and then has to share its place.
+                Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+                    descriptor.as_fd().try_clone_to_owned()?.into()
+                }
+                opened => opened?,
+            };
             let _ = file.seek(SeekFrom::Start(*place));
             descriptor.replace_with(&file)?;
         }

@@ -5,6 +5,7 @@
 
 mod attributes;
 mod call;
+mod compartments;
 mod entries;
 mod network;
 mod opening;
@@ -17,21 +18,19 @@ mod terminals;
 mod unix_sockets;
 
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use nix::errno::Errno;
 use nix::libc::{self, *};
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-use nix::sys::signal::SigSet;
 use nix::sys::stat::{Mode, umask};
 use nix::unistd::{AccessFlags, access, getsid};
 
 use super::journal::{Edit, Journal, Recorder};
-use crate::{FileReply, Policy, Refusal, RefusalKind};
+use crate::{CompartmentId, Observer, Policy, Refusal, RefusalKind};
 use call::{Answer, Call};
 pub use call::{can_borrow_sockets, can_read_memory};
+pub use compartments::{Compartments, start};
 use network::Network;
 pub use network::wants_private_loopback;
 pub use orders::FileJournal;
@@ -42,52 +41,29 @@ use unix_sockets::UnixSockets;
 
 pub struct Supervisor {
     policy: Policy,
+    /// It answers only the processes of this compartment, or only those of none.
+    compartment: Option<CompartmentId>,
     /// Reading in these needs no closer look.
     system_roots: Vec<PathBuf>,
     network: Network,
     unix: UnixSockets,
     terminals: Terminals,
     journal: Journal,
-    on_refusal: Box<dyn Fn(Refusal) + Send>,
+    observer: Arc<dyn Observer>,
 }
 
 impl Supervisor {
-    pub fn start(
-        listener: OwnedFd,
+    pub fn new(
         policy: Policy,
+        compartment: Option<CompartmentId>,
         system_roots: Vec<PathBuf>,
         has_namespace: bool,
-        on_refusal: Box<dyn Fn(Refusal) + Send>,
-        on_file_reply: impl Fn(FileReply) + Send + 'static,
-    ) -> io::Result<FileJournal> {
-        let network = Network::new(policy.hosts.clone().unwrap_or_default(), has_namespace)?;
+        observer: Arc<dyn Observer>,
+    ) -> io::Result<Self> {
+        let network = Network::new(policy.hosts.clone().unwrap_or_default(), has_namespace, compartment)?;
         let journal = Journal::new(policy.journal.clone());
         let (unix, terminals) = Default::default();
-        let supervisor =
-            Arc::new(Mutex::new(Self { policy, system_roots, network, unix, terminals, journal, on_refusal }));
-        let journal = FileJournal::start(supervisor.clone(), on_file_reply)?;
-        std::thread::Builder::new().spawn(move || Self::serve(&supervisor, Arc::new(listener)))?;
-        Ok(journal)
-    }
-
-    fn serve(supervisor: &Mutex<Self>, listener: Arc<OwnedFd>) {
-        // A signal for the parent must not interrupt a call that is made for a child.
-        let _ = SigSet::all().thread_block();
-        Call::prefer_same_core(&listener);
-        loop {
-            match Call::receive(&listener) {
-                Ok(call) => {
-                    // The turn lasts until the caller has its descriptor, or the journal could take the file for closed.
-                    let mut turn = lock(supervisor);
-                    let answer = turn.decide(&call);
-                    call.answer(answer);
-                    turn.journal.after_call();
-                }
-                Err(_) if has_no_callers(&listener) => return,
-                // The caller was interrupted or killed before its turn.
-                Err(_) => {}
-            }
-        }
+        Ok(Self { policy, compartment, system_roots, network, unix, terminals, journal, observer })
     }
 
     #[allow(non_upper_case_globals)]
@@ -119,6 +95,8 @@ impl Supervisor {
             SYS_utimensat if call.arguments[1] == 0 => self.change_times(call, descriptor()),
             SYS_utimensat => self.change_times(call, named(at(1)?, call.int(3))?),
             SYS_kill | SYS_tkill | SYS_tgkill | SYS_rt_sigqueueinfo | SYS_rt_tgsigqueueinfo => self.signal(call),
+            SYS_prlimit64 if call.arguments[2] == 0 => Ok(Answer::LeaveToKernel),
+            SYS_prlimit64 => Err(Errno::EPERM),
             SYS_setpriority | SYS_ioprio_set => self.change_priority(call),
             SYS_sched_setaffinity | SYS_sched_setattr | SYS_sched_setparam | SYS_sched_setscheduler => {
                 self.allow_if_inside(call.int(0))
@@ -170,7 +148,7 @@ impl Supervisor {
 
     fn report(&self, call: &Call, kind: RefusalKind, subject: String) {
         let session = getsid(Some(call.thread)).map_or(0, |session| session.as_raw() as u32);
-        (self.on_refusal)(Refusal { kind, subject, session });
+        self.observer.on_refusal(Refusal { kind, subject, session, compartment: self.compartment });
     }
 
     /// Reports a refusal unless the file's own permissions forbid the same, in which case no flag would help. `needed` is
@@ -186,9 +164,9 @@ impl Supervisor {
     }
 }
 
-/// A panic in one of the two threads must not stop the other.
-fn lock(supervisor: &Mutex<Supervisor>) -> MutexGuard<'_, Supervisor> {
-    supervisor.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+/// A panic in one thread must not stop the others.
+fn lock<Inner>(shared: &Mutex<Inner>) -> MutexGuard<'_, Inner> {
+    shared.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
 }
 
 /// An empty path is an error, unless the flags say that it stands for the descriptor.
@@ -205,9 +183,4 @@ fn adopt_umask(call: &Call) -> nix::Result<()> {
 /// A program that ran with its owner's rights would let other users of the machine act as this one.
 fn harmless(mode: mode_t) -> Mode {
     Mode::from_bits_truncate(mode) - Mode::S_ISUID - Mode::S_ISGID
-}
-
-fn has_no_callers(listener: &OwnedFd) -> bool {
-    let mut watched = [PollFd::new(listener.as_fd(), PollFlags::empty())];
-    poll(&mut watched, PollTimeout::ZERO) == Ok(1) && watched[0].revents() == Some(PollFlags::POLLHUP)
 }

@@ -3,6 +3,9 @@
 //! To reach an allowed host, the supervisor connects a socket of its own and puts it in the place of the caller's. The
 //! process can also reach its own listeners. In a network namespace those are on a private loopback. Without one they are on
 //! the machine's, and the supervisor remembers which are the process's.
+//!
+//! The compartments of a sandbox share a loopback. So each has an address of its own there, which the supervisor puts in
+//! the place of any loopback address. Two of them can then use one port, and neither can connect to the other.
 
 use std::collections::HashSet;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
@@ -18,19 +21,23 @@ use socket2::{Domain, Socket, Type};
 
 use super::Supervisor;
 use super::call::{Answer, Call, connect_as_given, namespace_of};
-use crate::{Host, RefusalKind};
+use crate::{CompartmentId, Host, RefusalKind};
 
 /// The caller can't be interrupted while the supervisor connects for it.
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 /// The hosts that have names get stand-in addresses from here on, in a corner of the loopback range.
 const FIRST_STAND_IN: Ipv4Addr = Ipv4Addr::new(127, 77, 0, 1);
+/// Compartments get addresses from the upper half of the loopback range.
+const FIRST_PRIVATE: Ipv4Addr = Ipv4Addr::new(127, 128, 0, 1);
+const PRIVATE_COUNT: u32 = (1 << 23) - 2;
 
 pub struct Network {
     hosts: Vec<Host>,
     /// Identifies the machine's network namespace, if the process has another.
     outer_namespace: Option<u64>,
-    /// The inodes of the process's listening sockets, if it has no namespace.
+    /// The inodes of the process's listening sockets, unless it has a namespace to itself.
     listeners: HashSet<u64>,
+    private_address: Option<Ipv4Addr>,
 }
 
 /// A process that may reach every port of the machine's loopback has to share it.
@@ -70,8 +77,21 @@ impl Supervisor {
         let is_local = named.is_none() && address.ip().is_loopback();
         let target = (named.unwrap_or_else(|| address.ip().to_string()), address.port());
 
+        if let Some(private) = network.private_address.filter(|_| is_local && !is_allowed)
+            && listeners_on(&call.thread.to_string(), address.port())
+                .iter()
+                .any(|inode| network.listeners.contains(inode))
+        {
+            if network.outer_namespace.is_none() {
+                let target = (private.to_string(), address.port());
+                return Ok(Answer::Later(Box::new(move |call| hand_over(call, connect_to(target).map_err(to_errno)?))));
+            }
+            let (socket, address) = (network.borrow(call)?, with_ip(as_given, private));
+            return Ok(Answer::Later(Box::new(move |_| done(socket.connect(&address.into())))));
+        }
         if is_local
             && !is_allowed
+            && network.private_address.is_none()
             && is_listened_on(&call.thread.to_string(), address.port(), |inode| network.is_own(inode))
         {
             if network.outer_namespace.is_some() {
@@ -101,10 +121,16 @@ impl Supervisor {
 }
 
 impl Network {
-    pub fn new(hosts: Vec<Host>, has_namespace: bool) -> io::Result<Self> {
+    pub fn new(hosts: Vec<Host>, has_namespace: bool, compartment: Option<CompartmentId>) -> io::Result<Self> {
         let outer_namespace =
             has_namespace.then(|| Ok::<_, io::Error>(namespace_of(&Socket::new(Domain::IPV4, Type::STREAM, None)?)?));
-        Ok(Self { hosts, outer_namespace: outer_namespace.transpose()?, listeners: HashSet::new() })
+        let private_address = (compartment.filter(|_| wants_private_loopback(&hosts)))
+            .map(|id| Ipv4Addr::from_bits(FIRST_PRIVATE.to_bits() + id % PRIVATE_COUNT));
+        Ok(Self { hosts, outer_namespace: outer_namespace.transpose()?, listeners: HashSet::new(), private_address })
+    }
+
+    pub fn has_namespace(&self) -> bool {
+        self.outer_namespace.is_some()
     }
 
     /// A name's stand-in address depends on its place in the list, so new hosts must come last.
@@ -122,12 +148,22 @@ impl Network {
 
     pub fn bind(&mut self, call: &Call) -> nix::Result<Answer> {
         let mut address = read_address(call)?;
-        if self.outer_namespace.is_some() {
+        if self.outer_namespace.is_some() && self.private_address.is_none() {
             return done(self.borrow(call)?.bind(&address.into()));
         }
+        let as_given = address;
         address.set_ip(to_loopback(address.ip().to_canonical()));
         if !address.ip().is_loopback() {
             return Err(Errno::EADDRNOTAVAIL);
+        }
+        if let Some(private) = self.private_address {
+            if self.outer_namespace.is_some() {
+                let socket = self.borrow(call)?;
+                socket.bind(&with_ip(as_given, private).into()).map_err(to_errno)?;
+                self.listeners.insert(fstat(&socket)?.st_ino);
+                return Ok(Answer::Done(Ok(())));
+            }
+            address.set_ip(private.into());
         }
         // It listens at once, since the supervisor can't get hold of the socket again.
         let listen = || {
@@ -144,7 +180,9 @@ impl Network {
     /// On a socket that isn't bound, the kernel would listen on every interface.
     pub fn listen(&self, call: &Call) -> nix::Result<Answer> {
         if self.outer_namespace.is_some() {
-            return done(self.borrow(call)?.listen(call.int(1)));
+            let socket = self.borrow(call)?;
+            let may_listen = self.private_address.is_none() || self.listeners.contains(&fstat(&socket)?.st_ino);
+            return if may_listen { done(socket.listen(call.int(1))) } else { Err(Errno::EACCES) };
         }
         let socket = fs::metadata(format!("/proc/{}/fd/{}", call.thread, call.int(0))).map_err(|_| Errno::EBADF)?;
         if self.listeners.contains(&socket.ino()) { Ok(Answer::Done(Ok(()))) } else { Err(Errno::EACCES) }
@@ -178,6 +216,11 @@ fn to_loopback(ip: IpAddr) -> IpAddr {
     if ip.is_unspecified() { Ipv4Addr::LOCALHOST.into() } else { ip }
 }
 
+/// An IPv6 socket takes an IPv4 address in its mapped form.
+fn with_ip(address: SocketAddr, ip: Ipv4Addr) -> SocketAddr {
+    SocketAddr::new(if address.is_ipv4() { ip.into() } else { ip.to_ipv6_mapped().into() }, address.port())
+}
+
 fn read_address(call: &Call) -> nix::Result<SocketAddr> {
     let mut bytes = [0; size_of::<libc::sockaddr_in6>()];
     let length = (call.int(2) as usize).min(bytes.len());
@@ -194,17 +237,21 @@ fn read_address(call: &Call) -> nix::Result<SocketAddr> {
 
 /// Whether the port has listeners in this process's network, and all of them pass the test of their inodes.
 fn is_listened_on(process: &str, port: u16, test: impl Fn(u64) -> bool) -> bool {
+    let inodes = listeners_on(process, port);
+    !inodes.is_empty() && inodes.into_iter().all(test)
+}
+
+fn listeners_on(process: &str, port: u16) -> Vec<u64> {
     const LISTENING: &str = "0A";
     let tables =
         ["tcp", "tcp6"].map(|name| fs::read_to_string(format!("/proc/{process}/net/{name}")).unwrap_or_default());
     let ending = format!(":{port:04X}");
-    let inodes: Vec<u64> = (tables.iter().flat_map(|table| table.lines()))
+    (tables.iter().flat_map(|table| table.lines()))
         .filter_map(|line| match line.split_whitespace().collect::<Vec<_>>()[..] {
             [_, local, _, LISTENING, _, _, _, _, _, inode, ..] if local.ends_with(&ending) => inode.parse().ok(),
             _ => None,
         })
-        .collect();
-    !inodes.is_empty() && inodes.into_iter().all(test)
+        .collect()
 }
 
 fn connect_to(target: (String, u16)) -> io::Result<Socket> {

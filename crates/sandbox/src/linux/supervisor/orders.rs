@@ -9,7 +9,7 @@ use std::time::Duration;
 use nix::sys::signal::SigSet;
 
 use super::{Supervisor, lock};
-use crate::{FileOrder, FileReply, Policy};
+use crate::{FileOrder, Policy};
 
 enum Order {
     Files(FileOrder),
@@ -22,10 +22,7 @@ pub struct FileJournal {
 }
 
 impl FileJournal {
-    pub(super) fn start(
-        supervisor: Arc<Mutex<Supervisor>>,
-        on_reply: impl Fn(FileReply) + Send + 'static,
-    ) -> io::Result<Self> {
+    pub(super) fn start(supervisor: Arc<Mutex<Supervisor>>) -> io::Result<Self> {
         let (sender, orders) = channel();
         let serve = move || {
             let _ = SigSet::all().thread_block();
@@ -33,9 +30,9 @@ impl FileJournal {
             loop {
                 let order = orders.recv_timeout(wait);
                 let mut turn = lock(&supervisor);
-                let Supervisor { journal, policy, .. } = &mut *turn;
+                let Supervisor { journal, policy, observer, compartment, .. } = &mut *turn;
                 match order {
-                    Ok(Order::Files(order)) => on_reply(journal.obey(order, policy)),
+                    Ok(Order::Files(order)) => observer.on_file_reply(*compartment, journal.obey(order, policy)),
                     Ok(Order::SetPolicy(policy, on_done)) => {
                         turn.set_policy(*policy);
                         on_done();

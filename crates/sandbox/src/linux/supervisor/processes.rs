@@ -1,15 +1,18 @@
-//! Reaching other processes, which must be the parent's descendants.
+//! Reaching other processes, which must be the parent's descendants, and in the caller's compartment.
 
+use std::collections::HashSet;
 use std::fs;
 use std::path::Path;
 
 use nix::errno::Errno;
 use nix::libc;
+use nix::sys::signal::{Signal, kill};
 use nix::unistd::{Pid, getpgid, getpid};
 
+use super::super::compartment::compartment_of;
 use super::Supervisor;
 use super::call::{Answer, Call};
-use crate::RefusalKind;
+use crate::{CompartmentId, RefusalKind};
 
 impl Supervisor {
     /// Each of these calls has its target as a number in the first argument, where the caller can't change it.
@@ -48,6 +51,14 @@ impl Supervisor {
     }
 
     pub(super) fn is_inside(&self, pid: i32) -> nix::Result<bool> {
+        let has_compartments = self.policy.is_template || self.compartment.is_some();
+        if has_compartments {
+            match compartment_of(Pid::from_raw(pid)) {
+                Ok(compartment) if compartment == self.compartment => {}
+                Err(Errno::ESRCH) => return Err(Errno::ESRCH),
+                _ => return Ok(false),
+            }
+        }
         is_descendant(pid)
     }
 
@@ -60,6 +71,27 @@ impl Supervisor {
             self.report(call, RefusalKind::Inspect, pid.to_owned());
         }
     }
+}
+
+/// Kills a compartment's processes, however they have hidden their origin. It returns once a search finds no new one.
+pub fn kill_all_in(compartment: CompartmentId) {
+    let mut killed = HashSet::new();
+    loop {
+        let is_member =
+            |pid: &i32| compartment_of(Pid::from_raw(*pid)) == Ok(Some(compartment)) && is_descendant(*pid) == Ok(true);
+        let before = killed.len();
+        // A process that has been sent this signal can't fork any more.
+        for pid in all_processes().filter(is_member).filter(|pid| killed.insert(*pid)) {
+            let _ = kill(Pid::from_raw(pid), Signal::SIGKILL);
+        }
+        if killed.len() == before {
+            return;
+        }
+    }
+}
+
+fn all_processes() -> impl Iterator<Item = i32> {
+    fs::read_dir("/proc").into_iter().flatten().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
 }
 
 fn is_descendant(pid: i32) -> nix::Result<bool> {
@@ -80,6 +112,8 @@ fn parent_of(pid: i32) -> Option<i32> {
 }
 
 fn member_of(group: i32) -> Option<i32> {
-    let all = fs::read_dir("/proc").ok()?.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
-    [group].into_iter().chain(all).find(|pid| getpgid(Some(Pid::from_raw(*pid))) == Ok(Pid::from_raw(group)))
+    [group]
+        .into_iter()
+        .chain(all_processes())
+        .find(|pid| getpgid(Some(Pid::from_raw(*pid))) == Ok(Pid::from_raw(group)))
 }

@@ -27,7 +27,7 @@ use socket2::{Domain, SockAddr, Socket, Type};
 use super::call::{Answer, Call};
 use super::network::{connect_within_limit, done, to_errno};
 use super::paths::{Found, Given};
-use super::{Supervisor, adopt_umask};
+use super::{Supervisor, adopt_umask, lock};
 use crate::RefusalKind;
 
 /// The supervisor doesn't see a socket being closed, so it looks for closed ones once it has this many copies.
@@ -282,8 +282,4 @@ fn is_bound_to(file: &Found) -> bool {
 fn is_on_machine(name: &Name) -> bool {
     let (table, ending) = (fs::read("/proc/self/net/unix").unwrap_or_default(), format!(" {}", name.text()));
     String::from_utf8_lossy(&table).lines().any(|line| line.ends_with(&ending))
-}
-
-fn lock<Inner>(shared: &Mutex<Inner>) -> MutexGuard<'_, Inner> {
-    shared.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
 }
