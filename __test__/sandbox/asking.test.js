@@ -199,24 +199,37 @@ test('a call waits for the answer no longer than its timeout or signal, and fail
   await t.throwsAsync(startSession({ sandbox: { ask: true } }), { message: /sandbox.ask must be a function/ })
 })
 
-for (const setup of [undefined]) {
-  test(`a yes for one session of a pool is not for the others (${setup ? 'with' : 'without'} a setup)`, async (t) => {
+for (const hasOwnFolders of [false, true]) {
+  test(`a yes for one session of a pool is not for the others (${hasOwnFolders ? 'in their own folders' : 'in one folder'})`, async (t) => {
     const scratch = new Scratch(t)
     scratch.env.MY_TOKEN = 'secret'
-    mkdirSync(scratch.path('data'))
-    const { port } = await serve(t, undefined, '127.0.0.2')
+    for (const name of ['data', 'first', 'second', 'third']) mkdirSync(scratch.path(name))
+    scratch.write('home/.notes', 'noted\n', 0o644)
+    const servers = [await serve(t), await serve(t, undefined, '127.0.0.2')]
     let answer = true
-    const pool = createPool({ ...placedIn(scratch), setup, sandbox: { ask: () => answer } })
-    const sessions = [await pool.acquire(), await pool.acquire()]
+    const pool = createPool({ ...placedIn(scratch), setup: 'x <- 1', recover: true, sandbox: { ask: () => answer } })
+    const acquire = (name) => pool.acquire(hasOwnFolders ? { cwd: scratch.path(name) } : {})
+    const sessions = [await acquire('first'), await acquire('second')]
     t.teardown(() => Promise.all([pool, ...sessions].map((each) => each.close())))
-    const uses = [write('../data/x'), read(`http://127.0.0.2:${port}/`), 'stopifnot(nzchar(Sys.getenv("MY_TOKEN")))']
+    const uses = [
+      write('../data/x'),
+      read(scratch.path('home/.notes')),
+      ...servers.map(({ port }, index) => read(`http://127.0.0.${index + 1}:${port}/`)),
+      'stopifnot(nzchar(Sys.getenv("MY_TOKEN")))',
+    ]
+    const [first] = sessions
     for (const code of uses) {
-      await t.throwsAsync(sessions[0].eval(code), { message: /has now allowed/ })
-      await sessions[0].eval(code)
+      await t.throwsAsync(first.eval(code), { message: /has now allowed/ })
+      await first.eval(code)
     }
+    await first.undo({ steps: 2 })
+    await first.eval(uses.join('\n'))
+    await first.restart()
+    await first.eval(uses.join('\n'))
+
     answer = false
-    sessions.push(await pool.acquire())
+    sessions.push(await acquire('third'))
     for (const other of sessions.slice(1))
-      for (const code of uses) await t.throwsAsync(other.eval(code), { message: /not given/ })
+      for (const code of uses) await t.throwsAsync(other.eval(code), { message: /The sandbox (refused|withholds)/ })
   })
 }

@@ -50,8 +50,6 @@ export class Pool implements AsyncDisposable {
       throw new ArfError('INVALID_PARAMS', `size must be a positive integer, not ${size}`)
     if (setup !== undefined && typeof setup !== 'string' && typeof setup !== 'function')
       throw new ArfError('INVALID_PARAMS', `setup must be R code or a function, not ${typeof setup}`)
-    if (setup !== undefined && typeof options.sandbox === 'object' && options.sandbox?.ask)
-      throw new ArfError('INVALID_PARAMS', 'sandbox.ask does not go with setup, whose sessions share one sandbox')
     this.#template = setup === undefined && !options.sandbox ? undefined : Template.start(options, setup)
     this.#options = options
     this.#size = size
