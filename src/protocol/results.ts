@@ -184,6 +184,16 @@ export interface RInfo {
   lib_paths: string[]
 }
 
+/** What R and the programs that it has started use, as the kernel counts it. */
+export interface Usage {
+  /** In use now, counted as for `maxMemory`. */
+  memoryBytes: number
+  /** So far, on all cores together. */
+  cpuMs: number
+  /** Written to disk so far, including to files that have since been deleted. */
+  writtenBytes: number
+}
+
 /** What a sandbox allows. docs/security.md has what it allows in every case. */
 export interface SandboxStatus {
   /** Present if R reads only the system, R, its libraries and the paths below. */

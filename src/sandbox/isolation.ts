@@ -51,10 +51,10 @@ export function isNeededVariable(name: string): boolean {
   return NEEDED_VARIABLE.test(name)
 }
 
-/** The system, arf's worker, R and its libraries. Each path exists and is free of links. */
+/** The system, arf's worker, R and its libraries. A path need not exist. */
 export function findSoftware(env: NodeJS.ProcessEnv, home: string, rHome: string): string[] {
   const runtimes = (attempt(() => readdirSync('/etc')) ?? []).filter((name) => RUNTIME_IN_ETC.test(name))
-  const paths = [
+  return [
     ...SYSTEM_PREFIXES.flatMap((prefix) => IN_PREFIX.map((name) => join(prefix, name))),
     ...IN_SYSTEM,
     ...(process.platform === 'darwin' ? IN_MACOS : []),
@@ -64,7 +64,6 @@ export function findSoftware(env: NodeJS.ProcessEnv, home: string, rHome: string
     // A variable can name a whole home folder by accident, as `R_LIBS_USER=~/%v` does.
     ...namedPaths(env, home).filter((path) => !isWithin(realPath(home), realPath(path))),
   ]
-  return [...new Set(paths.filter((path) => existsSync(path)).map(realPath))]
 }
 
 /**
@@ -77,7 +76,10 @@ export function isolateVariables(
 ): Record<string, string> {
   const ownHome = join(store, 'home')
   mkdirSync(ownHome, { recursive: true })
-  const canRead = (folder: string) => readable.some((root) => isWithin(realPath(resolve(folder)), root))
+  const canRead = (folder: string) => {
+    const real = realPath(resolve(folder))
+    return readable.some((root) => isWithin(real, root))
+  }
   const usualLibrary = process.platform === 'darwin' ? '~/Library/R/%a/%v/library' : '~/R/%p-library/%v'
   const withRealHome = (paths: string) => paths.replace(/(?<=^|:)~(?=\/)/g, () => home)
   return {

@@ -1,4 +1,4 @@
-import { type Dirent, lstatSync, readdirSync, readlinkSync, realpathSync } from 'node:fs'
+import { type Dirent, existsSync, lstatSync, readdirSync, readlinkSync, realpathSync } from 'node:fs'
 import { basename, dirname, join, resolve } from 'node:path'
 
 import { attempt } from '../attempt.js'
@@ -9,10 +9,11 @@ const MOST_LINKS = 40
 export function realPath(given: string): string {
   let links = 0
   const follow = (path: string): string => {
-    const real = attempt(() => realpathSync.native(path))
+    // Many of the paths are missing, and an error costs far more than a look.
+    const real = existsSync(path) ? attempt(() => realpathSync.native(path)) : undefined
     if (real !== undefined || path === dirname(path)) return real ?? path
     const entry = join(follow(dirname(path)), basename(path))
-    const target = attempt(() => readlinkSync(entry))
+    const target = isLink(entry) ? attempt(() => readlinkSync(entry)) : undefined
     return target === undefined || ++links > MOST_LINKS ? entry : follow(resolve(dirname(entry), target))
   }
   return follow(given)
@@ -22,8 +23,11 @@ export function realPath(given: string): string {
 export function linksOn(path: string): string[] {
   if (path === dirname(path)) return []
   const entry = join(realPath(dirname(path)), basename(path))
-  const isLink = realPath(entry) !== entry || attempt(() => lstatSync(entry))?.isSymbolicLink()
-  return [...linksOn(dirname(path)), ...(isLink ? [entry] : [])]
+  return [...linksOn(dirname(path)), ...(isLink(entry) || realPath(entry) !== entry ? [entry] : [])]
+}
+
+function isLink(path: string): boolean {
+  return attempt(() => lstatSync(path, { throwIfNoEntry: false }))?.isSymbolicLink() === true
 }
 
 /** The paths of the links in a folder. */

@@ -1,6 +1,5 @@
 // The owner's side of a compartment. `crates/sandbox/src/linux/compartment.rs` explains how one is confined.
 import { readFileSync } from 'node:fs'
-import { dirname } from 'node:path'
 
 import { attempt } from '../attempt.js'
 import { deferred } from '../deferred.js'
@@ -63,8 +62,7 @@ export class Compartment implements FamilyHandle {
   }
 
   removeAtEnd(path: string): void {
-    // The temp root goes as a whole, and the guard of a pool that runs for months must not collect paths.
-    if (dirname(path) !== this.#tempRoot) this.#family.removeAtEnd(path)
+    this.#family.removeAtEnd(path)
   }
 
   /** The guard has outlived its first worker since the template's checkpoint was made. */

@@ -3,12 +3,12 @@ import { existsSync } from 'node:fs'
 import { attempt } from '../attempt.js'
 import { addon } from '../native/addon.js'
 import type { Channel, GuardEvent, WorkerGuard } from '../native/binding.js'
+import type { Usage } from '../protocol/results.js'
 import { RefCount } from '../ref-count.js'
 import { type ExitStatus, Supervision, toStatus } from '../subprocess/supervision.js'
 import { GuardReplies } from './guard-replies.js'
 import { Journal } from './journal.js'
 import { launchOptions, type RLaunch } from './launch.js'
-import type { Usage } from './listeners.js'
 
 /** Hears what the guard reports of one worker. */
 export interface Member {

@@ -81,16 +81,6 @@ export type RequestEnding =
   /** R left the prompt before it could answer the prompt query. */
   | { outcome: 'leftPrompt' }
 
-/** What R and the programs that it has started use, as the kernel counts it. */
-export interface Usage {
-  /** In use now, counted as for `maxMemory`. */
-  memoryBytes: number
-  /** So far, on all cores together. */
-  cpuMs: number
-  /** Written to disk so far, including to files that have since been deleted. */
-  writtenBytes: number
-}
-
 export interface Exit {
   /** Null means that the guard was lost, and R's status with it. */
   status: ExitStatus | null

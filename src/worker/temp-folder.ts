@@ -64,7 +64,9 @@ export class TempFolder {
   /** Makes a folder beside this one, which keeps this one for as long as it lasts itself. */
   branch(): TempFolder {
     this.#family.stay(this.path)
-    return new TempFolder(this.#family, makeIn(dirname(this.path), this.#family), this)
+    // In a sandbox it is in a root that the guard removes as a whole, and a guard that runs for months must not collect paths.
+    const remover = this.#family.launch.sandbox ? undefined : this.#family
+    return new TempFolder(this.#family, makeIn(dirname(this.path), remover), this)
   }
 
   /** Makes a folder inside this one, which keeps this one in the same way. */

@@ -3,6 +3,7 @@ import { Unserializer } from '../data/unserialize.js'
 import { createLog, mayGoUnawaited } from '../debug.js'
 import { deferred } from '../deferred.js'
 import type { Link } from '../native/binding.js'
+import type { Usage } from '../protocol/results.js'
 import type { Explanation } from '../sandbox/refusals.js'
 import { readPlot, readPromptState, readWidget } from './attachments.js'
 import { Backpressure } from './backpressure.js'
@@ -17,7 +18,6 @@ import type {
   PromptState,
   RequestEnding,
   RequestListener,
-  Usage,
 } from './listeners.js'
 import type { FamilyHandle } from './family.js'
 import type { RLaunch } from './launch.js'

@@ -1,4 +1,4 @@
-import type { Usage } from '../worker/listeners.js'
+import type { Usage } from '../protocol/results.js'
 import type { Worker } from '../worker/worker.js'
 
 /** Adds up what a workspace's workers have used, so that going back or restarting resets nothing. */
