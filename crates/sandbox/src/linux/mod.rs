@@ -13,6 +13,7 @@ mod journal;
 mod namespace;
 mod rights;
 mod supervisor;
+mod without_links;
 
 use std::io::{self, IoSlice, IoSliceMut};
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};

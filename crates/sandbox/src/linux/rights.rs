@@ -28,6 +28,7 @@ use landlock::{
 use nix::errno::Errno;
 use nix::libc;
 
+use super::without_links::open_without_links;
 use crate::Policy;
 
 const TESTED: ABI = ABI::V6;
@@ -110,7 +111,7 @@ fn collect_readable(policy: &Policy, path: &Path, roots: &mut Vec<PathBuf>) {
 
 /// A path that is gone needs no rule, and one that has become a link must not have any.
 fn grant(ruleset: &mut RulesetCreated, path: &Path, access: BitFlags<AccessFs>) -> Result<(), RulesetError> {
-    let Some(file) = super::supervisor::open_without_links(path) else { return Ok(()) };
+    let Some(file) = open_without_links(path) else { return Ok(()) };
     ruleset.add_rule(PathBeneath::new(file, access)).map(drop)
 }
 

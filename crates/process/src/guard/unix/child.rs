@@ -17,7 +17,7 @@ use nix::libc;
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::{Pid, getpgid, getppid, getsid, setpgid, setsid};
 
-use super::{relatives, usage};
+use super::relatives;
 use crate::report;
 
 pub struct Child {
@@ -167,7 +167,17 @@ fn reap(pid: Pid) -> Reaped {
         libc::wait4(pid.as_raw(), std::ptr::null_mut(), 0, &mut counts);
         counts
     };
-    Reaped { pid, session, compartment, usage: usage::of_reaped(&counts) }
+    Reaped { pid, session, compartment, usage: usage_of(&counts) }
+}
+
+fn usage_of(counts: &libc::rusage) -> Usage {
+    const BYTES_PER_BLOCK: u64 = 512;
+    let microseconds = |time: libc::timeval| time.tv_sec as u64 * 1_000_000 + time.tv_usec as u64;
+    Usage {
+        memory_bytes: 0,
+        cpu_microseconds: microseconds(counts.ru_utime) + microseconds(counts.ru_stime),
+        written_bytes: counts.ru_oublock as u64 * BYTES_PER_BLOCK,
+    }
 }
 
 /// Finds a child that has exited, this one or any, and leaves it unreaped. It fails if there is no such child.

@@ -6,7 +6,6 @@
 use std::fs;
 
 use arf_process::protocol::Usage;
-use nix::libc;
 use nix::unistd::Pid;
 
 use super::census::{Census, measure_memory};
@@ -14,7 +13,6 @@ use super::child::Child;
 
 /// `/proc` gives times in hundredths of a second.
 const MICROSECONDS_PER_TICK: u64 = 10_000;
-const BYTES_PER_BLOCK: u64 = 512;
 
 pub fn of_worker(worker: &Child, census: &Census) -> Usage {
     let programs = census.programs_of(worker);
@@ -23,15 +21,6 @@ pub fn of_worker(worker: &Child, census: &Census) -> Usage {
         usage += of_living(pid);
     }
     usage
-}
-
-pub fn of_reaped(counts: &libc::rusage) -> Usage {
-    let microseconds = |time: libc::timeval| time.tv_sec as u64 * 1_000_000 + time.tv_usec as u64;
-    Usage {
-        memory_bytes: 0,
-        cpu_microseconds: microseconds(counts.ru_utime) + microseconds(counts.ru_stime),
-        written_bytes: counts.ru_oublock as u64 * BYTES_PER_BLOCK,
-    }
 }
 
 fn of_living(pid: Pid) -> Usage {

@@ -34,7 +34,6 @@ pub use compartments::{Compartments, start};
 use network::Network;
 pub use network::wants_private_loopback;
 pub use orders::FileJournal;
-pub use paths::open_without_links;
 use paths::{Found, Given};
 use terminals::Terminals;
 use unix_sockets::UnixSockets;

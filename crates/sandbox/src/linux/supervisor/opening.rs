@@ -14,8 +14,9 @@ use nix::sys::statfs::{PROC_SUPER_MAGIC, fstatfs};
 use nix::unistd::{AccessFlags, access};
 
 use super::super::journal::{EMPTY_FOLDER, Edit};
+use super::super::without_links::open_without_links;
 use super::call::{Answer, Call};
-use super::paths::{Entry, Found, Given, open_without_links};
+use super::paths::{Entry, Found, Given};
 use super::{Supervisor, adopt_umask, harmless};
 use crate::RefusalKind;
 
