@@ -1,6 +1,8 @@
 import { execFileSync } from 'node:child_process'
 import { existsSync, mkdirSync, readdirSync, readFileSync } from 'node:fs'
 
+import { adviceIn, runAsUser } from '../helpers/analyst.js'
+import { publish, servePackageHosts } from '../helpers/repository.js'
 import { serve, startConfined } from '../helpers/sandbox.js'
 import { Scratch } from '../helpers/scratch.js'
 import { test } from '../helpers/test.js'
@@ -54,11 +56,33 @@ test("packages go to the project's own library, which lasts", async (t) => {
   for (const name of ['home/library', 'elsewhere']) mkdirSync(scratch.path(name))
   scratch.write('home/.Renviron', 'R_LIBS=~/library\n')
 
-  const install = `install.packages("tiny", repos = "http://127.0.0.1:${port}", type = "source", quiet = TRUE); tiny::answer()`
-  t.is(await (await startConfined(t, ['--allow-net', `127.0.0.1:${port}`], scratch)).say(install), '[1] 42')
+  const install = `install.packages("tiny", repos = "http://127.0.0.1:${port}", type = "source", quiet = TRUE)`
+  const { say, call } = await startConfined(t, ['--allow-net', `127.0.0.1:${port}`], scratch)
+  const advice = adviceIn(await say(`${install}; stop("later code fails")`))
+  // The package outlasts the undo, and is not told of again.
+  await call('r_undo')
+  t.is(await say('tiny::answer()'), '[1] 42')
   t.deepEqual(readdirSync(scratch.path('home/library')), [])
   t.is(await (await startConfined(t, [], scratch)).say('tiny::answer()'), '[1] 42')
   t.regex(await (await startConfined(t, ['--no-sandbox'], scratch)).say('tiny::answer()'), /no package called/)
   scratch.cwd = scratch.path('elsewhere')
   t.regex(await (await startConfined(t, [], scratch)).say('tiny::answer()'), /no package called/)
+  t.regex(await runAsUser(t, scratch, `${advice}; tiny::answer()`), /\[1\] 42\n$/)
+})
+
+test('install.packages() needs no choice of a mirror, and keeps one that the user made', async (t) => {
+  const scratch = new Scratch(t)
+  const { fetched } = await servePackageHosts(t, scratch)
+  publish(scratch, 'leaf')
+  scratch.write('home/.Rprofile', 'options(repos = c(CRAN = "@CRAN@"))\n')
+  const { say } = await startConfined(t, [], scratch)
+  t.is(
+    await say('install.packages("leaf", quiet = TRUE)'),
+    "The sandbox installed leaf in a library of its own, which the user's R doesn't load from. To have the same, the user " +
+      'must run this in their own R: install.packages("leaf", repos = "https://cloud.r-project.org")',
+  )
+  t.true(fetched.includes('cloud.r-project.org/src/contrib/leaf_1.0.tar.gz'))
+
+  scratch.write('home/.Rprofile', 'options(repos = c(CRAN = "https://cran.example.invalid"))\n')
+  t.is(await (await startConfined(t, [], scratch)).say('cat(getOption("repos"))'), 'https://cran.example.invalid')
 })

@@ -25,6 +25,20 @@ test('code that a project runs by way of its settings is read-only', async (t) =
   t.is((await run('cat("x", file = "scripts/other")')).status, 'done')
 })
 
+test("what renv would load is read-only, wherever the project's settings and links put it", async (t) => {
+  const scratch = new Scratch(t)
+  const paths = ['linked/leaf/DESCRIPTION', 'external/leaf', 'moved/leaf', '../home/caches/R/renv/library/leaf']
+  for (const path of [...paths, 'renv/activate.R', 'renv/library/R-4.5/platform/keep'])
+    scratch.write(`work/${path}`, '')
+  symlinkSync(scratch.path('work/linked/leaf'), scratch.path('work/renv/library/R-4.5/platform/leaf'))
+  scratch.write('work/renv/settings.json', '{ "external.libraries": ["external"] }')
+  scratch.write('work/.Renviron', 'RENV_PATHS_CACHE=moved\n')
+  scratch.env.R_USER_CACHE_DIR = scratch.path('home/caches')
+  const { run } = await startConfined(t, ['--allow-write', '~'], scratch)
+  for (const path of paths) t.is((await run(`cat("x", file = "${path}", append = TRUE)`)).status, 'error', path)
+  t.is((await run('cat("x", file = "linked/other")')).status, 'done')
+})
+
 test("a withheld secret can't be read from a file, and an allowed one is in none", async (t) => {
   const scratch = new Scratch(t)
   scratch.write('work/.Renviron', 'ALLOWED_KEY="first secret"\nOTHER_KEY=second\nPLAIN=${ALLOWED_KEY}\n')

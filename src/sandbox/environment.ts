@@ -5,17 +5,21 @@ import { delimiter, join } from 'node:path'
 
 import { logIgnored } from '../debug.js'
 import { userFolder } from '../discovery/folders.js'
+import { RENV_VARIABLE, type RenvPlace, renvVariables } from './renv.js'
 import type { RenvironSetting } from './variables.js'
 
 /** The sandbox sets these itself, or they name what R can't reach. */
-export const REPLACED =
-  /^(TMPDIR|TMP|TEMP|XDG_CACHE_HOME|R_ENVIRON_USER|DISPLAY|WAYLAND_DISPLAY|DBUS_SESSION_BUS_ADDRESS)$/
+export const REPLACED = new RegExp(
+  `^(TMPDIR|TMP|TEMP|XDG_CACHE_HOME|R_USER_CACHE_DIR|R_ENVIRON_USER|DISPLAY|WAYLAND_DISPLAY|DBUS_SESSION_BUS_ADDRESS)$|${RENV_VARIABLE.source}`,
+)
 
 export interface EnvironmentParts {
   /** The user's variables that R may have. */
   variables: Record<string, string>
   /** The settings of `.Renviron` that R may have. */
   settings: RenvironSetting[]
+  /** The project, with the variables that an unconfined R would have there. */
+  project: RenvPlace
   store: string
   tempRoot: string
   proxyUrl: string | undefined
@@ -25,6 +29,7 @@ export interface EnvironmentParts {
 export function prepareEnvironment({
   variables,
   settings,
+  project,
   store,
   tempRoot,
   proxyUrl,
@@ -38,6 +43,9 @@ export function prepareEnvironment({
   writeFileSync(renviron, settings.map(toLine).join(''), { flag: 'wx', mode: 0o600 })
 
   return {
+    // pak would fetch a list of system packages from GitHub, and try to install them.
+    PKG_SYSREQS: 'false',
+    PKG_SYSREQS_DB_UPDATE: 'false',
     ...variables,
     ...(proxyUrl && {
       http_proxy: proxyUrl,
@@ -50,6 +58,7 @@ export function prepareEnvironment({
     // `git status` would otherwise try to refresh the index, and be refused.
     GIT_OPTIONAL_LOCKS: '0',
     XDG_CACHE_HOME: join(store, 'cache'),
+    ...renvVariables(project, store),
     R_ENVIRON_USER: renviron,
     ARF_SANDBOX_LIBRARY: library,
     R_LIBS: [library, variables.R_LIBS].filter(Boolean).join(delimiter),

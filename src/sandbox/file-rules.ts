@@ -11,6 +11,7 @@ import { findSoftware } from './isolation.js'
 import { codePaths, IN_XDG_FOLDERS, neededPaths } from './needs.js'
 import { expandHome, isWithin, linksIn, linksOn, realPath } from './paths.js'
 import { findProtectedPaths, INERT_NAMES, isAlwaysProtected, PROTECTED_NAMES } from './protection.js'
+import { renvCodePaths, renvFolders, usesRenv } from './renv.js'
 
 export const DEVICES = ['/dev/null', '/dev/zero', '/dev/full', '/dev/random', '/dev/urandom']
 /** `/dev` has the terminals and the disks, and containers get their secrets in the other. */
@@ -79,12 +80,14 @@ export function findFileRules(
       ? [...findSoftware(env, home, place.rHome), ...usualLibraries(home)]
       : [...neededPaths(env, home, place.rHome, isHidden), ...installedPaths(), ...homes]
   ).filter((path) => existsSync(path))
+  if (!allowed.isolate || usesRenv(place)) needed.push(...renvFolders(place).filter((path) => existsSync(path)))
   if (place.restore !== undefined) needed.push(place.restore)
 
   const profiles = userProfiles(place)
   const guarded = [
     ...installedPaths(),
     ...[env, place.projectEnv].flatMap((variables) => codePaths(variables, home, cwd)),
+    ...[...new Set([env, place.projectEnv])].flatMap((variables) => renvCodePaths({ cwd, home, env: variables })),
     ...usualLibraries(home),
     ...place.ownersFiles,
     place.rHome,

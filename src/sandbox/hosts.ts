@@ -7,14 +7,23 @@ export interface Host {
   port?: number
 }
 
-/** CRAN and Posit's public package manager, which sends downloads on to the last of these. */
+/**
+ * CRAN, Bioconductor and Posit's public package manager. No one else can receive data at these. That rules out the shared
+ * storage service to which Bioconductor sends on the downloads of its older releases.
+ */
 export const PACKAGE_HOSTS = [
+  'bioconductor.org',
+  'www.bioconductor.org',
   'cloud.r-project.org',
   'cran.r-project.org',
   'cran.rstudio.com',
+  // pak and renv get the older versions and the system requirements of CRAN's packages from these two.
+  'cran.r-pkg.org',
+  'crandb.r-pkg.org',
   'p3m.dev',
   'packagemanager.posit.co',
   'packagemanager.rstudio.com',
+  // The package manager sends downloads on to this host.
   'rspm-sync.rstudio.com',
 ]
 

@@ -9,7 +9,7 @@ const IN_MAC_HOME = ['Library/R', 'Library/Fonts', 'Library/TinyTeX']
 export const IN_XDG_FOLDERS = [
   ['XDG_CONFIG_HOME', '.config', ['fontconfig', 'git/config', 'git/ignore', 'git/attributes']],
   ['XDG_DATA_HOME', '.local/share', ['fonts', 'r-miniconda']],
-  ['XDG_CACHE_HOME', '.cache', ['R/renv']],
+  ['XDG_CACHE_HOME', '.cache', []],
 ] as const
 const PATH_VARIABLES = [
   'R_LIBS',
@@ -19,7 +19,6 @@ const PATH_VARIABLES = [
   'R_PROFILE_USER',
   'R_ENVIRON',
   'R_MAKEVARS_USER',
-  'RENV_PATHS_CACHE',
   'LD_LIBRARY_PATH',
   'JAVA_HOME',
   'FONTCONFIG_PATH',
@@ -35,9 +34,9 @@ export function codePaths(env: NodeJS.ProcessEnv, home: string, cwd: string): st
   return written(['PATH', 'R_ENVIRON_USER', ...PATH_VARIABLES], env, home).map((path) => resolve(cwd, path))
 }
 
-/** The libraries, profiles and certificates that variables name, and renv's cache, which a project's library links to. */
+/** The libraries, profiles and certificates that variables name. */
 export function namedPaths(env: NodeJS.ProcessEnv, home: string): string[] {
-  return [...listed(PATH_VARIABLES, env, home), join(env.XDG_CACHE_HOME || join(home, '.cache'), 'R/renv')]
+  return listed(PATH_VARIABLES, env, home)
 }
 
 export function neededPaths(

@@ -60,7 +60,7 @@ export function checkSandboxOptions(given: true | SandboxOptions): Required<Sand
   return options
 }
 
-/** Whether R may reach CRAN and Posit's package manager without their being listed. */
+/** Whether R may reach the package hosts without their being listed. */
 export function allowsPackageHosts({ isolate, net }: SandboxOptions): boolean {
   return !isolate && net !== false
 }

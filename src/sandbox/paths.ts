@@ -1,9 +1,20 @@
-import { type Dirent, existsSync, lstatSync, readdirSync, readlinkSync, realpathSync } from 'node:fs'
+import {
+  type Dirent,
+  existsSync,
+  lstatSync,
+  readdirSync,
+  readFileSync,
+  readlinkSync,
+  realpathSync,
+  statSync,
+} from 'node:fs'
 import { basename, dirname, join, resolve } from 'node:path'
 
 import { attempt } from '../attempt.js'
 
 const MOST_LINKS = 40
+/** A larger file is data, and no script or file of settings. */
+const LARGEST_SMALL_FILE_BYTES = 1024 ** 2
 
 /** Resolves the links in an absolute path, which need not exist. A link to nothing gives the file that writing would make. */
 export function realPath(given: string): string {
@@ -43,6 +54,13 @@ export function foldersIn(folder: string): string[] {
 function entriesIn(folder: string, isWanted: (entry: Dirent) => boolean): string[] {
   const entries = attempt(() => readdirSync(folder, { withFileTypes: true })) ?? []
   return entries.filter(isWanted).map(({ name }) => join(folder, name))
+}
+
+/** Returns no text for anything but a small regular file, since reading a pipe would hang. */
+export function readSmallFile(path: string): string {
+  const status = attempt(() => statSync(path))
+  if (!status?.isFile() || status.size > LARGEST_SMALL_FILE_BYTES) return ''
+  return attempt(() => new TextDecoder().decode(readFileSync(path))) ?? ''
 }
 
 /** A folder is within itself. */

@@ -2,11 +2,11 @@
 //
 // Tools keep their settings and hooks in hidden entries, and there are more tools every year. So every hidden entry is
 // protected, apart from the few that are known to be inert. So is whatever R's profile and git's settings point to.
-import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs'
+import { existsSync, readdirSync } from 'node:fs'
 import { basename, dirname, join, resolve } from 'node:path'
 
 import { attempt } from '../attempt.js'
-import { expandHome, foldersIn, linksIn, realPath } from './paths.js'
+import { expandHome, foldersIn, linksIn, readSmallFile, realPath } from './paths.js'
 import { findLoadedPaths } from './profile.js'
 
 /** The hidden entries that ordinary work writes, and that nothing runs. A `*` stands for any text. */
@@ -27,8 +27,6 @@ export const PROTECTED_NAMES = ['renv', 'packrat', 'lefthook.*', 'lefthook-local
 const RUN_BY_R_OR_GIT = ['.git', '.Rprofile', '.Renviron', '.RData*']
 /** A folder that has one of these holds installed packages: for Python, for conda, or for R by way of rv. */
 const ENVIRONMENT_MARKS = ['pyvenv.cfg', 'conda-meta', 'scripts/activate.R']
-/** A larger file is data that a profile loads, and is not searched for more paths. */
-const LARGEST_SCRIPT_BYTES = 1024 ** 2
 
 /** Whether no flag but `--no-sandbox` lets R change an entry of this name. */
 export function isAlwaysProtected(name: string): boolean {
@@ -87,13 +85,6 @@ function loadedBy(profiles: string[], project: string, home: string): string[] {
     }
   }
   return [...loaded]
-}
-
-/** Returns no text for anything but a small regular file, since reading a pipe would hang. */
-function readSmallFile(path: string): string {
-  const status = attempt(() => statSync(path))
-  if (!status?.isFile() || status.size > LARGEST_SCRIPT_BYTES) return ''
-  return attempt(() => new TextDecoder().decode(readFileSync(path))) ?? ''
 }
 
 function hasProtectedName(path: string): boolean {

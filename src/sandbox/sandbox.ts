@@ -24,6 +24,7 @@ import { expandHome, realPath } from './paths.js'
 import { openProxyPort, type ProxyPort } from './proxy-port.js'
 import { Questions } from './questions.js'
 import { type Allowance, cannotConfine, explain, type Explanation, type Refusal } from './refusals.js'
+import { RENV_VARIABLE } from './renv.js'
 import { applySettings, findSecrets, readRenviron, type RenvironSetting, standInsFor } from './variables.js'
 
 const PROXY_VARIABLE = /^(https?|ftp|all|no)_proxy$/i
@@ -155,7 +156,9 @@ export class Sandbox {
       (setting) => isKept(setting) && !isSecret(setting) && !Object.hasOwn(this.#standIns, setting.name),
     )
 
-    const secretFile = settings.some(isWithheld) ? renviron : undefined
+    // renv reads a project's `.Renviron` again for itself, and would go back to the folders that it names.
+    const movesRenv = !isTrusted && settings.some(({ name }) => RENV_VARIABLE.test(name))
+    const secretFile = movesRenv || settings.some(isWithheld) ? renviron : undefined
     const place = { cwd, home, rHome, history, restore, env: this.#usersEnv, projectEnv, secretFile }
     const files = ownersFiles.flatMap((path) => (path ? [resolve(path)] : []))
     this.#place = { ...place, ownersFiles: files }
@@ -226,6 +229,7 @@ export class Sandbox {
     const env = prepareEnvironment({
       variables: { ...variables, ...this.#standIns, ...Object.fromEntries(this.allowedVariables) },
       settings: this.#settings,
+      project: { ...this.#place, env: this.#place.projectEnv },
       store,
       tempRoot,
       proxyUrl: proxy && `http://${proxy.name}:${proxy.port}`,

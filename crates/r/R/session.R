@@ -5,10 +5,7 @@ options_at_start <- NULL
 variables_at_start <- NULL
 
 note_start <- function() {
-  # A profile may have put the user's own library first, where a confined R can't install.
-  if (nzchar(Sys.getenv("ARF_SANDBOX_LIBRARY"))) {
-    .libPaths(c(Sys.getenv("ARF_SANDBOX_LIBRARY"), .libPaths()), include.site = FALSE)
-  }
+  set_up_sandbox_after_profiles()
   options_at_start <<- options()
   settings_at_start <<- read_image_settings()
   search_at_start <<- search()

@@ -10,6 +10,7 @@ set_up_before_profiles <- function(site_profile, has_history) {
   adapt_package("base", list(addTaskCallback = add_task_callback))
   history_functions <- list(savehistory = save_history, loadhistory = load_history, timestamp = add_timestamp)
   adapt_package("utils", c(list(View = view), if (has_history) history_functions))
+  set_up_sandbox_before_profiles()
 }
 
 # R's own versions of the functions that the worker replaces, by name.

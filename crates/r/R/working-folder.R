@@ -18,6 +18,8 @@ move_in <- function(request) {
   }
   if (!is.null(request$library)) {
     .libPaths(c(request$library, .libPaths()), include.site = FALSE)
+    enter_store()
+    mark_packages_known()
     # Python has noted where temp files go, and the template's folder can't be written from here.
     if (isNamespaceLoaded("reticulate") && reticulate::py_available()) {
       temp_files <- reticulate::import("tempfile")

@@ -391,6 +391,12 @@ fn finish(mut outcome: Outcome) {
     if mode::current() == Mode::Console {
         helpers::call(c"send_prompt_state", &[]);
     }
+    // Of the helpers, only one that runs the user's code asks for details.
+    if matches!(request.operation, Operation::Evaluate | Operation::Value | Operation::Script)
+        || request.details.is_some()
+    {
+        helpers::call(c"tell_of_new_packages", &[]);
+    }
     let has_failed = !matches!(outcome, Outcome::Success | Outcome::Interrupted);
     if has_failed {
         memory_cap::explain_failure();
