@@ -79,7 +79,7 @@ if (isLinux) {
     t.is((await run('system("touch q; mv q $TMPDIR/")')).output, '')
     t.true(
       (await run('cat(1, file = "~/.notes")')).text.includes(
-        `make it and start arf with --allow-write ${scratch.path('home/.notes')}.`,
+        `make that file and start arf with --allow-write ${scratch.path('home/.notes')}.`,
       ),
     )
     t.like(await scratch.arf(['mcp', '--allow-net', 'a,b']), { code: 2 })

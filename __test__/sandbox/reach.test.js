@@ -80,7 +80,7 @@ onEachSystem('R reaches only the hosts that are allowed', async (t, _, start) =>
 onEachSystem(
   "a cluster works, and R's own ports are private or are said not to be",
   async (t, scratch, start, system) => {
-    const { say, transport } = await start(isLinux ? [] : ['--allow-net', 'localhost'])
+    const { say, transport } = await start()
     t.is(
       await say(
         'cl <- parallel::makeCluster(1); cat(parallel::clusterEvalQ(cl, 6 * 7)[[1]]); parallel::stopCluster(cl)',

@@ -15,8 +15,7 @@ test('every R of a session is confined: after a rollback, a crash or a restart, 
   const { r, scratch } = await startOwn(t, { sandbox: true, recover: true })
   const assertConfined = async (session) => {
     const { message } = await t.throwsAsync(session.eval(ESCAPE))
-    if (isLinux)
-      t.regex(message, /^cannot open the connection\nThe sandbox refused to write .*escaped\. .*--allow-write/)
+    if (isLinux) t.regex(message, /^cannot open the connection\nThe sandbox refused to write .*escaped\. .*write: \[/)
     t.is((await session.eval('all(file.create(c("f", tempfile())))')).value, '[1] TRUE')
   }
   const checkpoint = await r.checkpoint()
@@ -59,14 +58,18 @@ test("a pool's sessions are confined, and each hears only of its own refusals", 
 
 test('a session says what its sandbox allows', async (t) => {
   const { r, scratch } = await startOwn(t, { sandbox: { net: ['db.invalid:5432'], env: ['A_KEY'] } })
-  t.like(r.sandbox, { write: [scratch.cwd], read: [], env: ['A_KEY'], notEnforced: [] })
+  t.like(r.sandbox, { write: [scratch.cwd], read: [], env: ['A_KEY'] })
+  t.is(r.sandbox.notEnforced.length, isLinux ? 0 : 1)
   t.true(r.sandbox.net.includes('cloud.r-project.org') && r.sandbox.net.includes('db.invalid:5432'))
   t.is((await r.eval('cat(.libPaths()[1])')).stdout, r.sandbox.library)
   t.is((await startOwn(t)).r.sandbox, null)
 
   const headless = await startUnrestricted(t, ['--sandbox'])
   t.regex((await headless.evaluate(ESCAPE)).error, /cannot open/)
-  t.like((await connect({ socket: headless.socket })).sandbox, { write: [headless.scratch.cwd], notEnforced: [] })
+  t.like((await connect({ socket: headless.socket })).sandbox, {
+    write: [headless.scratch.cwd],
+    notEnforced: r.sandbox.notEnforced,
+  })
   t.false('sandbox' in (await (await startUnrestricted(t)).result('session')))
 })
 

@@ -106,7 +106,8 @@ export async function startWorkspace(given: StartOptions): Promise<Workspace> {
   const sandbox = await openSandbox(options.sandbox, {
     ...target,
     chosenVariables: Object.keys(options.env ?? {}),
-    ...options.ownerPaths,
+    // Only arf's own commands give these.
+    ...(options.ownerPaths ?? { isFromApi: true }),
   })
 
   let printed = ''

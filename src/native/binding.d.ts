@@ -150,7 +150,7 @@ export type GuardEvent =
   | { type: 'started'; pid: number }
   | { type: 'spawnFailed'; message: string; notFound: boolean }
   | { type: 'confined'; notEnforced: Array<string> }
-  | { type: 'refused'; kind: string; subject: string; session: number; compartment?: number }
+  | { type: 'refused'; kind: string; subject: string; action: string; session: number; compartment?: number }
   | { type: 'overMemory'; pid: number; isKilled: boolean }
   | { type: 'files'; compartment?: number; reply: string }
   | { type: 'policySet'; compartment?: number; isInForce: boolean }

@@ -40,29 +40,32 @@ export function prepareEnvironment({
   const renviron = join(tempRoot, `Renviron-${randomBytes(6).toString('hex')}`)
   const toLine = ({ name, value }: RenvironSetting) =>
     `${name}=${name === 'R_LIBS' ? `\${ARF_SANDBOX_LIBRARY}${delimiter}` : ''}${value}\n`
-  writeFileSync(renviron, settings.map(toLine).join(''), { flag: 'wx', mode: 0o600 })
+  const proxy = proxyUrl ? proxyVariables(proxyUrl) : {}
+  // R reads the site's Renviron over its variables, and that may name a company's proxy. It reads this file last.
+  const last = Object.entries(proxy).map(([name, value]) => ({ name, value }))
+  writeFileSync(renviron, [...settings, ...last].map(toLine).join(''), { flag: 'wx', mode: 0o600 })
 
   return {
     // pak would fetch a list of system packages from GitHub, and try to install them.
     PKG_SYSREQS: 'false',
     PKG_SYSREQS_DB_UPDATE: 'false',
     ...variables,
-    ...(proxyUrl && {
-      http_proxy: proxyUrl,
-      https_proxy: proxyUrl,
-      HTTP_PROXY: proxyUrl,
-      HTTPS_PROXY: proxyUrl,
-      no_proxy: 'localhost,127.0.0.1,::1',
-    }),
+    ...proxy,
     TMPDIR: tempRoot,
     // `git status` would otherwise try to refresh the index, and be refused.
     GIT_OPTIONAL_LOCKS: '0',
+    // So would Python, for each module that it compiles in an installed package.
+    PYTHONDONTWRITEBYTECODE: '1',
     XDG_CACHE_HOME: join(store, 'cache'),
     ...renvVariables(project, store),
     R_ENVIRON_USER: renviron,
     ARF_SANDBOX_LIBRARY: library,
     R_LIBS: [library, variables.R_LIBS].filter(Boolean).join(delimiter),
   }
+}
+
+function proxyVariables(url: string): Record<string, string> {
+  return { http_proxy: url, https_proxy: url, HTTP_PROXY: url, HTTPS_PROXY: url, no_proxy: 'localhost,127.0.0.1,::1' }
 }
 
 /** Packages that were built for one R don't load in another, so each has its own folder. */

@@ -23,9 +23,16 @@ import { allowsPackageHosts, type SandboxOptions } from './options.js'
 import { expandHome, realPath } from './paths.js'
 import { openProxyPort, type ProxyPort } from './proxy-port.js'
 import { Questions } from './questions.js'
-import { type Allowance, cannotConfine, explain, type Explanation, type Refusal } from './refusals.js'
+import { type Allowance, type Bounds, cannotConfine, explain, type Explanation, type Refusal } from './refusals.js'
 import { RENV_VARIABLE } from './renv.js'
-import { applySettings, findSecrets, readRenviron, type RenvironSetting, standInsFor } from './variables.js'
+import {
+  applySettings,
+  findSecrets,
+  readRenviron,
+  readSiteRenviron,
+  type RenvironSetting,
+  standInsFor,
+} from './variables.js'
 
 const PROXY_VARIABLE = /^(https?|ftp|all|no)_proxy$/i
 /** The worker's own files in R's temp folder, such as plots, start with this. An undo leaves them, since replies name them. */
@@ -47,6 +54,8 @@ export interface SandboxTarget {
   outputFolder?: string
   /** The config, and any other file that the owner reads or writes. */
   ownersFiles?: (string | undefined)[]
+  /** Advice then names the API's options, and not the command's flags. */
+  isFromApi?: boolean
   /** For an owner that asks the person itself, and keeps their answers from one sandbox to the next. */
   questions?: Questions
   pool?: { role: 'template' } | ({ role: 'session' } & PoolSession)
@@ -98,8 +107,11 @@ export class Sandbox {
   readonly #packageHosts: string[]
   readonly #home: string
   readonly #rules: FileRules
+  readonly #bounds: Bounds
   /** The variables that an unconfined R would have, without those of a project's `.Renviron`. */
   readonly #usersEnv: NodeJS.ProcessEnv
+  /** The same over the site's settings, in which a company may name its proxy. */
+  readonly #proxyEnv: NodeJS.ProcessEnv
   readonly #variables: RenvironSetting[]
   readonly #settings: RenvironSetting[]
   readonly #withheld: string[]
@@ -112,8 +124,10 @@ export class Sandbox {
     if (process.platform === 'win32') throw new ArfError('STARTUP_FAILED', cannotConfine('Windows has no sandbox'))
     const sandbox = new Sandbox(options, target)
     const onRefusal = (host: string) => sandbox.tell({ kind: 'Connect', subject: host })
+    const onFailure = (sentence: string) => sandbox.tell({ kind: 'Unreachable', subject: sentence })
     const [allowed, packageHosts] = [sandbox.#hosts, sandbox.#packageHosts]
-    if (allowed) sandbox.#proxy = await openProxyPort({ allowed, packageHosts, env: sandbox.#usersEnv, onRefusal })
+    if (allowed)
+      sandbox.#proxy = await openProxyPort({ allowed, packageHosts, env: sandbox.#proxyEnv, onRefusal, onFailure })
     return sandbox
   }
 
@@ -143,6 +157,7 @@ export class Sandbox {
     const isKept = (setting: RenvironSetting) => !isReplaced(setting) && !isWithheld(setting)
     const projectEnv = applySettings(env, settings)
     this.#usersEnv = isTrusted ? projectEnv : env
+    this.#proxyEnv = applySettings(env, [...readSiteRenviron(env, rHome, cwd, home), ...(isTrusted ? settings : [])])
     // R gets the settings in a file that other sessions can read, so an allowed secret goes in its environment instead.
     const allowedSecrets = settings.filter((setting) => isKept(setting) && isSecret(setting))
     this.#variables = [
@@ -164,6 +179,7 @@ export class Sandbox {
     this.#place = { ...place, ownersFiles: files }
     this.#rules = findFileRules(this.#place, { ...options, isolate: this.#readsOnlyListed })
     if (outputFolder !== undefined) this.#rules.read.push(realPath(resolve(outputFolder)))
+    this.#bounds = { cwd, rules: this.#rules, isFromApi: target.isFromApi }
     this.#store = this.#session?.store ?? makeStore(cwd, target)
     if (this.#session) {
       this.#rules.read.push(...this.#session.inherited.map(realPath), ...this.#session.libraries)
@@ -301,7 +317,7 @@ export class Sandbox {
 
   /** Tells the worker that it came from or, if that isn't known, every one. */
   tell(refusal: Refusal): void {
-    const explanation = explain(refusal)
+    const explanation = explain(refusal, this.#bounds)
     if (explanation?.allowance) explanation.allowance.subject = refusal.subject
     const all = [...this.listeners]
     const source = all.find(({ pid }) => pid !== undefined && pid === refusal.session)
@@ -311,6 +327,6 @@ export class Sandbox {
   /** A variable that is missing causes no failed call to learn from, so the code is searched for its name. */
   explainVariablesIn(code: string): Explanation[] {
     const named = this.#withheld.filter((name) => code.includes(name) && code.split(/\W+/).includes(name))
-    return named.flatMap((subject) => explain({ kind: 'Variable', subject }) ?? [])
+    return named.flatMap((subject) => explain({ kind: 'Variable', subject }, this.#bounds) ?? [])
   }
 }

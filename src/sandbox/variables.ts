@@ -57,11 +57,20 @@ export function readRenviron(
   const isOfProject = !env.R_ENVIRON_USER && existsSync(ofProject) && realPath(ofProject) !== realPath(ofUser)
   const path = isOfProject ? ofProject : resolve(cwd, expandHome(env.R_ENVIRON_USER || ofUser, home))
   const mayRead = !isOfProject || isWithin(realPath(path), cwd)
+  return { path, settings: mayRead ? readSettings(path) : [], isTrusted: !isOfProject }
+}
+
+/** Reads the files that R reads before the user's. */
+export function readSiteRenviron(env: NodeJS.ProcessEnv, rHome: string, cwd: string, home: string): RenvironSetting[] {
+  const site = env.R_ENVIRON ? resolve(cwd, expandHome(env.R_ENVIRON, home)) : join(rHome, 'etc/Renviron.site')
+  return [join(rHome, 'etc/Renviron'), site].flatMap(readSettings)
+}
+
+function readSettings(path: string): RenvironSetting[] {
   // R too goes without a file that it can't read.
-  const text = (mayRead && attempt(() => readFileSync(path, 'utf8'))) || ''
+  const text = attempt(() => readFileSync(path, 'utf8')) ?? ''
   const lines = text.replace(/^\uFEFF/, '').replaceAll('\r\n', '\n')
-  const settings = [...lines.matchAll(SETTING)].map(([, name = '', value = '']) => ({ name, value }))
-  return { path, settings, isTrusted: !isOfProject }
+  return [...lines.matchAll(SETTING)].map(([, name = '', value = '']) => ({ name, value }))
 }
 
 /** Returns the variables as they are once R has read the settings. */

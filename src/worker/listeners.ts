@@ -22,6 +22,8 @@ export interface OutputListener {
   onBytes(stream: Stream, bytes: Buffer): Drain
   /** The text so far is complete, so an unfinished character or escape can be flushed. */
   onEndOfText(): void
+  /** The sandbox or the memory cap has stopped something. */
+  onExplanation(explanation: Explanation): void
   /** Resolves with the answer, or with null to decline. The promise must not reject. */
   onPrompt?(prompt: Prompt): Promise<string | null>
 }
@@ -50,8 +52,6 @@ export interface RequestOutputListener extends OutputListener {
   onAnswer(text: string): void
   /** Part of the serialized object that the request returns. */
   onData(bytes: Buffer): void
-  /** The sandbox or the memory cap has stopped something. */
-  onExplanation(explanation: Explanation): void
   /** One of the methods above threw this error. R and the channel still work, but some of the request's output is lost. */
   onFault(error: unknown): void
 }
@@ -71,8 +71,8 @@ export interface RequestListener {
 export type Fork = { sleeper: Sleeper } | { obstacle: string }
 
 export type RequestEnding =
-  /** `value` is the result of a prompt query. Any other value comes through `onData`. */
-  | { outcome: Outcome; cwd: string | null; report: RObject; value?: RObject; fork?: Fork }
+  /** `value` is the result of a prompt query. Any other value comes through `onData`. `Event::Done` explains `hasFailedValue`. */
+  | { outcome: Outcome; cwd: string | null; report: RObject; value?: RObject; fork?: Fork; hasFailedValue?: boolean }
   | { outcome: 'exited'; exit: Exit }
   /** R had not begun the request, and never will. */
   | { outcome: 'withdrawn' }

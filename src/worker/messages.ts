@@ -49,7 +49,7 @@ export type WorkerEvent =
   | { type: 'drawing'; page: number }
   | { type: 'prompt'; text: string; isCode: boolean; outcome: Outcome }
   | { type: 'overCap' | 'callbacks' }
-  | { type: 'done'; outcome: Outcome; cwd: string | null }
+  | { type: 'done'; outcome: Outcome; cwd: string | null; hasFailedValue: boolean }
 
 export interface RIdentity {
   version: string

@@ -224,7 +224,7 @@ export class Worker {
 
   onRefusal(explanation: Explanation): void {
     if (this.#request?.listener) this.#request.listener.output.onExplanation(explanation)
-    else if (!explanation.isOnlyForFailure) this.#tellIdle(explanation.text)
+    else this.#tell((output) => void output.onExplanation(explanation))
   }
 
   measure(): Promise<void> {
@@ -348,7 +348,8 @@ export class Worker {
         const report = this.#takeAttachment()
         this.cwd = typeof event.cwd === 'string' ? event.cwd : undefined
         this.#catchUpOnLimits()
-        if (!this.#process.isKilled) this.#endRequest({ outcome: event.outcome, cwd: this.cwd ?? null, report })
+        const { outcome, hasFailedValue } = event
+        if (!this.#process.isKilled) this.#endRequest({ outcome, cwd: this.cwd ?? null, report, hasFailedValue })
       }
     }
   }

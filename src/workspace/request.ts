@@ -186,6 +186,7 @@ export class Request<Value> implements RequestListener {
       const { worker } = context
       this.#enter({ name: 'sent', sentAt: performance.now(), complete })
       if ('perform' in operation) return void this.#perform(operation.perform, { ...context, author: this.author })
+      if (operation.takesCode) this.output.noteCode(encoded?.text ?? '')
       if (operation.takesCode)
         for (const explanation of worker.launch.sandbox?.explainVariablesIn(encoded?.text ?? '') ?? [])
           this.output.onExplanation(explanation)
@@ -271,7 +272,7 @@ export class Request<Value> implements RequestListener {
   #toReply(ending: RequestEnding): Reply<Value> {
     const { output, operation } = this
     if ('report' in ending) output.noteChanges(ending.report)
-    if (ending.outcome !== 'error') output.printExplanations()
+    if (ending.outcome !== 'error') output.printExplanations(ending)
     if (ending.outcome === 'exited') {
       const wasKilledForIgnoring = this.isIgnoringInterrupt && ending.exit.wasKilled
       const progress = this.#progress(false)

@@ -19,7 +19,8 @@ import { Generation } from './generation.js'
 import { type InitialState, WorkerLifecycle } from './lifecycle.js'
 import { drawKeptPlot } from './operations/draw-kept-plot.js'
 import type { Operation } from './operations/operation.js'
-import { CleanText, type TextOptions } from './output/clean-text.js'
+import type { TextOptions } from './output/clean-text.js'
+import { IdleText } from './output/idle-text.js'
 import { CommandRecorder } from './recorder.js'
 import type { RequestOptions } from './request-options.js'
 import { Request } from './request.js'
@@ -256,7 +257,7 @@ export class Workspace {
   }
 
   #idleListener(): IdleListener {
-    return Object.assign(new CleanText(this.#options), {
+    return Object.assign(new IdleText(this.#options), {
       onHistory: (added: string[], wanted: number) => {
         this.#options.onHistoryLoaded?.(added)
         return this.#recorder.exchangeHistory(added, wanted)

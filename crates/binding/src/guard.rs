@@ -56,6 +56,7 @@ pub enum GuardEvent {
     Refused {
         kind: String,
         subject: String,
+        action: String,
         session: u32,
         compartment: Option<u32>,
     },
@@ -122,6 +123,7 @@ fn convert(event: owner::GuardEvent) -> GuardEvent {
         owner::GuardEvent::Report(Report::Refused(refusal)) => GuardEvent::Refused {
             kind: format!("{:?}", refusal.kind),
             subject: refusal.subject,
+            action: format!("{:?}", refusal.action),
             session: refusal.session,
             compartment: refusal.compartment,
         },

@@ -223,6 +223,8 @@ pub enum Event {
     Done {
         outcome: Outcome,
         cwd: Option<String>,
+        /// The value of some expression was one by which R's functions report a failure.
+        has_failed_value: bool,
     },
 }
 

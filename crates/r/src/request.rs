@@ -46,6 +46,7 @@ struct Progress {
     traceback_before: Object,
     /// The console is on top of the user's sinks, and has to be taken off again.
     is_above_sink: bool,
+    has_failed_value: bool,
 }
 
 thread_local! {
@@ -110,6 +111,7 @@ pub fn begin() {
         finished_task: None,
         traceback_before: libr::traceback().keep(),
         is_above_sink: false,
+        has_failed_value: false,
     }));
     TEXT.set(text);
 }
@@ -274,6 +276,7 @@ fn evaluate(expression: Object, is_last: bool, Request { operation, eval_mode, .
     notices::forget_failure();
     let (value, is_visible) = libr::evaluate(expression);
     libr::set_last_value(value);
+    update(|progress| progress.has_failed_value |= libr::may_mean_failure(value, is_visible));
     memory_cap::note_evaluated(expression);
     if platform::is_forked() {
         if is_visible {
@@ -422,9 +425,10 @@ fn finish(mut outcome: Outcome) {
     if request.operation != Operation::Checkpoint {
         platform::prefault::plan_survey();
     }
+    let Progress { has_failed_value, .. } = current();
     forget();
     let cwd = std::env::current_dir().ok().map(|path| path.to_string_lossy().into_owned());
-    connection.output.send(&Event::Done { outcome, cwd });
+    connection.output.send(&Event::Done { outcome, cwd, has_failed_value });
 }
 
 fn forget() {

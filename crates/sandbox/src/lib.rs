@@ -73,11 +73,21 @@ impl FileJournal {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Refusal {
     pub kind: RefusalKind,
-    /// A path, an address or a pid.
+    /// A path, an address, a port or a pid.
     pub subject: String,
+    pub action: FileAction,
     /// The session of the process, which tells one worker's processes from another's.
     pub session: u32,
     pub compartment: Option<CompartmentId>,
+}
+
+/// What a refused call would have done to its file, as far as the remedy depends on that.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum FileAction {
+    MakeFolder,
+    /// Moving a file removes its name, and any file that had the new name.
+    Remove,
+    Other,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -86,6 +96,8 @@ pub enum RefusalKind {
     Write,
     Protected,
     Connect,
+    /// The call succeeded, but in a network namespace, where nothing outside can reach the port.
+    Listen,
     Lookup,
     UnixSocket,
     UnixDatagram,

@@ -5,7 +5,8 @@ use std::path::Path;
 use crate::Policy;
 use crate::policy::RANDOM_LENGTH;
 
-/// All that isn't listed is denied. The services are those that fonts, user names, time zones and TLS need.
+/// All that isn't listed is denied. The services are those that fonts, user names, time zones and TLS need. `SecurityServer`
+/// also unlocks keychains, but its client has to read the keychain's file, and the user's are hidden with `~/Library`.
 const BASE: &str = r#"(version 1)
 (deny default)
 (allow process-exec process-fork sysctl-read user-preference-read ipc-posix-sem ipc-posix-shm)
@@ -13,7 +14,8 @@ const BASE: &str = r#"(version 1)
 (deny sysctl-read (sysctl-name-prefix "kern.procargs"))
 (allow mach-lookup
   (global-name "com.apple.FontObjectsServer" "com.apple.fonts" "com.apple.system.opendirectoryd.libinfo"
-    "com.apple.system.notification_center" "com.apple.trustd.agent" "com.apple.bsd.dirhelper"))
+    "com.apple.system.notification_center" "com.apple.trustd.agent" "com.apple.bsd.dirhelper"
+    "com.apple.SecurityServer"))
 (allow file-read*)
 "#;
 
@@ -31,16 +33,17 @@ const OPEN_NETWORK: &str = r#"(allow system-socket)
 (allow mach-lookup (global-name "com.apple.SystemConfiguration.configd" "com.apple.dnssd.service"))
 "#;
 
+/// Seatbelt can't tell who listens on a port, so connecting takes a rule for that port.
+const OWN_PORTS: &str = "(allow network-bind network-inbound (local tcp \"localhost:*\"))\n";
+
 pub fn profile(policy: &Policy) -> String {
     let mut profile = [BASE, &file_rules(policy).join("\n"), "\n", OWN_TERMINALS].concat();
     let Some(hosts) = &policy.hosts else { return profile + OPEN_NETWORK };
+    profile += OWN_PORTS;
     // Seatbelt can name no host but this machine, so the others are reached through the proxy alone.
     for host in hosts.iter().filter(|host| ["localhost", "127.0.0.1", "::1"].contains(&host.name.as_str())) {
         let port = host.port.map_or("*".to_owned(), |port| port.to_string());
         profile += &format!("(allow network-outbound (remote tcp \"localhost:{port}\"))\n");
-        if host.port.is_none() {
-            profile += "(allow network-bind network-inbound (local tcp \"localhost:*\"))\n";
-        }
     }
     profile
 }
@@ -186,6 +189,6 @@ mod tests {
         let host = |name: &str, port| Host { name: name.into(), port: Some(port) };
         let text = profile(&Policy { hosts: Some(vec![host("127.0.0.1", 9), host("db", 5432)]), ..Policy::default() });
         let network: Vec<_> = text.lines().filter(|line| line.contains("network")).collect();
-        assert_eq!(network, [r#"(allow network-outbound (remote tcp "localhost:9"))"#]);
+        assert_eq!(network, [OWN_PORTS.trim_end(), r#"(allow network-outbound (remote tcp "localhost:9"))"#]);
     }
 }

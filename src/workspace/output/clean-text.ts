@@ -12,7 +12,7 @@ export interface TextOptions {
 }
 
 /** Passes a worker's bytes on as text without terminal escapes. */
-export class CleanText implements OutputListener {
+export class CleanText implements Omit<OutputListener, 'onExplanation'> {
   readonly #options: TextOptions
   readonly #spared: RegExp[]
   /** A stream has a cleaner from its first bytes until its text is ended. */

@@ -6,7 +6,7 @@ import { Unserializer } from '../../data/unserialize.js'
 import { tooLargeError } from '../../protocol/errors.js'
 import type { Changes, Details, Plot, PlotOptions, Widget } from '../../protocol/results.js'
 import type { Allowance, Explanation } from '../../sandbox/refusals.js'
-import type { Prompt, RequestOutputListener, Drain, Stream } from '../../worker/listeners.js'
+import type { Prompt, RequestEnding, RequestOutputListener, Drain, Stream } from '../../worker/listeners.js'
 import type { EvalMode, Outcome } from '../../worker/messages.js'
 import { CleanText, type TextOptions } from './clean-text.js'
 import { Explanations } from './explanations.js'
@@ -161,8 +161,13 @@ export class Collector extends CleanText implements RequestOutputListener {
     else (this.#object ??= new Unserializer()).push(bytes)
   }
 
+  noteCode(code: string): void {
+    this.#explanations.noteCode(code)
+  }
+
   onExplanation(explanation: Explanation): void {
     this.#explanations.add(explanation)
+    if (explanation.toldIf === 'named') this.#printNamed()
   }
 
   onFault(error: unknown): void {
@@ -173,8 +178,10 @@ export class Collector extends CleanText implements RequestOutputListener {
     if (this.fault !== undefined) throw this.fault
   }
 
-  printExplanations(): void {
-    for (const line of this.#explanations.take(false)) this.printLine(line)
+  /** For a request that ended with no R error. Code also fails by a warning or a value, or by never finishing. */
+  printExplanations(ending: RequestEnding): void {
+    const hasFailed = ending.outcome !== 'success' || ending.hasFailedValue || readWarnings(ending.report).length > 0
+    for (const line of this.#explanations.take(hasFailed)) this.printLine(line)
   }
 
   printLine(line: string): void {
@@ -188,7 +195,10 @@ export class Collector extends CleanText implements RequestOutputListener {
     const sequence = this.#sequence
     const { isCut, excessPlotBytes } = sequence
     const condition = hasFailed ? readCondition(report) : null
-    if (condition) condition.message = [condition.message, ...this.#explanations.take(true)].join('\n')
+    if (condition) {
+      this.#explanations.noteOutput(condition.message)
+      condition.message = [condition.message, ...this.#explanations.take(true)].join('\n')
+    }
     const error = condition?.message ?? null
     if (error !== null && error.length > limit)
       throw tooLargeError("its error's message", { size: error.length, limit, error: error.slice(0, 1000) })
@@ -224,6 +234,14 @@ export class Collector extends CleanText implements RequestOutputListener {
     this.observer?.onText(text)
     if (stream === 'value' && !this.#keepsThisValue) return
     if (this.#options.keepsOutput !== false) this.#sequence.add(stream, text)
-    return super.onText(stream, text)
+    const drain = super.onText(stream, text)
+    this.#explanations.noteOutput(text)
+    if (text.endsWith('\n')) this.#printNamed()
+    return drain
+  }
+
+  /** A server runs until it is stopped, so what is said of its port can't wait for the request's end. */
+  #printNamed(): void {
+    for (const line of this.#explanations.takeNamed(({ toldIf }) => toldIf === 'named')) this.printLine(line)
   }
 }

@@ -193,6 +193,23 @@ pub fn set_last_value(value: Object) {
     }
 }
 
+/// Whether the value is FALSE, no names, an error that was caught, or a status other than 0, which `system()` and `unlink()`
+/// return invisibly.
+pub fn may_mean_failure(value: Object, is_visible: bool) -> bool {
+    // SAFETY: the value is live. An ALTREP vector is left alone, since its methods could run any code.
+    unsafe {
+        let is = |class: &CStr| Rf_inherits(value.0, class.as_ptr()) == Rboolean::TRUE;
+        match TYPEOF(value.0) {
+            _ if ALTREP(value.0) != 0 => false,
+            SEXPTYPE::LGLSXP => Rf_asInteger(value.0) == 0,
+            SEXPTYPE::INTSXP => !is_visible && Rf_xlength(value.0) == 1 && (1..=255).contains(&Rf_asInteger(value.0)),
+            SEXPTYPE::STRSXP => Rf_xlength(value.0) == 0 || is(c"try-error"),
+            SEXPTYPE::VECSXP => is(c"condition"),
+            _ => false,
+        }
+    }
+}
+
 /// R's record of the calls that led to the last error. Every error that reaches top level replaces it with a new
 /// object. See `jump_to_top_ex()` in R's `src/main/errors.c`.
 pub fn traceback() -> Object {

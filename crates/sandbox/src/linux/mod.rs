@@ -11,6 +11,7 @@ mod compartment;
 mod filter;
 mod journal;
 mod namespace;
+mod obstacles;
 mod rights;
 mod supervisor;
 mod without_links;
@@ -23,7 +24,6 @@ use std::process::{Child, Command};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use nix::libc;
 use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags, recvmsg, sendmsg};
 
 use crate::{Confined, Observer, Policy};
@@ -62,7 +62,7 @@ pub fn spawn(command: &mut Command, policy: Policy, observer: impl Observer + 's
     // Ubuntu lets a process enter a namespace and only then refuses to set it up, so a new process has to do without.
     let spawned =
         command.spawn().or_else(|error| if has_namespace.swap(false, Relaxed) { command.spawn() } else { Err(error) });
-    let mut child = spawned.map_err(explain)?;
+    let mut child = spawned.map_err(obstacles::explain_spawn)?;
 
     let has_namespace = has_namespace.load(Relaxed);
     let supervised = receive(&ours, &child).and_then(|listener| {
@@ -76,13 +76,6 @@ pub fn spawn(command: &mut Command, policy: Policy, observer: impl Observer + 's
     Ok(Confined { child, not_enforced: not_enforced.into_iter().collect(), journal: Some(journal), compartments })
 }
 
-fn explain(error: io::Error) -> io::Error {
-    match error.raw_os_error() {
-        Some(libc::EBUSY) => io::Error::other("another program is supervising this process's system calls already"),
-        _ => error,
-    }
-}
-
 fn send(socket: &UnixStream, listener: &OwnedFd) -> io::Result<()> {
     let rights = [ControlMessage::ScmRights(&[listener.as_raw_fd()])];
     sendmsg::<()>(socket.as_raw_fd(), &[IoSlice::new(b"l")], &rights, MsgFlags::empty(), None)?;
@@ -91,7 +84,7 @@ fn send(socket: &UnixStream, listener: &OwnedFd) -> io::Result<()> {
 
 fn receive(socket: &UnixStream, child: &Child) -> io::Result<OwnedFd> {
     if !supervisor::can_read_memory(child.id()) {
-        return Err(io::Error::other("this system lets no process read its child's memory (kernel.yama.ptrace_scope)"));
+        return Err(obstacles::no_tracing());
     }
     let (mut byte, mut space) = ([0], nix::cmsg_space!(RawFd));
     let mut target = [IoSliceMut::new(&mut byte)];

@@ -28,6 +28,7 @@ use landlock::{
 use nix::errno::Errno;
 use nix::libc;
 
+use super::obstacles;
 use super::without_links::open_without_links;
 use crate::Policy;
 
@@ -43,10 +44,12 @@ impl Rights {
     /// Also returns the system's folders, in which the process needs no help to read.
     pub fn new(policy: &Policy) -> io::Result<(Self, Vec<PathBuf>)> {
         let required = || Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
-        let ruleset = required().handle_access(AccessFs::from_all(ABI::V1)).map_err(|_| {
-            io::Error::other("this system has no Landlock, which needs Linux 5.14 or later with it turned on")
-        })?;
-        let mut ruleset = create(ruleset, policy).map_err(io::Error::other)?;
+        let base = || required().handle_access(AccessFs::from_all(ABI::V1)).map_err(|_| obstacles::no_landlock());
+        // Kernels of RHEL 9, from 5.14.0-603 to -647, claim ABI 6 and then refuse its scopes.
+        let (mut ruleset, covers_signals) = match create(base()?, policy, true) {
+            Ok(ruleset) => (ruleset, required().scope(Scope::Signal).is_ok()),
+            Err(_) => (create(base()?, policy, false).map_err(io::Error::other)?, false),
+        };
 
         let mut roots = Vec::new();
         for root in [Path::new("/")].into_iter().chain(policy.read.iter().chain(&policy.write).map(AsRef::as_ref)) {
@@ -71,7 +74,7 @@ impl Rights {
 
         let is_system = |root: &PathBuf| root.iter().count() == 2 || policy.read.contains(root);
         roots.retain(|root| is_system(root) && !policy.overlaps_writable(root) && root.is_dir());
-        Ok((Self { ruleset, covers_signals: required().scope(Scope::Signal).is_ok() }, roots))
+        Ok((Self { ruleset, covers_signals }, roots))
     }
 
     /// For a process that will restrict itself.
@@ -85,12 +88,15 @@ impl Rights {
     }
 }
 
-fn create(ruleset: Ruleset, policy: &Policy) -> Result<RulesetCreated, RulesetError> {
+fn create(ruleset: Ruleset, policy: &Policy, has_scopes: bool) -> Result<RulesetCreated, RulesetError> {
     let mut ruleset = ruleset.set_compatibility(CompatLevel::BestEffort).handle_access(AccessFs::from_all(TESTED))?;
     if policy.hosts.is_some() {
         ruleset = ruleset.handle_access(AccessNet::from_all(TESTED))?;
     }
-    ruleset.scope(Scope::from_all(TESTED))?.create()
+    if has_scopes {
+        ruleset = ruleset.scope(Scope::from_all(TESTED))?;
+    }
+    ruleset.create()
 }
 
 /// A rule covers a whole tree, so a folder that holds something hidden is granted entry by entry.

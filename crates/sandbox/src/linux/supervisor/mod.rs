@@ -27,7 +27,7 @@ use nix::sys::stat::{Mode, umask};
 use nix::unistd::{AccessFlags, access, getsid};
 
 use super::journal::{Edit, Journal, Recorder};
-use crate::{CompartmentId, Observer, Policy, Refusal, RefusalKind};
+use crate::{CompartmentId, FileAction, Observer, Policy, Refusal, RefusalKind};
 use call::{Answer, Call};
 pub use call::{can_borrow_sockets, can_read_memory};
 pub use compartments::{Compartments, start};
@@ -108,7 +108,7 @@ impl Supervisor {
                 (_, Some(socket)) => self.connect_unix(call, socket),
                 _ if self.policy.hosts.is_none() => network::use_open_network(call),
                 (SYS_bind, None) => self.network.bind(call),
-                (SYS_listen, None) => self.network.listen(call),
+                (SYS_listen, None) => self.listen(call),
                 (_, None) => self.connect(call),
             },
             SYS_getsockname | SYS_getpeername => self.unix.tell_name(call),
@@ -147,7 +147,13 @@ impl Supervisor {
 
     fn report(&self, call: &Call, kind: RefusalKind, subject: String) {
         let session = getsid(Some(call.thread)).map_or(0, |session| session.as_raw() as u32);
-        self.observer.on_refusal(Refusal { kind, subject, session, compartment: self.compartment });
+        self.observer.on_refusal(Refusal {
+            kind,
+            subject,
+            action: action_of(call),
+            session,
+            compartment: self.compartment,
+        });
     }
 
     /// Reports a refusal unless the file's own permissions forbid the same, in which case no flag would help. `needed` is
@@ -160,6 +166,19 @@ impl Supervisor {
             }
             Errno::EACCES
         })
+    }
+}
+
+#[allow(non_upper_case_globals)]
+fn action_of(call: &Call) -> FileAction {
+    match call.number {
+        SYS_mkdirat => FileAction::MakeFolder,
+        SYS_unlinkat | SYS_renameat | SYS_renameat2 => FileAction::Remove,
+        #[cfg(target_arch = "x86_64")]
+        SYS_mkdir => FileAction::MakeFolder,
+        #[cfg(target_arch = "x86_64")]
+        SYS_unlink | SYS_rmdir | SYS_rename => FileAction::Remove,
+        _ => FileAction::Other,
     }
 }
 

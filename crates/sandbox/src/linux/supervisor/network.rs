@@ -110,6 +110,27 @@ impl Supervisor {
         Ok(Answer::Later(Box::new(move |call| hand_over(call, connect_to(target).map_err(to_errno)?))))
     }
 
+    /// On a socket that isn't bound, the kernel would listen on every interface.
+    pub(super) fn listen(&self, call: &Call) -> nix::Result<Answer> {
+        if self.network.outer_namespace.is_none() {
+            let socket = fs::metadata(format!("/proc/{}/fd/{}", call.thread, call.int(0))).map_err(|_| Errno::EBADF)?;
+            return if self.network.listeners.contains(&socket.ino()) {
+                Ok(Answer::Done(Ok(())))
+            } else {
+                Err(Errno::EACCES)
+            };
+        }
+        let socket = self.network.borrow(call)?;
+        if self.network.private_address.is_some() && !self.network.listeners.contains(&fstat(&socket)?.st_ino) {
+            return Err(Errno::EACCES);
+        }
+        socket.listen(call.int(1)).map_err(to_errno)?;
+        if let Some(address) = socket.local_addr().ok().and_then(|address| address.as_socket()) {
+            self.report(call, RefusalKind::Listen, address.port().to_string());
+        }
+        Ok(Answer::Done(Ok(())))
+    }
+
     /// UDP could carry data to any host, if only in the names that it looks up.
     pub(super) fn refuse_datagrams(&self, call: &Call) -> nix::Result<Answer> {
         // A resolver's socket doesn't block. Those that do are mostly probes for IPv6 or for a route.
@@ -175,17 +196,6 @@ impl Network {
         let socket = listen().map_err(to_errno)?;
         self.listeners.insert(fstat(&socket)?.st_ino);
         hand_over(call, socket)
-    }
-
-    /// On a socket that isn't bound, the kernel would listen on every interface.
-    pub fn listen(&self, call: &Call) -> nix::Result<Answer> {
-        if self.outer_namespace.is_some() {
-            let socket = self.borrow(call)?;
-            let may_listen = self.private_address.is_none() || self.listeners.contains(&fstat(&socket)?.st_ino);
-            return if may_listen { done(socket.listen(call.int(1))) } else { Err(Errno::EACCES) };
-        }
-        let socket = fs::metadata(format!("/proc/{}/fd/{}", call.thread, call.int(0))).map_err(|_| Errno::EBADF)?;
-        if self.listeners.contains(&socket.ino()) { Ok(Answer::Done(Ok(()))) } else { Err(Errno::EACCES) }
     }
 
     fn is_own(&self, inode: u64) -> bool {

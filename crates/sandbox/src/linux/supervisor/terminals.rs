@@ -37,7 +37,11 @@ impl Terminals {
         // A container's terminals have the same numbers as the machine's, on a file system of their own.
         let (number, file_system) = match status.st_rdev {
             MULTIPLEXER => return Some(self.make(device, flags)),
-            CONTROLLING => (controlling_terminal(call)?, None),
+            CONTROLLING => match controlling_terminal(call)? {
+                // Every shell tries this. With no terminal it fails outside the sandbox too, and so is no refusal.
+                0 => return Some(Err(Errno::ENXIO)),
+                number => (number, None),
+            },
             number => (number, Some(status.st_dev)),
         };
         let is_it = |terminal: &&Found| {
