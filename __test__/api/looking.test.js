@@ -145,3 +145,19 @@ test('arf ipc has them too, and they need no allowlist', async (t) => {
   t.like(await ipc('help', 'stats::sd'), { kind: 'topic' })
   t.like(await ipc('complete', 'cars$s'), { candidates: ['cars$speed'] })
 })
+
+// Compiling one of them would cost a request 10 to 100 ms, and load 16 MB of R's compiler.
+test("R never compiles the worker's own functions", async (t) => {
+  const { r } = await startOwn(t)
+  for (let round = 0; round < 3; round++) {
+    await t.throwsAsync(r.eval('x <- mtcars; stop("no")', { changes: true }))
+    await r.inspect('x')
+    await r.help('lm')
+  }
+  const compiled = `local({
+    helpers <- Filter(is.function, as.list(environment(utils::View)))
+    is_compiled <- function(f) !is.primitive(f) && identical(environment(f), environment(utils::View)) && typeof(.Internal(bodyCode(f))) == "bytecode"
+    list(any = length(helpers) > 100, compiled = I(names(Filter(is_compiled, helpers))))
+  })`
+  t.deepEqual(await r.value(compiled, { as: 'plain' }), { any: true, compiled: [] })
+})

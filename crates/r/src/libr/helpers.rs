@@ -15,8 +15,8 @@ use super::{Object, logical, string, uninterrupted};
 const SOURCE: &str = include_str!(concat!(env!("OUT_DIR"), "/helpers.R"));
 
 /// R would compile a long helper at its second call, which takes 10 to 100 ms, and far longer than running it ever does.
-/// This is `NOJIT_MASK`, which `R_CheckJIT()` in R's `src/main/eval.c` looks for.
-const NEVER_COMPILED: c_int = 1 << 8;
+/// This is `NOJIT_MASK` of R's `Defn.h`, which `R_CheckJIT()` in `src/main/eval.c` looks for.
+const NEVER_COMPILED: c_int = 1 << 5;
 
 /// A function that the R code can reach with `.Call`.
 #[derive(Clone, Copy)]
