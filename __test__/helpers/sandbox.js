@@ -15,7 +15,7 @@ export function compile(scratch, name) {
   return program
 }
 
-const STRACE = ['strace', '--follow-forks', '--seccomp-bpf', '--output=/dev/null']
+export const STRACE = ['strace', '--follow-forks', '--seccomp-bpf', '--output=/dev/null']
 /** strace answers the two questions about Landlock's version. The call between them makes the rules. */
 const FIRST_LANDLOCK = ['-e', 'trace=landlock_create_ruleset', '-e', 'inject=landlock_create_ruleset:retval=1:when=1+2']
 

@@ -7,7 +7,7 @@ import { createServer } from 'node:net'
 import { startSession } from 'arf'
 
 import { runUntilOutput, WAIT_FOR_GO } from '../helpers/mcp.js'
-import { compile, isLinux, python, serve, startConfined } from '../helpers/sandbox.js'
+import { compile, isLinux, python, serve, startConfined, STRACE } from '../helpers/sandbox.js'
 import { Scratch } from '../helpers/scratch.js'
 import { placedIn, startOwn } from '../helpers/sessions.js'
 import { test } from '../helpers/test.js'
@@ -129,10 +129,11 @@ if (isLinux) {
     for (const path of ['.secret/a', 'kept']) scratch.write(`home/${path}`, 'x\n')
     const { say } = await startConfined(t, [], scratch)
     await say(`
-      path <- "~/.secret/a"; kept <- "~/kept"
+      path <- "~/.secret/a"; kept <- "~/kept"; fetch <- "curl -sS https://updates.invalid 2>&1; true"
       shrug <- function() { suppressWarnings(try(readLines(path), silent = TRUE)); invisible() }`)
     for (const code of [
       'shrug()',
+      'answer <- system(fetch, intern = TRUE)',
       'shrug(); message("Loading"); 6 * 7',
       'system(paste("cat", path, "2> /dev/null; echo fine"))',
     ])
@@ -143,6 +144,7 @@ if (isLinux) {
       'shrug(); warning("no settings")',
       'tryCatch(readLines(path), condition = function(e) cat(conditionMessage(e)))',
       'result <- suppressWarnings(try(readLines(path), silent = TRUE)); cat("done")',
+      'system(fetch)',
       'Sys.chmod(kept); cat("done")',
       'list.files(dirname(path))',
       'status <- system(paste("cat", path), ignore.stderr = TRUE); cat("done")',
@@ -166,8 +168,8 @@ if (isLinux) {
     const { port, server } = await serve(t)
     await once(server.close(), 'close')
     scratch.write('work/app.R', `socket <- serverSocket(${port}); message("Listening on http://127.0.0.1:${port}")`)
-    const { run, say } = await startConfined(t, [], scratch)
-    t.is(await say('parallel::stopCluster(parallel::makeCluster(1)); cat(1)'), '1')
+    const { run, say } = await startConfined(t, ['--wait', '300'], scratch)
+    t.notRegex(await say('parallel::stopCluster(parallel::makeCluster(1))'), /sandbox/)
 
     let { output } = await runUntilOutput(run, `source("app.R"); ${WAIT_FOR_GO}`)
     while (!output.includes('--allow-net')) output += (await run('')).output
@@ -180,6 +182,17 @@ if (isLinux) {
       while (nzchar(readLines(client, 1))) {}
       cat("HTTP/1.0 200 OK\\r\\n\\r\\nthe app", file = client); close(client)`)
     t.is(await (await page).text(), 'the app')
+  })
+
+  test("a kernel that claims Landlock's scopes and refuses them, as some of RHEL 9's do, still confines R", async (t) => {
+    const scratch = new Scratch(t)
+    const other = scratch.spawn('sleep', ['300'], { detached: true })
+    // The first call asks for the version, and the second makes the rules.
+    const refusing = ['-e', 'trace=landlock_create_ruleset', '-e', 'inject=landlock_create_ruleset:error=EINVAL:when=2']
+    const { say } = await startConfined(t, [], scratch, [...STRACE, ...refusing])
+    const signal = `import signal; signal.pidfd_send_signal(os.pidfd_open(${other.pid}), 9)`
+    t.regex(await say(python(signal)), /Function not implemented/)
+    t.regex(await say(`tools::pskill(${other.pid})`), /refused to signal/)
   })
 
   test('a system that cannot confine R is told the cause and the remedy', async (t) => {

@@ -62,10 +62,16 @@ export function explain(refusal: Refusal, bounds: Bounds): Explanation | undefin
     case 'Write':
     case 'Protected':
       return { ...explainChange(refusal, bounds), ...(!removesData(refusal, bounds) && ifNoticed) }
-    case 'Connect':
-      return allowing(`refused a connection to ${quote(subject)}`, { kind: 'net', target: subject }, bounds)
+    case 'Connect': {
+      const explanation = allowing(
+        `refused a connection to ${quote(subject)}`,
+        { kind: 'net', target: subject },
+        bounds,
+      )
+      return { ...explanation, toldIf: 'noticed', name: subject.replace(/:\d+$/, '') }
+    }
     case 'Unreachable':
-      return { text: subject }
+      return { text: subject, toldIf: 'noticed' }
     case 'Listen': {
       // This is no allowance, since a running R can't leave its network.
       const remedy = `To open it in a browser, ${startWith({ kind: 'net', target: 'localhost' }, bounds)}`

@@ -10,7 +10,8 @@ const TOLD_AT_EACH_END = 2
 const MOST_KEPT = 200
 /** The guard and R have a pipe each, so output can arrive before the refusal that caused it. */
 const RECENT_CHARACTERS = 32_768
-const REFUSED_CALL = /permission denied|operation not permitted/i
+/** The errors that the sandbox gives, and the statuses that its proxy does. */
+const REFUSED_CALL = /permission denied|operation not permitted|\b(403|502)\b/i
 
 interface Entry {
   explanation: Explanation
