@@ -35,11 +35,13 @@ list_packages <- function(library) {
 }
 
 # renv installs into the first of its caches, and links from any. It fails to load a project if it would have to create a
-# cache's folder for this R, or the `.renvignore` in there, so a cache that lacks them is left out.
+# cache's folder for this R, or the `.renvignore` that its newer versions keep there. So a cache that lacks those is
+# left out.
 add_users_caches <- function() {
   own <- split_variable("RENV_PATHS_CACHE", ":")[1L]
+  needed <- if (package_version(getNamespaceVersion("renv")) > "1.0.7") ".renvignore" else "."
   is_ready <- function(cache) {
-    with_variables(c(RENV_PATHS_CACHE = cache), file.exists(file.path(renv::paths$cache(), ".renvignore")))
+    with_variables(c(RENV_PATHS_CACHE = cache), file.exists(file.path(renv::paths$cache(), needed)))
   }
   caches <- Filter(is_ready, split_variable("ARF_SANDBOX_RENV_CACHES", ":"))
   if (!is.na(own)) Sys.setenv(RENV_PATHS_CACHE = paste(c(own, caches), collapse = ":"))
