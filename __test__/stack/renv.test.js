@@ -4,7 +4,6 @@ import { appendFileSync, readdirSync, readFileSync } from 'node:fs'
 import { adviceIn, confinedThrough, runAsUser } from '../helpers/analyst.js'
 import { runToEnd } from '../helpers/mcp.js'
 import { publish, publishRenv, servePackageHosts } from '../helpers/repository.js'
-import { startConfined } from '../helpers/sandbox.js'
 import { Scratch } from '../helpers/scratch.js'
 import { test } from '../helpers/test.js'
 
@@ -69,6 +68,7 @@ const MOVED = 'RENV_PATHS_CACHE=~/.shared\nRENV_PATHS_LIBRARY=~/.library\n'
 for (const [where, file, text] of [
   ['where renv puts it', 'home/.Renviron', ''],
   ["where the user's .Renviron puts it", 'home/.Renviron', MOVED],
+  ["where the site's Renviron puts it", 'Renviron.site', MOVED],
   ['where its own .Renviron puts it', 'work/.Renviron', MOVED.replaceAll('~/.', '~/')],
 ]) {
   test(`a package project has its library, ${where}`, async (t) => {
@@ -76,12 +76,13 @@ for (const [where, file, text] of [
     scratch.write('work/DESCRIPTION', 'Package: mine\nVersion: 0.1\nImports: leaf\n')
     scratch.write('work/analysis.R', '')
     scratch.write(file, text)
+    scratch.env.R_ENVIRON = scratch.path('Renviron.site')
     await runAsUser(t, scratch, INIT)
     t.false(scratch.has('work/renv/library'))
-    const { say } = await startConfined(t, [], scratch)
-    t.regex(await say('renv::status()'), CONSISTENT)
-    t.regex(await say('renv::install("extra", prompt = FALSE)'), /The sandbox installed extra[^\n]*$/)
-    t.regex(await say(inChild('cat(leaf::leaf(), extra::extra())')), /leaf 1.0 extra 1.0/)
+    const work = await startMcp(t, scratch)
+    t.regex(await work('renv::status()'), CONSISTENT)
+    await work('renv::install("extra", prompt = FALSE)')
+    t.regex(await work(inChild('cat(leaf::leaf(), extra::extra())')), /leaf 1.0 extra 1.0/)
   })
 }
 

@@ -18,6 +18,8 @@ export interface EnvironmentParts {
   variables: Record<string, string>
   /** The settings of `.Renviron` that R may have. */
   settings: RenvironSetting[]
+  /** The settings that R reads before those. */
+  siteSettings: RenvironSetting[]
   /** The project, with the variables that an unconfined R would have there. */
   project: RenvPlace
   store: string
@@ -29,6 +31,7 @@ export interface EnvironmentParts {
 export function prepareEnvironment({
   variables,
   settings,
+  siteSettings,
   project,
   store,
   tempRoot,
@@ -36,14 +39,11 @@ export function prepareEnvironment({
 }: EnvironmentParts): NodeJS.ProcessEnv {
   const library = join(store, 'library')
   mkdirSync(library, { recursive: true })
-  // An earlier R has had the run of this folder, and may have left a link under any name that it could guess.
-  const renviron = join(tempRoot, `Renviron-${randomBytes(6).toString('hex')}`)
-  const toLine = ({ name, value }: RenvironSetting) =>
-    `${name}=${name === 'R_LIBS' ? `\${ARF_SANDBOX_LIBRARY}${delimiter}` : ''}${value}\n`
   const proxy = proxyUrl ? proxyVariables(proxyUrl) : {}
   // R reads the site's Renviron over its variables, and that may name a company's proxy. It reads this file last.
   const last = Object.entries(proxy).map(([name, value]) => ({ name, value }))
-  writeFileSync(renviron, [...settings, ...last].map(toLine).join(''), { flag: 'wx', mode: 0o600 })
+  // A server often names a shared cache for renv there too. A later file can't unset a variable, so R gets a copy without it.
+  const keptOfSite = siteSettings.filter(({ name }) => !RENV_VARIABLE.test(name))
 
   return {
     // pak would fetch a list of system packages from GitHub, and try to install them.
@@ -56,11 +56,34 @@ export function prepareEnvironment({
     GIT_OPTIONAL_LOCKS: '0',
     // So would Python, for each module that it compiles in an installed package.
     PYTHONDONTWRITEBYTECODE: '1',
+    ...idleCredentialHelper(Number(variables.GIT_CONFIG_COUNT ?? 0)),
     XDG_CACHE_HOME: join(store, 'cache'),
     ...renvVariables(project, store),
-    R_ENVIRON_USER: renviron,
+    ...(keptOfSite.length < siteSettings.length && { R_ENVIRON: writeRenviron(tempRoot, keptOfSite) }),
+    R_ENVIRON_USER: writeRenviron(tempRoot, [...settings, ...last]),
     ARF_SANDBOX_LIBRARY: library,
     R_LIBS: [library, variables.R_LIBS].filter(Boolean).join(delimiter),
+  }
+}
+
+function writeRenviron(tempRoot: string, settings: RenvironSetting[]): string {
+  // An earlier R has had the run of this folder, and may have left a link under any name that it could guess.
+  const path = join(tempRoot, `Renviron-${randomBytes(6).toString('hex')}`)
+  const toLine = ({ name, value }: RenvironSetting) =>
+    `${name}=${name === 'R_LIBS' ? `\${ARF_SANDBOX_LIBRARY}${delimiter}` : ''}${value}\n`
+  writeFileSync(path, settings.map(toLine).join(''), { flag: 'wx', mode: 0o600 })
+  return path
+}
+
+/**
+ * usethis loads the package credentials, which writes a helper into `~/.gitconfig` unless git has one. This one does
+ * nothing, and git still asks the user's own. `index` is the number of settings that git's variables already hold.
+ */
+function idleCredentialHelper(index: number): Record<string, string> {
+  return {
+    GIT_CONFIG_COUNT: String(index + 1),
+    [`GIT_CONFIG_KEY_${index}`]: 'credential.helper',
+    [`GIT_CONFIG_VALUE_${index}`]: '!true',
   }
 }
 

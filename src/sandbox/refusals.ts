@@ -93,7 +93,8 @@ export function explain(refusal: Refusal, bounds: Bounds): Explanation | undefin
     case 'Signal':
       return never(`to signal process ${subject}, which R did not start`)
     case 'Inspect':
-      return { ...never(`to look into process ${subject}, which R did not start`), ...ifNoticed }
+      // A pid is no name, since any number in the output could pass for it.
+      return { ...never(`to look into process ${subject}, which R did not start`), toldIf: 'noticed' }
     case 'Variable':
       return allowing(`withholds ${subject}`, { kind: 'env', target: subject }, bounds)
   }

@@ -114,6 +114,7 @@ export class Sandbox {
   readonly #proxyEnv: NodeJS.ProcessEnv
   readonly #variables: RenvironSetting[]
   readonly #settings: RenvironSetting[]
+  readonly #siteSettings: RenvironSetting[]
   readonly #withheld: string[]
   readonly #standIns: Record<string, string>
   /** The folder that lasts from one session in this project to the next, if it could be made. */
@@ -155,9 +156,12 @@ export class Sandbox {
     const isWithheld = (setting: RenvironSetting) =>
       (isSecret(setting) || isNeedless(setting)) && !options.env.includes(setting.name)
     const isKept = (setting: RenvironSetting) => !isReplaced(setting) && !isWithheld(setting)
-    const projectEnv = applySettings(env, settings)
-    this.#usersEnv = isTrusted ? projectEnv : env
-    this.#proxyEnv = applySettings(env, [...readSiteRenviron(env, rHome, cwd, home), ...(isTrusted ? settings : [])])
+    this.#siteSettings = readSiteRenviron(env, rHome, cwd, home)
+    const movesRenv = ({ name }: RenvironSetting) => RENV_VARIABLE.test(name)
+    const siteEnv = applySettings(env, this.#siteSettings.filter(movesRenv))
+    const projectEnv = applySettings(siteEnv, settings)
+    this.#usersEnv = isTrusted ? projectEnv : siteEnv
+    this.#proxyEnv = applySettings(env, [...this.#siteSettings, ...(isTrusted ? settings : [])])
     // R gets the settings in a file that other sessions can read, so an allowed secret goes in its environment instead.
     const allowedSecrets = settings.filter((setting) => isKept(setting) && isSecret(setting))
     this.#variables = [
@@ -172,8 +176,7 @@ export class Sandbox {
     )
 
     // renv reads a project's `.Renviron` again for itself, and would go back to the folders that it names.
-    const movesRenv = !isTrusted && settings.some(({ name }) => RENV_VARIABLE.test(name))
-    const secretFile = movesRenv || settings.some(isWithheld) ? renviron : undefined
+    const secretFile = (!isTrusted && settings.some(movesRenv)) || settings.some(isWithheld) ? renviron : undefined
     const place = { cwd, home, rHome, history, restore, env: this.#usersEnv, projectEnv, secretFile }
     const files = ownersFiles.flatMap((path) => (path ? [resolve(path)] : []))
     this.#place = { ...place, ownersFiles: files }
@@ -245,6 +248,7 @@ export class Sandbox {
     const env = prepareEnvironment({
       variables: { ...variables, ...this.#standIns, ...Object.fromEntries(this.allowedVariables) },
       settings: this.#settings,
+      siteSettings: this.#siteSettings,
       project: { ...this.#place, env: this.#place.projectEnv },
       store,
       tempRoot,
@@ -319,6 +323,8 @@ export class Sandbox {
   tell(refusal: Refusal): void {
     const explanation = explain(refusal, this.#bounds)
     if (explanation?.allowance) explanation.allowance.subject = refusal.subject
+    // renv tries to read this file at each start, and names it in a warning. R has its settings already.
+    if (explanation && refusal.kind === 'Read' && refusal.subject === this.#place.secretFile) delete explanation.name
     const all = [...this.listeners]
     const source = all.find(({ pid }) => pid !== undefined && pid === refusal.session)
     if (explanation) for (const listener of source ? [source] : all) listener.onRefusal(explanation)
