@@ -169,7 +169,7 @@ if (isLinux) {
     await once(server.close(), 'close')
     scratch.write('work/app.R', `socket <- serverSocket(${port}); message("Listening on http://127.0.0.1:${port}")`)
     const { run, say } = await startConfined(t, ['--wait', '300'], scratch)
-    t.notRegex(await say('parallel::stopCluster(parallel::makeCluster(1))'), /sandbox/)
+    t.notRegex(await say(`parallel::stopCluster(parallel::makeCluster(1, port = ${port}))`), /sandbox/)
 
     let { output } = await runUntilOutput(run, `source("app.R"); ${WAIT_FOR_GO}`)
     while (!output.includes('--allow-net')) output += (await run('')).output

@@ -106,8 +106,9 @@ export async function startWorkspace(given: StartOptions): Promise<Workspace> {
   const sandbox = await openSandbox(options.sandbox, {
     ...target,
     chosenVariables: Object.keys(options.env ?? {}),
-    // Only arf's own commands give these.
-    ...(options.ownerPaths ?? { isFromApi: true }),
+    // Only arf's own commands have files of their own.
+    isFromApi: options.ownerPaths?.ownersFiles === undefined,
+    ...options.ownerPaths,
   })
 
   let printed = ''

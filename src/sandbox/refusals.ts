@@ -31,7 +31,7 @@ export interface Explanation {
   allowance?: Allowance
   /**
    * Programs try many things unasked, and do as well without. Such a refusal is told only if it was `noticed`, which
-   * `Explanations` defines, or only if the code or its output has `named` it. Any other is always told.
+   * `Explanations` defines, or only if the output has `named` it. Any other is always told.
    */
   toldIf?: 'noticed' | 'named'
   /** The word by which code or output would name what was refused. */
@@ -78,7 +78,7 @@ export function explain(refusal: Refusal, bounds: Bounds): Explanation | undefin
       return {
         text: `Nothing outside the sandbox can reach port ${subject}. ${remedy}.`,
         toldIf: 'named',
-        name: subject,
+        name: `:${subject}`,
       }
     }
     case 'Lookup': {

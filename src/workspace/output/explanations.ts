@@ -48,7 +48,10 @@ export class Explanations {
       this.#isOverfull = true
       this.#entries.delete([...this.#entries.keys()][MOST_KEPT / 2] as string)
     }
-    this.#entries.set(text, { explanation, isNamed: hasName(this.#code, explanation) })
+    this.#entries.set(text, {
+      explanation,
+      isNamed: explanation.toldIf === 'noticed' && hasName(this.#code, explanation),
+    })
   }
 
   /** Returns a line for each of the `wanted` that needs no failure to be told. None is returned a second time. */
@@ -100,10 +103,11 @@ function adviceOf({ explanation: { allowance, text } }: Entry): string {
   return allowance ? `${allowance.kind} ${allowance.target}` : text
 }
 
-/** The name must be a whole word. */
+/** The name must be a whole word, or the port at the end of an address. */
 function hasName(text: string, { name }: Explanation): boolean {
   if (!name) return false
+  const startsWord = (at: number) => name.startsWith(':') || !/[\w.]/.test(text.charAt(at - 1))
   for (let at = text.indexOf(name); at >= 0; at = text.indexOf(name, at + 1))
-    if (!/[\w.]/.test(text.charAt(at - 1)) && !/\w/.test(text.charAt(at + name.length))) return true
+    if (startsWord(at) && !/\w/.test(text.charAt(at + name.length))) return true
   return false
 }
