@@ -54,7 +54,7 @@ test('an isolated session has the variables that it was given, and can go back',
   const env = { ...scratch.env, TENANT: 'ann', API_KEY: 'hunter2' }
   const r = await startSession({ cwd: scratch.cwd, env, recover: true, sandbox: { isolate: true, net: false } })
   t.teardown(() => r.close())
-  t.like(r.sandbox, { isolate: true, net: [] })
+  t.like(r.sandbox, { isolate: true, net: [], library: null })
   t.deepEqual(await r.value('unname(Sys.getenv(c("TENANT", "API_KEY")))', { as: 'plain' }), ['ann', ''])
   t.is((await r.eval('x <- 1; plot(x)')).plots.length, 1)
   t.is((await r.checkpoint()).kind, isLinux ? 'fork' : 'image')

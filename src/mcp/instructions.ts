@@ -57,7 +57,7 @@ function describeBounds({ sandbox, maxMemory }: Bounds): string {
       : allowsPackageHosts(sandbox)
         ? `Of the network it reaches only CRAN, Bioconductor and Posit's package manager${also(hosts)}.`
         : `It can reach no host, not even CRAN${apartFrom(hosts)}.`,
-    `install.packages() ${allowsPackageHosts(sandbox) ? 'works, and ' : ''}installs into a library that is kept for this project. So do renv and pak.`,
+    `install.packages() ${allowsPackageHosts(sandbox) ? 'works, and ' : ''}installs into a library that ${sandbox.isolate ? 'goes when R does' : 'is kept for this project'}. So do renv and pak.`,
     memory,
     "A reply says when the sandbox has refused something, and which flag would allow it. If the client can, the user is then asked, and the reply says whether you may try again. Otherwise only the user can add that flag, so tell them and don't look for a way round.",
   ].join(' ')

@@ -183,7 +183,9 @@ export class Sandbox {
     this.#rules = findFileRules(this.#place, { ...options, isolate: this.#readsOnlyListed })
     if (outputFolder !== undefined) this.#rules.read.push(realPath(resolve(outputFolder)))
     this.#bounds = { cwd, rules: this.#rules, isFromApi: target.isFromApi }
-    this.#store = this.#session?.store ?? makeStore(cwd, target)
+    // An isolated R leaves nothing outside its folder, since the same path may go to another user.
+    const leavesNothing = options.isolate && !target.pool
+    this.#store = this.#session?.store ?? (leavesNothing ? undefined : makeStore(cwd, target))
     if (this.#session) {
       this.#rules.read.push(...this.#session.inherited.map(realPath), ...this.#session.libraries)
       this.#rules.hidden.push('/proc')

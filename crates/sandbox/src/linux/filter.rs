@@ -134,6 +134,8 @@ fn absent_calls(has_signal_scope: bool, has_neighbours: bool) -> Rules {
     // Landlock lets a process watch any folder, which tells it the names of the files that others use there.
     if has_neighbours {
         rules.extend(always(&[SYS_inotify_add_watch, SYS_fanotify_init]));
+        // With either of these it could keep the supervisor waiting, and so every neighbour too.
+        rules.extend([(SYS_userfaultfd, vec![]), (SYS_fcntl, vec![(1, Eq, F_SETLEASE as u64)])]);
     }
     rules
 }
