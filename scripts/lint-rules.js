@@ -28,8 +28,9 @@ const LAYERS = {
   server: CORE,
   api: [...CORE, 'client'],
   console: [...CORE, 'server'],
-  mcp: [...CORE, 'client', 'api'],
-  cli: [...CORE, 'server', 'client', 'api', 'console', 'mcp'],
+  tools: [...CORE, 'client', 'api'],
+  mcp: [...CORE, 'client', 'api', 'tools'],
+  cli: [...CORE, 'server', 'client', 'api', 'console', 'tools', 'mcp'],
   index: ['api', 'data', 'discovery', 'protocol', 'sandbox'],
 }
 

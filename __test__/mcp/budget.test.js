@@ -2,7 +2,7 @@ import { readFileSync, statSync } from 'node:fs'
 import { crc32 } from 'node:zlib'
 
 import { connect } from '../../dist/index.js'
-import { toImages } from '../../dist/mcp/images.js'
+import { toImages } from '../../dist/tools/images.js'
 import { startHeadless } from '../helpers/headless.js'
 import { startMcp } from '../helpers/mcp.js'
 import { Scratch } from '../helpers/scratch.js'

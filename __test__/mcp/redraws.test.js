@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs'
 import xterm from '@xterm/headless'
 import fc from 'fast-check'
 
-import { TerminalLine } from '../../dist/mcp/terminal-line.js'
+import { TerminalLine } from '../../dist/tools/terminal-line.js'
 import { startHeadless } from '../helpers/headless.js'
 import { runToEnd, runUntilOutput, startMcp, WAIT_FOR_GO } from '../helpers/mcp.js'
 import { Scratch } from '../helpers/scratch.js'

@@ -14,7 +14,7 @@ import { ignoring } from '../debug.js'
 import { deferred } from '../deferred.js'
 import { limits } from '../protocol/limits.js'
 import type { Ask } from '../sandbox/options.js'
-import type { Caller } from './workbench.js'
+import type { Caller } from '../tools/workbench.js'
 
 /** The reason for ending a call that the client will make again. It must not read as a stop, or the code would be stopped. */
 const PAUSED = 'The call is waiting for an answer'

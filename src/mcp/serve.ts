@@ -5,9 +5,9 @@ import { serveStdio, StdioServerTransport } from '@modelcontextprotocol/server/s
 
 import { limits } from '../protocol/limits.js'
 import { version } from '../native/version.js'
-import { type InstructionFacts, writeInstructions } from './instructions.js'
+import { type InstructionFacts, writeInstructions } from '../tools/instructions.js'
 import { registerTools } from './tools.js'
-import type { Workbench } from './workbench.js'
+import type { Workbench } from '../tools/workbench.js'
 
 /** Serves on stdin and stdout until the client goes. */
 export async function serve(bench: Workbench, own: InstructionFacts['own']): Promise<void> {

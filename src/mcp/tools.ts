@@ -12,15 +12,16 @@ import { listSessions } from '../discovery/session-files.js'
 import { limits } from '../protocol/limits.js'
 import * as operations from '../workspace/operations/public.js'
 import { plotStyle } from '../workspace/plot-style.js'
+import { isStop } from './cancellation.js'
 import { Elicitation } from './elicitation.js'
-import { describe, statusOf } from './failure.js'
-import { listObjects, MOST_OBJECTS } from './listing.js'
-import { present } from './present.js'
-import type { ToolReply } from './reply.js'
+import { describe, statusOf } from '../tools/failure.js'
+import { listObjects, MOST_OBJECTS } from '../tools/listing.js'
+import { present } from '../tools/present.js'
+import type { ToolReply } from '../tools/reply.js'
 import { Roots } from './roots.js'
-import { presentTranscript, RECENT_ENTRIES } from './transcript.js'
-import { presentUndo } from './undo.js'
-import type { Caller, Workbench } from './workbench.js'
+import { presentTranscript, RECENT_ENTRIES } from '../tools/transcript.js'
+import { presentUndo } from '../tools/undo.js'
+import type { Caller, Workbench } from '../tools/workbench.js'
 
 const pixels = z.int().min(100).max(4000).optional()
 const looksOnly = { readOnlyHint: true, openWorldHint: false }
@@ -219,11 +220,11 @@ function nameOfClient({ server }: McpServer, { mcpReq }: ServerContext): string 
 
 function readCaller({ mcpReq: { signal, _meta, notify } }: ServerContext): Caller {
   const progressToken = _meta?.progressToken
-  if (progressToken === undefined) return { signal }
+  if (progressToken === undefined) return { signal, isStop }
   let progress = 0
   const onProgress = (line: string) => {
     const params = { progressToken, progress: ++progress, message: line.slice(-200).toWellFormed() || 'R is running' }
     notify({ method: 'notifications/progress', params }).catch(ignoring('reporting progress'))
   }
-  return { signal, onProgress }
+  return { signal, isStop, onProgress }
 }

@@ -37,7 +37,7 @@ export class McpInstallCommand extends Command {
 
 /** The client starts the server in another folder than this one, where a relative `--project` would mean another place. */
 async function withWholeProject(flags: string[], given: string | undefined): Promise<string[]> {
-  const project = new (await import('../../mcp/project.js')).Project(given)
+  const project = new (await import('../../tools/project.js')).Project(given)
   const { folder } = project
   // A variable such as `${workspaceFolder}` is for the client to fill in.
   if (!project.isGiven || folder === undefined || given?.includes('${')) return flags

@@ -5,7 +5,7 @@ import { Command, Option, UsageError } from 'clipanion'
 
 import type { Session } from '../../api/session.js'
 import type { StartOptions } from '../../api/start.js'
-import type { TargetInfo } from '../../mcp/target.js'
+import type { TargetInfo } from '../../tools/target.js'
 import type { SandboxOptions } from '../../sandbox/options.js'
 import { notEnforced } from '../not-enforced.js'
 import {
@@ -75,7 +75,7 @@ export class McpCommand extends ChoosingCommand {
 
   async execute(): Promise<void> {
     const { pid, socket, attach, waitMs = DEFAULT_WAIT_MS, outputChars = DEFAULT_OUTPUT_CHARS } = this
-    const project = new (await import('../../mcp/project.js')).Project(this.project)
+    const project = new (await import('../../tools/project.js')).Project(this.project)
     const chosen = [pid !== undefined && { pid }, socket !== undefined && { socket }, attach && { project }].filter(
       (choice) => choice !== false,
     )
@@ -97,7 +97,7 @@ export class McpCommand extends ChoosingCommand {
     const { availableBytes } = await import('../../worker/memory-cap.js')
     const maxMemory = readMemoryCap(this.maxMemory) ?? Math.floor(availableBytes() * DEFAULT_MEMORY_SHARE)
     const onStart = (session: Session) => warn(notEnforced(session.sandbox?.notEnforced, maxMemory))
-    const { Workbench } = await import('../../mcp/workbench.js')
+    const { Workbench } = await import('../../tools/workbench.js')
     const bench = new Workbench(chosen[0] ?? { project, findR: () => this.#findR(sandbox, maxMemory), onStart }, {
       waitMs,
       outputChars,

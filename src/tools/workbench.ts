@@ -4,7 +4,6 @@ import type { Session } from '../api/session.js'
 import type { RedoResult, Transcript, TranscriptQuery, UndoResult } from '../api/types.js'
 import type { Ask } from '../sandbox/options.js'
 import type { Operation } from '../workspace/operations/operation.js'
-import { isStop } from './cancellation.js'
 import { describe, isUndoableExit, statusOf } from './failure.js'
 import type { Job, Order } from './job.js'
 import { Permissions } from './permission.js'
@@ -27,6 +26,8 @@ export interface WorkbenchOptions {
 
 export interface Caller {
   signal: AbortSignal
+  /** Whether a call that was aborted for this reason wants its code stopped. By default it does. */
+  isStop?(reason: unknown): boolean
   onProgress?(lastLine: string): void
   /** Asks the person whether to widen the sandbox, if the client can. */
   ask?: Ask
@@ -108,7 +109,7 @@ export class Workbench {
     // A call that only waits has started nothing, so cancelling it stops nothing.
     const cancel = () => {
       if (!own) return
-      if (isStop(caller.signal.reason)) this.#queue.stop([own], 'cancellation')
+      if (caller.isStop?.(caller.signal.reason) ?? true) this.#queue.stop([own], 'cancellation')
       else this.#abandonedCalls.set(own, code)
     }
     caller.signal.addEventListener('abort', cancel)
