@@ -34,6 +34,8 @@ forBothWays('changes are data, on a result and on an error', async (t, r) => {
   })
   t.like(await t.throwsAsync(r.eval(failing, { changes: true })), {
     line: 2,
+    lastLine: 2,
+    unrunLine: 3,
     changes: { variables: [{ name: 'half' }] },
   })
 })

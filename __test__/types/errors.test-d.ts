@@ -20,7 +20,11 @@ type<Omit<RError, keyof ArfError>>().is<{
   readonly classes: string[]
   readonly call: string | null
   readonly traceback: string[]
+  readonly ownCalls: string[]
+  readonly hiddenCalls: number
   readonly line: number | null
+  readonly lastLine: number | null
+  readonly unrunLine: number | null
   readonly changes: Changes | undefined
   readonly inBrowser: boolean
   readonly stdout: string

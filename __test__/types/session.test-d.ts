@@ -61,6 +61,8 @@ typeOf(r.restart()).is<Promise<void>>()
 typeOf(r.close()).is<Promise<void>>()
 
 typeOf(r.eval('1')).is<Promise<EvalResult>>()
+typeOf((await r.eval('1', { changes: true, timeout: 1 })).changes).is<NonNullable<EvalResult['changes']>>()
+typeOf(r.eval('1', { changes: Math.random() < 0.5 })).is<Promise<EvalResult>>()
 // @ts-expect-error Code is a string.
 void r.eval(1)
 

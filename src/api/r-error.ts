@@ -12,10 +12,16 @@ export class RError extends ArfError {
   readonly call: string | null
   /** The calls that led to the error, outermost first. */
   readonly traceback: string[]
+  /** The few calls of the traceback that the user wrote, or that run the user's functions. */
+  readonly ownCalls: string[]
+  /** How many calls `ownCalls` leaves out. */
+  readonly hiddenCalls: number
   /** The line on which the statement that failed begins, from 1. */
   readonly line: number | null
-  /** @internal */
-  readonly condition: Partial<Condition>
+  /** The line on which that statement ends. */
+  readonly lastLine: number | null
+  /** The first line of the statements that never ran, or 0 if none of the code did. Null if the last one failed. */
+  readonly unrunLine: number | null
   /** What the code did before it failed, with the option `changes`. */
   readonly changes: Changes | undefined
   /** Whether the code ran in the frame that the person at the console is debugging. */
@@ -42,9 +48,11 @@ export class RError extends ArfError {
     this.classes = known.classes ?? []
     this.call = known.call ?? null
     this.traceback = known.traceback ?? []
+    this.ownCalls = known.own_calls ?? []
+    this.hiddenCalls = known.hidden_calls ?? 0
     this.line = known.line ?? null
-    const { own_calls, hidden_calls, last_line, unrun_line } = known
-    this.condition = { own_calls, hidden_calls, last_line, unrun_line }
+    this.lastLine = known.last_line ?? null
+    this.unrunLine = known.unrun_line ?? null
     this.changes = known.changes
     this.inBrowser = known.inBrowser ?? false
     this.stdout = known.stdout ?? ''

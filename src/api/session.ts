@@ -95,6 +95,11 @@ export class Session extends MadeMethods implements AsyncDisposable {
    * Runs code as at R's prompt.
    * @throws {RError} for an R error, an interrupt, a timeout or R's exit.
    */
+  eval(
+    code: string,
+    options: EvalOptions & { changes: true },
+  ): Promise<EvalResult & Required<Pick<EvalResult, 'changes'>>>
+  eval(code: string, options?: EvalOptions): Promise<EvalResult>
   async eval(code: string, options: EvalOptions = {}): Promise<EvalResult> {
     assertCode(code)
     assertOptions('eval', options)

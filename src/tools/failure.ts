@@ -44,11 +44,9 @@ export function errorText(error: unknown, printed: string): string {
   // A person's console prints the error itself.
   const isPrinted = /^Error/m.test(printed) && printed.includes(message)
   const headline = isPrinted ? '' : `Error${error.call ? ` in ${shorten(error.call)}` : ''}: ${message}\n`
-  const { own_calls = [], hidden_calls: hidden = 0 } = error.condition
+  const { ownCalls, hiddenCalls: hidden } = error
   // The headline has the error's message and its call.
-  const own = own_calls.filter(
-    (call, at) => at < own_calls.length - 1 || !/^(\w+::)?(stop|abort|cli_abort)\(/.test(call),
-  )
+  const own = ownCalls.filter((call, at) => at < ownCalls.length - 1 || !/^(\w+::)?(stop|abort|cli_abort)\(/.test(call))
   const calls = own.length === 1 && own[0] === error.call ? '' : own.map(shorten).join(' > ')
   const line = [calls && `Calls: ${calls}`, hidden > 0 && `(${hidden} hidden call${hidden > 1 ? 's' : ''})`]
     .filter(Boolean)
@@ -60,11 +58,10 @@ export function errorText(error: unknown, printed: string): string {
 export function locate(error: unknown, code: string): string | undefined {
   if (!(error instanceof RError)) return undefined
   const { line } = error
-  if (error.condition.unrun_line === 0)
-    return `${line ? `line ${line}` : 'it'} can't be parsed, so none of the code ran`
+  if (error.unrunLine === 0) return `${line ? `line ${line}` : 'it'} can't be parsed, so none of the code ran`
   if (line === null) return undefined
-  const unrun = error.condition.unrun_line ?? null
-  const last = error.condition.last_line ?? line
+  const unrun = error.unrunLine
+  const last = error.lastLine ?? line
   const failed = `${last > line ? `lines ${line} to ${last}` : `line ${line}`} failed`
   if (unrun === null) return code.trim().split('\n').length > last - line + 1 ? failed : undefined
   return `${failed}, and ${unrun > last ? 'later lines' : 'the code after it'} did not run`
