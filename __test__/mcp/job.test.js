@@ -9,7 +9,7 @@ import { waitFor } from '../helpers/wait.js'
 test('a plot is in the next reply, and in no other, whatever state its job is in', async (t) => {
   const { r } = await startOwn(t)
   const { plots } = await r.eval('for (i in 1:3) plot(i)')
-  const spool = () => new Spool(new SpoolFolder(), 1000)
+  const spool = () => new Spool(new SpoolFolder('unused'), 1000)
   const job = new Job({ code: 'readline(); repeat {}' }, spool(), () => {})
   const assertShown = async (status, plot) => {
     job.addPlot(plot)

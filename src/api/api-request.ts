@@ -42,7 +42,13 @@ export class ApiRequest<Value> {
   #drain: Deferred<void> | undefined
   #isOver = false
 
-  constructor(workspace: WorkspaceHandle, operation: Operation<unknown, Value>, params: unknown, options: EvalOptions) {
+  constructor(
+    workspace: WorkspaceHandle,
+    operation: Operation<unknown, Value>,
+    params: unknown,
+    options: EvalOptions,
+    { role, author, ifStartedAt }: RequestOptions = {},
+  ) {
     const { timeout = Infinity, signal, plot = {}, visible, atomic, keepRedraws, onOutput, onPlot, onInput } = options
     if (timeout !== Infinity && !(timeout >= 0 && timeout <= LONGEST_TIMEOUT_MS))
       throw new ArfError('INVALID_PARAMS', `timeout must be from 0 to ${LONGEST_TIMEOUT_MS} ms, not ${timeout}`)
@@ -60,6 +66,9 @@ export class ApiRequest<Value> {
     this.#request = workspace.run(operation, params, {
       timeoutMs: timeout === Infinity ? undefined : timeout,
       interruptOnTimeout: true,
+      role,
+      author,
+      ifStartedAt,
       isVisible: visible,
       isAtomic: runsUserCode && atomic === true,
       details: runsUserCode ? plot : undefined,
@@ -106,7 +115,7 @@ export class ApiRequest<Value> {
   /** Adds the outcome to the reply, after the refusal. An answer that comes too late for this call still takes effect. */
   async #askToAllow(refused: Allowance[], { details }: Reply<Value>): Promise<void> {
     if (this.#stop) return
-    if (this.#options.onRefused) return this.#options.onRefused(refused)
+    this.#options.onRefused?.(refused)
     const tell = async (sentence: string) => {
       if (this.#isOver) return
       if (details.condition) {

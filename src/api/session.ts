@@ -1,5 +1,6 @@
 import { resolve } from 'node:path'
 
+import { deferred } from '../deferred.js'
 import { merged } from '../merged.js'
 import { ArfError } from '../protocol/errors.js'
 import type { Details, Usage } from '../protocol/results.js'
@@ -10,6 +11,7 @@ import { takeCheckpoint } from '../workspace/operations/checkpoint.js'
 import type { Data, Form } from '../workspace/operations/named-data.js'
 import type { Operation } from '../workspace/operations/operation.js'
 import * as operations from '../workspace/operations/public.js'
+import type { Role } from '../workspace/request-options.js'
 import type { Reply } from '../workspace/request.js'
 import { Workspace } from '../workspace/workspace.js'
 import { ApiRequest, type WorkspaceHandle } from './api-request.js'
@@ -26,6 +28,7 @@ import {
   toValue,
   type ValueOptions,
 } from './moving-data.js'
+import { Sharing } from './sharing.js'
 import { assertOptions } from './options.js'
 import type { Plain } from '../data/values/plain.js'
 import { toR } from '../data/values/to-r.js'
@@ -60,7 +63,10 @@ export class Session extends MadeMethods implements AsyncDisposable {
   readonly #workspace: WorkspaceHandle
   readonly #defaults: EvalOptions
   readonly #pending = new Set<ApiRequest<unknown>>()
+  readonly #closed = deferred()
   #closing: Promise<void> | undefined
+  /** Set once a model shares the workspace. The host and the model each have a session of their own on it. */
+  #shared: { sharing: Sharing; role: Role } | undefined
 
   /** @internal */
   constructor(workspace: WorkspaceHandle, defaults: EvalOptions) {
@@ -86,9 +92,27 @@ export class Session extends MadeMethods implements AsyncDisposable {
     return this.#workspace instanceof Workspace ? [...this.#workspace.lost] : []
   }
 
-  /** @internal */
-  get transcriptLog(): Workspace['transcript'] | undefined {
-    return this.#workspace instanceof Workspace ? this.#workspace.transcript : undefined
+  /** @internal There is none for a connected session. */
+  get ownWorkspace(): Workspace | undefined {
+    return this.#workspace instanceof Workspace ? this.#workspace : undefined
+  }
+
+  /** @internal Resolves when `close()` is called. */
+  get closed(): Promise<void> {
+    return this.#closed.promise
+  }
+
+  /**
+   * @internal Returns the session through which a model uses this workspace, and makes this one the host's. Only the
+   * host's is ever closed. Behind a socket they are the same client.
+   */
+  shareWithModel(): Session {
+    if (!this.ownWorkspace) return this
+    const sharing = new Sharing(this.ownWorkspace.generation)
+    const model = new Session(this.#workspace, this.#defaults)
+    model.#shared = { sharing, role: 'model' }
+    this.#shared = { sharing, role: 'host' }
+    return model
   }
 
   /**
@@ -213,13 +237,13 @@ export class Session extends MadeMethods implements AsyncDisposable {
 
   /** In a session with `recover`, goes back to before the last `steps` calls, and names them, latest first. */
   async undo(options: UndoOptions = {}): Promise<UndoResult> {
-    const { undone, lost, files } = await this.ask(
+    const { undone, lost, kept, files } = await this.ask(
       operations.undo,
       { steps: options.steps, files: options.files },
       options,
       'undo',
     )
-    return { undone, lost, ...toFilesField(files, options.files) }
+    return { undone, lost, ...(kept && { kept }), ...toFilesField(files, options.files) }
   }
 
   /** Takes the last `undo` back, with the files if that had them. It works until another call changes the workspace. */
@@ -267,7 +291,8 @@ export class Session extends MadeMethods implements AsyncDisposable {
   async restart(): Promise<void> {
     try {
       this.#assertOpen()
-      await this.#workspace.restart()
+      const replaceR = () => this.#workspace.restart()
+      await (this.#shared?.sharing.restart(this.#shared.role, replaceR) ?? replaceR())
     } catch (error) {
       throw asRError(error)
     }
@@ -277,6 +302,7 @@ export class Session extends MadeMethods implements AsyncDisposable {
   close(): Promise<void> {
     // The workspace is told first, so that the calls' errors can say that it is closing.
     this.#closing ??= this.#workspace.close(CLOSED)
+    this.#closed.resolve()
     for (const request of [...this.#pending].reverse()) request.stop('close')
     return this.#closing
   }
@@ -302,6 +328,7 @@ export class Session extends MadeMethods implements AsyncDisposable {
     options: EvalOptions,
   ): Promise<Reply<Value>> {
     const { plot, visible } = this.#defaults
+    const shared = this.#shared
     let request: ApiRequest<Value> | undefined
     try {
       this.#assertOpen()
@@ -313,11 +340,15 @@ export class Session extends MadeMethods implements AsyncDisposable {
           visible: options.visible ?? visible,
           plot: options.plot ? { ...plot, ...options.plot } : plot,
         }),
+        shared?.sharing.admit(shared.role),
       )
       this.#pending.add(request)
       const reply = await request.finish()
       const { details } = reply
       const { condition } = details
+      shared?.sharing.noteOutcome(shared.role, operation.replacesWorker ? reply.value : details)
+      // The workspace finds out what a host's call changed, whether or not the host has asked.
+      if (shared && !options.changes) delete details.changes
       if (condition)
         throw new RError('R_ERROR', condition.message, {
           ...condition,
@@ -326,6 +357,7 @@ export class Session extends MadeMethods implements AsyncDisposable {
         })
       return reply
     } catch (error) {
+      shared?.sharing.noteOutcome(shared.role, error)
       throw asRError(error)
     } finally {
       if (request) this.#pending.delete(request)

@@ -120,7 +120,7 @@ export async function startWorkspace(given: StartOptions): Promise<Workspace> {
     recover: options.recover === true,
     restore,
     keepRedraws: options.keepRedraws,
-    earlierTranscript: options.continues?.transcriptLog,
+    earlierTranscript: options.continues?.ownWorkspace?.transcript,
     onText(type, text) {
       printed = (printed + stripEscapes(text)).slice(-STARTUP_OUTPUT_CHARACTERS)
       onIdleOutput?.({ type, text })

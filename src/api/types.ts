@@ -45,7 +45,7 @@ export interface EvalOptions extends RunOptions {
   visible?: boolean
   /** @internal The text keeps the escapes that redraw a line, for a front end that applies them. */
   keepRedraws?: boolean
-  /** @internal Gets what the reply says that the sandbox refused, for a front end that asks the person itself. */
+  /** @internal Gets what the reply says that the sandbox refused, for a front end that can ask the person itself. */
   onRefused?(allowances: Allowance[]): void
 }
 
@@ -125,6 +125,8 @@ export interface RollbackResult extends Survival {
 export interface UndoResult extends RollbackResult {
   /** The code of the calls that were undone, latest first. */
   undone: string[]
+  /** In a session that has tools: the variables that your own calls had changed since, which stay as you left them. */
+  kept?: string[]
 }
 
 export interface RedoResult extends RollbackResult {

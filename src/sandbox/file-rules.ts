@@ -1,4 +1,5 @@
 // Which files R may read and write. `crates/sandbox/src/policy.rs` says what each list means.
+import { OUTPUT_PREFIX } from './output-folder.js'
 import { existsSync, readdirSync } from 'node:fs'
 import { homedir, userInfo } from 'node:os'
 import { basename, dirname, isAbsolute, join, relative, resolve } from 'node:path'
@@ -18,8 +19,8 @@ export const DEVICES = ['/dev/null', '/dev/zero', '/dev/full', '/dev/random', '/
 const HIDDEN_IN_SYSTEM = ['/dev', '/run/secrets']
 /** The folders in which a guard keeps the files that code has replaced. */
 export const STORE_PREFIX = '.arf-undo-'
-/** R and arf start the names of their temp folders with the first, and `arf mcp` keeps long output under the second. */
-const TEMP_PREFIXES = ['Rtmp', 'arf-mcp-', STORE_PREFIX]
+/** R and arf start the names of their temp folders with the first. */
+const TEMP_PREFIXES = ['Rtmp', OUTPUT_PREFIX, STORE_PREFIX]
 
 export interface FileRules {
   write: string[]

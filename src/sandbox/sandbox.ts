@@ -22,6 +22,7 @@ import { mayOfferHost, mayOfferRead, mayOfferWrite } from './offers.js'
 import { allowsPackageHosts, type SandboxOptions } from './options.js'
 import { expandHome, realPath } from './paths.js'
 import { openProxyPort, type ProxyPort } from './proxy-port.js'
+import { nameOutputFolder } from './output-folder.js'
 import { Questions } from './questions.js'
 import { type Allowance, type Bounds, cannotConfine, explain, type Explanation, type Refusal } from './refusals.js'
 import { RENV_VARIABLE } from './renv.js'
@@ -50,7 +51,7 @@ export interface SandboxTarget {
   history?: string
   /** The image that it starts from. */
   restore?: string
-  /** The folder in which the owner keeps R's long output, for R to read. It need not exist yet. */
+  /** The folder in which the owner keeps R's long output, for R to read. It need not exist yet. By default it has a new name. */
   outputFolder?: string
   /** The config, and any other file that the owner reads or writes. */
   ownersFiles?: (string | undefined)[]
@@ -91,6 +92,7 @@ export class Sandbox {
     this.#proxy?.close()
     await this.#session?.release()
   })
+  readonly outputFolder: string
   /** The guard finds this out as it starts R. */
   notEnforced: string[] = []
   readonly listeners = new Set<RefusalListener>()
@@ -133,7 +135,7 @@ export class Sandbox {
   }
 
   private constructor(options: Required<SandboxOptions>, target: SandboxTarget) {
-    const { env, rHome, history, restore, outputFolder, ownersFiles = [] } = target
+    const { env, rHome, history, restore, outputFolder = nameOutputFolder(), ownersFiles = [] } = target
     const [cwd, home] = [realPath(resolve(target.cwd ?? '.')), resolve(env.HOME || homedir())]
     this.#options = options
     this.#target = target
@@ -181,7 +183,8 @@ export class Sandbox {
     const files = ownersFiles.flatMap((path) => (path ? [resolve(path)] : []))
     this.#place = { ...place, ownersFiles: files }
     this.#rules = findFileRules(this.#place, { ...options, isolate: this.#readsOnlyListed })
-    if (outputFolder !== undefined) this.#rules.read.push(realPath(resolve(outputFolder)))
+    this.outputFolder = outputFolder
+    this.#rules.read.push(realPath(resolve(outputFolder)))
     this.#bounds = { cwd, rules: this.#rules, isFromApi: target.isFromApi }
     // An isolated R leaves nothing outside its folder, since the same path may go to another user.
     const leavesNothing = options.isolate && !target.pool
@@ -282,6 +285,11 @@ export class Sandbox {
     }
     const own = [journal.tempRoot, realPath(store), ...DEVICES]
     return JSON.stringify({ ...this.#rules, own, hosts, journal, isTemplate: this.#target.pool?.role === 'template' })
+  }
+
+  /** The options as they are now, with all that has been allowed since the start. */
+  get options(): Readonly<SandboxOptions> {
+    return { ...this.#options, isolate: this.#readsOnlyListed }
   }
 
   /** Puts one of a request's refusals to the option `ask`, and resolves with a sentence on the outcome. */

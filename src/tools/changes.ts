@@ -1,14 +1,15 @@
 // The line that tells a model what its code did to the workspace, so that it needn't ask.
 import type { Changes, VariableKind } from '../api/types.js'
 import { limits } from '../protocol/limits.js'
+import type { ReplyFiles } from './reply.js'
 
 const MOST_LISTED = 8
 const LONGEST_NAME = 60
 
 /** Returns no line if nothing changed, and a hint for each diversion that began. */
 export function describeChanges(changes: Changes): string[] {
-  // An attached session may be of an older arf, which has only `files`.
-  const { variables, omitted, attached, detached, files, overwritten = [], deleted = [], diverted } = changes
+  const { variables, omitted, attached, detached, diverted } = changes
+  const files = sortFiles(changes)
   const made = variables.flatMap(({ name, before, after }) =>
     !before && after ? `${showName(name)}: ${showKind(after)}` : [],
   )
@@ -22,18 +23,24 @@ export function describeChanges(changes: Changes): string[] {
     removed,
     attached,
     detached,
-    'files made:': files.filter((path) => !overwritten.includes(path)).map(showName),
-    'files overwritten:': overwritten.map(showName),
-    'files deleted:': deleted.map(showName),
+    'files made:': files.made.map(showName),
+    'files overwritten:': files.overwritten.map(showName),
+    'files deleted:': files.deleted.map(showName),
   }
   const clauses = Object.entries(lists).flatMap(([verb, list]) => (list.length > 0 ? `${verb} ${showList(list)}` : []))
-  if (Math.max(files.length, deleted.length) >= limits.writtenFiles) clauses.push('further files were not counted')
+  if (Math.max(changes.files.length, files.deleted.length) >= limits.writtenFiles)
+    clauses.push('further files were not counted')
   if (omitted > 0) clauses.push(`${omitted} more variables changed`)
   return [
     clauses.join('; '),
     diverted.plots === null ? '' : `Plots now go to ${showName(diverted.plots)} and not to you, until dev.off()`,
     diverted.text === null ? '' : `Printed text now goes to ${showName(diverted.text)}, until sink()`,
   ].flatMap((line) => (line ? `[${line}]` : []))
+}
+
+/** An attached session may be of an older arf, which has only `files`. */
+export function sortFiles({ files, overwritten = [], deleted = [] }: Changes): ReplyFiles {
+  return { made: files.filter((path) => !overwritten.includes(path)), overwritten, deleted }
 }
 
 export function showKind(kind: VariableKind): string {

@@ -1,11 +1,9 @@
 // The images of a reply. A model's service that refuses one image refuses every later turn of the conversation too,
 // so each is decoded first, and its format and size are taken from its bytes and not from what R says of them.
-import type { ImageContent } from '@modelcontextprotocol/server'
-
 import { addon } from '../native/addon.js'
 import type { FittedImage, ImageSize } from '../native/binding.js'
 import type { ReportedPlot } from './job.js'
-import { IMAGE_BYTES } from './reply.js'
+import { IMAGE_BYTES, type ImagePart } from './reply.js'
 
 /** Claude's API refuses a longer side once a conversation has many images. */
 const LONGEST_SIDE = 2000
@@ -14,7 +12,7 @@ const LONGEST_SIDE = 2000
 let decoding: Promise<unknown> = Promise.resolve()
 
 /** Each of the `notes` is a line on a plot that was scaled down or left out. */
-export async function toImages(plots: ReportedPlot[]): Promise<{ images: ImageContent[]; notes: string[] }> {
+export async function toImages(plots: ReportedPlot[]): Promise<{ images: ImagePart[]; notes: string[] }> {
   const outcomes = new Map<ReportedPlot, FittedImage | Error>()
   // Base64 takes four bytes for every three.
   let bytesLeft = (IMAGE_BYTES * 3) / 4
@@ -25,7 +23,7 @@ export async function toImages(plots: ReportedPlot[]): Promise<{ images: ImageCo
     outcomes.set(plot, outcome)
   }
 
-  const images: ImageContent[] = []
+  const images: ImagePart[] = []
   const notes: string[] = []
   for (const plot of plots) {
     const outcome = outcomes.get(plot) as FittedImage | Error

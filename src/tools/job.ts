@@ -1,14 +1,15 @@
 import { RError } from '../api/r-error.js'
 import type { Session } from '../api/session.js'
-import type { Changes, Plot, PlotOptions, Prompt } from '../api/types.js'
+import type { Changes, Output, Plot, PlotOptions, Prompt, Widget } from '../api/types.js'
 import { createLog } from '../debug.js'
 import { type Deferred, deferred } from '../deferred.js'
+import { limits } from '../protocol/limits.js'
 import type { Allowance } from '../sandbox/refusals.js'
 import { stripEscapes } from '../workspace/output/text.js'
 import { statusOf } from './failure.js'
 import type { Spool } from './spool.js'
 
-const log = createLog('mcp')
+const log = createLog('tools')
 let lastId = 0
 
 /** Each image costs the model hundreds of tokens, so a reply shows the last few and gives the rest by path. */
@@ -25,7 +26,7 @@ export type JobStatus =
 export type Stop = 'interrupt' | 'cancellation' | 'restart'
 /** Why queued code was never run. */
 export type DropCause = Stop | 'error' | 'exit' | 'crash' | 'debugger'
-/** A plot that can no longer be among the images of a reply has no `data`. */
+/** A plot has no `data` once too many have come after it. */
 export type ReportedPlot = Omit<Plot, 'data'> & Partial<Pick<Plot, 'data'>>
 /** Code, and the size of its plots. */
 export interface Order {
@@ -44,7 +45,8 @@ export class Job {
   isAttended = true
   /** When this is set the client expects the job to fail, so the failure is no reason to drop code that it sends later. */
   stoppedBy: Stop | undefined
-  ending: { error?: unknown; changes?: Changes; inBrowser?: boolean; dropCause?: DropCause } | undefined
+  ending:
+    { error?: unknown; changes?: Changes; widgets?: Widget[]; inBrowser?: boolean; dropCause?: DropCause } | undefined
   prompt: (Prompt & { isReported: boolean; answer: Deferred<string> }) | undefined
   /** Whether a reply has explained the debugger. */
   isDebuggerKnown = false
@@ -58,6 +60,7 @@ export class Job {
   /** The log calls the job by this number, since its name is code. */
   readonly #id = ++lastId
   #hasStarted = false
+  #plotBytes = 0
 
   /** `onChange` is called when the job reaches a prompt, or ends by any way but `drop`. */
   constructor(order: Order, output: Spool, onChange: () => void) {
@@ -95,8 +98,8 @@ export class Job {
     this.#logStatus()
     try {
       const r = await session
-      const { changes, inBrowser } = await r.eval(this.order.code, {
-        plot: { ...this.order.plot, saved: true, drafts: true },
+      const { changes, outputs, inBrowser } = await r.eval(this.order.code, {
+        plot: { ...this.order.plot, format: 'png', saved: true, drafts: true },
         changes: true,
         width: WIDTH,
         signal: this.#controller.signal,
@@ -106,10 +109,10 @@ export class Job {
         onRefused: (allowances) => this.refused.push(...allowances),
         onInput: (prompt) => this.#ask(prompt),
       })
-      this.#end({ changes, inBrowser })
+      this.#end({ changes, widgets: widgetsIn(outputs), inBrowser })
     } catch (error) {
-      const { changes, inBrowser }: Partial<RError> = error instanceof RError ? error : {}
-      this.#end({ error, changes, inBrowser })
+      const { changes, outputs = [], inBrowser }: Partial<RError> = error instanceof RError ? error : {}
+      this.#end({ error, changes, widgets: widgetsIn(outputs), inBrowser })
     }
     this.#onChange()
   }
@@ -118,13 +121,20 @@ export class Job {
   addPlot(plot: Plot): void {
     const plots = this.#unreportedPlots
     const draft = plot.page === null ? -1 : plots.findLastIndex(({ page }) => page === plot.page)
-    if (draft !== -1) plots.splice(draft, 1)
+    if (draft !== -1) this.#plotBytes -= plots.splice(draft, 1)[0]?.data?.length ?? 0
     plots.push({ ...plot })
+    this.#plotBytes += plot.data.length
     // A loop that draws without end must not fill the memory with images that no reply will show.
-    delete plots.at(-MOST_IMAGES - 1)?.data
+    for (let at = plots.findLastIndex(({ data }) => !data) + 1; at < plots.length - MOST_IMAGES; at++) {
+      if (this.#plotBytes <= limits.outputBytes) break
+      const oldest = plots[at] as ReportedPlot
+      this.#plotBytes -= oldest.data?.length ?? 0
+      delete oldest.data
+    }
   }
 
   takePlots(): ReportedPlot[] {
+    this.#plotBytes = 0
     return this.#unreportedPlots.splice(0)
   }
 
@@ -169,6 +179,10 @@ export class Job {
     const cause = this.ending?.dropCause ?? this.stoppedBy
     log('job %d: %s%s', this.#id, this.status, cause ? ` (${cause})` : '')
   }
+}
+
+function widgetsIn(outputs: Output[]): Widget[] {
+  return outputs.filter((output) => output.type === 'widget')
 }
 
 /** Both ends are kept, since many pieces of code open alike, with a comment or a call of `library()`. */

@@ -1,7 +1,8 @@
-import { describeChanges } from './changes.js'
+import type { Plot } from '../api/types.js'
+import { describeChanges, sortFiles } from './changes.js'
 import { toImages } from './images.js'
 import { type DropCause, MOST_IMAGES } from './job.js'
-import type { ToolReply } from './reply.js'
+import type { ReplyFiles, ToolReply } from './reply.js'
 import { joinLines, type Part, type Report, type Status } from './report.js'
 
 const failures: Status[] = ['error', 'interrupted', 'exited', 'recovered', 'dropped']
@@ -15,7 +16,7 @@ const dropCauses: Record<DropCause, string> = {
   debugger: 'the code before it stopped in the debugger',
 }
 
-export async function present(report: Report): Promise<ToolReply> {
+export async function present({ widgets, ...report }: Report): Promise<ToolReply> {
   const { status, parts } = report
   const plots = parts.flatMap((part) => part.plots)
   const { images, notes } = await toImages(plots.slice(-MOST_IMAGES))
@@ -25,11 +26,28 @@ export async function present(report: Report): Promise<ToolReply> {
     plots: plots.map(({ path }) => path),
     parts: parts.map((part) => ({ ...part, plots: part.plots.map(({ path }) => path) })),
   }
-  return { text: textOf(report, notes), data, images, isError: failures.includes(status) }
+  return {
+    text: textOf(report, notes),
+    data,
+    images,
+    isError: failures.includes(status),
+    plots: plots.filter((plot): plot is Plot => plot.data !== undefined),
+    widgets,
+    files: filesOf(parts),
+  }
+}
+
+function filesOf(parts: Part[]): ReplyFiles {
+  const all = parts.flatMap((part) => (part.source !== 'idle' && part.changes ? sortFiles(part.changes) : []))
+  const list = (kind: keyof ReplyFiles) => [...new Set(all.flatMap((files) => files[kind]))]
+  return { made: list('made'), overwritten: list('overwritten'), deleted: list('deleted') }
 }
 
 /** What arf says is in square brackets, on lines of its own. */
-function textOf({ status, parts, queued, dropped, note, permissions = [] }: Report, imageNotes: string[]): string {
+function textOf(
+  { status, parts, queued, dropped, note, permissions = [] }: Omit<Report, 'widgets'>,
+  imageNotes: string[],
+): string {
   const plots = parts.flatMap((part) => part.plots)
   const unshown = plots.slice(0, -MOST_IMAGES)
   const isLabelled = parts.some(({ source }) => source !== 'call')

@@ -3,7 +3,7 @@ import { createLog } from '../debug.js'
 import { type DropCause, Job, type Order, type Stop } from './job.js'
 import type { Spool } from './spool.js'
 
-const log = createLog('mcp')
+const log = createLog('tools')
 
 /**
  * The jobs whose end hasn't been reported, oldest first. They run one at a time.

@@ -1,11 +1,9 @@
 // The size of a reply. Claude's desktop app refuses a result of more than 1 MB, so that is the default budget. Codex
 // hangs up past 8 MiB and the SDK's client past 10 MiB, which costs the workspace, so no option raises it that far.
-import type { CallToolResult, ImageContent } from '@modelcontextprotocol/server'
-
+import type { Plot, Widget } from '../api/types.js'
 import { attempt } from '../attempt.js'
 import type { SpoolFolder } from './spool.js'
 
-const META_KEY = 'arf/result'
 /** All sizes here are bytes of JSON. This is the share of all of a reply's images together. */
 export const IMAGE_BYTES = 690_000
 /** The text's share. The data holds the output twice, so its share is twice the text's, and all that the rest leaves. */
@@ -13,13 +11,35 @@ const TEXT_BYTES = { least: 100_000, most: 2_400_000, perCharacter: 5 }
 /** When data is cut, an array may keep one item for so many of the characters that a string may keep. */
 const CHARACTERS_PER_ITEM = 16
 
-/** What a tool answers. The text and the images are for the model, and the data is for programs. */
-export interface ToolReply {
+/** The parts of a reply have the shapes that MCP gives them. */
+export type TextPart = { type: 'text'; text: string }
+export type ImagePart = { type: 'image'; mimeType: string; /** Base64. */ data: string }
+
+/** The files that the code changed. A path is relative to the session's working folder if it is in that folder. */
+export interface ReplyFiles {
+  made: string[]
+  overwritten: string[]
+  deleted: string[]
+}
+
+export interface ToolResult {
+  /** All that is for the model: one text, and then the images. */
+  content: [TextPart, ...ImagePart[]]
+  isError: boolean
+  /** The plots and saved images that the reply tells of, at their full size. */
+  plots: Plot[]
+  widgets: Widget[]
+  files: ReplyFiles
+  /** The tool's own fields, such as `status`. docs/mcp.md lists them. */
+  data: Record<string, unknown>
+}
+
+/** What a tool answers, before it is fitted in the limits. */
+export interface ToolReply extends Partial<Pick<ToolResult, 'isError' | 'plots' | 'widgets' | 'files'>> {
   text: string
   data: object
   /** From `toImages`, which keeps them within their share. */
-  images?: ImageContent[]
-  isError?: boolean
+  images?: ImagePart[]
 }
 
 export class ReplyBudget {
@@ -33,11 +53,11 @@ export class ReplyBudget {
     this.#folder = folder
   }
 
-  /** The data must not go in `structuredContent`: a client that finds any there gives its model that alone. */
-  toResult({ text, data, images = [], isError }: ToolReply): CallToolResult {
-    const content: CallToolResult['content'] = [{ type: 'text', text: this.#fitText(text) }, ...images]
+  toResult({ text, data, images = [], isError = false, plots = [], widgets = [], files }: ToolReply): ToolResult {
+    const content: ToolResult['content'] = [{ type: 'text', text: this.#fitText(text) }, ...images]
+    files ??= { made: [], overwritten: [], deleted: [] }
     const dataBytes = IMAGE_BYTES + 3 * this.#textBytes - sizeOf(content)
-    return { content, _meta: { [META_KEY]: this.#fitData(data, dataBytes) }, isError }
+    return { content, isError, plots, widgets, files, data: { ...this.#fitData(data, dataBytes) } }
   }
 
   #fitText(text: string): string {

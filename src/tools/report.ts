@@ -1,4 +1,4 @@
-import type { Changes } from '../api/types.js'
+import type { Changes, Widget } from '../api/types.js'
 import { describe, errorText, type Failure, locate } from './failure.js'
 import type { DropCause, Job, JobStatus, ReportedPlot } from './job.js'
 import type { Spool } from './spool.js'
@@ -16,6 +16,7 @@ export interface Report {
   status: Status
   /** Oldest first. */
   parts: Part[]
+  widgets: Widget[]
   /** Each holds the whole of some output that was cut. */
   files: string[]
   /** The names of the jobs that are waiting for their turn. */
@@ -41,7 +42,14 @@ const IN_BROWSER = 'The person was in the debugger, so this ran in its frame.'
 
 /** Takes from the jobs all that they haven't reported. `own` is the job that the call sent or answered. */
 export function reportOn(jobs: Job[], idleOutput: Spool, own?: Job): Report {
-  const report: Report = { status: overallStatus(jobs, own), parts: [], files: [], queued: [], dropped: [] }
+  const report: Report = {
+    status: overallStatus(jobs, own),
+    parts: [],
+    widgets: [],
+    files: [],
+    queued: [],
+    dropped: [],
+  }
   const specific: typeof notes = {}
   const takeText = (spool: Spool) => {
     const { text, file } = spool.take()
@@ -67,6 +75,7 @@ export function reportOn(jobs: Job[], idleOutput: Spool, own?: Job): Report {
         plots: job.takePlots(),
         changes: ending?.changes,
       })
+      report.widgets.push(...(ending?.widgets ?? []))
       report.error = error === undefined ? undefined : describe(error)
       report.prompt = prompt?.text
       if (prompt) prompt.isReported = true

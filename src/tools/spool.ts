@@ -1,6 +1,4 @@
-import { randomBytes } from 'node:crypto'
 import { appendFileSync, mkdirSync, rmSync, writeFileSync } from 'node:fs'
-import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 
 import { TerminalLine } from './terminal-line.js'
@@ -8,15 +6,29 @@ import { TerminalLine } from './terminal-line.js'
 /** Endless output must not fill the disk. */
 const LARGEST_FILE_BYTES = 1024 ** 3
 
+const made = new Set<SpoolFolder>()
+let lastFolderId = 0
+
 /** The private folder for output that is too long for a reply. It is made when first needed. */
 export class SpoolFolder {
-  /** It is settled first, since a sandbox hides every such folder but the one that it is told of. */
-  readonly path = join(tmpdir(), `arf-mcp-${randomBytes(6).toString('hex')}`)
+  readonly #parent: string
+  readonly #path: string
   #count = 0
 
+  /** `parent` is the sandbox's output folder, which a session has in common with its forks. */
+  constructor(parent: string) {
+    this.#parent = parent
+    this.#path = join(parent, String(++lastFolderId))
+  }
+
   nextFile(): string {
-    if (this.#count === 0) mkdirSync(this.path, { mode: 0o700 })
-    return join(this.path, `output-${++this.#count}.txt`)
+    if (this.#count === 0) {
+      if (!this.#isParentInUse) mkdirSync(this.#parent, { mode: 0o700 })
+      mkdirSync(this.#path)
+      if (made.size === 0) process.on('exit', removeAll)
+      made.add(this)
+    }
+    return join(this.#path, `output-${++this.#count}.txt`)
   }
 
   /** Returns the path of a new file that holds the text. */
@@ -27,8 +39,19 @@ export class SpoolFolder {
   }
 
   remove(): void {
-    if (this.#count > 0) rmSync(this.path, { recursive: true, force: true })
+    if (!made.delete(this)) return
+    rmSync(this.#isParentInUse ? this.#path : this.#parent, { recursive: true, force: true })
+    if (made.size === 0) process.off('exit', removeAll)
   }
+
+  get #isParentInUse(): boolean {
+    return [...made].some((other) => other.#parent === this.#parent)
+  }
+}
+
+/** A program need not close its sessions before it exits. */
+function removeAll(): void {
+  for (const folder of made) folder.remove()
 }
 
 /**

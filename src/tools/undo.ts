@@ -14,7 +14,8 @@ export function presentUndo(result: UndoResult | RedoResult): ToolReply {
   const { files, lost } = result
   const [verb, codes, moment] =
     'undone' in result ? ['Undone', result.undone, 'before that'] : ['Redone', result.redone, 'before the undo']
-  const workspace = `The workspace is back as it was ${moment}.`
+  const kept = 'kept' in result && result.kept ? showList(result.kept.map(showName), MOST_LISTED) : ''
+  const workspace = `The workspace is back as it was ${moment}${kept && `, apart from what the application has changed since: ${kept}`}.`
   const lines = [
     ...codes.map((code) => `${verb}: \`${nameOf(code)}\``),
     ...(files

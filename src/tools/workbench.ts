@@ -3,29 +3,36 @@ import { limits } from '../protocol/limits.js'
 import type { Session } from '../api/session.js'
 import type { RedoResult, Transcript, TranscriptQuery, UndoResult } from '../api/types.js'
 import type { Ask } from '../sandbox/options.js'
+import { nameOutputFolder } from '../sandbox/output-folder.js'
+import type { Questions } from '../sandbox/questions.js'
 import type { Operation } from '../workspace/operations/operation.js'
 import { describe, isUndoableExit, statusOf } from './failure.js'
 import type { Job, Order } from './job.js'
+import type { ReplyLimits } from './limits.js'
 import { Permissions } from './permission.js'
-import type { Project } from './project.js'
 import { JobQueue } from './queue.js'
 import { type Report, reportOn } from './report.js'
-import { ReplyBudget } from './reply.js'
+import { ReplyBudget, type ToolReply, type ToolResult } from './reply.js'
 import { Spool, SpoolFolder } from './spool.js'
-import { type TargetChoice, Target, type TargetInfo } from './target.js'
+import type { Target } from './target.js'
 
 const PROGRESS_MS = 1000
 /** Clients commonly give up on a call after 60 s. */
 const LOOK_MS = 45_000
 
-export interface WorkbenchOptions {
-  /** The longest that a call waits before it reports on running code. This must be less than the client's timeout. */
-  waitMs: number
-  outputChars: number
+/** What a target needs from the workbench. */
+export interface TargetHooks {
+  /** Takes what R prints between calls. */
+  onIdleText(text: string): void
+  forgetIdleText(): void
+  /** Where long output is kept, which a sandbox must let R read. */
+  outputFolder: string
+  questions: Questions
 }
 
 export interface Caller {
   signal: AbortSignal
+  limits: ReplyLimits
   /** Whether a call that was aborted for this reason wants its code stopped. By default it does. */
   isStop?(reason: unknown): boolean
   onProgress?(lastLine: string): void
@@ -36,14 +43,12 @@ export interface Caller {
 }
 
 /** Keeps track of code across tool calls, so that what becomes of each piece, and all of its output, is reported once. */
-export class Workbench {
-  readonly budget: ReplyBudget
-  readonly #target: Target
-  readonly #options: WorkbenchOptions
-  readonly #folder = new SpoolFolder()
+export class Workbench<Kind extends Target = Target> {
+  readonly target: Kind
+  readonly #folder: SpoolFolder
   readonly #idleOutput: Spool
   readonly #queue = new JobQueue(
-    () => this.#target.session(),
+    () => this.target.session(),
     () => this.#notify(),
   )
   readonly #permissions = new Permissions(() => this.#notify())
@@ -54,39 +59,20 @@ export class Workbench {
    */
   readonly #abandonedCalls = new WeakMap<Job, string>()
 
-  constructor(choice: TargetChoice, options: WorkbenchOptions) {
-    this.#options = options
-    this.budget = new ReplyBudget(options.outputChars, this.#folder)
-    this.#idleOutput = this.#spool()
-    this.#target = new Target(choice, ({ text }) => this.#idleOutput.add(text), {
-      outputFolder: this.#folder.path,
+  /** Each call has limits of its own, so these are only for what R prints between calls. */
+  constructor(
+    openTarget: (hooks: TargetHooks) => Kind,
+    { outputChars }: ReplyLimits,
+    outputFolder = nameOutputFolder(),
+  ) {
+    this.#folder = new SpoolFolder(outputFolder)
+    this.#idleOutput = new Spool(this.#folder, outputChars)
+    this.target = openTarget({
+      onIdleText: (text) => this.#idleOutput.add(text),
+      forgetIdleText: () => void this.#idleOutput.take(),
+      outputFolder,
       questions: this.#permissions.questions,
     })
-  }
-
-  get isOwn(): boolean {
-    return this.#target.isOwn
-  }
-
-  get longestWaitMs(): number {
-    return this.#options.waitMs
-  }
-
-  get project(): Project | undefined {
-    return this.#target.project
-  }
-
-  setRoots(folders: string[]): void {
-    // What an R printed as it started in the wrong folder is not for the model.
-    this.#target.setRoots(folders, () => this.#idleOutput.take())
-  }
-
-  targetInfo(): Promise<TargetInfo> {
-    return this.#target.info()
-  }
-
-  introduce(clientName: string | undefined): void {
-    this.#target.clientName = clientName?.slice(0, limits.clientNameCharacters).toWellFormed() || 'MCP client'
   }
 
   /** The code is the answer if R is at a prompt that the model has seen. Otherwise blank code only waits. */
@@ -94,7 +80,7 @@ export class Workbench {
     caller.signal.throwIfAborted()
     const { code } = order
     const { isRepeat } = caller
-    const deadline = performance.now() + Math.min(waitMs, this.#options.waitMs)
+    const deadline = performance.now() + Math.min(waitMs, caller.limits.waitMs)
     const retried = this.#unattended().find((job) => this.#abandonedCalls.get(job) === code && job.status !== 'dropped')
     // To the debugger a blank line means a step, which a model that only wants to wait doesn't intend.
     const asking = this.#queue.jobs.find(
@@ -102,7 +88,7 @@ export class Workbench {
     )
     const isCodeTakenAsText = asking?.prompt?.isCode === false && code.trim() !== ''
     asking?.answer(code)
-    const submit = () => (isRepeat ? undefined : this.#queue.submit(order, this.#spool()))
+    const submit = () => (isRepeat ? undefined : this.#queue.submit(order, this.#spool(caller)))
     const sent = asking || code.trim() === '' ? undefined : (retried ?? submit())
     const own = sent ?? asking
     const mine = sent ? [sent] : this.#unattended()
@@ -156,7 +142,7 @@ export class Workbench {
     const { jobs } = this.#queue
     const report = () => reportOn(this.#queue.collect(jobs), this.#idleOutput)
     try {
-      await this.#queue.restart(() => this.#replaceR())
+      await this.#queue.restart(() => this.target.restart())
     } catch (thrown) {
       const error = describe(thrown)
       return { ...report(), status: 'error', error, note: `R was not restarted. ${error.code}: ${error.message}` }
@@ -167,26 +153,36 @@ export class Workbench {
   /** For an operation that R can answer at a prompt too. */
   look<Params, Value>(operation: Operation<Params, Value>, params: Params, { signal }: Caller): Promise<Value> {
     const isAtPrompt = this.#queue.jobs.some((job) => job.prompt)
-    return this.#whileIdle((session) => session.ask(operation, params, { signal, timeout: LOOK_MS }), isAtPrompt)
+    return this.#whileIdle((session) => session.ask(operation, params, { signal, timeout: LOOK_MS }), {
+      mayBeBusy: isAtPrompt,
+    })
   }
 
   transcript(query: TranscriptQuery, { signal }: Caller): Promise<Transcript> {
     signal.throwIfAborted()
-    return this.#whileIdle((session) => session.transcript(query), true)
+    return this.#whileIdle((session) => session.transcript(query), { mayBeBusy: true })
   }
 
   /** Cuts a text in the same way as the output of code. */
-  fit(text: string): string {
-    const spool = this.#spool()
+  fit(text: string, caller: Caller): string {
+    const spool = this.#spool(caller)
     spool.add(text)
     return spool.take().text
+  }
+
+  /** Adds the target's news to a reply, and fits the whole in the caller's limits. */
+  toResult(reply: ToolReply, caller: Caller): ToolResult {
+    const news = caller.signal.aborted ? undefined : this.target.takeNews?.()
+    const budget = new ReplyBudget(caller.limits.outputChars, this.#folder)
+    return budget.toResult(news ? { ...reply, text: `[${news}]\n${reply.text}` } : reply)
   }
 
   undo(
     { steps, files, redo }: { steps?: number; files?: boolean; redo?: boolean },
     { signal }: Caller,
   ): Promise<UndoResult | RedoResult> {
-    if (!redo) return this.#whileIdle((session) => session.undo({ steps, files: files ?? true, signal }))
+    if (!redo)
+      return this.#whileIdle((session) => session.undo({ steps, files: files ?? true, signal }), { purpose: 'undo' })
     // Some clients fill in every default.
     if ((steps ?? 1) !== 1 || files === false)
       throw new ArfError(
@@ -196,19 +192,22 @@ export class Workbench {
     return this.#whileIdle((session) => session.redo({ signal }))
   }
 
-  async #whileIdle<Result>(ask: (session: Session) => Promise<Result>, mayBeBusy = false): Promise<Result> {
+  async #whileIdle<Result>(
+    ask: (session: Session) => Promise<Result>,
+    { mayBeBusy, purpose }: { mayBeBusy?: boolean; purpose?: 'undo' } = {},
+  ): Promise<Result> {
     const job = this.#queue.jobs.find(({ ending }) => !ending)
     if (job && !mayBeBusy) {
       const advice = job.prompt ? 'R is at a prompt. Answer it' : 'R is busy. Wait for it'
       throw new ArfError('R_BUSY', `${advice} with r_eval, or use r_interrupt`)
     }
     try {
-      return await ask(await this.#target.session())
+      return await ask(await this.target.session(purpose))
     } catch (error) {
       const status = statusOf(error)
       // The job hears of R's death a little later, and until then its prompt would take the next code as the answer.
       if (job && (status === 'exited' || status === 'recovered')) job.prompt = undefined
-      if (status === 'exited') this.#target.replace(isUndoableExit(error))
+      if (status === 'exited') this.target.replace(isUndoableExit(error))
       throw error
     }
   }
@@ -216,14 +215,8 @@ export class Workbench {
   async close(): Promise<void> {
     // A queued job that got its turn now would start another R.
     this.#queue.stop(this.#queue.jobs, 'cancellation')
-    await this.#target.release()
+    await this.target.release()
     this.#folder.remove()
-  }
-
-  async #replaceR(): Promise<void> {
-    if (!this.#target.isOwn) return (await this.#target.session()).restart()
-    await this.#target.release()
-    await this.#target.session()
   }
 
   #unattended(): Job[] {
@@ -283,26 +276,23 @@ export class Workbench {
     const report = reportOn(reported, this.#idleOutput, own)
     const permissions = this.#permissions.takeNews()
     if (permissions.length > 0) report.permissions = permissions
-    if (report.status === 'running' && !this.isOwn && report.parts.every(({ output }) => !output))
+    if (report.status === 'running' && !this.target.isOwn && report.parts.every(({ output }) => !output))
       return withNote(
         report,
         'It may be waiting for the person at the console to finish their line, or to approve it with y.',
       )
     if (report.status !== 'exited') return report
     // Only now that the model has been told may its next code go to another R.
-    const isUndoable = this.#target.replace(reported.some((job) => isUndoableExit(job.ending?.error)))
-    const undo = isUndoable
-      ? 'r_undo goes back to the workspace from before R quit.'
-      : 'Nothing from before it can be undone, files included.'
-    return this.isOwn ? withNote(report, `The next call starts a fresh R. ${undo}`) : report
+    const next = this.target.replace(reported.some((job) => isUndoableExit(job.ending?.error)))
+    return next ? withNote(report, next) : report
   }
 
   #notify(): void {
     for (const watch of this.#watchers) watch()
   }
 
-  #spool(): Spool {
-    return new Spool(this.#folder, this.#options.outputChars)
+  #spool(caller: Caller): Spool {
+    return new Spool(this.#folder, caller.limits.outputChars)
   }
 }
 

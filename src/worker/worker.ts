@@ -104,6 +104,11 @@ export class Worker {
     return this.#process.pid
   }
 
+  /** It is known once R is ready. */
+  get r(): RIdentity | undefined {
+    return this.#r
+  }
+
   get launch(): RLaunch {
     return this.#process.family.launch
   }

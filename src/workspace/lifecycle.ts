@@ -148,16 +148,9 @@ export class WorkerLifecycle {
     const successor = this.#options.startWorker(checkpoint.origin(undefined))
     if (this.#exited.isSettled) this.#exited = deferred()
     this.#enter({ name: 'replacing', worker, successor, shutdown: before.shutdown })
-    // An image takes as long as its size needs, but a fork that hasn't woken by then never will.
-    const onLate = () => {
-      // The copy's answer may have been waiting while Node was busy.
-      successor.catchUp()
-      if (successor.isBusy) successor.kill('The checkpoint did not wake')
-    }
-    const wakeTimer = checkpoint.kind === 'fork' ? setTimeout(onLate, limits.wakeMs) : undefined
     let lost: string[]
     try {
-      lost = await checkpoint.setUp(successor).finally(() => clearTimeout(wakeTimer))
+      lost = await wake(checkpoint, successor)
     } catch (error) {
       successor.kill()
       await successor.exited
@@ -168,6 +161,22 @@ export class WorkerLifecycle {
 
     this.#enter({ name: 'serving', worker: successor, shutdown: this.#state.shutdown })
     return [...lost, ...(await retire(worker))]
+  }
+
+  /** Wakes a copy of the checkpoint beside the worker, for as long as `use` takes. */
+  async withCopy<Value>(checkpoint: Checkpoint, use: (copy: Worker) => Promise<Value>): Promise<Value> {
+    const folder = checkpoint.folder.branch()
+    const release = folder.retain()
+    let copy: Worker | undefined
+    try {
+      copy = this.#options.startWorker(checkpoint.origin(folder))
+      await wake(checkpoint, copy)
+      return await use(copy)
+    } finally {
+      copy?.kill()
+      await copy?.exited
+      await release()
+    }
   }
 
   /** Refuses new requests, and has R leave when it is idle. With `force`, an R that hasn't left soon is killed. */
@@ -259,6 +268,18 @@ function deferReady(): Deferred<RIdentity> {
   const ready = deferred<RIdentity>()
   void mayGoUnawaited(ready.promise, 'starting R')
   return ready
+}
+
+/** Has a new worker take up the checkpoint, and returns what was lost. */
+function wake(checkpoint: Checkpoint, copy: Worker): Promise<string[]> {
+  // An image takes as long as its size needs, but a fork that hasn't woken by then never will.
+  const onLate = () => {
+    // The copy's answer may have been waiting while Node was busy.
+    copy.catchUp()
+    if (copy.isBusy) copy.kill('The checkpoint did not wake')
+  }
+  const wakeTimer = checkpoint.kind === 'fork' ? setTimeout(onLate, limits.wakeMs) : undefined
+  return checkpoint.setUp(copy).finally(() => clearTimeout(wakeTimer))
 }
 
 /** Ends a worker that has been replaced, having let it close the files that it was writing. Returns what was lost. */

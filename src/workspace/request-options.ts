@@ -5,6 +5,9 @@ import type { EvalMode, RequestSettings } from '../worker/messages.js'
 import type { OutputOptions } from './output/collector.js'
 import { plotStyle } from './plot-style.js'
 
+/** Who is asking, in a workspace that a host program shares with a model. Only the model's requests are steps. */
+export type Role = 'host' | 'model'
+
 export interface RequestOptions extends OutputOptions {
   /** The timeout includes the time at the gate and in the queue. */
   timeoutMs?: number
@@ -20,6 +23,7 @@ export interface RequestOptions extends OutputOptions {
   isVisible?: boolean
   /** By default the author is a client that has given no name. */
   author?: Author
+  role?: Role
   /** The code runs in the frame of the `browser()` that the person's request is waiting at. */
   inBrowser?: boolean
   /** The workspace goes back if the request fails in any way. */

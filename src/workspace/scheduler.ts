@@ -212,6 +212,7 @@ export class Scheduler implements RequestHost {
     this.#enter({ name: 'running', request })
     this.#lifecycle.worker.keepProcessAlive(true)
     request.markPreparing()
+    if (!operation.isInternal) timeline.role = options.role
 
     let completion: Completion | undefined
     let isJournaled = false
@@ -273,10 +274,10 @@ export class Scheduler implements RequestHost {
     const step = hasRun && request.operation.isUndoStep ? (request.description ?? '') : undefined
     const mustRollBack = hasRun && failure !== null && request.options.isAtomic
     const effect = mustRollBack ? await recovery.rollBackAtomic(request.author, step ?? '') : KEPT
-    await timeline.afterRequest(effect.workspace === 'kept' ? step : undefined)
+    await timeline.afterRequest(effect.workspace === 'kept' ? step : undefined, request.output.changes)
     if (effect.workspace === 'rolledBack')
       await recorder.note('# rollback of the last command, which was atomic and failed')
-    else if (step !== undefined && timeline.isAutomatic) {
+    else if (step !== undefined && timeline.isAutomatic && timeline.role !== 'host') {
       const warning = await protection.afterStep()
       if (warning) request.addWarning(warning)
       if (warning) onWarning?.(warning)

@@ -60,6 +60,8 @@ export class Workspace {
   readonly history: History
   readonly generation = new Generation()
   readonly transcript: TranscriptLog
+  /** These get the text that belongs to no request, as the option `onText` does. */
+  readonly idleTextListeners = new Set<(text: string) => void>()
   readonly #options: WorkspaceOptions
   readonly #lifecycle: WorkerLifecycle
   readonly #checkpoints: Checkpoints
@@ -123,6 +125,15 @@ export class Workspace {
     return this.#lifecycle.lostAtStart
   }
 
+  get hasUndo(): boolean {
+    return this.#checkpoints.timeline.isAutomatic
+  }
+
+  /** It is known once R is ready. */
+  get rVersion(): string | undefined {
+    return this.#lifecycle.worker.r?.version
+  }
+
   /** The status is complete once R is ready. */
   get sandbox(): SandboxStatus | undefined {
     return this.launch.sandbox?.status
@@ -155,7 +166,9 @@ export class Workspace {
 
   /** Throws if the parameters are wrong, the queue is full or R is gone. */
   run<Params, Value>(operation: Operation<Params, Value>, params: Params, options: RunOptions = {}): Request<Value> {
-    const request = new Request(operation, params, options, this.#scheduler)
+    // An undo has to know what the host's calls changed, in order to keep it.
+    const isTracked = options.role === 'host' && operation.isUndoStep && this.hasUndo
+    const request = new Request(operation, params, isTracked ? { ...options, changes: true } : options, this.#scheduler)
     this.#scheduler.submit(request, options.gate)
     return request
   }
@@ -257,7 +270,11 @@ export class Workspace {
   }
 
   #idleListener(): IdleListener {
-    return Object.assign(new IdleText(this.#options), {
+    const onText: TextOptions['onText'] = (stream, text) => {
+      for (const listener of this.idleTextListeners) listener(text)
+      return this.#options.onText?.(stream, text)
+    }
+    return Object.assign(new IdleText({ ...this.#options, onText }), {
       onHistory: (added: string[], wanted: number) => {
         this.#options.onHistoryLoaded?.(added)
         return this.#recorder.exchangeHistory(added, wanted)

@@ -5,7 +5,8 @@ import { Command, Option, UsageError } from 'clipanion'
 
 import type { Session } from '../../api/session.js'
 import type { StartOptions } from '../../api/start.js'
-import type { TargetInfo } from '../../tools/target.js'
+import { DEFAULT_LIMITS, LIMIT_RANGES } from '../../tools/limits.js'
+import type { TargetInfo } from '../../tools/sought-target.js'
 import type { SandboxOptions } from '../../sandbox/options.js'
 import { notEnforced } from '../not-enforced.js'
 import {
@@ -20,9 +21,6 @@ import {
 import { allowOption, firstSandboxFlag, isolateOption, netOption, readSandboxFlags } from './sandbox-flags.js'
 import { ChoosingCommand } from './start-base.js'
 
-/** Clients commonly give up on a call after 60 s. */
-const DEFAULT_WAIT_MS = 45_000
-const DEFAULT_OUTPUT_CHARS = 12_000
 const DEFAULT_MEMORY_SHARE = 0.75
 
 export class McpCommand extends ChoosingCommand {
@@ -58,15 +56,15 @@ export class McpCommand extends ChoosingCommand {
   maxMemory = memoryOption('The most memory for R and its children (default three quarters of all)')
   waitMs = integerOption(
     '--wait',
-    `The most milliseconds before a call reports on unfinished code (default ${DEFAULT_WAIT_MS})`,
-    1,
-    2 ** 31 - 1,
+    `The most milliseconds before a call reports on unfinished code (default ${DEFAULT_LIMITS.waitMs})`,
+    LIMIT_RANGES.waitMs.least,
+    LIMIT_RANGES.waitMs.most,
   )
   outputChars = integerOption(
     '--max-output-chars',
-    `The most output in a reply (default ${DEFAULT_OUTPUT_CHARS})`,
-    200,
-    10_000_000,
+    `The most output in a reply (default ${DEFAULT_LIMITS.outputChars})`,
+    LIMIT_RANGES.outputChars.least,
+    LIMIT_RANGES.outputChars.most,
   )
 
   get namesSession(): boolean {
@@ -74,7 +72,7 @@ export class McpCommand extends ChoosingCommand {
   }
 
   async execute(): Promise<void> {
-    const { pid, socket, attach, waitMs = DEFAULT_WAIT_MS, outputChars = DEFAULT_OUTPUT_CHARS } = this
+    const { pid, socket, attach, waitMs = DEFAULT_LIMITS.waitMs, outputChars = DEFAULT_LIMITS.outputChars } = this
     const project = new (await import('../../tools/project.js')).Project(this.project)
     const chosen = [pid !== undefined && { pid }, socket !== undefined && { socket }, attach && { project }].filter(
       (choice) => choice !== false,
@@ -98,15 +96,15 @@ export class McpCommand extends ChoosingCommand {
     const maxMemory = readMemoryCap(this.maxMemory) ?? Math.floor(availableBytes() * DEFAULT_MEMORY_SHARE)
     const onStart = (session: Session) => warn(notEnforced(session.sandbox?.notEnforced, maxMemory))
     const { Workbench } = await import('../../tools/workbench.js')
-    const bench = new Workbench(chosen[0] ?? { project, findR: () => this.#findR(sandbox, maxMemory), onStart }, {
-      waitMs,
-      outputChars,
-    })
+    const { SoughtTarget } = await import('../../tools/sought-target.js')
+    const choice = chosen[0] ?? { project, findR: () => this.#findR(sandbox, maxMemory), onStart }
+    const limits = { waitMs, outputChars }
+    const bench = new Workbench((hooks) => new SoughtTarget(choice, hooks), limits)
     // Loading the SDK blocks this thread. R's start gets a turn first, so that R loads at the same time.
     await setImmediate()
     await (
       await import('../../mcp/serve.js')
-    ).serve(bench, bench.isOwn ? { sandbox, maxMemory, recover: this.recover } : undefined)
+    ).serve(bench, bench.target.isOwn ? { sandbox, maxMemory, recover: this.recover } : undefined, limits)
   }
 
   async #findR(sandbox: SandboxOptions | false, maxMemory: number): Promise<StartOptions & TargetInfo> {

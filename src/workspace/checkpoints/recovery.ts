@@ -29,7 +29,7 @@ export class Recovery {
     step?: { code: string; isAwaited: boolean },
   ): Promise<WorkspaceEffect | undefined> {
     const { isAutomatic, steps } = this.#timeline
-    if (step && !step.isAwaited) steps.add(step.code)
+    if (step && !step.isAwaited && this.#timeline.role !== 'host') this.#timeline.addStep(step.code)
     if (wasIdle && steps.at(0) === this.#wokenWhileIdle) steps.setCurrent(undefined)
     const undone: string[] = []
     for (let back = steps.latestUsable(); back !== undefined; back = steps.latestUsable()) {
@@ -54,7 +54,7 @@ export class Recovery {
     const { isAutomatic, steps } = this.#timeline
     if (!isAutomatic) return false
     if (step === undefined) steps.setCurrent(undefined)
-    else steps.add(step)
+    else this.#timeline.addStep(step)
     return steps.latestUsable() !== undefined
   }
 
@@ -83,8 +83,9 @@ export class Recovery {
   #leaveFiles(code: string): string[] | undefined {
     const { isAutomatic, steps, worker } = this.#timeline
     if (!isAutomatic || !worker.family.journal) return undefined
+    if (this.#timeline.role === 'host') return void steps.dropPendingFiles()
     const paths = steps.pendingPaths
-    if (paths?.length) steps.add(code, true)
+    if (paths?.length) this.#timeline.addStep(code, { isRolledBack: true })
     return paths
   }
 }

@@ -1,8 +1,10 @@
 import { limits } from '../../protocol/limits.js'
+import type { Changes } from '../../protocol/results.js'
 import { maskWithoutBlocking } from '../../secrets/background.js'
 import type { Worker } from '../../worker/worker.js'
 import type { Checkpoint } from './checkpoint.js'
 import type { ChangeSet } from './files/change-set.js'
+import { HostChanges } from './host-changes.js'
 import { holdTooMuch, roomToPrefault } from './memory.js'
 
 /** How much of a step's code names it. */
@@ -30,6 +32,10 @@ interface Step {
   files: ChangeSet[]
   /** The code crashed R, or was atomic and failed, so its changes to files are all that is left of it. */
   isRolledBack: boolean
+  /** A model that shares the workspace can undo only its own steps. */
+  isModels: boolean
+  /** What the host did after this step and before the next, which an undo keeps. */
+  hostChanges: HostChanges
 }
 
 type UndoneStep = Omit<Step, 'before'> & { after: MaybeCheckpoint }
@@ -109,9 +115,10 @@ export class Steps {
   }
 
   /** The code has changed the workspace, so the current checkpoint becomes the one from before it. */
-  add(code: string, isRolledBack = false): void {
+  add(code: string, { isRolledBack = false, isModels = false }): void {
     void this.#forgetUndos()
-    const step = { code, before: this.#current, files: this.#pendingFiles.splice(0), isRolledBack }
+    const files = this.#pendingFiles.splice(0)
+    const step = { code, before: this.#current, files, isRolledBack, isModels, hostChanges: new HostChanges() }
     this.#steps.push(step)
     this.#current = NEVER_MADE
     // There can be any number of steps with no checkpoint, so each keeps only its name.
@@ -124,14 +131,35 @@ export class Steps {
     if (surplus.length > 0) setTimeout(() => this.#surplus.splice(0).forEach(release), REPLY_MS)
   }
 
+  /** A call of the host's has run. It is no step, so the current checkpoint is of no further use. */
+  addHostCall(changes: Changes | undefined): void {
+    this.setCurrent(undefined)
+    const hostChanges = this.#steps.at(-1)?.hostChanges ?? new HostChanges()
+    if (changes && hostChanges.note(changes)) void this.#forgetUndos()
+  }
+
+  /** What the running request is doing to files is not for any undo to take back. */
+  dropPendingFiles(): void {
+    this.#pendingFiles = []
+  }
+
+  /** What the host did after each of the last so many steps, latest first. */
+  listHostChanges(back: number): HostChanges[] {
+    return this.#steps
+      .slice(-back)
+      .map(({ hostChanges }) => hostChanges)
+      .reverse()
+  }
+
   /** The checkpoint from so many steps ago. */
   at(back: number): MaybeCheckpoint {
     return ifAlive(back === 0 ? this.#current : (this.#steps.at(-back)?.before ?? NEVER_MADE))
   }
 
   /** For each number of steps that a client can undo, from 1, how many steps back that is. */
-  listUndoable(hasFiles: boolean): number[] {
-    return this.#steps.toReversed().flatMap(({ isRolledBack }, index) => (isRolledBack && !hasFiles ? [] : index + 1))
+  listUndoable(hasFiles: boolean, isModel: boolean): number[] {
+    const steps = this.#steps.slice(isModel ? this.#steps.findLastIndex(({ isModels }) => !isModels) + 1 : 0)
+    return steps.reverse().flatMap(({ isRolledBack }, index) => (isRolledBack && !hasFiles ? [] : index + 1))
   }
 
   /** How many steps ago the latest usable checkpoint was made. */
@@ -141,8 +169,7 @@ export class Steps {
   }
 
   /** Says which undo is possible in place of one of so many steps: the nearest that goes further, or else the furthest. */
-  async describeReachable(wanted: number, hasFiles: boolean): Promise<string> {
-    const undoable = this.listUndoable(hasFiles)
+  async describeReachable(wanted: number, undoable: number[]): Promise<string> {
     const usable = undoable.flatMap((back, index) => (this.at(back).kind === 'missing' ? [] : index + 1))
     const count = usable.find((other) => other > wanted) ?? usable.at(-1)
     const step = count && this.#steps.at(-(undoable[count - 1] as number))
@@ -170,6 +197,7 @@ export class Steps {
       steps.push({ ...step, after: this.#current })
       this.#current = before
     }
+    for (const { hostChanges } of steps.toReversed()) this.#steps.at(-1)?.hostChanges.absorb(hostChanges)
     this.#undos.push({ steps, hasFiles })
     return { names: nameAll(steps, hasFiles), files: steps.flatMap(({ files }) => files.toReversed()) }
   }

@@ -1,8 +1,9 @@
-import type { Author } from '../../protocol/results.js'
+import type { Author, Changes } from '../../protocol/results.js'
 import type { Worker } from '../../worker/worker.js'
 import type { Rollback } from '../effect.js'
 import type { Generation } from '../generation.js'
 import type { WorkerLifecycle } from '../lifecycle.js'
+import type { Role } from '../request-options.js'
 import { type Checkpoint, noCheckpoint } from './checkpoint.js'
 import { FileHistory, type FileMoment } from './files/file-history.js'
 import { Steps } from './steps.js'
@@ -15,6 +16,8 @@ export class Timeline {
   readonly files = new FileHistory(() => this.worker)
   /** Whether a checkpoint is kept from before each request that runs the user's code. */
   readonly isAutomatic: boolean
+  /** The role of the request that has the worker. */
+  role: Role | undefined
   readonly #lifecycle: WorkerLifecycle
   readonly #generation: Generation
   readonly #moments: () => FileMoment[]
@@ -49,9 +52,19 @@ export class Timeline {
   }
 
   /** Call after a request that had a checkpoint. `step` is its code, if that ran, counts as a step and stands. */
-  async afterRequest(step: string | undefined): Promise<void> {
-    if (!this.isAutomatic) await this.steps.clear()
-    else if (step !== undefined) this.steps.add(step)
+  async afterRequest(step: string | undefined, changes: Changes | undefined): Promise<void> {
+    if (!this.isAutomatic) return this.steps.clear()
+    if (step === undefined) return
+    this.addStep(step, { changes })
+    // Whatever the model's programs write from here on is its last step's doing again.
+    if (this.role === 'host') await this.recordAgain()
+  }
+
+  /** The running request has changed the workspace. If that request is the host's, it doesn't become a step. */
+  addStep(code: string, { isRolledBack, changes }: { isRolledBack?: boolean; changes?: Changes } = {}): void {
+    if (this.role !== 'host') return this.steps.add(code, { isRolledBack, isModels: this.role === 'model' })
+    this.steps.dropPendingFiles()
+    this.steps.addHostCall(changes)
   }
 
   /** Call last for every request, however it ended. */
@@ -77,6 +90,10 @@ export class Timeline {
     return this.replaceWorker(checkpoint).catch((error: Error) => {
       throw noCheckpoint(`The workspace could not go back, and is as it was: ${error.message}`)
     })
+  }
+
+  withCopy<Value>(checkpoint: Checkpoint, use: (copy: Worker) => Promise<Value>): Promise<Value> {
+    return this.#lifecycle.withCopy(checkpoint, use)
   }
 
   /** Call when the files are as they are to be for a worker that has taken another's place. */

@@ -7,7 +7,7 @@ import { traits } from './traits.js'
 /** Goes back to before the last requests, and names them, latest first. */
 export const undo: PublicOperation<
   { steps?: number | null; files?: boolean | null },
-  { undone: string[]; lost: string[]; files?: RestoredFiles | null; started_at: string }
+  { undone: string[]; lost: string[]; kept?: string[]; files?: RestoredFiles | null; started_at: string }
 > = {
   ...traits.manage,
   name: 'undo',
@@ -17,8 +17,8 @@ export const undo: PublicOperation<
     const count = steps ?? 1
     if (!Number.isInteger(count) || count < 1)
       throw new ArfError('INVALID_PARAMS', `steps must be a positive integer, not ${count}`)
-    const { undone, lost, files, startedAt } = await undoSteps(checkpoints, count, hasFiles === true, author)
-    return { undone, lost, files, started_at: startedAt }
+    const { undone, lost, kept, files, startedAt } = await undoSteps(checkpoints, count, hasFiles === true, author)
+    return { undone, lost, ...(kept.length > 0 && { kept }), files, started_at: startedAt }
   },
   describe: ({ steps, files }) =>
     `# undo the last ${(steps ?? 1) === 1 ? 'command' : `${Number(steps)} commands`}${files ? ', with files' : ''}`,
