@@ -34,7 +34,10 @@ test('inspect() is short for any value, and forces nothing inside it', async (t)
   const { r } = await startOwn(t)
   const values = {
     'as.data.frame(setNames(rep(list(strrep(letters, 500)), 10), strrep(LETTERS[1:10], 500)))': /26 x 10/,
-    'lm(mpg ~ wt, mtcars)': /coefficients: numeric 2: \(Intercept\) = 37.28513, wt = -5.344472.*call: call: lm\(/s,
+    'lm(mpg ~ wt, mtcars)':
+      /Formula: mpg ~ wt\n.*observations 32, r.squared 0.7528.*37.285 +-5.344\nParts: coefficients/s,
+    'do.call(glm, list(am ~ wt, "binomial", mtcars))': /binomial, logit link.*AIC 23.17.*<data.frame 32 x 11>/s,
+    't.test(1:9)': /statistic: numeric 1: t = 5.477/,
     'as.list(1:1e5)': /\[\[30]]: integer 1: 30\n... and 99970 more/,
     'Reduce(function(inner, n) list(inner), 1:1000, 1)': /^x: list 1(\n +\[\[1]]: list 1|\n\[\[1]]: list 1){3}$/,
     'local({ delayedAssign("lazy", stop("forced")); environment() })': /lazy: not evaluated/,
@@ -57,6 +60,23 @@ test('inspect() is short for any value, and forces nothing inside it', async (t)
     t.regex(text, expected, code)
     t.true(text.length < 2000, code)
   }
+})
+
+test("inspect() prints only a model, and survives a model's endless or failing print()", async (t) => {
+  const { r } = await startOwn(t)
+  await r.eval(`printed <- 0; print.app <- function(x) printed <<- 1; app <- structure(list(port = 1), class = "app")
+    predict.fit <- function(...) 1; print.fit <- function(x) x$show(); fit <- function(show) structure(list(show = show), class = "fit")
+    endless <- fit(function() repeat cat("line\\n")); failing <- fit(function() { warning("w"); stop("broken") })
+    wordy <- fit(function() { message("by message"); warning("w"); writeLines(rep("line", 1e4)) })`)
+  t.is((await r.inspect('app')).text, 'app: app\nport: numeric 1: 1')
+  t.regex((await r.inspect('endless')).text, /could not be described: reached elapsed time limit\nParts: show$/)
+  t.regex((await r.inspect('failing')).text, /could not be described: broken/)
+  t.regex((await r.inspect('wordy')).text, /^wordy: fit\nby message\n(line\n){1,300}\.\.\.\nParts: show$/)
+  t.like(await r.eval('c(printed, sink.number(), getOption("max.print"))'), {
+    value: '[1]     0     0 99999',
+    stderr: '',
+  })
+  t.deepEqual((await r.objects()).find(({ name }) => name === 'wordy').shape, [])
 })
 
 forBothWays('objects() has column names and single values', async (t, r) => {

@@ -2,9 +2,12 @@
 
 MOST_MATCHES <- 20L
 
+# R warns of a package that has no index, and would print that warning with the next request's output.
+find_help <- function(request) suppressWarnings(answer_query(trimws(request$query)))
+
 # docs/api.md has the forms of a query.
-find_help <- function(request) {
-  query <- sub("^\\?$", "`?`", trimws(request$query))
+answer_query <- function(query) {
+  query <- sub("^\\?$", "`?`", query)
   parts <- regmatches(
     query,
     regexec("^(\\?\\?|\\?|vignette:|package:)?\\s*(?:([[:alpha:]][[:alnum:].]*):::?)?(.*)$", query, perl = TRUE)
@@ -58,26 +61,29 @@ topic_help <- function(topic, package) {
   pages <- function(packages) {
     as.character(do.call(utils::help, list(topic, packages, help_type = "text", try.all.packages = FALSE)))
   }
-  paths <- pages(package)
+  in_sources <- Filter(function(page) topic %in% page$aliases, source_pages(package))
+  paths <- c(`names<-`(field_of(in_sources, "path"), field_of(in_sources, "package")), pages(package))
   if (!length(paths) && is.null(package)) {
     paths <- pages(.packages(all.available = TRUE))
   }
   if (length(paths)) show_topic(topic, paths)
 }
 
-# Of several pages, this shows the one for the function that R would call.
+# Of several pages, this shows the one for the function that R would call. The path of an Rd file is named by its package.
 show_topic <- function(topic, paths) {
-  packages <- basename(dirname(dirname(paths)))
+  packages <- if (is.null(names(paths))) character(length(paths)) else names(paths)
+  packages[!nzchar(packages)] <- basename(dirname(dirname(paths[!nzchar(packages)])))
+  is_reexport <- basename(paths) %in% c("reexports", "reexports.Rd")
   # `utils::find()` would list every attached package's names for this.
   holders <- search()[vapply(seq_along(search()), function(at) exists(topic, at, inherits = FALSE), NA)]
   called <- attached_function(topic)
   home <- if (is.function(called) && !is.primitive(called)) environmentName(topenv(environment(called)))
   # A package's page of re-exports only points elsewhere.
   ranks <- order(
-    basename(paths) == "reexports",
+    is_reexport,
     match(packages, c(sub("^package:", "", holders), home, .packages()))
   )
-  others <- ranks[-1L][basename(paths[ranks[-1L]]) != "reexports"]
+  others <- ranks[-1L][!is_reexport[ranks[-1L]]]
   found_help(
     "topic",
     render_topic(paths[ranks[1L]], packages[ranks[1L]]),
@@ -99,9 +105,16 @@ render_topic <- function(path, package) {
     underline_titles = FALSE,
     code_quote = FALSE
   )
-  tools::Rd2txt(asNamespace("utils")$.getHelpFile(path), output, package, outputEncoding = "UTF-8", options = layout)
+  is_source <- package %in% source_packages()
+  page <- if (is_source) parse_source_page(path) else asNamespace("utils")$.getHelpFile(path)
+  # Any client may ask for help, so the code in a source page's `\Sexpr` is not run.
+  stages <- if (is_source) character() else "render"
+  tools::Rd2txt(page, output, package, stages = stages, outputEncoding = "UTF-8", options = layout)
   seek(output, 0L)
-  c(sprintf("%s {%s}", basename(path), package), compact(readLines(output, encoding = "UTF-8")[-1L]))
+  c(
+    sprintf("%s {%s}", sub("\\.[Rr]d$", "", basename(path)), package),
+    compact(readLines(output, encoding = "UTF-8")[-1L])
+  )
 }
 
 compact <- function(lines) {
@@ -119,6 +132,7 @@ package_help <- function(package) {
     pages$Name,
     pages$Aliases
   ))
+  in_source <- Filter(function(page) !"internal" %in% page$keywords, source_pages(package))
   vignettes <- tools::getVignetteInfo(package)
   found_help(
     "package",
@@ -126,7 +140,8 @@ package_help <- function(package) {
       sprintf("%s %s: %s", package, about$Version, about$Title),
       about$Description,
       sprintf("vignette:%s::%s: %s", package, vignettes[, "Topic"], vignettes[, "Title"]),
-      sprintf("%s: %s", topics[is_listed], pages$Title[is_listed])
+      sprintf("%s: %s", topics[is_listed], pages$Title[is_listed]),
+      sprintf("%s: %s", field_of(in_source, "topic"), field_of(in_source, "title"))
     ))
   )
 }
@@ -169,8 +184,7 @@ list_help_pages <- function(request) {
 rank_pages <- function(query, package, is_fuzzy = FALSE) {
   words <- Filter(nzchar, strsplit(tolower(query), "\\s+")[[1L]])
   index <- index_pages()
-  database <- index$database
-  pages <- database$Base
+  pages <- index$pages
   titles <- index$titles
   everything <- index$everything
   if (is_fuzzy) {
@@ -179,7 +193,7 @@ rank_pages <- function(query, package, is_fuzzy = FALSE) {
   count_in <- function(texts) Reduce(`+`, lapply(words, grepl, texts, fixed = TRUE), integer(length(texts)))
   counts <- count_in(everything) * (pages$Type != "demo" & (is.null(package) | pages$Package %in% package))
   matches <- which(counts > 0L & counts == max(counts) & 2L * counts > length(words) - 1L)
-  named <- if (length(words) == 1L) database$Aliases$ID[tolower(database$Aliases$Alias) %in% words]
+  named <- if (length(words) == 1L) index$aliases$ID[tolower(index$aliases$Alias) %in% words]
   is_named <- pages$ID[matches] %in% named
   ranks <- order(
     !is_named,
@@ -195,18 +209,37 @@ page_index <- NULL
 # The words of each page, in lower case. R keeps its database until a package is installed or removed, and so this is kept too.
 index_pages <- function() {
   database <- suppressWarnings(utils::hsearch_db(verbose = FALSE))
-  if (!identical(database, page_index$database)) {
-    pages <- database$Base
-    terms <- function(table, column) {
-      vapply(split(table[[column]], factor(table$ID, pages$ID)), paste, "", collapse = " ")
+  sources <- source_pages()
+  if (!identical(list(database, sources), page_index$made_from)) {
+    # A package that is loaded from its source may be installed too, with older pages.
+    pages <- database$Base[!database$Base$Package %in% source_packages(), c("ID", "Type", "Package", "Topic", "Title")]
+    ids <- field_of(sources, "path")
+    pages <- rbind(
+      pages,
+      data.frame(
+        ID = ids,
+        Type = rep("help", length(ids)),
+        Package = field_of(sources, "package"),
+        Topic = field_of(sources, "topic"),
+        Title = field_of(sources, "title")
+      )
+    )
+    with_sources <- function(table, column, field) {
+      values <- lapply(sources, `[[`, field)
+      `names<-`(list(c(table$ID, rep(ids, lengths(values))), c(table[[column]], unlist(values))), c("ID", column))
     }
+    aliases <- with_sources(database$Aliases, "Alias", "aliases")
+    concepts <- with_sources(database$Concepts, "Concept", "concepts")
+    terms <- function(table) vapply(split(table[[2L]], factor(table$ID, pages$ID)), paste, "", collapse = " ")
     titles <- tolower(as_utf8(paste(pages$Topic, pages$Title)))
-    others <- tolower(as_utf8(paste(
-      pages$Package,
-      terms(database$Aliases, "Alias"),
-      terms(database$Concepts, "Concept")
-    )))
-    page_index <<- list(database = database, titles = titles, everything = paste(titles, others))
+    others <- tolower(as_utf8(paste(pages$Package, terms(aliases), terms(concepts))))
+    page_index <<- list(
+      made_from = list(database, sources),
+      pages = pages,
+      aliases = aliases,
+      titles = titles,
+      everything = paste(titles, others)
+    )
   }
   page_index
 }

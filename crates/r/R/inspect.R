@@ -17,14 +17,16 @@ inspect_object <- function(request) {
     return(list(class = "promise", shape = double(), text = waiting))
   }
   x <- get(request$name, place)
-  lines <- if (is.data.frame(x)) {
+  lines <- if (is.data.frame(x) && is_pending_table(x)) {
+    inspect_pending_table(x)
+  } else if (is.data.frame(x)) {
     inspect_table(x)
   } else if (is.function(x)) {
     within_budget(inspect_function(x))
   } else if (is_column(x)) {
     inspect_vector(x)
   } else {
-    within_budget(outline(x, depth = 0L))
+    within_budget(inspect_other(x))
   }
   heading <- sprintf("%s: %s", shorten(request$name, 60L), show_kind(x))
   list(
@@ -32,6 +34,24 @@ inspect_object <- function(request) {
     shape = as.double(shape_of(x)),
     text = as_utf8(paste(c(heading, lines), collapse = "\n"))
   )
+}
+
+inspect_other <- function(x) {
+  if (is_lazy_table(x)) {
+    ask_object(inspect_lazy_table(x))
+  } else if (is_database(x)) {
+    ask_object(inspect_database(x))
+  } else if (is_model(x)) {
+    inspect_model(x)
+  } else if (is_handle(x)) {
+    inspect_handle(x)
+  } else if (is_r6(x)) {
+    inspect_r6(x)
+  } else if (inherits(x, "R6ClassGenerator") && prints_itself(x)) {
+    ask_object(printed(x))
+  } else {
+    c(describe_geometry(x), outline(x, depth = 0L))
+  }
 }
 
 # Evaluating a debugged function's argument ahead of its time would run code that no one has approved, and could change its value.
@@ -55,8 +75,8 @@ is_column <- function(x) !is.null(x) && (is.atomic(x) || inherits(x, "POSIXlt"))
 
 show_kind <- function(x) {
   class <- if (inherits(x, "tbl_df") && class(x)[1L] %in% c("tbl_df", "spec_tbl_df")) "tibble" else class(x)[1L]
-  has_shape <- !is.null(x) && (is.data.frame(x) || !is.list(x) || !is.object(x))
-  paste(c(class, if (has_shape && length(shape_of(x))) paste(whole(shape_of(x)), collapse = " x ")), collapse = " ")
+  shape <- if (!is.null(x)) shape_of(x)
+  paste(c(class, if (length(shape)) paste(whole(shape), collapse = " x ")), collapse = " ")
 }
 
 whole <- function(counts) sprintf("%.0f", counts)
@@ -83,6 +103,7 @@ inspect_table <- function(table) {
     cells <- c(list(shorten(attr(table, "row.names")[rows], 15L)), cells)
   }
   c(
+    if (inherits(table, "sf")) describe_geometry(.subset2(table, c(attr(table, "sf_column"), "")[1L])),
     shorten(trimws(paste(all_names[shown], summaries)), LINE_CHARACTERS),
     if (length(all_names) > length(shown)) {
       shorten(sprintf("%d more columns: %s", length(all_names) - length(shown), toString(all_names[-shown])), 600L)
@@ -93,11 +114,52 @@ inspect_table <- function(table) {
   )
 }
 
+# sf keeps these facts as attributes of a column of geometries. Returns NULL for anything else.
+describe_geometry <- function(x) {
+  if (!inherits(x, "sfc")) {
+    return(NULL)
+  }
+  ask_object({
+    crs <- unclass(attr(x, "crs"))
+    # Well-known text starts with the kind and the name of the system, and ends with its code if it has one.
+    name <- regmatches(crs$wkt, regexec('^(\\w+)\\["([^"]*)"', crs$wkt))[[1L]]
+    code <- regmatches(crs$wkt, regexec('ID\\["(\\w+)","?(\\w+)"?\\]\\]$', crs$wkt))[[1L]]
+    box <- show_items(as.vector(attr(x, "bbox")), 20L)
+    c(
+      sprintf(
+        "Geometry: %s; x %s to %s, y %s to %s",
+        sub("^sfc_", "", class(x)[1L]),
+        box[1L],
+        box[3L],
+        box[2L],
+        box[4L]
+      ),
+      shorten(
+        paste0(
+          "CRS: ",
+          if (!length(name)) {
+            "none"
+          } else if (name[3L] == "unknown") {
+            crs$input
+          } else {
+            name[3L]
+          },
+          if (length(code)) sprintf(" (%s:%s)", code[2L], code[3L]),
+          if (length(name)) switch(name[2L], GEOGCRS = ", in longitude and latitude", PROJCRS = ", projected")
+        ),
+        200L
+      )
+    )
+  })
+}
+
 show_cells <- function(column, rows) {
   if (is_column(column) && length(dim(column)) < 2L) {
     return(tryCatch(show_items(column[rows], 19L), error = function(e) "?"))
   }
-  if (is.list(column) && is.null(dim(column))) {
+  if (inherits(column, "sfc")) {
+    sprintf("<%s>", vapply(.subset(column, rows), function(shape) class(shape)[2L], ""))
+  } else if (is.list(column) && is.null(dim(column))) {
     sprintf("<%s>", vapply(unclass(column[rows]), show_kind, ""))
   } else {
     "<...>"
@@ -205,7 +267,7 @@ inspect_function <- function(f) {
 
 # A line for each part of a list, an environment or an S4 object, and for the parts of the lists in it.
 outline <- function(x, depth) {
-  if (is.language(x) || !is.list(x) && !is.environment(x) && !isS4(x)) {
+  if (is.language(x) || !is.list(x) && !is.environment(x) && !isS4(x) && !inherits(x, "S7_object")) {
     return(if (depth == 0L && !is.null(x)) one_line(x))
   }
   parts <- if (is.environment(x)) {
@@ -258,7 +320,7 @@ glimpse <- function(x) {
   })
 }
 
-within_budget <- function(lines) {
-  fits <- cumsum(nchar(as_utf8(as.character(lines))) + 1L) <= OUTLINE_CHARACTERS
+within_budget <- function(lines, characters = OUTLINE_CHARACTERS) {
+  fits <- cumsum(nchar(as_utf8(as.character(lines))) + 1L) <= characters
   c(lines[fits], if (!all(fits)) "...")
 }

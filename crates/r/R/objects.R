@@ -47,15 +47,16 @@ describe_object <- function(name, has_value) {
 # Whether reading the variable would run no code.
 is_plain_variable <- function(name, place) !bindingIsActive(name, place) && !.Call(C_is_unforced, as.name(name), place)
 
-# This avoids calling a class's `dim()` method, which could run any code, even a database query.
+# This avoids calling a class's `dim()` method, which could run any code, even a database query. A list with a class
+# has a length only if it is a vector of items, since the count of a model's or a query's parts would pass for its size.
 shape_of <- function(x) {
   if (is.data.frame(x)) {
-    return(c(.row_names_info(x, 2L), length(unclass(x))))
+    return(if (!is_pending_table(x)) c(.row_names_info(x, 2L), length(unclass(x))))
   }
   dimensions <- attr(x, if (isS4(x)) "Dim" else "dim", exact = TRUE)
   if (!is.null(dimensions)) {
     dimensions
-  } else if (is.atomic(x) || is.list(x)) {
+  } else if (is.atomic(x) || is.list(x) && (!is.object(x) || inherits(x, c("POSIXlt", "sfc", "vctrs_vctr")))) {
     tryCatch(length(x), error = function(e) NULL)
   }
 }

@@ -36,12 +36,3 @@ without_preamble <- function(lines) {
   }
   if (is.na(start)) lines else lines[-seq_len(start)]
 }
-
-html_text <- function(lines) {
-  text <- gsub("(?si)<(script|style|head)\\b.*?</\\1>|<[^>]*>", "", paste(lines, collapse = "\n"), perl = TRUE)
-  entities <- c(lt = "<", gt = ">", quot = '"', `#39` = "'", nbsp = " ", amp = "&")
-  for (name in names(entities)) {
-    text <- gsub(sprintf("&%s;", name), entities[[name]], text, fixed = TRUE)
-  }
-  strsplit(text, "\n", fixed = TRUE)[[1L]]
-}

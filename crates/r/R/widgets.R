@@ -1,4 +1,5 @@
 # A stand-in for a web browser. It prints each address, and saves an HTML widget as one file that opens by itself.
+# A table such as gt's is printed as text too.
 
 show_address <- function(url) {
   path <- sub("^file://", "", url)
@@ -15,7 +16,14 @@ show_address <- function(url) {
   html <- stand_alone(path)
   file <- tempfile(paste0(make.names(name), "-"), fileext = ".html")
   write_widget(html, file)
-  cat(sprintf("An interactive %s widget, which only a browser can show, was saved as %s\n", name, file))
+  tables <- if (!inherits(shown, "htmlwidget")) table_text(read_page(path))
+  writeLines(
+    if (length(tables)) {
+      c(tables, sprintf("The page with this table was saved as %s", file))
+    } else {
+      sprintf("An interactive %s widget, which only a browser can show, was saved as %s", name, file)
+    }
+  )
   .Call(C_send_widget, list(name = as_utf8(name), file = basename(file), html = html))
 }
 
@@ -30,10 +38,12 @@ write_widget <- function(html, file) {
   stop("a widget could not be written to ", file, ": ", conditionMessage(failure), call. = FALSE)
 }
 
+read_page <- function(path) as_utf8(paste(readLines(path, warn = FALSE, encoding = "UTF-8"), collapse = "\n"))
+
 # Returns a page's text with its scripts, styles, fonts and images inside it. htmltools has them in a folder beside the page.
 stand_alone <- function(path) {
   is_style <- endsWith(path, ".css")
-  text <- as_utf8(paste(readLines(path, warn = FALSE, encoding = "UTF-8"), collapse = "\n"))
+  text <- read_page(path)
   places <- gregexpr(
     if (is_style) "url\\(['\"]?\\K[^'\")]+" else " (?:src|href)=\"\\Klib/[^\"]+",
     text,

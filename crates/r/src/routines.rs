@@ -31,6 +31,7 @@ pub const ALL: &[(&CStr, Routine)] = &[
     (c"C_send_finished_pages", Routine::Nullary(send_finished_pages)),
     (c"C_held_by_empty_pointer", Routine::Unary(held_by_empty_pointer)),
     (c"C_is_blank_image", Routine::Unary(is_blank_image)),
+    (c"C_has_foreign_rows", Routine::Unary(libr::survey::has_foreign_rows)),
     (c"C_is_complete_image", Routine::Unary(is_complete_image)),
     (c"C_is_incomplete", Routine::Unary(is_incomplete)),
     (c"C_is_unforced", Routine::Binary(is_unforced)),

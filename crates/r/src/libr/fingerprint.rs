@@ -35,6 +35,7 @@ impl Fingerprint {
             self.content.add(kind as u64);
             match (kind, item_bytes(object)) {
                 _ if depth > DEEPEST_NESTING || budget < SAMPLE_BYTES => return self.addresses.add(object as u64),
+                (_, Some(_)) if is_foreign(object) => self.content.add(object as u64),
                 (_, Some(item_bytes)) => self.add_vector(object, item_bytes, budget),
                 (SEXPTYPE::VECSXP, _) if ALTREP(object) == 0 => {
                     self.add_items(object, Rf_xlength(object), budget, depth, |index| Some(VECTOR_ELT(object, index)));
@@ -53,9 +54,10 @@ impl Fingerprint {
             let mut attribute = ATTRIB(object);
             while attribute != R_NilValue {
                 // data.table notes an index in an empty vector when a table is only read.
-                if TYPEOF(CAR(attribute)) != SEXPTYPE::INTSXP || Rf_xlength(CAR(attribute)) > 0 {
+                let value = CAR(attribute);
+                if TYPEOF(value) != SEXPTYPE::INTSXP || is_foreign(value) || Rf_xlength(value) > 0 {
                     self.content.add(TAG(attribute) as u64);
-                    self.add_object(CAR(attribute), budget / 4, depth + 1);
+                    self.add_object(value, budget / 4, depth + 1);
                 }
                 attribute = CDR(attribute);
             }
@@ -114,6 +116,17 @@ impl Fingerprint {
             self.addresses.add(bytes.as_ptr() as u64);
         }
         self.content.add(hashing::hash_samples(bytes, stride).0);
+    }
+}
+
+/// Whether a package makes the vector's items on demand. DuckDB's run their query even to tell their length.
+pub(super) fn is_foreign(mut vector: SEXP) -> bool {
+    // SAFETY: the vector is live, and so is what an ALTREP object holds. None of its methods is called.
+    unsafe {
+        while ALTREP(vector) != 0 {
+            vector = R_altrep_data1(vector);
+        }
+        TYPEOF(vector) == SEXPTYPE::EXTPTRSXP
     }
 }
 

@@ -9,7 +9,7 @@ use std::cell::Cell;
 use std::collections::HashSet;
 
 use super::Object;
-use super::fingerprint::{Fingerprint, find, item_bytes};
+use super::fingerprint::{Fingerprint, find, is_foreign, item_bytes};
 use super::items::{items_mut, string_bytes};
 use super::sys::*;
 use crate::hashing;
@@ -87,6 +87,23 @@ pub extern "C-unwind" fn are_named_in(Object(names): Object, Object(code): Objec
     }
 }
 
+pub extern "C-unwind" fn has_foreign_rows(Object(table): Object) -> Object {
+    super::logical(are_rows_foreign(table))
+}
+
+/// Whether a package makes a data frame's row names on demand. For duckplyr's, asking for them runs a query.
+fn are_rows_foreign(table: SEXP) -> bool {
+    // SAFETY: the table is live. Its attributes are a list of pairs.
+    unsafe {
+        let row_names = Rf_install(c"row.names".as_ptr());
+        let mut attribute = ATTRIB(table);
+        while attribute != R_NilValue && TAG(attribute) != row_names {
+            attribute = CDR(attribute);
+        }
+        attribute != R_NilValue && is_foreign(CAR(attribute))
+    }
+}
+
 fn forced(held: SEXP) -> SEXP {
     // SAFETY: the object is live.
     unsafe { if TYPEOF(held) == SEXPTYPE::PROMSXP && PRVALUE(held) != R_UnboundValue { PRVALUE(held) } else { held } }
@@ -113,6 +130,9 @@ fn shape_of(held: SEXP) -> (SEXP, isize) {
         };
         let is_list = TYPEOF(value) == SEXPTYPE::VECSXP;
         if is_list && Rf_inherits(value, c"data.frame".as_ptr()) == Rboolean::TRUE {
+            if are_rows_foreign(value) {
+                return (R_NilValue, NO_LENGTH);
+            }
             let sizes = [Rf_xlength(attribute(c"row.names")), Rf_xlength(value)].map(|size| size as f64);
             let shape = Rf_allocVector(SEXPTYPE::REALSXP, 2);
             REAL(shape).cast::<[f64; 2]>().write(sizes);
