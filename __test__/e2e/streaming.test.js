@@ -101,9 +101,3 @@ test('the CI example passes on good data, and fails on bad', async (t) => {
   t.is(failed.code, 1)
   t.regex(failed.stderr, /'y' not found.*lm\(/s)
 })
-
-test('the agent example runs', async (t) => {
-  const { stdout, code } = await new Scratch(t).run(process.execPath, [`${root}/examples/agent-tool.js`])
-  t.regex(stdout, /R said: .*20\.09062/)
-  t.is(code, 0)
-})

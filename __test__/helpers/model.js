@@ -14,8 +14,22 @@ export async function mockModel(t, turns) {
     const id = `response-${requests.push(body)}`
     const item = turns[requests.length - 1]?.(body) ?? {
       type: 'message',
+      id: `msg_${id}`,
       role: 'assistant',
-      content: [{ type: 'output_text', text: 'Done.' }],
+      content: [{ type: 'output_text', text: 'Done.', annotations: [] }],
+    }
+    if (!body.stream) {
+      const usage = { input_tokens: 1, output_tokens: 1, total_tokens: 2 }
+      const whole = {
+        id,
+        object: 'response',
+        created_at: 0,
+        model: body.model,
+        status: 'completed',
+        output: [item],
+        usage,
+      }
+      return response.writeHead(200, { 'content-type': 'application/json' }).end(JSON.stringify(whole))
     }
     const events = [
       { type: 'response.created', response: { id } },

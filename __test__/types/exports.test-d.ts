@@ -2,6 +2,7 @@
 import type * as arf from 'arf'
 import type * as jsonrpc from 'arf/jsonrpc'
 import type * as subprocess from 'arf/subprocess'
+import type * as tools from 'arf/tools'
 
 import { type } from './exact.js'
 
@@ -22,6 +23,7 @@ type<keyof typeof arf>().is<
   | 'Factor'
   | 'Matrix'
 >()
+type<keyof typeof tools>().is<'createTools'>()
 type<keyof typeof subprocess>().is<'capture' | 'open' | 'SubprocessError'>()
 type<keyof typeof jsonrpc>().is<
   | 'request'
