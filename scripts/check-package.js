@@ -75,12 +75,14 @@ function checkLibrary() {
     import { DataFrame, RError, type Session, startSession } from '${name}'
     import { encodeFrame, notification, parseMessage, request } from '${name}/jsonrpc'
     import { capture, open } from '${name}/subprocess'
+    import { createTools } from '${name}/tools'
 
     await using r: Session = await startSession()
     await r.set('d', { x: [1, 2, 3], y: [2.1, 3.9, 6.2] })
     const { plots } = await r.eval('d <- as.data.frame(d); plot(d)', { signal: AbortSignal.timeout(60_000) })
     assert.ok(plots[0]?.data.length && (await r.get('d')) instanceof DataFrame)
     await assert.rejects(r.eval('repeat {}', { timeout: 100 }), (error) => error instanceof RError && error.code === 'TIMEOUT')
+    assert.equal((await createTools(r).tools[0]?.execute({ code: 'nrow(d)' }))?.content[0].text, '[1] 3')
     assert.equal((await capture([process.execPath, '-p', '6 * 7'])).output.toString().trim(), '42')
 
     await using mcp = await open([process.execPath, ...${JSON.stringify([arf, 'mcp', ...mcpFlags])}], { envPolicy: 'inherit', termGrace: 5000 })
