@@ -39,7 +39,9 @@ for (const install of ['pak::pkg_install("genes")', 'BiocManager::install("genes
 
 test('the user can have a package that pak installed from a folder', async (t) => {
   const { scratch, work } = await startWithHosts(t, confinedThrough['arf mcp'])
-  await runAsUser(t, scratch, adviceIn(await work('pak::pkg_install("local::../sources/leaf")')))
+  const reply = await work('pak::pkg_install("local::../sources/leaf")')
+  t.notRegex(reply, /[⠋⠙⠹⠼⠦⠇]/u, 'The reply has no frames of a spinner')
+  await runAsUser(t, scratch, adviceIn(reply))
   t.is(await runAsUser(t, scratch, 'cat(leaf::leaf())'), 'leaf 1.0')
 })
 

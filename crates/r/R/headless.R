@@ -9,7 +9,9 @@ set_up_headless <- function() {
     device = open_default_device,
     menu.graphics = FALSE,
     demo.ask = FALSE,
-    example.ask = FALSE
+    example.ask = FALSE,
+    # Without a terminal, pak would print each frame of its spinner on a line of its own.
+    pkg.show_progress = FALSE
   )
   adapt_package("grDevices", list(dev.control = control_device))
   skip_data_editor()
