@@ -38,6 +38,8 @@ export class Pool implements AsyncDisposable {
   readonly #options: PoolOptions
   readonly #size: number
   readonly #warm: Promise<Workspace>[] = []
+  /** The sessions that have been asked for and are not ready yet. The template must outlast their start. */
+  readonly #awaited = new Set<Promise<Workspace>>()
   /** A pool with no setup and no sandbox has one only once a session has been asked for in another folder. */
   #template: Promise<Template> | undefined
   #refill: NodeJS.Timeout | undefined
@@ -65,10 +67,13 @@ export class Pool implements AsyncDisposable {
   /** Hands out a session that no one has used. It is yours to close, and never returns to the pool. */
   async acquire(options: AcquireOptions = {}): Promise<Session> {
     assertOptions('acquire', options)
-    const workspace = await (options.cwd === undefined
-      ? this.#takeWarm()
-      : this.#forkIn(withAbsolutePaths(options).cwd))
-    return sessionOn(workspace, this.#options)
+    const { cwd } = options
+    // A failed look-up of a user's folder must not give them the service's, which may hold everyone's.
+    if (cwd !== undefined && !cwd)
+      throw new ArfError('INVALID_PARAMS', `cwd must be a folder's path, not ${JSON.stringify(cwd)}`)
+    const starting = cwd === undefined ? this.#takeWarm() : this.#forkIn(withAbsolutePaths({ cwd }).cwd)
+    this.#awaited.add(starting)
+    return sessionOn(await starting.finally(() => this.#awaited.delete(starting)), this.#options)
   }
 
   /** Ends the warm sessions. Sessions that were handed out keep running. */
@@ -76,6 +81,7 @@ export class Pool implements AsyncDisposable {
     this.#isClosed = true
     const closings = this.#warm.splice(0).map(async (starting) => (await starting).close(CLOSED))
     await Promise.all(closings.map((closing) => closing.catch(ignoring('closing a warm session'))))
+    await Promise.allSettled(this.#awaited)
     await (await this.#template?.catch(ignoring("a pool's setup")))?.close(CLOSED)
   }
 

@@ -9,6 +9,7 @@ reenter_working_folder <- function(request) {
 
 # For a pool's session, which begins as a copy of the template. It gets a folder, variables and a library of its own.
 move_in <- function(request) {
+  before <- list_variables()
   if (!is.null(request$folder)) {
     setwd(request$folder)
   }
@@ -26,6 +27,9 @@ move_in <- function(request) {
       temp_files$tempdir <- tempdir()
     }
   }
+  # These are no changes of the user's, which an image would report as lost.
+  kept <- !sub("=.*", "", variables_at_start, useBytes = TRUE) %in% c(request$names, request$unset)
+  variables_at_start <<- c(variables_at_start[kept], setdiff(list_variables(), before))
   NULL
 }
 
