@@ -3,6 +3,7 @@ import { mkdirSync, readFileSync, renameSync, symlinkSync } from 'node:fs'
 
 import { createPool, startSession } from 'arf'
 
+import { mayOfferHost } from '../../dist/sandbox/offers.js'
 import { onEachSystem, serve } from '../helpers/sandbox.js'
 import { Scratch } from '../helpers/scratch.js'
 import { placedIn } from '../helpers/sessions.js'
@@ -130,6 +131,15 @@ test("nothing is asked for what runs unconfined, or for the home folder's keys",
     cat("CONNECT *.invalid:443 HTTP/1.1\\r\\n\\r\\n", file = s); stop(readLines(s, 1))`)
   t.deepEqual(asked, [])
   t.deepEqual(r.sandbox.write, [scratch.cwd])
+})
+
+test("a cloud's address for its keys is never offered, however it is written", (t) => {
+  const cloud = ['169.254.169.254', '2852039166', '[::ffff:169.254.169.254]', '100.100.100.200', '168.63.129.16']
+  const hosts = [...cloud, '[fd00:ec2::254]', 'Metadata.Google.Internal.', 'instance-data', '10.0.0.1', 'a.invalid']
+  t.deepEqual(
+    hosts.filter((host) => mayOfferHost(`${host}:80`)),
+    ['10.0.0.1', 'a.invalid'],
+  )
 })
 
 test("a no is remembered, and code can't go on asking", async (t) => {

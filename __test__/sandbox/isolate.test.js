@@ -42,7 +42,9 @@ for (const [flags, reachesListed] of [
     const listed = reachesListed ? ['--allow-net', 'api.invalid'] : []
     const { say, client } = await startConfined(t, [...flags, ...listed], scratch)
     t.regex(client.getInstructions(), /can reach no host, not even CRAN/)
-    t.regex(await say('readLines("http://cran.r-project.org/")'), /refused a connection/)
+    const refused = await say('readLines("http://cran.r-project.org/")')
+    t.regex(refused, /refused a connection/)
+    t.is(refused.includes('--allow-net cran.r-project.org:80 in place of --no-net'), !reachesListed)
     t.regex(await say(`readLines("http://127.0.0.1:${upstream.port}/")`), /refused a connection/)
     await say('readLines("http://api.invalid/")')
     t.deepEqual(upstream.seen, reachesListed ? ['http://api.invalid/'] : [])

@@ -1,6 +1,6 @@
 import { copyFileSync, existsSync, readdirSync, readFileSync, readlinkSync } from 'node:fs'
 
-import { createPool } from 'arf'
+import { createPool, startSession } from 'arf'
 
 import { startPoolService } from '../helpers/pool-service.js'
 import { isAlive } from '../helpers/processes.js'
@@ -166,6 +166,37 @@ test('an isolated session that is given no folder gets an empty one', async (t) 
   await t.throwsAsync(bob.eval(`readLines("${scratch.path('work/setup.R')}")`), { message: /cannot open/ })
 })
 
+test("a user comes back to their own image, and a link leads to no one else's", async (t) => {
+  const scratch = new Scratch(t)
+  const sandbox = { isolate: true, net: false }
+  const acquire = openPool(t, scratch, { sandbox })
+  const [ann, bob] = [await acquire('ann'), await acquire('bob')]
+  const imageOf = (name) => scratch.path('users', name, 'workspace.arf')
+  const comeBack = (name) =>
+    startSession({ cwd: scratch.path('users', name), env: scratch.env, sandbox, restore: imageOf(name) })
+  await ann.eval('salary <- 5')
+  t.deepEqual(await ann.save(imageOf('ann')), { lost: [] })
+  await bob.eval('file.symlink("../ann/workspace.arf", "workspace.arf")')
+
+  await t.throwsAsync(
+    comeBack('bob').then((r) => r.close()),
+    { code: 'STARTUP_FAILED' },
+  )
+  const again = await comeBack('ann')
+  t.teardown(() => again.close())
+  t.is(await text(again, 'salary'), '5')
+  t.deepEqual(await again.save(imageOf('ann')), { lost: [] })
+})
+
+test('a session that was asked for before its pool closed is handed out', async (t) => {
+  const scratch = new Scratch(t)
+  const pool = createPool({ cwd: scratch.cwd, env: scratch.env, sandbox: true })
+  await pool.ready()
+  const [r] = await Promise.all([pool.acquire({ cwd: scratch.cwd }), pool.close()])
+  t.teardown(() => r.close())
+  t.is(await text(r, '1'), '1')
+})
+
 test('what is allowed for one session is not allowed for its sibling', async (t) => {
   const scratch = new Scratch(t)
   const [{ port, seen }, answers] = [await serve(t), [true, false]]
@@ -191,5 +222,6 @@ test('a pool with no sandbox gives a session its folder too, and a restart retur
   const pool = createPool({ cwd: scratch.cwd, env: scratch.env })
   t.teardown(() => pool.close())
   await t.throwsAsync(pool.acquire({ cwd: scratch.path('none') }), { message: /does not exist/ })
+  for (const cwd of ['', null]) await t.throwsAsync(pool.acquire({ cwd }), { message: /cwd must be a folder's path/ })
   await t.throwsAsync(pool.acquire({ folder: scratch.cwd }), { message: /no option "folder"/ })
 })

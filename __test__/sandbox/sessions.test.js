@@ -5,7 +5,7 @@ import { connect, createPool, startSession } from 'arf'
 import { startUnrestricted } from '../helpers/headless.js'
 import { waitUntilGone } from '../helpers/processes.js'
 import { compile, isLinux, startConfined } from '../helpers/sandbox.js'
-import { Scratch } from '../helpers/scratch.js'
+import { root, Scratch } from '../helpers/scratch.js'
 import { placedIn, startOwn } from '../helpers/sessions.js'
 import { test } from '../helpers/test.js'
 
@@ -116,6 +116,10 @@ if (isLinux) {
     t.true(isError)
     t.regex(text, /can't be confined, as this system has no Landlock.*--no-sandbox/)
     t.false(scratch.has('work/ran'))
+
+    const start = `import('${root}dist/index.js').then(({ startSession }) => startSession({ sandbox: true }))`
+    const { stderr } = await scratch.run(scratch.path('without'), ['landlock', process.execPath, '-e', start])
+    t.regex(stderr, /has no Landlock.*start the session with sandbox: false/)
   })
 
   test("a confined R and its children don't outlive a killed guard", async (t) => {

@@ -1,3 +1,5 @@
+import { dirname } from 'node:path'
+
 import { onEachSystem, startConfined } from '../helpers/sandbox.js'
 import { Scratch } from '../helpers/scratch.js'
 import { test } from '../helpers/test.js'
@@ -33,6 +35,22 @@ test("a withheld setting of git's can be allowed", async (t) => {
   const { say } = await startConfined(t, ['--allow-env', 'GIT_CONFIG_VALUE_0'], scratch)
   t.is(await say('system("git config github.token")'), 'wanted')
 })
+
+for (const flags of [[], ['--isolate']]) {
+  test(`the site's Renviron gives R its settings and libraries, but no secret [${flags}]`, async (t) => {
+    const scratch = new Scratch(t)
+    const data = scratch.write('site/library/data', 'listed\n')
+    const secrets = 'https_proxy=http://me:hunter2@proxy.invalid:8080\nDBPASS=hunter2\nMY_TOKEN=wanted\n'
+    scratch.env.R_ENVIRON = scratch.write('Renviron.site', `${secrets}REGION=eu\nR_LIBS=${dirname(data)}\n`)
+    const { say } = await startConfined(t, [...flags, '--allow-env', 'MY_TOKEN'], scratch)
+    t.regex(await say(`readLines("${scratch.env.R_ENVIRON}")`), /^Error/m)
+    t.notRegex(await say('print(Sys.getenv()); system("cat $R_ENVIRON")'), /hunter2/)
+    t.is(await say(`cat(Sys.getenv(c("REGION", "MY_TOKEN")), readLines("${data}"))`), 'eu wanted listed')
+    const childsLibraries =
+      'system2(file.path(R.home("bin"), "Rscript"), "-", stdout = TRUE, input = "writeLines(.libPaths())")'
+    t.is(await say(`cat(identical(${childsLibraries}, .libPaths()))`), 'TRUE')
+  })
+}
 
 test("a .Renviron with a withheld secret can't be read, wherever it is", async (t) => {
   const scratch = new Scratch(t)

@@ -18,8 +18,8 @@ export interface EnvironmentParts {
   variables: Record<string, string>
   /** The settings of `.Renviron` that R may have. */
   settings: RenvironSetting[]
-  /** The settings that R reads before those. */
-  siteSettings: RenvironSetting[]
+  /** What R reads in place of the site's file, if it can't have that as it is. */
+  siteSettings: RenvironSetting[] | undefined
   /** The project, with the variables that an unconfined R would have there. */
   project: RenvPlace
   store: string
@@ -40,10 +40,8 @@ export function prepareEnvironment({
   const library = join(store, 'library')
   mkdirSync(library, { recursive: true })
   const proxy = proxyUrl ? proxyVariables(proxyUrl) : {}
-  // R reads the site's Renviron over its variables, and that may name a company's proxy. It reads this file last.
+  // R reads its own `etc/Renviron` over its variables, and that may name a company's proxy. It reads this file last.
   const last = Object.entries(proxy).map(([name, value]) => ({ name, value }))
-  // A server often names a shared cache for renv there too. A later file can't unset a variable, so R gets a copy without it.
-  const keptOfSite = siteSettings.filter(({ name }) => !RENV_VARIABLE.test(name))
 
   return {
     // pak would fetch a list of system packages from GitHub, and try to install them.
@@ -59,7 +57,7 @@ export function prepareEnvironment({
     ...idleCredentialHelper(Number(variables.GIT_CONFIG_COUNT ?? 0)),
     XDG_CACHE_HOME: join(store, 'cache'),
     ...renvVariables(project, store),
-    ...(keptOfSite.length < siteSettings.length && { R_ENVIRON: writeRenviron(tempRoot, keptOfSite) }),
+    ...(siteSettings && { R_ENVIRON: writeRenviron(tempRoot, siteSettings) }),
     R_ENVIRON_USER: writeRenviron(tempRoot, [...settings, ...last]),
     ARF_SANDBOX_LIBRARY: library,
     R_LIBS: [library, variables.R_LIBS].filter(Boolean).join(delimiter),

@@ -44,8 +44,8 @@ export interface SandboxFolders {
   env: NodeJS.ProcessEnv
   /** The same with the settings of any `.Renviron`, which may only narrow the rules. */
   projectEnv: NodeJS.ProcessEnv
-  /** A `.Renviron` that holds secrets. */
-  secretFile?: string
+  /** The Renviron files that hold secrets. */
+  secretFiles: string[]
   /** The image that R starts from. */
   restore?: string
   /** The session's history, and the other files that its owner reads or writes. */
@@ -76,13 +76,13 @@ export function findFileRules(
     hidden.some((folder) => isWithin(path, folder)) ||
     homes.some((folder) => path.startsWith(join(folder, '/') + '.')) ||
     path.split('/').some(isTempName)
+  const secretFiles = place.secretFiles.map(realPath)
   const needed = (
     allowed.isolate
       ? [...findSoftware(env, home, place.rHome), ...usualLibraries(home)]
       : [...neededPaths(env, home, place.rHome, isHidden), ...installedPaths(), ...homes]
-  ).filter((path) => existsSync(path))
+  ).filter((path) => existsSync(path) && !secretFiles.includes(realPath(path)))
   if (!allowed.isolate || usesRenv(place)) needed.push(...renvFolders(place).filter((path) => existsSync(path)))
-  if (place.restore !== undefined) needed.push(place.restore)
 
   const profiles = userProfiles(place)
   const guarded = [
@@ -113,7 +113,16 @@ export function findFileRules(
     pinned: [...read, ...write, ...[...needed, ...guarded].filter(isInWritable)].flatMap(linksOn),
   }
   for (const path of write) assertUnprotected(realPath(path), cwd)
+  const image = place.restore && resolveOutside(place.restore, writable)
+  if (image && !canRead(rules, image)) rules.read.push(image)
   return rules
+}
+
+/** Resolves a path's links until it enters a writable folder. There, an earlier R may have left a link to another user's file. */
+function resolveOutside(path: string, writable: string[]): string {
+  if (path === dirname(path)) return path
+  const entry = join(resolveOutside(dirname(path), writable), basename(path))
+  return writable.some((folder) => isWithin(entry, folder)) ? entry : realPath(entry)
 }
 
 /** Adds a path that is free of links to the writable ones, with the protections that it would have had from the start. */
@@ -166,7 +175,7 @@ function usualLibraries(home: string): string[] {
   ]
 }
 
-function hiddenPaths({ env, history, home, secretFile }: SandboxFolders, homes: string[]): string[] {
+function hiddenPaths({ env, history, secretFiles }: SandboxFolders, homes: string[]): string[] {
   const movable = [...IN_XDG_FOLDERS.map(([variable]) => variable), 'XDG_STATE_HOME', 'XDG_RUNTIME_DIR']
   const historyFolders = [process.env, env].map((variables) => join(userFolder('data', variables), 'history'))
   const databases = [
@@ -175,10 +184,11 @@ function hiddenPaths({ env, history, home, secretFile }: SandboxFolders, homes: 
   ]
   return [
     ...HIDDEN_IN_SYSTEM,
-    ...(process.platform === 'darwin' ? [join(home, 'Library')] : []),
+    // The keychains are in here, and Seatbelt's profile counts on their being hidden.
+    ...(process.platform === 'darwin' ? homes.map((home) => join(home, 'Library')) : []),
     ...movable.map((variable) => env[variable] ?? '').filter((path) => isAbsolute(path)),
     ...historyFolders,
-    ...(secretFile ? [secretFile] : []),
+    ...secretFiles,
     ...databases
       .flatMap((path) => (path ? [path, join(dirname(path), 'shell.db')] : []))
       .flatMap((path) => ['', '-wal', '-shm', '-journal'].map((ending) => path + ending)),

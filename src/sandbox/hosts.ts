@@ -1,3 +1,6 @@
+import { BlockList, isIP } from 'node:net'
+
+import { attempt } from '../attempt.js'
 import { ArfError } from '../protocol/errors.js'
 
 export interface Host {
@@ -54,6 +57,14 @@ export function isAllowed(name: string, port: number, allowed: readonly Host[]):
     (rule.startsWith('*.') && name.endsWith(rule.slice(1))) ||
     (usual.includes(rule) && usual.includes(name))
   return allowed.some((rule) => matches(rule.name) && (rule.port ?? port) === port)
+}
+
+/** Whether a host is an address in a range such as `10.0.0.0/8`. An IPv4 address counts in its IPv6 form too. */
+export function isInRange(name: string, range: string): boolean {
+  const familyOf = (address: string) => (isIP(address) === 6 ? 'ipv6' : 'ipv4')
+  const [[start = '', bits], list] = [range.split('/'), new BlockList()]
+  attempt(() => list.addSubnet(start, Number(bits), familyOf(start)))
+  return list.check(name, familyOf(name))
 }
 
 export function showHost(name: string, port: number): string {

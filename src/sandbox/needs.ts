@@ -77,7 +77,7 @@ function listed(variables: string[], env: NodeJS.ProcessEnv, home: string): stri
 }
 
 function written(variables: string[], env: NodeJS.ProcessEnv, home: string): string[] {
-  const paths = variables.flatMap((name) => env[name]?.split(delimiter) ?? [])
+  const paths = variables.flatMap((name) => env[name]?.split(delimiter).filter(Boolean) ?? [])
   // R fills in specifiers such as `%v`, so the folder above the first one is what is needed.
   return paths.map((path) => expandHome(path, home).replace(/\/[^/]*%.*/, ''))
 }

@@ -5,7 +5,7 @@ import { basename, delimiter, dirname, isAbsolute, join } from 'node:path'
 import { attempt } from '../attempt.js'
 import { userFolder } from '../discovery/folders.js'
 import { type FileRules, findFileRules, isTempName, type SandboxFolders } from './file-rules.js'
-import { readHost } from './hosts.js'
+import { isInRange, readHost } from './hosts.js'
 import { holdsKeys } from './keys.js'
 import { foldersIn, isWithin, realPath } from './paths.js'
 import { isAlwaysProtected } from './protection.js'
@@ -14,13 +14,21 @@ import { isAlwaysProtected } from './protection.js'
 const NO_FILES = ['/dev', '/proc', '/sys', '/run', '/var/run']
 /** The system runs or obeys what is in these, and R can have the right to write there, as root does in a container. */
 const SYSTEM = /^\/(bin|boot|etc|lib\w*|nix|opt|sbin|snap|usr|var(?!\/tmp(\/|$)))(\/|$)/
-/** Link-local addresses and their like, where a cloud's machine gets its keys. */
-const METADATA_HOST = /^(169\.254\.[\d.]+|::ffff:a9fe:.*|fe80:.*|fd00:ec2:.*|metadata(\.google\.internal|\.goog)?)$/
+/** Where a cloud's machine gets its keys: a link-local address, or one of Alibaba's, Azure's, Oracle's, Amazon's or Google's. */
+const METADATA_RANGES = [
+  ['169.254.0.0/16', 'fe80::/10'],
+  ['100.100.100.200/32', '168.63.129.16/32', '192.0.0.192/32', 'fd00:ec2::/32', 'fd20:ce::254/128'],
+].flat()
+const METADATA_NAME = /^(metadata(\.google\.internal|\.goog|\.tencentyun\.com)?|instance-data(\..*\.internal)?)$/
 
 /** Only one port of one host. All of loopback's ports would also need another network namespace. */
 export function mayOfferHost(target: string): boolean {
   const { name, port } = readHost(target) ?? {}
-  return name !== undefined && port !== undefined && !name.includes('*') && !METADATA_HOST.test(name)
+  return name !== undefined && port !== undefined && !name.includes('*') && !isMetadataHost(name)
+}
+
+function isMetadataHost(name: string): boolean {
+  return METADATA_NAME.test(name) || METADATA_RANGES.some((range) => isInRange(name, range))
 }
 
 export function mayOfferRead(path: string, place: SandboxFolders, rules: FileRules): boolean {

@@ -44,6 +44,8 @@ export interface Bounds {
   rules: Pick<FileRules, 'write' | 'hidden' | 'homes' | 'protected' | 'tempParents'>
   /** Advice names the API's options, and not the command's flags. */
   isFromApi?: boolean
+  /** The network was turned off, and the flag for that doesn't go with `--allow-net`. */
+  isOffline?: boolean
 }
 
 /** Each of these holds the files of many programs, and their secrets. */
@@ -101,8 +103,9 @@ export function explain(refusal: Refusal, bounds: Bounds): Explanation | undefin
 }
 
 /** `cause` is a clause, and may go on to a remedy. */
-export function cannotConfine(cause: string): string {
-  return `R can't be confined, as ${cause}. To run R with all of your rights instead, start arf with --no-sandbox`
+export function cannotConfine(cause: string, { isFromApi }: Pick<Bounds, 'isFromApi'>): string {
+  const remedy = isFromApi ? 'start the session with sandbox: false' : 'start arf with --no-sandbox'
+  return `R can't be confined, as ${cause}. To run R with all of your rights instead, ${remedy}`
 }
 
 /**
@@ -163,9 +166,9 @@ function allowing(what: string, allowance: Allowance, bounds: Bounds): Explanati
   return { text: `The sandbox ${what}. To allow it, ${startWith(allowance, bounds)}.`, allowance }
 }
 
-function startWith({ kind, target }: Allowance, { isFromApi }: Bounds): string {
+function startWith({ kind, target }: Allowance, { isFromApi, isOffline }: Bounds): string {
   if (isFromApi) return `start the session with sandbox: { ${kind}: [${JSON.stringify(target)}] }`
-  return `start arf with --allow-${kind} ${quote(target)}`
+  return `start arf with --allow-${kind} ${quote(target)}${kind === 'net' && isOffline ? ' in place of --no-net' : ''}`
 }
 
 function onlyUnconfined({ isFromApi }: Bounds): string {

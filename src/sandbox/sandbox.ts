@@ -112,11 +112,11 @@ export class Sandbox {
   readonly #bounds: Bounds
   /** The variables that an unconfined R would have, without those of a project's `.Renviron`. */
   readonly #usersEnv: NodeJS.ProcessEnv
-  /** The same over the site's settings, in which a company may name its proxy. */
+  /** The same with the settings of R's own `etc/Renviron`, in which a company may name its proxy too. */
   readonly #proxyEnv: NodeJS.ProcessEnv
   readonly #variables: RenvironSetting[]
   readonly #settings: RenvironSetting[]
-  readonly #siteSettings: RenvironSetting[]
+  readonly #siteSettings: RenvironSetting[] | undefined
   readonly #withheld: string[]
   readonly #standIns: Record<string, string>
   /** The folder that lasts from one session in this project to the next, if it could be made. */
@@ -124,7 +124,8 @@ export class Sandbox {
   #proxy: ProxyPort | undefined
 
   static async open(options: Required<SandboxOptions>, target: SandboxTarget): Promise<Sandbox> {
-    if (process.platform === 'win32') throw new ArfError('STARTUP_FAILED', cannotConfine('Windows has no sandbox'))
+    if (process.platform === 'win32')
+      throw new ArfError('STARTUP_FAILED', cannotConfine('Windows has no sandbox', target))
     const sandbox = new Sandbox(options, target)
     const onRefusal = (host: string) => sandbox.tell({ kind: 'Connect', subject: host })
     const onFailure = (sentence: string) => sandbox.tell({ kind: 'Unreachable', subject: sentence })
@@ -147,45 +148,52 @@ export class Sandbox {
 
     const { path: renviron, settings, isTrusted } = readRenviron(env, cwd, home)
     const variables = Object.entries(env).flatMap(([name, value]) => (value === undefined ? [] : [{ name, value }]))
-    const secrets = findSecrets([...variables, ...settings])
+    const site = readSiteRenviron(env, rHome, cwd, home)
+    const inFiles = [...site.settings, ...settings]
+    const secrets = findSecrets([...variables, ...inFiles])
     const isSecret = (setting: RenvironSetting) => secrets.has(setting)
     const isReplaced = ({ name }: RenvironSetting) =>
       REPLACED.test(name) || (options.isolate && name === 'HOME') || (this.#hosts && PROXY_VARIABLE.test(name))
     const isOwn = (setting: RenvironSetting) =>
       target.chosenVariables?.includes(setting.name) || (!isTrusted && settings.includes(setting))
     const isNeedless = (setting: RenvironSetting) =>
-      options.isolate && !isNeededVariable(setting.name) && !isOwn(setting)
+      options.isolate && !isNeededVariable(setting.name) && !isOwn(setting) && !site.settings.includes(setting)
     const isWithheld = (setting: RenvironSetting) =>
       (isSecret(setting) || isNeedless(setting)) && !options.env.includes(setting.name)
     const isKept = (setting: RenvironSetting) => !isReplaced(setting) && !isWithheld(setting)
-    this.#siteSettings = readSiteRenviron(env, rHome, cwd, home)
     const movesRenv = ({ name }: RenvironSetting) => RENV_VARIABLE.test(name)
-    const siteEnv = applySettings(env, this.#siteSettings.filter(movesRenv))
+    const siteEnv = applySettings(env, [...site.defaults.filter(movesRenv), ...site.settings])
     const projectEnv = applySettings(siteEnv, settings)
     this.#usersEnv = isTrusted ? projectEnv : siteEnv
-    this.#proxyEnv = applySettings(env, [...this.#siteSettings, ...(isTrusted ? settings : [])])
+    this.#proxyEnv = applySettings(env, [...site.defaults, ...(isTrusted ? inFiles : site.settings)])
     // R gets the settings in a file that other sessions can read, so an allowed secret goes in its environment instead.
-    const allowedSecrets = settings.filter((setting) => isKept(setting) && isSecret(setting))
+    const allowedSecrets = inFiles.filter((setting) => isKept(setting) && isSecret(setting))
     this.#variables = [
       ...variables.filter(isKept),
       ...allowedSecrets.map(({ name }) => ({ name, value: projectEnv[name] ?? '' })),
     ]
-    const withheld = [...variables, ...settings].filter((setting) => !isReplaced(setting) && isWithheld(setting))
+    const withheld = [...variables, ...inFiles].filter((setting) => !isReplaced(setting) && isWithheld(setting))
     this.#withheld = [...new Set(withheld.map(({ name }) => name))].sort()
     this.#standIns = standInsFor(this.#withheld)
-    this.#settings = settings.filter(
-      (setting) => isKept(setting) && !isSecret(setting) && !Object.hasOwn(this.#standIns, setting.name),
-    )
+    const isCopied = (setting: RenvironSetting) =>
+      isKept(setting) && !isSecret(setting) && !Object.hasOwn(this.#standIns, setting.name)
+    this.#settings = settings.filter(isCopied)
+    // A later file can't unset a variable, and the site's `R_LIBS` would leave out the sandbox's library.
+    const isSiteUsable = site.settings.every((setting) => isCopied(setting) && setting.name !== 'R_LIBS')
+    this.#siteSettings = isSiteUsable ? undefined : site.settings.filter(isCopied)
 
     // renv reads a project's `.Renviron` again for itself, and would go back to the folders that it names.
-    const secretFile = (!isTrusted && settings.some(movesRenv)) || settings.some(isWithheld) ? renviron : undefined
-    const place = { cwd, home, rHome, history, restore, env: this.#usersEnv, projectEnv, secretFile }
+    const secretFiles = [
+      ...((!isTrusted && settings.some(movesRenv)) || settings.some(isWithheld) ? [renviron] : []),
+      ...(site.settings.some(isWithheld) ? [site.path] : []),
+    ]
+    const place = { cwd, home, rHome, history, restore, env: this.#usersEnv, projectEnv, secretFiles }
     const files = ownersFiles.flatMap((path) => (path ? [resolve(path)] : []))
     this.#place = { ...place, ownersFiles: files }
     this.#rules = findFileRules(this.#place, { ...options, isolate: this.#readsOnlyListed })
     this.outputFolder = outputFolder
     this.#rules.read.push(realPath(resolve(outputFolder)))
-    this.#bounds = { cwd, rules: this.#rules, isFromApi: target.isFromApi }
+    this.#bounds = { cwd, rules: this.#rules, isFromApi: target.isFromApi, isOffline: options.net === false }
     // An isolated R leaves nothing outside its folder, since the same path may go to another user.
     const leavesNothing = options.isolate && !target.pool
     this.#store = this.#session?.store ?? (leavesNothing ? undefined : makeStore(cwd, target))
@@ -333,11 +341,16 @@ export class Sandbox {
   tell(refusal: Refusal): void {
     const explanation = explain(refusal, this.#bounds)
     if (explanation?.allowance) explanation.allowance.subject = refusal.subject
-    // renv tries to read this file at each start, and names it in a warning. R has its settings already.
-    if (explanation && refusal.kind === 'Read' && refusal.subject === this.#place.secretFile) delete explanation.name
+    // renv tries to read such a file at each start, and names it in a warning. R has its settings already.
+    if (refusal.kind === 'Read' && this.#place.secretFiles.includes(refusal.subject)) delete explanation?.name
     const all = [...this.listeners]
     const source = all.find(({ pid }) => pid !== undefined && pid === refusal.session)
     if (explanation) for (const listener of source ? [source] : all) listener.onRefusal(explanation)
+  }
+
+  /** `cause` is the guard's reason for not starting R. */
+  explainFailure(cause: string): string {
+    return cannotConfine(cause, this.#bounds)
   }
 
   /** A variable that is missing causes no failed call to learn from, so the code is searched for its name. */

@@ -3,11 +3,11 @@ import { lookup } from 'node:dns/promises'
 import { once } from 'node:events'
 import { readFileSync } from 'node:fs'
 import { type ClientRequest, type IncomingMessage, request, type RequestOptions } from 'node:http'
-import { BlockList, connect, isIP } from 'node:net'
+import { connect, isIP } from 'node:net'
 import type { Duplex } from 'node:stream'
 
 import { attempt } from '../attempt.js'
-import { showHost } from './hosts.js'
+import { isInRange, showHost } from './hosts.js'
 
 /** The schemes that curl knows, and so R. With `a` or `h` the proxy looks up the host's name. */
 const SOCKS: Record<string, { type: 4 | 5; looksUp: boolean } | undefined> = {
@@ -154,9 +154,6 @@ function findUpstream(forScheme: 'http' | 'https', name: string, env: NodeJS.Pro
 
 /** A rule is `*`, a domain with its subdomains, an address, or a range such as `10.0.0.0/8`. */
 function exempts(rule: string, name: string): boolean {
-  const [domain = '', bits] = rule.split('/')
-  if (bits === undefined) return rule === '*' || `.${name}`.endsWith(`.${domain.replace(/^\./, '')}`)
-  const [range, family] = [new BlockList(), isIP(name) === 6 ? 'ipv6' : 'ipv4'] as const
-  attempt(() => range.addSubnet(domain, Number(bits), family))
-  return range.check(name, family)
+  if (rule.includes('/')) return isInRange(name, rule)
+  return rule === '*' || `.${name}`.endsWith(`.${rule.replace(/^\./, '')}`)
 }

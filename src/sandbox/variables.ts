@@ -60,10 +60,15 @@ export function readRenviron(
   return { path, settings: mayRead ? readSettings(path) : [], isTrusted: !isOfProject }
 }
 
-/** Reads the files that R reads before the user's. */
-export function readSiteRenviron(env: NodeJS.ProcessEnv, rHome: string, cwd: string, home: string): RenvironSetting[] {
-  const site = env.R_ENVIRON ? resolve(cwd, expandHome(env.R_ENVIRON, home)) : join(rHome, 'etc/Renviron.site')
-  return [join(rHome, 'etc/Renviron'), site].flatMap(readSettings)
+/** Reads the site's file, which R reads before the user's. `defaults` are those of R's own file, which comes first of all. */
+export function readSiteRenviron(
+  env: NodeJS.ProcessEnv,
+  rHome: string,
+  cwd: string,
+  home: string,
+): { path: string; settings: RenvironSetting[]; defaults: RenvironSetting[] } {
+  const path = env.R_ENVIRON ? resolve(cwd, expandHome(env.R_ENVIRON, home)) : join(rHome, 'etc/Renviron.site')
+  return { path, settings: readSettings(path), defaults: readSettings(join(rHome, 'etc/Renviron')) }
 }
 
 function readSettings(path: string): RenvironSetting[] {

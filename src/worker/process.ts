@@ -4,7 +4,6 @@ import { deferred } from '../deferred.js'
 import { ArfError } from '../protocol/errors.js'
 import type { Usage } from '../protocol/results.js'
 import type { Release } from '../ref-count.js'
-import { cannotConfine } from '../sandbox/refusals.js'
 import type { ExitStatus } from '../subprocess/supervision.js'
 import { Channel, type ChannelListener } from './channel.js'
 import type { Compartment } from './compartment.js'
@@ -171,7 +170,7 @@ export class WorkerProcess {
       this.#killing?.cause ?? (wasKnown ? describeStatus(status) : 'The copy of R ended before it was ready')
     const exit = { status, cause, isCrash: !this.isQuitting, wasKilled: this.isKilled, areAllEventsRead }
     const { sandbox } = this.family.launch
-    const spawnFailure = startup?.message && (sandbox ? cannotConfine(startup.message) : startup.message)
+    const spawnFailure = startup?.message && (sandbox?.explainFailure(startup.message) ?? startup.message)
     const explanation = spawnFailure ?? (startup?.output ? `${cause}:\n${startup.output.trim()}` : cause)
     this.#listener.onExit(exit, new ArfError('STARTUP_FAILED', `R failed to start: ${explanation}`))
     void Promise.all([this.#folder.release(), this.#releaseFamily()]).then(() => this.#gone.resolve(exit))
