@@ -99,6 +99,13 @@ test("restore() and snapshot() keep to the project's settings, and leave a scrip
     /Lockfile written/,
   )
   t.regex(readFileSync(scratch.path('work/renv.lock'), 'utf8'), /"extra"/)
+
+  // The manual gives this as the way to keep the lockfile from confined code.
+  await scratch.shell('mv renv.lock renv/; echo RENV_PATHS_LOCKFILE=renv/renv.lock >> .Renviron')
+  const locked = await startMcp(t, scratch)
+  t.regex(await locked('renv::restore(prompt = FALSE)'), /already synchronized/)
+  const { text } = await runToEnd(locked.run, 'renv::snapshot(prompt = FALSE, force = TRUE)')
+  t.regex(text, /sandbox refused to change \S+renv\/renv.lock/)
 })
 
 test('init() does all but write what an unconfined R runs, and says how to finish', async (t) => {
