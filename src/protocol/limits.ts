@@ -22,6 +22,9 @@ export const limits = {
   checkpoints: 64,
   /** How many of the last requests have an automatic checkpoint. */
   undoSteps: 8,
+  /** The most that is kept of the code and data that made a workspace, and of one value that a client sent. */
+  lineageBytes: 32 * MiB,
+  lineageValueBytes: 4 * MiB,
   /** How long a fork gets to wake, which includes drawing its open plot again. */
   wakeMs: 60_000,
   /** How long an R that is being replaced gets to close the files and pipes that it was writing. */

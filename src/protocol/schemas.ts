@@ -7,8 +7,11 @@ import * as z from 'zod'
 export const schemas = {
   array: z.array,
   boolean: z.boolean,
+  discriminatedUnion: z.discriminatedUnion,
   enum: z.enum,
   int: z.int,
+  lazy: z.lazy,
+  literal: z.literal,
   number: z.number,
   object: z.object,
   string: z.string,

@@ -5,6 +5,7 @@ import { basename, join } from 'node:path'
 import { field, numbers, type RObject, stringField } from '../data/r-object.js'
 import type { Plot, Widget } from '../protocol/results.js'
 import type { PromptState } from './listeners.js'
+import type { Statements } from './messages.js'
 
 export function readPlot(image: RObject, tempFolder: string): Plot {
   const number = (name: string) => numbers(field(image, name))[0]
@@ -32,4 +33,13 @@ export function readWidget(widget: RObject, tempFolder: string): Widget {
 
 function inFolder(folder: string, name: string): string {
   return join(folder, basename(name).replace(/^\.+/, ''))
+}
+
+/** These numbers end up in a script's code, so nothing else may pass for one. */
+export function readStatements({ begun, completed, seeds }: Statements): Statements {
+  return {
+    begun: begun >>> 0,
+    completed: completed >>> 0,
+    seeds: seeds.map(({ statement, seed }) => ({ statement: statement >>> 0, seed: seed >>> 0 })),
+  }
 }

@@ -3,7 +3,7 @@ import type { RObject } from '../data/r-object.js'
 import type { Plot, TextOutput, Widget } from '../protocol/results.js'
 import type { Explanation } from '../sandbox/refusals.js'
 import type { ExitStatus } from '../subprocess/supervision.js'
-import type { Outcome } from './messages.js'
+import type { Outcome, Statements } from './messages.js'
 import type { Sleeper } from './sleeper.js'
 
 export type Stream = TextOutput['type']
@@ -72,7 +72,15 @@ export type Fork = { sleeper: Sleeper } | { obstacle: string }
 
 export type RequestEnding =
   /** `value` is the result of a prompt query. Any other value comes through `onData`. `Event::Done` explains `hasFailedValue`. */
-  | { outcome: Outcome; cwd: string | null; report: RObject; value?: RObject; fork?: Fork; hasFailedValue?: boolean }
+  | {
+      outcome: Outcome
+      cwd: string | null
+      report: RObject
+      value?: RObject
+      fork?: Fork
+      hasFailedValue?: boolean
+      statements?: Statements
+    }
   | { outcome: 'exited'; exit: Exit }
   /** R had not begun the request, and never will. */
   | { outcome: 'withdrawn' }

@@ -38,6 +38,19 @@ export type Urgent =
 
 export type Outcome = 'success' | 'error' | 'incomplete' | 'syntaxError' | 'interrupted'
 
+/** How far R got with the top-level statements of a request's code. */
+export interface Statements {
+  begun: number
+  completed: number
+  seeds: ChosenSeed[]
+}
+
+/** R was in the state that `set.seed(seed)` gives, before the statement with this index. */
+export interface ChosenSeed {
+  statement: number
+  seed: number
+}
+
 export type WorkerEvent =
   | { type: 'tempVariables'; variables: NodeJS.ProcessEnv }
   | { type: 'ready' | 'begun' | 'plot' | 'keptPlot' | 'page' | 'promptState' | 'widget' | 'history' | 'quitting' }
@@ -49,7 +62,7 @@ export type WorkerEvent =
   | { type: 'drawing'; page: number }
   | { type: 'prompt'; text: string; isCode: boolean; outcome: Outcome }
   | { type: 'overCap' | 'callbacks' }
-  | { type: 'done'; outcome: Outcome; cwd: string | null; hasFailedValue: boolean }
+  | { type: 'done'; outcome: Outcome; cwd: string | null; hasFailedValue: boolean; statements: Statements }
 
 export interface RIdentity {
   version: string

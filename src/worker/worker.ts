@@ -5,7 +5,7 @@ import { deferred } from '../deferred.js'
 import type { Link } from '../native/binding.js'
 import type { Usage } from '../protocol/results.js'
 import type { Explanation } from '../sandbox/refusals.js'
-import { readPlot, readPromptState, readWidget } from './attachments.js'
+import { readPlot, readPromptState, readStatements, readWidget } from './attachments.js'
 import { Backpressure } from './backpressure.js'
 import type { Channel } from './channel.js'
 import type {
@@ -354,7 +354,9 @@ export class Worker {
         this.cwd = typeof event.cwd === 'string' ? event.cwd : undefined
         this.#catchUpOnLimits()
         const { outcome, hasFailedValue } = event
-        if (!this.#process.isKilled) this.#endRequest({ outcome, cwd: this.cwd ?? null, report, hasFailedValue })
+        const statements = readStatements(event.statements)
+        if (!this.#process.isKilled)
+          this.#endRequest({ outcome, cwd: this.cwd ?? null, report, hasFailedValue, statements })
       }
     }
   }

@@ -40,6 +40,7 @@ export async function branchApart(
     held.push(folder.retain())
 
     const source: Source = {
+      lineage: checkpoint.lineage,
       origin: () => (sleeper ? { sleeper, folder, family } : { launch, folder }),
       async setUp(worker, seed) {
         const lost = await checkpoint.setUp(worker, seed)

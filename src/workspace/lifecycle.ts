@@ -11,6 +11,7 @@ import type { Worker } from '../worker/worker.js'
 import type { Checkpoint, Source } from './checkpoints/checkpoint.js'
 import type { Loss } from './effect.js'
 import { notRunError } from './failures.js'
+import { Lineage } from './lineage/lineage.js'
 import type { TextOptions } from './output/clean-text.js'
 import { callHelper, callWorker } from './worker-call.js'
 
@@ -63,6 +64,8 @@ export type Availability = 'free' | 'replaceable' | 'died' | 'wait'
 export class WorkerLifecycle {
   /** What did not survive in the checkpoint or image that the worker started from. */
   lostAtStart: string[] = []
+  /** What made the current worker's workspace. A worker that takes its place brings its own. */
+  lineage = Lineage.empty
   readonly #options: LifecycleOptions
   #state: State
   #ready = deferReady()
@@ -159,6 +162,7 @@ export class WorkerLifecycle {
       throw error
     }
 
+    this.lineage = checkpoint.lineage
     this.#enter({ name: 'serving', worker: successor, shutdown: this.#state.shutdown })
     return [...lost, ...(await retire(worker))]
   }
@@ -241,6 +245,8 @@ export class WorkerLifecycle {
 
   async #start({ source, seed }: InitialState): Promise<void> {
     const { worker } = this
+    this.lineage = source?.lineage ?? Lineage.empty
+    if (seed !== undefined) this.lineage = this.lineage.add({ kind: 'seed', seed })
     // Whoever waits for an R that is being restarted is answered when the new R is ready.
     const isWanted = () => this.worker === worker && this.#state.shutdown?.workspace !== 'replaced'
     try {

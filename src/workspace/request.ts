@@ -5,10 +5,11 @@ import { ArfError, withData } from '../protocol/errors.js'
 import { limits } from '../protocol/limits.js'
 import type { Author, Details } from '../protocol/results.js'
 import type { RequestEnding, RequestListener } from '../worker/listeners.js'
-import type { EncodedOperation, Outcome, RequestSettings } from '../worker/messages.js'
+import type { EncodedOperation, Outcome, RequestSettings, Statements } from '../worker/messages.js'
 import { Cancellation, type StopReason } from './cancellation.js'
 import { detailsWithEffect, errorWithEffect, type WorkspaceEffect } from './effect.js'
 import { exitedError, interruptedError, isCutShortError, NOT_STARTED, type Progress, timeoutError } from './failures.js'
+import type { Action } from './lineage/entry.js'
 import type { Operation, ProcedureContext } from './operations/operation.js'
 import { Collector, type OutputLimits } from './output/collector.js'
 import { type RequestOptions, toSettings } from './request-options.js'
@@ -34,6 +35,7 @@ export interface Completion {
   isCutShort: boolean
   durationMs: number
   cwd: string | null
+  statements?: Statements
 }
 
 /** What a request needs from its scheduler. */
@@ -109,6 +111,11 @@ export class Request<Value> implements RequestListener {
 
   get author(): Author {
     return this.options.author ?? { by: 'client' }
+  }
+
+  /** What the request asks for, as the workspace's lineage keeps it. */
+  get action(): Action | undefined {
+    return this.operation.toAction?.(this.#params, this.encoded)
   }
 
   /** An R error is a reply. The promise rejects if the request was refused or cut short. */
@@ -240,14 +247,13 @@ export class Request<Value> implements RequestListener {
 
   onEnd(ending: RequestEnding): void {
     const outcome = this.phase === 'begun' ? outcomeOf(ending) : 'notRun'
-    const cwd = 'cwd' in ending ? ending.cwd : null
     let result: Result<Value>
     try {
       result = { reply: this.#toReply(ending) }
     } catch (error) {
       result = { error }
     }
-    this.#complete(outcome, result, cwd)
+    this.#complete(outcome, result, 'cwd' in ending ? ending : undefined)
   }
 
   async #perform(perform: (context: ProcedureContext, params: unknown) => Promise<Value>, context: ProcedureContext) {
@@ -297,12 +303,16 @@ export class Request<Value> implements RequestListener {
     return this.options.inBrowser ? { ...details, in_browser: true } : details
   }
 
-  #complete(outcome: Completion['outcome'], result: Result<Value>, cwd: string | null = null): Completion {
+  #complete(
+    outcome: Completion['outcome'],
+    result: Result<Value>,
+    { cwd, statements }: Pick<Completion, 'cwd' | 'statements'> = { cwd: null },
+  ): Completion {
     const previous = this.#phase
     const failure =
       'error' in result ? String((result.error as Error | undefined)?.message) : result.reply.details.error
     const isCutShort = 'error' in result && isCutShortError(result.error)
-    const completion = { outcome, failure, isCutShort, durationMs: this.#durationMs, cwd }
+    const completion = { outcome, failure, isCutShort, durationMs: this.#durationMs, cwd, statements }
     this.#cancellation.stopTimer()
     this.#enter({ name: 'completed', result, completion })
     if ('complete' in previous) previous.complete(completion)

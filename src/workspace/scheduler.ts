@@ -11,6 +11,7 @@ import { idleCheckpoint } from './operations/checkpoint.js'
 import type { OutputLimits } from './output/collector.js'
 import { Queue } from './queue.js'
 import type { CommandRecorder } from './recorder.js'
+import { toEntry } from './request-entry.js'
 import { type Completion, Request, type RequestHost } from './request.js'
 import type { WrittenFiles } from './written-files.js'
 
@@ -230,7 +231,11 @@ export class Scheduler implements RequestHost {
       completion = request.skip(error)
     }
     const record = request.phase === 'preparing' ? recorder.begin(request) : undefined
-    completion ??= await request.start({ checkpoints, worker: this.#lifecycle.worker }, 'topLevel')
+    const { worker } = this.#lifecycle
+    const folder = worker.cwd ?? worker.launch.cwd
+    completion ??= await request.start({ checkpoints, worker }, 'topLevel')
+    const entry = toEntry(request, completion, folder)
+    if (entry) timeline.note(entry)
     if (output.changes || timeline.files.isRecording) await this.#reportFiles(request, completion, isJournaled)
     const recording = record?.(completion)
 

@@ -17,6 +17,7 @@ import { type Checkpoint, savedImage, type Source } from './checkpoints/checkpoi
 import { Checkpoints } from './checkpoints/checkpoints.js'
 import { Generation } from './generation.js'
 import { type InitialState, WorkerLifecycle } from './lifecycle.js'
+import type { Lineage } from './lineage/lineage.js'
 import { drawKeptPlot } from './operations/draw-kept-plot.js'
 import type { Operation } from './operations/operation.js'
 import type { TextOptions } from './output/clean-text.js'
@@ -47,6 +48,8 @@ export interface WorkspaceOptions extends TextOptions, Pick<SchedulerParts, 'onR
   recover?: boolean
   /** The absolute path of an image to start from. */
   restore?: string
+  /** What made the workspace in that image, if it is known. */
+  restoredLineage?: Lineage
   /** The transcript of a workspace that has ended, which the new workspace continues. */
   earlierTranscript?: TranscriptLog
   /** The property test of the scheduler gives a scripted worker here. */
@@ -80,7 +83,7 @@ export class Workspace {
     this.#releaseSandbox = launch.sandbox?.refCount.retain()
     try {
       assertMemoryCap(launch.maxMemory)
-      initial ??= restore === undefined ? {} : { source: savedImage(restore, launch) }
+      initial ??= restore === undefined ? {} : { source: savedImage(restore, launch, options.restoredLineage) }
       this.#lifecycle = new WorkerLifecycle(launch, initial, {
         startWorker: (origin) => this.#usage.add(new workerClass(origin, this.#idleListener(), onChange)),
         text: options,
@@ -123,6 +126,11 @@ export class Workspace {
   /** What did not survive in the checkpoint or image that this workspace began from. */
   get lost(): string[] {
     return this.#lifecycle.lostAtStart
+  }
+
+  /** All that made the workspace, up to the last request that has ended. */
+  get lineage(): Lineage {
+    return this.#lifecycle.lineage
   }
 
   get hasUndo(): boolean {

@@ -48,7 +48,8 @@ begin_branch <- function() {
 }
 
 start_new_streams <- function(seed) {
-  # Without a seed yet, R will make one from the time and the process.
+  # Without a seed yet, `offer_seed()` will choose a new one.
+  offered <<- NULL
   if (exists(".Random.seed", globalenv(), inherits = FALSE)) {
     set.seed(seed)
   }

@@ -40,6 +40,7 @@ mod repl;
 mod request;
 mod routines;
 mod script;
+mod seed;
 mod startup;
 mod transfer;
 

@@ -225,7 +225,23 @@ pub enum Event {
         cwd: Option<String>,
         /// The value of some expression was one by which R's functions report a failure.
         has_failed_value: bool,
+        statements: Statements,
     },
+}
+
+/// How far R got with the top-level expressions of a request's code.
+#[derive(Serialize)]
+pub struct Statements {
+    pub begun: u32,
+    pub completed: u32,
+    pub seeds: Vec<ChosenSeed>,
+}
+
+/// R was in the state that `set.seed(seed)` gives, before the statement with this index.
+#[derive(Serialize)]
+pub struct ChosenSeed {
+    pub statement: u32,
+    pub seed: u32,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]

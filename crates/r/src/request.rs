@@ -7,9 +7,9 @@ use std::cell::{Cell, RefCell};
 
 use crate::connection::{self, Announcement};
 use crate::libr::{self, Object, Parsed, helpers};
-use crate::messages::{EvalMode, Event, Kind, Message, Operation, Outcome, Request};
+use crate::messages::{EvalMode, Event, Kind, Message, Operation, Outcome, Request, Statements};
 use crate::mode::{self, Mode};
-use crate::{input, memory_cap, notices, platform, plots, prompt, script, transfer};
+use crate::{input, memory_cap, notices, platform, plots, prompt, script, seed, transfer};
 
 #[derive(PartialEq)]
 pub enum Next {
@@ -39,6 +39,9 @@ struct Progress {
     expressions: Option<Object>,
     /// How many of the expressions have begun.
     begun: u32,
+    /// How many of them have ended with no error and no interrupt.
+    completed: u32,
+    may_look_for_seed: bool,
     /// The expression that has just been evaluated and whether its value was visible, while R's main loop runs its next
     /// iteration.
     finished_task: Option<(Object, bool)>,
@@ -108,6 +111,8 @@ pub fn begin() {
         phase: if is_wanted { Phase::Arrived } else { Phase::Ended(Outcome::Interrupted) },
         expressions: None,
         begun: 0,
+        completed: 0,
+        may_look_for_seed: seed::may_look_for_seed(&text),
         finished_task: None,
         traceback_before: libr::traceback().keep(),
         is_above_sink: false,
@@ -177,7 +182,7 @@ pub fn advance_in_fork() {
 
 /// May jump.
 fn run_expression(expression: Object, index: usize) {
-    let Progress { request, expressions, .. } = current();
+    let Progress { request, expressions, may_look_for_seed, .. } = current();
     let is_last = expressions.is_some_and(|all| index + 1 == all.length());
     update(|progress| progress.begun = index as u32 + 1);
     if request.operation == Operation::Script {
@@ -189,7 +194,12 @@ fn run_expression(expression: Object, index: usize) {
         if request.details.is_some() && libr::is_loop(expression) {
             libr::set_place_in_source(expressions.map(|all| (all, index)));
         }
+        seed::offer(index as u32, may_look_for_seed.then_some(expression));
         evaluate(expression, is_last, request);
+    }
+    // Code that was waiting in `system()` carries on after an interrupt as if all were well.
+    if platform::is_forked() || !is_interrupted() {
+        update(|progress| progress.completed = index as u32 + 1);
     }
     enter(Phase::Before(index + 1));
 }
@@ -306,6 +316,9 @@ fn evaluate(expression: Object, is_last: bool, Request { operation, eval_mode, .
 fn run_helper(request: Request) -> Next {
     prepare(request, Phase::Running);
     memory_cap::prepare_to_evaluate();
+    if request.details.is_some() {
+        seed::offer(0, None);
+    }
     let (value, _) = libr::evaluate(helpers::call_unprotected(c"run_helper", &[transfer::receive_object().into()]));
     send_value(value);
     end_expression();
@@ -336,6 +349,7 @@ fn make_checkpoint(request: Request) {
 }
 
 fn end_expression() {
+    seed::withdraw();
     libr::set_place_in_source(None);
     connection::current().output.end_expression();
     if current().is_above_sink {
@@ -425,10 +439,11 @@ fn finish(mut outcome: Outcome) {
     if request.operation != Operation::Checkpoint {
         platform::prefault::plan_survey();
     }
-    let Progress { has_failed_value, .. } = current();
+    let Progress { has_failed_value, begun, completed, .. } = current();
     forget();
     let cwd = std::env::current_dir().ok().map(|path| path.to_string_lossy().into_owned());
-    connection.output.send(&Event::Done { outcome, cwd, has_failed_value });
+    let statements = Statements { begun, completed, seeds: seed::take_chosen() };
+    connection.output.send(&Event::Done { outcome, cwd, has_failed_value, statements });
 }
 
 fn forget() {

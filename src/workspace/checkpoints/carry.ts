@@ -1,5 +1,6 @@
 // An undo takes back a model's steps, and not what the host did between them. So the host's variables are read from the
 // checkpoints that came after its calls, and are put into the workspace once that has gone back.
+import type { Lineage } from '../lineage/lineage.js'
 import { callHelper } from '../worker-call.js'
 import { noCheckpoint } from './checkpoint.js'
 import type { Timeline } from './timeline.js'
@@ -7,7 +8,7 @@ import { packVariables, type PackedVariables, unpackVariables } from './variable
 
 export interface Carried {
   packages: string[]
-  variables: PackedVariables[]
+  variables: (PackedVariables & { lineage: Lineage })[]
 }
 
 /** Reads what the host has changed during the last `back` steps. It throws if an undo would lose that. */
@@ -27,7 +28,7 @@ export async function pickUpHostChanges(timeline: Timeline, back: number): Promi
     // An older one still works after the undo, as when the host has only run a query on a connection.
     const irreplaceable = packed.withPointers.filter((name) => !variables.get(name)?.existed)
     if (irreplaceable.length > 0) throw wouldLose(`${quote(irreplaceable)}, with an external pointer or a connection`)
-    carried.variables.push(packed)
+    carried.variables.push({ ...packed, lineage: source.lineage })
   }
   return carried
 }
@@ -37,13 +38,21 @@ export async function putDownHostChanges(timeline: Timeline, { packages, variabl
   const { worker, steps } = timeline
   const lost: string[] = []
   for (const name of packages)
-    await callHelper(worker, 'attach_package', { name }).catch(({ message }: Error) =>
-      lost.push(`the package ${name}, which the application had attached (${message})`),
+    await callHelper(worker, 'attach_package', { name }).then(
+      () =>
+        timeline.note({
+          kind: 'code',
+          code: `library(${JSON.stringify(name)})`,
+          at: Date.now(),
+          folder: worker.cwd ?? worker.launch.cwd,
+        }),
+      ({ message }: Error) => lost.push(`the package ${name}, which the application had attached (${message})`),
     )
   for (const packed of variables) {
     if (packed.withPointers.length > 0) lost.push(`the application's changes to ${quote(packed.withPointers)}`)
-    await unpackVariables(worker, packed).catch(({ message }: Error) =>
-      lost.push(`the application's changes to ${quote(packed.names)} (${message})`),
+    await unpackVariables(worker, packed).then(
+      () => timeline.noteCopy(packed.names, packed.lineage),
+      ({ message }: Error) => lost.push(`the application's changes to ${quote(packed.names)} (${message})`),
     )
   }
   // The workspace is no longer as its checkpoint has it.

@@ -6,11 +6,13 @@ import type { RLaunch } from '../../worker/launch.js'
 import type { Origin } from '../../worker/process.js'
 import type { TempFolder } from '../../worker/temp-folder.js'
 import type { Worker } from '../../worker/worker.js'
+import { Lineage } from '../lineage/lineage.js'
 import { callHelper, callWorker } from '../worker-call.js'
 import { checkImage, restoreImage, writeImage } from './image-file.js'
 
 /** How a worker comes to have a workspace that was made earlier. */
 export interface Source {
+  readonly lineage: Lineage
   origin(folder: TempFolder | undefined): Origin
   /** The new worker's first job. `seed` starts a new random stream. It resolves with what was lost. */
   setUp(worker: Worker, seed?: number): Promise<string[]>
@@ -28,8 +30,12 @@ export type Checkpoint = Source & {
   )
 
 /** Makes a fork where that is safe, and otherwise an image. It refuses an image if `isQuick` finds that to be slow. */
-export async function makeCheckpoint(worker: Worker, isQuick?: () => Promise<boolean>): Promise<Checkpoint> {
-  const fork = process.platform === 'linux' ? await tryFork(worker) : { obstacle: 'this system has no safe fork' }
+export async function makeCheckpoint(
+  { worker, lineage }: { worker: Worker; lineage: Lineage },
+  isQuick?: () => Promise<boolean>,
+): Promise<Checkpoint> {
+  const fork =
+    process.platform === 'linux' ? await tryFork(worker, lineage) : { obstacle: 'this system has no safe fork' }
   if (!('obstacle' in fork)) return fork
   if (isQuick && !(await isQuick())) throw noCheckpoint(tooLargeToSave(fork.obstacle))
 
@@ -47,6 +53,7 @@ export async function makeCheckpoint(worker: Worker, isQuick?: () => Promise<boo
   }
   return {
     kind: 'image',
+    lineage,
     path,
     obstacle: fork.obstacle,
     folder,
@@ -66,12 +73,16 @@ export function tooLargeToSave(obstacle: string): string {
 }
 
 /** An image that `save` wrote. It throws if the file is not one, and its checksum is checked while R starts. */
-export function savedImage(path: string, launch: RLaunch): Source {
+export function savedImage(path: string, launch: RLaunch, lineage = Lineage.ofImage): Source {
   const verified = checkImage(path)
-  return { origin: () => ({ launch }), setUp: (fresh, seed) => verified.then(() => restoreImage(fresh, path, seed)) }
+  return {
+    lineage,
+    origin: () => ({ launch }),
+    setUp: (fresh, seed) => verified.then(() => restoreImage(fresh, path, seed)),
+  }
 }
 
-async function tryFork(worker: Worker): Promise<Checkpoint | { obstacle: string }> {
+async function tryFork(worker: Worker, lineage: Lineage): Promise<Checkpoint | { obstacle: string }> {
   const { folder } = worker
   const releaseFolder = folder.keep()
   const { ending, value } = await callWorker(worker, { operation: 'checkpoint', text: '' })
@@ -84,6 +95,7 @@ async function tryFork(worker: Worker): Promise<Checkpoint | { obstacle: string 
   const { sleeper } = fork
   return {
     kind: 'fork',
+    lineage,
     folder,
     pid: sleeper.pid,
     get isAlive() {

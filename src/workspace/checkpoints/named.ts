@@ -23,7 +23,7 @@ export class NamedCheckpoints {
   async add(): Promise<{ id: string; kind: Checkpoint['kind']; reason?: string }> {
     if (this.#byId.size >= limits.checkpoints)
       throw noCheckpoint(`A session keeps at most ${limits.checkpoints} checkpoints. Release one first`)
-    const checkpoint = await makeCheckpoint(this.#timeline.worker)
+    const checkpoint = await makeCheckpoint(this.#timeline)
     const id = randomBytes(4).toString('hex')
     await this.#timeline.beginSet(true)
     this.#byId.set(id, { checkpoint, files: this.#timeline.files.noteMoment() })

@@ -62,7 +62,7 @@ export class Protection {
     if (this.#spare) worker.catchUp()
     const hasSpare = this.#hasSpare
     this.forgetSpare()
-    if (!hasSpare && isAtomic) steps.setCurrent(await makeCheckpoint(worker))
+    if (!hasSpare && isAtomic) steps.setCurrent(await makeCheckpoint(this.#timeline))
     else if (!hasSpare) await this.#checkpointIfQuick()
     if (isAutomatic) steps.watchMemory(() => this.#timeline.worker)
   }
@@ -107,7 +107,7 @@ export class Protection {
     const state = this.#state
     const measured = 'worker' in state && state.worker === worker ? state.name === 'quick' : undefined
     this.#state = { name: this.#hasWarned ? 'unprotected' : 'protected' }
-    return makeCheckpoint(worker, async () => measured ?? isQuickToSave(worker))
+    return makeCheckpoint(this.#timeline, async () => measured ?? isQuickToSave(worker))
   }
 
   /** Has R pay the fork's page faults now, with memory that no checkpoint needs. */

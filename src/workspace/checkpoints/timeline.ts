@@ -3,6 +3,8 @@ import type { Worker } from '../../worker/worker.js'
 import type { Rollback } from '../effect.js'
 import type { Generation } from '../generation.js'
 import type { WorkerLifecycle } from '../lifecycle.js'
+import type { Entry } from '../lineage/entry.js'
+import type { Lineage } from '../lineage/lineage.js'
 import type { Role } from '../request-options.js'
 import { type Checkpoint, noCheckpoint } from './checkpoint.js'
 import { FileHistory, type FileMoment } from './files/file-history.js'
@@ -32,6 +34,20 @@ export class Timeline {
 
   get worker(): Worker {
     return this.#lifecycle.worker
+  }
+
+  get lineage(): Lineage {
+    return this.#lifecycle.lineage
+  }
+
+  /** Call when these variables have been copied in from a workspace with the lineage `source`. */
+  noteCopy(names: string[], source: Lineage): void {
+    this.#lifecycle.lineage = this.lineage.addCopy(names, source)
+  }
+
+  /** Call for each change that is made to the workspace in any other way. */
+  note(entry: Entry): void {
+    this.#lifecycle.lineage = this.lineage.add(entry)
   }
 
   get needsFiles(): boolean {

@@ -1,5 +1,6 @@
 import { vectorOf } from '../../data/r-object.js'
 import { encodeHelper } from '../../worker/helpers.js'
+import { keepData } from '../lineage/entry.js'
 import {
   assertName,
   type Data,
@@ -53,5 +54,11 @@ export const call: PublicOperation<{ name: string; args: Data; refs?: number[] |
       ...returningFields(as, limits),
     }),
   describe: ({ name }) => describeNamed('call', name),
+  toAction: ({ name, args, refs }, encoded) => ({
+    kind: 'call',
+    name,
+    refs: refs ?? [],
+    data: keepData(args, encoded?.argument),
+  }),
   ...returnsData,
 }

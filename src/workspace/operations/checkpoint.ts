@@ -13,7 +13,7 @@ export const checkpoint: PublicOperation<object, { id: string; kind: 'fork' | 'i
 export const takeCheckpoint: Operation<null, Checkpoint> = {
   ...traits.look,
   name: 'takeCheckpoint',
-  perform: ({ worker }) => makeCheckpoint(worker),
+  perform: ({ checkpoints }) => makeCheckpoint(checkpoints.timeline),
 }
 
 export const idleCheckpoint: Operation<null, void> = {

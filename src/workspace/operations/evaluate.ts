@@ -13,6 +13,7 @@ export const evaluate: PublicOperation<{ code: string }, object> = {
   encode: ({ code }) => ({ operation: 'evaluate', text: normalizeCode(code) }),
   decode: () => ({}),
   describe: ({ code }) => code,
+  toAction: ({ code }) => ({ kind: 'code', code }),
 }
 
 export function codeSchema(z: Schemas): ZodString {

@@ -8,6 +8,7 @@ import type { Schemas } from '../../protocol/schemas.js'
 import type { EncodedOperation } from '../../worker/messages.js'
 import type { Worker } from '../../worker/worker.js'
 import type { Checkpoints } from '../checkpoints/checkpoints.js'
+import type { Action } from '../lineage/entry.js'
 import type { ValueLimits } from '../output/collector.js'
 import type { Traits } from './traits.js'
 
@@ -24,6 +25,8 @@ export type Operation<Params, Value> = Traits & {
   name: string
   /** How a request reads in history and on a screen. An operation without this method is not recorded. */
   describe?(params: Params): string
+  /** What the workspace's lineage keeps of a request. An operation without this method is not part of a script. */
+  toAction?(params: Params, encoded: EncodedOperation | undefined): Action
 } & (
     | {
         /** Throws for parameters that R can't take. */

@@ -47,4 +47,5 @@ export const run: PublicOperation<Script, { status: number }> = {
   },
   decode: (status) => ({ status: numbers(status)[0] ?? 0 }),
   describe: ({ code }) => code,
+  toAction: ({ code }) => ({ kind: 'code', code }),
 }

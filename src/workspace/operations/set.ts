@@ -1,4 +1,5 @@
 import { encodeHelper } from '../../worker/helpers.js'
+import { keepData } from '../lineage/entry.js'
 import { assertName, type Data, describeNamed, givenData, returnsData, sendingFields, toBytes } from './named-data.js'
 import type { PublicOperation } from './operation.js'
 import { traits } from './traits.js'
@@ -13,5 +14,6 @@ export const set: PublicOperation<{ name: string; value: Data }, Data> = {
   paramsToWire: ({ name, value }) => [{ name }, toBytes(value)],
   encode: ({ name, value }) => encodeHelper('set_object', { name: assertName(name), ...sendingFields(value) }),
   describe: ({ name }) => describeNamed('set', name),
+  toAction: ({ name, value }, encoded) => ({ kind: 'set', name, data: keepData(value, encoded?.argument) }),
   ...returnsData,
 }

@@ -16,5 +16,6 @@ export const value: PublicOperation<{ code: string; as?: Form | null }, Data> = 
     argument: encodeFields(returningFields(as, limits)),
   }),
   describe: ({ code }) => code,
+  toAction: ({ code }) => ({ kind: 'code', code }),
   ...returnsData,
 }

@@ -64,6 +64,8 @@ export class Collector extends CleanText implements RequestOutputListener {
   observer: OutputObserver | undefined
   /** The first error that one of these methods threw at the worker. Some of the output is then lost. */
   fault: unknown
+  /** Whether a prompt of the request's has been given an answer. */
+  wasAnswered = false
   readonly #screen: CleanText | undefined
   readonly #options: OutputOptions
   readonly #limits: OutputLimits
@@ -109,6 +111,7 @@ export class Collector extends CleanText implements RequestOutputListener {
 
   override async onPrompt(prompt: Prompt): Promise<string | null> {
     const answer = await super.onPrompt(prompt)
+    this.wasAnswered ||= answer !== null
     if (answer && prompt.isCode) this.observer?.onBrowserLine(answer)
     else if (answer) this.onAnswer(answer)
     return answer
