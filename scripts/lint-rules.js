@@ -30,7 +30,8 @@ const LAYERS = {
   console: [...CORE, 'server'],
   tools: [...CORE, 'client', 'api'],
   mcp: [...CORE, 'client', 'api', 'tools'],
-  cli: [...CORE, 'server', 'client', 'api', 'console', 'tools', 'mcp'],
+  agent: [...CORE, 'server', 'client', 'api', 'tools'],
+  cli: [...CORE, 'server', 'client', 'api', 'console', 'tools', 'mcp', 'agent'],
   index: ['api', 'data', 'discovery', 'protocol', 'sandbox'],
 }
 

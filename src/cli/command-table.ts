@@ -1,11 +1,14 @@
 import type { CommandTable } from './descriptions.js'
 
 /** Each command by its words. A command's code is loaded only when it is named, since every call is a new process. */
-export const commandTable: CommandTable = {
+export const fixedCommands: CommandTable = {
   '': async () => (await import('./commands/console.js')).ConsoleCommand,
   headless: async () => (await import('./commands/headless.js')).HeadlessCommand,
   'mcp install': async () => (await import('./commands/mcp-install.js')).McpInstallCommand,
   mcp: async () => (await import('./commands/mcp.js')).McpCommand,
+  'agent start': async () => (await import('./commands/agent.js')).AgentStartCommand,
+  'agent stop': async () => (await import('./commands/agent.js')).AgentStopCommand,
+  'agent skill': async () => (await import('./commands/agent-skill.js')).AgentSkillCommand,
   'ipc list': async () => (await import('./commands/ipc-control.js')).ListCommand,
   'ipc eval': async () => (await import('./commands/ipc-code.js')).EvalCommand,
   'ipc send': async () => (await import('./commands/ipc-code.js')).SendCommand,
@@ -31,4 +34,12 @@ export const commandTable: CommandTable = {
   'config check': async () => (await import('./commands/config.js')).ConfigCheckCommand,
   'r resolve': async () => (await import('./commands/resolve.js')).ResolveCommand,
   completions: async () => (await import('./commands/completions.js')).CompletionsCommand,
+}
+
+/** Adds a command of `arf agent` for each of a model's tools, which takes loading their table. */
+export async function loadAllCommands(): Promise<CommandTable> {
+  const fixed = Object.entries(fixedCommands)
+  const tools = Object.entries((await import('./commands/agent-tools.js')).makeToolCommands())
+  const at = fixed.findIndex(([name]) => name === 'agent start')
+  return Object.fromEntries(fixed.toSpliced(at, 0, ...tools))
 }

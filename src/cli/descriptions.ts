@@ -35,6 +35,7 @@ const FLAGS_BY_VALUE = {
   NAME: '--allow-env --ipc-eval-allow-function --name',
   PATH: '--allow-read --allow-write --ipc-bind --project --socket',
   PID: '--pid',
+  SECONDS: '--idle',
   SIZE: '--max-memory',
   TEXT: '--grep',
   TIME: '--since',
@@ -52,7 +53,9 @@ const CONSOLE_FLAGS: Flag[] = [
 ]
 
 export async function describeCommand(commandTable: CommandTable, name: string): Promise<Description> {
-  const command = (await commandTable[name]?.()) as CommandClass
+  const command = (await commandTable[name]?.()) as CommandClass & { description?: Description }
+  // A command that reads its own arguments has none for clipanion to describe.
+  if (command.description) return command.description
   const [definition] = Cli.from(command, { binaryName: 'arf', enableColors: false }).definitions()
   const flags = (definition?.options ?? []).map(({ definition: written, description = '' }): Flag => {
     const [spellings = '', placeholder] = written.split(' ')

@@ -1,8 +1,11 @@
-import { commandTable } from './command-table.js'
+import { loadAllCommands } from './command-table.js'
 import { describeCommand, describeCommands } from './descriptions.js'
 
 export async function writeHelp(commandName: string): Promise<string> {
-  const { name, summary, details, operands, flags, examples } = await describeCommand(commandTable, commandName)
+  const { name, summary, details, operands, flags, examples } = await describeCommand(
+    await loadAllCommands(),
+    commandName,
+  )
   const labels = flags.map(({ names, value }) => [names.join(', '), value].filter(Boolean).join(' '))
   const width = Math.max(...labels.map(({ length }) => length))
   const options = flags.map(({ description }, at) => `  ${labels[at]?.padEnd(width)}  ${description}`)
@@ -19,9 +22,9 @@ export async function writeHelp(commandName: string): Promise<string> {
 
 /** Returns '' if no command starts with the word. */
 export async function listCommands(group?: string): Promise<string> {
-  const listed = (await describeCommands(commandTable)).filter(
+  const listed = (await describeCommands(await loadAllCommands())).filter(
     ({ name }) => name && (!group || name.split(' ')[0] === group),
   )
-  const lines = listed.map(({ name, summary }) => `  arf ${name.padEnd(14)}  ${summary}\n`)
+  const lines = listed.map(({ name, summary }) => `  arf ${name.padEnd(16)}  ${summary}\n`)
   return lines.length > 0 ? `Commands, each with its own --help:\n${lines.join('')}` : ''
 }

@@ -4,7 +4,7 @@ import { ignoring } from '../debug.js'
 import { UnusableError } from '../native/unusable-error.js'
 import { ArfError } from '../protocol/errors.js'
 import { version } from '../native/version.js'
-import { commandTable } from './command-table.js'
+import { fixedCommands, loadAllCommands } from './command-table.js'
 import { print } from './output.js'
 
 /** Parses any command line and runs it. Returns the status to exit with. */
@@ -29,6 +29,7 @@ async function run(args: string[]): Promise<number> {
   const [first = '', second] = args
   if (args.length === 1 && ['-V', '--version'].includes(first)) return show(`arf ${version}\n`)
 
+  const commandTable = ['agent', 'completions'].includes(first) ? await loadAllCommands() : fixedCommands
   const name =
     Object.keys(commandTable).find((words) => words && words.split(' ').every((word, at) => args[at] === word)) ?? ''
   if (!name && /^[^-]/.test(first)) {
@@ -49,7 +50,7 @@ async function run(args: string[]): Promise<number> {
 
   // Only the command that was named is given to clipanion, whose time to start grows with every option it knows.
   const cli = Cli.from((await commandTable[name]?.()) as CommandClass, { binaryName: 'arf', enableColors: false })
-  const context: Partial<BaseContext> & { commandTable: unknown } = { commandTable }
+  const context: Partial<BaseContext> & { commandTable: unknown; args: string[] } = { commandTable, args }
   const command = cli.process(args.slice(0, end), context)
   if ('trailing' in command) command.trailing = args.slice(end)
   return command.validateAndExecute()

@@ -62,11 +62,13 @@ export async function exchangeJson(
       const isSilent = () => socket.bytesRead === bytesRead && socket.connecting === connecting && !socket.isPaused()
       setImmediate(() => isSilent() && socket.destroy(new Error(`timed out after ${waitMs} ms`)))
     })
-    socket.on('error', ({ code, message, syscall }: NodeJS.ErrnoException) => {
+    socket.on('error', (cause: NodeJS.ErrnoException) => {
+      const { code, message, syscall } = cause
+      const problem = code === 'ENOENT' ? 'the socket was never there, or has been removed' : message
       // The session may be making its socket again. Nothing was sent, so a second try can't run anything twice.
       if (syscall === 'connect' && typeof address !== 'string')
         succeed(address.whenListening().then((ready) => exchangeJson(ready, method, params, options)))
-      else fail(transportError(path, code === 'ENOENT' ? 'the socket was never there, or has been removed' : message))
+      else fail(Object.assign(transportError(path, problem), { cause }))
     })
     readLines(socket, (line, rest) => {
       const parsed = line && parseMessage(line)
@@ -135,7 +137,7 @@ function failureIn(parsed: ReturnType<typeof parseMessage> | undefined): ArfErro
   return new ArfError('PROTOCOL_ERROR', `The reply is not a JSON-RPC response: ${cause}`)
 }
 
-function belongsToAnotherUser(path: string): boolean {
+export function belongsToAnotherUser(path: string): boolean {
   try {
     return process.geteuid !== undefined && statSync(path).uid !== process.geteuid()
   } catch (error) {

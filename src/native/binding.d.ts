@@ -193,6 +193,12 @@ export interface LaunchOptions {
   maxMemory?: number
 }
 
+/**
+ * Takes the file's lock, or returns false if another holds it. The system releases it however this process ends, so a
+ * lock is never stale. Node has no call for that.
+ */
+export declare function lockUntilExit(path: string): boolean
+
 /** Returns the flat tree, or why there is none. */
 export declare function parseR(code: string): Uint32Array | 'syntax' | 'tooComplex'
 

@@ -22,7 +22,7 @@ export type TargetChoice =
   /** The session that was started in the project's folder. */
   | { project: Project }
 
-interface OwnR {
+export interface OwnR {
   project: Project
   findR(): Promise<StartOptions & Pick<TargetInfo, 'foundVersion'>>
   onStart(session: Session): void

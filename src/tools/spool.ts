@@ -21,14 +21,14 @@ export class SpoolFolder {
     this.#path = join(parent, String(++lastFolderId))
   }
 
-  nextFile(): string {
+  nextFile(kind = 'output', extension = 'txt'): string {
     if (this.#count === 0) {
       if (!this.#isParentInUse) mkdirSync(this.#parent, { mode: 0o700 })
       mkdirSync(this.#path)
       if (made.size === 0) process.on('exit', removeAll)
       made.add(this)
     }
-    return join(this.#path, `output-${++this.#count}.txt`)
+    return join(this.#path, `${kind}-${++this.#count}.${extension}`)
   }
 
   /** Returns the path of a new file that holds the text. */

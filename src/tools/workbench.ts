@@ -212,6 +212,12 @@ export class Workbench<Kind extends Target = Target> {
     }
   }
 
+  /** Settles once no code is running or queued, or R is waiting for input, or the caller's signal is aborted. */
+  async untilResting(caller: Caller): Promise<void> {
+    const isResting = () => this.#queue.jobs.every((job) => job.ending) || this.#queue.jobs.some((job) => job.prompt)
+    while (!isResting() && !caller.signal.aborted) await this.#waitUntil(isResting, limits.longestTimeoutMs, caller)
+  }
+
   async close(): Promise<void> {
     // A queued job that got its turn now would start another R.
     this.#queue.stop(this.#queue.jobs, 'cancellation')

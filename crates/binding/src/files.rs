@@ -1,3 +1,5 @@
+use std::fs::{File, TryLockError};
+
 use napi::bindgen_prelude::AsyncTask;
 use napi::{Env, Result, Task};
 use napi_derive::napi;
@@ -35,4 +37,19 @@ pub fn redirect_stderr(descriptor: i32) {
     };
     #[cfg(not(unix))]
     let _ = descriptor;
+}
+
+/// Takes the file's lock, or returns false if another holds it. The system releases it however this process ends, so a
+/// lock is never stale. Node has no call for that.
+#[napi]
+pub fn lock_until_exit(path: String) -> napi::Result<bool> {
+    let file = File::options().create(true).write(true).truncate(false).open(path)?;
+    match file.try_lock() {
+        Ok(()) => {
+            std::mem::forget(file);
+            Ok(true)
+        }
+        Err(TryLockError::WouldBlock) => Ok(false),
+        Err(TryLockError::Error(error)) => Err(error.into()),
+    }
 }
