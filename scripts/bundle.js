@@ -18,6 +18,9 @@ const builds = await build(
   Object.entries(entries).map(([name, path]) => ({
     input: { [name]: path },
     platform: 'node',
+    // Packing may rename the package, so its manifest is read as the command runs.
+    external: ['../../package.json'],
+    makeAbsoluteExternalsRelative: false,
     plugins: [{ name: 'no-eager-streams', transform: withoutEagerStreams }],
     resolve: { mainFields: ['module', 'main'] },
     output: { dir, format: 'cjs', comments: false, dynamicImportInCjs: false },

@@ -1,6 +1,6 @@
-import { createRequire } from 'node:module'
-
 import type Driver from 'better-sqlite3'
+
+import { packageRequire } from '../native/installation.js'
 
 /**
  * better-sqlite3 13 carries its binaries, so it needs no install script. It crashes a Node that lacks Node-API 10, which came in
@@ -10,5 +10,5 @@ import type Driver from 'better-sqlite3'
 const DRIVER_PACKAGE = Number(process.versions.napi) >= 10 ? 'better-sqlite3' : 'better-sqlite3-12'
 
 export function loadDriver(): typeof Driver {
-  return createRequire(import.meta.url)(DRIVER_PACKAGE) as typeof Driver
+  return packageRequire()(DRIVER_PACKAGE) as typeof Driver
 }

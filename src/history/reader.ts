@@ -3,6 +3,7 @@ import { Worker } from 'node:worker_threads'
 import { and, desc, eq, gt, gte, inArray, isNull, lte, ne, or, type SQL, sql } from 'drizzle-orm'
 import { drizzle } from 'drizzle-orm/sqlite-proxy'
 
+import { threadScript } from '../native/installation.js'
 import { ArfError } from '../protocol/errors.js'
 import { limits } from '../protocol/limits.js'
 import { type Deferred, deferred } from '../deferred.js'
@@ -96,7 +97,7 @@ export class Reader {
 
   #startThread(): Worker {
     const workerData = { path: this.#path, mostBytes: limits.outputBytes }
-    const thread = new Worker(new URL('reader-thread.js', import.meta.url), { workerData, execArgv: [] })
+    const thread = new Worker(threadScript('reader'), { workerData, execArgv: [] })
     thread.on('message', (answer: Answer) => {
       const waiting = this.#waiting.shift()
       if (answer.type === 'rows') waiting?.resolve(answer.rows)

@@ -1,15 +1,12 @@
 import { existsSync } from 'node:fs'
-import { createRequire } from 'node:module'
 import { dirname, join } from 'node:path'
-import { fileURLToPath } from 'node:url'
 
 import { logIgnored } from '../debug.js'
 import { packageName, version } from './version.js'
 import type * as Binding from './binding.js'
+import { packageRequire, packageRoot } from './installation.js'
 import { platform, platforms, programName } from './platform.js'
 import { UnusableError } from './unusable-error.js'
-
-const require = createRequire(import.meta.url)
 
 let folder: string | undefined
 let loaded: typeof Binding | undefined
@@ -18,7 +15,7 @@ let loaded: typeof Binding | undefined
 export function addon(): typeof Binding {
   const path = loaded ? '' : join((folder ??= findBinaries()), 'arf.node')
   try {
-    return (loaded ??= require(path) as typeof Binding)
+    return (loaded ??= packageRequire()(path) as typeof Binding)
   } catch (error) {
     throw unusable(`its native code does not load here: ${(error as Error).message}`)
   }
@@ -30,7 +27,7 @@ export function executable(name: 'arf-guard' | 'arf-r'): string {
 
 /** All that arf's own code is loaded from. In a project's `node_modules`, that includes the packages beside it. */
 export function installedPaths(): string[] {
-  const root = fileURLToPath(new URL('../..', import.meta.url))
+  const root = packageRoot()
   const modules = /^.*?\/node_modules(?=\/)/.exec(root)?.[0]
   const own = modules ? [modules] : ['bin', 'dist', 'node_modules', 'package.json'].map((name) => join(root, name))
   return [...own, (folder ??= findBinaries())]
@@ -41,18 +38,18 @@ export function installedPaths(): string[] {
  * in the package for its platform.
  */
 function findBinaries(): string {
-  const built = fileURLToPath(new URL(`../../npm/${platform}`, import.meta.url))
+  const built = join(packageRoot(), 'npm', platform)
   if (existsSync(join(built, 'arf.node'))) return built
 
   const name = `${packageName}-${platform}`
   let manifest: string
   try {
-    manifest = require.resolve(`${name}/package.json`)
+    manifest = packageRequire().resolve(`${name}/package.json`)
   } catch (error) {
     logIgnored("finding the platform's package", error)
     throw unusable(`the package ${name} is missing. Install it beside arf, and don't omit optional dependencies`)
   }
-  const found = (require(manifest) as { version: string }).version
+  const found = (packageRequire()(manifest) as { version: string }).version
   if (found !== version)
     throw unusable(`it is version ${version}, and the package ${name} is ${found}. Install the same version of both`)
   return dirname(manifest)

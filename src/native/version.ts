@@ -1,6 +1,3 @@
-import { createRequire } from 'node:module'
+import manifest from './manifest.cjs'
 
-export const { name: packageName, version } = createRequire(import.meta.url)('../../package.json') as {
-  name: string
-  version: string
-}
+export const { name: packageName, version } = manifest

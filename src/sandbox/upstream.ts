@@ -6,7 +6,10 @@ import { type ClientRequest, type IncomingMessage, request, type RequestOptions 
 import { connect, isIP } from 'node:net'
 import type { Duplex } from 'node:stream'
 
+import type * as Socks from 'socks'
+
 import { attempt } from '../attempt.js'
+import { packageRequire } from '../native/installation.js'
 import { isInRange, showHost } from './hosts.js'
 
 /** The schemes that curl knows, and so R. With `a` or `h` the proxy looks up the host's name. */
@@ -83,7 +86,7 @@ async function reach(name: string, port: number, upstream: Upstream | undefined)
     await once(socket, 'connect')
     return socket
   }
-  const { SocksClient } = await import('socks')
+  const { SocksClient } = packageRequire()('socks') as typeof Socks
   const host = socks.looksUp ? name : (await lookup(name, socks.type === 4 ? 4 : 0)).address
   const { user: userId, password } = upstream
   const proxy = { host: upstream.host, port: upstream.port, type: socks.type, userId, password }

@@ -2,6 +2,7 @@ import { once } from 'node:events'
 import { Worker } from 'node:worker_threads'
 
 import { logIgnored } from '../debug.js'
+import { threadScript } from '../native/installation.js'
 import { maskAndList, type Masked } from './mask.js'
 
 /** Code of this many characters is masked in about the time that a thread takes to start. */
@@ -16,7 +17,7 @@ export async function maskWithoutBlocking(code: string): Promise<string> {
 export async function searchWithoutBlocking(code: string): Promise<Masked> {
   if (code.length <= LONGEST_IN_PLACE) return maskAndList(code)
   try {
-    const thread = new Worker(new URL('mask-thread.js', import.meta.url), { workerData: code, execArgv: [] })
+    const thread = new Worker(threadScript('mask'), { workerData: code, execArgv: [] })
     const [result] = await once(thread, 'message')
     return result as Masked
   } catch (error) {

@@ -4,6 +4,7 @@ import { Worker } from 'node:worker_threads'
 import { Serialized } from '../data/serialize.js'
 import { ignoring } from '../debug.js'
 import type { ErrorObject } from '../jsonrpc/envelope.js'
+import { threadScript } from '../native/installation.js'
 import { ArfError, fromWire } from '../protocol/errors.js'
 import type { conversions } from './conversions.js'
 
@@ -36,7 +37,7 @@ async function onThread(name: string, pieces: Uint8Array[], options?: object): P
   // Node shares one buffer among small pieces, and a request's body belongs to the addon. Those are copied.
   const whole = pieces.length > 1 ? pieces.filter(({ length, buffer }) => length === buffer.byteLength) : []
   const transferList = whole.map(({ buffer }) => buffer as ArrayBuffer)
-  const thread = new Worker(new URL('conversion-thread.js', import.meta.url), {
+  const thread = new Worker(threadScript('conversion'), {
     workerData: { name, pieces, options },
     transferList,
     execArgv: [],

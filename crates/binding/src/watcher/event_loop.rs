@@ -11,7 +11,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use mio::{Events, Poll};
-use napi::bindgen_prelude::Function;
+use napi::bindgen_prelude::{Function, JsObjectValue, Object};
 use napi::{Env, JsValue, Result, check_status, sys};
 
 const UV_POLL: c_int = 8;
@@ -27,6 +27,13 @@ unsafe extern "C" {
     fn uv_close(handle: *mut c_void, closed: extern "C" fn(*mut c_void));
     fn uv_ref(handle: *mut c_void);
     fn uv_unref(handle: *mut c_void);
+}
+
+/// Whether the event loop is libuv's. Bun claims a version of libuv and exports its functions, but they abort the process.
+pub fn is_available(env: &Env) -> Result<bool> {
+    let process: Object = env.get_global()?.get_named_property("process")?;
+    let versions: Object = process.get_named_property("versions")?;
+    Ok(!versions.has_named_property("bun")?)
 }
 
 /// Held by the [`Watcher`] and, until it has closed the handle, by libuv.

@@ -1,4 +1,4 @@
-//! A completion port can't be put on Node's event loop, so on Windows a thread waits on the poll.
+//! Has a thread wait on the poll, where that can't be put on the event loop: Windows's is a completion port, and Bun has no libuv.
 //!
 //! `unsafe`: napi-rs has no supported way to change whether a thread-safe function keeps the process alive.
 #![allow(unsafe_code)]
