@@ -75,6 +75,8 @@ function checkEsbuild() {
     copyFileSync(join(project, bundle), alone)
     assert.throws(() => run('node', alone), { status: 1, stderr: /is not installed where .* can find it/ })
   }
+  write(`out/node_modules/${name}/package.json`, '{ "version": "0.0.0" }')
+  assert.throws(() => run('node', 'out/main.mjs'), { status: 1, stderr: /is 0\.0\.0\. Build the bundle again/ })
 }
 
 function checkNext() {
