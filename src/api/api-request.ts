@@ -1,6 +1,6 @@
 import { type Deferred, deferred } from '../deferred.js'
 import { ArfError } from '../protocol/errors.js'
-import type { SandboxStatus, Transcript } from '../protocol/results.js'
+import type { BranchOpening, SandboxStatus, Transcript } from '../protocol/results.js'
 import type { Allowance } from '../sandbox/refusals.js'
 import type { Prompt, Drain } from '../worker/listeners.js'
 import type { Operation } from '../workspace/operations/operation.js'
@@ -21,6 +21,11 @@ export interface WorkspaceHandle {
   interrupt(): Promise<boolean> | boolean
   readTranscript(query: TranscriptQuery): Promise<Transcript>
   releaseCheckpoint(id: string): Promise<unknown>
+  readonly branches: {
+    open(name: string, asking: RequestOptions): Promise<BranchOpening>
+    get(name: string): { workspace: WorkspaceHandle }
+    end(name: string): Promise<boolean>
+  }
   restart(): Promise<unknown>
   close(cause: string): Promise<void>
 }
@@ -66,6 +71,7 @@ export class ApiRequest<Value> {
     this.#request = workspace.run(operation, params, {
       timeoutMs: timeout === Infinity ? undefined : timeout,
       interruptOnTimeout: true,
+      acceptsStale: operation.worksAtPrompt && options.stale === true,
       role,
       author,
       ifStartedAt,

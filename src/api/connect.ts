@@ -57,8 +57,31 @@ class RemoteWorkspace implements WorkspaceHandle {
   /** How many requests that may change `#known` are unfinished. Later requests are held until these finish. */
   #held = 0
   readonly #unfinished = new Set<Promise<unknown>>()
+  readonly #branches = new Map<string, RemoteWorkspace>()
 
-  constructor(path: string | Address, { pid, started_at, sandbox }: SessionResult, client: Destination['client']) {
+  readonly branches: WorkspaceHandle['branches'] = {
+    open: async (name) => {
+      await this.#lastAccepted
+      const params = { name, if_started_at: this.#known.startedAt }
+      const opening = exchange(this.#address, 'branch', params, { waitMs: limits.defaultTimeoutMs })
+      opening.catch((error: unknown) => this.#noteChange(error))
+      const { started_at, ...opened } = await opening
+      const session = { pid: this.pid, sandbox: this.sandbox, started_at }
+      this.#branches.set(name, new RemoteWorkspace(this.#address, session, { ...this.#client, branch: name }))
+      return opened
+    },
+    get: (name) => ({ workspace: this.#branches.get(name) as RemoteWorkspace }),
+    end: async (name) => {
+      this.#branches.delete(name)
+      return (await exchange(this.#address, 'end_branch', { name }, { waitMs: limits.quickReplyMs })).ended
+    },
+  }
+
+  constructor(
+    path: string | Address,
+    { pid, started_at, sandbox }: Pick<SessionResult, 'pid' | 'started_at' | 'sandbox'>,
+    client: Destination['client'],
+  ) {
     this.#client = client
     this.#known = { startedAt: started_at }
     this.sandbox = sandbox
@@ -97,23 +120,40 @@ class RemoteWorkspace implements WorkspaceHandle {
   }
 
   async readTranscript(query: TranscriptQuery): Promise<Transcript> {
-    const { entries, ...rest } = await exchange(this.#address, 'transcript', query, { waitMs: limits.defaultTimeoutMs })
+    const { entries, ...rest } = await exchange(
+      this.#address,
+      'transcript',
+      { ...query, branch: this.#client.branch },
+      { waitMs: limits.defaultTimeoutMs },
+    )
     return { entries: entries.map((entry) => ({ ...entry, plots: entry.plots.map(fromWirePlot) })), ...rest }
   }
 
   async releaseCheckpoint(checkpoint: string): Promise<void> {
     await this.#lastAccepted
-    await exchange(this.#address, 'release', { checkpoint }, { waitMs: limits.quickReplyMs })
+    await exchange(
+      this.#address,
+      'release',
+      { checkpoint, branch: this.#client.branch },
+      { waitMs: limits.quickReplyMs },
+    )
   }
 
   async interrupt(): Promise<boolean> {
     await this.#interruptible
-    return (await exchange(this.#address, 'interrupt', {}, { waitMs: limits.quickReplyMs })).interrupted
+    return (
+      await exchange(this.#address, 'interrupt', { branch: this.#client.branch }, { waitMs: limits.quickReplyMs })
+    ).interrupted
   }
 
   async restart(): Promise<void> {
     await this.#interruptible
-    const { started_at } = await exchange(this.#address, 'restart', {}, { waitMs: limits.defaultTimeoutMs })
+    const { started_at } = await exchange(
+      this.#address,
+      'restart',
+      { branch: this.#client.branch },
+      { waitMs: limits.defaultTimeoutMs },
+    )
     this.#known = { startedAt: started_at }
   }
 

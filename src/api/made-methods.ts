@@ -1,14 +1,18 @@
 import type { PublicOperation } from '../workspace/operations/operation.js'
 import * as operations from '../workspace/operations/public.js'
-import type { RunOptions } from './types.js'
+import type { LookOptions, RunOptions } from './types.js'
 
 type Operations = typeof operations
 
 type MethodFor<Operation> = Operation extends PublicOperation<infer Params, infer Value> & {
   arguments: infer Names extends unknown[]
 }
-  ? (...args: [...{ [At in keyof Names]: Params[Names[At] & keyof Params] }, options?: RunOptions]) => Promise<Value>
+  ? (
+      ...args: [...{ [At in keyof Names]: Params[Names[At] & keyof Params] }, options?: OptionsFor<Operation>]
+    ) => Promise<Value>
   : never
+
+type OptionsFor<Operation> = Operation extends { worksAtPrompt: true } ? LookOptions : RunOptions
 
 type Methods = {
   [Name in keyof Operations as Operations[Name] extends { arguments: unknown } ? Name : never]: MethodFor<

@@ -8,6 +8,7 @@ const start = `rHome rVersion cwd env args plot historyDir maxOutputBytes keepCh
 
 const names = {
   run,
+  look: [...run, 'stale'],
   eval: [...run, 'plot', 'atomic', 'visible', 'changes', 'width'],
   set: [...run, 'onWarning'],
   get,

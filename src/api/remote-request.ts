@@ -19,8 +19,8 @@ const SILENCE_TICKS = 12
 
 export interface Destination {
   address: string | Address
-  /** The parameters that say who is asking. */
-  client: { client?: string; wait_for_blank_line?: boolean }
+  /** The parameters that say who is asking, and of which branch. */
+  client: { client?: string; wait_for_blank_line?: boolean; branch?: string }
   /** The workspace that the request is meant for. This field is read once the request's turn has come. */
   known: { startedAt: string }
   /** Settles when the request before this one is in the server's queue. */
@@ -96,6 +96,7 @@ export class RemoteRequest<Value> {
       details: plot,
       isVisible,
       isAtomic,
+      acceptsStale,
       keepRedraws,
       changes,
       width,
@@ -114,6 +115,7 @@ export class RemoteRequest<Value> {
       if_started_at: to.known.startedAt,
       visible: isVisible,
       atomic: isAtomic,
+      stale: acceptsStale,
       details: true,
       plot,
       changes,

@@ -3,7 +3,7 @@ import { resolve } from 'node:path'
 import { deferred } from '../deferred.js'
 import { merged } from '../merged.js'
 import { ArfError } from '../protocol/errors.js'
-import type { Details, Usage } from '../protocol/results.js'
+import type { BranchOpening, Details, Usage } from '../protocol/results.js'
 import type { RObject } from '../data/r-object.js'
 import { effectFieldsOf } from '../protocol/wire-details.js'
 import { closedError } from '../workspace/failures.js'
@@ -38,6 +38,8 @@ import type {
   EvalOptions,
   EvalResult,
   ForkOptions,
+  LookOptions,
+  MergeResult,
   ObjectSummary,
   RedoResult,
   RollbackOptions,
@@ -197,7 +199,7 @@ export class Session extends MadeMethods implements AsyncDisposable {
   }
 
   /** Lists the variables, and runs none of their code. While R is at `browser()`, they are those of its frame. */
-  async objects(options: RunOptions = {}): Promise<ObjectSummary[]> {
+  async objects(options: LookOptions = {}): Promise<ObjectSummary[]> {
     return (await this.ask(operations.objects, {}, options)).objects
   }
 
@@ -268,6 +270,38 @@ export class Session extends MadeMethods implements AsyncDisposable {
     }
   }
 
+  /**
+   * Returns a session on the branch of this name, which is made if there is none. A branch is a fork that shares this
+   * session's memory cap, ends with it, and can be merged. It doesn't wait for running code, and starts from before that.
+   */
+  async branch(name: string): Promise<Session> {
+    return (await this.openBranch(name)).session
+  }
+
+  /** @internal */
+  async openBranch(name: string): Promise<BranchOpening & { session: Session }> {
+    const { branches } = this.#workspace
+    const shared = this.#shared
+    try {
+      this.#assertOpen()
+      const opening = await branches.open(name, shared?.sharing.admit(shared.role) ?? {})
+      const session = new Session(branches.get(name).workspace, this.#defaults)
+      return { ...opening, session }
+    } catch (error) {
+      shared?.sharing.noteOutcome(shared.role, error)
+      throw asRError(error)
+    }
+  }
+
+  /** Copies variables from a branch as one step, and ends the branch. With no names it only ends the branch, at once. */
+  async merge(branch: string, names: readonly string[] = [], options: RunOptions = {}): Promise<MergeResult> {
+    if (typeof branch !== 'string' || !Array.isArray(names))
+      throw new ArfError('INVALID_PARAMS', "merge takes a branch's name, and an array of variables' names")
+    if (names.length > 0) return this.ask(operations.merge, { from: branch, names: [...names] }, options)
+    if (await this.#workspace.branches.end(branch)) return { conflicts: [], lost: [], ended: true }
+    throw new ArfError('INVALID_PARAMS', `There is no branch ${JSON.stringify(branch)}`)
+  }
+
   /** Writes an image of the workspace, for `startSession({ restore })`. */
   async save(path: string, options: RunOptions = {}): Promise<Survival> {
     if (typeof path !== 'string' || !path) throw new ArfError('INVALID_PARAMS', 'path must be the name of a file')
@@ -315,8 +349,8 @@ export class Session extends MadeMethods implements AsyncDisposable {
   async ask<Params, Value>(
     operation: Operation<Params, Value>,
     params: Params,
-    options: RunOptions,
-    kind: 'run' | 'undo' | 'rollback' | 'fork' = 'run',
+    options: LookOptions,
+    kind: 'run' | 'look' | 'undo' | 'rollback' | 'fork' = operation.worksAtPrompt ? 'look' : 'run',
   ): Promise<Value> {
     assertOptions(kind, options)
     return (await this.#run(operation, params, options)).value as Value

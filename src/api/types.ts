@@ -15,6 +15,7 @@ export type {
 } from '../protocol/results.js'
 export type { Prompt } from '../worker/listeners.js'
 export type { Completions } from '../workspace/operations/complete.js'
+export type { MergeResult } from '../workspace/operations/merge.js'
 export type { Help } from '../workspace/operations/help.js'
 export type { Inspection } from '../workspace/operations/inspect.js'
 export type { TranscriptQuery } from '../workspace/transcript/log.js'
@@ -33,6 +34,11 @@ export interface RunOptions {
   onInput?(prompt: Prompt): string | null | undefined | Promise<string | null | undefined>
 }
 
+export interface LookOptions extends RunOptions {
+  /** While code is running, don't wait for it: answer from the checkpoint before it. That needs `recover`. */
+  stale?: boolean
+}
+
 export interface EvalOptions extends RunOptions {
   plot?: PlotOptions
   /** If the code fails, times out or is interrupted, the workspace goes back to how it was before. Files do not. */
@@ -43,6 +49,8 @@ export interface EvalOptions extends RunOptions {
   width?: number
   /** For a connected session: show the code and its output there. The allowlist then gives way to approval. */
   visible?: boolean
+  /** @internal As in `LookOptions`. */
+  stale?: boolean
   /** @internal The text keeps the escapes that redraw a line, for a front end that applies them. */
   keepRedraws?: boolean
   /** @internal Gets what the reply says that the sandbox refused, for a front end that can ask the person itself. */

@@ -94,6 +94,7 @@ export declare class WorkerGuard {
   adopt(pid: number, mark: string, compartment?: number | undefined | null): void
   endChild(pid: number): void
   spare(pid: number): void
+  shareCap(branch: string, main: string): void
   /** `order` is the JSON of a `FileOrder`, from `crates/sandbox`. */
   orderFiles(order: string, compartment?: number | undefined | null): void
   /** `policy` is the JSON of a `Policy`, from `crates/sandbox`. */

@@ -20,6 +20,8 @@ export const limits = {
   transcriptPlotBytes: 16 * MiB,
   clientNameCharacters: 100,
   checkpoints: 64,
+  branches: 8,
+  branchNameCharacters: 60,
   /** How many of the last requests have an automatic checkpoint. */
   undoSteps: 8,
   /** The most that is kept of the code and data that made a workspace, and of one value that a client sent. */

@@ -29,6 +29,9 @@ export const clientParams = z.object({
   wait_for_blank_line: flag,
 })
 
+/** The branch that a request is for, if it is not for the main workspace. */
+export const branchParams = z.object({ branch: z.string().nullish() })
+
 /** What every operation takes besides its own parameters. Here and below, null stands for an omitted parameter. */
 export const requestParams = clientParams.extend({
   timeout_ms: z.int().min(0).max(limits.longestTimeoutMs).nullish(),
@@ -38,6 +41,8 @@ export const requestParams = clientParams.extend({
   keep_redraws: flag,
   stream: z.union([z.boolean(), z.array(z.enum(['accepted', 'output', 'plot', 'prompt']))]).nullish(),
   atomic: flag,
+  stale: flag,
+  ...branchParams.shape,
   visible: flag,
   details: flag,
   changes: flag,
@@ -57,9 +62,16 @@ export const controlParams = {
     since: time.nullish(),
     details: flag,
   }),
-  transcript: z.object({ since: z.int().min(0).nullish(), limit: z.int().min(1).nullish(), follow: flag }),
-  interrupt: z.object({ token: z.string().nullish() }),
-  release: z.object({ checkpoint: z.string() }),
+  transcript: z.object({
+    since: z.int().min(0).nullish(),
+    limit: z.int().min(1).nullish(),
+    follow: flag,
+    ...branchParams.shape,
+  }),
+  interrupt: branchParams.extend({ token: z.string().nullish() }),
+  release: branchParams.extend({ checkpoint: z.string() }),
+  branch: z.object({ name: z.string(), if_started_at: z.string().nullish() }),
+  end_branch: z.object({ name: z.string() }),
   shutdown: z.object({ force: flag }),
 }
 

@@ -4,6 +4,8 @@ import type { WorkspaceStatus } from './errors.js'
 export interface Results {
   evaluate: EvaluateResult & Partial<WireDetails>
   release: { released: boolean }
+  branch: BranchOpening & { started_at: string }
+  end_branch: { ended: boolean }
   answer: { accepted: boolean }
   user_input: { accepted: boolean }
   session: SessionResult
@@ -12,6 +14,15 @@ export interface Results {
   restart: { accepted: boolean; started_at: string }
   interrupt: { interrupted: boolean }
   shutdown: { accepted: boolean }
+}
+
+export interface BranchOpening {
+  /** False if there was a branch of that name already. */
+  made: boolean
+  /** Code was running, so the branch has the workspace from before that code. */
+  stale: boolean
+  /** What did not survive in the fork. */
+  lost: string[]
 }
 
 export interface EvaluateResult {

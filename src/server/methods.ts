@@ -2,14 +2,14 @@ import type * as z from 'zod'
 
 import type { History } from '../history/history.js'
 import { ArfError } from '../protocol/errors.js'
-import { checkParams, clientParams, controlParams } from '../protocol/params.js'
+import { branchParams, checkParams, clientParams, controlParams } from '../protocol/params.js'
 import type { IpcPolicy, Results, SessionEntry } from '../protocol/results.js'
 import { schemas } from '../protocol/schemas.js'
 import { evaluate } from '../workspace/operations/evaluate.js'
 import type { PublicOperation } from '../workspace/operations/operation.js'
 import * as operations from '../workspace/operations/public.js'
 import type { Method, Methods } from './dispatch.js'
-import { type MethodContext, operationMethod } from './operation-method.js'
+import { type MethodContext, operationMethod, workspaceFor } from './operation-method.js'
 import { readRequester } from './requester.js'
 import { SessionStatus } from './session-status.js'
 import { Streams } from './streams.js'
@@ -29,28 +29,41 @@ export function createMethods(context: MethodContext, entry: () => SessionEntry,
   const codeParams = evaluate.schema(schemas)
   const control: { [Name in Exclude<keyof Results, 'evaluate'>]: Method<Results[Name]> } = {
     async user_input(json, peer) {
+      assertForMain(json)
       const { code } = checkParams(codeParams, json)
       return { accepted: await admission.send(code, peer, readRequester(checkParams(clientParams, json), peer)) }
     },
     interrupt(json) {
-      const { token } = checkParams(controlParams.interrupt, json)
-      return { interrupted: token ? streams.cancel(token) : admission.interrupt() }
+      const { token, branch } = checkParams(controlParams.interrupt, json)
+      if (token) return { interrupted: streams.cancel(token) }
+      return { interrupted: (typeof branch === 'string' ? workspaceFor(context, branch) : admission).interrupt() }
     },
     answer(json) {
       const { token, text } = checkParams(controlParams.answer, json)
       return { accepted: streams.answer(token, text ?? null) }
     },
-    release: async (json) => ({
-      released: await workspace.releaseCheckpoint(checkParams(controlParams.release, json).checkpoint),
+    async release(json) {
+      const { checkpoint, branch } = checkParams(controlParams.release, json)
+      return { released: await workspaceFor(context, branch).releaseCheckpoint(checkpoint) }
+    },
+    async branch(json) {
+      const { name, if_started_at } = checkParams(controlParams.branch, json)
+      const opening = await workspace.branches.open(name, { ifStartedAt: if_started_at || undefined })
+      return { ...opening, started_at: workspaceFor(context, name).generation.startedAt }
+    },
+    end_branch: async (json) => ({
+      ended: await workspace.branches.end(checkParams(controlParams.end_branch, json).name),
     }),
     session: () => status.describe(entry(), describePolicy(context)),
     history: (json) => queryHistory(workspace.history, checkParams(controlParams.history, json)),
-    transcript: transcriptMethod(workspace, closing),
-    async restart() {
+    transcript: transcriptMethod(context, closing),
+    async restart(json) {
+      assertForMain(json)
       await (admission.restart ?? refuse)()
       return { accepted: true, started_at: workspace.generation.startedAt }
     },
     shutdown(json) {
+      assertForMain(json)
       const shutdown = admission.shutdown ?? refuse
       shutdown(checkParams(controlParams.shutdown, json).force === true)
       return { accepted: true }
@@ -60,6 +73,12 @@ export function createMethods(context: MethodContext, entry: () => SessionEntry,
   for (const operation of Object.values(operations) as PublicOperation<unknown, unknown>[])
     methods.set(operation.name, operationMethod(operation, context, streams))
   return methods
+}
+
+/** A request that was meant for a branch must never act on the main workspace. */
+function assertForMain(json: unknown): void {
+  if (typeof checkParams(branchParams, json).branch === 'string')
+    throw new ArfError('INVALID_PARAMS', 'This method is for the main workspace, and takes no branch')
 }
 
 function refuse(): never {

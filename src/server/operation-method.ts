@@ -24,18 +24,23 @@ export interface MethodContext {
   policy: SilentPolicy
 }
 
+export function workspaceFor({ workspace }: MethodContext, branch: string | null | undefined): Workspace {
+  return typeof branch === 'string' ? workspace.branches.get(branch).workspace : workspace
+}
+
 /** Makes the socket's method for an operation. What differs between operations follows from their traits. */
 export function operationMethod<Params, Value>(
   operation: PublicOperation<Params, Value>,
   context: MethodContext,
   streams: Streams,
 ): Method {
-  const { workspace, admission } = context
+  const { admission } = context
   const { takesCode, runsUserCode, visibility, reply, returnsData, isUntimed } = operation
   const schema = operation.schema(schemas)
   return async (json, peer) => {
     const common = checkParams(requestParams, json)
     const params = checkParams(schema, json)
+    const workspace = workspaceFor(context, common.branch)
     const requester = readRequester(common, peer)
     const timeoutMs = common.timeout_ms ?? (isUntimed ? undefined : limits.defaultTimeoutMs)
     const isVisible = visibility === 'optional' ? common.visible === true : visibility === 'visible'
@@ -44,7 +49,7 @@ export function operationMethod<Params, Value>(
 
     const isUnderPolicy = takesCode && !isVisible
     const refusal = isUnderPolicy
-      ? findRefusal((params as { code: string }).code, timeoutMs, context, requester)
+      ? findRefusal((params as { code: string }).code, timeoutMs, { ...context, workspace }, requester)
       : undefined
     if (refusal) throw await refusal
 
@@ -61,6 +66,7 @@ export function operationMethod<Params, Value>(
             keepRedraws: common.keep_redraws ?? false,
             isVisible,
             isAtomic,
+            acceptsStale: operation.worksAtPrompt && common.stale === true,
             ifStartedAt: common.if_started_at || undefined,
             staysSerialized: returnsData,
             changes: takesCode && common.changes === true,

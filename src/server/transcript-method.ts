@@ -7,16 +7,21 @@ import { toWirePlot } from '../protocol/wire-details.js'
 import type { TranscriptQuery } from '../workspace/transcript/log.js'
 import type { Workspace } from '../workspace/workspace.js'
 import type { Method, Peer } from './dispatch.js'
+import { type MethodContext, workspaceFor } from './operation-method.js'
 
 /** A follower hears of changes in batches, so that a quick command comes once and a flood of output comes seldom. */
 const BATCH_MS = 100
 
 /** Followers get their reply once `closing` settles. */
-export function transcriptMethod(workspace: Workspace, closing: Promise<unknown>): Method<Results['transcript']> {
+export function transcriptMethod(context: MethodContext, closing: Promise<unknown>): Method<Results['transcript']> {
   const followers = new Set<() => void>()
   void closing.then(() => followers.forEach((stop) => stop()))
 
-  async function follow({ since, limit }: TranscriptQuery, peer: Peer): Promise<Results['transcript']> {
+  async function follow(
+    workspace: Workspace,
+    { since, limit }: TranscriptQuery,
+    peer: Peer,
+  ): Promise<Results['transcript']> {
     let wake = deferred()
     let isOver = false
     const stop = () => {
@@ -43,7 +48,8 @@ export function transcriptMethod(workspace: Workspace, closing: Promise<unknown>
   return async (json, peer) => {
     const params = checkParams(controlParams.transcript, json)
     const query = { since: params.since ?? undefined, limit: params.limit ?? undefined }
-    if (params.follow) return follow(query, peer)
+    const workspace = workspaceFor(context, params.branch)
+    if (params.follow) return follow(workspace, query, peer)
     const transcript = await workspace.readTranscript(query)
     return { ...transcript, entries: transcript.entries.map(toWire) }
   }

@@ -76,6 +76,10 @@ export class Compartment implements FamilyHandle {
     this.#family.spare(pid)
   }
 
+  shareCap(branchMark: string, mainMark: string): void {
+    this.#family.shareCap(branchMark, mainMark)
+  }
+
   measure(pid: number): void {
     this.#family.measure(pid)
   }

@@ -33,6 +33,7 @@ export type FamilyHandle = Pick<
   | 'stay'
   | 'end'
   | 'spare'
+  | 'shareCap'
   | 'measure'
   | 'newReplies'
   | 'catchUp'
@@ -121,6 +122,11 @@ export class Family {
   /** Leaves a checkpoint out of the memory cap and the usage, which are for the work that R is doing. */
   spare(pid: number): void {
     this.#native.spare(pid)
+  }
+
+  /** Has the workers of one mark count towards the memory cap of those of another. */
+  shareCap(branchMark: string, mainMark: string): void {
+    if (this.launch.maxMemory !== undefined) this.#native.shareCap(branchMark, mainMark)
   }
 
   /** Replaces the sandbox's policy, given as JSON. Resolves with whether it is in force, or with undefined if the guard has gone. */

@@ -24,6 +24,11 @@ export interface RequestOptions extends OutputOptions {
   /** By default the author is a client that has given no name. */
   author?: Author
   role?: Role
+  /**
+   * For an operation that changes nothing. While code is running, the request doesn't wait for it, and is answered by a
+   * copy of the checkpoint from before it. The reply's value then has `stale: true`.
+   */
+  acceptsStale?: boolean
   /** The code runs in the frame of the `browser()` that the person's request is waiting at. */
   inBrowser?: boolean
   /** The workspace goes back if the request fails in any way. */

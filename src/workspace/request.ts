@@ -45,8 +45,8 @@ export interface RequestHost {
   readonly effect: WorkspaceEffect
   catchUp(): void
   dequeue(request: Request<unknown>): void
-  /** Tells the worker to skip the running request's message, unless R has begun it. */
-  withdraw(): void
+  /** Tells the worker to skip the request's message, unless R has begun it. */
+  withdraw(request: Request<unknown>): void
   interrupt(request: Request<unknown>): void
   /** Kills R if the workspace can then be recovered, and returns whether R was killed. The exit is reported with this `cause`. */
   killToRecover(request: Request<unknown>, cause: string): boolean
@@ -147,7 +147,7 @@ export class Request<Value> implements RequestListener {
 
   /** For a caller that has gone: the request is dropped unless R has begun it. */
   abandon(): void {
-    if (this.phase === 'preparing' || this.phase === 'sent') this.#host.withdraw()
+    if (this.phase === 'preparing' || this.phase === 'sent') this.#host.withdraw(this)
     this.#dropIfUnsent()
   }
 
@@ -211,6 +211,12 @@ export class Request<Value> implements RequestListener {
     if ('reply' in result) result.reply.details.warnings.push(message)
   }
 
+  /** For a complete request that a copy of a checkpoint has answered. */
+  markStale(): void {
+    if (this.#phase.name === 'completed' && 'reply' in this.#phase.result)
+      Object.assign(this.#phase.result.reply.value ?? {}, { stale: true })
+  }
+
   /** Gives the caller the result and, if that is a failure, the effect that it had on the workspace. */
   conclude(effect: WorkspaceEffect): void {
     if (this.#phase.name !== 'completed') return
@@ -262,7 +268,10 @@ export class Request<Value> implements RequestListener {
       const value = await perform(context, this.#params)
       this.#complete('success', { reply: { outcome: 'success', details: this.#details(false, null), value } })
     } catch (error) {
-      this.#complete('error', { error: this.#explainProcedureError(error) })
+      // A procedure checks its parameters before it changes anything, so a refusal leaves no step to undo.
+      const isRefused = error instanceof ArfError && ['INVALID_PARAMS', 'R_BUSY'].includes(error.code)
+      const outcome = isRefused && this.operation.isUndoStep ? 'notRun' : 'error'
+      this.#complete(outcome, { error: this.#explainProcedureError(error) })
     }
   }
 

@@ -2,6 +2,7 @@ import { createLog, logIgnored } from '../debug.js'
 import { ArfError } from '../protocol/errors.js'
 import type { Exit } from '../worker/listeners.js'
 import { passAllowedVariables } from './allowed-variables.js'
+import type { Branches } from './branches.js'
 import type { Checkpoints } from './checkpoints/checkpoints.js'
 import { describeEffect, KEPT, type WorkspaceEffect } from './effect.js'
 import { notRunError } from './failures.js'
@@ -13,6 +14,7 @@ import { Queue } from './queue.js'
 import type { CommandRecorder } from './recorder.js'
 import { toEntry } from './request-entry.js'
 import { type Completion, Request, type RequestHost } from './request.js'
+import { StaleAnswers } from './stale-answers.js'
 import type { WrittenFiles } from './written-files.js'
 
 const log = createLog('scheduler')
@@ -30,6 +32,7 @@ export interface SchedulerParts {
   lifecycle: WorkerLifecycle
   generation: Generation
   checkpoints: Checkpoints
+  branches: Branches
   recorder: CommandRecorder
   writtenFiles: WrittenFiles
   limits: OutputLimits
@@ -48,6 +51,7 @@ export class Scheduler implements RequestHost {
   readonly #parts: SchedulerParts
   readonly #lifecycle: WorkerLifecycle
   readonly #queue = new Queue()
+  readonly #staleAnswers: StaleAnswers
   #state: State = { name: 'idle' }
   #idleTimer: NodeJS.Timeout | undefined
 
@@ -55,6 +59,7 @@ export class Scheduler implements RequestHost {
     this.limits = parts.limits
     this.#parts = parts
     this.#lifecycle = parts.lifecycle
+    this.#staleAnswers = new StaleAnswers(parts)
   }
 
   get effect(): WorkspaceEffect {
@@ -130,12 +135,13 @@ export class Scheduler implements RequestHost {
     if (this.#queue.remove(request)) queueMicrotask(() => this.advance())
   }
 
-  withdraw(): void {
-    this.#lifecycle.worker.withdraw()
+  withdraw(request: Request<unknown>): void {
+    if (!this.#staleAnswers.stop(request)) this.#lifecycle.worker.withdraw()
   }
 
   interrupt(request: Request<unknown>): void {
     const { worker } = this.#lifecycle
+    if (this.#staleAnswers.stop(request)) return
     if (request === this.#running) this.#lifecycle.interrupt()
     else if (request.options.inBrowser && request.phase === 'begun') worker.interruptCallback()
     // All that the request is waiting for is an idle callback. Had it been sent, the interrupt would have stopped that too.
@@ -181,7 +187,16 @@ export class Scheduler implements RequestHost {
     }
     this.#queue.add(request)
     request.markQueued()
+    const running = this.#running
+    if (options.acceptsStale && running?.operation.isUndoStep && ['sent', 'begun'].includes(running.phase))
+      this.#answerStale()
     this.advance()
+  }
+
+  /** Call when the running code has its checkpoint, and has begun or is about to. */
+  #answerStale(): void {
+    for (const request of [...this.#queue])
+      if (request.options.acceptsStale && this.#queue.remove(request)) void this.#staleAnswers.answer(request)
   }
 
   /** Going back is the way out of an R that is stuck, so a rollback must not wait for that R. */
@@ -205,7 +220,7 @@ export class Scheduler implements RequestHost {
   }
 
   async #run(request: Request<unknown>): Promise<void> {
-    const { checkpoints, recorder, writtenFiles } = this.#parts
+    const { checkpoints, branches, recorder, writtenFiles } = this.#parts
     const { timeline } = checkpoints
     const { operation, options, output } = request
     const isCovered = options.isAtomic === true || (timeline.isAutomatic && operation.runsUserCode)
@@ -233,7 +248,8 @@ export class Scheduler implements RequestHost {
     const record = request.phase === 'preparing' ? recorder.begin(request) : undefined
     const { worker } = this.#lifecycle
     const folder = worker.cwd ?? worker.launch.cwd
-    completion ??= await request.start({ checkpoints, worker }, 'topLevel')
+    if (operation.isUndoStep && request.phase === 'preparing' && this.#queue.first) this.#answerStale()
+    completion ??= await request.start({ checkpoints, branches, worker }, 'topLevel')
     const entry = toEntry(request, completion, folder)
     if (entry) timeline.note(entry)
     if (output.changes || timeline.files.isRecording) await this.#reportFiles(request, completion, isJournaled)
@@ -264,10 +280,10 @@ export class Scheduler implements RequestHost {
 
   /** The request that is waiting at the prompt keeps the worker, and its checkpoint stands for this one too. */
   async #runAtPrompt(request: Request<unknown>, waiting: Request<unknown>): Promise<void> {
-    const { checkpoints, recorder } = this.#parts
+    const { checkpoints, branches, recorder } = this.#parts
     const { worker } = this.#lifecycle
     const record = recorder.begin(request)
-    const completion = await request.start({ checkpoints, worker }, 'prompt')
+    const completion = await request.start({ checkpoints, branches, worker }, 'prompt')
     await record?.(completion)
     request.conclude(worker.exit && completion.failure !== null ? (await waiting.settled).effect : this.effect)
   }

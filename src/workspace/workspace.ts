@@ -1,5 +1,6 @@
 import { randomInt } from 'node:crypto'
 
+import { ignoring } from '../debug.js'
 import { History, type HistoryPlace } from '../history/history.js'
 import type { ArfError } from '../protocol/errors.js'
 import { limits } from '../protocol/limits.js'
@@ -7,17 +8,20 @@ import type { Author, Plot, SandboxStatus, Transcript, Usage } from '../protocol
 import type { Release } from '../ref-count.js'
 import type { Allowance } from '../sandbox/refusals.js'
 import { readPlot } from '../worker/attachments.js'
+import { markOf } from '../worker/family.js'
 import type { RLaunch } from '../worker/launch.js'
 import type { Exit, IdleListener, Prompt, PromptState } from '../worker/listeners.js'
 import { assertMemoryCap } from '../worker/memory-cap.js'
 import type { RIdentity } from '../worker/messages.js'
 import type { TempFolder } from '../worker/temp-folder.js'
 import { Worker } from '../worker/worker.js'
+import { Branches } from './branches.js'
 import { type Checkpoint, savedImage, type Source } from './checkpoints/checkpoint.js'
 import { Checkpoints } from './checkpoints/checkpoints.js'
 import { Generation } from './generation.js'
 import { type InitialState, WorkerLifecycle } from './lifecycle.js'
 import type { Lineage } from './lineage/lineage.js'
+import { takeCheckpoint } from './operations/checkpoint.js'
 import { drawKeptPlot } from './operations/draw-kept-plot.js'
 import type { Operation } from './operations/operation.js'
 import type { TextOptions } from './output/clean-text.js'
@@ -52,6 +56,8 @@ export interface WorkspaceOptions extends TextOptions, Pick<SchedulerParts, 'onR
   restoredLineage?: Lineage
   /** The transcript of a workspace that has ended, which the new workspace continues. */
   earlierTranscript?: TranscriptLog
+  /** A branch has no branches of its own. */
+  isBranch?: boolean
   /** The property test of the scheduler gives a scripted worker here. */
   workerClass?: typeof Worker
 }
@@ -63,6 +69,7 @@ export class Workspace {
   readonly history: History
   readonly generation = new Generation()
   readonly transcript: TranscriptLog
+  readonly branches: Branches
   /** These get the text that belongs to no request, as the option `onText` does. */
   readonly idleTextListeners = new Set<(text: string) => void>()
   readonly #options: WorkspaceOptions
@@ -103,7 +110,13 @@ export class Workspace {
     this.history = new History(history?.place ?? {}, history?.warn ?? (() => {}))
     this.#checkpoints = new Checkpoints(this.#lifecycle, this.generation, options.recover ?? false)
     this.#recorder = new CommandRecorder(history && this.history, this.transcript, launch.mode === 'console')
+    this.branches = new Branches({
+      obstacle: options.isBranch ? 'A branch has no branches' : launch.mode && "A person's console has no branches",
+      takeCheckpoint: (asking) => this.run(takeCheckpoint, null, { ...asking, acceptsStale: true }).value,
+      startBranch: (source, folder) => this.#startBranch(source, folder),
+    })
     this.#scheduler = new Scheduler({
+      branches: this.branches,
       lifecycle: this.#lifecycle,
       generation: this.generation,
       checkpoints: this.#checkpoints,
@@ -210,9 +223,9 @@ export class Workspace {
   }
 
   /** The same for a workspace that has a launch and a temp folder of its own. */
-  branchAs(launch: RLaunch, source: Source, folder: TempFolder, keepSeed = false): Workspace {
+  branchAs(launch: RLaunch, source: Source, folder: TempFolder, keepSeed = false, isBranch = false): Workspace {
     const seed = keepSeed ? undefined : randomInt(2 ** 31 - 1)
-    return new Workspace({ ...this.#options, launch }, { source, folder, seed })
+    return new Workspace({ ...this.#options, launch, isBranch }, { source, folder, seed })
   }
 
   /** Answers even while R is busy, and after it has gone. */
@@ -239,6 +252,7 @@ export class Workspace {
   /** Interrupts the running request and refuses the queued ones, which were meant for the old R. */
   restart(launch = this.launch): Promise<RIdentity> {
     const ready = this.#lifecycle.restart(launch)
+    this.branches.endAll('The main R has been restarted').catch(ignoring('ending branches'))
     if (this.#lifecycle.loss?.workspace === 'replaced') this.#scheduler.dropAll('refuse')
     return ready
   }
@@ -261,11 +275,19 @@ export class Workspace {
     const exited = this.#lifecycle.stop(cause, queued !== undefined)
     if (queued) this.#scheduler.dropAll(queued)
     else this.#scheduler.advance()
-    const exit = await exited
+    // Without force, a queued merge still needs its branch.
+    const [exit] = await Promise.all([exited, queued && this.branches.endAll(cause)])
+    await this.branches.endAll(cause)
     this.#writtenFiles.close()
     await this.#checkpoints.clear()
     await this.#releaseSandbox?.()
     return exit
+  }
+
+  #startBranch(source: Checkpoint, folder: TempFolder): Workspace {
+    const { family, folder: own } = this.#lifecycle.worker
+    family.shareCap(markOf(folder.path), markOf(own.path))
+    return this.branchAs(this.launch, source, folder, false, true)
   }
 
   async #drawKeptPlot(key: string): Promise<Plot | null | undefined> {

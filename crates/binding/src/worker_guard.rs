@@ -60,6 +60,11 @@ impl WorkerGuard {
         self.order(Order::Spare { pid });
     }
 
+    #[napi]
+    pub fn share_cap(&mut self, branch: String, main: String) {
+        self.order(Order::ShareCap { branch, main });
+    }
+
     /// `order` is the JSON of a `FileOrder`, from `crates/sandbox`.
     #[napi]
     pub fn order_files(&mut self, order: String, compartment: Option<u32>) -> Result<()> {

@@ -42,6 +42,8 @@ pub enum Order {
     End { pid: u32 },
     /// Leaves this process and its descendants out of the memory cap, and out of what is measured.
     Spare { pid: u32 },
+    /// Has the worker with the mark `branch` count towards the memory cap of the one with the mark `main`.
+    ShareCap { branch: String, main: String },
     /// For the journal of a sandbox that has a supervisor. It is answered by a [`Report::Files`].
     Files(Option<CompartmentId>, FileOrder),
     /// Puts this policy in the place of the sandbox's. It is answered by a [`Report::PolicySet`].

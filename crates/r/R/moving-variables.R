@@ -1,19 +1,25 @@
 # Copying some variables from one R to another. They go as one serialized environment, so those that share an object still do.
 
-# A variable that holds a pointer into this process would not work in another, so it is named and left out.
+# A variable that holds a pointer into this process would not work in another, so it is named.
 pack_variables <- function(request) {
   names <- intersect(request$names, ls(globalenv(), all.names = TRUE, sorted = FALSE))
   with_pointers <- Filter(function(name) holds_pointer(name, globalenv()), names)
   variables <- new.env(parent = emptyenv())
-  copy_bindings(setdiff(names, with_pointers), globalenv(), variables)
+  copy_bindings(if (request$keeps_pointers) names else setdiff(names, with_pointers), globalenv(), variables)
   list(
     bytes = suppressWarnings(serialize(variables, NULL, xdr = FALSE)),
-    with_pointers = as_utf8(as.character(with_pointers))
+    missing = as_utf8(setdiff(request$names, names)),
+    with_pointers = as_utf8(as.character(with_pointers)),
+    namespaces = loadedNamespaces()
   )
 }
 
 # Each of `request$names` that was not packed is removed.
 unpack_variables <- function(request) {
+  # A model's class says nothing of its package, and `predict()` finds no method for it until that is loaded.
+  for (name in setdiff(request$namespaces, loadedNamespaces())) {
+    succeeds(loadNamespace(name))
+  }
   variables <- with_unlimited_cells(suppressWarnings(unserialize(request$bytes)))
   if (isNamespaceLoaded("data.table")) {
     repair_tables(variables, utils::hashtab("address"))
@@ -26,4 +32,22 @@ unpack_variables <- function(request) {
 attach_package <- function(request) {
   suppressWarnings(suppressMessages(library(request$name, character.only = TRUE)))
   NULL
+}
+
+# Returns those of `request$names` whose values here are not the packed ones. Being absent counts as a value.
+find_changed_variables <- function(request) {
+  earlier <- with_unlimited_cells(suppressWarnings(unserialize(request$bytes)))
+  hold <- function(name, place) {
+    alone <- new.env(hash = FALSE, parent = emptyenv())
+    copy_bindings(intersect(name, ls(place, all.names = TRUE, sorted = FALSE)), place, alone)
+    alone
+  }
+  is_changed <- function(name) {
+    pair <- lapply(c(earlier, globalenv()), hold, name = name)
+    is_plain <- vapply(pair, function(place) length(place) == 1L && is_plain_variable(name, place), NA)
+    # Compiling a function changes its bytes, and a copy of an environment is never identical to it. So both tests are needed.
+    !(all(is_plain) && identical(mget(name, pair[[1L]]), mget(name, pair[[2L]]))) &&
+      !do.call(identical, lapply(pair, function(place) suppressWarnings(serialize(place, NULL, xdr = FALSE))))
+  }
+  as_utf8(as.character(Filter(is_changed, request$names)))
 }

@@ -24,7 +24,7 @@ export async function pickUpHostChanges(timeline: Timeline, back: number): Promi
     for (const name of names) seen.add(name)
     const source = timeline.steps.at(age)
     if (source.kind === 'missing') throw wouldLose(`${quote(names)}, and ${source.reason}`)
-    const packed = await timeline.withCopy(source, (copy) => packVariables(copy, names))
+    const packed = await timeline.withCopy(source, (copy) => packVariables(copy, names, 'portable'))
     // An older one still works after the undo, as when the host has only run a query on a connection.
     const irreplaceable = packed.withPointers.filter((name) => !variables.get(name)?.existed)
     if (irreplaceable.length > 0) throw wouldLose(`${quote(irreplaceable)}, with an external pointer or a connection`)

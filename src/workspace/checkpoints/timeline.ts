@@ -7,6 +7,7 @@ import type { Entry } from '../lineage/entry.js'
 import type { Lineage } from '../lineage/lineage.js'
 import type { Role } from '../request-options.js'
 import { type Checkpoint, noCheckpoint } from './checkpoint.js'
+import type { ChangeSet } from './files/change-set.js'
 import { FileHistory, type FileMoment } from './files/file-history.js'
 import { Steps } from './steps.js'
 
@@ -81,6 +82,18 @@ export class Timeline {
     if (this.role !== 'host') return this.steps.add(code, { isRolledBack, isModels: this.role === 'model' })
     this.steps.dropPendingFiles()
     this.steps.addHostCall(changes)
+  }
+
+  /** For a branch that is about to end. Its changes to files become another workspace's to take back. */
+  async giveUpFiles(): Promise<ChangeSet[]> {
+    await this.files.end()
+    return this.files.giveUp()
+  }
+
+  /** Makes a branch's changes to files part of the running request's step. */
+  adoptFiles(sets: ChangeSet[]): void {
+    this.files.adopt(sets)
+    this.steps.addFiles(...sets)
   }
 
   /** Call last for every request, however it ended. */

@@ -10,7 +10,7 @@ export const checkpoint: PublicOperation<object, { id: string; kind: 'fork' | 'i
 }
 
 /** Makes a checkpoint that has no id and is the caller's to release, for `Workspace.branchFrom`. */
-export const takeCheckpoint: Operation<null, Checkpoint> = {
+export const takeCheckpoint: Operation<null, Checkpoint & { stale?: true }> = {
   ...traits.look,
   name: 'takeCheckpoint',
   perform: ({ checkpoints }) => makeCheckpoint(checkpoints.timeline),

@@ -8,9 +8,11 @@ export interface Help {
   text: string
   /** A query for each other page that has the same name. */
   others: string[]
+  /** The answer is from before the code that is running. */
+  stale?: true
 }
 
-export const help: PublicOperation<{ query: string }, Help> & { arguments: ['query'] } = {
+export const help: PublicOperation<{ query: string }, Help> & { arguments: ['query']; worksAtPrompt: true } = {
   ...traits.look,
   name: 'help',
   worksAtPrompt: true,

@@ -9,9 +9,11 @@ export interface Inspection {
   shape: number[]
   /** For a table, a line on each column and the first rows. For anything else, an outline. */
   text: string
+  /** The answer is from before the code that is running. */
+  stale?: true
 }
 
-export const inspect: PublicOperation<{ name: string }, Inspection> & { arguments: ['name'] } = {
+export const inspect: PublicOperation<{ name: string }, Inspection> & { arguments: ['name']; worksAtPrompt: true } = {
   ...traits.read,
   name: 'inspect',
   worksAtPrompt: true,

@@ -18,7 +18,7 @@ export interface ObjectSummary {
 /** Lists the variables, without forcing a promise or running an active binding. `count` is given if `limit` left some out, and `frame` is the call that is being debugged. */
 export const objects: PublicOperation<
   { limit?: number | null },
-  { objects: ObjectSummary[]; count?: number; frame?: string }
+  { objects: ObjectSummary[]; count?: number; frame?: string; stale?: true }
 > = {
   ...traits.look,
   name: 'objects',

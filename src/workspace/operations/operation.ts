@@ -7,6 +7,7 @@ import type { Author } from '../../protocol/results.js'
 import type { Schemas } from '../../protocol/schemas.js'
 import type { EncodedOperation } from '../../worker/messages.js'
 import type { Worker } from '../../worker/worker.js'
+import type { Branches } from '../branches.js'
 import type { Checkpoints } from '../checkpoints/checkpoints.js'
 import type { Action } from '../lineage/entry.js'
 import type { ValueLimits } from '../output/collector.js'
@@ -16,6 +17,7 @@ import type { Traits } from './traits.js'
 export interface ProcedureContext {
   worker: Worker
   checkpoints: Checkpoints
+  branches: Branches
   author: Author
 }
 

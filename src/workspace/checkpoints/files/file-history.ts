@@ -88,6 +88,17 @@ export class FileHistory {
     await this.#noteEnd(set, await set.journal.order({ type: 'end', workspace }))
   }
 
+  /** Returns the sets that have ended and are in force, and no longer counts them as its own. */
+  giveUp(): ChangeSet[] {
+    const applied = this.#sets.filter((set) => set.isApplied)
+    this.#sets = this.#sets.filter((set) => !set.isApplied)
+    return applied
+  }
+
+  adopt(sets: ChangeSet[]): void {
+    this.#sets.push(...sets)
+  }
+
   /** Call between two sets. */
   noteMoment(): FileMoment {
     return { applied: new Set(this.#sets.filter((set) => set.isApplied)), lastId: this.#sets.at(-1)?.id ?? 0 }

@@ -101,13 +101,17 @@ impl Family {
             Order::Stay { mark } => (self.stays, self.children[0].mark) = (true, Some(mark)),
             Order::Adopt { pid, .. } if self.index_of(pid).is_some() => {}
             Order::Adopt { pid, mark, compartment } => match Child::adopt(pid, mark, compartment) {
-                Some(child) => self.children.push(child),
+                Some(child) => {
+                    self.cap.iter_mut().for_each(|cap| cap.branches.note_start(&child));
+                    self.children.push(child);
+                }
                 None => report(&self.control, &Report::ChildEnded { pid, status: None }),
             },
             Order::Spare { pid } => {
                 // One that has been reaped already would never leave the set, and its pid could go to a program.
                 self.spared.extend(Some(Pid::from_raw(pid as i32)).filter(|pid| child::is_unreaped(*pid)));
             }
+            Order::ShareCap { branch, main } => self.cap.iter_mut().for_each(|cap| cap.branches.add(&branch, &main)),
             Order::Files(compartment, order) => {
                 if !self.journal_of(compartment).is_some_and(|journal| journal.order(order)) {
                     let reply = FileReply { is_incomplete: true, ..FileReply::default() };

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
+use super::branches::Branches;
 use super::census::{Census, measure_memory};
 use super::child::Child;
 
@@ -18,6 +19,7 @@ const SHORTEST_INTERVAL: Duration = Duration::from_millis(10);
 const LONGEST_INTERVAL: Duration = Duration::from_secs(2);
 
 pub struct MemoryCap {
+    pub branches: Branches,
     bytes: u64,
     next_check: Instant,
 }
@@ -30,7 +32,7 @@ pub struct Excess {
 
 impl MemoryCap {
     pub fn new(bytes: u64) -> Self {
-        Self { bytes, next_check: Instant::now() }
+        Self { branches: Branches::default(), bytes, next_check: Instant::now() }
     }
 
     pub fn time_to_next_check(&self) -> Duration {
@@ -45,6 +47,12 @@ impl MemoryCap {
             return;
         }
         let census = Census::take(workers, spared);
+        let kill_all = |worker: &Child, programs: Vec<Pid>, is_worker_killed: bool| {
+            report(Excess { worker: worker.pid(), is_worker_killed });
+            for pid in programs.into_iter().chain(is_worker_killed.then_some(worker.pid())) {
+                let _ = kill(pid, Signal::SIGKILL);
+            }
+        };
         let mut most = 0;
         for worker in census.workers {
             let programs = census.programs_of(worker);
@@ -52,9 +60,15 @@ impl MemoryCap {
             most = most.max(total);
             if total > self.bytes {
                 let is_worker_killed = own > self.bytes || programs.is_empty();
-                report(Excess { worker: worker.pid(), is_worker_killed });
-                for pid in programs.into_iter().chain(is_worker_killed.then_some(worker.pid())) {
-                    let _ = kill(pid, Signal::SIGKILL);
+                kill_all(worker, programs, is_worker_killed);
+            }
+        }
+        // What has just been killed would still count in its group's total.
+        if most <= self.bytes {
+            for group in self.branches.measure(&census) {
+                most = most.max(group.total);
+                if group.total > self.bytes {
+                    kill_all(group.fastest_growing, census.programs_of(group.fastest_growing), true);
                 }
             }
         }

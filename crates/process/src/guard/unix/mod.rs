@@ -1,3 +1,4 @@
+mod branches;
 mod census;
 mod child;
 mod cleanup;

@@ -48,7 +48,11 @@ pub fn supervise() -> io::Result<()> {
                 Order::Stay { .. } => drop(note_stay.send(())),
                 // Windows has no forks, so the one child is all that there is to end.
                 Order::End { .. } => drop(owner_gone.send(())),
-                Order::Adopt { .. } | Order::Spare { .. } | Order::Files(..) | Order::SetPolicy(..) => {}
+                Order::Adopt { .. }
+                | Order::Spare { .. }
+                | Order::ShareCap { .. }
+                | Order::Files(..)
+                | Order::SetPolicy(..) => {}
                 Order::OpenCompartment(..) | Order::CloseCompartment(_) | Order::Measure { .. } => {}
             }
         }
