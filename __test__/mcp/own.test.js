@@ -19,6 +19,7 @@ test('the tools say what they can do', async (t) => {
       ['r_help', true],
       ['r_transcript', true],
       ['r_undo', false],
+      ['r_merge', false],
       ['r_interrupt', false],
       ['r_restart', false],
       ['r_sessions', true],
@@ -77,7 +78,7 @@ test('long work reports its output so far, and drops no code or output', async (
   t.like(first, { status: 'running', output: 'one\n', isError: false })
   t.regex(first.text, /\n\[running: .*empty code.*r_interrupt/)
   t.regex((await run('cat("three\\n")')).text, /`cat\("three\\n"\)` is queued/)
-  t.like(await call('r_objects'), { isError: true, status: 'error', error: { code: 'R_BUSY' } })
+  t.like(await call('r_undo'), { isError: true, status: 'error', error: { code: 'R_BUSY' } })
 
   scratch.write('work/go', '')
   const { output, status } = await runToEnd(run, '')

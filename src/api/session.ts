@@ -66,6 +66,7 @@ export class Session extends MadeMethods implements AsyncDisposable {
   readonly #defaults: EvalOptions
   readonly #pending = new Set<ApiRequest<unknown>>()
   readonly #closed = deferred()
+  #end = () => this.#workspace.close(CLOSED)
   #closing: Promise<void> | undefined
   /** Set once a model shares the workspace. The host and the model each have a session of their own on it. */
   #shared: { sharing: Sharing; role: Role } | undefined
@@ -286,6 +287,7 @@ export class Session extends MadeMethods implements AsyncDisposable {
       this.#assertOpen()
       const opening = await branches.open(name, shared?.sharing.admit(shared.role) ?? {})
       const session = new Session(branches.get(name).workspace, this.#defaults)
+      session.#end = async () => void (await branches.end(name))
       return { ...opening, session }
     } catch (error) {
       shared?.sharing.noteOutcome(shared.role, error)
@@ -335,7 +337,7 @@ export class Session extends MadeMethods implements AsyncDisposable {
   /** Stops pending calls. A session of your own ends within five seconds, and a connected session keeps running. */
   close(): Promise<void> {
     // The workspace is told first, so that the calls' errors can say that it is closing.
-    this.#closing ??= this.#workspace.close(CLOSED)
+    this.#closing ??= this.#end()
     this.#closed.resolve()
     for (const request of [...this.#pending].reverse()) request.stop('close')
     return this.#closing

@@ -88,6 +88,11 @@ export function reportOn(jobs: Job[], idleOutput: Spool, own?: Job): Report {
   return { ...report, note: { ...notes, ...specific }[report.status] }
 }
 
+export function withNote(report: Report, note: string | undefined): Report {
+  if (note === undefined) return report
+  return { ...report, note: report.note ? `${report.note} ${note}` : note }
+}
+
 /** Joins the texts so that each starts on a line of its own. */
 export function joinLines(texts: string[]): string {
   return texts

@@ -5,6 +5,7 @@ import type { PlotOptions } from '../api/types.js'
 import { listSessions } from '../discovery/session-files.js'
 import { ArfError } from '../protocol/errors.js'
 import { limits } from '../protocol/limits.js'
+import { STALE } from '../workspace/failures.js'
 import * as operations from '../workspace/operations/public.js'
 import { plotStyle } from '../workspace/plot-style.js'
 import { describe, statusOf } from './failure.js'
@@ -13,12 +14,13 @@ import type { ReplyLimits } from './limits.js'
 import { listObjects, MOST_OBJECTS } from './listing.js'
 import { present } from './present.js'
 import type { ToolReply, ToolResult } from './reply.js'
+import { withNote } from './report.js'
 import { presentTranscript, RECENT_ENTRIES } from './transcript.js'
 import { presentUndo } from './undo.js'
 import type { Caller, Workbench } from './workbench.js'
 
 export type ToolName = `r_${
-  'eval' | 'objects' | 'inspect' | 'help' | 'transcript' | 'undo' | 'interrupt' | 'restart' | 'sessions'}`
+  'eval' | 'merge' | 'objects' | 'inspect' | 'help' | 'transcript' | 'undo' | 'interrupt' | 'restart' | 'sessions'}`
 
 export interface ToolDefinition<Input extends z.ZodObject = z.ZodObject> {
   name: ToolName
@@ -34,6 +36,13 @@ export interface ToolDefinition<Input extends z.ZodObject = z.ZodObject> {
 }
 
 const pixels = z.int().min(100).max(4000).optional()
+/** Models that fill in every field give one of these two words for no branch. */
+const branch = z
+  .string()
+  .max(limits.branchNameCharacters)
+  .transform((name) => (name === '' || name === 'main' ? undefined : name))
+  .optional()
+const ofBranch = z.object({ branch: branch.describe('A branch, in place of the main R') })
 const noInput = z.object({})
 const looksOnly = { readOnlyHint: true, openWorldHint: false }
 const changesR = { readOnlyHint: false, destructiveHint: true, idempotentHint: false, openWorldHint: false }
@@ -47,7 +56,7 @@ export function listTools(facts: Facts, { waitMs }: ReplyLimits): ToolDefinition
     define({
       name: 'r_eval',
       title: 'Run R code',
-      description: `Run R code ${whose}. Returns what a console would show, plots and saved images, and a line on what changed. Long code keeps running after the call returns: send empty code to wait for it. If R asks for input, the next call's code is the answer.${describeBoundsBriefly(facts)}`,
+      description: `Run R code ${whose}. Returns what a console would show, plots and saved images, and a line on what changed. Long code keeps running after the call returns: send empty code to wait for it. If R asks for input, the next call's code is the answer. With a branch, the code runs in a fork of the workspace, beside the main R: use one for a long job, or several to try things at once.${describeBoundsBriefly(facts)}`,
       input: z.object({
         code: z.string().describe('R code, of any number of expressions'),
         wait_ms: z
@@ -58,21 +67,28 @@ export function listTools(facts: Facts, { waitMs }: ReplyLimits): ToolDefinition
           .describe(`How long to wait for the code. At most ${waitMs}, the default`),
         width: pixels.describe('Of plots, in pixels. Default 840'),
         height: pixels,
+        branch: branch.describe('Any name. The first use makes the fork. By default code runs in the main R'),
       }),
       annotations: { ...changesR, openWorldHint: true },
-      run: async (bench, { code, wait_ms, width, height }, caller) =>
-        present(await bench.eval({ code, plot: plotOf(width, height) }, caller, wait_ms)),
+      async run({ main, branches }, { code, wait_ms, width, height, branch }, caller) {
+        const order = { code, plot: plotOf(width, height) }
+        if (branch !== undefined) return branches.eval(branch, order, caller, wait_ms)
+        const isIdle = code.trim() === '' && main.jobs.length === 0
+        return present(
+          withNote(await main.eval(order, caller, wait_ms), isIdle ? branches.describeRunning() : undefined),
+        )
+      },
     }),
     define({
       name: 'r_objects',
       title: 'List R variables',
       description: "List R's variables, with class, size, column names and single values.",
-      input: noInput,
+      input: ofBranch,
       annotations: looksOnly,
-      async run(bench, _input, caller) {
-        const listed = await bench.look(operations.objects, { limit: MOST_OBJECTS }, caller)
-        const { objects, count = objects.length, frame } = listed
-        return { text: listObjects(objects, count, frame), data: { objects, count, frame } }
+      async run(bench, { branch }, caller) {
+        const listed = await bench.desk(branch).look(operations.objects, { limit: MOST_OBJECTS }, caller)
+        const { objects, count = objects.length, frame, stale } = listed
+        return { text: dated(listObjects(objects, count, frame), stale), data: { objects, count, frame, stale } }
       },
     }),
     define({
@@ -80,11 +96,11 @@ export function listTools(facts: Facts, { waitMs }: ReplyLimits): ToolDefinition
       title: 'Inspect an R variable',
       description:
         "Summarise one variable briefly, whatever its size. For a table: each column's type, missing count and range or commonest values, and the first rows. For a database, lazy table, model, list or function: an outline.",
-      input: z.object({ name: z.string().describe("A variable's name, not code") }),
+      input: z.object({ name: z.string().describe("A variable's name, not code"), ...ofBranch.shape }),
       annotations: looksOnly,
-      async run(bench, { name }, caller) {
-        const { text, ...data } = await bench.look(operations.inspect, { name }, caller)
-        return { text, data }
+      async run(bench, { name, branch }, caller) {
+        const { text, ...data } = await bench.desk(branch).look(operations.inspect, { name }, caller)
+        return { text: dated(text, data.stale), data }
       },
     }),
     define({
@@ -95,8 +111,8 @@ export function listTools(facts: Facts, { waitMs }: ReplyLimits): ToolDefinition
       input: z.object({ query: z.string().describe('A topic, or words') }),
       annotations: looksOnly,
       async run(bench, { query }, caller) {
-        const { text, ...data } = await bench.look(operations.help, { query }, caller)
-        return { text: bench.fit(text, caller), data }
+        const { text, ...data } = await bench.main.look(operations.help, { query }, caller)
+        return { text: dated(bench.fit(text, caller), data.stale), data }
       },
     }),
     define({
@@ -106,7 +122,10 @@ export function listTools(facts: Facts, { waitMs }: ReplyLimits): ToolDefinition
       input: z.object({ since: z.int().min(0).optional().describe('From an earlier reply, for what is new') }),
       annotations: looksOnly,
       async run(bench, { since }, caller) {
-        const transcript = await bench.transcript(since === undefined ? { limit: RECENT_ENTRIES } : { since }, caller)
+        const transcript = await bench.main.transcript(
+          since === undefined ? { limit: RECENT_ENTRIES } : { since },
+          caller,
+        )
         return presentTranscript(transcript, (text) => bench.fit(text, caller))
       },
     }),
@@ -121,26 +140,45 @@ export function listTools(facts: Facts, { waitMs }: ReplyLimits): ToolDefinition
         steps: z.int().min(1).optional().describe('How many calls to undo. Default 1'),
         files: z.boolean().optional().describe('False leaves files as they are. Default true'),
         redo: z.boolean().optional().describe('Take the last undo back instead. It works until the next r_eval'),
+        ...ofBranch.shape,
       }),
       annotations: changesR,
-      run: async (bench, wanted, caller) => presentUndo(await bench.undo(wanted, caller)),
+      run: async (bench, { branch, ...wanted }, caller) => presentUndo(await bench.desk(branch).undo(wanted, caller)),
+    }),
+    define({
+      name: 'r_merge',
+      title: 'Merge an R branch',
+      description:
+        'Copy variables from a branch to the main R, as one step that r_undo can take back, and end the branch. With no names it only ends the branch.',
+      input: z.object({
+        branch: z.string().describe('The name that r_eval was given'),
+        names: z.array(z.string()).optional().describe('The variables to copy'),
+      }),
+      annotations: changesR,
+      run: ({ branches }, { branch, names = [] }, caller) => branches.merge(branch, names, caller),
     }),
     define({
       name: 'r_interrupt',
       title: 'Interrupt R',
       description:
         'Stop the R code that is running or waiting for input, and drop code queued behind it. The workspace is kept.',
-      input: noInput,
+      input: ofBranch,
       annotations: changesR,
-      run: async (bench, _input, caller) => ({ ...(await present(await bench.interrupt(caller))), isError: false }),
+      async run(bench, { branch }, caller) {
+        const elsewhere = branch === undefined ? bench.branches.describeRunning() : undefined
+        return { ...(await present(withNote(await bench.desk(branch).interrupt(caller), elsewhere))), isError: false }
+      },
     }),
     define({
       name: 'r_restart',
       title: 'Restart R',
-      description: `Start a fresh R. Every variable and loaded package is lost${own?.isShared ? ", the application's too" : ''}. Use it when r_interrupt fails.${own ? '' : " A person's console refuses this."}`,
+      description: `Start a fresh R. Every variable, loaded package and branch is lost${own?.isShared ? ", the application's too" : ''}. Use it when r_interrupt fails.${own ? '' : " A person's console refuses this."}`,
       input: noInput,
       annotations: { ...changesR, idempotentHint: true },
-      run: async (bench) => present(await bench.restart()),
+      async run({ main, branches }) {
+        const report = await main.restart()
+        return present(withNote(report, report.error ? undefined : await branches.closeAll()))
+      },
     }),
     define({
       name: 'r_sessions',
@@ -183,6 +221,10 @@ function readInput({ name, input: schema }: ToolDefinition, input: unknown): Rec
 /** Checks `run` against its own schema, and then forgets which schema that was. */
 function define<Input extends z.ZodObject>(tool: ToolDefinition<Input>): ToolDefinition {
   return tool
+}
+
+function dated(text: string, isStale: boolean | undefined): string {
+  return isStale ? `[${STALE}]\n${text}` : text
 }
 
 /** Text scales with the page, which stays at least 4 inches each way so that R's margins fit. */

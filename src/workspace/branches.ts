@@ -44,7 +44,7 @@ export class Branches {
     const entry = this.#entries.get(name)
     if (entry?.state === 'opening') return entry.opened.then(() => this.open(name, asking))
     if (entry && entry.workspace.activity !== 'stopping') return { made: false, stale: false, lost: [] }
-    if (entry) void this.end(name).catch(ignoring('ending a branch whose R has exited'))
+    if (entry) this.end(name).catch(ignoring('ending a branch whose R has exited'))
     if (this.#entries.size >= limits.branches)
       throw new ArfError(
         'QUEUE_FULL',

@@ -8,6 +8,9 @@ export type Progress = { started: false } | { started: true; running: boolean; [
 
 export const NOT_STARTED: Progress = { started: false }
 
+/** What is said of an answer that a checkpoint has given. */
+export const STALE = 'R is busy, so this is from before the code that it is running.'
+
 export function isCutShortError(error: unknown): boolean {
   return error instanceof ArfError && ['R_EXITED', 'R_INTERRUPTED', 'TIMEOUT'].includes(error.code)
 }

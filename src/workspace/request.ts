@@ -7,8 +7,16 @@ import type { Author, Details } from '../protocol/results.js'
 import type { RequestEnding, RequestListener } from '../worker/listeners.js'
 import type { EncodedOperation, Outcome, RequestSettings, Statements } from '../worker/messages.js'
 import { Cancellation, type StopReason } from './cancellation.js'
-import { detailsWithEffect, errorWithEffect, type WorkspaceEffect } from './effect.js'
-import { exitedError, interruptedError, isCutShortError, NOT_STARTED, type Progress, timeoutError } from './failures.js'
+import { detailsWithEffect, errorWithEffect, KEPT, type WorkspaceEffect } from './effect.js'
+import {
+  exitedError,
+  interruptedError,
+  isCutShortError,
+  NOT_STARTED,
+  type Progress,
+  STALE,
+  timeoutError,
+} from './failures.js'
 import type { Action } from './lineage/entry.js'
 import type { Operation, ProcedureContext } from './operations/operation.js'
 import { Collector, type OutputLimits } from './output/collector.js'
@@ -211,10 +219,19 @@ export class Request<Value> implements RequestListener {
     if ('reply' in result) result.reply.details.warnings.push(message)
   }
 
-  /** For a complete request that a copy of a checkpoint has answered. */
-  markStale(): void {
-    if (this.#phase.name === 'completed' && 'reply' in this.#phase.result)
-      Object.assign(this.#phase.result.reply.value ?? {}, { stale: true })
+  /** In place of `conclude`, for a request that was sent to a copy of a checkpoint. The copy's end is no loss to anyone. */
+  concludeStale(): void {
+    if (this.#phase.name !== 'completed') return
+    const { result, completion } = this.#phase
+    if ('reply' in result) {
+      const { value, details } = result.reply
+      Object.assign(value ?? {}, { stale: true })
+      if (details.condition) details.error = details.condition.message += `\n${STALE}`
+    } else if (completion.isCutShort) {
+      const hasDied = new ArfError('R_BUSY', 'R is busy, and the copy that stood in for it has died')
+      return this.abort(this.#cancellation.reason ? this.#stoppedError(NOT_STARTED) : hasDied)
+    }
+    this.conclude(KEPT)
   }
 
   /** Gives the caller the result and, if that is a failure, the effect that it had on the workspace. */

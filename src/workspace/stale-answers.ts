@@ -1,6 +1,5 @@
 import { ArfError } from '../protocol/errors.js'
 import type { Worker } from '../worker/worker.js'
-import { KEPT } from './effect.js'
 import type { ProcedureContext } from './operations/operation.js'
 import type { Request } from './request.js'
 
@@ -28,8 +27,7 @@ export class StaleAnswers {
       await timeline.withCopy(checkpoint, async (worker) => {
         this.#copies.set(request, worker)
         await request.start({ checkpoints, branches, worker }, 'topLevel')
-        request.markStale()
-        request.conclude(KEPT)
+        request.concludeStale()
       })
     } catch (error) {
       request.abort(new ArfError('R_BUSY', `R is busy, and its checkpoint did not wake: ${(error as Error).message}`))

@@ -32,6 +32,7 @@ import { Request } from './request.js'
 import { type Gate, Scheduler, type SchedulerParts } from './scheduler.js'
 import { TranscriptLog, type TranscriptQuery } from './transcript/log.js'
 import { UsageMeter } from './usage-meter.js'
+import { callHelper } from './worker-call.js'
 import { WrittenFiles } from './written-files.js'
 
 /** The time limit for making an image of a kept page. The person's next command has to wait for the image. */
@@ -287,7 +288,12 @@ export class Workspace {
   #startBranch(source: Checkpoint, folder: TempFolder): Workspace {
     const { family, folder: own } = this.#lifecycle.worker
     family.shareCap(markOf(folder.path), markOf(own.path))
-    return this.branchAs(this.launch, source, folder, false, true)
+    const setUp: Source['setUp'] = async (worker, seed) => {
+      const lost = await source.setUp(worker, seed)
+      await callHelper(worker, 'forget_last')
+      return lost
+    }
+    return this.branchAs(this.launch, { ...source, setUp }, folder, false, true)
   }
 
   async #drawKeptPlot(key: string): Promise<Plot | null | undefined> {

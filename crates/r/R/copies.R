@@ -47,6 +47,9 @@ begin_branch <- function() {
   }
 }
 
+# For a named branch. The main R's `.Last` may save its workspace, and a branch must not write over that as it ends.
+forget_last <- function(request) if (exists(".Last", globalenv(), inherits = FALSE)) rm(".Last", envir = globalenv())
+
 start_new_streams <- function(seed) {
   # Without a seed yet, `offer_seed()` will choose a new one.
   offered <<- NULL
