@@ -101,13 +101,14 @@ for (const page of ['docs/config.md', 'docs/choosing-r.md']) {
   })
 }
 
-for (const page of [guide, 'docs/mcp.md']) {
+for (const page of [guide, 'docs/mcp.md', 'docs/branches.md']) {
   test(`the exchange in ${page} is what a model gets`, async (t) => {
     const { call } = await startMcp(t)
     const turns = [...blocks(page, 'mcp')[0].matchAll(/^> (r_\w+) ?(.*(?:\n> .*)*)\n((?:[^>].*\n)+)/gm)]
     t.true(turns.length >= 4)
     for (const [, tool, given, reply] of turns) {
-      const { text, images } = await call(tool, { code: given.replaceAll('\n> ', '\n'), name: given })
+      const input = given.startsWith('{') ? JSON.parse(given) : { code: given.replaceAll('\n> ', '\n'), name: given }
+      const { text, images } = await call(tool, input)
       t.is(`${text}\n${'(an image)\n'.repeat(images.length)}`, reply)
     }
   })

@@ -38,6 +38,8 @@ type<keyof Session>().is<
   | 'undo'
   | 'redo'
   | 'fork'
+  | 'branch'
+  | 'merge'
   | 'save'
   | 'eval'
   | 'get'

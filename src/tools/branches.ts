@@ -25,6 +25,10 @@ export class BranchDesks {
     this.#common = common
   }
 
+  get all(): Desk[] {
+    return [...this.#desks.values()]
+  }
+
   get(name: string): Desk {
     const desk = this.#desks.get(name)
     if (desk) return desk

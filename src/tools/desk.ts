@@ -68,6 +68,11 @@ export class Desk {
     return this.#queue.jobs
   }
 
+  /** Whether no code is running or queued, or R is waiting for input. */
+  get isResting(): boolean {
+    return this.jobs.every((job) => job.ending) || this.jobs.some((job) => job.prompt)
+  }
+
   /** The code is the answer if R is at a prompt that the model has seen. Otherwise blank code only waits. */
   async eval(order: Order, caller: Caller, waitMs = Infinity): Promise<Report> {
     caller.signal.throwIfAborted()
@@ -188,6 +193,10 @@ export class Desk {
       if (status === 'exited') this.#target.replace(isUndoableExit(error))
       throw error
     }
+  }
+
+  async untilResting(caller: Caller): Promise<void> {
+    await this.#waitUntil(() => this.isResting, limits.longestTimeoutMs, caller)
   }
 
   async close(): Promise<void> {

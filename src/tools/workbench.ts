@@ -69,10 +69,10 @@ export class Workbench<Kind extends Target = Target> {
     return new ReplyBudget(limits.outputChars, this.#folder).toResult({ ...reply, text: lines.flat().join('\n') })
   }
 
-  /** Settles once no code is running or queued, or R is waiting for input, or the caller's signal is aborted. */
+  /** Settles once every desk is resting, or the caller's signal is aborted. */
   async untilResting(caller: Caller): Promise<void> {
-    const isResting = () => this.#queue.jobs.every((job) => job.ending) || this.#queue.jobs.some((job) => job.prompt)
-    while (!isResting() && !caller.signal.aborted) await this.#waitUntil(isResting, limits.longestTimeoutMs, caller)
+    const findBusy = () => [this.main, ...this.branches.all].find((desk) => !desk.isResting)
+    for (let desk = findBusy(); desk && !caller.signal.aborted; desk = findBusy()) await desk.untilResting(caller)
   }
 
   async close(): Promise<void> {

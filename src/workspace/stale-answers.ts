@@ -26,7 +26,7 @@ export class StaleAnswers {
     try {
       await timeline.withCopy(checkpoint, async (worker) => {
         this.#copies.set(request, worker)
-        await request.start({ checkpoints, branches, worker }, 'topLevel')
+        await request.start({ checkpoints, branches, worker, copyOf: checkpoint }, 'topLevel')
         request.concludeStale()
       })
     } catch (error) {

@@ -314,7 +314,9 @@ has_pointer <- function(value) {
 
 holds_pointer <- function(name, variables) {
   if (is_plain_variable(name, variables)) {
-    return(has_pointer(without_spare_pointers(mget(name, variables))))
+    value <- mget(name, variables)
+    # Taking a value apart shows a pointer that it would have written out as data, as xgboost's models do.
+    return(has_pointer(value) && has_pointer(without_spare_pointers(value)))
   }
   alone <- new.env(parent = emptyenv())
   copy_bindings(name, variables, alone)

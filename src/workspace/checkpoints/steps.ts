@@ -138,6 +138,12 @@ export class Steps {
     if (changes && hostChanges.note(changes)) void this.#forgetUndos()
   }
 
+  /** For a call of the host's that R reports no changes for, as a merge. */
+  noteHostVariables(names: string[]): void {
+    for (const name of names) this.#steps.at(-1)?.hostChanges.variables.set(name, { existed: true })
+    void this.#forgetUndos()
+  }
+
   /** What the running request is doing to files is not for any undo to take back. */
   dropPendingFiles(): void {
     this.#pendingFiles = []

@@ -13,7 +13,8 @@ export const checkpoint: PublicOperation<object, { id: string; kind: 'fork' | 'i
 export const takeCheckpoint: Operation<null, Checkpoint & { stale?: true }> = {
   ...traits.look,
   name: 'takeCheckpoint',
-  perform: ({ checkpoints }) => makeCheckpoint(checkpoints.timeline),
+  perform: ({ worker, checkpoints, copyOf }) =>
+    makeCheckpoint({ worker, lineage: (copyOf ?? checkpoints.timeline).lineage }),
 }
 
 export const idleCheckpoint: Operation<null, void> = {

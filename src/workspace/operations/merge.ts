@@ -40,6 +40,8 @@ export const merge: PublicOperation<{ from: string; names: string[] }, MergeResu
     const earlier = base.isAlive && (await timeline.withCopy(base, (copy) => packVariables(copy, names, 'all')))
     const conflicts = earlier ? await findChangedVariables(worker, earlier) : names
     await unpackVariables(worker, packed)
+    timeline.noteCopy(names, workspace.lineage)
+    if (timeline.role === 'host') timeline.steps.noteHostVariables(names)
     const ended = packed.withPointers.length === 0
     branches.keepFolder(branch)
     if (ended) {

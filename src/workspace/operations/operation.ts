@@ -8,6 +8,7 @@ import type { Schemas } from '../../protocol/schemas.js'
 import type { EncodedOperation } from '../../worker/messages.js'
 import type { Worker } from '../../worker/worker.js'
 import type { Branches } from '../branches.js'
+import type { Checkpoint } from '../checkpoints/checkpoint.js'
 import type { Checkpoints } from '../checkpoints/checkpoints.js'
 import type { Action } from '../lineage/entry.js'
 import type { ValueLimits } from '../output/collector.js'
@@ -18,6 +19,8 @@ export interface ProcedureContext {
   worker: Worker
   checkpoints: Checkpoints
   branches: Branches
+  /** Set if `worker` is a copy of this checkpoint, and not the workspace's own R. */
+  copyOf?: Checkpoint
   author: Author
 }
 
