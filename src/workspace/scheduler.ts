@@ -195,7 +195,7 @@ export class Scheduler implements RequestHost {
 
   /** Call when the running code has its checkpoint, and has begun or is about to. */
   #answerStale(): void {
-    for (const request of [...this.#queue])
+    for (const request of this.#queue)
       if (request.options.acceptsStale && this.#queue.remove(request)) void this.#staleAnswers.answer(request)
   }
 
