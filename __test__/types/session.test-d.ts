@@ -5,12 +5,12 @@ import {
   createPool,
   type EvalResult,
   listSessions,
+  type LookOptions,
   type ObjectSummary,
   type Pool,
   type RedoResult,
   type RestoredFiles,
   type RollbackResult,
-  type RunOptions,
   type RValue,
   type Session,
   type SessionEntry,
@@ -84,7 +84,7 @@ void r.call('sqrt', 4)
 
 // The type of this method is derived from the list of operations.
 typeOf(r.objects()).is<Promise<ObjectSummary[]>>()
-type<Parameters<Session['objects']>>().is<[options?: RunOptions]>()
+type<Parameters<Session['objects']>>().is<[options?: LookOptions]>()
 void r.objects({ timeout: 100 })
 // @ts-expect-error The operation has no parameters.
 void r.objects('x')

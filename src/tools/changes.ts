@@ -65,5 +65,7 @@ function showChange(before: VariableKind, after: VariableKind): string {
 }
 
 function showClass(kind: VariableKind): string {
-  return kind.class === 'tbl_df' || kind.class === 'spec_tbl_df' ? 'tibble' : showName(kind.class)
+  return kind.class === 'tbl_df' || kind.class === 'spec_tbl_df'
+    ? 'tibble'
+    : kind.class.split('::').map(showName).join('::')
 }

@@ -4,36 +4,49 @@ import { limits } from '../protocol/limits.js'
 import type { BranchOpening } from '../protocol/results.js'
 import type { Release } from '../ref-count.js'
 import type { TempFolder } from '../worker/temp-folder.js'
+import type { Worker } from '../worker/worker.js'
 import type { Checkpoint } from './checkpoints/checkpoint.js'
+import type { Checkpoints } from './checkpoints/checkpoints.js'
+import type { Lineage } from './lineage/lineage.js'
 import type { RequestOptions } from './request-options.js'
-import type { Workspace } from './workspace.js'
 
-export interface Branch {
-  workspace: Workspace
+/** What the parts of a workspace may use of a branch, which is a workspace too. */
+export interface BranchWorkspace {
+  readonly activity: 'starting' | 'idle' | 'busy' | 'stopping'
+  readonly ready: Promise<unknown>
+  readonly lost: string[]
+  readonly lineage: Lineage
+  withWorker<Value>(work: (parts: { worker: Worker; checkpoints: Checkpoints }) => Promise<Value>): Promise<Value>
+  close(cause: string): Promise<void>
+}
+
+export interface Branch<Kind = BranchWorkspace> {
+  workspace: Kind
   /** The main workspace as it was when the branch was made, by which a merge knows what has changed there since. */
   base: Checkpoint
   folder: TempFolder
 }
 
 /** What the branches need of the workspace that they belong to. */
-export interface Trunk {
+export interface Trunk<Kind> {
   /** Why it can have no branches, if it can't. */
   readonly obstacle: string | undefined
   /** `stale` means that code was running, so the checkpoint is from before that code. */
   takeCheckpoint(asking: RequestOptions): Promise<Checkpoint & { stale?: true }>
-  startBranch(checkpoint: Checkpoint, folder: TempFolder): Workspace
+  startBranch(checkpoint: Checkpoint, folder: TempFolder): Kind
 }
 
-type Entry = { state: 'opening'; opened: Promise<unknown> } | ({ state: 'open'; release(): Promise<unknown> } & Branch)
+type Entry<Kind> =
+  { state: 'opening'; opened: Promise<unknown> } | ({ state: 'open'; release(): Promise<unknown> } & Branch<Kind>)
 
 /** The named forks of a workspace. They run beside it, share its sandbox and its memory cap, and end when its R does. */
-export class Branches {
-  readonly #trunk: Trunk
-  readonly #entries = new Map<string, Entry>()
+export class Branches<Kind extends BranchWorkspace = BranchWorkspace> {
+  readonly #trunk: Trunk<Kind>
+  readonly #entries = new Map<string, Entry<Kind>>()
   /** The temp folders of merged branches, since a merged variable may name a file in one. */
   readonly #keptFolders: Release[] = []
 
-  constructor(trunk: Trunk) {
+  constructor(trunk: Trunk<Kind>) {
     this.#trunk = trunk
   }
 
@@ -55,7 +68,7 @@ export class Branches {
     return opened
   }
 
-  get(name: string): Branch {
+  get(name: string): Branch<Kind> {
     const entry = this.#entries.get(name)
     if (entry?.state === 'open') return entry
     const others = this.#entries.size > 0 ? `The branches are ${this.#names}` : 'The session has none'

@@ -23,7 +23,8 @@ import { type InitialState, WorkerLifecycle } from './lifecycle.js'
 import type { Lineage } from './lineage/lineage.js'
 import { takeCheckpoint } from './operations/checkpoint.js'
 import { drawKeptPlot } from './operations/draw-kept-plot.js'
-import type { Operation } from './operations/operation.js'
+import type { Operation, ProcedureContext } from './operations/operation.js'
+import { traits } from './operations/traits.js'
 import type { TextOptions } from './output/clean-text.js'
 import { IdleText } from './output/idle-text.js'
 import { CommandRecorder } from './recorder.js'
@@ -70,7 +71,7 @@ export class Workspace {
   readonly history: History
   readonly generation = new Generation()
   readonly transcript: TranscriptLog
-  readonly branches: Branches
+  readonly branches: Branches<Workspace>
   /** These get the text that belongs to no request, as the option `onText` does. */
   readonly idleTextListeners = new Set<(text: string) => void>()
   readonly #options: WorkspaceOptions
@@ -193,6 +194,11 @@ export class Workspace {
     const request = new Request(operation, params, isTracked ? { ...options, changes: true } : options, this.#scheduler)
     this.#scheduler.submit(request, options.gate)
     return request
+  }
+
+  /** Does the work in its turn, with the worker to itself. It must leave the workspace as it is. */
+  async withWorker<Value>(perform: (context: ProcedureContext) => Promise<Value>): Promise<Value> {
+    return this.run({ ...traits.look, name: 'withWorker', perform }, null).value
   }
 
   /** Puts one of a request's refusals to whoever the sandbox may ask, and resolves with a sentence on the outcome. */

@@ -1,9 +1,8 @@
 import { ignoring } from '../../debug.js'
 import { ArfError } from '../../protocol/errors.js'
-import type { ChangeSet } from '../checkpoints/files/change-set.js'
-import { findChangedVariables, packVariables, type PackedVariables, unpackVariables } from '../checkpoints/variables.js'
+import { findChangedVariables, packVariables, unpackVariables } from '../checkpoints/variables.js'
 import { assertName } from './named-data.js'
-import type { Operation, PublicOperation } from './operation.js'
+import type { PublicOperation } from './operation.js'
 import { traits } from './traits.js'
 
 export interface MergeResult {
@@ -30,7 +29,8 @@ export const merge: PublicOperation<{ from: string; names: string[] }, MergeResu
         'R_BUSY',
         `The branch ${JSON.stringify(from)} is still running code. Wait for that, or interrupt it`,
       )
-    const packed = await workspace.run(pack, names).value.catch(({ message }: Error) => {
+    const packing = workspace.withWorker((its) => packVariables(its.worker, names, 'all'))
+    const packed = await packing.catch(({ message }: Error) => {
       throw refusal('INVALID_PARAMS', `The branch ${JSON.stringify(from)} could not give its variables: ${message}`)
     })
     if (packed.missing.length > 0)
@@ -46,26 +46,13 @@ export const merge: PublicOperation<{ from: string; names: string[] }, MergeResu
     branches.keepFolder(branch)
     if (ended) {
       // The variables are safe by now, so a branch that has just died must not fail the merge.
-      await workspace
-        .run(giveUpFiles, null)
-        .value.then((sets) => timeline.adoptFiles(sets), ignoring("taking over a branch's changes to files"))
+      const givingUp = workspace.withWorker((its) => its.checkpoints.timeline.giveUpFiles())
+      timeline.adoptFiles((await givingUp.catch(ignoring("taking over a branch's changes to files"))) ?? [])
       await branches.end(from, 'The branch has been merged')
     }
     return { conflicts, lost: packed.withPointers, ended }
   },
   describe: ({ from, names }) => `# merge ${JSON.stringify(names)} from the branch ${JSON.stringify(from)}`,
-}
-
-const pack: Operation<string[], PackedVariables> = {
-  ...traits.look,
-  name: 'packVariables',
-  perform: ({ worker }, names) => packVariables(worker, names, 'all'),
-}
-
-const giveUpFiles: Operation<null, ChangeSet[]> = {
-  ...traits.look,
-  name: 'giveUpFiles',
-  perform: ({ checkpoints }) => checkpoints.timeline.giveUpFiles(),
 }
 
 /** The main workspace is as it was, whatever has become of the branch. */
