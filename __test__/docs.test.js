@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 
+import { agentShell } from './helpers/agent.js'
 import { startHeadless } from './helpers/headless.js'
 import { startMcp } from './helpers/mcp.js'
 import { root, Scratch } from './helpers/scratch.js'
@@ -54,6 +55,20 @@ for (const page of ['docs/headless.md', 'docs/protocol.md']) {
     )
   })
 }
+
+test('the commands of docs/shell-agents.md print what it shows', async (t) => {
+  const { scratch } = agentShell(t)
+  const page = 'docs/shell-agents.md'
+  const shown = blocks(page, 'console').join('')
+  const commands = [...shown.matchAll(/^\$ (.*<<'R'\n[^]*?^R$|.*)\n/gm)]
+  const script = commands.map(([, command]) => command).join('\n')
+  const { stdout } = await scratch.shell(`set +e; exec 2>&1\n${script}`)
+  const printed = stdout.replace(/^\[Warning: not enforced.*\n/gm, '').replaceAll(scratch.cwd, '/home/you/study')
+  const withoutPlotFolder = (text) => text.replace(/(?<=\[plot: ).*\//g, '')
+  const expected = commands.reduce((text, [line]) => text.replace(line, ''), shown)
+  t.is(withoutPlotFolder(printed), withoutPlotFolder(expected))
+  t.like(await scratch.shell(blocks(page, 'sh').join('')), { code: 0 })
+})
 
 const guide = 'docs/getting-started.md'
 const [addServer, job, send] = blocks(guide, 'sh')

@@ -1,5 +1,6 @@
 import { existsSync, readFileSync, statSync } from 'node:fs'
 
+import { usualTools } from '../../dist/cli/commands/agent-tools.js'
 import { agentShell } from '../helpers/agent.js'
 import { WAIT_FOR_GO } from '../helpers/mcp.js'
 import { waitUntilGone } from '../helpers/processes.js'
@@ -55,7 +56,7 @@ test('long code outlasts its call and a killed caller, and Ctrl+C interrupts it'
     return result.stdout.includes('\nbefore\n') && result
   })
   t.is(waiting.code, 3)
-  t.regex(waiting.stderr, /r_interrupt is `arf agent interrupt`. To wait, run `arf agent eval ''`/)
+  t.regex(waiting.stdout, /r_interrupt is `arf agent interrupt`. To wait, run `arf agent eval ''`/)
   scratch.write('work/go', '')
   t.regex((await agent('eval', '')).stdout, /: done]\nafter\n/)
 
@@ -66,5 +67,20 @@ test('long code outlasts its call and a killed caller, and Ctrl+C interrupts it'
   stopped.kill('SIGINT')
   const { code, stdout } = await stopped.done
   t.is(code, 130)
-  t.regex(stdout, /^Ada \n.*\[interrupted]\n$/s)
+  t.regex(stdout, /^Ada \n.*\[interrupted]\n/s)
+})
+
+test('the skill names every tool, and is installed without replacing a skill that someone wrote', async (t) => {
+  const { scratch, agent } = agentShell(t)
+  const { stdout: skill } = await agent('skill')
+  t.regex(skill, /^---\nname: arf\ndescription: [^:\n]{1,1024}\n---\n/)
+  for (const { name } of usualTools()) t.true(skill.includes(name.replace('r_', '- `arf agent ')), name)
+
+  const [claude, codex] = ['.claude', '.agents'].map((folder) => `home/${folder}/skills/arf/SKILL.md`)
+  scratch.write(codex, 'Mine')
+  t.regex((await agent('skill', '--install')).stderr, /SKILL.md is someone's own work/)
+  t.deepEqual([scratch.has(claude), readFileSync(scratch.path(codex), 'utf8')], [false, 'Mine'])
+  scratch.write(codex, `${skill}From an older arf`)
+  t.like(await agent('skill', '--install'), { code: 0 })
+  for (const file of [claude, codex]) t.is(readFileSync(scratch.path(file), 'utf8'), skill)
 })

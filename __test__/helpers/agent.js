@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs'
 
-import { isAlive, waitUntilGone } from './processes.js'
+import { waitUntilGone } from './processes.js'
 import { arfBin, Scratch } from './scratch.js'
 
 /** A scratch folder in which to run `arf agent`. The sessions that are left end with the test. */
@@ -13,9 +13,10 @@ export function agentShell(t) {
       .map((name) => scratch.path('sessions/agents', name))
   const records = () => recordFiles().map((file) => ({ file, ...JSON.parse(readFileSync(file, 'utf8')) }))
   t.teardown(async () => {
-    const left = records().filter(({ ending }) => !ending)
-    for (const { folder } of left) await scratch.arf(['agent', 'stop', '--project', folder])
-    await waitUntilGone(...left.map(({ pid }) => pid).filter(isAlive))
+    for (const { folder, pid } of records()) {
+      const { stdout } = await scratch.arf(['agent', 'stop', '--project', folder])
+      if (stdout.startsWith('Stopped')) await waitUntilGone(pid)
+    }
   })
   const spawn = (args, options) => scratch.spawn(process.execPath, [arfBin, 'agent', ...args], options)
   return { scratch, records, spawn, agent: (...args) => spawn(args).done }

@@ -41,3 +41,38 @@ export async function mockModel(t, turns) {
   })
   return { url: `http://127.0.0.1:${port}/v1`, requests }
 }
+
+/**
+ * The same for Anthropic's Messages API, where each of `turns` is the tool call that the model answers with. A client
+ * makes other requests on the side, with no tools, which `requests` leaves out.
+ */
+export async function mockClaude(t, turns) {
+  const requests = []
+  const { port } = await serve(t, async (request, response) => {
+    if (!/^\/v1\/messages(\?|$)/.test(request.url)) return response.writeHead(404).end()
+    const body = await json(request)
+    const call = body.tools?.length > 0 ? turns[requests.push(body) - 1]?.(body) : undefined
+    const usage = { input_tokens: 1, output_tokens: 1 }
+    const [block, delta] = call
+      ? [
+          { type: 'tool_use', id: `toolu_${requests.length}`, name: call.name, input: {} },
+          { type: 'input_json_delta', partial_json: JSON.stringify(call.input) },
+        ]
+      : [
+          { type: 'text', text: '' },
+          { type: 'text_delta', text: 'Done.' },
+        ]
+    const message = { id: `msg_${requests.length}`, type: 'message', role: 'assistant', model: body.model, usage }
+    const events = [
+      { type: 'message_start', message: { ...message, content: [] } },
+      { type: 'content_block_start', index: 0, content_block: block },
+      { type: 'content_block_delta', index: 0, delta },
+      { type: 'content_block_stop', index: 0 },
+      { type: 'message_delta', delta: { stop_reason: call ? 'tool_use' : 'end_turn' }, usage },
+      { type: 'message_stop' },
+    ]
+    response.writeHead(200, { 'content-type': 'text/event-stream' })
+    response.end(events.map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`).join(''))
+  })
+  return { url: `http://127.0.0.1:${port}`, requests }
+}

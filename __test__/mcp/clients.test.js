@@ -2,13 +2,13 @@ import { lstatSync, readFileSync, statSync, symlinkSync } from 'node:fs'
 
 import { parse } from 'jsonc-parser'
 
+import { codex, settingsFor } from '../helpers/codex.js'
 import { rHomeArgs } from '../helpers/headless.js'
 import { WAIT_FOR_GO } from '../helpers/mcp.js'
 import { mockModel } from '../helpers/model.js'
-import { arfBin, root, Scratch } from '../helpers/scratch.js'
+import { arfBin, Scratch } from '../helpers/scratch.js'
 import { test } from '../helpers/test.js'
 
-const codex = `${root}node_modules/.bin/codex`
 const entry = { type: 'stdio', command: process.execPath, args: [arfBin, 'mcp'] }
 /** With no client on PATH, arf edits the file itself. */
 const install = (scratch, ...args) => scratch.arf(['mcp', 'install', ...args], { env: { PATH: '' } })
@@ -32,18 +32,6 @@ const seen = (result) =>
     .map((part) => part.text ?? part.image_url ?? part)
     .join('\n')
 const codexFlags = ['-c', 'mcp_servers.r.default_tools_approval_mode="approve"', '-c', 'mcp_servers.r.required=true']
-const settingsFor = (model) => `# Mine.
-model = "mock"
-model_provider = "mock"
-check_for_update_on_startup = false
-analytics = { enabled = false }
-features = { plugins = false, apps = false }
-
-[model_providers.mock]
-name = "mock"
-base_url = "${model.url}"
-wire_api = "responses"
-`
 
 test("once Codex is set up, R has the project and the user's variables, and the model gets its text and images", async (t) => {
   const scratch = new Scratch(t)

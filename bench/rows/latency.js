@@ -119,6 +119,23 @@ export default [
     },
   },
   {
+    id: 'agent',
+    work: '`arf agent eval 1`, whole process, with the sandbox and undo',
+    peer: '`node -e 0`',
+    reach: 1.5,
+    async run(rig) {
+      const agent = (...args) => rig.run(process.execPath, [arfBin, 'agent', ...args, '--project', cwd])
+      const { cwd } = rig.confined
+      await agent('start')
+      rig.atEnd(() => agent('stop'))
+      const calls = [() => agent('eval', '1'), () => rig.run(process.execPath, ['-e', '0'])]
+      return alternate(
+        calls.map((call) => () => time(call)),
+        { rounds: 100 },
+      )
+    },
+  },
+  {
     id: 'interrupt',
     work: 'Interrupt to next result',
     peer: 'callr',

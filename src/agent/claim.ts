@@ -76,7 +76,7 @@ export class Claim implements KeptFile {
 
   #lock(): boolean {
     if (this.#isLocked()) return true
-    mkdirSync(dirname(this.#place.lock), { recursive: true, mode: 0o700 })
+    makeFolder(dirname(this.#place.lock))
     if (!addon().lockUntilExit(this.#place.lock)) return false
     this.#lockedInode = this.#inode()
     return true
@@ -88,5 +88,15 @@ export class Claim implements KeptFile {
 
   #inode(): bigint | undefined {
     return attempt(() => statSync(this.#place.lock, { bigint: true }).ino)
+  }
+}
+
+/** Node's own recursive form says ENOENT for a read-only file system, which is how a shell's sandbox shows. */
+function makeFolder(path: string): void {
+  if (!existsSync(dirname(path)) && dirname(path) !== path) makeFolder(dirname(path))
+  try {
+    mkdirSync(path, { mode: 0o700 })
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== 'EEXIST') throw error
   }
 }

@@ -4,7 +4,7 @@ import type { SessionRecord } from './record.js'
 
 export const EXIT = { done: 0, failed: 1, usage: 2, unfinished: 3, noSession: 4, interrupted: 130 } as const
 
-/** What a command prints, and exits with. */
+/** What a command prints, and exits with. `stderr` tells of the session, and is printed first. */
 export interface Outcome {
   stdout: string
   stderr: string

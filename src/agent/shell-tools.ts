@@ -34,8 +34,8 @@ export class ShellTools {
 
     const result = await callTool(this.#bench, tool, input, caller)
     const [{ text }, ...images] = result.content
-    const lines = [text.replace(/\n$/, ''), ...images.map((image) => this.#save(image))]
-    return { stdout: `${lines.join('\n')}\n`, stderr: this.#explainNames(result), status: statusOf(result) }
+    const lines = [text.replace(/\n$/, ''), ...images.map((image) => this.#save(image)), ...this.#explainNames(result)]
+    return { stdout: `${lines.join('\n')}\n`, stderr: '', status: statusOf(result) }
   }
 
   #save({ mimeType, data }: ImagePart): string {
@@ -49,13 +49,13 @@ export class ShellTools {
   }
 
   /** A reply has the same words for every kind of agent, so it calls the tools by their names in the table. */
-  #explainNames({ content: [{ text }], data }: ToolResult): string {
+  #explainNames({ content: [{ text }], data }: ToolResult): string[] {
     const named = [...this.#tools].filter(
       ([, { name }]) => text.includes(name) && new RegExp(`\\b${name}\\b`).test(text),
     )
     const sentences = named.map(([word, { name }]) => `${name} is \`arf agent ${word}\`.`)
     if (data.status === 'running') sentences.push("To wait, run `arf agent eval ''`.")
-    return sentences.length > 0 ? `[${sentences.join(' ')}]\n` : ''
+    return sentences.length > 0 ? [`[${sentences.join(' ')}]`] : []
   }
 }
 

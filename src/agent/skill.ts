@@ -42,7 +42,8 @@ Each has \`--help\`. A reply that names a tool such as \`r_eval\` means the comm
 - After a mistake, \`arf agent undo\` puts back the variables and, on Linux, the files.
 - R writes only in the folder and \`tempdir()\`, and reaches only package repositories. If a reply says that the sandbox
   refused something, tell the user. Don't add \`--allow-*\` or \`--no-sandbox\` unless they ask for it.
-- If your shell's own sandbox blocks the command, ask for approval to run \`arf agent\` outside it.
+- If your shell's own sandbox blocks the command, ask for approval to run \`arf agent\` outside it. If it blocks only
+  a here-document, put the code in a file and use \`arf agent eval --file PATH\`.
 `
 }
 

@@ -52,9 +52,9 @@ export async function show({ stdout, stderr, status }: Outcome, record?: Session
   // Ending the session would lose its workspace, so that is left to the caller.
   if (record && record.version !== version)
     stderr += `[This is arf ${version}, but the session runs arf ${record.version} until \`arf agent stop\` ends it.]\n`
+  if (stderr) await print(stderr, process.stderr).catch(ignoring('printing a note'))
   // A reader such as `head` may have left, which doesn't change how the code ended.
   if (stdout) await print(stdout).catch(ignoringClosedPipe)
-  if (stderr) await print(stderr, process.stderr).catch(ignoring('printing a note'))
   return status
 }
 

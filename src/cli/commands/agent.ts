@@ -1,4 +1,4 @@
-import { rmSync } from 'node:fs'
+import { rmSync, writeSync } from 'node:fs'
 import { resolve } from 'node:path'
 
 import { type BaseContext, Cli, Command, Option } from 'clipanion'
@@ -9,11 +9,9 @@ import type { StartReport } from '../../agent/launch.js'
 import { reachSession } from '../../agent/reach.js'
 import { chosenVariables, findPlace, type Place, readRecord, type Settings } from '../../agent/record.js'
 import { attempt } from '../../attempt.js'
-import { ignoring } from '../../debug.js'
 import { reportingFailure, show } from '../agent-call.js'
 import { describeCommand } from '../descriptions.js'
 import { integerOption, readMemoryCap } from '../options.js'
-import { print } from '../output.js'
 import { readSandboxFlags } from './sandbox-flags.js'
 import { ToolsCommand } from './tools-base.js'
 
@@ -58,16 +56,17 @@ export class AgentStartCommand extends ToolsCommand {
   }
 
   async #serve(place: Place, settings: Settings): Promise<number> {
-    // The command that is waiting for the report may have been killed.
-    const report = (said: StartReport) => print(`${JSON.stringify(said)}\n`).catch(ignoring('reporting the start'))
+    // The command that waits for this may have been killed. Where a sandbox forbids sockets, Node can't tell what kind
+    // of file its stdout is, and `process.stdout` drops all text.
+    const report = (said: StartReport) => attempt(() => writeSync(1, `${JSON.stringify(said)}\n`))
     let server
     try {
       server = await this.#open(place, settings)
       await server?.ready()
-      await report({})
+      report({})
     } catch (error) {
       const { message } = error as Error
-      await report({ error: server ? `R did not start: ${message}` : explainDenial(message).message })
+      report({ error: server ? `R did not start: ${message}` : explainDenial(message).message })
     }
     await server?.ended
     return EXIT.done
