@@ -42,6 +42,19 @@ function apart(call) {
   return () => setTimeout(75 + ((count++ * 17) % 50)).then(() => time(call))
 }
 
+/** The session has the sandbox and undo, as it does by default. */
+async function timeAgent(rig, pauseMs, rounds) {
+  const { cwd } = rig.confined
+  const agent = (...args) => rig.run(process.execPath, [arfBin, 'agent', ...args, '--project', cwd])
+  await agent('start')
+  rig.atEnd(() => agent('stop'))
+  const calls = [() => agent('eval', '1'), () => rig.run(process.execPath, ['-e', '0'])]
+  return alternate(
+    calls.map((call) => () => setTimeout(pauseMs).then(() => time(call))),
+    { rounds },
+  )
+}
+
 export default [
   {
     id: 'api',
@@ -120,20 +133,17 @@ export default [
   },
   {
     id: 'agent',
-    work: '`arf agent eval 1`, whole process, with the sandbox and undo',
+    work: '`arf agent eval 1`, whole process, 300 ms apart',
     peer: '`node -e 0`',
     reach: 1.5,
-    async run(rig) {
-      const agent = (...args) => rig.run(process.execPath, [arfBin, 'agent', ...args, '--project', cwd])
-      const { cwd } = rig.confined
-      await agent('start')
-      rig.atEnd(() => agent('stop'))
-      const calls = [() => agent('eval', '1'), () => rig.run(process.execPath, ['-e', '0'])]
-      return alternate(
-        calls.map((call) => () => time(call)),
-        { rounds: 100 },
-      )
-    },
+    run: (rig) => timeAgent(rig, 300, 30),
+  },
+  {
+    id: 'agent-rapid',
+    work: 'The same with no pause, so that each call waits for its checkpoint',
+    peer: '`node -e 0`',
+    reach: 1.5,
+    run: (rig) => timeAgent(rig, 0, 100),
   },
   {
     id: 'interrupt',

@@ -1,5 +1,6 @@
 import { spawn } from 'node:child_process'
 import { realpathSync } from 'node:fs'
+import { resolve as resolvePath } from 'node:path'
 
 import { attempt } from '../attempt.js'
 import { ArfError } from '../protocol/errors.js'
@@ -22,10 +23,12 @@ const DETACH = `require('node:child_process')
 /** Starts the folder's session, unless another command gets there first. It settles when R is ready. */
 export async function launch({ folder }: Place, { flags, variables }: Settings): Promise<void> {
   const command = [realpathSync(process.argv[1] as string), 'agent', 'start', '--serve', ...flags]
+  const { ARF_IPC_SESSIONS_DIR: chosen } = process.env
+  const env = { ...process.env, ...variables, ARF_IPC_SESSIONS_DIR: chosen && resolvePath(chosen) }
   const { error } = await new Promise<StartReport>((resolve, reject) => {
     const child = spawn(process.execPath, ['-e', DETACH, ...command], {
       cwd: folder,
-      env: { ...process.env, ...variables },
+      env,
       stdio: ['ignore', 'pipe', 'pipe'],
       windowsHide: true,
     })

@@ -1,7 +1,7 @@
 // How a command finds the session of a folder. The files are among arf's session files, which no confined R may change.
 import { readFileSync, realpathSync, statSync } from 'node:fs'
 import { hostname } from 'node:os'
-import { join, resolve } from 'node:path'
+import { resolve } from 'node:path'
 
 import { attempt } from '../attempt.js'
 import { sessionsFolder } from '../discovery/folders.js'
@@ -51,7 +51,7 @@ export function findPlace(project = '.'): Place {
   // A folder that is made again at the same path is another folder, and a running session keeps the old inode in use.
   // Linux machines often share a home folder. On macOS the host's name changes with the network.
   const name = hash([folder, stats.ino, process.platform === 'linux' ? hostname() : ''].join('\0'))
-  const stem = resolve(join(sessionsFolder(), 'agents', name))
+  const stem = resolve(sessionsFolder(), 'agents', name)
   return { folder, record: `${stem}.json`, lock: `${stem}.lock`, log: `${stem}.log` }
 }
 
@@ -61,10 +61,14 @@ export function readRecord(place: Place): SessionRecord | undefined {
   return record?.folder === place.folder ? record : undefined
 }
 
-/** The variables that stand for flags. */
+/** The variables that stand for flags. Paths are made whole, since the session starts in the project's folder. */
 export function chosenVariables(): Settings['variables'] {
-  const names = ['ARF_R_HOME', 'ARF_R_VERSION', 'ARF_CONFIG']
-  return Object.fromEntries(names.flatMap((name) => (process.env[name] ? [[name, process.env[name]]] : [])))
+  const { ARF_R_HOME, ARF_R_VERSION, ARF_CONFIG } = process.env
+  return {
+    ...(ARF_R_HOME && { ARF_R_HOME: resolve(ARF_R_HOME) }),
+    ...(ARF_R_VERSION && { ARF_R_VERSION }),
+    ...(ARF_CONFIG && { ARF_CONFIG: resolve(ARF_CONFIG) }),
+  }
 }
 
 /** A call that gives no flags, or leaves a variable unset, takes what the session has. */

@@ -3,6 +3,7 @@ import { randomUUID } from 'node:crypto'
 import { realpathSync } from 'node:fs'
 import { dirname } from 'node:path'
 import { setTimeout } from 'node:timers/promises'
+import { setFlagsFromString } from 'node:v8'
 
 import { attempt } from '../attempt.js'
 import { createLog, ignoring } from '../debug.js'
@@ -62,6 +63,8 @@ export class AgentServer {
   /** It listens before R is ready, so that a start which hangs can still be stopped. */
   constructor(options: ServerOptions) {
     const { place, claim, choice, own, idleSeconds } = options
+    // As for `arf mcp`, a model makes too few calls for V8 to compile their functions by itself.
+    setFlagsFromString('--always-sparkplug')
     this.#options = options
     this.#previous = readRecord(place)
     const methods = new Map([
@@ -91,8 +94,9 @@ export class AgentServer {
 
   /** Settles when R is ready. If R can't start, the session ends and leaves no trace of its flags. */
   async ready(): Promise<void> {
+    const cutShort = () => this.ended.then(() => Promise.reject(new Error('the session was stopped first')))
     try {
-      await this.#idleTimer.during(() => this.#bench.target.session())
+      await this.#idleTimer.during(() => Promise.race([this.#bench.target.session(), cutShort()]))
     } catch (error) {
       await this.#close(this.#previous)
       throw error

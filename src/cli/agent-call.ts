@@ -1,12 +1,12 @@
 // One call of `arf agent`. Every run of arf loads this, so it must import next to nothing.
 import { readFileSync } from 'node:fs'
+import { setImmediate } from 'node:timers/promises'
 
 import { type Arguments, findProject, readArguments } from '../agent/arguments.js'
 import { ask, EXIT, type Outcome } from '../agent/client.js'
 import { chosenVariables, findPlace, isSatisfied, readRecord, type SessionRecord } from '../agent/record.js'
 import { attempt } from '../attempt.js'
 import { ignoring } from '../debug.js'
-import { version } from '../native/version.js'
 import { ArfError, type ErrorCode } from '../protocol/errors.js'
 import { print } from './output.js'
 
@@ -42,15 +42,21 @@ export async function callTool(
     ask(record, 'call', { word: 'interrupt', input: {} }).catch(ignoring('interrupting R'))
   }
   if ('code' in input) process.once('SIGINT', interrupt)
-  const outcome = await ask(record, 'call', { word, input }).finally(() => process.off('SIGINT', interrupt))
-  if (!outcome) return isInterrupted ? EXIT.interrupted : undefined
-  const status = await show(outcome, record)
+  const status = await show(ask(record, 'call', { word, input }), record)
+  if (status === undefined) process.off('SIGINT', interrupt)
   return isInterrupted ? EXIT.interrupted : status
 }
 
-export async function show({ stdout, stderr, status }: Outcome, record?: SessionRecord): Promise<number> {
+/** Prints the reply and returns its status, or undefined if there is none. */
+export async function show(reply: Promise<Outcome | undefined>, record: SessionRecord): Promise<number | undefined> {
+  // Opening stdout and reading our own version take a tenth of a call, so they are done while the session works.
+  const preparing = setImmediate().then(() => Promise.all([import('../native/version.js'), process.stdout]))
+  const [outcome, [{ version }]] = await Promise.all([reply, preparing])
+  if (!outcome) return undefined
+  const { stdout, status } = outcome
+  let { stderr } = outcome
   // Ending the session would lose its workspace, so that is left to the caller.
-  if (record && record.version !== version)
+  if (record.version !== version)
     stderr += `[This is arf ${version}, but the session runs arf ${record.version} until \`arf agent stop\` ends it.]\n`
   if (stderr) await print(stderr, process.stderr).catch(ignoring('printing a note'))
   // A reader such as `head` may have left, which doesn't change how the code ended.

@@ -12,6 +12,7 @@ import { attempt } from '../../attempt.js'
 import { reportingFailure, show } from '../agent-call.js'
 import { describeCommand } from '../descriptions.js'
 import { integerOption, readMemoryCap } from '../options.js'
+import { print } from '../output.js'
 import { readSandboxFlags } from './sandbox-flags.js'
 import { ToolsCommand } from './tools-base.js'
 
@@ -48,10 +49,7 @@ export class AgentStartCommand extends ToolsCommand {
     if (this.serve) return this.#serve(findPlace(), { flags: args, variables: chosenVariables() })
     return reportingFailure(async () => {
       const { place, settings } = await readCommandLine([], args)
-      return reachSession(place, settings, async (record) => {
-        const outcome = await ask(record, 'describe', {})
-        return outcome && show(outcome, record)
-      })
+      return reachSession(place, settings, (record) => show(ask(record, 'describe', {}), record))
     })
   }
 
@@ -99,9 +97,9 @@ export class AgentStopCommand extends Command {
     return reportingFailure(async () => {
       const place = findPlace(this.project)
       const outcome = await ask(readRecord(place), 'stop', {}, STOP_MS)
-      if (outcome) return show(outcome)
-      attempt(() => rmSync(place.record))
-      return show({ stdout: `No R session is running in ${place.folder}.\n`, stderr: '', status: EXIT.done })
+      if (!outcome) attempt(() => rmSync(place.record))
+      await print(outcome?.stdout ?? `No R session is running in ${place.folder}.\n`)
+      return EXIT.done
     })
   }
 }
