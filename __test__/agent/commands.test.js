@@ -68,6 +68,17 @@ test('long code outlasts its call and a killed caller, and Ctrl+C interrupts it'
   const { code, stdout } = await stopped.done
   t.is(code, 130)
   t.regex(stdout, /^Ada \n.*\[interrupted]\n/s)
+
+  const endless = 'fit <- 7; invisible(file.create("forked")); repeat Sys.sleep(0.01)'
+  t.regex((await agent('eval', endless, '--branch', 'my fit', '--wait-ms', '0')).stdout, /eval '' --branch 'my fit'`/)
+  await waitFor(() => scratch.has('work/forked'))
+  await agent('interrupt', 'my fit')
+  const inBranch = spawn(['eval', '--branch', 'my fit', 'invisible(file.create("last")); repeat Sys.sleep(0.01)'])
+  await waitFor(() => scratch.has('work/last'))
+  inBranch.kill('SIGINT')
+  t.regex((await inBranch.done).stdout, /\[interrupted]/)
+  t.like(await agent('merge', 'my fit', 'fit'), { code: 0 })
+  t.is((await agent('eval', 'fit')).stdout, '[1] 7\n')
 })
 
 test('the skill names every tool, and is installed without replacing a skill that someone wrote', async (t) => {

@@ -101,3 +101,15 @@ test("R can't reach the session's socket or files, which come back if they are d
   t.like(older, { code: 0, stdout: '[1] 1\n' })
   t.regex(older.stderr, /the session runs arf 0.0.1 until `arf agent stop`/)
 })
+
+test('a session whose R is still starting can be stopped', async (t) => {
+  const { scratch, agent, records } = agentShell(t)
+  scratch.write('work/.Rprofile', `invisible(file.create("begun")); ${WAIT_FOR_GO}`)
+  const starting = agent('eval', 'file.create("ran")')
+  await waitFor(() => scratch.has('work/begun'))
+  const [{ pid }] = records()
+  t.like(await agent('stop'), { code: 0 })
+  t.like(await starting, { code: 4, stderr: 'arf: R did not start: the session was stopped first\n' })
+  await waitUntilGone(pid)
+  t.deepEqual([records(), scratch.has('work/ran')], [[], false])
+})

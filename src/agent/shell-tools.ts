@@ -2,6 +2,7 @@
 import { writeFileSync } from 'node:fs'
 
 import { nameOutputFolder } from '../sandbox/output-folder.js'
+import { quoteForShell } from '../shell-word.js'
 import type { ImagePart, ToolResult } from '../tools/reply.js'
 import { SpoolFolder } from '../tools/spool.js'
 import { callTool, type ToolDefinition } from '../tools/table.js'
@@ -34,7 +35,11 @@ export class ShellTools {
 
     const result = await callTool(this.#bench, tool, input, caller)
     const [{ text }, ...images] = result.content
-    const lines = [text.replace(/\n$/, ''), ...images.map((image) => this.#save(image)), ...this.#explainNames(result)]
+    const lines = [
+      text.replace(/\n$/, ''),
+      ...images.map((image) => this.#save(image)),
+      ...this.#explainNames(result, input),
+    ]
     return { stdout: `${lines.join('\n')}\n`, stderr: '', status: statusOf(result) }
   }
 
@@ -49,12 +54,13 @@ export class ShellTools {
   }
 
   /** A reply has the same words for every kind of agent, so it calls the tools by their names in the table. */
-  #explainNames({ content: [{ text }], data }: ToolResult): string[] {
+  #explainNames({ content: [{ text }], data }: ToolResult, { branch }: Requests['call']['input']): string[] {
     const named = [...this.#tools].filter(
       ([, { name }]) => text.includes(name) && new RegExp(`\\b${name}\\b`).test(text),
     )
     const sentences = named.map(([word, { name }]) => `${name} is \`arf agent ${word}\`.`)
-    if (data.status === 'running') sentences.push("To wait, run `arf agent eval ''`.")
+    const inBranch = typeof branch === 'string' ? ` --branch ${quoteForShell(branch)}` : ''
+    if (data.status === 'running') sentences.push(`To wait, run \`arf agent eval ''${inBranch}\`.`)
     return sentences.length > 0 ? [`[${sentences.join(' ')}]`] : []
   }
 }

@@ -38,6 +38,7 @@ Each has \`--help\`. A reply that names a tool such as \`r_eval\` means the comm
 
 - Status 1 is an R error. Status 3 means that the code is still running, or that R is asking for input.
 - Long code goes on after the command returns or times out. Don't send it again: \`arf agent eval ''\` waits for it.
+- With \`--branch NAME\`, code runs in a fork beside the main R. Use that for a long job, and \`arf agent merge\` for its results.
 - If R asks for input, the next \`arf agent eval\` is the answer.
 - After a mistake, \`arf agent undo\` puts back the variables and, on Linux, the files.
 - R writes only in the folder and \`tempdir()\`, and reaches only package repositories. If a reply says that the sandbox

@@ -39,7 +39,7 @@ export async function callTool(
   // The call's own reply then tells what the code had done. A second Ctrl+C ends this process, and leaves R as it is.
   const interrupt = () => {
     isInterrupted = true
-    ask(record, 'call', { word: 'interrupt', input: {} }).catch(ignoring('interrupting R'))
+    ask(record, 'call', { word: 'interrupt', input: { branch: input.branch } }).catch(ignoring('interrupting R'))
   }
   if ('code' in input) process.once('SIGINT', interrupt)
   const status = await show(ask(record, 'call', { word, input }), record)

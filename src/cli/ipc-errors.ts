@@ -1,5 +1,6 @@
 import { ignoring } from '../debug.js'
 import { ArfError, type ErrorCode } from '../protocol/errors.js'
+import { quoteForShell } from '../shell-word.js'
 import { printJson } from './output.js'
 
 const exitCodes: Partial<Record<ErrorCode, number>> = {
@@ -59,8 +60,4 @@ function hintFor({ code, data }: ArfError): string | undefined {
     ? data.functions.map((name) => `--ipc-eval-allow-function ${quoteForShell(String(name))}`).join(' ')
     : '--ipc-eval-unrestricted'
   return `Start the session with ${flags}, or run the code where the session shows it, with --visible.`
-}
-
-function quoteForShell(word: string): string {
-  return /^[\w.:]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`
 }
