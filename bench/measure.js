@@ -1,3 +1,6 @@
+/** A quick model's time between a reply and its next call. */
+export const PAUSE = 700
+
 /** Returns how many milliseconds `action` took. */
 export async function time(action) {
   const start = performance.now()

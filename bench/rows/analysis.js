@@ -2,11 +2,9 @@ import assert from 'node:assert/strict'
 import { setTimeout } from 'node:timers/promises'
 
 import { setup, steps } from '../analysis/flights.js'
-import { alternate, summarize, time } from '../measure.js'
+import { alternate, PAUSE, summarize, time } from '../measure.js'
 import { MCP_CONSOLE_PLOT_SIZE, needMcpConsole, startArf, startMcpConsole, startPlainR } from '../peers/runners.js'
 
-/** A quick model's time between a reply and its next call. */
-const PAUSE = 700
 const ROUNDS = 7
 const PACES = ['paused', 'hurried']
 const PEER_NAMES = { peer: 'mcp-console', plain: 'Plain R' }

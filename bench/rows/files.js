@@ -1,8 +1,9 @@
 import assert from 'node:assert/strict'
 import { rmSync, statSync } from 'node:fs'
 import { join } from 'node:path'
+import { setTimeout } from 'node:timers/promises'
 
-import { alternate, time } from '../measure.js'
+import { alternate, PAUSE, time } from '../measure.js'
 import { ARROW_AND_DUCKDB, withGigabyte } from '../workspace.js'
 
 /** Without `recover` a session keeps no files, and no checkpoints. */
@@ -15,6 +16,8 @@ async function withAndWithoutUndo(rig, setUp, code, rounds) {
       await r.eval(setUp)
       // What the set-up wrote must not be flushed at the expense of what is timed.
       await rig.run('sync', [])
+      // Only the session with undo makes a checkpoint, which has rows of its own. After a pause it is made already.
+      await setTimeout(PAUSE)
       return time(() => r.eval(code))
     }
   }
