@@ -113,6 +113,15 @@ test('branches are limited in number, have none of their own, and end with their
   t.false(isAlive(pid))
 })
 
+test('a branch that was refused can be made later, and does not keep its session from closing', async (t) => {
+  const { r } = await startOwn(t)
+  await t.throwsAsync(r.eval('quit()'), { code: 'R_EXITED' })
+  for (const name of ['a', 'b']) await t.throwsAsync(r.branch(name), { code: 'R_EXITED' })
+  await r.restart()
+  t.is(await (await r.branch('a')).value('1', plain), 1)
+  await r.close()
+})
+
 test('a look that never ends on a checkpoint can be stopped, and leaves the running code alone', async (t) => {
   const { r, scratch } = await startOwn(t, { recover: true })
   await r.eval('delayedAssign("stuck", { file.create("looking"); repeat {} })')

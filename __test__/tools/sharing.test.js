@@ -46,6 +46,15 @@ test("an undo keeps the host's variables, packages and files, as the host left t
   if (process.platform === 'linux') t.false(scratch.has('work/model.txt'))
 })
 
+test('an undo keeps what the host has set, even to the value that the model gave it', async (t) => {
+  const { r, run, call } = await startShared(t)
+  await run('rate <- 5')
+  await r.set('rate', 5)
+  await r.set('.user', 6)
+  t.like((await call('r_undo')).data, { kept: ['rate', '.user'] })
+  t.is(await r.value('rate + .user', { as: 'plain' }), 11)
+})
+
 test("an undo that would break the host's connection is refused, and changes nothing", async (t) => {
   const { r, run, call } = await startShared(t)
   await run('x <- 1')
@@ -79,6 +88,25 @@ test("the model is told of the host's undo and restart, before any of its code r
   t.regex((await run('y <- 2')).text, /R has been restarted/)
   await r.set('fresh', 1)
   t.is((await run('ls()')).text, '[1] "fresh"')
+})
+
+test("the host's calls in a branch are no steps either, and the model is told of its undo there", async (t) => {
+  const { r, call } = await startShared(t)
+  const run = (code) => call('r_eval', { branch: 'b', code })
+  const branch = await r.branch('b')
+  await branch.set('sales', 1)
+  await run('x <- 1')
+  await branch.set('costs', 2)
+  t.like((await call('r_undo', { branch: 'b' })).data, { undone: ['x <- 1'], kept: ['costs'] })
+  t.regex((await call('r_undo', { branch: 'b' })).text, /nothing to undo/)
+  t.is(await names(branch), 'costs sales')
+
+  await run('y <- 1')
+  await branch.undo()
+  t.regex((await run('z <- 1')).text, /undid `y <- 1`.*not run/)
+  await run('z <- 2')
+  await call('r_merge', { branch: 'b', names: ['z'] })
+  t.is(await names(r), 'z')
 })
 
 test("the host is told once of the model's restart, and not of its crash", async (t) => {

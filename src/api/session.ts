@@ -288,6 +288,8 @@ export class Session extends MadeMethods implements AsyncDisposable {
       const opening = await branches.open(name, shared?.sharing.admit(shared.role) ?? {})
       const session = new Session(branches.get(name).workspace, this.#defaults)
       session.#end = async () => void (await branches.end(name))
+      const generation = session.ownWorkspace?.generation
+      if (shared && generation) session.#shared = { role: shared.role, sharing: shared.sharing.ofBranch(generation) }
       return { ...opening, session }
     } catch (error) {
       shared?.sharing.noteOutcome(shared.role, error)

@@ -12,12 +12,20 @@ const MODEL = { by: 'client', client: 'model' } as const
  */
 export class Sharing {
   readonly #generation: Generation
+  readonly #branches = new WeakMap<Generation, Sharing>()
   #knownToModel: string
   #isRestartNewsToHost = false
 
   constructor(generation: Generation) {
     this.#generation = generation
     this.#knownToModel = generation.startedAt
+  }
+
+  /** Either of them can open a branch by its name, so each branch is shared in the same way. */
+  ofBranch(generation: Generation): Sharing {
+    const sharing = this.#branches.get(generation) ?? new Sharing(generation)
+    this.#branches.set(generation, sharing)
+    return sharing
   }
 
   /** Returns what a request of this role needs. It throws if the host has to hear of a restart first. */

@@ -63,7 +63,11 @@ export class Branches<Kind extends BranchWorkspace = BranchWorkspace> {
         'QUEUE_FULL',
         `A session has at most ${limits.branches} branches. Merge or end one of ${this.#names}`,
       )
-    const opened = this.#make(name, asking)
+    // A refusal can come at once, so the entry is removed here, which is always after it has been set.
+    const opened = this.#make(name, asking).catch((error: unknown) => {
+      this.#entries.delete(name)
+      throw error
+    })
     this.#entries.set(name, { state: 'opening', opened })
     return opened
   }
@@ -121,7 +125,6 @@ export class Branches<Kind extends BranchWorkspace = BranchWorkspace> {
       this.#entries.set(name, { state: 'open', workspace, base, folder, release })
       return { made: true, stale: base.stale === true, lost: workspace.lost }
     } catch (error) {
-      this.#entries.delete(name)
       await release()
       throw error
     }

@@ -126,6 +126,10 @@ export class Request<Value> implements RequestListener {
     return this.operation.toAction?.(this.#params, this.encoded)
   }
 
+  get assigned(): string | undefined {
+    return this.operation.assigns?.(this.#params)
+  }
+
   /** An R error is a reply. The promise rejects if the request was refused or cut short. */
   get result(): Promise<Reply<Value>> {
     return this.#result.promise

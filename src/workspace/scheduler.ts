@@ -296,6 +296,9 @@ export class Scheduler implements RequestHost {
     const mustRollBack = hasRun && failure !== null && request.options.isAtomic
     const effect = mustRollBack ? await recovery.rollBackAtomic(request.author, step ?? '') : KEPT
     await timeline.afterRequest(effect.workspace === 'kept' ? step : undefined, request.output.changes)
+    // R sees no change if the host sets a variable to the value that the model gave it.
+    if (timeline.role === 'host' && outcome === 'success' && effect.workspace === 'kept' && request.assigned)
+      timeline.steps.noteHostVariables([request.assigned])
     if (effect.workspace === 'rolledBack')
       await recorder.note('# rollback of the last command, which was atomic and failed')
     else if (step !== undefined && timeline.isAutomatic && timeline.role !== 'host') {

@@ -140,7 +140,8 @@ export class Steps {
 
   /** For a call of the host's that R reports no changes for, as a merge. */
   noteHostVariables(names: string[]): void {
-    for (const name of names) this.#steps.at(-1)?.hostChanges.variables.set(name, { existed: true })
+    const variables = this.#steps.at(-1)?.hostChanges.variables
+    for (const name of names) if (!variables?.has(name)) variables?.set(name, { existed: true })
     void this.#forgetUndos()
   }
 

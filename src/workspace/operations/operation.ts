@@ -28,6 +28,8 @@ export interface ProcedureContext {
 export type Operation<Params, Value> = Traits & {
   /** For a public operation, this is the socket's method. */
   name: string
+  /** The variable that a request sets, if that is known without asking R. */
+  assigns?(params: Params): string
   /** How a request reads in history and on a screen. An operation without this method is not recorded. */
   describe?(params: Params): string
   /** What the workspace's lineage keeps of a request. An operation without this method is not part of a script. */

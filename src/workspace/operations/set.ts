@@ -7,6 +7,7 @@ import { traits } from './traits.js'
 export const set: PublicOperation<{ name: string; value: Data }, Data> = {
   ...traits.change,
   name: 'set',
+  assigns: ({ name }) => name,
   schema: (z) =>
     z
       .object({ name: z.string(), value: z.unknown().optional(), bytes: z.unknown().optional() })
