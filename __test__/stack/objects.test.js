@@ -19,24 +19,27 @@ async function startWith(t, setup) {
 
 test("arrow's tables, datasets and queries are described without reading their data", async (t) => {
   // Both files are then damaged where the data are, and the Parquet file keeps its footer.
-  const { run, shows } = await startWith(
+  const { run, shows, call } = await startWith(
     t,
     `library(arrow); library(dplyr); table <- arrow_table(iris); saved <- unserialize(serialize(table, NULL))
     wide <- arrow_table(as.data.frame(matrix(1, 1, 5000)))
     write_parquet(cars, "a.parquet"); write_csv_arrow(cars, "a.csv")
     parquet <- open_dataset("a.parquet"); csv <- open_dataset("a.csv", format = "csv")
     query <- parquet |> filter(speed > 5) |> summarise(far = max(dist))
+    ends <- parquet |> arrange(dist) |> head(9) |> arrange(speed) |> tail(3)
     bytes <- readBin("a.parquet", "raw", 1e5); bytes[5:200] <- as.raw(255); writeBin(bytes, "a.parquet")
     cat("1,2,3,4\\n", file = "a.csv", append = TRUE)`,
   )
   await shows({
-    table: /^table: Table\n150 rows, 5 columns, [\d.]+ kB\nSepal.Length <double>\n/,
+    table: /^table: Table 150 x 5\n[\d.]+ kB in memory\nSepal.Length <double>\n/,
     wide: /V40 <double>\n4960 more columns: V41, /,
     saved: /pointer is empty/,
     parquet: /\n50 rows, 2 columns, 1 parquet file, .*a\.parquet\nspeed <double>\ndist <double>$/s,
     csv: /\nRows not counted, 2 columns, 1 csv file, .*speed <int64>/s,
     query: /has not been run.*\nfar: double\n.*far: max\(dist.*Filter: \(speed > 5\)/s,
+    ends: /Only the last 3 rows.*Only the first 9 rows/s,
   })
+  t.regex((await call('r_objects')).text, /^saved: Table\ntable: Table 150 x 5 \(Sepal\.Length, .*Species\)$/m)
   for (const scan of ['collect(query)', 'nrow(csv)']) t.is((await run(scan)).status, 'error', scan)
 })
 

@@ -31,6 +31,7 @@ inspect_lazy_table <- function(x) {
 }
 
 # Arrow prints a query's source, a line for each column, and then its steps, but not those from before a summary or a join.
+# It leaves out `head()` and `tail()` too.
 describe_arrow_query <- function(query) {
   lines <- printed(query)
   is_column <- seq_along(lines) %in% (1L + seq_along(names(query)))
@@ -38,6 +39,8 @@ describe_arrow_query <- function(query) {
     lines[1L],
     within_budget(lines[is_column], 700L),
     grep("^See \\$", lines[!is_column][-1L], value = TRUE, invert = TRUE),
+    sprintf("* Only the first %s rows", whole(query$head)),
+    sprintf("* Only the last %s rows", whole(query$tail)),
     if (inherits(query$.data, "arrow_dplyr_query")) c("Made from:", paste(" ", describe_arrow_query(query$.data)))
   )
 }
@@ -57,13 +60,18 @@ inspect_pending_table <- function(table) {
 
 list_columns <- function(columns, width) shorten(sprintf("%d columns: %s", length(columns), toString(columns)), width)
 
+# Unlike a dataset, such a table is in memory and knows its size.
+is_arrow_table <- function(x) {
+  is.environment(x) && inherits(x, "ArrowTabular") && isNamespaceLoaded("arrow") && !is_stale(x)
+}
+
 inspect_arrow <- function(x) {
   fields <- x$schema$fields
   shown <- first(fields, INSPECTED_COLUMNS)
   name_of <- function(field) show_name(field$name)
   c(
     if (inherits(x, "ArrowTabular")) {
-      sprintf("%s rows, %d columns, %s", whole(x$num_rows), length(fields), show_bytes(x$nbytes()))
+      paste(show_bytes(x$nbytes()), "in memory")
     } else if (inherits(x, "FileSystemDataset")) {
       describe_dataset_files(x)
     },

@@ -29,7 +29,11 @@ describe_object <- function(name, has_value) {
     return(if (nzchar(as.character(held[[1L]]))) about else list(name = about$name, class = "missing argument"))
   }
   x <- held[[1L]]
-  columns <- if (is.data.frame(x)) attr(x, "names")
+  columns <- if (is.data.frame(x)) {
+    attr(x, "names")
+  } else if (is_arrow_table(x)) {
+    or_else(NULL, x$ColumnNames())
+  }
   is_scalar <- has_value &&
     is.atomic(x) &&
     length(unclass(x)) == 1L &&
@@ -52,6 +56,9 @@ is_plain_variable <- function(name, place) !bindingIsActive(name, place) && !.Ca
 shape_of <- function(x) {
   if (is.data.frame(x)) {
     return(if (!is_pending_table(x)) c(.row_names_info(x, 2L), length(unclass(x))))
+  }
+  if (is_arrow_table(x)) {
+    return(or_else(NULL, c(x$num_rows, x$num_columns)))
   }
   dimensions <- attr(x, if (isS4(x)) "Dim" else "dim", exact = TRUE)
   if (!is.null(dimensions)) {
