@@ -13,7 +13,10 @@ import { waitFor } from '../helpers/wait.js'
 test('the tools and their replies are those of arf mcp, without the other sessions', async (t) => {
   const [mcp, shared] = await Promise.all([startMcp(t), startShared(t, { sandbox: true })])
   const outline = ({ name, inputSchema }) => [name, inputSchema.properties, inputSchema.required ?? []]
-  t.deepEqual(shared.tools.map(outline), mcp.tools.filter(({ name }) => name !== 'r_sessions').map(outline))
+  t.deepEqual(
+    shared.tools.map(outline),
+    mcp.tools.filter(({ name }) => !['r_sessions', 'r_resume'].includes(name)).map(outline),
+  )
   for (const { tools } of [mcp, shared]) t.true(tools.map(({ description }) => description).join('').length < 4000)
   t.regex(shared.tools[0].description, /persistent.*empty code.*sandboxed.*install\.packages/)
   for (const [name, input] of [

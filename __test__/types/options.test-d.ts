@@ -29,7 +29,7 @@ type<keyof EvalOptions>().is<keyof RunOptions | 'plot' | 'visible' | 'atomic' | 
 type<keyof SetOptions>().is<keyof RunOptions | 'onWarning'>()
 type<keyof GetOptions>().is<keyof SetOptions | 'unbox'>()
 type<keyof CallOptions>().is<keyof GetOptions | 'named'>()
-type<keyof PoolOptions>().is<keyof StartOptions | 'size' | 'setup'>()
+type<keyof PoolOptions>().is<Exclude<keyof StartOptions, 'keep'> | 'size' | 'setup'>()
 type<StartOptions>().is<{
   rHome?: string
   rVersion?: string
@@ -42,6 +42,7 @@ type<StartOptions>().is<{
   keepChildren?: boolean
   recover?: boolean
   restore?: string
+  keep?: string
   sandbox?: boolean | SandboxOptions
   maxMemory?: number
   onIdleOutput?(output: TextOutput): void

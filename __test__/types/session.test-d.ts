@@ -31,6 +31,7 @@ await using r = await startSession()
 
 type<keyof Session>().is<
   | 'pid'
+  | 'resumed'
   | 'lost'
   | 'sandbox'
   | 'checkpoint'

@@ -5,6 +5,7 @@ import { setTimeout } from 'node:timers/promises'
 import { attempt } from '../attempt.js'
 import type { KeptFile } from '../discovery/keeper.js'
 import { addon } from '../native/addon.js'
+import type { FileLock } from '../native/binding.js'
 import { ArfError } from '../protocol/errors.js'
 import { ask } from './client.js'
 import { type Place, readRecord, type SessionRecord } from './record.js'
@@ -12,6 +13,9 @@ import { type Place, readRecord, type SessionRecord } from './record.js'
 /** How long the lock's holder gets to begin listening, or to finish ending. */
 const HANDOVER_MS = 30_000
 const LOOK_AGAIN_MS = 50
+
+/** These are held until the process exits. */
+const locks: FileLock[] = []
 
 /** The right to be a folder's one session, and to write its record. */
 export class Claim implements KeptFile {
@@ -77,7 +81,9 @@ export class Claim implements KeptFile {
   #lock(): boolean {
     if (this.#isLocked()) return true
     makeFolder(dirname(this.#place.lock))
-    if (!addon().lockUntilExit(this.#place.lock)) return false
+    const lock = addon().tryLock(this.#place.lock)
+    if (!lock) return false
+    locks.push(lock)
     this.#lockedInode = this.#inode()
     return true
   }

@@ -31,7 +31,7 @@ import { withCommandNames } from './signature.js'
 
 const log = createLog('agent')
 
-/** How long R gets to leave by itself. After that this process exits, and the guard ends R. */
+/** How long R gets to leave by itself and to have its workspace kept. After that this process exits, and the guard ends R. */
 const CLOSING_MS = 10_000
 /** How long callers get to read their last replies. */
 const PARTING_MS = 2000

@@ -41,6 +41,7 @@ Each has \`--help\`. A reply that names a tool such as \`r_eval\` means the comm
 - With \`--branch NAME\`, code runs in a fork beside the main R. Use that for a long job, and \`arf agent merge\` for its results.
 - If R asks for input, the next \`arf agent eval\` is the answer.
 - After a mistake, \`arf agent undo\` puts back the variables and, on Linux, the files.
+- If a reply says that an earlier session kept its workspace, \`arf agent resume\` brings that back.
 - R writes only in the folder and \`tempdir()\`, and reaches only package repositories. If a reply says that the sandbox
   refused something, tell the user. Don't add \`--allow-*\` or \`--no-sandbox\` unless they ask for it.
 - If your shell's own sandbox blocks the command, ask for approval to run \`arf agent\` outside it. If it blocks only

@@ -8,7 +8,7 @@ import type { Workspace } from '../workspace/workspace.js'
 import { assertOptions } from './options.js'
 import { asRError } from './r-error.js'
 import type { Session } from './session.js'
-import { sessionOn, type StartOptions, startWorkspace, withAbsolutePaths } from './start.js'
+import { keepIfAsked, sessionOn, type StartOptions, startWorkspace, withAbsolutePaths } from './start.js'
 import { type Setup, Template } from './template.js'
 
 /** How long to wait before starting a replacement, so that its start doesn't slow the session just handed out. */
@@ -16,7 +16,7 @@ const REFILL_DELAY_MS = 10
 
 const CLOSED = 'The pool is closed'
 
-export interface PoolOptions extends StartOptions {
+export interface PoolOptions extends Omit<StartOptions, 'keep'> {
   /** How many sessions to keep warm. Default 1. */
   size?: number
   /** The setup runs once, and every session is a fork of the result, with a random stream of its own. */
@@ -26,6 +26,8 @@ export interface PoolOptions extends StartOptions {
 export interface AcquireOptions {
   /** A working folder for this session, in place of the pool's. In a sandbox, the session then reads no one else's files. */
   cwd?: string
+  /** Keep this session's workspace in a file, and begin from what the file has in place of what the setup made. */
+  keep?: string
 }
 
 /** Keeps sessions warm, so that a task gets a clean R at once. */
@@ -67,13 +69,14 @@ export class Pool implements AsyncDisposable {
   /** Hands out a session that no one has used. It is yours to close, and never returns to the pool. */
   async acquire(options: AcquireOptions = {}): Promise<Session> {
     assertOptions('acquire', options)
-    const { cwd } = options
-    // A failed look-up of a user's folder must not give them the service's, which may hold everyone's.
-    if (cwd !== undefined && !cwd)
-      throw new ArfError('INVALID_PARAMS', `cwd must be a folder's path, not ${JSON.stringify(cwd)}`)
-    const starting = cwd === undefined ? this.#takeWarm() : this.#forkIn(withAbsolutePaths({ cwd }).cwd)
+    const { cwd, keep } = withAbsolutePaths({
+      ...options,
+      cwd: options.cwd === undefined ? this.#options.cwd : options.cwd,
+    })
+    const starting = options.cwd === undefined ? this.#takeWarm() : this.#forkIn(cwd)
     this.#awaited.add(starting)
-    return sessionOn(await starting.finally(() => this.#awaited.delete(starting)), this.#options)
+    const workspace = await starting.finally(() => this.#awaited.delete(starting))
+    return sessionOn(await keepIfAsked(workspace, keep), this.#options)
   }
 
   /** Ends the warm sessions. Sessions that were handed out keep running. */

@@ -95,6 +95,11 @@ export class Session extends MadeMethods implements AsyncDisposable {
     return this.#workspace instanceof Workspace ? [...this.#workspace.lost] : []
   }
 
+  /** Whether this session began from the file that `keep` names. */
+  get resumed(): boolean {
+    return this.ownWorkspace?.keeper?.resumedAtStart !== undefined
+  }
+
   /** @internal There is none for a connected session. */
   get ownWorkspace(): Workspace | undefined {
     return this.#workspace instanceof Workspace ? this.#workspace : undefined

@@ -10,6 +10,7 @@ import { openSandbox } from '../sandbox/open.js'
 import type { SandboxOptions } from '../sandbox/options.js'
 import type { SandboxTarget } from '../sandbox/sandbox.js'
 import { buildEnvironment, type EnvironmentChanges } from '../subprocess/environment.js'
+import { keepAtPath } from '../workspace/keep/at-path.js'
 import { stripEscapes } from '../workspace/output/text.js'
 import { plotStyle } from '../workspace/plot-style.js'
 import { Workspace } from '../workspace/workspace.js'
@@ -43,6 +44,8 @@ export interface StartOptions {
   recover?: boolean
   /** Start from an image that `save()` wrote. */
   restore?: string
+  /** Keep the workspace in this file as it changes, and begin from what the file has. docs/resuming.md explains. */
+  keep?: string
   /** Confine R and all that it starts. docs/security.md has the defaults, which the lists widen. */
   sandbox?: boolean | SandboxOptions
   /** The most bytes that R and its children may use together. */
@@ -60,15 +63,28 @@ export interface StartOptions {
 /** Starts an R of your own. It runs anything, and it doesn't keep Node alive or outlive it. */
 export async function startSession(options: StartOptions = {}): Promise<Session> {
   assertOptions('start', options)
-  return sessionOn(await startWorkspace(options), options)
+  const settled = withAbsolutePaths(options)
+  return sessionOn(await keepIfAsked(await startWorkspace(settled), settled.keep), settled)
+}
+
+/** The workspace must be one that no one has used. */
+export async function keepIfAsked(workspace: Workspace, path: string | undefined): Promise<Workspace> {
+  if (path !== undefined) await keepAtPath(workspace, path, (message) => process.emitWarning(`${message} (${path})`))
+  return workspace
 }
 
 /** Settles the working folder and every path, so that a later `process.chdir()` moves nothing. */
 export function withAbsolutePaths<Options extends StartOptions>(options: Options): Options & { cwd: string } {
-  const settled = { ...options, cwd: options.cwd ?? '.' }
-  for (const name of ['cwd', 'rHome', 'historyDir', 'restore'] as const) {
+  const settled = { ...options, cwd: options.cwd === undefined ? '.' : options.cwd }
+  for (const name of ['cwd', 'rHome', 'historyDir', 'restore', 'keep'] as const) {
     const path = settled[name]
     if (path === undefined) continue
+    // A failed look-up of a user's folder must not give them the service's, which may hold everyone's.
+    if (!path && (name === 'cwd' || name === 'keep'))
+      throw new ArfError(
+        'INVALID_PARAMS',
+        `${name} must be a ${name === 'cwd' ? 'folder' : 'file'}'s path, not ${JSON.stringify(path)}`,
+      )
     if (typeof path !== 'string') throw new ArfError('INVALID_PARAMS', `${name} must be a path, not ${typeof path}`)
     if (!isAbsolute(path) && attempt(() => process.cwd()) === undefined)
       throw new ArfError('STARTUP_FAILED', `the working folder no longer exists, so ${name} must be an absolute path`)

@@ -8,6 +8,7 @@ import { openSandbox } from '../sandbox/open.js'
 import type { HeadlessServer } from '../server/headless.js'
 import { openLogFile } from '../server/log-file.js'
 import { SessionOutput } from '../server/session-output.js'
+import { keepAtPath } from '../workspace/keep/at-path.js'
 import { Workspace } from '../workspace/workspace.js'
 import { readSandboxFlags, type SandboxFlags } from './commands/sandbox-flags.js'
 import type { StartingCommand } from './commands/start-base.js'
@@ -20,6 +21,7 @@ import { readSettings } from './settings.js'
 interface HeadlessFlags
   extends StartingCommand, SandboxFlags, Record<'json' | 'quiet' | 'recover' | 'keepChildren', boolean> {
   logFile?: string
+  keep?: string
   maxMemory?: string
 }
 
@@ -86,6 +88,12 @@ async function serve(flags: HeadlessFlags, log: Log | undefined, warnings: strin
     onRecovery: (news) => output.log(news),
     onText: (stream, text) => output.onText(stream, text),
   })
+  if (flags.keep !== undefined) {
+    // Without a server yet, a signal has only R to stop.
+    const resuming = keepAtPath(workspace, resolve(flags.keep), warn)
+    const isStopped = await Promise.race([resuming.then(() => false), signalled.then(() => true)])
+    if (isStopped) await Promise.all([workspace.close('arf was stopped'), resuming])
+  }
   let server: HeadlessServer
   try {
     const { HeadlessServer } = await import('../server/headless.js')

@@ -16,6 +16,11 @@ export function userFolder(kind: keyof typeof locations, env = process.env): str
   return join(absoluteFromEnv(xdg, env) ?? join(home, linux), 'arf')
 }
 
+/** The workspaces and pages that outlast a model's session. Every sandbox hides it. */
+export function keptFolder(env = process.env): string {
+  return join(userFolder('data', env), 'kept')
+}
+
 export function sessionsFolder(): string {
   return process.env.ARF_IPC_SESSIONS_DIR || join(userFolder('cache'), 'sessions')
 }

@@ -58,6 +58,11 @@ export declare class Editor {
   restoreTerminal(): void
 }
 
+/** The system's exclusive lock on a file. It ends with this process, however that ends. Node has no call for it. */
+export declare class FileLock {
+  release(): void
+}
+
 /** The way to a sleeping copy of a worker, which ends when this is disposed of. */
 export declare class Link {
   /** Sends a message with the far ends of the channel. It throws if the copy is gone. */
@@ -194,12 +199,6 @@ export interface LaunchOptions {
   maxMemory?: number
 }
 
-/**
- * Takes the file's lock, or returns false if another holds it. The system releases it however this process ends, so a
- * lock is never stale. Node has no call for that.
- */
-export declare function lockUntilExit(path: string): boolean
-
 /** Returns the flat tree, or why there is none. */
 export declare function parseR(code: string): Uint32Array | 'syntax' | 'tooComplex'
 
@@ -235,3 +234,6 @@ export interface ServerLimits {
   connections: number
   heldBytes: number
 }
+
+/** Returns null if someone else has the lock. The lock also ends if its object is garbage collected. */
+export declare function tryLock(path: string): FileLock | null

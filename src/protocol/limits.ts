@@ -27,6 +27,15 @@ export const limits = {
   /** The most that is kept of the code and data that made a workspace, and of one value that a client sent. */
   lineageBytes: 32 * MiB,
   lineageValueBytes: 4 * MiB,
+  /** For later sessions: the largest image, the store's workspaces and its pages, and how long each stays. */
+  keptImageBytes: 8192 * MiB,
+  keptStoreBytes: 16_384 * MiB,
+  keptPageBytes: 1024 * MiB,
+  keptMs: 30 * 86_400_000,
+  /** How long a session that is ending waits for its last image. */
+  lastKeepMs: 60_000,
+  /** How long the writing of that image, or any earlier one, may go without progress. */
+  keepStallMs: 120_000,
   /** How long a fork gets to wake, which includes drawing its open plot again. */
   wakeMs: 60_000,
   /** How long an R that is being replaced gets to close the files and pipes that it was writing. */

@@ -5,7 +5,7 @@ import { homedir, userInfo } from 'node:os'
 import { basename, dirname, isAbsolute, join, relative, resolve } from 'node:path'
 
 import { attempt } from '../attempt.js'
-import { sessionsFolder, userFolder } from '../discovery/folders.js'
+import { keptFolder, sessionsFolder, userFolder } from '../discovery/folders.js'
 import { installedPaths } from '../native/addon.js'
 import { ArfError } from '../protocol/errors.js'
 import { findSoftware } from './isolation.js'
@@ -113,6 +113,7 @@ export function findFileRules(
     pinned: [...read, ...write, ...[...needed, ...guarded].filter(isInWritable)].flatMap(linksOn),
   }
   for (const path of write) assertUnprotected(realPath(path), cwd)
+  for (const path of [...read.map(realPath), ...writable]) assertNotKept(path, env)
   const image = place.restore && resolveOutside(place.restore, writable)
   if (image && !canRead(rules, image)) rules.read.push(image)
   return rules
@@ -188,6 +189,7 @@ function hiddenPaths({ env, history, secretFiles }: SandboxFolders, homes: strin
     ...(process.platform === 'darwin' ? homes.map((home) => join(home, 'Library')) : []),
     ...movable.map((variable) => env[variable] ?? '').filter((path) => isAbsolute(path)),
     ...historyFolders,
+    ...[process.env, env].map((variables) => keptFolder(variables)),
     ...secretFiles,
     ...databases
       .flatMap((path) => (path ? [path, join(dirname(path), 'shell.db')] : []))
@@ -206,6 +208,12 @@ function locate(paths: readonly string[], verb: string, { cwd, home }: SandboxFo
       throw new ArfError('INVALID_PARAMS', `R can't be allowed to ${verb} ${path}, which does not exist`)
     return path
   })
+}
+
+/** The store has other projects' data, and images that an R with no sandbox will trust. */
+function assertNotKept(path: string, env: SandboxFolders['env']): void {
+  if (![process.env, env].some((variables) => isWithin(path, realPath(keptFolder(variables))))) return
+  throw new ArfError('INVALID_PARAMS', `R can't be allowed to use ${path}, since arf keeps workspaces there`)
 }
 
 function assertUnprotected(path: string, cwd: string): void {

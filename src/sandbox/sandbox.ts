@@ -20,7 +20,7 @@ import { type Host, PACKAGE_HOSTS, readAllowedHosts } from './hosts.js'
 import { isNeededVariable, isolateVariables } from './isolation.js'
 import { mayOfferHost, mayOfferRead, mayOfferWrite } from './offers.js'
 import { allowsPackageHosts, type SandboxOptions } from './options.js'
-import { expandHome, realPath } from './paths.js'
+import { expandHome, isWithin, linksOn, realPath } from './paths.js'
 import { openProxyPort, type ProxyPort } from './proxy-port.js'
 import { nameOutputFolder } from './output-folder.js'
 import { Questions } from './questions.js'
@@ -298,6 +298,18 @@ export class Sandbox {
   /** The options as they are now, with all that has been allowed since the start. */
   get options(): Readonly<SandboxOptions> {
     return { ...this.#options, isolate: this.#readsOnlyListed }
+  }
+
+  /**
+   * For a file that the owner will write and later trust. Returns false if R could change it, or change where its path leads.
+   * Otherwise no one will be asked to let R write in its folder.
+   */
+  guardFile(path: string): boolean {
+    const writable = [...this.#rules.write, ...(this.#store ? [realPath(this.#store)] : [])]
+    const entries = [realPath(path), ...linksOn(path)]
+    if (entries.some((entry) => writable.some((folder) => isWithin(entry, folder)))) return false
+    this.#place.ownersFiles.push(dirname(realPath(path)), path)
+    return true
   }
 
   /** Puts one of a request's refusals to the option `ask`, and resolves with a sentence on the outcome. */

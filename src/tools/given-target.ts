@@ -30,7 +30,7 @@ export class GivenTarget implements Target {
       recover: workspace.hasUndo,
       isShared: true,
     }
-    return { foundVersion: workspace.rVersion, cwd, own }
+    return { foundVersion: workspace.rVersion, cwd, own, kept: describeResumed(workspace.keeper?.resumedAtStart) }
   }
 
   async session(purpose?: 'undo'): Promise<Session> {
@@ -58,4 +58,12 @@ export class GivenTarget implements Target {
   async release(): Promise<void> {
     this.#state = { name: 'released' }
   }
+}
+
+function describeResumed(resumed: { lost: string[] } | undefined): string | undefined {
+  const lost = resumed?.lost.length ? ` These were lost then: ${resumed.lost.join('; ')}.` : ''
+  return (
+    resumed &&
+    `The workspace was resumed from an earlier session, so look at its variables before you redo work.${lost}`
+  )
 }

@@ -10,8 +10,10 @@ interface Bounds {
 export interface Facts {
   foundVersion?: string | null
   cwd?: string
-  /** An R that is there for the model has these. `isShared` means that a host program uses it too. */
-  own?: Bounds & { recover: boolean; isShared?: boolean }
+  /** An R that is there for the model has these. `isShared` means that a host program uses it too, and `keeps` that it has r_resume. */
+  own?: Bounds & { recover: boolean; isShared?: boolean; keeps?: boolean }
+  /** Sentences on what an earlier session has left. */
+  kept?: string
   /** The names of the tools that the model has, unless it has them all. */
   tools?: readonly string[]
 }
@@ -26,6 +28,7 @@ export function writeInstructions(facts: Facts): string {
   return [
     `These tools drive one live R${foundVersion ? ` ${foundVersion}` : ''}${where}.`,
     'Variables and packages persist between calls.',
+    facts.kept,
     ...(own
       ? [
           own.isShared && 'The application uses the same R, and may put data in it or read your results.',

@@ -10,6 +10,7 @@ import type { Session } from '../api/session.js'
 import { type StartOptions, startSession } from '../api/start.js'
 import type { Facts } from './instructions.js'
 import type { Project } from './project.js'
+import { KeptWork } from './resume.js'
 import { describeFreshR, type Target } from './target.js'
 import type { TargetHooks } from './workbench.js'
 
@@ -24,14 +25,18 @@ export type TargetChoice =
 
 export interface OwnR {
   project: Project
-  findR(): Promise<StartOptions & Pick<TargetInfo, 'foundVersion'>>
+  findR(): Promise<FoundR>
   onStart(session: Session): void
 }
 
-export type TargetInfo = Pick<Facts, 'foundVersion' | 'cwd'>
+/** `keeps` means that the workspace is kept in the user's store. */
+export type FoundR = StartOptions & Pick<TargetInfo, 'foundVersion'> & { keeps: boolean }
+
+export type TargetInfo = Pick<Facts, 'foundVersion' | 'cwd' | 'kept'>
 
 /** An R that arf starts or attaches to. It is sought again after a failure, so a mistake needs no restart of the client. */
 export class SoughtTarget implements Target {
+  readonly kept = new KeptWork()
   /** What a session that is attached to calls us. */
   #clientName: string | undefined
   readonly #hooks: TargetHooks
@@ -81,7 +86,7 @@ export class SoughtTarget implements Target {
 
   takeNews(): string | undefined {
     const folder = this.project?.takeMove()
-    return folder && `R's working folder is now ${folder}.`
+    return [folder && `R's working folder is now ${folder}.`, ...this.kept.takeNews()].filter(Boolean).join(' ')
   }
 
   get isOwn(): boolean {
@@ -101,7 +106,10 @@ export class SoughtTarget implements Target {
   async info(): Promise<TargetInfo> {
     const choice = this.#choice
     try {
-      if ('findR' in choice) return { foundVersion: (await this.#found)?.foundVersion, cwd: choice.project.entered }
+      if ('findR' in choice) {
+        const { foundVersion } = (await this.#found) ?? {}
+        return { foundVersion, cwd: choice.project.entered, kept: await this.kept.describe() }
+      }
       if ('project' in choice && !choice.project.isLikely) return {}
       const wanted = 'project' in choice ? await findIn(choice.project) : choice
       const entry = (await listSessions()).find(({ pid, socket_path }) =>
@@ -156,9 +164,12 @@ export class SoughtTarget implements Target {
 
     choice.project.enter()
     log('starting R in %s', choice.project.entered)
-    const finding = choice.findR()
+    const finding = choice.findR().then((found) => {
+      const listing = this.kept.enter(found.keeps ? choice.project.entered : undefined, Boolean(found.sandbox))
+      return { ...found, listing }
+    })
     this.#found = finding
-    const { foundVersion: _, ...options } = await finding
+    const { foundVersion: _, keeps: _keeps, listing, ...options } = await finding
     const { onIdleText, outputFolder, questions } = this.#hooks
     options.ownerPaths = { ...options.ownerPaths, outputFolder, questions }
     // The model is told that any later R is empty.
@@ -171,6 +182,8 @@ export class SoughtTarget implements Target {
       onIdleOutput: ({ text }) => onIdleText(text),
       keepRedraws: true,
     })
+    await listing
+    this.kept.keep(session)
     if (!continues) choice.onStart(session)
     this.#previous = session
     for (const lost of session.lost) onIdleText(`Warning: the image has lost ${lost}\n`)

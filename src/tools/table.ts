@@ -15,12 +15,23 @@ import { listObjects, MOST_OBJECTS } from './listing.js'
 import { present } from './present.js'
 import type { ToolReply, ToolResult } from './reply.js'
 import { withNote } from './report.js'
+import type { KeptWork } from './resume.js'
 import { presentTranscript, RECENT_ENTRIES } from './transcript.js'
 import { presentUndo } from './undo.js'
 import type { Caller, Workbench } from './workbench.js'
 
 export type ToolName = `r_${
-  'eval' | 'merge' | 'objects' | 'inspect' | 'help' | 'transcript' | 'undo' | 'interrupt' | 'restart' | 'sessions'}`
+  | 'eval'
+  | 'merge'
+  | 'objects'
+  | 'inspect'
+  | 'help'
+  | 'transcript'
+  | 'undo'
+  | 'resume'
+  | 'interrupt'
+  | 'restart'
+  | 'sessions'}`
 
 export interface ToolDefinition<Input extends z.ZodObject = z.ZodObject> {
   name: ToolName
@@ -158,6 +169,18 @@ export function listTools(facts: Facts, { waitMs }: ReplyLimits): ToolDefinition
       run: ({ branches }, { branch, names = [] }, caller) => branches.merge(branch, names, caller),
     }),
     define({
+      name: 'r_resume',
+      title: 'Resume an earlier R workspace',
+      description:
+        "Bring back the variables, packages and steps that this project's last session kept, and name what was lost. This session's variables stay. The first reply says if there is one.",
+      input: z.object({ id: z.string().optional().describe('From a reply that lists several. Default the latest') }),
+      annotations: changesR,
+      run: (bench, { id }, { signal }) =>
+        bench.main.withSession(async (session) =>
+          (bench.target.kept as KeptWork).resume(session, id || undefined, signal),
+        ),
+    }),
+    define({
       name: 'r_interrupt',
       title: 'Interrupt R',
       description:
@@ -190,7 +213,7 @@ export function listTools(facts: Facts, { waitMs }: ReplyLimits): ToolDefinition
       run: describeSessions,
     }),
   ]
-  return tools.filter(({ name }) => facts.tools?.includes(name) ?? true)
+  return tools.filter(({ name }) => (facts.tools?.includes(name) ?? true) && (name !== 'r_resume' || own?.keeps))
 }
 
 /** Every failure is a result. It rejects only if the caller's signal is aborted, with that signal's reason. */
@@ -206,7 +229,7 @@ export async function callTool(
     const error = describe(thrown)
     return { text: `${error.code}: ${error.message}`, data: { status: statusOf(thrown), error }, isError: true }
   })
-  return bench.toResult(reply, caller)
+  return bench.toResult((await bench.target.kept?.keepPages(reply)) ?? reply, caller)
 }
 
 /** A model in a strict mode must send every field, and sends null for one that it wants to leave out. */

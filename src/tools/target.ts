@@ -1,9 +1,12 @@
 import type { Session } from '../api/session.js'
+import type { KeptWork } from './resume.js'
 
 /** The R behind the tools. */
 export interface Target {
   /** Whether R is there for the model, as opposed to a session that it has attached to. */
   readonly isOwn: boolean
+  /** Only an R that arf starts for the model has a part in the user's store. */
+  readonly kept?: KeptWork
   /** An undo can bring back an R that has quit, so it has no need of a fresh one. */
   session(purpose?: 'undo'): Promise<Session>
   /**

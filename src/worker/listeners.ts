@@ -61,6 +61,8 @@ export interface RequestListener {
   onBegun?(): void
   /** R's children have been killed for passing the memory cap. `cause` is a sentence with no full stop. */
   onChildrenKilled(cause: string): void
+  /** Part of the image that the request was to send. It must not throw. */
+  onImage?(bytes: Buffer): Drain
   /** Follows the `onFault` of `output`. */
   onOutputLost?(): void
   /** Called exactly once, as the listener's last event. */

@@ -2,7 +2,7 @@
 import type { Piece } from '../data/serialize.js'
 import type { PlotOptions } from '../protocol/results.js'
 
-export const kinds = { message: 0, stdout: 1, stderr: 2, value: 3, data: 4, attachment: 5 } as const
+export const kinds = { message: 0, stdout: 1, stderr: 2, value: 3, data: 4, attachment: 5, image: 6 } as const
 
 /** An operation as the worker takes it. */
 export interface EncodedOperation {

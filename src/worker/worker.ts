@@ -252,6 +252,7 @@ export class Worker {
     if (kind === kinds.message) this.#onEvent(JSON.parse(payload.toString()) as WorkerEvent)
     else if (kind === kinds.attachment) (this.#attachment ??= new Unserializer()).push(payload)
     else if (kind === kinds.data) this.#tellRequest((output) => output.onData(payload))
+    else if (kind === kinds.image) this.#backpressure.note(this.#request?.listener?.onImage?.(payload), payload.length)
     else {
       const stream = streams[kind as keyof typeof streams]
       if (!stream) throw new Error(`a frame has the unknown kind ${kind}`)

@@ -34,6 +34,8 @@ export interface LifecycleOptions {
   text: TextOptions
   /** `availability` may have changed. */
   onChange(): void
+  /** R is about to be told to quit. A promise has the worker until it resolves. */
+  beforeQuit(): Promise<unknown> | undefined
   /** A fresh R is starting in place of the old one. */
   onRestart(): void
 }
@@ -134,7 +136,10 @@ export class WorkerLifecycle {
     const { onText, keepRedraws } = this.#options.text
     // R leaves as it does for `quit()`, so that `.Last` and finalizers run.
     const evalMode = worker.launch.mode ? 'direct' : 'typed'
-    void callWorker(worker, { operation: 'quit', text: '' }, { evalMode, onText, keepRedraws })
+    const quit = () => void callWorker(worker, { operation: 'quit', text: '' }, { evalMode, onText, keepRedraws })
+    const lastWork = this.#options.beforeQuit()
+    if (lastWork) void lastWork.then(quit)
+    else quit()
   }
 
   /** Interrupts whatever R was last sent. A worker that is being set up to replace the current one is simply killed. */

@@ -239,7 +239,7 @@ export class Scheduler implements RequestHost {
       const passing = operation.runsUserCode && passAllowedVariables(this.#lifecycle.worker)
       if (passing) await passing
       if (isCovered) await checkpoints.protection.beforeRequest(options.isAtomic === true)
-      else if (operation.isInternal) checkpoints.protection.forgetSpare()
+      else if (operation.isInternal && !operation.changesNothing) checkpoints.protection.forgetSpare()
       if (operation.isUndoStep && this.#lifecycle.worker.family.journal) isJournaled = await timeline.beginSet()
       if (output.changes && !isJournaled) await writtenFiles.start(this.#lifecycle.worker)
     } catch (error) {

@@ -4,7 +4,7 @@ import type { RObject } from '../data/r-object.js'
 import { ArfError } from '../protocol/errors.js'
 import { limits } from '../protocol/limits.js'
 import { encodeHelper, type HelperFields } from '../worker/helpers.js'
-import type { RequestEnding } from '../worker/listeners.js'
+import type { RequestEnding, RequestListener } from '../worker/listeners.js'
 import type { EncodedOperation, EvalMode } from '../worker/messages.js'
 import type { Worker } from '../worker/worker.js'
 import { exitedError, interruptedError, NOT_STARTED } from './failures.js'
@@ -12,6 +12,8 @@ import type { TextOptions } from './output/clean-text.js'
 import { Collector } from './output/collector.js'
 
 const LIMITS = { outputBytes: limits.outputBytes, valueBytes: Infinity }
+
+type CallOptions = TextOptions & Pick<RequestListener, 'onImage'> & { evalMode?: EvalMode }
 
 export interface Answer {
   ending: RequestEnding
@@ -28,13 +30,14 @@ export async function callHelper(worker: Worker, name: string, fields?: HelperFi
 export function callWorker(
   worker: Worker,
   operation: EncodedOperation,
-  { evalMode = 'captured', ...text }: TextOptions & { evalMode?: EvalMode } = {},
+  { evalMode = 'captured', onImage, ...text }: CallOptions = {},
 ): Promise<Answer> {
   const output = new Collector({ ...text, keepsOutput: false }, evalMode, LIMITS)
   const settings = { evalMode, hasAnswerer: false, wantsChanges: false, isWatched: false }
   return new Promise((resolve) =>
     worker.run(operation, settings, {
       output,
+      onImage,
       onChildrenKilled: (cause) => output.onExplanation({ text: `${cause}.` }),
       onEnd: (ending) => resolve({ ending, value: () => readValue(ending, output) }),
     }),

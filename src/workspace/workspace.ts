@@ -19,6 +19,7 @@ import { Branches } from './branches.js'
 import { type Checkpoint, savedImage, type Source } from './checkpoints/checkpoint.js'
 import { Checkpoints } from './checkpoints/checkpoints.js'
 import { Generation } from './generation.js'
+import { Keeper, type KeepPlace } from './keep/keeper.js'
 import { type InitialState, WorkerLifecycle } from './lifecycle.js'
 import type { Lineage } from './lineage/lineage.js'
 import { takeCheckpoint } from './operations/checkpoint.js'
@@ -82,6 +83,7 @@ export class Workspace {
   readonly #usage = new UsageMeter()
   readonly #scheduler: Scheduler
   readonly #releaseSandbox: Release | undefined
+  #keeper: Keeper | undefined
 
   constructor(options: WorkspaceOptions, initial?: InitialState) {
     const { launch, history, restore, outputBytes = limits.outputBytes, valueBytes = Infinity } = options
@@ -97,7 +99,11 @@ export class Workspace {
         startWorker: (origin) => this.#usage.add(new workerClass(origin, this.#idleListener(), onChange)),
         text: options,
         onChange,
-        onRestart: () => this.generation.noteRestart(),
+        beforeQuit: () => this.#keeper?.beforeQuit(),
+        onRestart: () => {
+          this.#keeper?.afterRestart()
+          this.generation.noteRestart()
+        },
       })
     } catch (error) {
       void this.#releaseSandbox?.()
@@ -140,7 +146,12 @@ export class Workspace {
 
   /** What did not survive in the checkpoint or image that this workspace began from. */
   get lost(): string[] {
-    return this.#lifecycle.lostAtStart
+    return this.#keeper?.resumedAtStart?.lost ?? this.#lifecycle.lostAtStart
+  }
+
+  /** It is set once the workspace is being kept for a later session. */
+  get keeper(): Keeper | undefined {
+    return this.#keeper
   }
 
   /** All that made the workspace, up to the last request that has ended. */
@@ -192,8 +203,19 @@ export class Workspace {
     // An undo has to know what the host's calls changed, in order to keep it.
     const isTracked = options.role === 'host' && operation.isUndoStep && this.hasUndo
     const request = new Request(operation, params, isTracked ? { ...options, changes: true } : options, this.#scheduler)
+    this.#keeper?.follow(request)
     this.#scheduler.submit(request, options.gate)
     return request
+  }
+
+  /** Keeps each later change for another session. A fork or a branch of this workspace is not kept. */
+  keepIn(place: KeepPlace, resumedAtStart?: Keeper['resumedAtStart']): void {
+    this.#keeper = new Keeper(place, resumedAtStart, {
+      lifecycle: this.#lifecycle,
+      timeline: this.#checkpoints.timeline,
+      isIdle: () => this.activity === 'idle',
+      run: (operation) => this.run(operation, null),
+    })
   }
 
   /** Does the work in its turn, with the worker to itself. It must leave the workspace as it is. */
@@ -258,6 +280,7 @@ export class Workspace {
 
   /** Interrupts the running request and refuses the queued ones, which were meant for the old R. */
   restart(launch = this.launch): Promise<RIdentity> {
+    this.#keeper?.hurry()
     const ready = this.#lifecycle.restart(launch)
     this.branches.endAll('The main R has been restarted').catch(ignoring('ending branches'))
     if (this.#lifecycle.loss?.workspace === 'replaced') this.#scheduler.dropAll('refuse')
@@ -279,6 +302,7 @@ export class Workspace {
   }
 
   async #stop(cause: string, queued: 'refuse' | 'cancel' | undefined): Promise<Exit> {
+    this.#keeper?.hurry()
     const exited = this.#lifecycle.stop(cause, queued !== undefined)
     if (queued) this.#scheduler.dropAll(queued)
     else this.#scheduler.advance()
@@ -286,6 +310,7 @@ export class Workspace {
     const [exit] = await Promise.all([exited, queued && this.branches.endAll(cause)])
     await this.branches.endAll(cause)
     this.#writtenFiles.close()
+    await this.#keeper?.finish()
     await this.#checkpoints.clear()
     await this.#releaseSandbox?.()
     return exit

@@ -26,6 +26,30 @@ pub fn remove_tree(path: String) -> AsyncTask<Removal> {
     AsyncTask::new(Removal(path))
 }
 
+/// The system's exclusive lock on a file. It ends with this process, however that ends. Node has no call for it.
+#[napi]
+pub struct FileLock(Option<File>);
+
+#[napi]
+impl FileLock {
+    #[napi]
+    pub fn release(&mut self) {
+        // A child that is between its fork and its exec has the descriptor too, so closing it would not be enough.
+        let _ = self.0.take().map(|file| file.unlock());
+    }
+}
+
+/// Returns null if someone else has the lock. The lock also ends if its object is garbage collected.
+#[napi]
+pub fn try_lock(path: String) -> Result<Option<FileLock>> {
+    let file = File::options().create(true).write(true).truncate(false).open(path)?;
+    match file.try_lock() {
+        Ok(()) => Ok(Some(FileLock(Some(file)))),
+        Err(TryLockError::WouldBlock) => Ok(None),
+        Err(TryLockError::Error(error)) => Err(error.into()),
+    }
+}
+
 /// Makes this process's stderr the open file, and so lets go of whatever it was. Node has no call for that.
 #[napi]
 #[cfg_attr(unix, allow(unsafe_code))]
@@ -37,19 +61,4 @@ pub fn redirect_stderr(descriptor: i32) {
     };
     #[cfg(not(unix))]
     let _ = descriptor;
-}
-
-/// Takes the file's lock, or returns false if another holds it. The system releases it however this process ends, so a
-/// lock is never stale. Node has no call for that.
-#[napi]
-pub fn lock_until_exit(path: String) -> napi::Result<bool> {
-    let file = File::options().create(true).write(true).truncate(false).open(path)?;
-    match file.try_lock() {
-        Ok(()) => {
-            std::mem::forget(file);
-            Ok(true)
-        }
-        Err(TryLockError::WouldBlock) => Ok(false),
-        Err(TryLockError::Error(error)) => Err(error.into()),
-    }
 }

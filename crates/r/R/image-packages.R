@@ -85,7 +85,7 @@ describe_search_path <- function() {
 
 # Attaches the packages, and an empty environment for each entry that is saved. Returns the environment of each entry, or
 # NULL for one that is missing.
-restore_search_path <- function(entries) {
+restore_search_path <- function(entries, keeps_others) {
   position_of <- function(place) {
     Position(function(position) identical(pos.to.env(position), place), seq_along(search()))
   }
@@ -126,7 +126,7 @@ restore_search_path <- function(entries) {
     }
     if (is.environment(places[[index]]) && position_of(places[[index]]) < position_of(below)) below <- places[[index]]
   }
-  wanted <- vapply(entries, function(entry) entry$name, "")
+  wanted <- c(vapply(entries, function(entry) entry$name, ""), if (keeps_others) search())
   for (name in setdiff(grep("^package:", names(attached_environments()), value = TRUE), wanted)) {
     take_off(match(name, search()))
   }

@@ -24,10 +24,27 @@ BASE_PACKAGES <- c(
 
 # Appends to `request$path`.
 save_image <- function(request) {
+  connection <- NULL
+  on.exit(if (!is.null(connection)) suppressWarnings(close(connection)))
+  lost <- put_image(function(object, hook) {
+    # It is opened only now, so that the image doesn't count it among the workspace's connections.
+    if (is.null(connection)) {
+      connection <<- file(request$path, "ab")
+    }
+    serialize(object, connection, xdr = FALSE, refhook = hook)
+  })
+  flush(connection)
+  # R doesn't report a write that fails as a buffer is flushed, so the owner compares this with the file's size.
+  list(end = seek(connection, rw = "write"), lost = as_utf8(lost))
+}
+
+# Calls `put` with each of the image's objects, and a `refhook` to serialize it with. Returns what the image can't hold, in words.
+put_image <- function(put, also_lost = NULL) {
   search_path <- describe_search_path()
   variables <- structure(gather_variables(search_path), methods = registered_methods(), hooks = users_hooks())
   names <- ls(variables, all.names = TRUE)
   setup <- describe_setup(names, search_path)
+  setup$lost <- c(setup$lost, also_lost)
   pointers <- new.env()
   watch <- pointer_watch(function() pointers$seen <- TRUE)
   attached <- attached_environments()
@@ -39,22 +56,17 @@ save_image <- function(request) {
     if (isTRUE(index > 0L)) as.character(index) else watch(reference)
   }
 
-  connection <- file(request$path, "ab")
-  on.exit(suppressWarnings(close(connection)))
-  serialize(setup, connection, xdr = FALSE)
-  suppressWarnings(serialize(variables, connection, xdr = FALSE, refhook = name_reference))
+  put(setup, function(reference) NULL)
+  suppressWarnings(put(variables, name_reference))
   with_pointers <- if (isTRUE(pointers$seen)) Filter(function(name) holds_pointer(name, variables), names)
-  serialize(as.character(with_pointers), connection, xdr = FALSE)
-  flush(connection)
-  lost <- c(
+  put(as.character(with_pointers), function(reference) NULL)
+  c(
     setup$lost,
     setup$callbacks,
     describe_variables(setup$variables),
     describe_pointers(with_pointers),
     describe_fresh_start(setup)
   )
-  # R doesn't report a write that fails as a buffer is flushed, so the owner compares this with the file's size.
-  list(end = seek(connection, rw = "write"), lost = as_utf8(lost))
 }
 
 # Methods and hooks are left out, since they are small and slow to find.
@@ -69,7 +81,11 @@ place_image <- function(request) {
 }
 
 # Reads from `request$path`, past `request$start` bytes. Returns what was lost, in words.
-restore_image <- function(request) {
+restore_image <- function(request) take_up_image(request)$lost
+
+# `place_variables` puts the image's variables in the global environment. It returns the name that each now has, by its name in
+# the image. With `is_adding`, R keeps the packages and hooks that it has. `own_libraries` are searched before the image's.
+take_up_image <- function(request, place_variables = replace_variables, is_adding = FALSE, own_libraries = NULL) {
   open_at_start <- function() {
     connection <- file(request$path, "rb", raw = TRUE)
     readBin(connection, "raw", request$start)
@@ -85,21 +101,20 @@ restore_image <- function(request) {
 
   is_same_r <- identical(setup$version, R.version[c("major", "minor")])
   if (is_same_r) {
-    .libPaths(setup$libraries)
+    .libPaths(c(setdiff(own_libraries, setup$libraries), setup$libraries))
   }
-  lost <- c(restore_settings(setup$settings), restore_packages(setup$sources, is_same_r))
-  attached <- restore_search_path(setup$search_path)
-  lost <- c(lost, restore_setup(setup))
+  lost <- restore_settings(setup$settings)
+  lost_packages <- restore_packages(setup$sources, is_same_r)
+  attached <- restore_search_path(setup$search_path, is_adding)
+  lost <- c(lost, lost_packages, restore_setup(setup))
   find_attached <- function(index) {
     if (is.environment(attached[[as.integer(index)]])) attached[[as.integer(index)]] else new.env()
   }
   variables <- with_unlimited_cells(suppressWarnings(unserialize(connection, refhook = find_attached)))
   with_pointers <- unserialize(connection)
 
-  names <- ls(variables, all.names = TRUE)
-  # A profile may have made variables that the image's workspace had changed or removed.
-  rm(list = ls(globalenv(), all.names = TRUE), envir = globalenv())
-  copy_bindings(names, variables, globalenv())
+  placed <- place_variables(variables)
+  new_names <- function(names) unname(placed[intersect(names, names(placed))])
   Map(
     function(saved, place) if (is.environment(saved)) copy_environment(saved, place),
     attr(variables, "attached"),
@@ -107,21 +122,30 @@ restore_image <- function(request) {
   )
   restore_methods(attr(variables, "methods"))
   if (!is.null(attr(variables, "hooks"))) {
-    restore_hooks(attr(variables, "hooks"))
+    restore_hooks(c(attr(variables, "hooks"), if (is_adding) users_hooks()))
   }
   if (isNamespaceLoaded("data.table")) {
     repair_tables(globalenv(), utils::hashtab("address"))
   }
-  for (name in setup$locked) {
+  for (name in new_names(setup$locked)) {
     lockBinding(name, globalenv())
   }
-  if (any(startsWith(names, ".__"))) {
+  if (any(startsWith(placed, ".__"))) {
     methods::cacheMetaData(globalenv())
   }
   if (!is.null(request$seed)) {
     start_new_streams(request$seed)
   }
-  as_utf8(c(lost, describe_pointers(with_pointers), describe_fresh_start(setup, request$obstacle)))
+  lost <- c(lost, describe_pointers(new_names(with_pointers)), describe_fresh_start(setup, request$obstacle))
+  list(lost = as_utf8(lost), placed = placed, has_all_packages = length(lost_packages) == 0L)
+}
+
+replace_variables <- function(variables) {
+  names <- ls(variables, all.names = TRUE)
+  # A profile may have made variables that the image's workspace had changed or removed.
+  rm(list = ls(globalenv(), all.names = TRUE), envir = globalenv())
+  copy_bindings(names, variables, globalenv())
+  structure(names, names = names)
 }
 
 gather_variables <- function(search_path) {
@@ -134,11 +158,11 @@ gather_variables <- function(search_path) {
 }
 
 # Unlike any function of R's, this neither forces a promise nor runs an active binding.
-copy_bindings <- function(names, from, to) {
+copy_bindings <- function(names, from, to, new_names = names) {
   # Compiled code, such as a loop at top level, leaves numbers unboxed in their bindings until they are read.
   # `do_importIntoEnv` in R's `src/main/envir.c` fails on those.
   mget(names[vapply(names, is_plain_variable, NA, from)], from)
-  .Internal(importIntoEnv(to, names, from, names))
+  .Internal(importIntoEnv(to, new_names, from, names))
 }
 
 copy_environment <- function(from, to = new.env(parent = emptyenv())) {

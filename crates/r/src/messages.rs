@@ -18,6 +18,8 @@ pub enum Kind {
     Data,
     /// Part of a serialized R list that belongs to the next [`Event`] that takes one.
     Attachment,
+    /// Part of an image, which the owner writes to a file without reading it.
+    Image,
 }
 
 /// What the owner sends for R's own thread to read.

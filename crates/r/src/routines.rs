@@ -44,12 +44,15 @@ pub const ALL: &[(&CStr, Routine)] = &[
     (c"C_pack_strings", Routine::Unary(libr::mapping::pack_strings)),
     (c"C_put_out_of_use", Routine::Unary(libr::lost_connection::put_out_of_use)),
     (c"C_scan_numbers", Routine::Unary(libr::scan::scan_numbers)),
+    (c"C_send_image_part", Routine::Binary(send_image_part)),
     (c"C_send_kept_plot", Routine::Unary(send_kept_plot)),
     (c"C_send_page", Routine::Unary(send_page)),
     (c"C_send_plot", Routine::Unary(send_plot)),
     (c"C_send_prompt_state", Routine::Unary(send_prompt_state)),
     (c"C_send_widget", Routine::Unary(send_widget)),
     (c"C_set_command_line", Routine::Unary(libr::set_command_line)),
+    #[cfg(target_os = "linux")]
+    (c"C_skip_next_callbacks", Routine::Nullary(skip_next_callbacks)),
     #[cfg(target_os = "linux")]
     (c"C_take_canvas", Routine::Nullary(crate::canvas::take)),
     (c"C_take_is_survey_out_of_date", Routine::Nullary(libr::survey::take_is_out_of_date)),
@@ -139,6 +142,17 @@ extern "C-unwind" fn is_complete_image(data: Object) -> Object {
 
 extern "C-unwind" fn note_lost_image(message: Object) -> Object {
     plots::note_loss(String::from_utf8_lossy(&message.bytes()).into_owned());
+    libr::null()
+}
+
+extern "C-unwind" fn send_image_part(object: Object, hook: Object) -> Object {
+    libr::serialize_whole(object, hook, &|bytes| connection::current().output.write_object(Kind::Image, bytes));
+    libr::null()
+}
+
+#[cfg(target_os = "linux")]
+extern "C-unwind" fn skip_next_callbacks() -> Object {
+    platform::skip_next_callbacks();
     libr::null()
 }
 

@@ -20,6 +20,7 @@ export class HeadlessCommand extends StartingCommand {
   quiet = Option.Boolean('--quiet', false, { description: 'Print no status messages' })
   logFile = Option.String('--log-file', { description: "Append arf's messages and R's stderr to this file" })
   recover = recoverOption(false)
+  keep = Option.String('--keep', { description: 'Keep the workspace in this file, and begin from what it has' })
   sandbox = Option.Boolean('--sandbox', { description: "Confine R's files, network and signals" })
   isolate = isolateOption()
   net = netOption()

@@ -40,6 +40,7 @@ export class McpCommand extends ToolsCommand {
       throw new UsageError('--project does not go with --pid or --socket, whose session has its own folder.')
     const forOwnR = {
       '--restore-from': this.restoreFrom !== undefined,
+      '--keep': this.keep === true,
       '--max-memory': this.maxMemory !== undefined,
       'The sandbox': this.sandbox === true || firstSandboxFlag(this) !== undefined,
     }

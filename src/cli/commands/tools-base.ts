@@ -3,12 +3,11 @@ import { resolve } from 'node:path'
 import { Option } from 'clipanion'
 
 import type { Session } from '../../api/session.js'
-import type { StartOptions } from '../../api/start.js'
 import type { SandboxOptions } from '../../sandbox/options.js'
 import type { Facts } from '../../tools/instructions.js'
 import { DEFAULT_LIMITS, LIMIT_RANGES, type ReplyLimits } from '../../tools/limits.js'
 import type { Project } from '../../tools/project.js'
-import type { OwnR, TargetInfo } from '../../tools/sought-target.js'
+import type { FoundR, OwnR } from '../../tools/sought-target.js'
 import { notEnforced } from '../not-enforced.js'
 import { integerOption, memoryOption, readMemoryCap, recoverOption, restoreOption, vanillaOption } from '../options.js'
 import { allowOption, isolateOption, netOption, readSandboxFlags } from './sandbox-flags.js'
@@ -23,6 +22,11 @@ export abstract class ToolsCommand extends ChoosingCommand {
   vanilla = vanillaOption()
   recover = recoverOption(true)
   restoreFrom = restoreOption()
+  keep = Option.Boolean('--keep', {
+    description:
+      "Keep the workspace for the project's next session (default, unless isolated). --no-keep turns that off",
+  })
+  noHistory = Option.Boolean('--no-history', false, { description: 'Store no code or data, as --no-keep does' })
   sandbox = Option.Boolean('--sandbox', {
     description: "Confine R's files, network and signals. --no-sandbox turns that off",
   })
@@ -62,15 +66,23 @@ export abstract class ToolsCommand extends ChoosingCommand {
     const onStart = (session: Session) => warn(notEnforced(session.sandbox?.notEnforced, maxMemory))
     return {
       choice: { project, findR: () => this.#findR(sandbox, maxMemory, warn), onStart },
-      own: { sandbox, maxMemory, recover: this.recover },
+      own: { sandbox, maxMemory, recover: this.recover, keeps: this.#keeps },
     }
   }
 
-  async #findR(sandbox: SandboxOptions | false, maxMemory: number, warn: Warn): Promise<StartOptions & TargetInfo> {
+  /** An isolated R leaves nothing outside its folder, since the same path may go to another user. */
+  get #keeps(): boolean {
+    return !this.noHistory && (this.keep ?? !this.isolate)
+  }
+
+  async #findR(sandbox: SandboxOptions | false, maxMemory: number, warn: Warn): Promise<FoundR> {
     const { chooseHistoryPlace } = await import('../../config/history-place.js')
     const { r, loaded } = await (await import('../settings.js')).readSettings(this)
     warn(r.warnings)
+    const history = chooseHistoryPlace({}, loaded).path
     return {
+      // The kept steps are a history too.
+      keeps: this.#keeps && (history !== undefined || this.keep === true),
       rHome: r.r_home,
       foundVersion: r.resolved_version,
       args: this.vanilla ? ['--vanilla'] : [],
@@ -78,7 +90,7 @@ export abstract class ToolsCommand extends ChoosingCommand {
       restore: this.restoreFrom,
       sandbox,
       maxMemory,
-      ownerPaths: { ownersFiles: [loaded.path], history: chooseHistoryPlace({}, loaded).path },
+      ownerPaths: { ownersFiles: [loaded.path], history },
     }
   }
 }

@@ -34,8 +34,7 @@ export async function makeCheckpoint(
   { worker, lineage }: { worker: Worker; lineage: Lineage },
   isQuick?: () => Promise<boolean>,
 ): Promise<Checkpoint> {
-  const fork =
-    process.platform === 'linux' ? await tryFork(worker, lineage) : { obstacle: 'this system has no safe fork' }
+  const fork = await forkIfSafe(worker, lineage)
   if (!('obstacle' in fork)) return fork
   if (isQuick && !(await isQuick())) throw noCheckpoint(tooLargeToSave(fork.obstacle))
 
@@ -82,7 +81,8 @@ export function savedImage(path: string, launch: RLaunch, lineage = Lineage.ofIm
   }
 }
 
-async function tryFork(worker: Worker, lineage: Lineage): Promise<Checkpoint | { obstacle: string }> {
+export async function forkIfSafe(worker: Worker, lineage: Lineage): Promise<Checkpoint | { obstacle: string }> {
+  if (process.platform !== 'linux') return { obstacle: 'this system has no safe fork' }
   const { folder } = worker
   const releaseFolder = folder.keep()
   const { ending, value } = await callWorker(worker, { operation: 'checkpoint', text: '' })

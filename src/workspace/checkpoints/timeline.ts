@@ -51,6 +51,11 @@ export class Timeline {
     this.#lifecycle.lineage = this.lineage.add(entry)
   }
 
+  /** Call when the workspace has become one that was made elsewhere. */
+  setLineage(lineage: Lineage): void {
+    this.#lifecycle.lineage = lineage
+  }
+
   get needsFiles(): boolean {
     return this.isAutomatic || this.#moments().length > 0
   }

@@ -16,6 +16,8 @@ export interface Traits {
   waitsForBlankLine: boolean
   /** The reply on the socket: only the value, the value with `details`, or the text and `details` only on request. */
   reply: 'value' | 'details' | 'text'
+  /** An internal operation leaves the workspace as it is, so the spare checkpoint still serves for the next step. */
+  changesNothing?: true
   /** The operation replaces the worker, so it works even if R has exited or is stuck. */
   replacesWorker?: true
   /** The operation can also run as a prompt query, while code waits at a prompt. In the browser it sees the debugged frame. */

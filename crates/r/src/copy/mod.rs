@@ -243,6 +243,7 @@ fn tell_r(lost: &[Lost], children: &[String], is_branch: bool) {
     if is_branch {
         finalizers::forget_all();
         platform::prefault::forget();
+        platform::skip_next_callbacks();
         // SAFETY: the handler takes no argument of ours.
         unsafe { on_exit(leave_without_destructors, std::ptr::null_mut()) };
         helpers::call(c"begin_branch", &[]);

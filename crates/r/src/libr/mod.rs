@@ -26,7 +26,7 @@ use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
 
 #[cfg(target_os = "linux")]
 pub use items::raw_vector;
-pub use serialize::{serialize, unserialize};
+pub use serialize::{serialize, serialize_whole, unserialize};
 use sys::*;
 
 /// An R object. Unless it is kept or reachable from R, it lasts only until R next allocates.

@@ -24,27 +24,57 @@ thread_local! {
 }
 
 /// Passes the bytes of the object to `sink`, in pieces. May jump.
-pub fn serialize(object: Object, mut sink: &dyn Fn(&[u8])) {
+pub fn serialize(object: Object, sink: &dyn Fn(&[u8])) {
+    serialize_with(object, sink, FORMAT_VERSION, write, (leave_out, super::null()));
+}
+
+/// The same with the bytes that `serialize(object, xdr = FALSE, refhook = hook)` would write. `hook` is an R function. An
+/// interrupt stops it. May jump.
+pub fn serialize_whole(object: Object, hook: Object, sink: &dyn Fn(&[u8])) {
+    // SAFETY: the ABIs differ only in whether a jump may pass, and no frame here has a destructor.
+    let (write, call_hook) = unsafe {
+        (
+            std::mem::transmute::<unsafe extern "C-unwind" fn(_, _, _), Write>(write_unless_interrupted),
+            std::mem::transmute::<unsafe extern "C-unwind" fn(_, _) -> _, Hook>(call_hook),
+        )
+    };
+    serialize_with(object, sink, 3, write, (call_hook, hook));
+}
+
+type Write = unsafe extern "C" fn(*mut R_outpstream_st, *mut c_void, c_int);
+
+fn serialize_with(object: Object, mut sink: &dyn Fn(&[u8]), version: c_int, write: Write, hook: (Hook, Object)) {
     GATHERED.with_borrow_mut(Vec::clear);
     let mut stream = MaybeUninit::<R_outpstream_st>::uninit();
     let (data, format) = ((&raw mut sink).cast(), R_pstream_format_t::R_pstream_binary_format);
+    let (hook, Object(hook_data)) = hook;
     // SAFETY: R fills the stream in, and uses it and `sink` only during `R_Serialize`. The binary format never
     // writes by the character.
     unsafe {
-        R_InitOutPStream(
-            stream.as_mut_ptr(),
-            data,
-            format,
-            FORMAT_VERSION,
-            None,
-            Some(write),
-            Some(leave_out),
-            R_NilValue,
-        );
+        R_InitOutPStream(stream.as_mut_ptr(), data, format, version, None, Some(write), Some(hook), hook_data);
         R_Serialize(Rf_protect(object.0), stream.as_mut_ptr());
         Rf_unprotect(1);
     }
     GATHERED.with_borrow(|rest| sink(rest));
+}
+
+/// May jump.
+unsafe extern "C-unwind" fn write_unless_interrupted(stream: *mut R_outpstream_st, bytes: *mut c_void, length: c_int) {
+    if super::is_interrupt_pending() {
+        super::check_for_interrupt();
+    }
+    // SAFETY: the arguments are R's own.
+    unsafe { write(stream, bytes, length) }
+}
+
+/// May jump.
+unsafe extern "C-unwind" fn call_hook(object: SEXP, hook: SEXP) -> SEXP {
+    // SAFETY: R calls this on its own thread, with an environment or a pointer, which evaluates to itself.
+    unsafe {
+        let name = Rf_eval(Rf_protect(Rf_lcons(hook, Rf_cons(object, R_NilValue))), R_GlobalEnv);
+        Rf_unprotect(1);
+        name
+    }
 }
 
 unsafe extern "C" fn write(stream: *mut R_outpstream_st, bytes: *mut c_void, length: c_int) {

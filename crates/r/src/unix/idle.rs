@@ -23,11 +23,21 @@ const QUIET: Duration = Duration::from_millis(3);
 thread_local! {
     /// The last request came within `AWAKE`, as in a loop of calls. For any other owner, R sleeps at once.
     static IS_OWNER_QUICK: Cell<bool> = const { Cell::new(false) };
+    static SKIPS_CALLBACKS: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Has R wait for the next request without running callbacks. A copy that only writes an image must not repeat the original's.
+#[cfg(target_os = "linux")]
+pub fn skip_next_callbacks() {
+    SKIPS_CALLBACKS.set(true);
 }
 
 /// Returns once the pipe can be read. Whenever the wait is broken for another reason, `on_wake` gets a function that
 /// runs R's callbacks. The wait is also broken after whatever time `longest_wait` returns. May jump.
 pub fn wait_for_owner(pipe: &File, longest_wait: fn() -> Option<Duration>, on_wake: fn(&dyn Fn())) {
+    if SKIPS_CALLBACKS.take() {
+        return;
+    }
     let owner = pipe.as_raw_fd();
     let began = Instant::now();
     let mut last_wake = began;

@@ -21,6 +21,8 @@ mod readiness;
 pub use capture::Capture;
 #[cfg(target_os = "linux")]
 pub use descendants::{CHECKPOINT_NAME, is_checkpoint, name_of};
+#[cfg(target_os = "linux")]
+pub use idle::skip_next_callbacks;
 pub use idle::wait_for_owner;
 pub use interrupt::{ignores_interrupts, interrupt_children, interrupt_r, kill_awaited_child};
 pub use own_threads::*;
