@@ -116,6 +116,16 @@ for (const page of ['docs/config.md', 'docs/choosing-r.md']) {
   })
 }
 
+test('the exchange in docs/resuming.md is what a model gets in two sessions', async (t) => {
+  const scratch = new Scratch(t)
+  for (const exchange of blocks('docs/resuming.md', 'mcp')) {
+    const { call, client } = await startMcp(t, [], scratch)
+    for (const [, tool, code, reply] of exchange.matchAll(/^> (r_\w+) ?(.*)\n((?:[^>].*\n)+)/gm))
+      t.is(`${(await call(tool, { code })).text}\n`, reply)
+    await client.close()
+  }
+})
+
 for (const page of [guide, 'docs/mcp.md', 'docs/branches.md']) {
   test(`the exchange in ${page} is what a model gets`, async (t) => {
     const { call } = await startMcp(t)
