@@ -6,16 +6,19 @@ export { type AcquireOptions, createPool, type Pool, type PoolOptions } from './
 export { RError } from './api/r-error.js'
 export {
   type CallOptions,
+  type Formula,
+  formula,
   type GetOptions,
   type Ref,
   ref,
   type SetOptions,
   type ValueOptions,
 } from './api/moving-data.js'
+export type { Schema } from './api/schema.js'
 export type { Session } from './api/session.js'
 export type { ArrowOptions } from './data/arrow/read.js'
 export type { Plain } from './data/values/plain.js'
-export type { ColumnType } from './data/values/row-columns.js'
+export type { ColumnType } from './data/values/column.js'
 export { type StartOptions, startSession } from './api/start.js'
 export type * from './api/types.js'
 export type { Cell, RInput, RItems, RType, RValue, Typed, Unboxed } from './data/values/values.js'

@@ -5,7 +5,7 @@ import { DataFrame } from 'arf'
 import { startUnrestricted } from '../helpers/headless.js'
 import { rpcWithBytes } from '../helpers/rpc.js'
 import { root } from '../helpers/scratch.js'
-import { forBothWays } from '../helpers/sessions.js'
+import { forBothWays, startOwn } from '../helpers/sessions.js'
 import { test } from '../helpers/test.js'
 
 const pyarrow = (scratch, ...args) =>
@@ -42,7 +42,6 @@ forBothWays('pyarrow reads the tables that R gives', async (t, r, { scratch }) =
   for (const [code, message] of [
     ['list2DF(list(n = structure(1, class = c("cents", "integer64"))))', /class cents/],
     ['1:3', /anything but a data frame/],
-    ['data.frame(l = I(list(1)))', /a list column in Arrow, found at \$l/],
     ['list2DF(list(n = as.roman(4)))', /class roman/],
     ['data.frame(d = .Date(Inf))', /infinite/],
   ])
@@ -51,7 +50,7 @@ forBothWays('pyarrow reads the tables that R gives', async (t, r, { scratch }) =
 
 forBothWays('R reads the tables that pyarrow gives', async (t, r, { scratch }) => {
   t.like(await pyarrow(scratch, 'write', scratch.folder), { code: 0 })
-  for (const name of ['stream', 'file']) {
+  for (const name of ['stream', 'file', 'compressed']) {
     await r.set('d', DataFrame.fromArrow(readFileSync(scratch.path(name))))
     const same = `unlist(Map(identical, d[-4], list(c(1.5, NA, NaN), c(-1L, NA, 2L), c(-2^31, NA, 0), c(TRUE, NA, FALSE), c("é😀", NA, ""),
       ordered(c("hi", NA, "lo"), c("lo", "hi", "unused")), as.Date(c("1969-12-31", NA, "2025-01-31")), d$time, d$offset,
@@ -70,13 +69,7 @@ forBothWays('R reads the tables that pyarrow gives', async (t, r, { scratch }) =
     ])
   }
   const whole = readFileSync(scratch.path('stream'))
-  for (const bytes of [
-    readFileSync(scratch.path('compressed')),
-    readFileSync(scratch.path('nested')),
-    Buffer.from('a,b\n1,2\n'),
-    whole.subarray(0, -100),
-    Buffer.alloc(0),
-  ])
+  for (const bytes of [Buffer.from('a,b\n1,2\n'), whole.subarray(0, -100), Buffer.alloc(0)])
     t.throws(() => DataFrame.fromArrow(bytes), { instanceOf: TypeError, message: /Arrow/ })
 })
 
@@ -106,4 +99,35 @@ forBothWays("row names, NA levels and the order of rows don't get lost or change
   const groups = DataFrame.fromRows([{ g: 'b' }, { g: 'C' }, { g: 'a' }], { types: { g: 'factor' } })
   t.deepEqual([...groups.columns.g.levels], ['a', 'b', 'C'])
   await t.throwsAsync(r.set('d', DataFrame.from({ big: [2n ** 64n] })), { message: /found at \.big$/ })
+})
+
+test('lists and nested tables come back from Arrow as they left, and a list with no one type is refused', async (t) => {
+  const { r } = await startOwn(t)
+  await r.eval(`d <- list2DF(list(numbers = list(1:2, NULL), texts = list(character(), c("é", NA)), bytes = list(raw(), as.raw(1)),
+      deep = list(list(1.5, NULL), list()), tables = list(mtcars[1:2, 1:2], NULL), flowers = list(iris[1:2, ], iris[0, ]),
+      times = list(.POSIXct(1, "Asia/Tokyo"), NULL), flags = list(NA, c(TRUE, FALSE))))
+    d$inner <- data.frame(day = .Date(1:2 + 0))
+    d$answer <- structure(c(1, NA), labels = c("sí\\n" = 1), class = c("haven_labelled", "vctrs_vctr", "double"))`)
+  const bytes = await r.get('d', { as: 'arrow' })
+  await r.set('back', DataFrame.fromArrow(bytes))
+  t.deepEqual(await r.value('I(names(which(!mapply(identical, d, back))))', { as: 'plain' }), [])
+
+  t.deepEqual(DataFrame.fromArrow(bytes, { columns: ['texts', 'numbers'] }).toJSON(), [
+    { texts: [], numbers: [1, 2] },
+    { texts: ['é', null], numbers: null },
+  ])
+  t.throws(() => DataFrame.fromArrow(bytes, { columns: ['text'] }), { message: /no column "text", only "numbers", / })
+  t.throws(() => DataFrame.fromArrow(bytes, { columns: 'texts' }), { message: /columns must be an array/ })
+
+  for (const [cells, message] of [
+    ['1, "a"', /a list that mixes numeric and character in Arrow, found at \$l\[\[i\]\]$/],
+    ['data.frame(a = 1), data.frame(a = "x")', /mixes numeric and character in Arrow, found at \$l\[\[i\]\]\$a$/],
+    ['iris, 1', /mixes data.frame and numeric/],
+    ['.Date(1), 1', /mixes Date and numeric/],
+    ['lm(dist ~ speed, cars)', /a list of class lm/],
+    ['sum', /a list of class function/],
+    ['diag(2)', /a list of class matrix/],
+    ['Reduce(function(inner, i) list(inner), 1:100, 1)', /nesting more than 60 deep/],
+  ])
+    await t.throwsAsync(r.value(`list2DF(list(l = list(${cells})))`, { as: 'arrow' }), { code: 'NO_MAPPING', message })
 })

@@ -57,6 +57,7 @@ type<ErrorCode>().is<
   | 'NO_CHECKPOINT'
   | 'TIMEOUT'
   | 'R_ERROR'
+  | 'SCHEMA_MISMATCH'
   | 'TRANSPORT_ERROR'
   | 'SESSION_NOT_FOUND'
   | 'SESSION_AMBIGUOUS'

@@ -1,5 +1,6 @@
 // A service that takes rows and answers in JSON needs no cast.
-import { DataFrame, type Plain, ref, type Session } from 'arf'
+import { DataFrame, formula, type Plain, ref, type Session } from 'arf'
+import { z } from 'zod'
 
 import { typeOf } from './exact.js'
 
@@ -24,6 +25,8 @@ typeOf(await r.value<Summary>('summary(fit)', { as: 'plain' })).is<Summary>()
 typeOf(await r.call('predict', [ref('fit'), DataFrame.fromRows(rows)], { as: 'plain' })).is<Plain>()
 typeOf(await r.call<number[]>('f', [ref('fit'), settings], { as: 'plain' })).is<number[]>()
 typeOf(await r.get('d', { as: 'arrow' })).is<Uint8Array>()
+typeOf(await r.value('1', { schema: z.object({ n: z.number() }) })).is<{ n: number }>()
+typeOf(await r.call('f', [formula('y ~ x')], { schema: z.string().transform(Number) })).is<number>()
 void r.call('f', settings)
 void r.call('f', { model: ref('fit'), settings, unused: undefined })
 

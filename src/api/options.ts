@@ -2,7 +2,7 @@
 import { ArfError } from '../protocol/errors.js'
 
 const run = ['signal', 'timeout', 'onOutput', 'onPlot', 'onInput']
-const get = [...run, 'onWarning', 'unbox', 'as']
+const get = [...run, 'onWarning', 'unbox', 'as', 'schema']
 const start = `rHome rVersion cwd env args plot historyDir maxOutputBytes keepChildren recover restore sandbox maxMemory
   onIdleOutput`.split(/\s+/)
 

@@ -8,7 +8,7 @@ import type { RObject } from '../data/r-object.js'
 import { effectFieldsOf } from '../protocol/wire-details.js'
 import { closedError } from '../workspace/failures.js'
 import { takeCheckpoint } from '../workspace/operations/checkpoint.js'
-import type { Data, Form } from '../workspace/operations/named-data.js'
+import type { Data } from '../workspace/operations/named-data.js'
 import type { Operation } from '../workspace/operations/operation.js'
 import * as operations from '../workspace/operations/public.js'
 import type { Role } from '../workspace/request-options.js'
@@ -23,11 +23,14 @@ import {
   type Arguments,
   type CallOptions,
   encodeArguments,
+  formOf,
+  type FormOptions,
   type GetOptions,
   type SetOptions,
   toValue,
   type ValueOptions,
 } from './moving-data.js'
+import type { Schema } from './schema.js'
 import { Sharing } from './sharing.js'
 import { assertOptions } from './options.js'
 import type { Plain } from '../data/values/plain.js'
@@ -58,6 +61,7 @@ const CLOSED = 'The session is closed'
 
 type AsPlain = { as: 'plain' }
 type AsArrow = { as: 'arrow' }
+type WithSchema<Output> = { schema: Schema<Output>; as?: 'plain' }
 type AsUnboxed = { unbox: true }
 
 /** A live R workspace. Calls run one at a time, in the order in which they were made. */
@@ -138,25 +142,27 @@ export class Session extends MadeMethods implements AsyncDisposable {
     return toResult((await this.#run(operations.evaluate, { code }, options)).details)
   }
 
-  /** Returns the value of a name, as the prompt would find it. `Shape` is what you know the plain value to be, and isn't checked. */
+  /** Returns the value of a name, as the prompt would find it. A `schema` checks a plain value, and `Shape` only names its type. */
+  get<Output>(name: string, options: GetOptions & WithSchema<Output>): Promise<Output>
   get<Shape = Plain>(name: string, options: GetOptions & AsPlain): Promise<Shape>
   get(name: string, options: SetOptions & AsArrow): Promise<Uint8Array>
   get(name: string, options: GetOptions & AsUnboxed): Promise<Unboxed>
   get(name: string, options?: GetOptions): Promise<RValue>
-  async get(name: string, options: GetOptions & { as?: Form } = {}): Promise<unknown> {
+  async get(name: string, options: GetOptions & FormOptions = {}): Promise<unknown> {
     assertOptions('get', options)
-    return toValue(await this.#moveData(operations.get, { name, as: options.as }, options), options)
+    return toValue(await this.#moveData(operations.get, { name, as: formOf(options) }, options), options)
   }
 
   /** Runs code, and returns its last value as data. */
+  value<Output>(code: string, options: ValueOptions & WithSchema<Output>): Promise<Output>
   value<Shape = Plain>(code: string, options: ValueOptions & AsPlain): Promise<Shape>
   value(code: string, options: ValueOptions & AsArrow): Promise<Uint8Array>
   value(code: string, options: ValueOptions & AsUnboxed): Promise<Unboxed>
   value(code: string, options?: ValueOptions): Promise<RValue>
-  async value(code: string, options: ValueOptions & { as?: Form } = {}): Promise<unknown> {
+  async value(code: string, options: ValueOptions & FormOptions = {}): Promise<unknown> {
     assertCode(code)
     assertOptions('value', options)
-    return toValue(await this.#moveData(operations.value, { code, as: options.as }, options), options)
+    return toValue(await this.#moveData(operations.value, { code, as: formOf(options) }, options), options)
   }
 
   /** Assigns in the global environment. A typed array isn't copied, so leave it unchanged until this settles. */
@@ -168,6 +174,11 @@ export class Session extends MadeMethods implements AsyncDisposable {
   }
 
   /** Calls `name` or `package::name` with an array of arguments, or an object of named ones. */
+  call<Output, const Args extends object>(
+    name: string,
+    args: Args & Arguments<Args>,
+    options: CallOptions & WithSchema<Output>,
+  ): Promise<Output>
   call<Shape = Plain, const Args extends object = object>(
     name: string,
     args: Args & Arguments<Args>,
@@ -184,9 +195,9 @@ export class Session extends MadeMethods implements AsyncDisposable {
     options: CallOptions & AsUnboxed,
   ): Promise<Unboxed>
   call<const Args extends object>(name: string, args?: Args & Arguments<Args>, options?: CallOptions): Promise<RValue>
-  async call(name: string, args: unknown = [], options: CallOptions & { as?: Form } = {}): Promise<unknown> {
+  async call(name: string, args: unknown = [], options: CallOptions & FormOptions = {}): Promise<unknown> {
     assertOptions('call', options)
-    const params = { name, ...encodeArguments(args, options.named ?? undefined), as: options.as }
+    const params = { name, ...encodeArguments(args, options.named ?? undefined), as: formOf(options) }
     return toValue(await this.#moveData(operations.call, params, options), options)
   }
 

@@ -9,12 +9,12 @@ import { ArfError, tooLargeError } from '../protocol/errors.js'
 import type { RObject } from './r-object.js'
 
 /** V8 fails to grow an array past about 112 million items. */
-const ARRAY_ITEMS = 100_000_000
+export const ARRAY_ITEMS = 100_000_000
 /**
  * One value may take two thirds of the heap. The rest is for the program's own data, and for the copies that V8 makes
  * as an array grows.
  */
-const HEAP_BYTES = Math.floor((getHeapStatistics().heap_size_limit * 2) / 3)
+export const HEAP_BYTES = Math.floor((getHeapStatistics().heap_size_limit * 2) / 3)
 /** One value may take half of the machine's memory, since R and Node each hold a copy of it. */
 const MEMORY_BYTES = Math.floor(totalmem() / 2)
 

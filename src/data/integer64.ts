@@ -1,7 +1,7 @@
 // R has no 64-bit integers. The bit64 package, and with it data.table, DBI and arrow, keeps each one in the eight bytes
 // of a double, and marks the vector with the class `integer64`.
 import { DEEPEST_NESTING } from './no-mapping.js'
-import { type RObject, type RVector, vectorOf } from './r-object.js'
+import { type RVector, vectorOf } from './r-object.js'
 
 export const NA_INTEGER64 = -(2n ** 63n)
 
@@ -58,10 +58,6 @@ function isUntypedContainer(value: unknown): value is object {
 export function isInteger64({ type, attributes }: Pick<RVector, 'type' | 'attributes'>): boolean {
   const classes = type === 'double' ? attributes.get('class') : undefined
   return classes?.type === 'character' && classes.values.includes('integer64')
-}
-
-export function holdsInteger64(object: RObject): boolean {
-  return object !== null && (object.type === 'list' ? object.values.some(holdsInteger64) : isInteger64(object))
 }
 
 /** Views the same bytes, without a copy. */

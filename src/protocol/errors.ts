@@ -31,6 +31,8 @@ export type ErrorCode =
   | 'TIMEOUT'
   /** On the wire, an R error is a result. */
   | 'R_ERROR'
+  /** The API checks a value against a schema itself. */
+  | 'SCHEMA_MISMATCH'
   | 'TRANSPORT_ERROR'
   | 'SESSION_NOT_FOUND'
   | 'SESSION_AMBIGUOUS'

@@ -1,5 +1,6 @@
 // The conversions of data that need a whole object in memory. For a large object they run on a thread of their own.
 import type { ArrowOptions } from '../data/arrow/read.js'
+import { NoRoomError, Room } from '../data/arrow/room.js'
 import { writeArrow } from '../data/arrow/write.js'
 import { assertValidObject } from '../data/check.js'
 import { writePlain } from '../data/plain-writer.js'
@@ -7,7 +8,7 @@ import type { RObject } from '../data/r-object.js'
 import { serialize } from '../data/serialize.js'
 import { unserialize } from '../data/unserialize.js'
 import { toR } from '../data/values/to-r.js'
-import { DataFrame } from '../data/values/vector-classes.js'
+import { frameFromArrow } from '../data/values/vector-classes.js'
 import { fromWireObject } from '../data/wire.js'
 import { type Parsed, parseMessage } from '../jsonrpc/envelope.js'
 import { ArfError, toWire } from '../protocol/errors.js'
@@ -19,11 +20,15 @@ export const conversions = {
   toPlain: writePlain,
   toArrow: (pieces: Uint8Array[]): Uint8Array[] => [writeArrow(unserialize(pieces))],
 
-  fromArrow(pieces: Uint8Array[], options?: ArrowOptions): Uint8Array[] {
+  /** A few bytes of Arrow can make a large table. With `mostBytes`, this returns no pieces for one that takes more. */
+  fromArrow(pieces: Uint8Array[], { mostBytes, ...options }: ArrowOptions & { mostBytes?: number } = {}): Uint8Array[] {
     try {
-      return checkAndSerialize(toR(DataFrame.fromArrow(Buffer.concat(pieces), options)))
+      return checkAndSerialize(toR(frameFromArrow(Buffer.concat(pieces), options, new Room(mostBytes))))
     } catch (error) {
-      throw error instanceof TypeError ? new ArfError('INVALID_PARAMS', error.message) : error
+      if (error instanceof NoRoomError && mostBytes !== undefined) return []
+      throw error instanceof TypeError || error instanceof RangeError
+        ? new ArfError('INVALID_PARAMS', error.message)
+        : error
     }
   },
 

@@ -12,6 +12,8 @@ type Conversions = typeof conversions
 
 /** The slowest conversion of this many bytes takes about as long as starting a thread. */
 export const LARGEST_IN_PLACE = 128 * 1024
+/** The same, for the table that compressed Arrow stands for. */
+const LARGEST_TABLE_IN_PLACE = 4 * 1024 * 1024
 
 /** Settles when the last queued conversion ends. Only one thread runs at a time, which bounds the memory in use. */
 let queueEnd: Promise<unknown> = Promise.resolve()
@@ -26,8 +28,12 @@ export async function convert<Name extends keyof Conversions>(
   options?: object,
 ): Promise<ReturnType<Conversions[Name]>> {
   type Result = ReturnType<Conversions[Name]>
-  if (new Serialized(pieces).size <= LARGEST_IN_PLACE)
-    return (await import('./conversions.js')).conversions[name](pieces, options) as Result
+  if (new Serialized(pieces).size <= LARGEST_IN_PLACE) {
+    const { conversions } = await import('./conversions.js')
+    if (name !== 'fromArrow') return conversions[name](pieces, options) as Result
+    const table = conversions.fromArrow(pieces, { ...options, mostBytes: LARGEST_TABLE_IN_PLACE })
+    if (table.length > 0) return table as Result
+  }
   const conversion = queueEnd.then(() => onThread(name, pieces, options))
   queueEnd = conversion.catch(ignoring('converting data on a thread'))
   return conversion as Promise<Result>

@@ -51,9 +51,10 @@ export async function dispatch(methods: Methods, body: Buffer, peer: Peer): Prom
 
 /** Returns them as R serializes an object. */
 function readBytes({ method, params }: Request, bytes: Buffer): Uint8Array[] | Promise<Uint8Array[]> {
-  const { bytes: format, int64 } = (params ?? {}) as Record<string, unknown>
+  const { bytes: format, columns, int64 } = (params ?? {}) as Record<string, unknown>
   if (format === 'serialized') return [bytes]
-  if (format === 'arrow' && method === 'set') return convert('fromArrow', [bytes], { int64: int64 ?? undefined })
+  if (format === 'arrow' && method === 'set')
+    return convert('fromArrow', [bytes], { columns: columns ?? undefined, int64: int64 ?? undefined })
   throw new ArfError(
     'PARSE_ERROR',
     'Parse error: bytes follow the JSON, and the parameter "bytes" names no format for them',

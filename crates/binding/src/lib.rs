@@ -4,6 +4,7 @@
 
 pub mod channel;
 pub mod child;
+pub mod compression;
 pub mod editor;
 pub mod files;
 pub mod guard;

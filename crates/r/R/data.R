@@ -1,5 +1,5 @@
 # Moving data. The first three functions return what the worker then evaluates at top level, so none of arf's frames is in a
-# traceback, and no text is ever parsed.
+# traceback, and the only text that is ever parsed is a formula's.
 
 get_object <- function(request) as.name(request$name)
 
@@ -11,24 +11,42 @@ set_object <- function(request) {
 call_function <- function(request) {
   arguments <- as.list(given_value(request))
   arguments[request$refs] <- lapply(arguments[request$refs], as.name)
+  arguments[request$formulas] <- lapply(arguments[request$formulas], parse_formula)
   parts <- regmatches(request$name, regexec("^([[:alnum:].]+)::([^:].*)$", request$name))[[1L]]
   callee <- if (length(parts)) call("::", as.name(parts[2L]), as.name(parts[3L])) else as.name(request$name)
   as.call(c(list(callee), arguments))
 }
 
+# Returns the call to `~`, which top level then evaluates. So the formula has the global environment, and a model's call shows it
+# as it was written.
+parse_formula <- function(text) {
+  refuse <- function(reason) {
+    stop(sprintf("%s is not one formula%s", shorten(deparse1(text), 200L), reason), call. = FALSE)
+  }
+  if (!is.character(text) || length(text) != 1L) {
+    refuse(", as a string")
+  }
+  parsed <- tryCatch(str2expression(text), error = function(error) refuse(paste(":", conditionMessage(error))))
+  is_formula <- length(parsed) == 1L && is.call(parsed[[1L]]) && identical(parsed[[1L]][[1L]], as.name("~"))
+  if (is_formula && length(parsed[[1L]]) %in% 2:3) parsed[[1L]] else refuse(", such as y ~ x")
+}
+
 # A server passes a large value on as the bytes that it was given.
 given_value <- function(request) {
   bytes <- request$serialized
-  if (if (is.null(bytes)) request$has_integer64 else length(grepRaw("integer64", bytes, fixed = TRUE))) {
-    load_bit64()
-  }
-  if (is.null(bytes)) {
+  value <- if (is.null(bytes)) {
     request$value
   } else if (l10n_info()$`UTF-8`) {
     unserialize(bytes)
   } else {
     untranslated(unserialize(bytes))
   }
+  if (.Call(C_holds_class, value, "integer64")) {
+    load_bit64()
+  }
+  has_tables <- .Call(C_holds_class, value, "data.table") && requireNamespace("data.table", quietly = TRUE)
+  repaired <- if (has_tables) repair_tables(value, utils::hashtab("address"))
+  if (is.null(repaired)) value else repaired
 }
 
 # Until bit64's methods are registered, R prints and computes with an integer64's bits as if they were a double's.
@@ -61,14 +79,19 @@ as_expected <- function(value) {
     seen$refusal <- list(...)
     notify("news")
   }
+  if (identical(expected$form, "arrow") && is.data.frame(value)) {
+    # The last limit is on the number of vectors, and a list column's cells become one vector.
+    limits <- replace(expected$limits, 4L, Inf)
+    if (!.Call(C_measure, value, limits)) {
+      return(refuse(sizes = replace(limits, 4L, 0)))
+    }
+    value <- pack_for_arrow(value)
+  }
   if (!.Call(C_measure, value, expected$limits)) {
     return(refuse(sizes = expected$limits))
   }
   if (identical(expected$form, "plain")) {
     return(as_plain(value))
-  }
-  if (identical(expected$form, "arrow") && is.data.frame(value)) {
-    value <- pack_table(value)
   }
   steps <- .Call(C_find_unmapped, value, FALSE)
   if (is.null(steps)) value else refuse(unmapped = describe_unmapped(value, steps))
@@ -107,60 +130,4 @@ describe_unmapped <- function(value, steps) {
     paste("a", typeof(held[[1L]]))
   )
   c(what, shorten(place, 200L))
-}
-
-# Arrow holds a column's strings in one block. Making that block here spares Node from reading and writing each of them.
-pack_table <- function(table) {
-  rows <- attr(table, "row.names")
-  has_row_names <- length(rows) && !identical(rows, seq_along(rows)) && !"_row" %in% names(table)
-  columns <- c(if (has_row_names) list(`_row` = as.character(rows)), as.list(unclass(table)))
-  pack <- function(column) {
-    if (inherits(column, "POSIXt")) {
-      return(structure(as.POSIXct(column), tzone = arrow_zone(attr(column, "tzone")[1L])))
-    }
-    if (is.factor(column) && anyNA(levels(column))) {
-      return(factor(column, levels(column), exclude = NA))
-    }
-    if (!is.character(column) || length(dim(column)) > 1L) {
-      return(column)
-    }
-    packed <- .Call(C_pack_strings, column)
-    if (is.null(packed)) {
-      packed <- .Call(C_pack_strings, as_utf8(column))
-    }
-    if (is.null(packed)) column else structure(packed, class = "arf_utf8")
-  }
-  structure(lapply(columns, pack), class = "data.frame", row.names = .set_row_names(.row_names_info(table, 2L)))
-}
-
-# Listing the zones reads hundreds of folder entries, so it is done once.
-zone_names <- NULL
-
-# Arrow takes a name from the tz database, or an offset such as +05:30. R also takes POSIX's rules, in which UTC+2 is two hours
-# behind UTC. A zone that Arrow has no spelling for becomes UTC, which leaves the instants as they are.
-arrow_zone <- function(zone) {
-  if (!is.character(zone) || zone %in% c("", "UTC", NA)) {
-    return("UTC")
-  }
-  if (is.null(zone_names)) {
-    zone_names <<- suppressWarnings(OlsonNames())
-  }
-  name <- sub("^:?(posix/)?", "", zone)
-  # The arrow package leaves Arrow's own offsets in this attribute.
-  if (name %in% zone_names || grepl("^[+-]([01][0-9]|2[0-3]):[0-5][0-9]$", name)) {
-    return(name)
-  }
-
-  winter_and_summer <- .POSIXct(c(1735689600, 1751328000), zone)
-  minutes <- unique(suppressWarnings(as.POSIXlt(winter_and_summer))$gmtoff) / 60
-  if (length(minutes) != 1L || !minutes %in% -1439:1439 || minutes == 0) {
-    return("UTC")
-  }
-  # A name is preferred, since the arrow package would show a time with an offset as UTC.
-  name <- sprintf("Etc/GMT%+g", -minutes / 60)
-  if (name %in% zone_names) {
-    name
-  } else {
-    sprintf("%s%02d:%02d", if (minutes < 0) "-" else "+", abs(minutes) %/% 60, abs(minutes) %% 60)
-  }
 }

@@ -9,6 +9,7 @@ use crate::messages::{Event, Kind};
 use crate::{connection, history, image_files, memory_cap, notices, platform, plots, request, script, transfer};
 
 pub const ALL: &[(&CStr, Routine)] = &[
+    (c"C_are_alike", Routine::Unary(libr::mapping::are_alike)),
     (c"C_are_named_in", Routine::Binary(libr::survey::are_named_in)),
     (c"C_check_temp_folder", Routine::Nullary(check_temp_folder)),
     (c"C_count_serialized", Routine::Binary(libr::size::count_serialized)),
@@ -28,6 +29,7 @@ pub const ALL: &[(&CStr, Routine)] = &[
     (c"C_find_write_error", Routine::Unary(find_write_error)),
     (c"C_fingerprint_variables", Routine::Binary(libr::survey::fingerprint_variables)),
     (c"C_finished_task", Routine::Nullary(finished_task)),
+    (c"C_holds_class", Routine::Binary(libr::mapping::holds_class)),
     (c"C_send_finished_pages", Routine::Nullary(send_finished_pages)),
     (c"C_held_by_empty_pointer", Routine::Unary(held_by_empty_pointer)),
     (c"C_is_blank_image", Routine::Unary(is_blank_image)),

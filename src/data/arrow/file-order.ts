@@ -2,12 +2,14 @@
 // flechette reads a file's messages in the order of their offsets, so it finds no dictionary for such a batch.
 // The footer is described in format/File.fbs in Arrow's source.
 
+import { follow, vectorOf } from './flatbuffers.js'
+
 const MAGIC = 'ARROW1'
 /** The magic, padded to eight bytes. */
 const HEADER_BYTES = 8
-/** Where a footer's vtable has the entries of its two vectors of blocks. */
-const DICTIONARIES = 8
-const RECORD_BATCHES = 10
+/** The fields of a footer that list blocks. */
+const DICTIONARIES = 2
+const RECORD_BATCHES = 3
 const BLOCK_BYTES = 24
 
 interface Block {
@@ -20,7 +22,7 @@ interface Block {
 /** If a file ends with a dictionary, returns a copy that starts with its dictionaries. Other bytes are returned as they are. */
 export function withDictionariesFirst(bytes: Uint8Array): Uint8Array {
   const file = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length)
-  if (file.toString('latin1', 0, MAGIC.length) !== MAGIC) return bytes
+  if (!isFile(file)) return bytes
   if (file.toString('latin1', file.length - MAGIC.length) !== MAGIC) throw new Error('the end of the file is missing')
   const dictionaries = readBlocks(file, DICTIONARIES)
   const batches = readBlocks(file, RECORD_BATCHES)
@@ -41,18 +43,24 @@ export function withDictionariesFirst(bytes: Uint8Array): Uint8Array {
   return copy
 }
 
+export function isFile(bytes: Buffer): boolean {
+  return bytes.toString('latin1', 0, MAGIC.length) === MAGIC
+}
+
+/** Where each of a file's dictionaries and record batches starts. */
+export function messageOffsets(file: Buffer): number[] {
+  return [DICTIONARIES, RECORD_BATCHES].flatMap((field) => readBlocks(file, field)).map(({ offset }) => offset)
+}
+
+export function footerOf(file: Buffer): number {
+  const end = file.length - MAGIC.length - 4
+  return follow(file, end - file.readUInt32LE(end))
+}
+
 function readBlocks(file: Buffer, field: number): Block[] {
-  const follow = (pointer: number) => pointer + file.readUInt32LE(pointer)
-  const footerEnd = file.length - MAGIC.length - 4
-  const table = follow(footerEnd - file.readUInt32LE(footerEnd))
-  const vtable = table - file.readInt32LE(table)
-  const fieldOffset = field < file.readUInt16LE(vtable) ? file.readUInt16LE(vtable + field) : 0
-  if (fieldOffset === 0) return []
-  const vector = follow(table + fieldOffset)
-  const blocks: Block[] = []
-  for (let entry = vector + 4; blocks.length < file.readUInt32LE(vector); entry += BLOCK_BYTES) {
-    const length = file.readUInt32LE(entry + 8) + Number(file.readBigUInt64LE(entry + 16))
-    blocks.push({ entry, offset: Number(file.readBigUInt64LE(entry)), length })
-  }
-  return blocks
+  return vectorOf(file, footerOf(file), field, BLOCK_BYTES).map((entry) => ({
+    entry,
+    offset: Number(file.readBigUInt64LE(entry)),
+    length: file.readUInt32LE(entry + 8) + Number(file.readBigUInt64LE(entry + 16)),
+  }))
 }

@@ -1,54 +1,80 @@
-import type { Column, DataType } from '@uwdata/flechette'
+import type { Batch, DataType, Field } from '@uwdata/flechette'
 
 import { bigintsOf, isInteger64 } from '../integer64.js'
 import { type Kind, kindOfObject, SECONDS_PER_UNIT } from '../kind.js'
 import { noMappingAt } from '../no-mapping.js'
 import { items, NA_INTEGER, numbers, type RObject, type RVector, strings } from '../r-object.js'
-import { flechette, R_CLASS_KEY } from './library.js'
+import { flechette } from './library.js'
+import { metadataOf } from './metadata.js'
 
 interface Layout {
   type: DataType
-  values: ArrayBufferView
+  values?: ArrayBufferView
   offsets?: Int32Array
+  children?: Batch<unknown>[]
   /** A byte for each item, which is 1 if the item is NA. */
   missing: Uint8Array
 }
 
-/** Returns a table as an Arrow IPC stream. `pack_table()` in the worker has prepared its strings and time zones. */
+/** A column, or a part of a nested one. */
+interface Part {
+  field: Field
+  batch: Batch<unknown>
+}
+
+type Refuse = (what: string) => never
+
+/** Returns a table as an Arrow IPC stream. `pack_for_arrow()` in the worker has prepared its strings, lists and time zones. */
 export function writeArrow(table: RObject): Uint8Array {
   if (!table || kindOfObject(table) !== 'table') throw noMappingAt('anything but a data frame in Arrow', '')
-  const { tableFromColumns, tableToIPC } = flechette()
-  const height = Math.abs(numbers(table.attributes.get('row.names') ?? null)[1] ?? 0)
-  const names = strings(table.attributes.get('names') ?? null)
-  const columns = items(table).map((column, at): [string, Column<unknown>] => {
-    const name = names[at] ?? ''
-    const refuse = (what: string): never => {
-      throw noMappingAt(`${what} in Arrow`, /^[a-z][\w.]*$/i.test(name) ? `$${name}` : `[[${JSON.stringify(name)}]]`)
-    }
-    return [name, toColumn(column ?? refuse('NULL'), height, refuse)]
-  })
-  const arrowTable = tableFromColumns(columns)
-  for (const [at, field] of arrowTable.schema.fields.entries())
-    if (isInteger64(items(table)[at] as RVector)) field.metadata = new Map([[R_CLASS_KEY, 'integer64']])
+  const { Column, tableFromColumns, tableToIPC } = flechette()
+  const parts = partsOf(table, '')
+  const arrowTable = tableFromColumns(
+    parts.map(({ field, batch }): [string, InstanceType<typeof Column>] => [field.name, new Column([batch])]),
+  )
+  Object.assign(arrowTable.schema, { fields: parts.map(({ field }) => field), metadata: metadataOf(table) })
   return tableToIPC(arrowTable, { format: 'stream' }) as Uint8Array
 }
 
-function toColumn(vector: RVector, length: number, refuse: (what: string) => never): Column<unknown> {
-  if (vector.type !== 'list' && vector.values.length !== length) refuse('a matrix column')
-  const layout = layOut(vector, refuse)
-  if (!('dictionary' in layout.type)) return columnOf(layout)
-  const levels = strings(vector.attributes.get('levels') ?? null)
-  const type = layout.type.dictionary
-  // The library would write no dictionary at all for an empty column, and other readers refuse that.
-  const dictionary =
-    levels.length > 0
-      ? flechette().columnFromArray(levels, type)
-      : columnOf({ type, values: new Uint8Array(), offsets: Int32Array.of(0), missing: new Uint8Array() })
-  return columnOf(layout, { dictionary })
+function heightOf(table: RVector): number {
+  return Math.abs(numbers(table.attributes.get('row.names') ?? null)[1] ?? 0)
 }
 
-function columnOf({ missing, ...layout }: Layout, extras = {}): Column<unknown> {
-  const { batchType, Column } = flechette()
+/** `place` is the path to the table, as R code. */
+function partsOf(table: RVector, place: string): Part[] {
+  const names = strings(table.attributes.get('names') ?? null)
+  return items(table).map((column, at) => {
+    const name = names[at] ?? ''
+    return toPart(
+      name,
+      column,
+      heightOf(table),
+      place + (/^[a-z][\w.]*$/i.test(name) ? `$${name}` : `[[${JSON.stringify(name)}]]`),
+    )
+  })
+}
+
+function toPart(name: string, vector: RObject, length: number, place: string): Part {
+  const refuse: Refuse = (what) => {
+    throw noMappingAt(`${what} in Arrow`, place)
+  }
+  if (!vector) return refuse('NULL')
+  const layout = layOutNested(vector, place, refuse) ?? layOut(vector, refuse)
+  if (layout.missing.length !== length) refuse('a column without one item for each row')
+  const batch = batchOf(layout)
+  if ('dictionary' in layout.type) Object.assign(batch, { dictionary: dictionaryOf(vector, layout.type.dictionary) })
+  return { field: flechette().field(name, layout.type, true, metadataOf(vector)), batch }
+}
+
+function dictionaryOf(factor: RVector, type: DataType): unknown {
+  const { Column, columnFromArray } = flechette()
+  const levels = strings(factor.attributes.get('levels') ?? null)
+  if (levels.length > 0) return columnFromArray(levels, type)
+  // The library would write no dictionary at all for an empty column, and other readers refuse that.
+  return new Column([batchOf({ type, values: new Uint8Array(), offsets: Int32Array.of(0), missing: new Uint8Array() })])
+}
+
+function batchOf({ missing, ...layout }: Layout): Batch<unknown> {
   const { length } = missing
   const validity = new Uint8Array(missing.includes(1) ? (length + 7) >> 3 : 0).fill(0xff)
   let nullCount = 0
@@ -56,19 +82,65 @@ function columnOf({ missing, ...layout }: Layout, extras = {}): Column<unknown> 
     nullCount += missing[index] as number
     ;(validity[index >> 3] as number) ^= (missing[index] as number) << (index & 7)
   }
-  const Batch = batchType(layout.type, { useBigInt: true }) as new (layout: object) => Column<unknown>['data'][number]
-  return new Column([Object.assign(new Batch({ ...layout, length, nullCount, validity }), extras)])
+  const BatchType = flechette().batchType(layout.type, { useBigInt: true }) as new (layout: object) => Batch<unknown>
+  return new BatchType({ ...layout, length, nullCount, validity })
 }
 
-function layOut(vector: RVector, refuse: (what: string) => never): Layout {
+/** Returns undefined for a column of single items. */
+function layOutNested(vector: RVector, place: string, refuse: Refuse): Layout | undefined {
+  const arrow = flechette()
+  const [form] = strings(vector.attributes.get('class') ?? null)
+  if (form === 'arf_refusal') return refuse(strings(vector)[0] ?? '')
+  if (form === 'arf_null') return { type: arrow.nullType(), missing: new Uint8Array() }
+  if (form === 'data.frame') {
+    const parts = partsOf(vector, place)
+    const nulls = vector.attributes.get('arf_missing')
+    return {
+      type: arrow.struct(parts.map(({ field }) => field)),
+      children: parts.map(({ batch }) => batch),
+      missing: nulls?.type === 'logical' ? new Uint8Array(nulls.values) : new Uint8Array(heightOf(vector)),
+    }
+  }
+
+  const [content = null, sizes] = items(vector)
+  if (form !== 'arf_list' && form !== 'arf_map' && form !== 'arf_binary') return undefined
+  const cells = (sizes?.type === 'integer' && toOffsets(sizes.values)) || refuse('more than 2^31 items in one column')
+  if (form === 'arf_binary')
+    return content?.type === 'raw'
+      ? { ...cells, type: arrow.binary(), values: content.values }
+      : refuse('geometry that is not raw')
+  const { field, batch } = toPart('item', content, cells.offsets.at(-1) as number, `${place}[[i]]`)
+  if (form === 'arf_list') return { ...cells, type: arrow.list(field), children: [batch] }
+  const [key, value] = (field.type as { children: Field[] }).children as [Field, Field]
+  return { ...cells, type: arrow.map({ ...key, nullable: false }, value), children: [batch] }
+}
+
+/** Returns undefined if the cells hold too many items together. */
+function toOffsets(sizes: Int32Array): { offsets: Int32Array; missing: Uint8Array } | undefined {
+  const offsets = new Int32Array(sizes.length + 1)
+  const missing = new Uint8Array(sizes.length)
+  let end = 0
+  for (let at = 0; at < sizes.length; at++) {
+    const size = sizes[at] as number
+    if (size < 0) missing[at] = 1
+    else end += size
+    offsets[at + 1] = end
+  }
+  return end < 2 ** 31 ? { offsets, missing } : undefined
+}
+
+function layOut(vector: RVector, refuse: Refuse): Layout {
   const arrow = flechette()
   const attribute = (name: string) => strings(vector.attributes.get(name) ?? null)
   if (attribute('class').includes('arf_utf8')) {
     const [bytes, offsets, missing] = items(vector).map((part) => part?.values) as [Uint8Array, Int32Array, Uint8Array]
     return { type: arrow.utf8(), values: bytes, offsets, missing }
   }
-  if (vector.type === 'list' || vector.type === 'character')
-    return refuse(vector.type === 'list' ? 'a list column' : 'more than 2 GiB of text')
+  if (vector.attributes.has('dim') && numbers(vector.attributes.get('dim') ?? null)[0] !== vector.values.length)
+    refuse('a matrix column')
+  if (vector.type === 'character')
+    return refuse(vector.attributes.has('dim') ? 'a matrix column' : 'more than 2 GiB of text')
+  if (vector.type === 'list') return refuse(`a column of class ${attribute('class')[0] ?? 'matrix'}`)
 
   const { type, values } = vector
   const kind = kindOfObject(vector)

@@ -1,20 +1,8 @@
 // Turning rows, as JSON has them, into columns.
 import { isValidRString } from '../check.js'
 import { fitsDouble, fitsInteger64, needsInteger64, withBigintsAsNumbers } from '../integer64.js'
+import type { ColumnType, ItemColumn } from './column.js'
 import { DAY_MS } from './items.js'
-
-export type ColumnType =
-  'double' | 'integer' | 'integer64' | 'logical' | 'character' | 'factor' | 'date' | 'datetime' | 'list'
-
-export interface Column {
-  /** `duration` and `clock` come only from Arrow. */
-  type: ColumnType | 'duration' | 'clock'
-  /** A date is in days since 1970, and any kind of time in seconds. */
-  items: unknown[]
-  levels?: string[]
-  isOrdered?: boolean
-  timeZone?: string
-}
 
 const ZONED_TIME = /^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d)(?:(:\d\d)(\.\d+)?)?(?:Z|([+-]\d\d)(?::?(\d\d))?)$/i
 const typesOfItems: Record<string, ColumnType> = {
@@ -41,7 +29,7 @@ const rules: Record<ColumnType, [expected: string, convert: (item: unknown) => u
 export function columnsFromRows(
   rows: readonly unknown[],
   types: Record<string, ColumnType | undefined>,
-): Map<string, Column> {
+): Map<string, ItemColumn> {
   const gathered = new Map<string, unknown[]>()
   const itemsOf = (name: string) =>
     gathered.get(name) ?? (gathered.set(name, Array<unknown>(rows.length).fill(null)).get(name) as unknown[])
@@ -66,7 +54,7 @@ export function columnsFromRows(
   )
 }
 
-function toColumn(name: string, items: unknown[], given: ColumnType | undefined): Column {
+function toColumn(name: string, items: unknown[], given: ColumnType | undefined): ItemColumn {
   const type = given ?? chooseType(items)
   const reason = given ? '' : type === 'integer64' ? ', since it has a bigint past ±2^53' : ', like its first'
   const [expected, convert] = rules[type]
@@ -86,7 +74,9 @@ function toColumn(name: string, items: unknown[], given: ColumnType | undefined)
   if (type !== 'factor') return { type, items }
   // A model's baseline is the first level, which must not depend on the order of the rows.
   const labels = [...new Set(items)].filter((label) => typeof label === 'string')
-  return { type, items, levels: labels.sort(new Intl.Collator('en').compare) }
+  const levels = labels.sort(new Intl.Collator('en').compare)
+  const codes = new Map<unknown, number>(levels.map((label, index) => [label, index + 1]))
+  return { type, items: items.map((label) => codes.get(label) ?? null), levels }
 }
 
 function chooseType(items: unknown[]): ColumnType {

@@ -9,7 +9,7 @@ import {
   type RVector as Vector,
   vectorOf,
 } from '../r-object.js'
-import { type RType, RVector } from './values.js'
+import { type RType, RVector, type Typed } from './values.js'
 import { DateTimes, isDates } from './vector-classes.js'
 
 const typesOfItems: Record<string, RType> = {
@@ -85,18 +85,37 @@ function fromArray(
 function withAttributes({ values, attributes, names }: RVector, path: PathSegment[]): Vector {
   const bare = Array.isArray(values) && !isDates(values) ? fromArray(values, path, names) : toR(values, path)
   if (!bare) throw noMapping('an RVector whose values are null', path)
-  const vector = { ...bare, attributes: new Map<string, RObject>() }
-  for (const [attribute, held] of Object.entries(attributes))
-    vector.attributes.set(
-      attribute,
-      within(path, { attribute }, () => toR(held, path)),
-    )
+  const converted = new Map<string, RObject>()
+  const vector = { type: bare.type, values: bare.values, attributes: converted } as Vector
+  for (const attribute of Object.keys(attributes))
+    converted.set(attribute, toAttribute(attribute, attributes[attribute], path))
   // Bigints and Dates bring a class of their own.
-  for (const [attribute, held] of bare.attributes)
-    if (!vector.attributes.has(attribute)) vector.attributes.set(attribute, held)
+  for (const [attribute, held] of bare.attributes) if (!converted.has(attribute)) converted.set(attribute, held)
 
   // In either case R would take the bits of one kind of number for the other kind.
   if (isInteger64(bare) && !isInteger64(vector)) throw noMapping('bigints with a class that lacks integer64', path)
   if (!isInteger64(bare) && isInteger64(vector)) throw noMapping('numbers with the class integer64; use bigints', path)
   return vector
+}
+
+/** Nested tables repeat these attributes in every cell, and a copy of each for each cell would take most of the time and memory. */
+const lastAttributes = new Map<string, { items: unknown[]; rType: unknown; object: RObject } | undefined>(
+  ['names', 'class', 'levels', 'row.names'].map((name) => [name, undefined]),
+)
+const LONGEST_REPEATED = 100
+
+function toAttribute(attribute: string, held: unknown, path: PathSegment[]): RObject {
+  const items = Array.isArray(held) && held.length <= LONGEST_REPEATED ? (held as Typed<unknown>) : undefined
+  const last = lastAttributes.get(attribute)
+  if (
+    items &&
+    last?.items.length === items.length &&
+    last.rType === items.rType &&
+    last.items.every((item, at) => item === items[at])
+  )
+    return last.object
+  const object = within(path, { attribute }, () => toR(held, path))
+  if (items && lastAttributes.has(attribute) && (object?.type === 'character' || object?.type === 'integer'))
+    lastAttributes.set(attribute, { items: [...items], rType: items.rType, object })
+  return object
 }

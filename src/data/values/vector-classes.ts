@@ -1,14 +1,16 @@
 // The kinds of `RVector` that have views. Each read of a view is a new array that is made as it is used; see `lazyArray`.
 import { type ArrowOptions, readArrow } from '../arrow/read.js'
+import { Room } from '../arrow/room.js'
 import { needsInteger64 } from '../integer64.js'
 import { mapItems } from '../map-items.js'
 import { toRZone } from '../time-zone.js'
 import { ROW_NAME, attributeItems } from './attributes.js'
 import { cellsOf, rowsOf } from './cells.js'
+import type { Column, ColumnType, TableColumn } from './column.js'
 import { columnsOf } from './columns.js'
 import { dateAt, dayAt, itemReader, labelAt } from './items.js'
 import { lazyArray } from './lazy-array.js'
-import { type Column, columnsFromRows, type ColumnType, show, toDays } from './row-columns.js'
+import { columnsFromRows, show, toDays } from './row-columns.js'
 import {
   type Cell,
   hasOnlyFields,
@@ -18,6 +20,7 @@ import {
   type RValue,
   RVector,
   type Scalar,
+  type Typed,
   typed,
   type Unboxed,
 } from './values.js'
@@ -149,7 +152,7 @@ export class DataFrame extends RVector<RValue[]> {
     options: { types?: { readonly [Name in keyof Row]?: ColumnType } } = {},
   ): DataFrame {
     assertArray(rows, 'The rows')
-    assertOnlyOption(options, 'types', 'DataFrame.fromRows')
+    assertOnlyOptions(options, ['types'], 'DataFrame.fromRows')
     const columns = [...columnsFromRows(rows, options.types ?? {})]
     return frameOf(
       columns.map(([name, column]) => [name, fromColumn(column)]),
@@ -157,20 +160,14 @@ export class DataFrame extends RVector<RValue[]> {
     )
   }
 
-  /** Reads Arrow IPC, as a stream or a file. */
+  /**
+   * Reads Arrow IPC, as a stream or a file, compressed or not.
+   * @throws {TypeError} for other bytes, or a column that has no mapping.
+   * @throws {RangeError} if the table would be too large.
+   */
   static fromArrow(bytes: Uint8Array, options: ArrowOptions = {}): DataFrame {
-    assertOnlyOption(options, 'int64', 'DataFrame.fromArrow')
-    const columns = readArrow(bytes, options)
-    const [firstName, { items: first = [] } = {}] = columns[0] ?? []
-    const areRowNames =
-      firstName === ROW_NAME && first.every((name) => typeof name === 'string') && new Set(first).size === first.length
-    const frame = frameOf(
-      columns.slice(areRowNames ? 1 : 0).map(([name, column]) => [name, fromColumn(column)]),
-      first.length,
-    )
-    return areRowNames
-      ? new DataFrame(frame.values, { ...frame.attributes, 'row.names': typed('character', first) })
-      : frame
+    assertOnlyOptions(options, ['columns', 'int64'], 'DataFrame.fromArrow')
+    return frameFromArrow(bytes, options, new Room())
   }
 
   /** The columns themselves, under names made unique as R would. `names` has the original ones. */
@@ -189,6 +186,22 @@ export class DataFrame extends RVector<RValue[]> {
   }
 }
 
+export function frameFromArrow(bytes: Uint8Array, options: ArrowOptions, room: Room): DataFrame {
+  return fromTable(readArrow(bytes, options, room, fromColumn))
+}
+
+function fromTable({ fields, height }: TableColumn): DataFrame {
+  const [name, first] = fields[0] ?? []
+  const names = name === ROW_NAME && first?.type === 'character' ? first.items : undefined
+  const areRowNames = names && !names.includes(null) && new Set(names).size === height
+  const frame = frameOf(
+    fields.slice(areRowNames ? 1 : 0).map(([name, column]) => [name, fromColumn(column)]),
+    height,
+  )
+  if (areRowNames) frame.attributes['row.names'] = typed('character', names as string[])
+  return frame
+}
+
 function frameOf(entries: (readonly [string, RValue])[], height: number): DataFrame {
   const [names, columns] = [entries.map(([name]) => name), entries.map(([, column]) => column)]
   return new DataFrame(typed('list', columns), {
@@ -199,11 +212,33 @@ function frameOf(entries: (readonly [string, RValue])[], height: number): DataFr
   })
 }
 
-function fromColumn({ type, items, levels, isOrdered, timeZone = 'UTC' }: Column): RValue {
-  const as = (rType: RType) => Object.assign(items, { rType }) as (number | null)[]
+function fromColumn(column: Column): RValue {
+  const { attributes } = column
+  if (column.type === 'table') {
+    if (!attributes) return fromTable(column)
+    const fields = typed(
+      'list',
+      column.fields.map(([, field]) => fromColumn(field)),
+    )
+    return new RVector(fields, {
+      ...attributes,
+      names: typed(
+        'character',
+        column.fields.map(([name]) => name),
+      ),
+    })
+  }
+  const { type, items, levels = [], isOrdered, timeZone = 'UTC' } = column
+  const as = (rType: RType) => {
+    ;(items as Typed<unknown>).rType = rType
+    return items as (number | null)[]
+  }
   switch (type) {
     case 'factor':
-      return Factor.from(items as string[], { levels, ordered: isOrdered })
+      return new Factor(as('integer'), {
+        levels: typed('character', levels),
+        class: isOrdered ? ['ordered', 'factor'] : ['factor'],
+      })
     case 'date':
       return new Dates(as('double'), { class: ['Date'] })
     case 'datetime':
@@ -215,7 +250,7 @@ function fromColumn({ type, items, levels, isOrdered, timeZone = 'UTC' }: Column
         units: ['secs'],
       })
     default:
-      return as(type)
+      return attributes ? new RVector(as(type), { ...attributes }) : as(type)
   }
 }
 
@@ -252,9 +287,9 @@ function isUntypedBigints(column: unknown): column is readonly (bigint | number 
   return hasBigint
 }
 
-function assertOnlyOption(options: object, known: string, method: string): void {
-  const unknown = Object.keys(options).find((name) => name !== known)
-  if (unknown) throw new TypeError(`${method} has no option ${unknown}, only ${known}`)
+function assertOnlyOptions(options: object, known: string[], method: string): void {
+  const unknown = Object.keys(options).find((name) => !known.includes(name))
+  if (unknown) throw new TypeError(`${method} has no option ${unknown}, only ${known.join(' and ')}`)
 }
 
 function assertArray(value: unknown, what: string): void {

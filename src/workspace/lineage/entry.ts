@@ -8,8 +8,8 @@ import type { ChosenSeed } from '../../worker/messages.js'
 export type Action =
   | { kind: 'code'; code: string }
   | { kind: 'set'; name: string; data?: Uint8Array }
-  /** `data` is the list of arguments. Those at the places `refs`, from 0, are names of variables. */
-  | { kind: 'call'; name: string; refs: number[]; data?: Uint8Array }
+  /** `data` is the list of arguments. Those at the places `refs`, from 0, are names of variables, and those at `formulas` are formulas as text. */
+  | { kind: 'call'; name: string; refs: number[]; formulas?: number[]; data?: Uint8Array }
 
 export interface Run {
   /** When it began, in milliseconds since 1970, and in which working folder. */

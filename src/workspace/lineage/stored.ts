@@ -44,7 +44,14 @@ export async function loadLineage(json: unknown, blobs: (Uint8Array | undefined)
   const entry: ZodType<Entry> = z.discriminatedUnion('kind', [
     z.object({ kind: z.literal('code'), code: z.string(), ...run }),
     z.object({ kind: z.literal('set'), name: z.string(), data, ...run }),
-    z.object({ kind: z.literal('call'), name: z.string(), refs: z.array(count), data, ...run }),
+    z.object({
+      kind: z.literal('call'),
+      name: z.string(),
+      refs: z.array(count),
+      formulas: z.array(count).optional(),
+      data,
+      ...run,
+    }),
     z.object({ kind: z.literal('seed'), seed: count }),
     z.object({
       kind: z.literal('copy'),

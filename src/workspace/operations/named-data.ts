@@ -1,8 +1,7 @@
 // What `get`, `set`, `call` and `value` share: each moves R objects in one direction or both.
 import { limitsForWorker } from '../../data/capacity.js'
 import { assertValidObject, isValidRString } from '../../data/check.js'
-import { holdsInteger64 } from '../../data/integer64.js'
-import { type RObject, vectorOf } from '../../data/r-object.js'
+import type { RObject } from '../../data/r-object.js'
 import { Serialized, serialize } from '../../data/serialize.js'
 import { unserialize } from '../../data/unserialize.js'
 import { fromWireObject } from '../../data/wire.js'
@@ -43,7 +42,7 @@ export function sendingFields(data: Data): Record<string, RObject> {
     return { serialized: { type: 'raw', values, attributes: new Map() } }
   }
   assertValidObject(data)
-  return { value: data, has_integer64: vectorOf('logical', [holdsInteger64(data)]) ?? null }
+  return { value: data }
 }
 
 /** The fields that `expect_data()` in the worker reads. */

@@ -1,9 +1,11 @@
-//! Finding the first part of a value that isn't plain data, and packing strings for Arrow.
+//! Finding a class in a value, or the first part that isn't plain data, and packing columns for Arrow.
 //!
-//! The owner would find such a part too, but could not say where it is, since R serializes a list's names after its items.
+//! The owner would find a part that isn't plain too, but could not say where it is, since R serializes a list's names after its items.
 //!
 //! `unsafe`: R's C API.
 #![allow(unsafe_code)]
+
+use std::ffi::c_char;
 
 use super::items::{items, items_mut, string_bytes};
 use super::sys::*;
@@ -88,6 +90,47 @@ fn is_text(string: SEXP) -> bool {
             cetype_t::CE_BYTES => false,
             _ => str::from_utf8(bytes).is_ok(),
         }
+}
+
+/// Returns whether the value, or any item of its lists at any depth, inherits from the class. May jump.
+pub extern "C-unwind" fn holds_class(Object(value): Object, Object(class): Object) -> Object {
+    // SAFETY: the R code passes one string, and a value that was just unserialized, which took a deeper stack than this does.
+    unsafe { Object(Rf_ScalarLogical(has_part_of_class(value, R_CHAR(STRING_ELT(class, 0))).into())) }
+}
+
+unsafe fn has_part_of_class(value: SEXP, class: *const c_char) -> bool {
+    // SAFETY: the caller passes a live value and a C string, and the list is read within its length.
+    unsafe {
+        Rf_inherits(value, class) == Rboolean::TRUE
+            || TYPEOF(value) == SEXPTYPE::VECSXP
+                && (0..Rf_xlength(value)).any(|at| has_part_of_class(VECTOR_ELT(value, at), class))
+    }
+}
+
+/// Returns whether a list's items all have one type and the same attributes, apart from row names that are numbers. May jump.
+pub extern "C-unwind" fn are_alike(Object(list): Object) -> Object {
+    // SAFETY: the R code passes an ordinary list of its own making, which keeps its items alive.
+    super::logical(unsafe {
+        let row_names = Rf_install(c"row.names".as_ptr());
+        (1..Rf_xlength(list)).all(|at| is_like(VECTOR_ELT(list, 0), VECTOR_ELT(list, at), row_names))
+    })
+}
+
+unsafe fn is_like(first: SEXP, other: SEXP, row_names: SEXP) -> bool {
+    // SAFETY: the caller passes live values, and each list of attributes is read only up to its end.
+    unsafe {
+        let (mut ours, mut theirs) = (ATTRIB(first), ATTRIB(other));
+        while ours != R_NilValue && theirs != R_NilValue && TAG(ours) == TAG(theirs) {
+            let values = [CAR(ours), CAR(theirs)];
+            let are_row_numbers =
+                TAG(ours) == row_names && values.iter().all(|&value| TYPEOF(value) == SEXPTYPE::INTSXP);
+            if !are_row_numbers && R_compute_identical(values[0], values[1], 0) != Rboolean::TRUE {
+                return false;
+            }
+            (ours, theirs) = (CDR(ours), CDR(theirs));
+        }
+        ours == theirs && TYPEOF(first) == TYPEOF(other)
+    }
 }
 
 /// Returns a character vector as Arrow holds it: a list of its bytes, the offsets, and which strings are NA. Returns NULL

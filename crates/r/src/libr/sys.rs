@@ -12,12 +12,12 @@ pub use libR_sys::{
     R_BindingIsActive, R_CHAR, R_CheckUserInterrupt, R_ExecWithCleanup, R_ExpandFileName, R_ExternalPtrAddr,
     R_ExternalPtrProtected, R_InitInPStream, R_InitOutPStream, R_MakeExternalPtrFn, R_MakeWeakRef, R_NewEnv,
     R_ParseVector, R_PreserveObject, R_ReleaseObject, R_Serialize, R_Unserialize, R_WeakRefKey, R_altrep_data1,
-    R_inpstream_st, R_lsInternal3, R_outpstream_st, R_pstream_format_t, R_tryEval, R_tryEvalSilent, R_unLockBinding,
-    RAW, REAL, Rboolean, Rf_NoDevices, Rf_PrintValue, Rf_ScalarLogical, Rf_ScalarReal, Rf_ScalarString, Rf_allocVector,
-    Rf_asInteger, Rf_asReal, Rf_cons, Rf_defineVar, Rf_errorcall, Rf_eval, Rf_getAttrib, Rf_getCharCE, Rf_inherits,
-    Rf_install, Rf_installTrChar, Rf_isObject, Rf_lcons, Rf_list2, Rf_mkChar, Rf_mkCharLenCE, Rf_mkString, Rf_protect,
-    Rf_type2char, Rf_unprotect, Rf_xlength, SET_STRING_ELT, SET_VECTOR_ELT, SEXP, SEXPTYPE, STRING_ELT, TAG, TYPEOF,
-    VECTOR_ELT, cetype_t, pDevDesc, pGEDevDesc, pGEcontext,
+    R_compute_identical, R_inpstream_st, R_lsInternal3, R_outpstream_st, R_pstream_format_t, R_tryEval,
+    R_tryEvalSilent, R_unLockBinding, RAW, REAL, Rboolean, Rf_NoDevices, Rf_PrintValue, Rf_ScalarLogical,
+    Rf_ScalarReal, Rf_ScalarString, Rf_allocVector, Rf_asInteger, Rf_asReal, Rf_cons, Rf_defineVar, Rf_errorcall,
+    Rf_eval, Rf_getAttrib, Rf_getCharCE, Rf_inherits, Rf_install, Rf_installTrChar, Rf_isObject, Rf_lcons, Rf_list2,
+    Rf_mkChar, Rf_mkCharLenCE, Rf_mkString, Rf_protect, Rf_type2char, Rf_unprotect, Rf_xlength, SET_STRING_ELT,
+    SET_VECTOR_ELT, SEXP, SEXPTYPE, STRING_ELT, TAG, TYPEOF, VECTOR_ELT, cetype_t, pDevDesc, pGEDevDesc, pGEcontext,
 };
 #[cfg(unix)]
 pub use libR_sys::{R_BaseEnv, R_GlobalEnv, R_NaString, R_NilValue, R_UnboundValue};
