@@ -13,6 +13,7 @@ import files from './rows/files.js'
 import idle from './rows/idle.js'
 import latency from './rows/latency.js'
 import replies from './rows/replies.js'
+import scripts from './rows/scripts.js'
 import start from './rows/start.js'
 import tables from './rows/tables.js'
 import users from './rows/users.js'
@@ -26,7 +27,7 @@ const output = (command, args) => execFileSync(command, args, { encoding: 'utf8'
 
 const machine = `${cpus().length} cores of ${cpus()[0].model}, Node ${process.versions.node}, R ${output('Rscript', ['-e', 'cat(format(getRversion()))'])}`
 const rows = []
-for (const row of [analysis, replies, latency, start, copies, users, files, bulk, tables, idle]
+for (const row of [analysis, replies, latency, start, copies, users, scripts, files, bulk, tables, idle]
   .flat()
   .filter(({ id }) => isWanted(id)))
   rows.push(await measure(row))

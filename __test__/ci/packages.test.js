@@ -11,10 +11,11 @@ for (const [least, outcome] of [
 ]) {
   test(`the job in docs/ci.md ends with ${outcome} for a test that wants ${least}`, async (t) => {
     const scratch = new Scratch(t)
-    const [fit, check] = [...page.matchAll(/^```r\n(.*?)^```/gms)].map(([, code]) => code)
-    scratch.write('work/fit.R', fit)
-    scratch.write('work/check.R', check)
-    scratch.write('work/tests/test-fit.R', `test_that("it fits", expect_gt(summary(fit)$r.squared, ${least}))`)
+    const [setup, fit] = [...page.matchAll(/^```r\n(.*?)^```/gms)].map(([, code]) => code)
+    scratch.write('work/tests/setup.R', setup)
+    scratch.write('work/tests/testthat/helper-slope.R', 'slope <- function() coef(fit)[["wt"]]')
+    scratch.write('work/tests/testthat/test-fit.R', fit.replace('0.7', least))
+    scratch.write('work/tests/testthat/test-slope.R', 'test_that("it falls", expect_lt(slope(), 0))')
 
     // Each step is a shell of its own, and ends only when all that holds its output has let go.
     const steps = []
@@ -23,8 +24,11 @@ for (const [least, outcome] of [
       steps.map(({ code }) => code),
       outcome,
     )
-    t.regex(steps[1].stdout, /-5.344/)
-    t.deepEqual(readdirSync(scratch.path('work/plots')), ['fit-001.png'])
-    t.is(readFileSync(scratch.path('work/arf.log'), 'utf8').includes('Error: Test failures'), outcome.includes(1))
+    const read = (name) => readFileSync(scratch.path('work', name), 'utf8')
+    const hasFailed = outcome.includes(1)
+    t.regex(steps[2].stdout, hasFailed ? /^1 passed, 1 failed in /m : /^2 passed in /m)
+    t.deepEqual(readdirSync(scratch.path('work/plots')), ['test-fit-001.png'])
+    t.is(read('arf.log').includes('[tests/testthat/test-fit.R] Error: Test failed'), hasFailed)
+    t.is(read('report.xml').includes('<failure '), hasFailed)
   })
 }

@@ -13,6 +13,7 @@ export const fixedCommands: CommandTable = {
   'ipc eval': async () => (await import('./commands/ipc-code.js')).EvalCommand,
   'ipc send': async () => (await import('./commands/ipc-code.js')).SendCommand,
   'ipc run': async () => (await import('./commands/ipc-run.js')).RunCommand,
+  'ipc run-each': async () => (await import('./commands/ipc-run.js')).RunEachCommand,
   'ipc session': async () => (await import('./commands/ipc-control.js')).SessionInfoCommand,
   'ipc history': async () => (await import('./commands/ipc-history.js')).HistoryCommand,
   'ipc transcript': async () => (await import('./commands/ipc-transcript.js')).TranscriptCommand,

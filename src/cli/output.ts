@@ -12,7 +12,7 @@ export function printJson(value: unknown, stream: NodeJS.WriteStream = process.s
 }
 
 /** Settles once the operating system has taken the text, so that exiting afterwards loses none of it. */
-export function print(text: string, stream: NodeJS.WritableStream = process.stdout): Promise<void> {
+export function print(text: string | Uint8Array, stream: NodeJS.WritableStream = process.stdout): Promise<void> {
   // The write's callback reports any error. Without a listener, the same error would also crash the process.
   if (stream.listenerCount('error') === 0) ignoreErrors(stream, 'printing')
   return new Promise((resolve, reject) => {

@@ -39,7 +39,7 @@ export const requestParams = clientParams.extend({
   interrupt_on_timeout: flag,
   if_started_at: z.string().nullish(),
   keep_redraws: flag,
-  stream: z.union([z.boolean(), z.array(z.enum(['accepted', 'output', 'plot', 'prompt']))]).nullish(),
+  stream: z.union([z.boolean(), z.array(z.enum(['accepted', 'output', 'plot', 'prompt', 'input']))]).nullish(),
   atomic: flag,
   stale: flag,
   ...branchParams.shape,
@@ -49,6 +49,12 @@ export const requestParams = clientParams.extend({
   serialized: flag,
   width: z.int().nullish(),
   plot: plot.nullish(),
+})
+
+/** What `run_fork` takes besides the parameters of `run`. */
+export const forkParams = z.object({
+  env: z.record(z.string().regex(/^[^=\0]+$/), z.string().regex(/^[^\0]*$/)).nullish(),
+  checkpoint: z.string().nullish(),
 })
 
 /** What the methods that aren't operations take. */

@@ -6,6 +6,7 @@ import { ArfError } from '../protocol/errors.js'
 import { limits } from '../protocol/limits.js'
 import type { SandboxStatus } from '../protocol/results.js'
 import { RefCount } from '../ref-count.js'
+import type { VariableChanges } from '../protocol/variable-changes.js'
 import { makeStore, prepareEnvironment, REPLACED } from './environment.js'
 import {
   addWritable,
@@ -117,7 +118,9 @@ export class Sandbox {
   readonly #variables: RenvironSetting[]
   readonly #settings: RenvironSetting[]
   readonly #siteSettings: RenvironSetting[] | undefined
-  readonly #withheld: string[]
+  #withheld: string[]
+  /** The variables that the sandbox set or changed for R. */
+  #ownVariables: string[] = []
   readonly #standIns: Record<string, string>
   /** The folder that lasts from one session in this project to the next, if it could be made. */
   readonly #store: string | undefined
@@ -152,8 +155,7 @@ export class Sandbox {
     const inFiles = [...site.settings, ...settings]
     const secrets = findSecrets([...variables, ...inFiles])
     const isSecret = (setting: RenvironSetting) => secrets.has(setting)
-    const isReplaced = ({ name }: RenvironSetting) =>
-      REPLACED.test(name) || (options.isolate && name === 'HOME') || (this.#hosts && PROXY_VARIABLE.test(name))
+    const isReplaced = ({ name }: RenvironSetting) => this.#isReplaced(name)
     const isOwn = (setting: RenvironSetting) =>
       target.chosenVariables?.includes(setting.name) || (!isTrusted && settings.includes(setting))
     const isNeedless = (setting: RenvironSetting) =>
@@ -267,7 +269,29 @@ export class Sandbox {
       tempRoot,
       proxyUrl: proxy && `http://${proxy.name}:${proxy.port}`,
     })
+    this.#ownVariables = Object.keys(env).filter((name) => env[name] !== given[name])
     return { policy: this.policyFor(tempRoot, undoStores), env }
+  }
+
+  /** Judges a caller's variables as it did those that R started with, and keeps those that the sandbox has set itself. */
+  admitVariables({ set, unset }: VariableChanges): VariableChanges {
+    const { isolate, env: allowed } = this.#options
+    const isOpen = (name: string) => !this.#isReplaced(name) && !this.#ownVariables.includes(name)
+    const given = Object.entries(set).flatMap(([name, value]) => (isOpen(name) ? [{ name, value }] : []))
+    const secrets = findSecrets(given)
+    const withheld = given
+      .filter((setting) => secrets.has(setting) || (isolate && !isNeededVariable(setting.name)))
+      .flatMap(({ name }) => (allowed.includes(name) ? [] : [name]))
+    this.#withheld = [...new Set([...this.#withheld, ...withheld])].sort()
+    return {
+      set: Object.fromEntries(given.flatMap(({ name, value }) => (withheld.includes(name) ? [] : [[name, value]]))),
+      unset: [...unset.filter(isOpen), ...withheld],
+    }
+  }
+
+  #isReplaced(name: string): boolean {
+    const isProxy = this.#hosts !== undefined && PROXY_VARIABLE.test(name)
+    return REPLACED.test(name) || (this.#options.isolate && name === 'HOME') || isProxy
   }
 
   /** For a guard that is running. A folder that has become writable may be on a mount that has no store yet, and so adds one. */

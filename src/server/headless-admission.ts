@@ -10,7 +10,7 @@ import type { SessionOutput } from './session-output.js'
 
 /** With no one to ask, every request joins the queue, and a visible one shows in the session's own output. */
 export function headlessAdmission(workspace: Workspace, output: SessionOutput): Admission {
-  const show = (stream: Stream, text: string) => output.onText(stream, stripEscapes(text))
+  const show = (stream: Stream, text: string, scriptPath?: string) => output.onText(stream, stripEscapes(text), scriptPath)
 
   /** An answer to the browser is code, so it is shown and recorded. Any other answer may be a password. */
   const noteAnswer = async (command: string | null, { isCode }: Prompt, author: Author | undefined) => {
@@ -28,8 +28,8 @@ export function headlessAdmission(workspace: Workspace, output: SessionOutput): 
   }
 
   /** A log is read after something has gone wrong, so it has silent code's failures too. */
-  const logFailure = (message: string | null, isVisible: boolean | undefined) => {
-    if (message !== null) output.log(`${isVisible ? 'Error' : 'Error in a silent request'}: ${message}`)
+  const logFailure = (message: string | null, { isVisible, scriptPath }: RunOptions) => {
+    if (message !== null) output.log(`${isVisible ? 'Error' : 'Error in a silent request'}: ${message}`, scriptPath)
   }
 
   return {
@@ -37,7 +37,7 @@ export function headlessAdmission(workspace: Workspace, output: SessionOutput): 
     admit({ isInternal }, options) {
       const { isVisible, onText, onPrompt } = options
       const showToo = (stream: Stream, text: string): Drain => {
-        const drains = [onText?.(stream, text), stream === 'value' ? undefined : show(stream, text)]
+        const drains = [onText?.(stream, text), stream === 'value' ? undefined : show(stream, text, options.scriptPath)]
         return drains.some(Boolean) ? Promise.all(drains) : undefined
       }
       return merged<RunOptions, RunOptions>(options, {
@@ -46,8 +46,8 @@ export function headlessAdmission(workspace: Workspace, output: SessionOutput): 
             ? undefined
             : (request) =>
                 void request.result.then(
-                  ({ details }) => logFailure(details.error, isVisible),
-                  (error: Error) => logFailure(error.message, isVisible),
+                  ({ details }) => logFailure(details.error, options),
+                  (error: Error) => logFailure(error.message, options),
                 ),
         onText: isVisible ? showToo : onText,
         onPrompt:

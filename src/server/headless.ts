@@ -54,7 +54,10 @@ export class HeadlessServer {
       if (r.error) this.#options.warn(`R's start-up printed an error: ${r.error}`)
       for (const lost of workspace.lost) this.#options.warn(`the image has lost ${lost}`)
       onReady(this.#endpoint.advertisement.entry)
-      return this.#exitCode(await workspace.exited)
+      const exit = await workspace.exited
+      // A script in a fork is accepted work too. A forced stop has interrupted it.
+      if (this.#stopAsked) await workspace.forks.settled
+      return this.#exitCode(exit)
     } catch (error) {
       if (!this.#stopAsked) throw error
       return 0

@@ -9,6 +9,7 @@ import { evaluate } from '../workspace/operations/evaluate.js'
 import type { PublicOperation } from '../workspace/operations/operation.js'
 import * as operations from '../workspace/operations/public.js'
 import type { Method, Methods } from './dispatch.js'
+import { forkMethod } from './fork-method.js'
 import { type MethodContext, operationMethod, workspaceFor } from './operation-method.js'
 import { readRequester } from './requester.js'
 import { SessionStatus } from './session-status.js'
@@ -72,7 +73,7 @@ export function createMethods(context: MethodContext, entry: () => SessionEntry,
   const methods = new Map<string, Method>(Object.entries(control))
   for (const operation of Object.values(operations) as PublicOperation<unknown, unknown>[])
     methods.set(operation.name, operationMethod(operation, context, streams))
-  return methods
+  return methods.set('run_fork', forkMethod(context, streams))
 }
 
 /** A request that was meant for a branch must never act on the main workspace. */

@@ -66,6 +66,7 @@ export function operationMethod<Params, Value>(
             keepRedraws: common.keep_redraws ?? false,
             isVisible,
             isAtomic,
+            scriptPath: operation.scriptPath?.(params),
             acceptsStale: operation.worksAtPrompt && common.stale === true,
             ifStartedAt: common.if_started_at || undefined,
             staysSerialized: returnsData,

@@ -1,6 +1,7 @@
 import type { Writable } from 'node:stream'
 
 import { ignoreErrors } from '../debug.js'
+import { printable } from '../printable.js'
 import type { Drain, Stream } from '../worker/listeners.js'
 
 /** How much of the session's output may wait unread before R is held back. */
@@ -18,6 +19,8 @@ export class SessionOutput {
    * output must not come before it.
    */
   #announced = false
+  /** Whose line each stream is in the middle of. The session's own text has no label. */
+  readonly #openLines = new Map<Writable, string>()
 
   constructor(stdout: Writable, stderr: Writable, hasLogFile: boolean) {
     this.hasLogFile = hasLogFile
@@ -25,16 +28,18 @@ export class SessionOutput {
     this.#stderr = ignoreErrors(stderr, 'writing to stderr')
   }
 
-  onText(stream: Stream, text: string): Drain {
+  /** Each line of a script's text begins with its path. */
+  onText(stream: Stream, given: string, scriptPath?: string): Drain {
     const target = stream !== 'stderr' && this.#announced ? this.#stdout : this.#stderr
-    if (!target.writable) return
+    if (!target.writable || given === '') return
+    const text = this.#label(target, given, scriptPath)
     if (target.writableLength + text.length < BACKLOG_BYTES) return void target.write(text)
     return new Promise((resolve) => target.write(text, resolve))
   }
 
   /** Writes a message of arf's own to stderr. */
-  log(line: string): void {
-    void this.onText('stderr', `${line}\n`)
+  log(line: string, scriptPath?: string): void {
+    void this.onText('stderr', `${line}\n`, scriptPath)
   }
 
   announce(line: string | undefined): void {
@@ -45,5 +50,15 @@ export class SessionOutput {
   async flush(): Promise<void> {
     const pending = [this.#stdout, this.#stderr].filter((target) => target.writable && target.writableLength > 0)
     await Promise.all(pending.map((target) => new Promise((resolve) => target.write('', resolve))))
+  }
+
+  /** Scripts run at the same time, so one's unfinished line is ended before another's text. */
+  #label(target: Writable, text: string, scriptPath: string | undefined): string {
+    const label = scriptPath === undefined ? '' : `[${printable(scriptPath)}] `
+    const open = this.#openLines.get(target)
+    if (text.endsWith('\n')) this.#openLines.delete(target)
+    else this.#openLines.set(target, label)
+    const start = open === label ? '' : open === undefined ? label : `\n${label}`
+    return start + (label ? text.replace(/\n(?!$)/g, () => `\n${label}`) : text)
   }
 }

@@ -1,15 +1,19 @@
 import { randomUUID } from 'node:crypto'
 
 import { type Deferred, deferred } from '../deferred.js'
+import { ArfError } from '../protocol/errors.js'
 import type { RequestParams } from '../protocol/params.js'
+import type { Notice } from '../protocol/results.js'
 import { toWirePlot } from '../protocol/wire-details.js'
 import type { Prompt } from '../worker/listeners.js'
-import type { RequestOptions } from '../workspace/request-options.js'
 import type { Reply, Request } from '../workspace/request.js'
+import type { ForkOptions } from '../workspace/script-forks.js'
 import type { Peer } from './dispatch.js'
 
+type Followed<Value> = Pick<Request<Value>, 'result' | 'abandon'> & { cancel(): unknown }
+
 interface OpenStream {
-  request?: Request<unknown>
+  request?: Followed<unknown>
   answer?: Deferred<string | null>
 }
 
@@ -21,16 +25,23 @@ export class Streams {
   follow<Value>(
     wish: RequestParams['stream'],
     peer: Peer,
-    start: (options: RequestOptions) => Request<Value>,
+    start: (options: ForkOptions) => Followed<Value>,
   ): Promise<Reply<Value>> {
     const wanted = wish === true ? ['output'] : wish || []
+    if (wanted.includes('prompt') && wanted.includes('input'))
+      throw new ArfError('INVALID_PARAMS', 'stream can have prompt or input, but not both')
     const token = wanted.length > 0 ? randomUUID() : ''
     const stream: OpenStream = {}
-    const onPrompt = async ({ text, isCode }: Prompt) => {
+    const ask = async (question: Notice) => {
       if (peer.isGone) return null
       stream.answer = deferred()
-      void peer.notify({ method: 'prompt', params: { token, text, is_code: isCode } })
+      void peer.notify(question)
       return stream.answer.promise
+    }
+    const onPrompt = ({ text, isCode }: Prompt) => ask({ method: 'prompt', params: { token, text, is_code: isCode } })
+    const readInput = async () => {
+      const base64 = await ask({ method: 'input', params: { token } })
+      return base64 === null ? null : Buffer.from(base64, 'base64')
     }
 
     const isStreamed = wanted.includes('output')
@@ -39,6 +50,7 @@ export class Streams {
       onText: isStreamed ? (type, text) => peer.notify({ method: 'output', params: { type, text } }) : undefined,
       onPlot: wanted.includes('plot') ? (plot) => peer.notify({ method: 'plot', params: toWirePlot(plot) }) : undefined,
       onPrompt: wanted.includes('prompt') ? onPrompt : undefined,
+      readInput: wanted.includes('input') ? readInput : undefined,
     })
     peer.onLeft = () => {
       request.abandon()
@@ -63,7 +75,7 @@ export class Streams {
     return stream !== undefined
   }
 
-  /** Returns whether the request was waiting at a prompt. */
+  /** Returns whether the request was waiting at a prompt, or for input. */
   answer(token: string, text: string | null): boolean {
     const stream = this.#open.get(token)
     if (!stream?.answer) return false

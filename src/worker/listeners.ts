@@ -32,6 +32,8 @@ export interface OutputListener {
 export interface IdleListener extends OutputListener {
   /** Adds lines to the history, and resolves with its last `wanted` commands as one text. The promise must not reject. */
   onHistory(added: string[], wanted: number): Promise<string>
+  /** Resolves with the next piece of R's stdin, or with null at its end. The promise must not reject. */
+  readInput?(): Promise<Buffer | null>
 }
 
 export interface RequestOutputListener extends OutputListener {

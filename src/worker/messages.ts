@@ -35,6 +35,7 @@ export type Urgent =
   | { type: 'tempFolder'; path: string; compartment?: number }
   | { type: 'interrupt' | 'withdraw' | 'link'; id: number }
   | { type: 'interruptCallback' }
+  | { type: 'input'; piece: string | null }
 
 export type Outcome = 'success' | 'error' | 'incomplete' | 'syntaxError' | 'interrupted'
 
@@ -61,7 +62,7 @@ export type WorkerEvent =
   | { type: 'printing'; isLast: boolean }
   | { type: 'drawing'; page: number }
   | { type: 'prompt'; text: string; isCode: boolean; outcome: Outcome }
-  | { type: 'overCap' | 'callbacks' }
+  | { type: 'overCap' | 'callbacks' | 'wantsInput' }
   | { type: 'done'; outcome: Outcome; cwd: string | null; hasFailedValue: boolean; statements: Statements }
 
 export interface RIdentity {

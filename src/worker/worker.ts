@@ -20,6 +20,7 @@ import type {
   RequestListener,
 } from './listeners.js'
 import type { FamilyHandle } from './family.js'
+import { InputFeed } from './input-feed.js'
 import type { RLaunch } from './launch.js'
 import { describeCap } from './memory-cap.js'
 import { type EncodedOperation, kinds, type RequestSettings, type RIdentity, type WorkerEvent } from './messages.js'
@@ -64,6 +65,7 @@ export class Worker {
   readonly #process: WorkerProcess
   readonly #channel: Channel
   readonly #backpressure: Backpressure
+  readonly #input: InputFeed
   readonly #idleListener: IdleListener
   readonly #onFree: () => void
   readonly #ready = deferred<RIdentity>()
@@ -96,6 +98,7 @@ export class Worker {
     this.launch.sandbox?.listeners.add(this)
     this.#channel = this.#process.channel
     this.#backpressure = new Backpressure(this.#channel)
+    this.#input = new InputFeed(this.#channel, idleListener.readInput)
     // A copy's first request reports its failure to start.
     void mayGoUnawaited(this.ready, 'starting a worker')
   }
@@ -298,6 +301,8 @@ export class Worker {
       }
       case 'callbacks':
         return void this.callbackCount++
+      case 'wantsInput':
+        return void this.#input.sendNext()
       case 'quitting':
         this.#process.isQuitting = true
         return

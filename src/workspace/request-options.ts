@@ -21,6 +21,8 @@ export interface RequestOptions extends OutputOptions {
   width?: number
   /** Whether the request shows in the session. History keeps a syntax error only for a visible request. */
   isVisible?: boolean
+  /** For a script, the name that its lines have in the session's log. */
+  scriptPath?: string
   /** By default the author is a client that has given no name. */
   author?: Author
   role?: Role

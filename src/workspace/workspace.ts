@@ -32,6 +32,7 @@ import { CommandRecorder } from './recorder.js'
 import type { RequestOptions } from './request-options.js'
 import { Request } from './request.js'
 import { type Gate, Scheduler, type SchedulerParts } from './scheduler.js'
+import { type ForkHooks, ScriptForks } from './script-forks.js'
 import { TranscriptLog, type TranscriptQuery } from './transcript/log.js'
 import { UsageMeter } from './usage-meter.js'
 import { callHelper } from './worker-call.js'
@@ -41,7 +42,7 @@ import { WrittenFiles } from './written-files.js'
 const DRAWING_MS = 10_000
 
 /** The text and prompts are those that belong to no request: of start-up, of idle callbacks and of R's exit. */
-export interface WorkspaceOptions extends TextOptions, Pick<SchedulerParts, 'onRecovery' | 'onWarning'> {
+export interface WorkspaceOptions extends ForkHooks, Pick<SchedulerParts, 'onRecovery' | 'onWarning'> {
   launch: RLaunch
   /** Without a place there is no history, beyond the recent commands that R's own `history()` shows. */
   history?: { place: HistoryPlace; warn(message: string): void }
@@ -73,6 +74,7 @@ export class Workspace {
   readonly generation = new Generation()
   readonly transcript: TranscriptLog
   readonly branches: Branches<Workspace>
+  readonly forks: ScriptForks
   /** These get the text that belongs to no request, as the option `onText` does. */
   readonly idleTextListeners = new Set<(text: string) => void>()
   readonly #options: WorkspaceOptions
@@ -122,6 +124,14 @@ export class Workspace {
       obstacle: options.isBranch ? 'A branch has no branches' : launch.mode && "A person's console has no branches",
       takeCheckpoint: (asking) => this.run(takeCheckpoint, null, { ...asking, acceptsStale: true }).value,
       startBranch: (source, folder) => this.#startBranch(source, folder),
+    })
+    this.forks = new ScriptForks({
+      obstacle: launch.mode && "A person's console has no forks. Start a session for them with `arf headless`",
+      refusal: () => this.#lifecycle.refusal(false),
+      takeCheckpoint: (asking) => this.run(takeCheckpoint, null, asking),
+      findCheckpoint: (id) => this.#checkpoints.named.find(id).checkpoint,
+      start: (checkpoint, hooks) => this.#startFork(checkpoint, hooks),
+      note: (command, author) => this.#recorder.note(command, author),
     })
     this.#scheduler = new Scheduler({
       branches: this.branches,
@@ -306,9 +316,10 @@ export class Workspace {
     const exited = this.#lifecycle.stop(cause, queued !== undefined)
     if (queued) this.#scheduler.dropAll(queued)
     else this.#scheduler.advance()
+    if (queued) this.forks.cancelAll()
     // Without force, a queued merge still needs its branch.
     const [exit] = await Promise.all([exited, queued && this.branches.endAll(cause)])
-    await this.branches.endAll(cause)
+    await Promise.all([this.branches.endAll(cause), this.forks.settled])
     this.#writtenFiles.close()
     await this.#keeper?.finish()
     await this.#checkpoints.clear()
@@ -327,6 +338,20 @@ export class Workspace {
     return this.branchAs(this.launch, { ...source, setUp }, folder, false, true)
   }
 
+  /** A script's fork has no undo and no history of its own. */
+  #startFork(source: Checkpoint, hooks: ForkHooks): Workspace {
+    const { family, folder: own, launch } = this.#lifecycle.worker
+    const { outputBytes } = this.#options
+    const folder = source.folder.branch()
+    const release = folder.retain()
+    try {
+      family.shareCap(markOf(folder.path), markOf(own.path))
+      return new Workspace({ launch, outputBytes, ...hooks }, { source, folder, seed: randomInt(2 ** 31 - 1) })
+    } finally {
+      void release()
+    }
+  }
+
   async #drawKeptPlot(key: string): Promise<Plot | null | undefined> {
     if (this.activity !== 'idle' && !this.prompt?.isCode) return undefined
     const drawing = this.run(drawKeptPlot, { key }, { timeoutMs: DRAWING_MS, interruptOnTimeout: true })
@@ -342,6 +367,7 @@ export class Workspace {
       return this.#options.onText?.(stream, text)
     }
     return Object.assign(new IdleText({ ...this.#options, onText }), {
+      readInput: this.#options.readInput,
       onHistory: (added: string[], wanted: number) => {
         this.#options.onHistoryLoaded?.(added)
         return this.#recorder.exchangeHistory(added, wanted)

@@ -61,9 +61,8 @@ before_opening <- function(description) {
   if (is.null(script)) {
     return()
   }
-  # The session's stdin is not the caller's, and reading it would quietly give nothing.
-  if (identical(description, "stdin")) {
-    stop("a script that runs in a session has no stdin; pass it a file", call. = FALSE)
+  if (identical(description, "stdin") || identical(description, "/dev/stdin")) {
+    connect_stdin()
   }
   opener <- sys.function(sys.parent(2L))
   if (identical(opener, source) || identical(opener, parse)) note_sourced_file(description)

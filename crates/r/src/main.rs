@@ -19,6 +19,7 @@ mod platform;
 #[cfg(target_os = "linux")]
 mod canvas;
 mod connection;
+mod caller_input;
 mod console;
 #[cfg(target_os = "linux")]
 mod copy;

@@ -156,6 +156,8 @@ pub enum Urgent {
     InterruptCallback,
     /// Skips the request unless it has begun. Either [`Event::Begun`] or [`Event::Withdrawn`] tells the owner which.
     Withdraw { id: u64 },
+    /// The reply to an [`Event::WantsInput`].
+    Input { piece: Option<String> },
 }
 
 #[derive(Serialize)]
@@ -183,6 +185,8 @@ pub enum Event {
     },
     /// The running request has failed because R's objects would have passed the memory cap.
     OverCap,
+    /// A script's stdin has room for another piece.
+    WantsInput,
     /// R is leaving by its normal exit, so its end is no crash.
     Quitting,
     /// Output from here to `Done` belongs to the request. One that is skipped never begins.

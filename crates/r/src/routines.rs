@@ -12,6 +12,7 @@ pub const ALL: &[(&CStr, Routine)] = &[
     (c"C_are_alike", Routine::Unary(libr::mapping::are_alike)),
     (c"C_are_named_in", Routine::Binary(libr::survey::are_named_in)),
     (c"C_check_temp_folder", Routine::Nullary(check_temp_folder)),
+    (c"C_connect_stdin", Routine::Nullary(crate::caller_input::connect)),
     (c"C_count_serialized", Routine::Binary(libr::size::count_serialized)),
     (c"C_describe_children", Routine::Nullary(describe_children)),
     (c"C_describe_device", Routine::Nullary(describe_device)),

@@ -30,13 +30,19 @@ export class NamedCheckpoints {
     return { id, kind: checkpoint.kind, ...(checkpoint.kind === 'image' && { reason: checkpoint.obstacle }) }
   }
 
-  /** With no id, it goes back to the latest. */
-  async rollBack(given: string | undefined, hasFiles: boolean, author: Author): Promise<Arrival> {
-    const id = given ?? [...this.#byId.keys()].at(-1)
+  /** Throws unless the checkpoint can be used. */
+  find(id: string | undefined): { checkpoint: Checkpoint; files: FileMoment } {
     const named = this.#byId.get(id ?? '')
     if (!named) throw noCheckpoint(`This session has no checkpoint${id === undefined ? '' : ` ${JSON.stringify(id)}`}`)
     if (!named.checkpoint.isAlive)
       throw noCheckpoint(`The checkpoint ${id} has been killed, probably for want of memory`)
+    return named
+  }
+
+  /** With no id, it goes back to the latest. */
+  async rollBack(given: string | undefined, hasFiles: boolean, author: Author): Promise<Arrival> {
+    const id = given ?? [...this.#byId.keys()].at(-1)
+    const named = this.find(id)
     const lost = await this.#timeline.goBack(named.checkpoint)
     const files = hasFiles ? await this.#timeline.files.goTo(named.files) : undefined
     // The steps led to a workspace that is gone, so undoing one would do far more than it says.

@@ -56,6 +56,8 @@ export type PublicOperation<Params, Value> = Operation<Params, Value> & {
   valueFromJson?(result: Record<string, unknown>, bytes: Uint8Array[]): Value
   /** The operation's value is the user's data, which a server keeps serialized and sends in the form that was asked for. */
   returnsData?: true
+  /** The name that the request's lines have in the session's log. */
+  scriptPath?(params: Params): string
   /** The operation has no default timeout. */
   isUntimed?: true
 }

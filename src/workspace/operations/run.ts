@@ -5,7 +5,7 @@ import { codeSchema } from './evaluate.js'
 import { assertText, type PublicOperation } from './operation.js'
 import { traits } from './traits.js'
 
-interface Script {
+export interface Script {
   code: string
   /** What R is given, for a file that is not UTF-8. `code` is then only how it reads in history and on a screen. */
   bytes?: Uint8Array
@@ -47,5 +47,6 @@ export const run: PublicOperation<Script, { status: number }> = {
   },
   decode: (status) => ({ status: numbers(status)[0] ?? 0 }),
   describe: ({ code }) => code,
+  scriptPath: ({ path }) => path,
   toAction: ({ code }) => ({ kind: 'code', code }),
 }

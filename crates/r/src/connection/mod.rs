@@ -130,6 +130,7 @@ impl Connection {
                 }
                 Urgent::InterruptCallback => self.interrupts.interrupt_callback(),
                 Urgent::Withdraw { id } => self.withdraw(id),
+                Urgent::Input { piece } => crate::caller_input::deliver(piece),
                 Urgent::TempFolder { .. } => {}
             }
         }

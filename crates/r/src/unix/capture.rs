@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-use nix::unistd::{dup2_stderr, dup2_stdout};
+use nix::unistd::{dup2_stderr, dup2_stdin, dup2_stdout};
 
 #[cfg(target_os = "linux")]
 use super::readiness::Readiness;
@@ -105,6 +105,10 @@ impl Capture {
     fn readiness(&self) -> MutexGuard<'_, Readiness> {
         self.readiness.lock().expect("a panic aborts")
     }
+}
+
+pub fn replace_stdin(pipe: PipeReader) -> io::Result<()> {
+    Ok(dup2_stdin(pipe)?)
 }
 
 fn pipe() -> io::Result<(PipeReader, PipeWriter)> {

@@ -18,7 +18,7 @@ mod process;
 #[cfg(target_os = "linux")]
 mod readiness;
 
-pub use capture::Capture;
+pub use capture::{Capture, replace_stdin};
 #[cfg(target_os = "linux")]
 pub use descendants::{CHECKPOINT_NAME, is_checkpoint, name_of};
 #[cfg(target_os = "linux")]

@@ -13,7 +13,7 @@ use std::time::Duration;
 use arf_process::pipe;
 use windows_sys::Win32::Foundation::{ERROR_IO_PENDING, GetLastError};
 use windows_sys::Win32::Storage::FileSystem::ReadFile;
-use windows_sys::Win32::System::Console::{STD_ERROR_HANDLE, STD_OUTPUT_HANDLE, SetStdHandle};
+use windows_sys::Win32::System::Console::{STD_ERROR_HANDLE, STD_INPUT_HANDLE, STD_OUTPUT_HANDLE, SetStdHandle};
 use windows_sys::Win32::System::IO::{CancelIoEx, GetOverlappedResult, OVERLAPPED};
 use windows_sys::Win32::System::Threading::{CreateEventW, INFINITE, SetEvent, WaitForMultipleObjects};
 
@@ -106,6 +106,13 @@ impl Capture {
         // SAFETY: the event is open.
         unsafe { SetEvent(self.woken.as_raw_handle()) };
     }
+}
+
+pub fn replace_stdin(pipe: io::PipeReader) -> io::Result<()> {
+    // SAFETY: the source is open, and so is its copy once `_dup2` has succeeded.
+    let is_replaced =
+        unsafe { _dup2(to_descriptor(pipe.into()), 0) == 0 && SetStdHandle(STD_INPUT_HANDLE, _get_osfhandle(0) as _) != 0 };
+    if is_replaced { Ok(()) } else { Err(io::Error::last_os_error()) }
 }
 
 /// One that `stays_set` is cleared only when the next read begins.

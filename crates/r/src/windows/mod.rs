@@ -4,7 +4,7 @@ mod capture;
 mod idle;
 mod process;
 
-pub use capture::Capture;
+pub use capture::{Capture, replace_stdin};
 pub use idle::wait_for_owner;
 pub use process::*;
 
