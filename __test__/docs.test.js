@@ -126,7 +126,7 @@ test('the exchange in docs/resuming.md is what a model gets in two sessions', as
   }
 })
 
-for (const page of [guide, 'docs/mcp.md', 'docs/branches.md']) {
+for (const page of [guide, 'docs/mcp.md', 'docs/branches.md', 'docs/scripts.md']) {
   test(`the exchange in ${page} is what a model gets`, async (t) => {
     const { call } = await startMcp(t)
     const turns = [...blocks(page, 'mcp')[0].matchAll(/^> (r_\w+) ?(.*(?:\n> .*)*)\n((?:[^>].*\n)+)/gm)]
@@ -134,7 +134,8 @@ for (const page of [guide, 'docs/mcp.md', 'docs/branches.md']) {
     for (const [, tool, given, reply] of turns) {
       const input = given.startsWith('{') ? JSON.parse(given) : { code: given.replaceAll('\n> ', '\n'), name: given }
       const { text, images } = await call(tool, input)
-      t.is(`${text}\n${'(an image)\n'.repeat(images.length)}`, reply)
+      const withoutVersion = (shown) => shown.replace(/(?<=Made with R )[\d.]+/, '')
+      t.is(withoutVersion(`${text}\n${'(an image)\n'.repeat(images.length)}`), withoutVersion(reply))
     }
   })
 }

@@ -20,6 +20,7 @@ test('the tools say what they can do', async (t) => {
       ['r_transcript', true],
       ['r_undo', false],
       ['r_merge', false],
+      ['r_script', false],
       ['r_resume', false],
       ['r_interrupt', false],
       ['r_restart', false],

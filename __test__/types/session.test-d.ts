@@ -38,6 +38,7 @@ type<keyof Session>().is<
   | 'rollback'
   | 'undo'
   | 'redo'
+  | 'script'
   | 'fork'
   | 'branch'
   | 'merge'

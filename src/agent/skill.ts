@@ -39,6 +39,7 @@ Each has \`--help\`. A reply that names a tool such as \`r_eval\` means the comm
 - Status 1 is an R error. Status 3 means that the code is still running, or that R is asking for input.
 - Long code goes on after the command returns or times out. Don't send it again: \`arf agent eval ''\` waits for it.
 - With \`--branch NAME\`, code runs in a fork beside the main R. Use that for a long job, and \`arf agent merge\` for its results.
+- \`arf agent script NAME --path FILE.R\` writes the code that made a result, and checks it in a fresh R.
 - If R asks for input, the next \`arf agent eval\` is the answer.
 - After a mistake, \`arf agent undo\` puts back the variables and, on Linux, the files.
 - If a reply says that an earlier session kept its workspace, \`arf agent resume\` brings that back.

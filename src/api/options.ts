@@ -17,6 +17,7 @@ const names = {
   undo: [...run, 'steps', 'files'],
   rollback: [...run, 'files'],
   fork: ['signal', 'timeout', 'keepSeed'],
+  script: ['signal', 'timeout', 'name', 'path', 'check'],
   start: [...start, 'keep'],
   pool: [...start, 'size', 'setup'],
   acquire: ['cwd', 'keep'],

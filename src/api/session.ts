@@ -48,6 +48,8 @@ import type {
   RollbackOptions,
   RollbackResult,
   RunOptions,
+  Script,
+  ScriptOptions,
   UndoOptions,
   UndoResult,
   SandboxReport,
@@ -322,6 +324,16 @@ export class Session extends MadeMethods implements AsyncDisposable {
     throw new ArfError('INVALID_PARAMS', `There is no branch ${JSON.stringify(branch)}`)
   }
 
+  /** Gives the code that made a variable, a file or the workspace, and checks it in a fresh R. Later calls don't wait for the check. */
+  async script(options: ScriptOptions = {}): Promise<Script> {
+    return this.ask(
+      operations.script,
+      { name: options?.name, path: options?.path, check: options?.check },
+      options,
+      'script',
+    )
+  }
+
   /** Writes an image of the workspace, for `startSession({ restore })`. */
   async save(path: string, options: RunOptions = {}): Promise<Survival> {
     if (typeof path !== 'string' || !path) throw new ArfError('INVALID_PARAMS', 'path must be the name of a file')
@@ -370,7 +382,7 @@ export class Session extends MadeMethods implements AsyncDisposable {
     operation: Operation<Params, Value>,
     params: Params,
     options: LookOptions,
-    kind: 'run' | 'look' | 'undo' | 'rollback' | 'fork' = operation.worksAtPrompt ? 'look' : 'run',
+    kind: 'run' | 'look' | 'undo' | 'rollback' | 'fork' | 'script' = operation.worksAtPrompt ? 'look' : 'run',
   ): Promise<Value> {
     assertOptions(kind, options)
     return (await this.#run(operation, params, options)).value as Value

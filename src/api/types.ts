@@ -1,6 +1,7 @@
 import type { Changes, Output, Plot, PlotOptions, SandboxStatus, TextOutput } from '../protocol/results.js'
 import type { Allowance } from '../sandbox/refusals.js'
 import type { Prompt } from '../worker/listeners.js'
+import type { ScriptWish } from '../workspace/script/script.js'
 
 export type {
   Changes,
@@ -16,6 +17,7 @@ export type {
 export type { Prompt } from '../worker/listeners.js'
 export type { Completions } from '../workspace/operations/complete.js'
 export type { MergeResult } from '../workspace/operations/merge.js'
+export type { Script, ScriptWish } from '../workspace/script/script.js'
 export type { Help } from '../workspace/operations/help.js'
 export type { Inspection } from '../workspace/operations/inspect.js'
 export type { TranscriptQuery } from '../workspace/transcript/log.js'
@@ -141,6 +143,8 @@ export interface RedoResult extends RollbackResult {
   /** The code of the calls that were brought back, earliest first. */
   redone: string[]
 }
+
+export interface ScriptOptions extends ScriptWish, Pick<RunOptions, 'signal' | 'timeout'> {}
 
 export interface ForkOptions extends Pick<RunOptions, 'signal' | 'timeout'> {
   /** Go on with the same random numbers as this session. By default the fork gets a stream of its own. */

@@ -13,7 +13,9 @@ import type { RIdentity } from '../worker/messages.js'
 import { describeEffect } from '../workspace/effect.js'
 import { describeCarryOver } from '../workspace/operations/describe-carry-over.js'
 import { redo } from '../workspace/operations/redo.js'
+import { script } from '../workspace/operations/script.js'
 import { undo } from '../workspace/operations/undo.js'
+import type { Script, ScriptWish } from '../workspace/script/script.js'
 import { Workspace } from '../workspace/workspace.js'
 import type { Approval } from './approval.js'
 import { createAssistant } from './assistant.js'
@@ -191,6 +193,13 @@ export class Console implements MetaContext {
     const redone = await this.#workspace.run(redo, {}, { evalMode: 'traceless', author: { by: 'person' } }).value
     this.#repl.reset()
     return redone
+  }
+
+  script(wish: ScriptWish): Promise<Script> {
+    const request = this.#workspace.run(script, wish, { evalMode: 'traceless', author: { by: 'person' } })
+    const cancel = () => request.cancel()
+    process.on('SIGINT', cancel)
+    return request.value.finally(() => process.off('SIGINT', cancel))
   }
 
   /** The working folder and the person's changes to the environment carry over. */

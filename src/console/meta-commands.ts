@@ -1,6 +1,7 @@
 import type { History } from '../history/history.js'
 import { version } from '../native/version.js'
 import type { RIdentity } from '../worker/messages.js'
+import type { Script, ScriptWish } from '../workspace/script/script.js'
 import type { Approval } from './approval.js'
 import { echo, printable } from './display.js'
 import type { Folders } from './folders.js'
@@ -26,6 +27,7 @@ export interface MetaContext {
   confirm(question: string): Promise<boolean>
   undo(steps: number): Promise<{ undone: string[]; lost: string[] }>
   redo(): Promise<{ redone: string[]; lost: string[] }>
+  script(wish: ScriptWish): Promise<Script>
   restart(rVersion?: string): Promise<void>
   quit(): void
 }
@@ -139,6 +141,17 @@ const commands: MetaCommand[] = [
       const { redone, lost } = await context.redo()
       for (const code of redone) context.say(echo('Redone:', code, context.editor))
       for (const thing of lost) context.say(`Lost: ${printable(thing)}`)
+    },
+  },
+  {
+    names: ['script'],
+    usage: ':script[!] [NAME] [> PATH]',
+    summary: 'Give the code that made a variable or a file, checked in a fresh R',
+    async run(context, argument, isSure) {
+      const [, name, path] = /^([^>]*?)\s*(?:>\s*(.*))?$/s.exec(argument) ?? []
+      if (path === '') throw new Error('give a path, as in :script fit > fit.R')
+      const { text, summary } = await context.script({ name, path, check: isSure || undefined })
+      context.say(`${path ? '' : `${text}\n`}${summary}`.split('\n').map(printable).join('\n'))
     },
   },
   {

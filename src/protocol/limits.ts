@@ -23,6 +23,8 @@ export const limits = {
   branches: 8,
   branchNameCharacters: 60,
   scriptForks: 256,
+  /** How many scripts a workspace makes at once. */
+  scripts: 4,
   /** How many of the last requests have an automatic checkpoint. */
   undoSteps: 8,
   /** The most that is kept of the code and data that made a workspace, and of one value that a client sent. */

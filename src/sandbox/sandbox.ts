@@ -61,6 +61,8 @@ export interface SandboxTarget {
   /** For an owner that asks the person itself, and keeps their answers from one sandbox to the next. */
   questions?: Questions
   pool?: { role: 'template' } | ({ role: 'session' } & PoolSession)
+  /** R only checks a script, and writes nowhere but in its temp folders. Without `hasStore`, the project's store is not its own. */
+  replay?: { hasStore: boolean; onUse(use: Refusal): void }
 }
 
 /** What a pool's session has in place of its template's. */
@@ -197,7 +199,7 @@ export class Sandbox {
     this.#rules.read.push(realPath(resolve(outputFolder)))
     this.#bounds = { cwd, rules: this.#rules, isFromApi: target.isFromApi, isOffline: options.net === false }
     // An isolated R leaves nothing outside its folder, since the same path may go to another user.
-    const leavesNothing = options.isolate && !target.pool
+    const leavesNothing = (options.isolate && !target.pool) || target.replay?.hasStore === false
     this.#store = this.#session?.store ?? (leavesNothing ? undefined : makeStore(cwd, target))
     if (this.#session) {
       this.#rules.read.push(...this.#session.inherited.map(realPath), ...this.#session.libraries)
@@ -220,6 +222,37 @@ export class Sandbox {
     const pool = { role: 'session', ...session, libraries } as const
     const sandbox = await Sandbox.open(options, { ...this.#target, cwd: session.cwd ?? cwd, restore: undefined, pool })
     sandbox.notEnforced = this.notEnforced
+    return sandbox
+  }
+
+  /**
+   * Opens a sandbox that reads what the `session`'s does, and the folder `extra`. It reaches no host and changes nothing that lasts.
+   * For a session with no sandbox, it reads what a default one would.
+   */
+  static async openForReplay(
+    session: Sandbox | SandboxTarget,
+    extra: string,
+    onUse: (use: Refusal) => void,
+  ): Promise<Sandbox> {
+    if (process.platform === 'win32') throw new ArfError('STARTUP_FAILED', 'Windows has no sandbox')
+    const [parent, target] = session instanceof Sandbox ? [session, session.#target] : [undefined, session]
+    const { isolate = false, env = [] } = parent ? parent.#options : {}
+    const pool =
+      parent && parent.#session && ({ role: 'session', ...parent.#session, release: async () => {} } as const)
+    const sandbox = await Sandbox.open(
+      { isolate, env, read: [], write: [], net: false, ask: false },
+      {
+        ...target,
+        pool,
+        questions: undefined,
+        restore: undefined,
+        replay: { hasStore: Boolean(parent && parent.#store), onUse },
+      },
+    )
+    // The paths are not resolved again, since R may have left links in their place.
+    const rules = structuredClone((parent ?? sandbox).#rules)
+    const store = sandbox.#store ? [realPath(sandbox.#store)] : []
+    Object.assign(sandbox.#rules, rules, { read: [...rules.read, ...rules.write, ...store, extra], write: [] })
     return sandbox
   }
 
@@ -269,6 +302,7 @@ export class Sandbox {
       tempRoot,
       proxyUrl: proxy && `http://${proxy.name}:${proxy.port}`,
     })
+    if (this.#target.replay) env.XDG_CACHE_HOME = join(tempRoot, 'cache')
     this.#ownVariables = Object.keys(env).filter((name) => env[name] !== given[name])
     return { policy: this.policyFor(tempRoot, undoStores), env }
   }
@@ -303,7 +337,8 @@ export class Sandbox {
 
   /** The JSON of a `Policy`, from `crates/sandbox`. */
   policyFor(tempRoot: string, undoStores: string[]): string {
-    const store = this.#store ?? tempRoot
+    const { pool, replay } = this.#target
+    const store = replay ? tempRoot : (this.#store ?? tempRoot)
     const proxy = this.#proxy && { name: '127.0.0.1', port: this.#proxy.port }
     const hosts = proxy && [proxy, ...(this.#hosts ?? []).filter(({ name }) => !name.startsWith('*'))]
     const journal = {
@@ -316,7 +351,14 @@ export class Sandbox {
       mostNames: limits.writtenFiles,
     }
     const own = [journal.tempRoot, realPath(store), ...DEVICES]
-    return JSON.stringify({ ...this.#rules, own, hosts, journal, isTemplate: this.#target.pool?.role === 'template' })
+    return JSON.stringify({
+      ...this.#rules,
+      own,
+      hosts,
+      journal,
+      isTemplate: pool?.role === 'template',
+      reportsUse: replay !== undefined,
+    })
   }
 
   /** The options as they are now, with all that has been allowed since the start. */
@@ -375,6 +417,7 @@ export class Sandbox {
 
   /** Tells the worker that it came from or, if that isn't known, every one. */
   tell(refusal: Refusal): void {
+    if (this.#target.replay) return this.#target.replay.onUse(refusal)
     const explanation = explain(refusal, this.#bounds)
     if (explanation?.allowance) explanation.allowance.subject = refusal.subject
     // renv tries to read such a file at each start, and names it in a warning. R has its settings already.
@@ -386,7 +429,7 @@ export class Sandbox {
 
   /** `cause` is the guard's reason for not starting R. */
   explainFailure(cause: string): string {
-    return cannotConfine(cause, this.#bounds)
+    return this.#target.replay ? `it can't be confined, as ${cause}` : cannotConfine(cause, this.#bounds)
   }
 
   /** A variable that is missing causes no failed call to learn from, so the code is searched for its name. */

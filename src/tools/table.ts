@@ -23,6 +23,7 @@ import type { Caller, Workbench } from './workbench.js'
 export type ToolName = `r_${
   | 'eval'
   | 'merge'
+  | 'script'
   | 'objects'
   | 'inspect'
   | 'help'
@@ -81,10 +82,12 @@ export function listTools(facts: Facts, { waitMs }: ReplyLimits): ToolDefinition
         branch: branch.describe('Any name. The first use makes the fork. By default code runs in the main R'),
       }),
       annotations: { ...changesR, openWorldHint: true },
-      async run({ main, branches }, { code, wait_ms, width, height, branch }, caller) {
+      async run({ main, branches, scripts }, { code, wait_ms, width, height, branch }, caller) {
         const order = { code, plot: plotOf(width, height) }
         if (branch !== undefined) return branches.eval(branch, order, caller, wait_ms)
         const isIdle = code.trim() === '' && main.jobs.length === 0
+        const script = isIdle && scripts.wait(caller, wait_ms)
+        if (script) return script
         return present(
           withNote(await main.eval(order, caller, wait_ms), isIdle ? branches.describeRunning() : undefined),
         )
@@ -169,6 +172,19 @@ export function listTools(facts: Facts, { waitMs }: ReplyLimits): ToolDefinition
       run: ({ branches }, { branch, names = [] }, caller) => branches.merge(branch, names, caller),
     }),
     define({
+      name: 'r_script',
+      title: 'Make a checked R script',
+      description:
+        'Get the plain R that made a variable, a file or the whole workspace, without what was undone, failed or is not needed. A fresh R runs it, and the reply says whether the result was the same. Use it to hand over an analysis.',
+      input: z.object({
+        name: z.string().optional().describe('A variable or a file. By default, the whole workspace'),
+        path: z.string().optional().describe('A new file to write it to: .R, or .qmd for a Quarto document'),
+        check: z.boolean().optional().describe("False skips the check. True runs it even if it can't be confined"),
+      }),
+      annotations: { ...changesR, destructiveHint: false },
+      run: ({ scripts }, wish, caller) => scripts.make(wish, caller),
+    }),
+    define({
       name: 'r_resume',
       title: 'Resume an earlier R workspace',
       description:
@@ -188,6 +204,11 @@ export function listTools(facts: Facts, { waitMs }: ReplyLimits): ToolDefinition
       input: ofBranch,
       annotations: changesR,
       async run(bench, { branch }, caller) {
+        if (branch === undefined && bench.main.jobs.length === 0 && (await bench.scripts.interrupt()))
+          return {
+            text: '[interrupted: The check was stopped, and there is no script.]',
+            data: { status: 'interrupted' },
+          }
         const elsewhere = branch === undefined ? bench.branches.describeRunning() : undefined
         return { ...(await present(withNote(await bench.desk(branch).interrupt(caller), elsewhere))), isError: false }
       },

@@ -5,6 +5,7 @@ import { type Caller, Desk } from './desk.js'
 import type { ReplyLimits } from './limits.js'
 import { Permissions } from './permission.js'
 import { ReplyBudget, type ToolReply, type ToolResult } from './reply.js'
+import { ScriptDesk } from './scripts.js'
 import { Spool, SpoolFolder } from './spool.js'
 import type { Target } from './target.js'
 
@@ -25,6 +26,7 @@ export class Workbench<Kind extends Target = Target> {
   readonly target: Kind
   readonly main: Desk
   readonly branches: BranchDesks
+  readonly scripts: ScriptDesk
   readonly #folder: SpoolFolder
 
   /** Each call has limits of its own, so these are only for what R prints between calls. */
@@ -46,6 +48,7 @@ export class Workbench<Kind extends Target = Target> {
     const common = { folder, idleOutput, permissions, watchers }
     this.main = new Desk(this.target, common)
     this.branches = new BranchDesks(this.main, common)
+    this.scripts = new ScriptDesk(this.main, (text, caller) => this.fit(text, caller))
   }
 
   /** It throws if there is no such branch. */
@@ -65,7 +68,11 @@ export class Workbench<Kind extends Target = Target> {
     const bracket = (sentence: string | undefined) => (sentence ? `[${sentence}]` : [])
     const lines = signal.aborted
       ? [reply.text]
-      : [bracket(this.target.takeNews?.()), reply.text, ...this.branches.takeNews().map(bracket)]
+      : [
+          bracket(this.target.takeNews?.()),
+          reply.text,
+          ...[...this.branches.takeNews(), ...this.scripts.takeNews()].map(bracket),
+        ]
     return new ReplyBudget(limits.outputChars, this.#folder).toResult({ ...reply, text: lines.flat().join('\n') })
   }
 
@@ -73,10 +80,11 @@ export class Workbench<Kind extends Target = Target> {
   async untilResting(caller: Caller): Promise<void> {
     const findBusy = () => [this.main, ...this.branches.all].find((desk) => !desk.isResting)
     for (let desk = findBusy(); desk && !caller.signal.aborted; desk = findBusy()) await desk.untilResting(caller)
+    await this.scripts.ended
   }
 
   async close(): Promise<void> {
-    await Promise.all([this.branches.closeAll(), this.main.close()])
+    await Promise.all([this.scripts.interrupt(), this.branches.closeAll(), this.main.close()])
     this.#folder.remove()
   }
 }

@@ -14,6 +14,9 @@ export function toEntry(request: Request<unknown>, completion: Completion, folde
   else if (begun > completed) run.stop = { statement: begun - 1, reason }
   else if (outcome !== 'success') run.stop = { statement: completed, reason: 'skipped' }
   if (seeds.length > 0) run.seeds = seeds
+  const { changes } = request.output
+  const overwritten = new Set(changes?.overwritten)
+  if (changes) run.made = changes.files.filter((path) => !overwritten.has(path))
   if (request.output.wasAnswered) run.wasAnswered = true
   return { ...action, ...run }
 }

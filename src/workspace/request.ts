@@ -21,6 +21,7 @@ import type { Action } from './lineage/entry.js'
 import type { Operation, ProcedureContext } from './operations/operation.js'
 import { Collector, type OutputLimits } from './output/collector.js'
 import { type RequestOptions, toSettings } from './request-options.js'
+import { Sequel } from './sequel.js'
 
 const log = createLog('request')
 let lastId = 0
@@ -92,6 +93,7 @@ export class Request<Value> implements RequestListener {
   readonly #result = deferred<Reply<Value>>()
   readonly #settled = deferred<{ completion?: Completion; effect: WorkspaceEffect }>()
   #phase: Phase<Value> = { name: 'gated' }
+  #sequel: Sequel<Value> | undefined
 
   /** `params` must be what the operation takes. */
   constructor(operation: Operation<unknown, Value>, params: unknown, options: RequestOptions, host: RequestHost) {
@@ -159,6 +161,7 @@ export class Request<Value> implements RequestListener {
 
   /** For a caller that has gone: the request is dropped unless R has begun it. */
   abandon(): void {
+    this.#stopSequel('interrupt')
     if (this.phase === 'preparing' || this.phase === 'sent') this.#host.withdraw(this)
     this.#dropIfUnsent()
   }
@@ -169,7 +172,7 @@ export class Request<Value> implements RequestListener {
    */
   cancel(reason: StopReason = 'interrupt'): boolean {
     if ('complete' in this.#phase) this.#host.catchUp()
-    if (this.phase === 'completed' || this.phase === 'settled') return false
+    if (this.phase === 'completed' || this.phase === 'settled') return this.#stopSequel(reason)
     if (this.#cancellation.interrupt(reason)) this.#host.interrupt(this)
     this.#dropIfUnsent()
     return true
@@ -244,6 +247,7 @@ export class Request<Value> implements RequestListener {
     const { result, completion } = this.#phase
     if (effect.workspace === 'rolledBack') this.output.noteChanges(null)
     if ('error' in result) this.#reject(result.error, effect)
+    else if (this.#sequel) this.#awaitSequel(this.#sequel, result.reply)
     else if (completion.failure === null) this.#result.resolve(result.reply)
     else this.#result.resolve({ ...result.reply, details: detailsWithEffect(result.reply.details, effect) })
     this.#settle(effect, completion)
@@ -283,10 +287,15 @@ export class Request<Value> implements RequestListener {
     this.#complete(outcome, result, 'cwd' in ending ? ending : undefined)
   }
 
-  async #perform(perform: (context: ProcedureContext, params: unknown) => Promise<Value>, context: ProcedureContext) {
+  async #perform(
+    perform: (context: ProcedureContext, params: unknown) => Promise<Value | Sequel<Value>>,
+    context: ProcedureContext,
+  ) {
     this.onBegun()
     try {
-      const value = await perform(context, this.#params)
+      const given = await perform(context, this.#params)
+      const value = given instanceof Sequel ? void (this.#sequel = given) : given
+      if (this.#cancellation.reason) this.#stopSequel(this.#cancellation.reason)
       this.#complete('success', { reply: { outcome: 'success', details: this.#details(false, null), value } })
     } catch (error) {
       // A procedure checks its parameters before it changes anything, so a refusal leaves no step to undo.
@@ -294,6 +303,21 @@ export class Request<Value> implements RequestListener {
       const outcome = isRefused && this.operation.isUndoStep ? 'notRun' : 'error'
       this.#complete(outcome, { error: this.#explainProcedureError(error) })
     }
+  }
+
+  #awaitSequel({ value }: Sequel<Value>, reply: Reply<Value>): void {
+    value.then(
+      (ending) => this.#result.resolve({ ...reply, value: ending }),
+      (error: unknown) => this.#reject(error, this.#host.effect),
+    )
+  }
+
+  #stopSequel(reason: StopReason): boolean {
+    if (!this.#sequel) return false
+    const progress: Progress = { started: true, running: false }
+    return this.#sequel.stop(
+      reason === 'timeout' ? timeoutError(this.options.timeoutMs, progress) : interruptedError(progress),
+    )
   }
 
   /** A procedure that was interrupted, or that R died in, fails as any other request would. */

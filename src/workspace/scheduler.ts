@@ -250,9 +250,9 @@ export class Scheduler implements RequestHost {
     const folder = worker.cwd ?? worker.launch.cwd
     if (operation.isUndoStep && request.phase === 'preparing' && this.#queue.first) this.#answerStale()
     completion ??= await request.start({ checkpoints, branches, worker }, 'topLevel')
+    if (output.changes || timeline.files.isRecording) await this.#reportFiles(request, completion, isJournaled)
     const entry = toEntry(request, completion, folder)
     if (entry) timeline.note(entry)
-    if (output.changes || timeline.files.isRecording) await this.#reportFiles(request, completion, isJournaled)
     const recording = record?.(completion)
 
     // If R died just after it had answered, the answer stands, and the next request hears of the death.

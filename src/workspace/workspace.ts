@@ -33,6 +33,7 @@ import type { RequestOptions } from './request-options.js'
 import { Request } from './request.js'
 import { type Gate, Scheduler, type SchedulerParts } from './scheduler.js'
 import { type ForkHooks, ScriptForks } from './script-forks.js'
+import { Sequels } from './sequel.js'
 import { TranscriptLog, type TranscriptQuery } from './transcript/log.js'
 import { UsageMeter } from './usage-meter.js'
 import { callHelper } from './worker-call.js'
@@ -83,6 +84,7 @@ export class Workspace {
   readonly #recorder: CommandRecorder
   readonly #writtenFiles = new WrittenFiles()
   readonly #usage = new UsageMeter()
+  readonly #sequels = new Sequels()
   readonly #scheduler: Scheduler
   readonly #releaseSandbox: Release | undefined
   #keeper: Keeper | undefined
@@ -210,11 +212,13 @@ export class Workspace {
 
   /** Throws if the parameters are wrong, the queue is full or R is gone. */
   run<Params, Value>(operation: Operation<Params, Value>, params: Params, options: RunOptions = {}): Request<Value> {
+    if (operation.hasSequel) this.#sequels.assertRoom()
     // An undo has to know what the host's calls changed, in order to keep it.
     const isTracked = options.role === 'host' && operation.isUndoStep && this.hasUndo
     const request = new Request(operation, params, isTracked ? { ...options, changes: true } : options, this.#scheduler)
     this.#keeper?.follow(request)
     this.#scheduler.submit(request, options.gate)
+    if (operation.hasSequel) this.#sequels.add(request)
     return request
   }
 
@@ -278,9 +282,9 @@ export class Workspace {
     return this.#checkpoints.named.release(id)
   }
 
-  /** Interrupts the running request, and returns whether there was one. A runaway idle callback stops too. */
+  /** Interrupts the running request or else any sequels, and returns whether there was one. A runaway idle callback stops too. */
   interrupt(): boolean {
-    return this.#scheduler.interruptRunning()
+    return this.#scheduler.interruptRunning() || this.#sequels.cancelAll()
   }
 
   /** Acts as Ctrl+C does at a prompt inside R, where the browser forgets an unfinished line and stays open. */
@@ -316,10 +320,13 @@ export class Workspace {
     const exited = this.#lifecycle.stop(cause, queued !== undefined)
     if (queued) this.#scheduler.dropAll(queued)
     else this.#scheduler.advance()
-    if (queued) this.forks.cancelAll()
+    if (queued) {
+      this.forks.cancelAll()
+      this.#sequels.cancelAll()
+    }
     // Without force, a queued merge still needs its branch.
     const [exit] = await Promise.all([exited, queued && this.branches.endAll(cause)])
-    await Promise.all([this.branches.endAll(cause), this.forks.settled])
+    await Promise.all([this.branches.endAll(cause), this.forks.settled, this.#sequels.ended])
     this.#writtenFiles.close()
     await this.#keeper?.finish()
     await this.#checkpoints.clear()

@@ -32,6 +32,7 @@ pub const ALL: &[(&CStr, Routine)] = &[
     (c"C_finished_task", Routine::Nullary(finished_task)),
     (c"C_holds_class", Routine::Binary(libr::mapping::holds_class)),
     (c"C_send_finished_pages", Routine::Nullary(send_finished_pages)),
+    (c"C_hash_bytes", Routine::Unary(libr::survey::hash_bytes)),
     (c"C_held_by_empty_pointer", Routine::Unary(held_by_empty_pointer)),
     (c"C_is_blank_image", Routine::Unary(is_blank_image)),
     (c"C_has_foreign_rows", Routine::Unary(libr::survey::has_foreign_rows)),

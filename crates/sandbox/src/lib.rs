@@ -103,4 +103,7 @@ pub enum RefusalKind {
     UnixDatagram,
     Signal,
     Inspect,
+    /// These two are no refusals, and are told only if the policy `reports_use`. The first is for a file whose content counts.
+    Opened,
+    Changed,
 }

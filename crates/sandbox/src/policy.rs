@@ -46,6 +46,9 @@ pub struct Policy {
     /// The process's forks may enter compartments. It is trusted, as it could do anything to a fork before that.
     #[serde(default)]
     pub is_template: bool,
+    /// The observer hears of each file that is opened or changed, outside the system's folders. Only Linux can tell.
+    #[serde(default)]
+    pub reports_use: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

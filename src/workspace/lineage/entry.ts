@@ -18,6 +18,8 @@ export interface Run {
   /** Where it stopped short: the index of the top-level statement, and whether that failed, was interrupted or never began. */
   stop?: { statement: number; reason: 'failed' | 'interrupted' | 'skipped' }
   seeds?: ChosenSeed[]
+  /** The files that it made, if the request asked what it changed. A path in the project is relative to that. */
+  made?: string[]
   /** Someone answered a prompt meanwhile. The answer may be a secret, so it is not kept. */
   wasAnswered?: true
 }
@@ -39,7 +41,9 @@ const ENTRY_BYTES = 200
 /** About how much memory the entry takes. */
 export function weigh(entry: Entry): number {
   if (entry.kind === 'copy') return entry.entries.reduce((bytes, inner) => bytes + weigh(inner), ENTRY_BYTES)
-  return ENTRY_BYTES + (entry.kind === 'code' ? entry.code.length : 'data' in entry ? (entry.data?.length ?? 0) : 0)
+  if (entry.kind === 'seed' || entry.kind === 'unknown') return ENTRY_BYTES
+  const paths = (entry.made ?? []).reduce((bytes, path) => bytes + path.length, 0)
+  return ENTRY_BYTES + paths + (entry.kind === 'code' ? entry.code.length : (entry.data?.length ?? 0))
 }
 
 /** A copy of the data, if that is small enough to keep. `sent` is the message that took it to R, whose size is known already. */

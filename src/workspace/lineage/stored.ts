@@ -39,6 +39,7 @@ export async function loadLineage(json: unknown, blobs: (Uint8Array | undefined)
     folder: z.string(),
     stop: z.object({ statement: count, reason: z.enum(['failed', 'interrupted', 'skipped']) }).optional(),
     seeds: z.array(z.object({ statement: count, seed: count })).optional(),
+    made: z.array(z.string()).optional(),
     wasAnswered: z.literal(true).optional(),
   }
   const entry: ZodType<Entry> = z.discriminatedUnion('kind', [

@@ -12,6 +12,7 @@ import type { Checkpoint } from '../checkpoints/checkpoint.js'
 import type { Checkpoints } from '../checkpoints/checkpoints.js'
 import type { Action } from '../lineage/entry.js'
 import type { ValueLimits } from '../output/collector.js'
+import type { Sequel } from '../sequel.js'
 import type { Traits } from './traits.js'
 
 /** What a procedure may use while its request has the worker. */
@@ -40,7 +41,7 @@ export type Operation<Params, Value> = Traits & {
         encode(params: Params, limits: ValueLimits): EncodedOperation
         decode(object: RObject): Value
       }
-    | { perform(context: ProcedureContext, params: Params): Promise<Value> }
+    | { perform(context: ProcedureContext, params: Params): Promise<Value | Sequel<Value>> }
   )
 
 /** An operation that clients can ask for. */

@@ -20,6 +20,8 @@ export interface Traits {
   changesNothing?: true
   /** The operation replaces the worker, so it works even if R has exited or is stuck. */
   replacesWorker?: true
+  /** Its procedure returns a `Sequel`. */
+  hasSequel?: true
   /** The operation can also run as a prompt query, while code waits at a prompt. In the browser it sees the debugged frame. */
   worksAtPrompt?: true
 }

@@ -50,6 +50,11 @@ pub extern "C-unwind" fn fingerprint_variables(Object(symbols): Object, Object(b
     }
 }
 
+/// Hashes the whole of a raw vector, in the same way in every process. May jump.
+pub extern "C-unwind" fn hash_bytes(Object(bytes): Object) -> Object {
+    super::number((Fingerprint::of(bytes, usize::MAX).content.0 >> 11) as f64)
+}
+
 /// Takes the symbols of global variables. Returns a list of their classes, lengths and dimensions. May jump.
 pub extern "C-unwind" fn describe_variables(Object(symbols): Object) -> Object {
     // SAFETY: the R code passes the symbols of variables that exist. The result is protected, and each of its parts is

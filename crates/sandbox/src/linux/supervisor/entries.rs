@@ -15,7 +15,9 @@ use crate::RefusalKind;
 
 impl Supervisor {
     pub(super) fn make_folder(&mut self, call: &Call, given: Given, mode: libc::mode_t) -> nix::Result<Answer> {
-        let entry = match given.entry().and_then(absent) {
+        // A script needs the code that makes a folder, even if the check has found the folder there.
+        let named = given.entry().inspect(|entry| self.report_use(call, RefusalKind::Changed, &entry.place));
+        let entry = match named.and_then(absent) {
             // Another thread may be making the parent. If the kernel then found it, Landlock would deny the call.
             Err(Errno::ENOENT) => return Ok(Answer::Done(Err(Errno::ENOENT))),
             entry => entry?,

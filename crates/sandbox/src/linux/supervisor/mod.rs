@@ -134,7 +134,16 @@ impl Supervisor {
     }
 
     fn recorder(&mut self, call: &Call, places: &[&Path]) -> Option<Recorder<'_>> {
+        for place in places {
+            self.report_use(call, RefusalKind::Changed, place);
+        }
         self.journal.recorder(&self.policy, call.thread, places)
+    }
+
+    fn report_use(&self, call: &Call, kind: RefusalKind, place: &Path) {
+        if self.policy.reports_use {
+            self.report(call, kind, place.to_string_lossy().into_owned());
+        }
     }
 
     fn record_edit(&mut self, call: &Call, found: &Found, edit: Edit) {

@@ -116,6 +116,9 @@ impl Supervisor {
         if may_block && (!writes || self.policy.is_own(place)) {
             return Ok(Answer::LeaveToKernel);
         }
+        if !flags.intersects(OFlag::O_TRUNC | OFlag::O_PATH) {
+            self.report_use(call, RefusalKind::Opened, place);
+        }
         if flags.contains(OFlag::O_TMPFILE) {
             adopt_umask(call)?;
         }
