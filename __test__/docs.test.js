@@ -19,6 +19,7 @@ for (const page of pages) {
       const scratch = new Scratch(t)
       mkdirSync(scratch.path('work/node_modules'))
       symlinkSync(root, scratch.path('work/node_modules/arf'))
+      symlinkSync(join(root, 'node_modules/zod'), scratch.path('work/node_modules/zod'))
       const result = await scratch.run(process.execPath, [scratch.write('work/example.mjs', code)])
       t.like(result, { code: 0, stderr: '' })
       // A comment after `console.log` says what it prints.

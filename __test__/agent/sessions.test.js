@@ -104,7 +104,7 @@ test("R can't reach the session's socket or files, which come back if they are d
 
 test('a session whose R is still starting can be stopped', async (t) => {
   const { scratch, agent, records } = agentShell(t)
-  scratch.write('work/.Rprofile', `invisible(file.create("begun")); ${WAIT_FOR_GO}`)
+  scratch.write('work/.Rprofile', `invisible(file.create("begun")); ${WAIT_FOR_GO}\n`)
   const starting = agent('eval', 'file.create("ran")')
   await waitFor(() => scratch.has('work/begun'))
   const [{ pid }] = records()
@@ -112,4 +112,12 @@ test('a session whose R is still starting can be stopped', async (t) => {
   t.like(await starting, { code: 4, stderr: 'arf: R did not start: the session was stopped first\n' })
   await waitUntilGone(pid)
   t.deepEqual([records(), scratch.has('work/ran')], [[], false])
+})
+
+test('a later session resumes what a stopped one kept', async (t) => {
+  const { agent } = agentShell(t)
+  await agent('eval', 'total <- 42')
+  await agent('stop')
+  t.regex((await agent('resume')).stdout, /Resumed the workspace .* with total/)
+  t.like(await agent('eval', 'total'), { code: 0, stdout: '[1] 42\n' })
 })

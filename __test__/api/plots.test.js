@@ -209,7 +209,8 @@ forBothWays('an interrupt also ends the redrawing of a slow page', async (t, r) 
     r.eval(code, { signal: abort.signal, onOutput: () => abort.abort(), plot: { format: 'svg' } }),
   )
   t.like(error, { code: 'R_INTERRUPTED', data: { running: false }, plots: { length: 1 } })
-  t.like(await r.eval('length(dev.list())'), { value: '[1] 1', plots: [] })
+  // Another format would move the page to another device, which draws it again.
+  t.like(await r.eval('length(dev.list())', { plot: { format: 'svg' } }), { value: '[1] 1', plots: [] })
 })
 
 forBothWays('an open page comes at a prompt, and stands once in the result', async (t, r) => {

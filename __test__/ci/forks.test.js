@@ -8,7 +8,8 @@ import { test } from '../helpers/test.js'
 import { waitFor } from '../helpers/wait.js'
 
 const NO_FORK = 'assign(".Devices", list("null device", "X11"), baseenv())'
-const WAIT = 'cat(Sys.getpid(), file = "pid.new"); invisible(file.rename("pid.new", "pid")); while (!file.exists("go")) Sys.sleep(0.01)'
+const WAIT =
+  'cat(Sys.getpid(), file = "pid.new"); invisible(file.rename("pid.new", "pid")); while (!file.exists("go")) Sys.sleep(0.01)'
 
 async function start(t, args, options) {
   const server = await startUnrestricted(t, args, options)
@@ -18,21 +19,30 @@ async function start(t, args, options) {
     const path = scratch.write(`work/${++count}.R`, code)
     return scratch.spawn(process.execPath, [arfBin, 'ipc', 'run', '--fork', ...flags, path], spawning)
   }
-  const waitingPid = () => waitFor(() => scratch.has('work/pid')).then(() => Number(readFileSync(scratch.path('work/pid'))))
+  const waitingPid = () =>
+    waitFor(() => scratch.has('work/pid')).then(() => Number(readFileSync(scratch.path('work/pid'))))
   return { server, scratch, spawn, waitingPid, run: (code, spawning) => spawn(code, spawning).done }
 }
 
 for (const [kind, setUp] of Object.entries({ fork: '', image: NO_FORK })) {
   test(`a script has the workspace and the caller's surroundings, and leaves no trace (${kind})`, async (t) => {
     const { server, scratch, run } = await start(t, [], { env: { STEP: 'start', ONLY_AT_START: 'yes' } })
-    await server.evaluate(`x <- 1; set.seed(1); Sys.setenv(FROM_SETUP = "kept"); .Last <- function() cat("session's"); ${setUp}`)
+    await server.evaluate(
+      `x <- 1; set.seed(1); Sys.setenv(FROM_SETUP = "kept"); .Last <- function() cat("session's"); ${setUp}`,
+    )
     const code = `x <- x + 1
 cat(x, Sys.getenv(c("STEP", "ONLY_AT_START", "FROM_SETUP"), "unset"), basename(getwd()), readLines("stdin"), "\\n")
 cat(runif(1), tempdir())`
     const options = { env: { STEP: 'a "b" $c' }, cwd: scratch.path('home'), input: 'piped\n' }
     const results = await Promise.all([run(code, options), run(code, options)])
     const [first, second] = results.map(({ stdout }) => stdout.split('\n')[1].split(' '))
-    for (const { stdout, code: status } of results) t.deepEqual([stdout.split('\n')[0], status], ['2 a "b" $c unset kept home piped ', 0])
+    // An image holds no variable's value, since that may be a secret.
+    const [fromSetup, warning] =
+      kind === 'fork' ? ['kept', /^$/] : ['unset', /lost the environment variable FROM_SETUP/]
+    for (const { stdout, stderr, code: status } of results) {
+      t.deepEqual([stdout.split('\n')[0], status], [`2 a "b" $c unset ${fromSetup} home piped `, 0])
+      t.regex(stderr, warning)
+    }
     t.not(first[0], second[0])
     t.not(first[1], second[1])
     t.false(existsSync(first[1]))
@@ -43,7 +53,8 @@ cat(runif(1), tempdir())`
 test("a fork ends as Rscript's process does, and the session goes on", async (t) => {
   const { server, scratch, run } = await start(t)
   await server.evaluate('own <- new.env(); reg.finalizer(own, function(e) cat("not yours"), TRUE)')
-  const inPackage = 'local(reg.finalizer(asNamespace("stats"), function(e) cat("finalized\\n"), TRUE), new.env(parent = asNamespace("stats")))'
+  const inPackage =
+    'local(reg.finalizer(asNamespace("stats"), function(e) cat("finalized\\n"), TRUE), new.env(parent = asNamespace("stats")))'
   for (const code of [
     `.Last <- function() cat("last\\n"); invisible(${inPackage}); quit(status = 3)`,
     '.Internal(quit("no", 5, FALSE))',
@@ -70,7 +81,8 @@ test('stdin is read only when the script asks, whole, and with no wait for its e
   t.is((await run(code, { input })).stdout, createHash('md5').update(input).digest('hex'))
   scratch.write('work/quiet.R', 'cat(commandArgs(TRUE))')
   scratch.write('work/first.R', 'cat(readLines(file("/dev/stdin", raw = TRUE), 1))')
-  const loop = 'printf "a\\nb\\n" | while read -r word; do arf ipc run --fork quiet.R "$word"; done; arf ipc run --fork first.R < <(yes)'
+  const loop =
+    'printf "a\\nb\\n" | while read -r word; do arf ipc run --fork quiet.R "$word"; done; arf ipc run --fork first.R < <(yes)'
   t.like(await scratch.shell(loop), { code: 0, stdout: 'aby' })
 })
 

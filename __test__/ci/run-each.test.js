@@ -25,7 +25,16 @@ test("scripts run at once, apart, and each one's output stays together", async (
     'more/quits.R': 'quit(status = 2)',
   })
   await server.evaluate('x <- 1')
-  const { code, stdout } = await runEach(['--jobs', '2', '--plots-dir', 'plots', '--junit', 'out/report.xml', 'tests', 'more'])
+  const { code, stdout } = await runEach([
+    '--jobs',
+    '2',
+    '--plots-dir',
+    'plots',
+    '--junit',
+    'out/report.xml',
+    'tests',
+    'more',
+  ])
   const text = withoutTimes(stdout)
   t.is(code, 1)
   t.true(text.startsWith('== PASSED tests/a.R (T)\na1\na2\n2\n== '), text)
@@ -38,7 +47,9 @@ test("scripts run at once, apart, and each one's output stays together", async (
   const reader = `import xml.etree.ElementTree as tree
 suite = tree.parse("out/report.xml").find("testsuite")
 print(suite.get("tests"), suite.get("failures"), repr(suite[1].find("failure").get("message")), repr(suite[0].findtext("system-out")))`
-  t.like(await scratch.run('python3', ['-c', reader]), { stdout: `4 3 'Error in f(): 50% "bad"\\nnews' 'a1\\na2\\n2'\n` })
+  t.like(await scratch.run('python3', ['-c', reader]), {
+    stdout: `4 3 'Error in f(): 50% "bad"\\nnews' 'a1\\na2\\n2'\n`,
+  })
   t.regex((await server.rpc('rollback')).error.message, /has no checkpoint/)
 })
 
@@ -49,7 +60,9 @@ test('a timeout fails one script, --fail-fast stops the rest, and GitHub gets gr
     'one/plot.R': 'plot(1)',
     'two/plot.R': 'plot(2)',
   })
-  const fast = await runEach(['--jobs', '2', '--fail-fast', 'slow.R', 'bad.R', 'one'], { env: { GITHUB_ACTIONS: 'true' } })
+  const fast = await runEach(['--jobs', '2', '--fail-fast', 'slow.R', 'bad.R', 'one'], {
+    env: { GITHUB_ACTIONS: 'true' },
+  })
   t.is(fast.code, 1)
   t.regex(
     withoutTimes(fast.stdout),
@@ -73,7 +86,10 @@ test('a terminal shows progress, and Ctrl+C ends every script', async (t) => {
   const endless = (name) => `writeLines("", "${name}"); repeat Sys.sleep(1)`
   const { scratch } = await start(t, { 'a.R': '1', 'b.R': endless('b'), 'c.R': endless('c'), 'd.R': '1' })
   const terminal = new Terminal(t, scratch, [process.execPath, arfBin, 'ipc', 'run-each', '--jobs', '2', '.'])
-  await waitFor(() => scratch.has('work/b') && scratch.has('work/c') && terminal.screen.endsWith('[1/4] 1 passed. Running b.R, c.R'))
+  await waitFor(
+    () =>
+      scratch.has('work/b') && scratch.has('work/c') && terminal.screen.endsWith('[1/4] 1 passed. Running b.R, c.R'),
+  )
   terminal.type(keys.ctrl('c'))
   t.like(await terminal.exited, { exitCode: 130 })
   await waitFor(() => /\n1 passed, 2 stopped, 1 skipped in/.test(terminal.screen))

@@ -93,7 +93,7 @@ test('with --log-file a session lets go of stderr, and logs what failed', async 
   const { stdout } = await scratch.shell(
     'bash start.sh 2>&1 | tee log; arf ipc run main.R || arf ipc shutdown >/dev/null; cat arf.log',
   )
-  t.is(stdout, 'Error: it broke\n')
+  t.is(stdout, '[main.R] Error: it broke\n')
 })
 
 test("a script's sinks and devices end with it, its handler can set the status, and it has no stdin", async (t) => {

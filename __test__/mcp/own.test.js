@@ -29,7 +29,9 @@ test('the tools say what they can do', async (t) => {
   )
   t.like(tools[0], { annotations: { destructiveHint: true, openWorldHint: true }, inputSchema: { required: ['code'] } })
   t.false(tools.some((tool) => 'outputSchema' in tool))
-  t.true(JSON.stringify(tools, ['description', 'inputSchema', 'properties', 'code', 'name']).length < 3000)
+  const described = tools.flatMap((tool) => [tool, ...Object.values(tool.inputSchema.properties ?? {})])
+  const { length } = described.map(({ description = '' }) => description).join('')
+  t.true(length < 4000, `The descriptions have ${length} characters`)
 })
 
 test('r_eval reads like a console, and stdout carries only protocol', async (t) => {
@@ -51,7 +53,7 @@ test('r_eval reads like a console, and stdout carries only protocol', async (t) 
     text: 'd: data.frame 50 x 2 (speed, dist)\nx: numeric = 1',
     objects: [{ name: 'd', shape: [50, 2] }],
   })
-  t.like(await call('r_sessions'), { sessions: [], text: 'No arf session is running.' })
+  t.like(await call('r_sessions'), { sessions: [], text: 'No console or headless session is running.' })
   t.deepEqual(protocolErrors, [])
 })
 

@@ -16,6 +16,7 @@ type<keyof typeof arf>().is<
   | 'RError'
   | 'typed'
   | 'ref'
+  | 'formula'
   | 'RVector'
   | 'DataFrame'
   | 'Dates'

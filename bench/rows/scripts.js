@@ -17,7 +17,8 @@ const CHECKS = [
   (n) => `totals <- summarise(group_by(orders, shop), total = sum(price) + ${n})\nstopifnot(nrow(totals) == 26)`,
   (n) => `wide <- pivot_wider(count(head(orders, ${1000 * n}), shop, note), names_from = note, values_from = n)
 stopifnot(ncol(wide) == 4)`,
-  (n) => `late <- mutate(orders, is_late = str_detect(note, "late"), due = month(day + ${n}))\nstopifnot(max(late$due) == 12)`,
+  (n) =>
+    `late <- mutate(orders, is_late = str_detect(note, "late"), due = month(day + ${n}))\nstopifnot(max(late$due) == 12)`,
   (n) => `shops <- tibble(shop = letters, size = map_int(1:26, \\(i) i + ${n}L))
 stopifnot(!anyNA(left_join(orders, shops, by = "shop")$size))`,
 ]

@@ -141,7 +141,7 @@ export class RemoteRequest<Value> {
   #onNotice(notice: Notice): Drain {
     const { onText, onPlot, onPrompt } = this.#options
     if (notice.method === 'accepted') return this.#token.resolve(notice.params.token)
-    if (notice.method === 'entry') return
+    if (notice.method === 'entry' || notice.method === 'input') return
     if (notice.method === 'prompt') {
       const { token, text, is_code } = notice.params
       return void onPrompt?.({ text, isCode: is_code })

@@ -239,5 +239,6 @@ export interface ServerLimits {
 
 /** Returns null if someone else has the lock. The lock also ends if its object is garbage collected. */
 export declare function tryLock(path: string): FileLock | null
+
 /** Unpacks one frame, and fails unless it has exactly `length` bytes. It stops one byte past them, whatever the frame holds. */
 export declare function unpack(codec: Codec, packed: Uint8Array, length: number): Buffer

@@ -34,7 +34,8 @@ export interface EvaluateResult {
 
 /** What a streaming request says before its reply. */
 export type Notice =
-  | { method: 'accepted' | 'input'; params: { token: string } }
+  | { method: 'accepted'; params: { token: string } }
+  | { method: 'input'; params: { token: string } }
   | { method: 'output'; params: TextOutput }
   | { method: 'plot'; params: WirePlot }
   | { method: 'entry'; params: TranscriptEntry<WirePlot> }

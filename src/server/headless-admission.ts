@@ -10,7 +10,8 @@ import type { SessionOutput } from './session-output.js'
 
 /** With no one to ask, every request joins the queue, and a visible one shows in the session's own output. */
 export function headlessAdmission(workspace: Workspace, output: SessionOutput): Admission {
-  const show = (stream: Stream, text: string, scriptPath?: string) => output.onText(stream, stripEscapes(text), scriptPath)
+  const show = (stream: Stream, text: string, scriptPath?: string) =>
+    output.onText(stream, stripEscapes(text), scriptPath)
 
   /** An answer to the browser is code, so it is shown and recorded. Any other answer may be a password. */
   const noteAnswer = async (command: string | null, { isCode }: Prompt, author: Author | undefined) => {

@@ -288,5 +288,5 @@ async function describeSessions(): Promise<ToolReply> {
   const lines = sessions.map(
     ({ pid, session_type, r_version, cwd }) => `pid ${pid}: ${session_type}, R ${r_version}, in ${cwd}`,
   )
-  return { text: lines.join('\n') || 'No arf session is running.', data: { sessions } }
+  return { text: lines.join('\n') || 'No console or headless session is running.', data: { sessions } }
 }

@@ -113,10 +113,14 @@ class ScriptFork {
   async #run(source: ForkSource, script: ForkedScript): Promise<Reply<{ status: number }>> {
     const { onText, keepRedraws, readInput, ifStartedAt } = this.#options
     const named = typeof script.checkpoint === 'string' && source.findCheckpoint(script.checkpoint)
-    const checkpoint = named || await this.#follow(source.takeCheckpoint({ ifStartedAt }), ({ value }) => value)
+    const checkpoint = named || (await this.#follow(source.takeCheckpoint({ ifStartedAt }), ({ value }) => value))
     let fork: Fork | undefined
     try {
-      fork = source.start(forScript(checkpoint, script.variables, readInput !== undefined), { onText, keepRedraws, readInput })
+      fork = source.start(forScript(checkpoint, script.variables, readInput !== undefined), {
+        onText,
+        keepRedraws,
+        readInput,
+      })
       const noting = source.note(`# in a fork: ${JSON.stringify(script.path)}\n${script.code}`, this.#options.author)
       return await this.#runIn(fork, script).finally(() => noting)
     } finally {

@@ -16,10 +16,10 @@ mod embed;
 #[cfg_attr(windows, path = "windows/mod.rs")]
 mod platform;
 
+mod caller_input;
 #[cfg(target_os = "linux")]
 mod canvas;
 mod connection;
-mod caller_input;
 mod console;
 #[cfg(target_os = "linux")]
 mod copy;

@@ -19,7 +19,7 @@ export function makeToolCommands(): CommandTable {
 
 /** The tools as they are with no flags. */
 export function usualTools(): ToolDefinition[] {
-  return listTools({ own: { sandbox: {}, maxMemory: undefined, recover: true } }, DEFAULT_LIMITS)
+  return listTools({ own: { sandbox: {}, maxMemory: undefined, recover: true, keeps: true } }, DEFAULT_LIMITS)
 }
 
 function makeCommand(tool: ToolDefinition) {

@@ -12,6 +12,8 @@ abstract class ScriptCommand extends SessionCommand {
   plotsDir = Option.String('--plots-dir', { description: 'Save each plot in this folder, as NAME-001.png and so on' })
   timeout = integerOption('--timeout', 'Milliseconds before a script is interrupted (default none)', 0)
 
+  protected abstract override act(): Promise<number>
+
   /** Its failures are plain text too, since they go into the same log. */
   override async execute(): Promise<number> {
     try {

@@ -17,7 +17,7 @@ export class Report {
   readonly #running: string[] = []
   readonly #ended: ScriptResult[] = []
   /** All printing is chained to this, so that nothing comes in the middle of a script's output. */
-  #printed: Promise<unknown> = Promise.resolve()
+  #printed: Promise<void> = Promise.resolve()
 
   constructor(total: number) {
     this.#total = total

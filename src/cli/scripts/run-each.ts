@@ -56,7 +56,14 @@ export async function runEach(flags: Flags, session: ChosenSession): Promise<num
     for (const [index, { script, onPlot }] of waiting) {
       if (signal.aborted) return
       const [output, startedAt] = [new SpooledText(), performance.now()]
-      const sending: Sending = { socket, timeout, fork: { checkpoint }, signal, onPlot, onText: ({ text }) => output.add(text) }
+      const sending: Sending = {
+        socket,
+        timeout,
+        fork: { checkpoint },
+        signal,
+        onPlot,
+        onText: ({ text }) => output.add(text),
+      }
       report.noteStart(script.path)
       const verdict = await judge(script, sending, onFault)
       if (failFast && verdict.name === 'failed') stopper.abort()
@@ -79,7 +86,9 @@ export async function runEach(flags: Flags, session: ChosenSession): Promise<num
 async function judge(script: ScriptFile, sending: Sending, onFault: (error: ArfError) => void): Promise<Verdict> {
   try {
     const { status, failure } = await sendScript(script, sending)
-    return status === 0 ? { name: 'passed' } : { name: 'failed', failure: failure ?? { headline: `It quit with status ${status}` } }
+    return status === 0
+      ? { name: 'passed' }
+      : { name: 'failed', failure: failure ?? { headline: `It quit with status ${status}` } }
   } catch (error) {
     if (!(error instanceof ArfError)) throw error
     if (error.code === 'R_INTERRUPTED' && sending.signal.aborted) return { name: 'stopped' }

@@ -18,7 +18,8 @@ use std::io::{self, Read};
 use std::os::fd::{AsRawFd, RawFd};
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicPtr, Ordering::SeqCst};
-use std::sync::{Condvar, Mutex};
+use std::sync::mpsc::Sender;
+use std::sync::{Condvar, Mutex, OnceLock};
 
 pub use link::Link;
 pub use output::Announcement;
@@ -31,6 +32,11 @@ use output::Output;
 use requests::Requests;
 
 static CURRENT: AtomicPtr<Connection> = AtomicPtr::new(null_mut());
+
+/// A piece of the stdin of a script's caller. Each character stands for one byte, and no piece means the end.
+pub type InputPiece = Option<String>;
+/// Where those pieces go, once a script has opened its stdin.
+pub static CALLER_INPUT: OnceLock<Sender<InputPiece>> = OnceLock::new();
 
 /// The worker's ends of the channel, and the guard's lifeline.
 pub struct Descriptors {
@@ -130,7 +136,7 @@ impl Connection {
                 }
                 Urgent::InterruptCallback => self.interrupts.interrupt_callback(),
                 Urgent::Withdraw { id } => self.withdraw(id),
-                Urgent::Input { piece } => crate::caller_input::deliver(piece),
+                Urgent::Input { piece } => drop(CALLER_INPUT.get().map(|reader| reader.send(piece))),
                 Urgent::TempFolder { .. } => {}
             }
         }

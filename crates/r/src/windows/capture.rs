@@ -110,8 +110,9 @@ impl Capture {
 
 pub fn replace_stdin(pipe: io::PipeReader) -> io::Result<()> {
     // SAFETY: the source is open, and so is its copy once `_dup2` has succeeded.
-    let is_replaced =
-        unsafe { _dup2(to_descriptor(pipe.into()), 0) == 0 && SetStdHandle(STD_INPUT_HANDLE, _get_osfhandle(0) as _) != 0 };
+    let is_replaced = unsafe {
+        _dup2(to_descriptor(pipe.into()), 0) == 0 && SetStdHandle(STD_INPUT_HANDLE, _get_osfhandle(0) as _) != 0
+    };
     if is_replaced { Ok(()) } else { Err(io::Error::last_os_error()) }
 }
 
