@@ -1,13 +1,15 @@
-// Packs arf for this platform into `release/`, as one private package that holds the binaries.
+// Packs arf into `release/`, as one private package that holds the binaries. The argument names a platform other than this one.
 //
-// With ARF_PACKAGE_NAME it is packed for a registry instead: a main package of that name, and one of binaries for this platform.
+// With ARF_PACKAGE_NAME it is packed for a registry instead: a main package of that name, and one of binaries for the platform.
 import { cpSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 
-import { platform, platforms } from '../dist/native/platform.js'
+import { platforms } from '../dist/native/platform.js'
+import { buildNative, ownPlatform } from './setup/build.js'
 import { root, runNpm } from './setup/run.js'
 
+const [platform = ownPlatform] = process.argv.slice(2)
 const release = join(root, 'release')
 const readManifest = (folder) => JSON.parse(readFileSync(join(root, folder, 'package.json'), 'utf8'))
 const { scripts, devDependencies, allowScripts, ava, prettier, napi, ...main } = readManifest('.')
@@ -16,6 +18,7 @@ const name = process.env.ARF_PACKAGE_NAME
 if (name && !/^@[a-z0-9][\w.-]*\/[a-z0-9][\w.-]*$/.test(name))
   throw new Error(`ARF_PACKAGE_NAME must be a name in a scope of yours, such as @you/arf, not ${name}`)
 
+buildNative(platform)
 rmSync(release, { recursive: true, force: true })
 mkdirSync(release)
 const ownFiles = main.files.filter((path) => !path.startsWith('npm/'))

@@ -1,19 +1,25 @@
 use std::env::var;
 use std::fs;
 use std::path::PathBuf;
+use std::process::Command;
 
 fn main() {
     println!("cargo:rerun-if-changed=src/libr/sys.rs");
     println!("cargo:rerun-if-changed=R");
     join_r_code();
-    // `src/copy/interposed.rs` stands in for these functions, also for the libraries that R loads.
-    if var("CARGO_CFG_TARGET_OS").unwrap() == "linux" {
-        for name in ["socket", "socketpair", "syscall"] {
-            println!("cargo:rustc-link-arg-bins=-Wl,--export-dynamic-symbol={name}");
-        }
+    // In a build script, `cfg` describes the machine that builds, which may not be the one that runs the worker.
+    match var("CARGO_CFG_TARGET_OS").unwrap().as_str() {
+        "linux" => link_for_linux(),
+        "windows" => link_for_windows(),
+        _ => {}
     }
-    #[cfg(windows)]
-    link_for_windows();
+}
+
+/// `src/copy/interposed.rs` stands in for these functions, also for the libraries that R loads.
+fn link_for_linux() {
+    for name in ["socket", "socketpair", "syscall"] {
+        println!("cargo:rustc-link-arg-bins=-Wl,--export-dynamic-symbol={name}");
+    }
 }
 
 /// The worker loads its R code as one text. The files are in alphabetical order, so a file's top-level code can use only
@@ -26,47 +32,36 @@ fn join_r_code() {
     fs::write(PathBuf::from(var("OUT_DIR").unwrap()).join("helpers.R"), code.join("\n").replace("\r\n", "\n")).unwrap();
 }
 
-#[cfg(windows)]
 fn link_for_windows() {
-    // R takes its encoding from the program's manifest, and expects a far deeper stack than the default.
-    let manifest = PathBuf::from(var("CARGO_MANIFEST_DIR").unwrap()).join("arf-r.manifest");
-    for argument in ["/MANIFEST:EMBED", &format!("/MANIFESTINPUT:{}", manifest.display()), "/STACK:67108864"] {
-        println!("cargo:rustc-link-arg-bins={argument}");
-    }
-
-    // libR-sys links against R.lib, which R doesn't ship. This makes one from the `R_` and `Rf_` names in `sys.rs`, and
-    // the others that are listed here.
-    let source = fs::read_to_string("src/libr/sys.rs").unwrap();
-    let words = source.split(|character: char| !character.is_ascii_alphanumeric() && character != '_');
-    let mut names: Vec<_> = words.filter(|word| word.starts_with("R_") || word.starts_with("Rf_")).collect();
-    names.extend([
-        "ALTREP",
-        "ATTRIB",
-        "CAR",
-        "CDR",
-        "DATAPTR_OR_NULL",
-        "LEVELS",
-        "SETLEVELS",
-        "SET_STRING_ELT",
-        "SET_VECTOR_ELT",
-        "TAG",
-        "INTEGER",
-        "RAW",
-        "REAL",
-        "GEcreateSnapshot",
-        "GEcurrentDevice",
-        "PRVALUE",
-        "STRING_ELT",
-        "TYPEOF",
-        "VECTOR_ELT",
-    ]);
-    names.sort_unstable();
-    names.dedup();
-
     let folder = PathBuf::from(var("OUT_DIR").unwrap());
-    fs::write(folder.join("R.def"), format!("LIBRARY R.dll\nEXPORTS\n{}\n", names.join("\n"))).unwrap();
-    let mut librarian = cc::windows_registry::find(&var("TARGET").unwrap(), "lib.exe").expect("MSVC is installed");
-    let status = librarian.current_dir(&folder).args(["/def:R.def", "/out:R.lib", "/machine:x64"]).status().unwrap();
-    assert!(status.success(), "lib.exe failed");
+    // R takes its encoding from the program's manifest, and expects a far deeper stack than the default.
+    let resource = folder.join("manifest.res");
+    fs::write(&resource, as_resource_file(include_bytes!("arf-r.manifest"))).unwrap();
+    println!("cargo:rustc-link-arg-bins={}", resource.display());
+    println!("cargo:rustc-link-arg-bins=/STACK:67108864");
+
+    // libR-sys links against R.lib, which R doesn't ship. This makes one with the names that `sys.rs` takes from libR-sys.
+    // The names of types among them do no harm, since a program imports only what it calls.
+    let source = fs::read_to_string("src/libr/sys.rs").unwrap();
+    let (names, _) = source.split_once("pub use libR_sys::{").unwrap().1.split_once('}').unwrap();
+    fs::write(folder.join("R.def"), format!("LIBRARY R.dll\nEXPORTS\n{}\n", names.replace(',', "\n"))).unwrap();
+    let mut linker = match var("RUSTC_LINKER") {
+        Ok(chosen) => Command::new(chosen),
+        Err(_) => cc::windows_registry::find(&var("TARGET").unwrap(), "link.exe").expect("MSVC is installed"),
+    };
+    let status = linker.current_dir(&folder).args(["/lib", "/def:R.def", "/out:R.lib", "/machine:x64"]).status();
+    assert!(status.unwrap().success(), "R.lib could not be made");
     println!("cargo:rustc-link-search={}", folder.display());
+}
+
+/// Every Windows linker takes a resource file, while only Microsoft's can embed a manifest that is given as XML. The file has
+/// an empty entry first, and each entry's header has its size, its type and its id.
+fn as_resource_file(manifest: &[u8]) -> Vec<u8> {
+    const RT_MANIFEST: u32 = 24;
+    let header = |size: u32, kind: u32, id: u32| [size, 32, 0xffff | (kind << 16), 0xffff | (id << 16), 0, 0, 0, 0];
+    let headers = [header(0, 0, 0), header(manifest.len() as u32, RT_MANIFEST, 1)];
+    let mut file: Vec<_> = headers.into_iter().flatten().flat_map(u32::to_le_bytes).collect();
+    file.extend(manifest);
+    file.resize(file.len().next_multiple_of(4), 0);
+    file
 }

@@ -12,7 +12,15 @@ import { dirname, join } from 'node:path'
 
 import { outputOf, root, run, runNpm } from './run.js'
 
-const platformFolder = `npm/${process.platform}-${process.arch}${{ linux: '-gnu', win32: '-msvc' }[process.platform] ?? ''}`
+export const ownPlatform = `${process.platform}-${process.arch}${{ linux: '-gnu', win32: '-msvc' }[process.platform] ?? ''}`
+
+/** The platforms that Linux x64 can build for, each with Rust's name for it and the name that Cargo gives its addon. */
+const OTHER_PLATFORMS = {
+  'linux-arm64-gnu': ['aarch64-unknown-linux-gnu', 'libarf_binding.so'],
+  'darwin-x64': ['x86_64-apple-darwin', 'libarf_binding.dylib'],
+  'darwin-arm64': ['aarch64-apple-darwin', 'libarf_binding.dylib'],
+  'win32-x64-msvc': ['x86_64-pc-windows-msvc', 'arf_binding.dll'],
+}
 
 export function installNodePackages(areInstalled) {
   whenStale({ stamp: 'node_modules/.built', sources: ['package-lock.json'] }, () => {
@@ -24,32 +32,35 @@ export function installNodePackages(areInstalled) {
   })
 }
 
-/** `ARF_BUILD_PROFILE=checked` builds with debug assertions. `Cargo.toml` defines both profiles. */
-export function buildNative() {
+/** `ARF_BUILD_PROFILE=checked` builds with debug assertions. `Cargo.toml` defines the profiles. */
+export function buildNative(platform = ownPlatform) {
+  if (platform !== ownPlatform && !(ownPlatform === 'linux-x64-gnu' && Object.hasOwn(OTHER_PLATFORMS, platform)))
+    throw new Error(`cannot build for ${platform} here; Linux x64 builds for ${Object.keys(OTHER_PLATFORMS).join(', ')}`)
   const profile = process.env.ARF_BUILD_PROFILE || 'release'
-  const stamp = `${platformFolder}/.built`
-  whenStale({ stamp, sources: ['crates', '.cargo', 'Cargo.toml', 'Cargo.lock'], variant: profile }, () => {
-    const target = outputOf('rustc', ['--print', 'host-tuple'])
-    if (!target) throw new Error('missing Rust; install it from https://rustup.rs')
-    const built = join(process.env.CARGO_TARGET_DIR ?? join(root, 'target'), target, profile)
-
-    run('cargo', ['build', '--profile', profile, '--target', target, '--bin', 'arf-r', '--bin', 'arf-guard'])
-    runTool('@napi-rs/cli', 'napi', [
-      'build',
-      '--profile',
-      profile,
-      '--target',
-      target,
-      '--package',
-      'arf-binding',
-      '--no-const-enum',
-      '--output-dir',
-      built,
-    ])
-    for (const name of JSON.parse(readFileSync(join(root, platformFolder, 'package.json'), 'utf8')).files)
-      replace(join(built, name), join(platformFolder, name))
-    replace(join(built, 'index.d.ts'), 'src/native/binding.d.ts')
+  const folder = `npm/${platform}`
+  const sources = ['crates', '.cargo', 'Cargo.toml', 'Cargo.lock']
+  whenStale({ stamp: `${folder}/.built`, sources, variant: profile }, () => {
+    const findBuilt = platform === ownPlatform ? compile(profile) : crossCompile(profile, ...OTHER_PLATFORMS[platform])
+    for (const name of JSON.parse(readFileSync(join(root, folder, 'package.json'), 'utf8')).files)
+      replace(findBuilt(name), join(folder, name))
   })
+}
+
+/** Returns a function that gives the path at which one of the package's files was built. */
+function compile(profile) {
+  const target = outputOf('rustc', ['--print', 'host-tuple'])
+  if (!target) throw new Error('missing Rust; install it from https://rustup.rs')
+  const built = join(process.env.CARGO_TARGET_DIR ?? join(root, 'target'), target, profile)
+  const flags = ['--profile', profile, '--target', target]
+  run('cargo', ['build', ...flags, '--bin', 'arf-r', '--bin', 'arf-guard'])
+  runTool('@napi-rs/cli', 'napi', ['build', ...flags, '--package', 'arf-binding', '--no-const-enum', '--output-dir', built])
+  replace(join(built, 'index.d.ts'), 'src/native/binding.d.ts')
+  return (name) => join(built, name)
+}
+
+function crossCompile(profile, target, addon) {
+  run(join(root, '.ci/cross/cargo'), [target, 'build', '--workspace', '--quiet', '--profile', profile])
+  return (name) => join(root, 'target/cross', target, profile, name === 'arf.node' ? addon : name)
 }
 
 export function buildTypeScript() {

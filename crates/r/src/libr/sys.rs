@@ -50,6 +50,7 @@ unsafe extern "C" {
 // libR-sys leaves these out because R's API is dropping them, and has no other way to spot a promise in all of 4.2 to
 // 4.6. A `SEXP` is a plain pointer, whatever the lint makes of its target.
 #[allow(improper_ctypes)]
+#[cfg_attr(windows, link(name = "R", kind = "raw-dylib"))]
 unsafe extern "C" {
     pub fn R_GetConnection(connection: SEXP) -> *mut c_void;
     pub fn Rf_isS4(object: SEXP) -> c_int;
