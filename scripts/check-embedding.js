@@ -58,7 +58,7 @@ try {
     cwd: project,
     env: { ...process.env, PATH },
   })
-  // Bun's script puts its program in place. The older SQLite driver's would compile for a minute.
+  // Bun's script puts its program in place.
   run('npm', 'rebuild', 'bun')
   checkEsbuild()
   check('Bun', 'bun', 'main.js')

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict'
 
-import { loadDriver } from '../dist/history/driver.js'
+import { Sqlite } from '../__test__/helpers/sqlite.js'
 import { bodyOf, post, sendRaw } from '../__test__/helpers/rpc.js'
 
 /** Sends requests whose output bears their own number, and checks each reply and, at the end, the history. */
@@ -54,7 +54,7 @@ export class Ledger {
 
   checkHistory(path) {
     if (this.#answered.length === 0) return
-    const database = new (loadDriver())(path, { fileMustExist: true })
+    const database = new Sqlite(path, { fileMustExist: true })
     const commands = database.prepare('select command_line from history').pluck().all()
     assert.equal(database.pragma('integrity_check', { simple: true }), 'ok')
     database.close()

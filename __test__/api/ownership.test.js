@@ -2,7 +2,7 @@ import { readdirSync } from 'node:fs'
 
 import { connect, createPool, listSessions, startSession } from 'arf'
 
-import { loadDriver } from '../../dist/history/driver.js'
+import { Sqlite } from '../helpers/sqlite.js'
 import { startHeadless } from '../helpers/headless.js'
 import { isAlive, parentOf, waitUntilGone, waitUntilReaped } from '../helpers/processes.js'
 import { root, Scratch } from '../helpers/scratch.js'
@@ -90,7 +90,7 @@ test('options reach R, and a failure to start says what R printed', async (t) =>
   await r.close()
   t.deepEqual(idle, [{ type: 'stdout', text: 'hello' }])
   t.deepEqual(
-    new (loadDriver())(scratch.path('history/r.db'))
+    new Sqlite(scratch.path('history/r.db'))
       .prepare('select command_line from history order by id')
       .pluck()
       .all(),

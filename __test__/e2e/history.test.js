@@ -1,6 +1,6 @@
 import { copyFileSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, symlinkSync } from 'node:fs'
 
-import { loadDriver } from '../../dist/history/driver.js'
+import { Sqlite } from '../helpers/sqlite.js'
 import { startHeadless, startUnrestricted } from '../helpers/headless.js'
 import { root, Scratch } from '../helpers/scratch.js'
 import { test } from '../helpers/test.js'
@@ -19,7 +19,7 @@ function withHistory(t, { seeded = false } = {}) {
   const file = scratch.path('history/r.db')
   if (seeded) copyFileSync(FIXTURE, file)
   const open = () => {
-    const connection = new (loadDriver())(file)
+    const connection = new Sqlite(file)
     t.teardown(() => connection.close())
     return connection
   }
@@ -282,7 +282,7 @@ test('a full disk stops no evaluation', async (t) => {
   t.is(open().pragma('integrity_check', { simple: true }), 'ok')
 })
 
-test('without its driver there is no history, and R still runs', async (t) => {
+test('history is kept even where better-sqlite3 does not load', async (t) => {
   const scratch = new Scratch(t)
   const preload = scratch.write(
     'no-driver.cjs',
@@ -290,13 +290,9 @@ test('without its driver there is no history, and R still runs', async (t) => {
     process.dlopen = (module, path, ...rest) => { if (path.includes('better-sqlite3')) throw new Error('no binary'); return dlopen(module, path, ...rest) }`,
   )
   const r = await startHeadless(t, [], { scratch, env: { NODE_OPTIONS: `--require ${preload}` } })
-  t.like(r.info, {
-    history_session_id: null,
-    history_runtime: { state: 'unavailable', reason: 'initialization_failed' },
-  })
-  t.regex(r.info.history_runtime.detail, /install arf again.*no binary/)
-  t.is(await r.value('1'), '[1] 1')
-  t.like((await r.rpc('history')).error, { code: -32603 })
+  t.is(r.info.history_runtime.state, 'persistent')
+  await r.evaluate('1', { visible: true })
+  t.deepEqual(await commandsOf(r), ['1'])
 })
 
 test('a long search holds up no interrupt', async (t) => {

@@ -10,24 +10,11 @@ import { Connection } from './connection.js'
 import { type OwnRows, Reader } from './reader.js'
 import { APPLICATION_ID, CREATE_SCHEMA, history } from './schema.js'
 
-/**
- * The connections that no session is using. A connection can never be freed, so it doesn't open a history file itself:
- * it opens an empty database in memory, and a session attaches its file to that under the name `file`. There are thus
- * only as many connections as there have been sessions at one time, however often a file is opened or fails to open.
- */
-const spareConnections: Connection[] = []
-
 const INSERT = buildInsert()
-const COMMAND_LOCK_WAIT_MS = 5000
 /** Each command writes six whole pages to the log before it is answered, so a new file has small ones. */
 const PAGE_BYTES = 1024
 /** A log of this size is moved into the file, which waits for the disk. */
 const LOG_BYTES = 4 * 1024 * 1024
-
-/** Throws if better-sqlite3's binary is missing or was built for another Node. */
-export function checkDriver(): void {
-  spareConnections.push(takeConnection())
-}
 
 /** One session's access to a history file. It never waits for a lock: it throws `SQLITE_BUSY`. */
 export class Database {
@@ -37,20 +24,11 @@ export class Database {
   readonly #inode: number
   readonly #hostname = hostname()
   #own: OwnRows
-  #isClosed = false
 
   constructor(path: string, sessionId: bigint) {
-    makePrivate(path)
+    this.#connection = openHistory(path, 0)
     this.#path = path
     this.#inode = statSync(path).ino
-    this.#connection = takeConnection()
-    try {
-      this.#connection.run('attach ? as file', [path])
-      prepareFile(this.#connection)
-    } catch (error) {
-      giveBack(this.#connection)
-      throw error
-    }
     this.#reader = new Reader(path)
     this.#own = { sessionId, firstId: undefined, lastId: 0 }
   }
@@ -80,31 +58,22 @@ export class Database {
   }
 
   async close(): Promise<void> {
-    // A second call must do nothing, since the connection may belong to another session by then.
-    if (this.#isClosed) return
-    this.#isClosed = true
     await this.#reader.close()
-    giveBack(this.#connection)
+    this.#connection.close()
   }
 }
 
-/** For a command that works on a whole history, which it finds as `file`. This connection does wait for a lock. */
-export function openForCommand(path: string): Connection {
+/** Opens a history file for writing, having made it if need be. */
+export function openHistory(path: string, lockWaitMs?: number): Connection {
   makePrivate(path)
-  const connection = new Connection(':memory:', { timeout: COMMAND_LOCK_WAIT_MS })
-  connection.run('attach ? as file', [path])
-  prepareFile(connection)
-  return connection
-}
-
-function takeConnection(): Connection {
-  return spareConnections.pop() ?? new Connection(':memory:', { timeout: 0 })
-}
-
-/** Detaching closes the file, as closing a connection would. */
-function giveBack(connection: Connection): void {
-  if (connection.rows('pragma database_list').some(([, name]) => name === 'file')) connection.exec('detach file')
-  spareConnections.push(connection)
+  const connection = new Connection(path, { lockWaitMs })
+  try {
+    prepareFile(connection)
+    return connection
+  } catch (error) {
+    connection.close()
+    throw error
+  }
 }
 
 /** Makes the file private before SQLite opens it, since SQLite gives its `-wal` and `-shm` files the same mode. */
@@ -127,24 +96,24 @@ function makePrivate(path: string): void {
 function prepareFile(connection: Connection): void {
   // Nothing is written until the file is known to be empty, or a history that can be read.
   connection.transaction('deferred', () => {
-    const isEmpty = connection.value('pragma file.schema_version') === 0n
-    const hasTable = connection.rows('pragma file.table_info(history)').some(([, name]) => name === 'command_line')
-    if (!isEmpty && !hasTable && Number(connection.value('pragma file.application_id')) !== APPLICATION_ID) {
+    const isEmpty = connection.value('pragma schema_version') === 0n
+    const hasTable = connection.rows('pragma table_info(history)').some(([, name]) => name === 'command_line')
+    if (!isEmpty && !hasTable && Number(connection.value('pragma application_id')) !== APPLICATION_ID) {
       throw new Error('it is a database of some other program')
     }
-    if (hasTable) connection.value('select 1 from file.history order by rowid desc limit 1')
-    if (connection.value('pragma file.user_version') !== 0n) {
+    if (hasTable) connection.value('select 1 from history order by rowid desc limit 1')
+    if (connection.value('pragma user_version') !== 0n) {
       throw new Error('its format is newer than this version of arf knows')
     }
   })
 
   connection.exec(
-    `pragma file.page_size = ${PAGE_BYTES}; pragma file.journal_mode = wal; pragma file.synchronous = normal`,
+    `pragma page_size = ${PAGE_BYTES}; pragma journal_mode = wal; pragma synchronous = normal`,
   )
-  connection.exec(`pragma wal_autocheckpoint = ${LOG_BYTES / Number(connection.value('pragma file.page_size'))}`)
+  connection.exec(`pragma wal_autocheckpoint = ${LOG_BYTES / Number(connection.value('pragma page_size'))}`)
   // The application id is written every time, so that a read-only file fails now and not at the first command.
   connection.transaction('immediate', () =>
-    connection.exec(`${CREATE_SCHEMA} pragma file.application_id = ${APPLICATION_ID}`),
+    connection.exec(`${CREATE_SCHEMA} pragma application_id = ${APPLICATION_ID}`),
   )
 }
 

@@ -54,14 +54,14 @@ export class History {
     this.opened = path === undefined ? Promise.resolve() : this.#open(path)
   }
 
-  get sessionId(): bigint | null {
-    return this.runtime.state === 'unavailable' ? null : this.#id
+  get sessionId(): bigint {
+    return this.#id
   }
 
   /** Settles once the command is stored, with its secrets masked, or can't be. It never rejects. */
   async record(command: Omit<Command, 'sessionId'>): Promise<void> {
     await this.opened
-    if (this.runtime.state === 'unavailable' || command.command.trim() === '') return
+    if (command.command.trim() === '') return
     // Memory could not hold it, so there is no point in masking it.
     if (command.command.length > limits.volatileHistoryBytes) return
     this.#masking = this.#masking.then(async () => {
@@ -77,8 +77,6 @@ export class History {
   /** Newest first. */
   async query(filter: Filter): Promise<Command[]> {
     await this.opened
-    const { state, detail } = this.runtime
-    if (state === 'unavailable') throw new ArfError('INTERNAL_ERROR', `This session has no history: ${detail}`)
     if (this.#database?.isOrphaned) await this.#save(0)
     const unsaved = this.#memory.query(filter)
     if (!this.#database || unsaved.length === filter.limit) return unsaved
@@ -102,17 +100,8 @@ export class History {
   }
 
   async #open(path: string): Promise<void> {
-    try {
-      const { checkDriver, Database } = await import('./database.js')
-      checkDriver()
-      this.#openDatabase = () => new Database(path, this.#id)
-    } catch (error) {
-      const cause = (error as Error).message.split('\n')[0]
-      const detail = `better-sqlite3 did not load; install arf again, or use Node 22.14 or later (${cause})`
-      this.runtime = { state: 'unavailable', path, reason: 'initialization_failed', detail }
-      this.#warn(`there is no history: ${detail}`)
-      return
-    }
+    const { Database } = await import('./database.js')
+    this.#openDatabase = () => new Database(path, this.#id)
     await this.#save(LOCK_WAIT_MS)
   }
 

@@ -13,7 +13,7 @@ export interface Question {
 export type Answer = { type: 'rows'; rows: unknown[][] } | { type: 'tooLarge' } | { type: 'failed'; message: string }
 
 const { path, mostBytes } = workerData as { path: string; mostBytes: number }
-const connection = new Connection(path, { readonly: true, timeout: 2000 })
+const connection = new Connection(path, { isReadOnly: true, lockWaitMs: 2000 })
 /** The size of the answer so far. */
 let bytes = 0
 

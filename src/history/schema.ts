@@ -7,7 +7,7 @@ export const APPLICATION_ID = 1151497937
 
 /** For a database that is attached as `file`. SQLite leaves that name out of the schema that it stores. */
 export const CREATE_SCHEMA = `
-  create table if not exists file.history (
+  create table if not exists history (
     id integer primary key autoincrement,
     command_line text not null,
     start_timestamp integer,
@@ -18,10 +18,10 @@ export const CREATE_SCHEMA = `
     exit_status integer,
     more_info text
   ) strict;
-  create index if not exists file.idx_history_time on history(start_timestamp);
-  create index if not exists file.idx_history_cwd on history(cwd);
-  create index if not exists file.idx_history_exit_status on history(exit_status);
-  create index if not exists file.idx_history_cmd on history(command_line);
+  create index if not exists idx_history_time on history(start_timestamp);
+  create index if not exists idx_history_cwd on history(cwd);
+  create index if not exists idx_history_exit_status on history(exit_status);
+  create index if not exists idx_history_cmd on history(command_line);
 `
 
 // The driver is set to return every integer as a bigint, since session ids pass 2^53. `int53` converts the others back.

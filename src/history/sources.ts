@@ -70,9 +70,12 @@ function readRadian(path: string): Row[] {
   return rows
 }
 
-/** A live history has the table `history`, and an export has `r` and `shell`. */
 function readDatabase(path: string): Row[] {
-  const connection = new Connection(path, { readonly: true, fileMustExist: true })
+  return new Connection(path, { isReadOnly: true }).closeAfter((connection) => readTables(connection, path))
+}
+
+/** A live history has the table `history`, and an export has `r` and `shell`. */
+function readTables(connection: Connection, path: string): Row[] {
   const tables: [string, HistoryKind][] = [
     ['history', basename(path) === 'shell.db' ? 'shell' : 'r'],
     ...HISTORY_KINDS.map((kind): [string, HistoryKind] => [kind, kind]),

@@ -3,15 +3,15 @@ import { existsSync, rmSync, writeFileSync } from 'node:fs'
 
 import { maskSecrets, maskSecretsInText } from '../secrets/mask.js'
 import { Connection } from './connection.js'
-import { openForCommand } from './database.js'
+import { openHistory } from './database.js'
 import { HISTORY_KINDS, historyFile, type HistoryKind } from './files.js'
 import { COLUMNS, type Row } from './sources.js'
 
 const masks = { r: maskSecrets, shell: (command: string) => maskSecrets(maskSecretsInText(command)) }
 
-const INSERT = `insert into file.history (${COLUMNS.join(', ')}) values (${COLUMNS.map(() => '?').join(', ')})`
-const FIND_TIMED = 'select 1 from file.history where start_timestamp = ? and masked(command_line) = ? limit 1'
-const FIND_UNTIMED = 'select 1 from file.history where command_line in (?, ?) limit 1'
+const INSERT = `insert into history (${COLUMNS.join(', ')}) values (${COLUMNS.map(() => '?').join(', ')})`
+const FIND_TIMED = 'select 1 from history where start_timestamp = ? and masked(command_line) = ? limit 1'
+const FIND_UNTIMED = 'select 1 from history where command_line in (?, ?) limit 1'
 
 /** A command is known if it is there with the same time or, when it has none, with any. */
 export function importRows(rFile: string, rows: Row[]): { added: number; known: number } {
@@ -19,8 +19,7 @@ export function importRows(rFile: string, rows: Row[]): { added: number; known: 
   for (const kind of HISTORY_KINDS) {
     const ofKind = rows.filter((row) => row.kind === kind && row.command_line.trim() !== '')
     if (ofKind.length === 0) continue
-    const connection = open(kind, rFile)
-    connection.transaction('immediate', () => {
+    const addAll = (connection: Connection) => {
       for (const given of ofKind) {
         const row = { more_info: '{}', ...given, command_line: masks[kind](given.command_line) }
         const time = row.start_timestamp ?? null
@@ -33,7 +32,8 @@ export function importRows(rFile: string, rows: Row[]): { added: number; known: 
             COLUMNS.map((column) => row[column] ?? null),
           )
       }
-    })
+    }
+    open(kind, rFile).closeAfter((connection) => connection.transaction('immediate', () => addAll(connection)))
   }
   return counts
 }
@@ -42,18 +42,20 @@ export function importRows(rFile: string, rows: Row[]): { added: number; known: 
 export function exportTo(rFile: string, path: string): number {
   writeFileSync(path, '', { flag: 'wx', mode: 0o600 })
   try {
-    const target = new Connection(path, {})
+    return new Connection(path).closeAfter((target) => {
     const columns = `id integer primary key, command_line text not null, start_timestamp integer, session_id integer,
       hostname text, cwd text, duration_ms integer, exit_status integer, more_info text`
     for (const kind of HISTORY_KINDS) target.exec(`create table ${kind} (${columns})`)
     for (const kind of existingKinds(rFile)) {
-      const source = open(kind, rFile)
+      open(kind, rFile).closeAfter((source) => {
       source.run('attach ? as target', [path])
       source.exec(
-        `insert into target.${kind} select id, masked(command_line), ${COLUMNS.slice(1).join(', ')} from file.history`,
+        `insert into target.${kind} select id, masked(command_line), ${COLUMNS.slice(1).join(', ')} from history`,
       )
+})
     }
     return Number(target.value('select (select count(*) from r) + (select count(*) from shell)'))
+})
   } catch (error) {
     rmSync(path)
     throw error
@@ -64,17 +66,18 @@ export function exportTo(rFile: string, path: string): number {
 export function deleteMatching(rFile: string, text: string, isDryRun: boolean): number {
   let count = 0
   for (const kind of existingKinds(rFile)) {
-    const connection = open(kind, rFile)
-    const matching = 'from file.history where instr(command_line, ?) > 0'
+    open(kind, rFile).closeAfter((connection) => {
+    const matching = 'from history where instr(command_line, ?) > 0'
     count += connection.rows(isDryRun ? `select 1 ${matching}` : `delete ${matching} returning 1`, [text]).length
-    if (isDryRun) continue
+    if (isDryRun) return
     // Deleted text stays in free pages, in the index and in the log. This also runs when nothing matched, so that it
     // finishes an earlier attempt that failed here.
-    connection.exec('vacuum file')
-    if (connection.value('pragma file.wal_checkpoint(truncate)') !== 0n)
+    connection.exec('vacuum')
+    if (connection.value('pragma wal_checkpoint(truncate)') !== 0n)
       throw new Error(
         'the commands are deleted, but a program that is reading the file still has a copy. Run this again',
       )
+})
   }
   return count
 }
@@ -84,7 +87,7 @@ function existingKinds(rFile: string): HistoryKind[] {
 }
 
 function open(kind: HistoryKind, rFile: string): Connection {
-  const connection = openForCommand(historyFile(kind, rFile))
+  const connection = openHistory(historyFile(kind, rFile))
   connection.define('masked', masks[kind])
   return connection
 }

@@ -1,6 +1,6 @@
 //! The Node addon: the other crates as JavaScript classes, and nothing of its own.
 //!
-//! No method blocks. Where a class takes an `onReady` callback, that callback must call the object's `poll()`.
+//! No method blocks, apart from SQLite's. Where a class takes an `onReady` callback, that callback must call the object's `poll()`.
 
 pub mod channel;
 pub mod child;
@@ -10,6 +10,7 @@ pub mod files;
 pub mod guard;
 pub mod images;
 pub mod server;
+pub mod sqlite;
 pub mod syntax;
 mod watcher;
 pub mod worker_guard;
