@@ -10,9 +10,9 @@ try {
   const platforms = process.argv.slice(2).filter((argument) => !argument.startsWith('--'))
   for (const platform of platforms) buildNative(platform)
   if (platforms.length === 0) {
-  installNodePackages(process.argv.includes('--installed'))
-  buildNative()
-  buildTypeScript()
+    installNodePackages(process.argv.includes('--installed'))
+    buildNative()
+    buildTypeScript()
   }
 } catch (error) {
   console.error(`setup: ${error.message}`)

@@ -90,10 +90,7 @@ test('options reach R, and a failure to start says what R printed', async (t) =>
   await r.close()
   t.deepEqual(idle, [{ type: 'stdout', text: 'hello' }])
   t.deepEqual(
-    new Sqlite(scratch.path('history/r.db'))
-      .prepare('select command_line from history order by id')
-      .pluck()
-      .all(),
+    new Sqlite(scratch.path('history/r.db')).prepare('select command_line from history order by id').pluck().all(),
     ['plot(1)', '# set "x"'],
   )
 })

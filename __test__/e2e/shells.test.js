@@ -33,10 +33,21 @@ for (const [shell, [flags, setUp]] of Object.entries(shells)) {
 
 test("every command's help names the values of its flags", async (t) => {
   const scratch = new Scratch(t)
-  const { stdout: overview } = await scratch.arf(['--help'])
+  const { stdout: overview } = await scratch.arf(['--help-all'])
   t.regex(overview, /--config FILE .*\n {2}--args /s)
   t.notRegex(overview, /#\d/)
   const commands = [...overview.matchAll(/^ {2}arf (\S+(?: \S+)?) {2}/gm)].map(([, words]) => words.split(' '))
   t.true(commands.length > 25)
   for (const words of commands) t.notRegex((await scratch.arf([...words, '--help'])).stdout, /#\d|^$/, words.join(' '))
+})
+
+test('the first help is short, and each command that it names has help of its own', async (t) => {
+  const scratch = new Scratch(t)
+  const { stdout } = await scratch.arf(['--help'])
+  t.true(stdout.split('\n').length < 20)
+  const commands = [...stdout.matchAll(/^ {2}arf ([a-z][a-z-]*(?: [a-z-]+)?)/gm)].map(([, words]) => words)
+  const groups = /^ +(mcp, .*)/m.exec(stdout)[1].split(/, | or /)
+  t.is(commands.length, 4)
+  for (const words of [...commands, ...groups])
+    t.true((await scratch.arf([...words.split(' '), '--help'])).stdout.includes(`arf ${words}`), words)
 })

@@ -35,7 +35,9 @@ export function installNodePackages(areInstalled) {
 /** `ARF_BUILD_PROFILE=checked` builds with debug assertions. `Cargo.toml` defines the profiles. */
 export function buildNative(platform = ownPlatform) {
   if (platform !== ownPlatform && !(ownPlatform === 'linux-x64-gnu' && Object.hasOwn(OTHER_PLATFORMS, platform)))
-    throw new Error(`cannot build for ${platform} here; Linux x64 builds for ${Object.keys(OTHER_PLATFORMS).join(', ')}`)
+    throw new Error(
+      `cannot build for ${platform} here; Linux x64 builds for ${Object.keys(OTHER_PLATFORMS).join(', ')}`,
+    )
   const profile = process.env.ARF_BUILD_PROFILE || 'release'
   const folder = `npm/${platform}`
   const sources = ['crates', '.cargo', 'Cargo.toml', 'Cargo.lock']
@@ -53,7 +55,15 @@ function compile(profile) {
   const built = join(process.env.CARGO_TARGET_DIR ?? join(root, 'target'), target, profile)
   const flags = ['--profile', profile, '--target', target]
   run('cargo', ['build', ...flags, '--bin', 'arf-r', '--bin', 'arf-guard'])
-  runTool('@napi-rs/cli', 'napi', ['build', ...flags, '--package', 'arf-binding', '--no-const-enum', '--output-dir', built])
+  runTool('@napi-rs/cli', 'napi', [
+    'build',
+    ...flags,
+    '--package',
+    'arf-binding',
+    '--no-const-enum',
+    '--output-dir',
+    built,
+  ])
   replace(join(built, 'index.d.ts'), 'src/native/binding.d.ts')
   return (name) => join(built, name)
 }

@@ -1,6 +1,20 @@
 import { loadAllCommands } from './command-table.js'
 import { describeCommand, describeCommands } from './descriptions.js'
 
+export const OVERVIEW = `Drive a live R session from agents, CI jobs and editors
+
+  arf mcp install claude     Give a model an R of its own, with undo and a sandbox
+  arf agent eval 'CODE'      Run code in this folder's R, from an agent's shell
+  arf headless               Keep an R running, for \`arf ipc\` and your own programs
+  arf ipc run-each FILE...   Run many scripts at once, each in a copy of that R
+  arf                        Open an R console with undo. --with-ipc lets an agent join
+
+More help:
+  arf COMMAND --help         The flags of one command, or the commands of a group:
+                             mcp, agent, ipc, history, config or r
+  arf --help-all             The console's flags, and every command
+`
+
 export async function writeHelp(commandName: string): Promise<string> {
   const { name, summary, details, operands, flags, examples } = await describeCommand(
     await loadAllCommands(),

@@ -28,6 +28,8 @@ function causeOf(error: Error & { candidates?: { reason: string | null }[] }): s
 async function run(args: string[]): Promise<number> {
   const [first = '', second] = args
   if (args.length === 1 && ['-V', '--version'].includes(first)) return show(`arf ${version}\n`)
+  if (args.length === 1 && ['-h', '--help'].includes(first)) return show((await import('./help.js')).OVERVIEW)
+  if (args.length === 1 && first === '--help-all') return show(await (await import('./help.js')).writeHelp(''))
 
   const commandTable = ['agent', 'completions'].includes(first) ? await loadAllCommands() : fixedCommands
   const name =

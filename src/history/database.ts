@@ -107,9 +107,7 @@ function prepareFile(connection: Connection): void {
     }
   })
 
-  connection.exec(
-    `pragma page_size = ${PAGE_BYTES}; pragma journal_mode = wal; pragma synchronous = normal`,
-  )
+  connection.exec(`pragma page_size = ${PAGE_BYTES}; pragma journal_mode = wal; pragma synchronous = normal`)
   connection.exec(`pragma wal_autocheckpoint = ${LOG_BYTES / Number(connection.value('pragma page_size'))}`)
   // The application id is written every time, so that a read-only file fails now and not at the first command.
   connection.transaction('immediate', () =>

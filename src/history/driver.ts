@@ -24,7 +24,8 @@ export interface OpenOptions {
  * better-sqlite3 carries its binaries, but they crash a Node that lacks Node-API 10, which came in 22.14. Its older versions
  * download or compile theirs as they are installed. So wherever the package can't be used, the addon's own SQLite serves.
  */
-const BetterSqlite = Number(process.versions.napi) >= 10 ? attempt(loadBetterSqlite, 'loading better-sqlite3') : undefined
+const BetterSqlite =
+  Number(process.versions.napi) >= 10 ? attempt(loadBetterSqlite, 'loading better-sqlite3') : undefined
 
 export function openDriver(path: string, { isReadOnly = false, lockWaitMs = 5000 }: OpenOptions): Driver {
   if (!BetterSqlite) return new (addon().SqliteDriver)(path, isReadOnly, lockWaitMs)

@@ -43,19 +43,19 @@ export function exportTo(rFile: string, path: string): number {
   writeFileSync(path, '', { flag: 'wx', mode: 0o600 })
   try {
     return new Connection(path).closeAfter((target) => {
-    const columns = `id integer primary key, command_line text not null, start_timestamp integer, session_id integer,
+      const columns = `id integer primary key, command_line text not null, start_timestamp integer, session_id integer,
       hostname text, cwd text, duration_ms integer, exit_status integer, more_info text`
-    for (const kind of HISTORY_KINDS) target.exec(`create table ${kind} (${columns})`)
-    for (const kind of existingKinds(rFile)) {
-      open(kind, rFile).closeAfter((source) => {
-      source.run('attach ? as target', [path])
-      source.exec(
-        `insert into target.${kind} select id, masked(command_line), ${COLUMNS.slice(1).join(', ')} from history`,
-      )
-})
-    }
-    return Number(target.value('select (select count(*) from r) + (select count(*) from shell)'))
-})
+      for (const kind of HISTORY_KINDS) target.exec(`create table ${kind} (${columns})`)
+      for (const kind of existingKinds(rFile)) {
+        open(kind, rFile).closeAfter((source) => {
+          source.run('attach ? as target', [path])
+          source.exec(
+            `insert into target.${kind} select id, masked(command_line), ${COLUMNS.slice(1).join(', ')} from history`,
+          )
+        })
+      }
+      return Number(target.value('select (select count(*) from r) + (select count(*) from shell)'))
+    })
   } catch (error) {
     rmSync(path)
     throw error
@@ -67,17 +67,17 @@ export function deleteMatching(rFile: string, text: string, isDryRun: boolean): 
   let count = 0
   for (const kind of existingKinds(rFile)) {
     open(kind, rFile).closeAfter((connection) => {
-    const matching = 'from history where instr(command_line, ?) > 0'
-    count += connection.rows(isDryRun ? `select 1 ${matching}` : `delete ${matching} returning 1`, [text]).length
-    if (isDryRun) return
-    // Deleted text stays in free pages, in the index and in the log. This also runs when nothing matched, so that it
-    // finishes an earlier attempt that failed here.
-    connection.exec('vacuum')
-    if (connection.value('pragma wal_checkpoint(truncate)') !== 0n)
-      throw new Error(
-        'the commands are deleted, but a program that is reading the file still has a copy. Run this again',
-      )
-})
+      const matching = 'from history where instr(command_line, ?) > 0'
+      count += connection.rows(isDryRun ? `select 1 ${matching}` : `delete ${matching} returning 1`, [text]).length
+      if (isDryRun) return
+      // Deleted text stays in free pages, in the index and in the log. This also runs when nothing matched, so that it
+      // finishes an earlier attempt that failed here.
+      connection.exec('vacuum')
+      if (connection.value('pragma wal_checkpoint(truncate)') !== 0n)
+        throw new Error(
+          'the commands are deleted, but a program that is reading the file still has a copy. Run this again',
+        )
+    })
   }
   return count
 }

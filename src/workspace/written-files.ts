@@ -1,10 +1,12 @@
+import { randomUUID } from 'node:crypto'
 import { type FSWatcher, lstatSync, type Stats, watch } from 'node:fs'
-import { opendir } from 'node:fs/promises'
-import { basename, dirname, join, relative } from 'node:path'
-import { setImmediate } from 'node:timers/promises'
+import { opendir, rm, writeFile } from 'node:fs/promises'
+import { basename, dirname, join, relative, sep } from 'node:path'
+import { setImmediate, setTimeout } from 'node:timers/promises'
 
 import { attempt } from '../attempt.js'
 import { ignoring, logIgnored } from '../debug.js'
+import { deferred } from '../deferred.js'
 import { limits } from '../protocol/limits.js'
 import type { FileChanges } from '../protocol/results.js'
 import type { Worker } from '../worker/worker.js'
@@ -17,6 +19,8 @@ const MOST_TOUCHED = 200_000
 const LOOKS_PER_TURN = 500
 /** The clock that stamps files can be this far behind. */
 const CLOCK_TICK_MS = 10
+/** macOS misses a marker that is written while it sets up a watch, and some file systems report nothing at all. */
+const MARKER = { waitMs: 200, attempts: 5 }
 /** Tools keep their own files in these folders. */
 const UNWATCHED = /^(\..*|node_modules|renv|__pycache__)$/
 
@@ -56,6 +60,7 @@ class TreeWatcher {
   readonly #known = new Set<string>()
   #takenAt = Date.now()
   readonly #ready: Promise<unknown>
+  #marker: { name: string; onReport(): void } | undefined
   #isClosed = false
 
   constructor(root: string) {
@@ -72,9 +77,7 @@ class TreeWatcher {
   /** Returns what has been done to files since the last call. */
   async take(): Promise<FileChanges> {
     await this.#ready
-    // The first turn of the event loop may be past the point at which Node reads the watchers' events.
-    await setImmediate()
-    await setImmediate()
+    await this.#catchUp()
     const [touched, since] = [this.#touched, this.#takenAt - CLOCK_TICK_MS]
     this.#touched = new Map()
     this.#takenAt = Date.now()
@@ -107,13 +110,33 @@ class TreeWatcher {
     }
     // The files of a folder that was moved away are not named one by one.
     if (hasLostFolder) for (const path of this.#known) if (isInTouchedFolder(path, touched)) noteIfGone(path)
-    const list = (paths: Set<string>) => [...paths].map((path) => relative(this.#root, path)).sort()
+    const list = (paths: Set<string>) =>
+      [...paths].map((path) => relative(this.#root, path).replaceAll(sep, '/')).sort()
     return { files: list(files), overwritten: list(overwritten), deleted: list(deleted) }
   }
 
   close(): void {
     this.#isClosed = true
     for (const watcher of this.#watchers.values()) watcher.close()
+  }
+
+  /** Waits until the system has reported every change so far. */
+  async #catchUp(): Promise<void> {
+    // Linux reports a change before the write returns. The others do so later but in order, so a write of our own marks the end.
+    if (process.platform !== 'linux') await this.#awaitMarker().catch(ignoring('writing a marker file'))
+    // The first turn of the event loop may be past the point at which Node reads the watchers' events.
+    await setImmediate()
+    await setImmediate()
+  }
+
+  async #awaitMarker(): Promise<void> {
+    const [name, report] = [`.arf-${randomUUID()}`, deferred<boolean>()]
+    this.#marker = { name, onReport: () => report.resolve(true) }
+    for (let count = 0; count < MARKER.attempts; count++) {
+      await writeFile(join(this.#root, name), '', { flag: 'wx' })
+      await rm(join(this.#root, name))
+      if (await Promise.race([report.promise, setTimeout(MARKER.waitMs, false)])) return
+    }
   }
 
   #remember(path: string): void {
@@ -142,6 +165,7 @@ class TreeWatcher {
 
   #watch(folder: string): void {
     const note = (kind: string, name: string | null) => {
+      if (name === this.#marker?.name) return this.#marker.onReport()
       const path = join(folder, name ?? '')
       if (name && this.#touched.size < MOST_TOUCHED)
         this.#touched.set(path, kind === 'rename' || this.#touched.get(path) === true)

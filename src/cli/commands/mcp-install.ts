@@ -25,13 +25,22 @@ export class McpInstallCommand extends Command {
   async execute(): Promise<void> {
     if (!/^\w[\w-]*$/.test(this.name)) throw new UsageError('--name takes letters, digits, _ and -.')
     // A mistake in these would otherwise show only as a server that the client can't start.
-    const { project, namesSession, allowEnv } = Cli.from(McpCommand).process(['mcp', ...this.flags], {}) as McpCommand
+    const { project, namesSession, allowEnv, sandbox } = Cli.from(McpCommand).process(
+      ['mcp', ...this.flags],
+      {},
+    ) as McpCommand
     const { install } = await import('../../mcp/install.js')
     // A client that is started from the desktop has another PATH than the shell, so both paths are whole.
     const args = [realpathSync(process.argv[1] as string), 'mcp', ...(await withWholeProject(this.flags, project))]
+    // With no sandbox to be had, `arf mcp` starts only if it is told to do without.
+    const isUnconfined = process.platform === 'win32' && !namesSession
+    if (isUnconfined && sandbox)
+      throw new UsageError('Windows has no sandbox, so the server would not start with --sandbox.')
+    if (isUnconfined && sandbox === undefined) args.push('--no-sandbox')
     const isPlaced = project !== undefined || namesSession
     const server = { name: this.name, command: process.execPath, args, isPlaced, allowedVariables: allowEnv }
     await print(`${install(this.client, server)}\n`)
+    if (isUnconfined) await print("Windows has no sandbox, so the model's R code will have all of your rights.\n")
   }
 }
 

@@ -1,5 +1,5 @@
 // Turning a lineage into the statements that a script is chosen from.
-import { join, relative } from 'node:path'
+import { join, relative, sep } from 'node:path'
 
 import { stringField, vectorOf } from '../../data/r-object.js'
 import { Serialized } from '../../data/serialize.js'
@@ -181,7 +181,7 @@ export class Drafter {
   #move(from: string | undefined, to: string): Statement[] {
     const { project } = this.#setting
     if (from === undefined || from === to || !isWithin(from, project) || !isWithin(to, project)) return []
-    return [addedStatement(`setwd(${JSON.stringify(relative(from, to))})`, this.#lastGroup)]
+    return [addedStatement(`setwd(${JSON.stringify(relative(from, to).replaceAll(sep, '/'))})`, this.#lastGroup)]
   }
 }
 

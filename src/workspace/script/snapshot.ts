@@ -146,7 +146,8 @@ export class Snapshot {
     if (name === undefined || this.variables.includes(name))
       this.targets.variables = name === undefined ? this.variables.filter((each) => !each.startsWith('.__')) : [name]
     else if (!isTrue(survey, 'is_file')) throw refusal(`There is no variable or file ${JSON.stringify(name)}`)
-    else if (isWithin(locate('name'), project)) this.targets.files = [relative(project, locate('name'))]
+    else if (isWithin(locate('name'), project))
+      this.targets.files = [relative(project, locate('name')).replaceAll(sep, '/')]
     else throw refusal(`The file ${JSON.stringify(name)} is not in the project, ${project}`)
 
     const given = this.path ?? 'script'
