@@ -13,6 +13,14 @@ const read = (page) => readFileSync(join(root, page), 'utf8')
 const blocks = (page, language) =>
   [...read(page).matchAll(new RegExp(`^\`\`\`${language}\n(.*?)^\`\`\`$`, 'gms'))].map(([, code]) => code)
 
+/** The API's reference leaves out the lines that all of its examples would begin with. */
+function asProgram(code) {
+  if (code.includes(" from 'arf")) return code
+  const needsSession = /\br\./.test(code) && !code.includes('const r =')
+  const session = needsSession ? 'const r = await startSession({ recover: true })' : ''
+  return `import { createPool, startSession } from 'arf'\n${session}\n${code}`
+}
+
 for (const page of pages) {
   for (const [index, code] of blocks(page, 'js').entries()) {
     test(`JavaScript example ${index + 1} of ${page} runs`, async (t) => {
@@ -20,7 +28,7 @@ for (const page of pages) {
       mkdirSync(scratch.path('work/node_modules'))
       symlinkSync(root, scratch.path('work/node_modules/arf'))
       symlinkSync(join(root, 'node_modules/zod'), scratch.path('work/node_modules/zod'))
-      const result = await scratch.run(process.execPath, [scratch.write('work/example.mjs', code)])
+      const result = await scratch.run(process.execPath, [scratch.write('work/example.mjs', asProgram(code))])
       t.like(result, { code: 0, stderr: '' })
       // A comment after `console.log` says what it prints.
       const squeeze = (text) => text.replace(/\s/g, '')
