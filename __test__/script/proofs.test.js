@@ -87,6 +87,39 @@ test('a script that does not reproduce says what differs, and where that began',
   t.like(await r.script({ check: false }), { verdict: 'unchecked', extent: 'all' })
 })
 
+test('nothing is proven from an input that the code has overwritten', async (t) => {
+  const { r, scratch } = await startOwn(t)
+  scratch.write('work/d.csv', 'x\n1\n2\n2\n')
+  await r.eval(
+    'd <- read.csv("d.csv"); d <- unique(d); write.csv(d, "d.csv", row.names = FALSE); m <- sum(d$x); k <- 1',
+  )
+  for (const name of ['m', 'd.csv']) {
+    const { verdict, text, summary } = await r.script({ name })
+    t.is(verdict, 'unchecked')
+    t.regex(text, /unique\(d\)/)
+    t.regex(summary, /read d.csv and then overwrote/)
+  }
+  t.like(await r.script({ name: 'k' }), { verdict: 'same', statements: { kept: 1 } })
+})
+
+test('a function or a formula comes with the variables that it will read', async (t) => {
+  const { r } = await startOwn(t)
+  await r.eval('k <- 3; x <- 0; helper <- function(x) x + k; f <- function(x) helper(x); form <- y ~ I(z^k)')
+  const script = await r.script({ name: 'f' })
+  t.is(script.verdict, 'same')
+  t.deepEqual(bodyOf(script), ['k <- 3', 'helper <- function(x) x + k', 'f <- function(x) helper(x)'])
+  t.deepEqual(bodyOf(await r.script({ name: 'form' })), ['k <- 3', 'form <- y ~ I(z^k)'])
+})
+
+test('tiny numbers must agree too, and a write that the check could not repeat is named', async (t) => {
+  const { r, scratch } = await startOwn(t)
+  await r.eval('p <- c(0.4, 0.5, 1e-30 * Sys.getpid())')
+  t.is((await r.script({ name: 'p' })).verdict, 'different')
+  await r.set('outside', scratch.path('home/b.rds'))
+  await r.eval('saveRDS(2, outside); b <- readRDS(outside)')
+  t.regex((await r.script({ name: 'b' })).summary, /could not repeat `saveRDS\(2, outside\)`/)
+})
+
 test('when the short script falls short, all the code that survives is tried', async (t) => {
   const { r } = await startOwn(t)
   await r.eval('print(setHook("mine", identity)); n <- length(getHook("mine"))')

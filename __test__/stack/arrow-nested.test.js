@@ -185,3 +185,23 @@ test('a data.table that went through get and set can be changed by reference', a
   t.like(await r.eval('add(e); add(held$table)'), { warnings: [] })
   t.deepEqual(await plain(r, 'c(e$y, held$table$y)'), [2, 4, 2, 4])
 })
+
+test('labels that Arrow has no place for are refused', async (t) => {
+  const { r } = await startOwn(t)
+  await r.eval(`library(haven)
+    mixed <- tibble::tibble(x = list(labelled(1, c(yes = 1)), labelled(1, c(no = 1))))
+    tagged <- tibble::tibble(x = labelled(c(1, NA, tagged_na("a")), c(refused = tagged_na("a"))))`)
+  await t.throwsAsync(r.get('mixed', { as: 'arrow' }), { message: /different labels/ })
+  await t.throwsAsync(r.get('tagged', { as: 'arrow' }), { message: /tagged missing values/ })
+  t.is(DataFrame.fromArrow(await r.value('zap_missing(tagged)', { as: 'arrow' })).rows.length, 3)
+})
+
+test('a data.table keeps its key only if its rows are still in that order', async (t) => {
+  const { r } = await startOwn(t)
+  await r.eval('library(data.table); a <- data.table(k = 1:5, v = 1:5, key = "k")')
+  const a = await r.get('a')
+  await r.set('same', a)
+  a.columns.k[0] = 9
+  await r.set('edited', a)
+  t.deepEqual(await r.value('c(key(same), edited[k == 9]$v, edited[k == 2]$v)', { as: 'plain' }), ['k', '1', '2'])
+})

@@ -160,3 +160,11 @@ if (isLinux) {
     t.is(await r.value('common[1]', plain), 1)
   })
 }
+
+test('a merged S4 object brings its class', async (t) => {
+  const { r } = await startShared(t)
+  const branch = await r.branch('b')
+  await branch.eval('setClass("A", representation(a = "numeric")); setClass("B", contains = "A"); o <- new("B", a = 1)')
+  await r.merge('b', ['o'])
+  t.is((await r.eval('c(validObject(o, test = TRUE), is(o, "A"), new("B", a = 2)@a == 2)')).value, '[1] TRUE TRUE TRUE')
+})

@@ -90,6 +90,16 @@ export declare class Server {
   dispose(): void
 }
 
+export declare class SqliteDriver {
+  constructor(path: string, isReadOnly: boolean, lockWaitMs: number)
+  exec(text: string): void
+  run(text: string, params: unknown[]): number
+  rows(text: string, params: unknown[]): unknown[][]
+  isInTransaction(): boolean
+  define(name: string, body: (value: unknown) => string): void
+  close(): void
+}
+
 /** The guard of a worker and its copies. `crates/process/src/protocol.rs` explains each of its orders. */
 export declare class WorkerGuard {
   constructor(options: LaunchOptions, channel: Channel, onReady: () => void)

@@ -67,7 +67,7 @@ impl SqliteDriver {
     #[napi(ts_args_type = "name: string, body: (value: unknown) => string")]
     pub fn define(&self, env: Env, name: String, body: FunctionRef<JsValue, String>) -> Result<()> {
         ENV.set(Some(env));
-        let function = move |context: &Context| {
+        let function = move |context: &mut Context| {
             let env = ENV.get().expect("a connection stays on its thread");
             // Without a scope of its own, each call's strings would be kept until the whole query had ended.
             env.run_in_scope(|| body.borrow_back(&env)?.call(to_js(context.get_raw(0))))

@@ -43,6 +43,8 @@ pack_column <- function(column, depth) {
     factor(column, levels(column), exclude = NA)
   } else if (inherits(column, c("sfc", "WKB"))) {
     pack_geometry(column)
+  } else if (inherits(column, "haven_labelled") && has_tagged_na(column)) {
+    no_arrow_type("tagged missing values, which haven::zap_missing() makes ordinary")
   } else if (has_prototype(column)) {
     prototype <- prototype_of(column)
     attributes(column) <- NULL
@@ -85,6 +87,12 @@ pack_geometry <- function(column) {
 
 # These hold ordinary values, and attributes that say how to read them. A prototype is such a vector with no items.
 has_prototype <- function(column) inherits(column, c("haven_labelled", "units")) && is.null(dim(column))
+
+# haven keeps the tag in the fifth byte of an NA. Arrow has only one kind of null.
+has_tagged_na <- function(column) {
+  missing <- unclass(column)[is.na(unclass(column))]
+  is.double(missing) && any(matrix(writeBin(as.vector(missing), raw(), endian = "little"), 8L)[5L, ] != 0)
+}
 
 prototype_of <- function(column) {
   `attributes<-`(vector(typeof(column)), attributes(column)[names(attributes(column)) != "names"])
@@ -271,6 +279,10 @@ join_vectors <- function(vectors, typed = telling_cells(vectors)) {
   shapes <- unique(lapply(unique(lapply(typed, attributes)), function(shape) {
     shape[!names(shape) %in% c("names", "dim", "dimnames")]
   }))
+  # haven would join these, and give a value the label that it has in the first.
+  if (length(shapes) > 1L && inherits(first, "haven_labelled")) {
+    return(no_arrow_type("a list whose cells have different labels"))
+  }
   if (length(shapes) > 1L) {
     return(join_with_method(vectors, typed))
   }

@@ -45,8 +45,18 @@ given_value <- function(request) {
     load_bit64()
   }
   has_tables <- .Call(C_holds_class, value, "data.table") && requireNamespace("data.table", quietly = TRUE)
-  repaired <- if (has_tables) repair_tables(value, utils::hashtab("address"))
+  repaired <- if (has_tables) repair_tables(value, utils::hashtab("address"), drop_stale_orders)
   if (is.null(repaired)) value else repaired
+}
+
+# The caller may have edited the columns, and data.table would search by a key or an index without checking it.
+drop_stale_orders <- function(table) {
+  data.table::setattr(table, "index", NULL)
+  columns <- lapply(attr(table, "sorted"), function(name) .subset2(table, name))
+  if (length(columns) && or_else(TRUE, is.unsorted(do.call(order, c(columns, method = "radix", na.last = FALSE))))) {
+    data.table::setattr(table, "sorted", NULL)
+  }
+  table
 }
 
 # Until bit64's methods are registered, R prints and computes with an integer64's bits as if they were a double's.

@@ -277,14 +277,14 @@ reserve_connections <- function(numbers) {
 
 # A data.table that has been read back has no room for more columns, so adding one in a function would change only a copy.
 # Returns a replacement for `x`, or NULL if it needs none. `visited` is a hash table of environments.
-repair_tables <- function(x, visited) {
+repair_tables <- function(x, visited, finish = identity) {
   if (inherits(x, "data.table") && is.list(x)) {
-    return(data.table::setalloccol(x))
+    return(finish(data.table::setalloccol(x)))
   }
   if (typeof(x) == "list") {
     items <- unclass(x)
     places <- which(vapply(items, is.recursive, NA))
-    repaired <- lapply(items[places], repair_tables, visited)
+    repaired <- lapply(items[places], repair_tables, visited, finish)
     is_new <- !vapply(repaired, is.null, NA)
     if (!any(is_new)) {
       return(NULL)
@@ -298,7 +298,7 @@ repair_tables <- function(x, visited) {
   }
   utils::sethash(visited, x, TRUE)
   for (name in Filter(function(name) is_plain_variable(name, x), ls(x, all.names = TRUE, sorted = FALSE))) {
-    repaired <- repair_tables(mget(name, x), visited)
+    repaired <- repair_tables(mget(name, x), visited, finish)
     if (!is.null(repaired)) overwrite(x, name, repaired[[1L]])
   }
   NULL

@@ -6,12 +6,20 @@ pack_variables <- function(request) {
   with_pointers <- Filter(function(name) holds_pointer(name, globalenv()), names)
   variables <- new.env(parent = emptyenv())
   copy_bindings(if (request$keeps_pointers) names else setdiff(names, with_pointers), globalenv(), variables)
+  attr(variables, "classes") <- own_classes_of(variables)
   list(
     bytes = suppressWarnings(serialize(variables, NULL, xdr = FALSE)),
     missing = as_utf8(setdiff(request$names, names)),
     with_pointers = as_utf8(as.character(with_pointers)),
     namespaces = loadedNamespaces()
   )
+}
+
+# The definitions of the variables' S4 classes that were made at the prompt, under the names that R keeps them by.
+own_classes_of <- function(variables) {
+  names <- Filter(function(name) is_plain_variable(name, variables), ls(variables, all.names = TRUE, sorted = FALSE))
+  classes <- unlist(lapply(Filter(isS4, mget(names, variables)), function(object) methods::is(object)))
+  if (length(classes)) mget(intersect(vapply(classes, methods::classMetaName, ""), names(globalenv())), globalenv())
 }
 
 # Each of `request$names` that was not packed is removed.
@@ -26,6 +34,10 @@ unpack_variables <- function(request) {
   }
   rm(list = intersect(request$names, ls(globalenv(), all.names = TRUE, sorted = FALSE)), envir = globalenv())
   copy_bindings(ls(variables, all.names = TRUE, sorted = FALSE), variables, globalenv())
+  for (name in setdiff(names(attr(variables, "classes")), names(globalenv()))) {
+    definition <- attr(variables, "classes")[[name]]
+    methods::assignClassDef(definition@className, definition, globalenv())
+  }
   NULL
 }
 

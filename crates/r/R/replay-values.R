@@ -5,6 +5,8 @@
 INCIDENTAL_ATTRIBUTES <- c(".Environment", "srcref", "srcfile", "wholeSrcref", ".internal.selfref", "S7_class")
 # Sums that several threads add up differ in their last digits.
 RELATIVE_TOLERANCE <- 1e-12
+# A small difference of large numbers, such as a residual, has lost more of its digits.
+SMALL_NUMBER_TOLERANCE <- 1e-6
 
 # What stands for an object whose content is behind a pointer, or mixed with the state of its fitting.
 ESSENCE_OF_CLASS <- list(
@@ -15,10 +17,11 @@ ESSENCE_OF_CLASS <- list(
   proc_time = function(x) NULL
 )
 
-# Returns the essence as `value`, and whether the object has a pointer, or can be changed in place. With `is_digest` a long
-# vector gives only its hash, and no promise is forced.
+# Returns the essence as `value`, whether the object has a pointer or can be changed in place, and the names that its functions
+# and formulas may look up among the global variables. With `is_digest` a long vector gives only its hash, and no promise is forced.
 reduce_value <- function(object, is_digest = FALSE) {
   has_pointer <- is_mutable <- FALSE
+  referred <- character()
   met <- utils::hashtab("address")
 
   reduce <- function(x) {
@@ -33,6 +36,7 @@ reduce_value <- function(object, is_digest = FALSE) {
     if (typeof(x) == "environment") {
       return(reduce_environment(x))
     }
+    referred <<- union(referred, global_names_in(x))
     held <- attributes(x)
     is_mutable <<- is_mutable || inherits(x, "data.table")
     incidental <- c(INCIDENTAL_ATTRIBUTES, if (is.data.frame(x)) c("index", "problems"))
@@ -84,7 +88,32 @@ reduce_value <- function(object, is_digest = FALSE) {
   }
 
   value <- tryCatch(suppressWarnings(reduce(object)), error = function(error) has_pointer <<- TRUE)
-  list(value = value, has_pointer = has_pointer, is_mutable = is_mutable)
+  list(value = value, has_pointer = has_pointer, is_mutable = is_mutable, referred = referred)
+}
+
+# A quosure, as in a ggplot's aesthetics, is a formula too.
+global_names_in <- function(x) {
+  home <- if (typeof(x) == "closure" || inherits(x, "formula")) environment(x)
+  if (!is.environment(home) || !identical(topenv(home, NULL), globalenv())) {
+    return(NULL)
+  }
+  if (is.function(x)) {
+    setdiff(c(all.names(body(x)), unlist(lapply(formals(x), all.names))), names(formals(x)))
+  } else {
+    all.names(x)
+  }
+}
+
+# A function or a plot reads these only when it is used, so it is not the same without them.
+add_referred_variables <- function(request) {
+  variables <- ls(globalenv(), all.names = TRUE, sorted = FALSE)
+  found <- fresh <- request$name
+  while (length(fresh)) {
+    referred <- unlist(lapply(fresh, function(name) reduce_variable(name, is_digest = TRUE)$referred))
+    fresh <- setdiff(intersect(referred, variables), c(found, ".Random.seed"))
+    found <- c(found, fresh)
+  }
+  as_utf8(found)
 }
 
 # Braces keep their source only in an interactive R, so code is compared as R prints it.
@@ -150,7 +179,8 @@ find_difference <- function(live, made, place) {
   gaps <- if (is.numeric(live)) abs(as.double(live[at]) - made[at])
   if (is.double(live)) {
     scale <- pmax(abs(live[at]), stats::median(abs(live), na.rm = TRUE))
-    is_rounding <- is.finite(gaps) & gaps <= RELATIVE_TOLERANCE * scale & gaps < 1e-4
+    is_rounding <- is.finite(gaps) &
+      gaps <= pmin(RELATIVE_TOLERANCE * scale, SMALL_NUMBER_TOLERANCE * abs(live[at]), 1e-4)
     at <- at[!is_rounding]
     gaps <- gaps[!is_rounding]
   }

@@ -119,10 +119,12 @@ async function planJobs({ files, plotsDir }: Flags): Promise<Job[]> {
 async function listScripts(path: string): Promise<string[]> {
   const found = await stat(path).catch(ignoring('looking at a script, which reading it will report'))
   if (!found?.isDirectory()) return [path]
-  const names = await readdir(path).catch(({ message }: Error) => {
+  const entries = await readdir(path, { withFileTypes: true }).catch(({ message }: Error) => {
     throw new ArfError('NO_CODE_PROVIDED', `cannot read ${path}: ${message}`)
   })
-  const scripts = names.filter((name) => /^[^.].*\.r$/is.test(name))
+  const scripts = entries.flatMap((entry) =>
+    !entry.isDirectory() && /^[^.].*\.r$/is.test(entry.name) ? entry.name : [],
+  )
   if (scripts.length === 0) throw new ArfError('NO_CODE_PROVIDED', `the folder ${path} has no .R file`)
   return scripts.sort().map((name) => join(path, name))
 }

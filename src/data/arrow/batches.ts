@@ -23,7 +23,8 @@ export function assertWhole(batch: Batch<unknown>): void {
   const { Type } = flechette()
   const { type, length, nullCount, validity, values, offsets, children } = batch
   if (!(length >= 0)) throw damaged()
-  if (length === 0 || type.typeId === Type.Union) return
+  // A union is checked as it is read, and list views are refused.
+  if (length === 0 || [Type.Union, Type.ListView, Type.LargeListView].some((id) => id === type.typeId)) return
   if (nullCount && validity && 8 * validity.length < length) throw damaged()
   const content = children?.[0]?.length ?? values?.length ?? 0
   if (offsets) {

@@ -217,8 +217,14 @@ function readDictionary(
   const starts = new Map<unknown, number>()
   parts.reduce((start, part) => (starts.set(part, start), start + part.length), 0)
   const values = readColumn(field, parts, reading)
-  if (values.type === 'table' || (values.type === 'list' && 'children' in field.type))
-    throw new TypeError('has an Arrow dictionary of lists or structs, which has no mapping')
+  // pandas writes the intervals of `cut()` as a dictionary of flat structs. Anything deeper could repeat data without bound.
+  const fields = values.type === 'table' ? values.fields : []
+  if (
+    fields.some(([, { type }]) => type === 'table' || type === 'list') ||
+    (values.type === 'list' && 'children' in field.type)
+  )
+    throw new TypeError('has an Arrow dictionary of lists or nested structs, which has no mapping')
+  reading.room.claimHeap(heapCosts.item * fields.length * lengthOf(batches))
   const places = readItems<number>(batches, undefined, (batch) => {
     const { dictionary, values: keys } = batch as DictionaryBatch
     const start = starts.get(dictionary.data[0]) ?? 0

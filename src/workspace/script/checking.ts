@@ -23,10 +23,16 @@ export interface Finding extends Proof {
 
 export async function check(site: Site, snapshot: Snapshot): Promise<Finding> {
   const { draft, variables, packages, isWhole } = snapshot
-  const trace = await traceStatements(site, draft.statements, snapshot.targets.files)
+  const trace = await traceStatements(site, draft.statements)
   const { targets, secrets } = await chooseTargets(snapshot, trace)
   const things = [...[...targets.variables, ...secrets].map(variable), ...targets.files.map(file)]
   if (isWhole) things.push(...packages.map((name): Thing => `package:${name}`))
+  const gone = trace ? listOverwrittenInputs(site, trace, things) : []
+  if (gone.length > 0)
+    return leaveUnchecked(
+      snapshot,
+      `Its code read ${gone.join(', ')} and then overwrote that, so what it began from is gone.`,
+    )
   const breadths: Breadth[] = ['seen', 'likely', 'all']
   const candidates = breadths.flatMap((breadth) =>
     trace ? { statements: slice(trace.effects, things, breadth), isAll: breadth === 'all' } : [],
@@ -51,6 +57,13 @@ export async function check(site: Site, snapshot: Snapshot): Promise<Finding> {
 export function leaveUnchecked({ draft }: Snapshot, why: string): Finding {
   const proof: Proof = { verdict: 'unchecked', differences: [], uncompared: [], inputs: [], refused: [] }
   return { ...proof, statements: listSurvivors(draft), extent: 'all', notes: [why, ...draft.gaps] }
+}
+
+/** A check would begin from such a file as it is now. It might well get the same result, and that would show nothing. */
+function listOverwrittenInputs({ copied }: Site, { effects, rewritten }: Trace, things: Thing[]): string[] {
+  const reads = slice(effects, things, 'seen').flatMap((statement) => effects.get(statement)?.reads ?? [])
+  const used = new Set([...things, ...reads])
+  return rewritten.filter((path) => !copied.has(path) && used.has(file(path)))
 }
 
 function listSurvivors({ withMergedData }: Draft): Statement[] {

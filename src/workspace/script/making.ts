@@ -57,7 +57,7 @@ function toScript(snapshot: Snapshot, name: string | undefined, finding: Finding
   const heading = writeHeading(name, snapshot.rVersion, { verdict, packages, inputs, uncompared })
   const { text, lines } =
     path && /\.qmd$/i.test(path)
-      ? writeQuarto(heading, finding, { path, project, shown: name && targets.variables[0] })
+      ? writeQuarto(heading, finding, { path, project, shown: targets.subject })
       : writePlain(heading, finding)
   const script = {
     text,

@@ -12,6 +12,8 @@ export interface Targets {
   variables: string[]
   /** From the project. */
   files: string[]
+  /** The variable that was asked for. The others are then those that its code refers to. */
+  subject?: string
 }
 
 export interface Proof {
@@ -61,8 +63,9 @@ export function prove(trial: Trial, statements: Statement[]): Promise<Proof> {
     const findings = [...(await compare(targets.variables)), ...ofFiles]
     const differences = findings.filter(isDifference)
     const uncompared = targets.variables.filter((_, at) => findings[at] === '?')
+    const isCompared = findings.includes('') && !uncompared.some((name) => name === targets.subject)
     if (differences.length === 0)
-      return { verdict: findings.includes('') ? 'same' : 'ran', differences, uncompared, inputs, refused }
+      return { verdict: isCompared ? 'same' : 'ran', differences, uncompared, inputs, refused }
 
     const things = [...targets.variables.map(variable), ...targets.files.map(file)]
     const wrong = things.filter((_, at) => isDifference(findings[at]))

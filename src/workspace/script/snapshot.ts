@@ -1,6 +1,6 @@
 import { basename, dirname, extname, join, relative, resolve, sep } from 'node:path'
 
-import { stringField } from '../../data/r-object.js'
+import { stringField, strings } from '../../data/r-object.js'
 import { ignoring } from '../../debug.js'
 import { ArfError } from '../../protocol/errors.js'
 import type { Release } from '../../ref-count.js'
@@ -143,8 +143,9 @@ export class Snapshot {
       throw refusal(
         `${JSON.stringify(path)} exists already, and a script replaces no file. Choose another path, or remove it`,
       )
-    if (name === undefined || this.variables.includes(name))
-      this.targets.variables = name === undefined ? this.variables.filter((each) => !each.startsWith('.__')) : [name]
+    if (name === undefined) this.targets.variables = this.variables.filter((each) => !each.startsWith('.__'))
+    else if (this.variables.includes(name))
+      this.targets = { variables: strings(await call('add_referred_variables', { name })), files: [], subject: name }
     else if (!isTrue(survey, 'is_file')) throw refusal(`There is no variable or file ${JSON.stringify(name)}`)
     else if (isWithin(locate('name'), project))
       this.targets.files = [relative(project, locate('name')).replaceAll(sep, '/')]

@@ -29,6 +29,8 @@ export interface Effect {
   hasMoved: boolean
   /** It failed this time, though not in the session. */
   error: string | undefined
+  /** The check's sandbox kept it from writing a file or reaching a host. */
+  wasRefused: boolean
   /** The hash of each variable that it changed. */
   digests: Map<string, number>
 }
@@ -38,6 +40,8 @@ export interface Trace {
   effects: Map<Statement, Effect>
   /** The files in the project that were made from nothing, which a script can do without at its start. */
   products: string[]
+  /** The files in the project that the code read before it wrote them. */
+  rewritten: string[]
 }
 
 const MOST_COPIED = 20
@@ -45,25 +49,18 @@ const MOST_COPIED = 20
 export const variable = (name: string): Thing => `variable:${name}`
 export const file = (path: string): Thing => `file:${path}`
 
-/** A trace, and the files in the project that the code read before it wrote them. */
-type Pass = Trace & { rewritten: string[] }
-
-/** `absent` are files that the code is to make. Resolves with undefined if R died on the way. */
-export async function traceStatements(
-  site: Site,
-  statements: Statement[],
-  absent: string[],
-): Promise<Trace | undefined> {
-  const omitted = [...absent, ...statements.flatMap(({ made }) => made).filter((path) => !isAbsolute(path))]
+/** Resolves with undefined if R died on the way. */
+export async function traceStatements(site: Site, statements: Statement[]): Promise<Trace | undefined> {
+  const omitted = statements.flatMap(({ made }) => made).filter((path) => !isAbsolute(path))
   const first = await traceToEnd(site, statements, omitted)
   if (!first?.rewritten.length) return first
   // The lineage doesn't always know which files the session made. If the code runs as well without these, they are its own.
   const second = await traceToEnd(site, statements, [...omitted, ...first.rewritten])
-  const countErrors = ({ effects }: Pass) => [...effects.values()].filter(({ error }) => error !== undefined).length
+  const countErrors = ({ effects }: Trace) => [...effects.values()].filter(({ error }) => error !== undefined).length
   return second && countErrors(second) <= countErrors(first) ? second : first
 }
 
-async function traceToEnd(site: Site, statements: Statement[], omitted: string[]): Promise<Pass | undefined> {
+async function traceToEnd(site: Site, statements: Statement[], omitted: string[]): Promise<Trace | undefined> {
   const left = new Set(statements)
   for (;;) {
     const pass = await FreshR.use(site, { omitted, statements }, (r) => traceOnce(r, left, site.copied))
@@ -76,7 +73,7 @@ async function traceOnce(
   r: FreshR,
   statements: Set<Statement>,
   copied: Set<string>,
-): Promise<Pass | 'again' | undefined> {
+): Promise<Trace | 'again' | undefined> {
   const effects = new Map<Statement, Effect>()
   const [written, inputs] = [new Set<string>(), new Set<string>()]
   let wasDiverted = false
@@ -169,6 +166,7 @@ function toEffect(
     isDiverted,
     hasMoved: isTrue(seen, 'has_moved'),
     error,
+    wasRefused: outcome.refused.length > 0,
     digests: new Map(textsIn(seen, 'writes').map((name, at) => [name, digests[at] ?? 0])),
   }
 }

@@ -47,8 +47,10 @@ export function summarize(script: Omit<Script, 'summary'>, name: string | undefi
     unchecked: 'Not proven: this script has not been run.',
   }
   const isWrong = verdict === 'different' || verdict === 'failed'
-  const unrun = [...(trace?.effects ?? [])].flatMap(([statement, { error }]) =>
-    error !== undefined && statement.made.some((made) => inputs.includes(made)) && !kept.includes(statement)
+  const unrun = [...(trace?.effects ?? [])].flatMap(([statement, { error, wasRefused }]) =>
+    error !== undefined &&
+    (wasRefused || statement.made.some((made) => inputs.includes(made))) &&
+    !kept.includes(statement)
       ? `\`${shorten(statement.code)}\``
       : [],
   )
