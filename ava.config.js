@@ -8,5 +8,5 @@ export default {
   ],
   workerThreads: false,
   concurrency: 2,
-  timeout: '90s',
+  timeout: `${90 * Number(process.env.ARF_TEST_SLOWDOWN ?? 1)}s`,
 }

@@ -1,13 +1,22 @@
 import { spawnSync } from 'node:child_process'
 
+import { isWindows } from './scratch.js'
 import { waitFor } from './wait.js'
 
 function ask(pid, column) {
   return spawnSync('ps', ['-o', `${column}=`, '-p', String(pid)], { encoding: 'utf8' }).stdout.trim()
 }
 
+function exists(pid) {
+  try {
+    return process.kill(pid, 0)
+  } catch {
+    return false
+  }
+}
+
 /** A zombie counts as dead: in a container there may be no init to reap it. */
-export const isAlive = (pid) => /^[^Z]/.test(ask(pid, 'stat'))
+export const isAlive = (pid) => (isWindows ? exists(pid) : /^[^Z]/.test(ask(pid, 'stat')))
 
 export const parentOf = (pid) => Number(ask(pid, 'ppid'))
 
@@ -25,5 +34,5 @@ export function waitUntilGone(...pids) {
 }
 
 export function waitUntilReaped(...pids) {
-  return waitFor(() => pids.every((pid) => ask(pid, 'stat') === ''))
+  return waitFor(() => !pids.some(exists))
 }

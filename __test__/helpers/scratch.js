@@ -2,10 +2,11 @@ import { execFileSync, spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { existsSync, mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
-import { dirname, join } from 'node:path'
+import { dirname, join, sep } from 'node:path'
 import { fileURLToPath } from 'node:url'
 
 export const root = fileURLToPath(new URL('../..', import.meta.url))
+export const isWindows = process.platform === 'win32'
 export const arfBin = join(root, 'bin/arf.cjs')
 
 /** A home, temp and working folder of its own, and the processes started in it. All go when the test ends. */
@@ -16,7 +17,7 @@ export class Scratch {
     // A short name, since a socket's whole path has to fit in about 100 bytes.
     this.folder = realpathSync(mkdtempSync(join(tmpdir(), 'at-')))
     for (const name of ['home', 'tmp', 'work', 'run']) mkdirSync(this.path(name), { mode: 0o700 })
-    this.cwd = this.path('work')
+    this.cwd = join(this.folder, 'work')
     this.env = {
       PATH: process.env.PATH,
       LANG: process.platform === 'darwin' ? 'en_US.UTF-8' : 'C.UTF-8',
@@ -27,11 +28,18 @@ export class Scratch {
       // Where CI keeps the packages that the tests use.
       R_LIBS_USER: process.env.R_LIBS_USER,
     }
+    if (isWindows) {
+      const [home, temp] = [this.path('home'), this.path('tmp')]
+      const { SystemRoot, PATHEXT, ComSpec } = process.env
+      Object.assign(this.env, { USERPROFILE: home, APPDATA: home, LOCALAPPDATA: home, TMP: temp, TEMP: temp })
+      Object.assign(this.env, { LANG: undefined, SystemRoot, PATHEXT, ComSpec })
+    }
     t.teardown(() => this.#remove())
   }
 
+  /** It has forward slashes even on Windows, so that it can stand in R code as it is. */
   path(...parts) {
-    return join(this.folder, ...parts)
+    return join(this.folder, ...parts).replaceAll(sep, '/')
   }
 
   has(...parts) {
@@ -102,8 +110,10 @@ export class Scratch {
   }
 
   async #remove() {
+    // A test may have stopped the child, which then takes no signal until it is continued.
+    const end = (child) => child.kill('SIGTERM') && (isWindows || child.kill('SIGCONT'))
     const running = this.#children.filter((child) => child.exitCode === null && child.signalCode === null)
-    await Promise.all(running.map((child) => child.kill('SIGTERM') && child.kill('SIGCONT') && once(child, 'exit')))
-    rmSync(this.folder, { recursive: true, force: true, maxRetries: 5 })
+    await Promise.all(running.map((child) => end(child) && once(child, 'exit')))
+    rmSync(this.folder, { recursive: true, force: true, maxRetries: 10 })
   }
 }

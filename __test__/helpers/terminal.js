@@ -36,7 +36,7 @@ export class Terminal {
     // The emulator answers questions such as where its cursor is.
     this.emulator.onData((data) => this.type(data))
     this.exited = new Promise((resolve) => this.pty.onExit((exit) => resolve((this.exit = exit))))
-    t.teardown(() => (this.exit ? undefined : (this.pty.kill('SIGHUP'), this.exited)))
+    t.teardown(() => (this.exit ? undefined : (this.pty.kill(), this.exited)))
   }
 
   /** All that has been shown, with wrapped lines joined. */

@@ -1,6 +1,7 @@
 import { setTimeout } from 'node:timers/promises'
 
-const LIMIT_MS = 30_000
+/** An emulator sets `ARF_TEST_SLOWDOWN`. */
+const LIMIT_MS = 30_000 * Number(process.env.ARF_TEST_SLOWDOWN ?? 1)
 
 /** Returns the first truthy result of `condition`. `describe` says what was seen if there never is one. */
 export async function waitFor(condition, describe = () => String(condition)) {

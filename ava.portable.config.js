@@ -1,0 +1,11 @@
+// The tests that run on every platform. They need no sandbox, no forks, and no R package but R's own.
+import usual from './ava.config.js'
+
+export default {
+  ...usual,
+  files: [
+    '__test__/{jsonrpc,policy,portable,secrets,subprocess,workspace}/*.test.js',
+    '__test__/e2e/{conditions,discovery,history,interrupt,ipc-cli,lifetime,output,queue,run,streaming,top-level,transport}.test.js',
+    '__test__/console/{commands,editing,question,running,sharing,typing}.test.js',
+  ],
+}
