@@ -2,16 +2,21 @@ import { startUnrestricted } from '../helpers/headless.js'
 import { test } from '../helpers/test.js'
 import { waitFor } from '../helpers/wait.js'
 
+/** R code that has Node run a script, with no shell in between. */
+const runNode = (r, script) => `system2(${JSON.stringify(process.execPath)}, "${r.scratch.write('child.cjs', script)}")`
+
 test("children's output is captured, in order with R's", async (t) => {
   const r = await startUnrestricted(t)
-  const result = await r.evaluate('for (i in 1:20) { cat(i, ""); system("printf out; printf err >&2"); message("!") }')
+  const result = await r.evaluate(
+    `for (i in 1:20) { cat(i, ""); ${runNode(r, 'process.stdout.write("out"); process.stderr.write("err")')}; message("!") }`,
+  )
   t.is(result.stdout, Array.from({ length: 20 }, (_, index) => `${index + 1} out`).join(''))
   t.is(result.stderr, 'err!\n'.repeat(20))
 })
 
 test('a child can write more than a pipe holds', async (t) => {
   const r = await startUnrestricted(t)
-  t.is((await r.evaluate('system("head -c 3000000 /dev/zero | tr \'\\\\0\' x")')).stdout, 'x'.repeat(3e6))
+  t.is((await r.evaluate(runNode(r, 'process.stdout.write("x".repeat(3e6))'))).stdout, 'x'.repeat(3e6))
 })
 
 test('what C code writes is captured', async (t) => {

@@ -52,7 +52,11 @@ test('a queued evaluation never runs once it has timed out or its client has lef
 test('session answers while R is busy, with the same keys', async (t) => {
   const r = await startUnrestricted(t)
   const [idle, alsoIdle] = await Promise.all([r.result('session'), r.result('session')])
-  t.like(idle, { pid: r.child.pid, r_unavailable_reason: null, r: { version: r.info.r_version, cwd: r.scratch.cwd } })
+  t.like(idle, {
+    pid: r.child.pid,
+    r_unavailable_reason: null,
+    r: { version: r.info.r_version, cwd: r.scratch.path('work') },
+  })
   t.true(idle.r.attached_packages.includes('stats') && idle.r.loaded_namespaces.includes('base'))
   t.deepEqual(alsoIdle, idle)
 

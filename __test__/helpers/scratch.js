@@ -1,9 +1,12 @@
 import { execFileSync, spawn } from 'node:child_process'
 import { once } from 'node:events'
-import { existsSync, mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs'
+import { existsSync, mkdirSync, mkdtempSync, realpathSync, writeFileSync } from 'node:fs'
+import { rm } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
 import { dirname, join, sep } from 'node:path'
 import { fileURLToPath } from 'node:url'
+
+import { waitFor } from './wait.js'
 
 export const root = fileURLToPath(new URL('../..', import.meta.url))
 export const isWindows = process.platform === 'win32'
@@ -114,6 +117,15 @@ export class Scratch {
     const end = (child) => child.kill('SIGTERM') && (isWindows || child.kill('SIGCONT'))
     const running = this.#children.filter((child) => child.exitCode === null && child.signalCode === null)
     await Promise.all(running.map((child) => end(child) && once(child, 'exit')))
-    rmSync(this.folder, { recursive: true, force: true, maxRetries: 10 })
+    const remove = () => rm(this.folder, { recursive: true, force: true, maxRetries: 5 })
+    // On Windows arf is simply killed, and the folder is in use until its guard has ended R.
+    await (isWindows
+      ? waitFor(() =>
+          remove().then(
+            () => true,
+            () => false,
+          ),
+        )
+      : remove())
   }
 }

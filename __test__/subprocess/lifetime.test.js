@@ -1,25 +1,27 @@
 import { once } from 'node:events'
 import { Worker } from 'node:worker_threads'
 
-import { nextPid, openChild, readAll } from '../helpers/children.js'
+import { cat, nextPid, node, openChild, readAll, sleep, SPAWN_SLEEPER, yes } from '../helpers/children.js'
 import { freeze, isAlive, waitUntilGone, waitUntilReaped } from '../helpers/processes.js'
-import { root, Scratch } from '../helpers/scratch.js'
+import { isWindows, Scratch, root } from '../helpers/scratch.js'
 import { test } from '../helpers/test.js'
 import { waitFor } from '../helpers/wait.js'
 
-const STUBBORN_FAMILY = 'trap "" TERM; sleep 300 & echo $!; wait'
+const STUBBORN_FAMILY = node(`process.on('SIGTERM', () => {}); setInterval(() => {}, 1000); ${SPAWN_SLEEPER}`)
+/** Windows has no TERM, so a child that doesn't end when its stdin does is killed. */
+const CLOSED = isWindows ? { status: 137, signal: 'SIGKILL' } : { status: 143, signal: 'SIGTERM' }
 const runScript = (t, script, flags = []) =>
   new Scratch(t).spawn(process.execPath, [...flags, '--input-type=module', '-e', script], { cwd: root })
 
 test('close ends the child with TERM, and can be repeated', async (t) => {
-  const child = await openChild(t, ['sleep', '300'])
+  const child = await openChild(t, sleep)
   t.like(child.cleanupReceipt(), { outcome: 'pending', childReaped: false })
   const receipt = {
     outcome: 'confirmed',
     reason: 'closed',
     childReaped: true,
     group: 'absent',
-    status: 143,
+    status: CLOSED.status,
     guardStatus: 0,
   }
   t.deepEqual(await Promise.all([child.close(), child.close()]), [receipt, receipt])
@@ -46,11 +48,11 @@ test('a grandchild keeps its grace when its parent ends at once', async (t) => {
 })
 
 test('when the child exits by itself, its group goes too', async (t) => {
-  const child = await openChild(t, 'sleep 300 & echo $!')
+  const child = await openChild(t, node(`${SPAWN_SLEEPER}; sleeper.unref()`))
   const [grandchild] = await readAll(child)
   await child.exited
   t.like(child.cleanupReceipt(), { outcome: 'confirmed', reason: 'exited', status: 0 })
-  t.false(isAlive(grandchild))
+  t.false(isAlive(Number(grandchild)))
 })
 
 test('a process that leaves the group, or has none, is outside the contract', async (t) => {
@@ -68,7 +70,7 @@ test('a process that leaves the group, or has none, is outside the contract', as
 })
 
 test('a killed guard is never success', async (t) => {
-  const child = await openChild(t, ['cat'])
+  const child = await openChild(t, cat)
   process.kill(child.guardPid, 'SIGKILL')
   t.deepEqual(await child.exited, { status: null, signal: null })
   const { receipt } = await t.throwsAsync(child.close(), { code: 'cleanup_failed' })
@@ -78,19 +80,19 @@ test('a killed guard is never success', async (t) => {
     childReaped: false,
     group: 'unconfirmed',
     status: null,
-    guardStatus: 137,
+    guardStatus: isWindows ? 1 : 137,
   })
   await waitUntilGone(child.pid)
 })
 
 test('close works on a stopped child under a stopped guard', async (t) => {
-  const child = await openChild(t, ['sleep', '300'])
+  const child = await openChild(t, sleep)
   for (const pid of [child.pid, child.guardPid]) await freeze(pid)
   t.like(await child.close(), { outcome: 'confirmed' })
 })
 
 test('an expired receipt is unavailable', async (t) => {
-  const child = await openChild(t, ['true'], { receiptRetention: 1 })
+  const child = await openChild(t, node('0'), { receiptRetention: 1 })
   await waitFor(() => child.cleanupReceipt().outcome === 'unavailable')
   t.like((await t.throwsAsync(child.close(), { code: 'cleanup_failed' })).receipt, {
     reason: 'expired',
@@ -100,17 +102,14 @@ test('an expired receipt is unavailable', async (t) => {
 
 test('an aborted signal and disposal each close the child', async (t) => {
   const controller = new AbortController()
-  const [first, second] = [
-    await openChild(t, ['sleep', '300'], { signal: controller.signal }),
-    await openChild(t, ['sleep', '300']),
-  ]
+  const [first, second] = [await openChild(t, sleep, { signal: controller.signal }), await openChild(t, sleep)]
   controller.abort()
   await second[Symbol.asyncDispose]()
-  t.like(await Promise.all([first.exited, second.exited]), [{ signal: 'SIGTERM' }, { signal: 'SIGTERM' }])
-  await t.throwsAsync(openChild(t, ['cat'], { signal: controller.signal }), { code: 'aborted' })
+  t.like(await Promise.all([first.exited, second.exited]), [CLOSED, CLOSED])
+  await t.throwsAsync(openChild(t, cat, { signal: controller.signal }), { code: 'aborted' })
 })
 
-const OPEN_FAMILY = `const child = await (await import('arf/subprocess')).open(['sh', '-c', ${JSON.stringify(STUBBORN_FAMILY)}])
+const OPEN_FAMILY = `const child = await (await import('arf/subprocess')).open(${JSON.stringify(STUBBORN_FAMILY)})
   const pids = [child.guardPid, child.pid, Number(await child.next())]`
 
 test("the owner's death cleans up", async (t) => {
@@ -122,20 +121,20 @@ test("the owner's death cleans up", async (t) => {
 })
 
 test('terminating the worker thread that owns a child cleans up, and leaves no zombie', async (t) => {
-  const source = `(async () => { ${OPEN_FAMILY.replace('arf/subprocess', `${root}dist/subprocess/index.js`)}
+  const source = `(async () => { ${OPEN_FAMILY.replace('arf/subprocess', import.meta.resolve('arf/subprocess'))}
     require('node:worker_threads').parentPort.postMessage(pids) })()`
   const thread = new Worker(source, { eval: true })
   const [pids] = await once(thread, 'message')
   await thread.terminate()
   await waitUntilGone(...pids)
   await waitUntilReaped(pids[0])
-  t.like(await (await openChild(t, ['cat'])).close(), { outcome: 'confirmed' })
+  t.like(await (await openChild(t, cat)).close(), { outcome: 'confirmed' })
 })
 
 test('a child that is closed or has ended does not keep Node alive', async (t) => {
   const script = `const { open } = await import('arf/subprocess')
-    await (await open(['yes'])).close()
-    await open(['sh', '-c', 'seq 5000'])`
+    await (await open(${JSON.stringify(yes)})).close()
+    await open(${JSON.stringify(node('console.log("1\\n".repeat(5000))'))})`
   t.like(await runScript(t, script).done, { code: 0, stderr: '' })
 })
 

@@ -2,8 +2,7 @@ import { cpSync, symlinkSync } from 'node:fs'
 
 import { capture, open } from 'arf/subprocess'
 
-import { openChild, readAll } from '../helpers/children.js'
-import { parentOf } from '../helpers/processes.js'
+import { cat, node, openChild, readAll } from '../helpers/children.js'
 import { root, Scratch } from '../helpers/scratch.js'
 import { test } from '../helpers/test.js'
 
@@ -11,8 +10,11 @@ const environmentOf = async (options) =>
   JSON.parse((await capture([process.execPath, '-p', 'JSON.stringify(process.env)'], options)).output)
 
 test('arguments are literal', async (t) => {
-  const words = ['a b', '$HOME', '*', '"; exit 1', '', 'é語']
-  t.deepEqual(await readAll(await openChild(t, ['printf', '%s\\n', ...words])), words)
+  const words = ['a b', '$HOME', '*', '"; exit 1', '', 'é語', 'a\\', '\\"']
+  t.deepEqual(
+    await readAll(await openChild(t, node('console.log(process.argv.slice(1).join("\\n"))', ...words))),
+    words,
+  )
 })
 
 test('the environment is isolated unless inherited, and a value can unset', async (t) => {
@@ -40,9 +42,14 @@ test("the command is looked up on the child's PATH, and runs in its cwd", async 
 })
 
 test("the handle tells the child's pid and status from the guard's", async (t) => {
-  const [child, other] = [await openChild(t, 'echo $$; read line; exit 7'), await openChild(t, ['cat'])]
-  t.is(Number(await child.next()), child.pid)
-  t.is(parentOf(child.pid), child.guardPid)
+  const [child, other] = [
+    await openChild(
+      t,
+      node('console.log(`${process.pid} ${process.ppid}`); process.stdin.resume(); process.exitCode = 7'),
+    ),
+    await openChild(t, cat),
+  ]
+  t.is(String(await child.next()), `${child.pid} ${child.guardPid}`)
   t.not(child.generation, other.generation)
   child.endInput()
   t.deepEqual(await child.exited, { status: 7, signal: null })
@@ -50,12 +57,17 @@ test("the handle tells the child's pid and status from the guard's", async (t) =
 })
 
 test('stderr joins stdout only on request', async (t) => {
-  t.deepEqual(await readAll(await openChild(t, 'echo a; echo b >&2; echo c', { stderrToStdout: true })), [
-    'a',
-    'b',
-    'c',
-  ])
-  const script = `import { capture } from 'arf/subprocess'; process.stderr.write(''); console.log(String((await capture(['sh', '-c', 'echo out; head -c 3000000 /dev/zero >&2'])).output))`
+  t.deepEqual(
+    await readAll(
+      await openChild(
+        t,
+        node('for (const [to, text] of [[1, "a"], [2, "b"], [1, "c"]]) fs.writeSync(to, text + "\\n")'),
+        { stderrToStdout: true },
+      ),
+    ),
+    ['a', 'b', 'c'],
+  )
+  const script = `import { capture } from 'arf/subprocess'; process.stderr.write(''); console.log(String((await capture(${JSON.stringify(node('console.log("out"); process.stderr.write(Buffer.alloc(3e6))'))})).output))`
   const { stdout, stderr } = await new Scratch(t).run(process.execPath, ['--input-type=module', '-e', script], {
     cwd: root,
   })
@@ -94,14 +106,14 @@ test('without its guard nothing is started, and arf/jsonrpc needs no native code
   for (const name of ['package.json', 'dist', 'npm']) {
     cpSync(`${root}/${name}`, scratch.path('work', name), {
       recursive: true,
-      filter: (path) => !path.endsWith('arf-guard'),
+      filter: (path) => !/arf-guard(\.exe)?$/.test(path),
     })
   }
   symlinkSync(`${root}/node_modules`, scratch.path('work/node_modules'))
   const script = `
     await import('arf/jsonrpc')
     console.log(process.report.getReport().sharedObjects.some((path) => path.endsWith('.node')))
-    await (await import('arf/subprocess')).open(['touch', 'started']).catch((error) => console.log(error.code))`
+    await (await import('arf/subprocess')).open(${JSON.stringify(node('fs.mkdirSync("started")'))}).catch((error) => console.log(error.code))`
   t.is(
     (await scratch.run(process.execPath, ['--input-type=module', '-e', script])).stdout,
     'false\nguard_unavailable\n',

@@ -1,13 +1,13 @@
 import { readdirSync } from 'node:fs'
 import { setImmediate } from 'node:timers/promises'
 
-import { openChild, readAll } from '../helpers/children.js'
-import { Scratch } from '../helpers/scratch.js'
+import { cat, node, openChild, printf, readAll, yes } from '../helpers/children.js'
+import { isWindows, Scratch } from '../helpers/scratch.js'
 import { test } from '../helpers/test.js'
 import { waitFor } from '../helpers/wait.js'
 
 test('frames are bytes, with CR, empty lines and the unfinished last line kept', async (t) => {
-  const child = await openChild(t, ['printf', 'a\\r\\n\\n\\377\\nlast'])
+  const child = await openChild(t, printf('a\r\n\n\xff\nlast'))
   await child.exited
   const frames = []
   for await (const frame of child) frames.push(frame.toString('latin1'))
@@ -15,12 +15,14 @@ test('frames are bytes, with CR, empty lines and the unfinished last line kept',
 })
 
 test('far more frames than the queue holds arrive in order', async (t) => {
-  const frames = await readAll(await openChild(t, ['awk', 'BEGIN { for (n = 1; n <= 200000; n++) print n }']))
+  const frames = await readAll(
+    await openChild(t, node('console.log(Array.from({ length: 200000 }, (_, n) => n + 1).join("\\n"))')),
+  )
   t.true(frames.length === 200_000 && frames.every((frame, index) => Number(frame) === index + 1))
 })
 
 test('a wait that ends loses no frame', async (t) => {
-  const child = await openChild(t, ['cat'])
+  const child = await openChild(t, cat)
   const controller = new AbortController()
   const waits = [
     child.next({ timeout: 0 }),
@@ -42,7 +44,7 @@ test('a wait that ends loses no frame', async (t) => {
 })
 
 test('one deadline ends a loop that a flood keeps fed, and timers still run', async (t) => {
-  const child = await openChild(t, ['yes'])
+  const child = await openChild(t, yes)
   const deadline = performance.now() + 50
   await t.throwsAsync(
     async () => {
@@ -60,10 +62,15 @@ test('one deadline ends a loop that a flood keeps fed, and timers still run', as
 })
 
 test('frames before an oversized one are delivered, and then the child is closed', async (t) => {
-  const child = await openChild(t, 'echo first; head -c 1048576 /dev/zero; echo; head -c 1048577 /dev/zero; sleep 300')
+  const child = await openChild(
+    t,
+    node(
+      'process.stdout.write(["first", "x".repeat(2 ** 20), "x".repeat(2 ** 20 + 1)].join("\\n")); setInterval(() => {}, 1000)',
+    ),
+  )
   t.deepEqual([(await child.next()).length, (await child.next()).length], [5, 1_048_576])
   for (const attempt of [1, 2]) await t.throwsAsync(child.next(), { code: 'frame_too_large' }, `attempt ${attempt}`)
-  t.like(await child.exited, { signal: 'SIGTERM' })
+  t.like(await child.exited, { signal: isWindows ? 'SIGKILL' : 'SIGTERM' })
 })
 
 for (const [limit, lineBytes, most] of [
@@ -84,7 +91,7 @@ for (const [limit, lineBytes, most] of [
 }
 
 test('a subscriber gets no more than its window until it acknowledges', async (t) => {
-  const child = await openChild(t, ['printf', '1\\n2\\n3\\n4\\n5'])
+  const child = await openChild(t, printf('1\n2\n3\n4\n5'))
   await child.exited
   const [seen, acks] = [[], []]
   const done = child.subscribe((frame, ack) => seen.push(String(frame)) && acks.push(ack), { window: 2 })
@@ -102,7 +109,7 @@ test('a subscriber gets no more than its window until it acknowledges', async (t
 })
 
 test('unacknowledged frames count against the queue', async (t) => {
-  const child = await openChild(t, ['yes'], { maxQueuedFrames: 10 })
+  const child = await openChild(t, yes, { maxQueuedFrames: 10 })
   let count = 0
   const done = child.subscribe(() => count++, { window: 1000 })
   await waitFor(() => count >= 10)
@@ -111,7 +118,7 @@ test('unacknowledged frames count against the queue', async (t) => {
 })
 
 test('pulling and pushing exclude each other', async (t) => {
-  const child = await openChild(t, ['cat'])
+  const child = await openChild(t, cat)
   const pulled = child.next()
   await t.throwsAsync(
     child.subscribe(() => {}),
@@ -131,7 +138,7 @@ test('pulling and pushing exclude each other', async (t) => {
 })
 
 test("a listener's failure ends its subscription", async (t) => {
-  const child = await openChild(t, 'echo 1; echo 2; sleep 300')
+  const child = await openChild(t, yes)
   await t.throwsAsync(
     child.subscribe(() => JSON.parse('{')),
     { instanceOf: SyntaxError },
@@ -143,7 +150,7 @@ test("a listener's failure ends its subscription", async (t) => {
 })
 
 test('endedMidFrame marks the unfinished line and no earlier one', async (t) => {
-  const child = await openChild(t, ['printf', 'a\\nb'])
+  const child = await openChild(t, printf('a\nb'))
   await child.exited
   const marks = []
   while (await child.next()) marks.push(child.endedMidFrame)

@@ -1,4 +1,4 @@
-import { openChild, readAll } from '../helpers/children.js'
+import { node, openChild, readAll, sleep } from '../helpers/children.js'
 import { Scratch } from '../helpers/scratch.js'
 import { test } from '../helpers/test.js'
 
@@ -9,12 +9,20 @@ const outcomesOf = async (writes) => (await Promise.allSettled(writes)).map(({ r
 /** A child that reads nothing until `release()`, and then echoes the first letter of each line. */
 async function openGated(t) {
   const scratch = new Scratch(t)
-  const child = await openChild(t, 'until [ -e gate ]; do sleep 0.01; done; cut -c1', { cwd: scratch.cwd })
+  const code = `const waiting = setInterval(() => {
+    if (!fs.existsSync('gate')) return
+    clearInterval(waiting)
+    readline.createInterface(process.stdin).on('line', (text) => console.log(text[0]))
+  }, 10)`
+  const child = await openChild(t, node(code), { cwd: scratch.cwd })
   return { child, release: () => scratch.write('work/gate', '') }
 }
 
 test('a write past the limit is refused, and the child goes on', async (t) => {
-  const child = await openChild(t, ['wc', '-c'])
+  const child = await openChild(
+    t,
+    node('require("stream/consumers").buffer(process.stdin).then(({ length }) => console.log(String(length)))'),
+  )
   await t.throwsAsync(child.write('é'.repeat(MiB / 2 + 1)), { code: 'write_too_large' })
   await t.throwsAsync(child.write(42), { code: 'invalid_argument' })
   await child.write(Buffer.alloc(MiB))
@@ -25,7 +33,7 @@ test('a write past the limit is refused, and the child goes on', async (t) => {
 
 test('a child that never reads causes backpressure, by bytes and by count', async (t) => {
   for (const sizes of [Array(4).fill(MiB), [MiB, ...Array(63).fill(1)]]) {
-    const child = await openChild(t, ['sleep', '300'])
+    const child = await openChild(t, sleep)
     const admitted = outcomesOf(sizes.map((size) => child.write(Buffer.alloc(size), { timeout: Infinity })))
     await t.throwsAsync(child.write('x'), { code: 'backpressure' })
     await child.close()
@@ -75,7 +83,7 @@ test('a write that timed out is finished if it had started, and never sent if it
 })
 
 test('writing to a child that has ended is an error', async (t) => {
-  const child = await openChild(t, ['true'])
+  const child = await openChild(t, node('0'))
   await child.exited
   await t.throwsAsync(child.write('x'), { code: 'closed' })
 })

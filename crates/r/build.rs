@@ -17,6 +17,10 @@ fn main() {
 
 /// `src/copy/interposed.rs` stands in for these functions, also for the libraries that R loads.
 fn link_for_linux() {
+    // Zig refuses the flag below, and by itself exports each function that the C library also has.
+    if var("RUSTC_LINKER").is_ok_and(|linker| linker.contains("zigcc")) {
+        return;
+    }
     for name in ["socket", "socketpair", "syscall"] {
         println!("cargo:rustc-link-arg-bins=-Wl,--export-dynamic-symbol={name}");
     }

@@ -51,6 +51,8 @@ export class McpCommand extends ToolsCommand {
     const { Workbench } = await import('../../tools/workbench.js')
     const { SoughtTarget } = await import('../../tools/sought-target.js')
     const bench = new Workbench((hooks) => new SoughtTarget(chosen[0] ?? choice, hooks), limits)
+    // Loading the SDK reads every property of `process`. On Windows, Node aborts if its title is read while its console is hidden.
+    if (process.platform === 'win32' && Reflect.deleteProperty(process, 'title')) process.title = 'arf'
     // Loading the SDK blocks this thread. R's start gets a turn first, so that R loads at the same time.
     await setImmediate()
     await (await import('../../mcp/serve.js')).serve(bench, bench.target.isOwn ? own : undefined, limits)

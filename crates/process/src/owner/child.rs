@@ -38,6 +38,9 @@ impl Child {
     /// Returns how many bytes the pipe took.
     pub fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let input = self.input.as_mut().ok_or(io::ErrorKind::BrokenPipe)?;
+        // On Windows, mio takes any amount into a buffer of its own, which would pass for the child having read it.
+        #[cfg(windows)]
+        let bytes = &bytes[..bytes.len().min(64 << 10)];
         Ok(when_ready(input.write(bytes))?.unwrap_or(0))
     }
 
