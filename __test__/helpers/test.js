@@ -11,3 +11,4 @@ export function test(title, body) {
   if (reason) ava.serial.skip(`${title} [${reason}]`, body)
   else ava.serial(title, body)
 }
+test.before = ava.serial.before

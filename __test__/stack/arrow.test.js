@@ -29,3 +29,12 @@ test('lubridate computes with times that came with an offset', async (t) => {
   await r.set('time', DateTimes.from([new Date('2025-01-01T23:00Z')], '+02:00'))
   t.is(await plain(r, 'lubridate::floor_date(time, "day")'), '2025-01-01T22:00:00.000Z')
 })
+
+test('a Parquet file comes back, though arrow let go of it only after the code had overwritten it', async (t) => {
+  const { r, scratch } = await startOwn(t, { sandbox: true, recover: true })
+  await scratch.run('Rscript', ['-e', 'arrow::write_parquet(mtcars, "f.parquet")'])
+  await r.eval('opened <- arrow::mmap_open("f.parquet")')
+  t.like(await r.eval('arrow::write_parquet(cars, "f.parquet"); opened$close(); rm(opened); gc()'), { stderr: '' })
+  t.like(await r.undo({ files: true }), { files: { restored: ['f.parquet'] } })
+  t.is((await r.eval('nrow(arrow::read_parquet("f.parquet"))')).value, '[1] 32')
+})

@@ -13,7 +13,7 @@ use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify, WatchDescriptor};
 use nix::unistd::Pid;
 
 use super::file::{self, Held, Inode, Use};
-use super::processes::{self, Owner};
+use super::processes::{self, Holders, Owner};
 
 /// A descriptor that is being opened or closed is in inotify's count but not in `/proc`, so one look may not settle it.
 const MOST_LOOKS: usize = 4;
@@ -56,6 +56,10 @@ struct Tally {
     /// The workspace's openings that inotify is about to report.
     expected: usize,
     closed_writers: usize,
+    /// How many of `others` were reading when the tally began.
+    first_readers: usize,
+    /// The workspace's openings for writing, less every closing after writing. Another writer takes it below zero.
+    balance: isize,
     /// Where there are no leases, the workspace's openings so far. Any further closing is by an earlier writer.
     unleased_openings: Option<usize>,
     has_lost_events: bool,
@@ -133,7 +137,7 @@ impl Writers {
                 if count_strangers(&found.writers, owner) > 0 {
                     shared.insert(file);
                     doubted.remove(&file);
-                } else if tally.lowest == 0 || (!tally.has_moved && tally.others <= found.readers) {
+                } else if tally.lowest == 0 || (!tally.has_moved && tally.others <= tally.count_readers(found)) {
                     doubted.remove(&file);
                 }
             }
@@ -209,6 +213,8 @@ impl Writers {
             floor: 0,
             expected: 0,
             closed_writers: 0,
+            first_readers: 0,
+            balance: 0,
             unleased_openings: None,
             has_lost_events: false,
         };
@@ -236,7 +242,7 @@ impl Writers {
             let is_hidden = found == Some(Use::Written) && holders.writers.is_empty();
             let count = holders.readers + count_strangers(&holders.writers, owner) + usize::from(is_hidden);
             if !tally.has_moved {
-                (tally.others, tally.floor) = (count, count);
+                (tally.others, tally.floor, tally.first_readers) = (count, count, holders.readers);
                 break;
             }
             // A reader that came or went meanwhile must not be counted for good, nor a writer be missed.
@@ -270,12 +276,22 @@ impl Writers {
 }
 
 impl Tally {
+    /// One of the first readers can leave `/proc` with no closing, if a checkpoint or a mapping shares its opening. arrow's do. So
+    /// they are all taken to be there still, provided that every writer is known to have been the workspace.
+    fn count_readers(&self, found: &Holders) -> usize {
+        found.readers + if self.balance == 0 && found.writers.is_empty() { self.first_readers } else { 0 }
+    }
+
     fn count(&mut self, event: AddWatchFlags) {
         match event {
-            AddWatchFlags::IN_OPEN if self.expected > 0 => self.expected -= 1,
+            AddWatchFlags::IN_OPEN if self.expected > 0 => {
+                (self.expected, self.balance) = (self.expected - 1, self.balance + 1)
+            }
             AddWatchFlags::IN_OPEN => self.others += 1,
             AddWatchFlags::IN_CLOSE_NOWRITE => self.others = self.others.saturating_sub(1).max(self.floor),
-            AddWatchFlags::IN_CLOSE_WRITE => self.closed_writers += 1,
+            AddWatchFlags::IN_CLOSE_WRITE => {
+                (self.closed_writers, self.balance) = (self.closed_writers + 1, self.balance - 1)
+            }
             _ => return,
         }
         (self.lowest, self.has_moved) = (self.lowest.min(self.others), true);
