@@ -1,8 +1,9 @@
 import { copyFileSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, symlinkSync } from 'node:fs'
+import { relative, resolve } from 'node:path'
 
 import { Sqlite } from '../helpers/sqlite.js'
 import { startHeadless, startUnrestricted } from '../helpers/headless.js'
-import { root, Scratch } from '../helpers/scratch.js'
+import { isWindows, root, Scratch } from '../helpers/scratch.js'
 import { test } from '../helpers/test.js'
 import { waitFor } from '../helpers/wait.js'
 
@@ -16,7 +17,7 @@ function withHistory(t, { seeded = false } = {}) {
   const scratch = new Scratch(t)
   scratch.env.ARF_HISTORY_DIR = scratch.path('history')
   mkdirSync(scratch.env.ARF_HISTORY_DIR)
-  const file = scratch.path('history/r.db')
+  const file = resolve(scratch.path('history/r.db'))
   if (seeded) copyFileSync(FIXTURE, file)
   const open = () => {
     const connection = new Sqlite(file)
@@ -49,10 +50,7 @@ test('what ran is recorded, and what was turned away is not', async (t) => {
   t.is(session_id, r.info.history_session_id)
   t.regex(entries[0].timestamp, /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}\+00:00$/)
   t.like(r.info.history_runtime, { state: 'persistent', reason: null, detail: null })
-  t.true(
-    r.info.history_runtime.path.startsWith(r.scratch.path('home')) &&
-      r.info.history_runtime.path.endsWith('/arf/history/r.db'),
-  )
+  t.regex(relative(r.scratch.path('home'), r.info.history_runtime.path), /^(?!\.\.).*arf.history.r\.db$/)
 })
 
 for (const flags of [[], ['--no-history']]) {
@@ -123,6 +121,7 @@ test("the original arf's database is read, appended to, and keeps its shape", as
     r.child.out.includes(`"history_session_id":${added.session_id},`) &&
       stdout.endsWith(`"session_id":${added.session_id}}\n`),
   )
+  if (isWindows) return
   t.deepEqual(
     ['', '-wal', '-shm'].map((suffix) => statSync(file + suffix).mode & 0o777),
     [0o600, 0o600, 0o600],

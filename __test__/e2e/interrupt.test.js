@@ -1,5 +1,6 @@
 import { startUnrestricted } from '../helpers/headless.js'
 import { isAlive } from '../helpers/processes.js'
+import { isWindows } from '../helpers/scratch.js'
 import { test } from '../helpers/test.js'
 import { waitFor } from '../helpers/wait.js'
 
@@ -23,7 +24,8 @@ for (const code of runaways) {
   test(`an interrupt stops ${code} and keeps the workspace`, async (t) => {
     const r = await startUnrestricted(t)
     await r.evaluate('kept <- 1')
-    const { reply } = await r.begin(`${code} }; { kept <- 2`)
+    const sleep = isWindows ? `${JSON.stringify(process.execPath).slice(1, -1)} -e setTimeout(Date,6e5)` : 'sleep 600'
+    const { reply } = await r.begin(`${code.replace('sleep 600', sleep)} }; { kept <- 2`)
     t.deepEqual(await r.result('interrupt'), { interrupted: true })
     t.like((await reply).error, { code: -32011 })
     t.deepEqual(await r.evaluate('kept'), { stdout: '', stderr: '', value: '[1] 1', error: null })

@@ -1,3 +1,4 @@
+import { join } from 'node:path'
 import { createServer } from 'node:net'
 
 import { rHomeArgs, startHeadless, startUnrestricted } from '../helpers/headless.js'
@@ -83,7 +84,7 @@ test('with several sessions, one has to be chosen', async (t) => {
   t.deepEqual([code, error.code], [3, 'SESSION_AMBIGUOUS'])
   t.like(error.data.sessions, [
     { pid: first.child.pid, cwd: scratch.cwd },
-    { pid: second.child.pid, cwd: scratch.path('home') },
+    { pid: second.child.pid, cwd: join(scratch.folder, 'home') },
   ])
   t.is((await scratch.arf(['ipc', 'session', '--pid', `${second.child.pid}`])).json.pid, second.child.pid)
   t.is((await scratch.arf(['ipc', 'session', '--socket', first.socket])).json.pid, first.child.pid)

@@ -2,28 +2,36 @@ import { readdirSync, readFileSync } from 'node:fs'
 
 import { startUnrestricted } from '../helpers/headless.js'
 import { freeze, isAlive, parentOf, waitUntilGone } from '../helpers/processes.js'
+import { isWindows } from '../helpers/scratch.js'
 import { test } from '../helpers/test.js'
 import { waitFor } from '../helpers/wait.js'
 
 /** Gives R a background child, one that ignores TERM, and on Linux one that left its session. Returns every pid. */
 async function startFamily(r) {
-  const starters = ['', 'trap "" TERM;', ...(process.platform === 'linux' ? ['setsid'] : [])]
+  const children = [
+    [''],
+    ['process.on("SIGTERM", () => {})'],
+    ...(process.platform === 'linux' ? [['', 'setsid']] : []),
+  ]
   const pids = []
-  for (const [index, starter] of starters.entries()) {
-    await r.evaluate(
-      `system(r"(${starter} sh -c 'echo $$ > ${index}.tmp; mv ${index}.tmp ${index}.pid; exec sleep 300' &)")`,
+  for (const [index, [preparation, ...wrapper]] of children.entries()) {
+    const script = `${preparation}; const fs = require('node:fs'); setInterval(() => {}, 1000)
+      fs.writeFileSync('${index}.tmp', String(process.pid)); fs.renameSync('${index}.tmp', '${index}.pid')`
+    const [command, ...args] = [...wrapper, process.execPath, r.scratch.write(`${index}.cjs`, script)].map((word) =>
+      JSON.stringify(word),
     )
+    await r.value(`system2(${command}, shQuote(c(${args})), wait = FALSE)`)
     await waitFor(() => r.scratch.has(`work/${index}.pid`))
     pids.push(Number(readFileSync(r.scratch.path(`work/${index}.pid`))))
   }
   const rPid = await r.rPid()
-  return [rPid, parentOf(rPid), ...pids]
+  return [rPid, ...(isWindows ? [] : [parentOf(rPid)]), ...pids]
 }
 
 function assertNothingLeft(t, r, pids) {
   t.deepEqual(pids.filter(isAlive), [])
   t.deepEqual(
-    ['tmp', 'sessions', 'run/arf'].flatMap((name) => readdirSync(r.scratch.path(name))),
+    ['tmp', 'sessions', ...(isWindows ? [] : ['run/arf'])].flatMap((name) => readdirSync(r.scratch.path(name))),
     [],
   )
 }
@@ -39,7 +47,7 @@ for (const { code, exit, data } of deaths) {
   test(`after ${code} every request hears of it, and nothing is left`, async (t) => {
     const r = await startUnrestricted(t)
     const pids = await startFamily(r)
-    await r.loadNative()
+    if (code.startsWith('.Call')) await r.loadNative()
     const busy = await r.occupy()
     const fatal = await r.enqueue('evaluate', { code: `{ cat("last", "words"); ${code} }` })
     const behind = await r.enqueue('evaluate', { code: '1' })
@@ -78,7 +86,7 @@ test('a forced stop ends an R that ignores it', async (t) => {
   const r = await startUnrestricted(t)
   const pids = await startFamily(r)
   const { reply } = await r.begin('suspendInterrupts(repeat {})')
-  r.child.kill('SIGTERM')
+  await r.result('shutdown', { force: true })
   t.like((await reply).error, { code: -32010 })
   t.is((await r.child.done).code, 0)
   assertNothingLeft(t, r, pids)

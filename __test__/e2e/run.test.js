@@ -1,4 +1,5 @@
 import { readdirSync, readFileSync } from 'node:fs'
+import { EOL } from 'node:os'
 
 import { rHomeArgs, startHeadless, startUnrestricted } from '../helpers/headless.js'
 import { arfBin, Scratch } from '../helpers/scratch.js'
@@ -23,11 +24,11 @@ test('a script runs as under Rscript, in the live workspace, and needs no allowl
   const args = ['main.R', '--help', 'a b', '"); quit(', '--pid']
   const { code: status, stdout, stderr } = await scratch.arf(['ipc', 'run', ...args], options)
   scratch.write('home/main.R', code.slice(1).replaceAll('\r', ''))
-  t.like(await scratch.run('Rscript', args.with(1, '--hel_'), options), {
-    code: status,
-    stdout: stdout.replace('help', 'hel_'),
-    stderr,
-  })
+  const plain = await scratch.run('Rscript', args.with(1, '--hel_'), options)
+  t.deepEqual(
+    [plain.code, plain.stdout.replaceAll(EOL, '\n'), plain.stderr.replaceAll(EOL, '\n')],
+    [status, stdout.replace('help', 'hel_'), stderr],
+  )
   const after = await scratch.arf([
     'ipc',
     'eval',

@@ -9,7 +9,7 @@ import { waitFor } from '../helpers/wait.js'
 
 const STUBBORN_FAMILY = node(`process.on('SIGTERM', () => {}); setInterval(() => {}, 1000); ${SPAWN_SLEEPER}`)
 /** Windows has no TERM, so a child that doesn't end when its stdin does is killed. */
-const CLOSED = isWindows ? { status: 137, signal: 'SIGKILL' } : { status: 143, signal: 'SIGTERM' }
+const CLOSED = isWindows ? { status: 1, signal: null } : { status: 143, signal: 'SIGTERM' }
 const runScript = (t, script, flags = []) =>
   new Scratch(t).spawn(process.execPath, [...flags, '--input-type=module', '-e', script], { cwd: root })
 
@@ -32,7 +32,7 @@ test('close ends the child with TERM, and can be repeated', async (t) => {
 test('a family that ignores TERM is killed', async (t) => {
   const child = await openChild(t, STUBBORN_FAMILY)
   const grandchild = await nextPid(child)
-  t.like(await child.close(), { status: 137, group: 'absent' })
+  t.like(await child.close(), { status: isWindows ? 1 : 137, group: 'absent' })
   t.false(isAlive(grandchild))
 })
 

@@ -70,7 +70,7 @@ test('frames before an oversized one are delivered, and then the child is closed
   )
   t.deepEqual([(await child.next()).length, (await child.next()).length], [5, 1_048_576])
   for (const attempt of [1, 2]) await t.throwsAsync(child.next(), { code: 'frame_too_large' }, `attempt ${attempt}`)
-  t.like(await child.exited, { signal: isWindows ? 'SIGKILL' : 'SIGTERM' })
+  t.like(await child.exited, { signal: isWindows ? null : 'SIGTERM' })
 })
 
 for (const [limit, lineBytes, most] of [
