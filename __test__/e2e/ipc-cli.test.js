@@ -1,8 +1,8 @@
-import { join } from 'node:path'
+import { basename, join } from 'node:path'
 import { createServer } from 'node:net'
 
 import { rHomeArgs, startHeadless, startUnrestricted } from '../helpers/headless.js'
-import { root, Scratch } from '../helpers/scratch.js'
+import { root, Scratch, isWindows } from '../helpers/scratch.js'
 import { test } from '../helpers/test.js'
 
 test('a script can start a session in the background and use it', async (t) => {
@@ -96,7 +96,7 @@ test('with several sessions, one has to be chosen', async (t) => {
 
 test('a missing or confused server is told apart', async (t) => {
   const scratch = new Scratch(t)
-  const path = scratch.path('fake.sock')
+  const path = isWindows ? `//./pipe/${basename(scratch.folder)}` : scratch.path('fake.sock')
   const ask = () => scratch.arf(['ipc', 'session', '--socket', path])
   t.like(await ask(), { code: 2, error: { code: 'TRANSPORT_ERROR' } })
 

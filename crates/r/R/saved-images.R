@@ -49,7 +49,7 @@ note_images <- function(paths) {
 note_shown_images <- function(paths) saved$shown <- union(saved$shown, note_images(paths))
 
 note_device <- function(pattern) {
-  if (!saved$is_wanted || startsWith(basename(pattern), "arf-") && dirname(pattern) == tempdir()) {
+  if (!saved$is_wanted || startsWith(basename(pattern), "arf-") && dirname(pattern) == dirname(tempfile())) {
     return()
   }
   number <- grDevices::dev.cur()

@@ -47,6 +47,8 @@ pub struct Connection {
     input_ending: bool,
     hung_up: bool,
     backlogged: bool,
+    /// The client may still be sending the request that was refused.
+    was_refused: bool,
 }
 
 impl Connection {
@@ -62,6 +64,7 @@ impl Connection {
             input_ending: false,
             hung_up: false,
             backlogged: false,
+            was_refused: false,
         }
     }
 
@@ -111,7 +114,8 @@ impl Connection {
             Phase::Reading if !blocked => self.read_request(scratch),
             _ if self.hung_up => Turn::Closed,
             Phase::Answering if !blocked && mem::take(&mut self.backlogged) => Turn::Drained,
-            Phase::Lingering if platform::CAN_END_OUTPUT => self.discard_input(scratch),
+            // A pipe's client learns of the reply's end only by its closing, but one whose write fails never reads the reply.
+            Phase::Lingering if platform::CAN_END_OUTPUT || self.was_refused => self.discard_input(scratch),
             Phase::Lingering => Turn::Closed,
             _ => Turn::Waiting,
         }
@@ -154,6 +158,7 @@ impl Connection {
                 }
                 Err(refusal) => {
                     (self.phase, self.keep_alive, self.decoder) = (Phase::Answering, false, Decoder::new(0));
+                    self.was_refused = true;
                     return Turn::Refused(refusal);
                 }
             }
