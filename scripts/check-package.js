@@ -1,6 +1,6 @@
 // Installs the tarballs in a folder into an empty project, and uses them as a user would, on the Node that runs this.
 // It needs nothing from the checkout, and has no compiler. ARF_PACKAGE_NAME must be as it was for packing.
-// Usage: node check-package.js FOLDER [FLAGS FOR npm install]
+// Usage: node check-package.js FOLDER
 import assert from 'node:assert/strict'
 import { execFileSync, execSync, spawn } from 'node:child_process'
 import { once } from 'node:events'
@@ -9,7 +9,7 @@ import { tmpdir } from 'node:os'
 import { delimiter, dirname, join, resolve } from 'node:path'
 import { createInterface } from 'node:readline'
 
-const [folder, ...installFlags] = process.argv.slice(2)
+const [folder] = process.argv.slice(2)
 const name = process.env.ARF_PACKAGE_NAME || 'arf'
 const tarballs = readdirSync(folder).filter((file) => file.endsWith('.tgz'))
 const project = mkdtempSync(join(tmpdir(), 'arf user '))
@@ -37,7 +37,12 @@ const node = (...args) => execFileSync(process.execPath, args, { ...options, std
 try {
   writeFileSync(join(project, 'package.json'), '{ "type": "module", "private": true }')
   const paths = tarballs.map((file) => `"${resolve(folder, file)}"`)
-  shell(`npm install --loglevel error ${[...installFlags, ...paths].join(' ')} typescript @types/node@20`)
+  shell(`npm install --loglevel error ${paths.join(' ')} typescript @types/node@20`)
+  const { packages } = JSON.parse(readFileSync(join(project, 'package-lock.json'), 'utf8'))
+  assert.deepEqual(
+    Object.keys(packages).filter((path) => packages[path].hasInstallScript),
+    [],
+  )
   await checkHeadless()
   checkLibrary()
   if (name !== 'arf') checkMissingPlatformPackage()
@@ -53,11 +58,9 @@ async function checkHeadless() {
   })
   try {
     const [line] = await Promise.race([once(createInterface(server.stdout), 'line'), once(server, 'exit')])
-    // An older Node's driver has to be downloaded by its install script, and R runs even without it.
-    const mustHaveHistory = Number(process.versions.napi) >= 10
-    if (mustHaveHistory) assert.equal(JSON.parse(line).history_runtime.state, 'persistent')
+    assert.equal(JSON.parse(line).history_runtime.state, 'persistent')
     assert.equal(JSON.parse(shell('npm exec --no -- arf ipc eval --visible "6*7"')).value, '[1] 42')
-    if (mustHaveHistory) assert.equal(JSON.parse(node(arf, 'ipc', 'history')).entries[0].command, '6*7')
+    assert.equal(JSON.parse(node(arf, 'ipc', 'history')).entries[0].command, '6*7')
     node(arf, 'ipc', 'shutdown')
     assert.deepEqual(await once(server, 'exit'), [0, null])
   } finally {

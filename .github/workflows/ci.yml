@@ -107,9 +107,8 @@ jobs:
           path: release
       - run: node scripts/check-package.js release
       - run: rustup toolchain install
-      # The TypeScript tests drive R with a POSIX shell and its signals.
       - if: runner.os == 'Windows'
-        run: cargo test --package arf-process --package arf-syntax --package arf-transport
+        run: npm run build && cargo test --package arf-process --package arf-syntax --package arf-transport && npm run test:portable
       # The job `check` runs the other tests. They need Linux's forks, or Debian's packages to try arf against.
       - if: runner.os != 'Windows'
         run: npm run build && cargo test --workspace && npm run test:portable

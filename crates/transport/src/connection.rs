@@ -47,8 +47,8 @@ pub struct Connection {
     input_ending: bool,
     hung_up: bool,
     backlogged: bool,
-    /// The client may still be sending the request that was refused.
-    was_refused: bool,
+    /// How much of a refused request the client has yet to send, if it stated its length.
+    refused_bytes: usize,
 }
 
 impl Connection {
@@ -64,7 +64,7 @@ impl Connection {
             input_ending: false,
             hung_up: false,
             backlogged: false,
-            was_refused: false,
+            refused_bytes: 0,
         }
     }
 
@@ -114,8 +114,8 @@ impl Connection {
             Phase::Reading if !blocked => self.read_request(scratch),
             _ if self.hung_up => Turn::Closed,
             Phase::Answering if !blocked && mem::take(&mut self.backlogged) => Turn::Drained,
-            // A pipe's client learns of the reply's end only by its closing, but one whose write fails never reads the reply.
-            Phase::Lingering if platform::CAN_END_OUTPUT || self.was_refused => self.discard_input(scratch),
+            // A pipe has to be closed to end the reply, but not while the client is writing, since it would then read nothing.
+            Phase::Lingering if platform::CAN_END_OUTPUT || self.refused_bytes > 0 => self.discard_input(scratch),
             Phase::Lingering => Turn::Closed,
             _ => Turn::Waiting,
         }
@@ -157,8 +157,8 @@ impl Connection {
                     return Turn::Request(body);
                 }
                 Err(refusal) => {
+                    self.refused_bytes = self.decoder.refused_bytes;
                     (self.phase, self.keep_alive, self.decoder) = (Phase::Answering, false, Decoder::new(0));
-                    self.was_refused = true;
                     return Turn::Refused(refusal);
                 }
             }
@@ -176,7 +176,8 @@ impl Connection {
             match self.read(scratch) {
                 None => return Turn::Waiting,
                 Some(0) => return Turn::Closed,
-                Some(_) => {}
+                Some(count) if count >= self.refused_bytes && !platform::CAN_END_OUTPUT => return Turn::Closed,
+                Some(count) => self.refused_bytes = self.refused_bytes.saturating_sub(count),
             }
         }
         Turn::Unfinished

@@ -42,6 +42,8 @@ enum Expecting {
 }
 
 pub struct Decoder {
+    /// After a refusal, how much of the request's stated length is still to come.
+    pub refused_bytes: usize,
     max_body: usize,
     input: Vec<u8>,
     /// How much of `input` has been decoded. That part is removed at the next `push`, since removing it after each of
@@ -55,6 +57,7 @@ pub struct Decoder {
 impl Decoder {
     pub fn new(max_body: usize) -> Self {
         Self {
+            refused_bytes: 0,
             max_body,
             input: Vec::new(),
             consumed: 0,
@@ -92,7 +95,12 @@ impl Decoder {
                             self.consumed += head.length;
                             self.keep_alive = head.keep_alive;
                             self.expecting = match head.body {
-                                Body::Length(length) if length > self.max_body => return Err(Refusal::TooLarge),
+                                Body::Length(length) if length > self.max_body => {
+                                    if !head.expects_continue {
+                                        self.refused_bytes = length.saturating_sub(self.input.len() - self.consumed);
+                                    }
+                                    return Err(Refusal::TooLarge);
+                                }
                                 Body::Length(length) => Expecting::Body(length),
                                 Body::Chunked => Expecting::ChunkSize,
                                 Body::Unstated => Expecting::Json(JsonEnd::default()),
