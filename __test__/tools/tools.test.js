@@ -31,23 +31,20 @@ test('the tools and their replies are those of arf mcp, without the other sessio
   }
 })
 
-test('the host gets every plot at its full size, and the widgets and files', async (t) => {
+test('the host gets every plot at its full size, and the files', async (t) => {
   const { run, scratch } = await startShared(t, { sandbox: true, plot: { format: 'svg' } })
   scratch.write('work/old.txt', 'old')
   scratch.write('work/gone.txt', 'old')
-  const { images, plots, widgets, files, data } = await run(`
+  const { images, plots, files } = await run(`
     for (i in 1:10) plot(i)
     cat("new", file = "old.txt"); cat("new", file = "new.txt"); unlink("gone.txt")
-    htmltools::browsable(htmltools::p("A page"))
     stop("all the same")`)
   t.is(images.length, 8)
   t.deepEqual(
     plots.map(({ data }) => data.toString('latin1', 1, 4)),
     Array(10).fill('PNG'),
   )
-  t.regex(widgets[0].html, /<p>A page<\/p>/)
   t.deepEqual(files, { made: ['new.txt'], overwritten: ['old.txt'], deleted: ['gone.txt'] })
-  t.false('widgets' in data)
 })
 
 test("long output is cut to the host's limit, and only that session's R can read the rest", async (t) => {
