@@ -90,3 +90,12 @@ test('files are found in a folder that R has removed and made again', async (t) 
   await r.eval('here <- getwd(); unlink(here, recursive = TRUE); dir.create(here); setwd(here)', { changes: true })
   t.deepEqual((await r.eval('cat(1, file = "a")', { changes: true })).changes.files, ['a'])
 })
+
+test("the session's history is not among the files that the code wrote", async (t) => {
+  const scratch = new Scratch(t)
+  const { r } = await startOwn(t, { cwd: scratch.cwd, historyDir: scratch.cwd })
+  scratch.write('lines', 'x <- 1\n')
+  // This has arf write the history while the code is running.
+  const { changes } = await r.eval('loadhistory("../lines"); cat(1, file = "a")', { changes: true })
+  t.deepEqual(changes.files, ['a'])
+})

@@ -1,6 +1,7 @@
 import { randomInt } from 'node:crypto'
 
 import { ignoring } from '../debug.js'
+import { filesOfDatabase } from '../history/files.js'
 import { History, type HistoryPlace } from '../history/history.js'
 import type { ArfError } from '../protocol/errors.js'
 import { limits } from '../protocol/limits.js'
@@ -82,7 +83,7 @@ export class Workspace {
   readonly #lifecycle: WorkerLifecycle
   readonly #checkpoints: Checkpoints
   readonly #recorder: CommandRecorder
-  readonly #writtenFiles = new WrittenFiles()
+  readonly #writtenFiles: WrittenFiles
   readonly #usage = new UsageMeter()
   readonly #sequels = new Sequels()
   readonly #scheduler: Scheduler
@@ -120,6 +121,7 @@ export class Workspace {
     }
     this.transcript = new TranscriptLog(source, options.earlierTranscript)
     this.history = new History(history?.place ?? {}, history?.warn ?? (() => {}))
+    this.#writtenFiles = new WrittenFiles(history?.place.path ? filesOfDatabase(history.place.path) : [])
     this.#checkpoints = new Checkpoints(this.#lifecycle, this.generation, options.recover ?? false)
     this.#recorder = new CommandRecorder(history && this.history, this.transcript, launch.mode === 'console')
     this.branches = new Branches({

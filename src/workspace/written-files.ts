@@ -26,7 +26,13 @@ const UNWATCHED = /^(\..*|node_modules|renv|__pycache__)$/
 
 /** Finds the files that are written and deleted in R's working folder during a request that has no change set. */
 export class WrittenFiles {
+  readonly #ignored: ReadonlySet<string>
   #watcher: TreeWatcher | undefined
+
+  /** The `ignored` files are arf's own, which it may write while a request runs. */
+  constructor(ignored: string[]) {
+    this.#ignored = new Set(ignored)
+  }
 
   /** Call before the request begins. */
   async start({ launch, cwd }: Worker): Promise<void> {
@@ -34,7 +40,7 @@ export class WrittenFiles {
     const root = (launch.sandbox ? undefined : cwd) ?? launch.cwd
     if (!this.#watcher?.isWatching(root)) {
       this.close()
-      this.#watcher = new TreeWatcher(root)
+      this.#watcher = new TreeWatcher(root, this.#ignored)
     }
     await this.take()
   }
@@ -53,6 +59,7 @@ export class WrittenFiles {
 class TreeWatcher {
   readonly #root: string
   readonly #rootIdentity: string
+  readonly #ignored: ReadonlySet<string>
   readonly #watchers = new Map<string, FSWatcher>()
   /** The paths that the system has named since they were last taken, each with whether it was made or moved there. */
   #touched = new Map<string, boolean>()
@@ -63,8 +70,9 @@ class TreeWatcher {
   #marker: { name: string; onReport(): void } | undefined
   #isClosed = false
 
-  constructor(root: string) {
+  constructor(root: string, ignored: ReadonlySet<string>) {
     this.#root = root
+    this.#ignored = ignored
     this.#rootIdentity = identify(root)
     this.#ready = this.#watchTree(root, (path) => this.#remember(path))
   }
@@ -111,7 +119,10 @@ class TreeWatcher {
     // The files of a folder that was moved away are not named one by one.
     if (hasLostFolder) for (const path of this.#known) if (isInTouchedFolder(path, touched)) noteIfGone(path)
     const list = (paths: Set<string>) =>
-      [...paths].map((path) => relative(this.#root, path).replaceAll(sep, '/')).sort()
+      [...paths]
+        .filter((path) => !this.#ignored.has(path))
+        .map((path) => relative(this.#root, path).replaceAll(sep, '/'))
+        .sort()
     return { files: list(files), overwritten: list(overwritten), deleted: list(deleted) }
   }
 
