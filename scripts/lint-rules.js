@@ -4,7 +4,7 @@ import { dirname, join, relative, resolve, sep } from 'node:path'
 import { root } from './setup/run.js'
 
 /** Every folder may import these files, so they import no folder. */
-const UTILITIES = ['attempt', 'debug', 'deferred', 'merged', 'printable', 'ref-count', 'shell-word']
+const UTILITIES = ['attempt', 'debug', 'deferred', 'merged', 'printable', 'ref-count', 'shell-word', 'sqlite-files']
 const LIBRARY = ['native', 'jsonrpc', 'subprocess']
 const DATA = [...LIBRARY, 'protocol', 'data']
 const BELOW_WORKSPACE = [...DATA, 'secrets', 'discovery', 'policy', 'sandbox', 'history', 'config', 'worker']

@@ -8,8 +8,3 @@ export type HistoryKind = (typeof HISTORY_KINDS)[number]
 export function historyFile(kind: HistoryKind, rFile: string): string {
   return join(dirname(rFile), `${kind}.db`)
 }
-
-/** A database's own file, and those that SQLite keeps beside it. */
-export function filesOfDatabase(path: string): string[] {
-  return ['', '-wal', '-shm', '-journal'].map((suffix) => path + suffix)
-}

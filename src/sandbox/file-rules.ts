@@ -8,6 +8,7 @@ import { attempt } from '../attempt.js'
 import { keptFolder, sessionsFolder, userFolder } from '../discovery/folders.js'
 import { installedPaths } from '../native/addon.js'
 import { ArfError } from '../protocol/errors.js'
+import { filesOfDatabase } from '../sqlite-files.js'
 import { findSoftware } from './isolation.js'
 import { codePaths, IN_XDG_FOLDERS, neededPaths } from './needs.js'
 import { expandHome, isWithin, linksIn, linksOn, realPath } from './paths.js'
@@ -191,9 +192,7 @@ function hiddenPaths({ env, history, secretFiles }: SandboxFolders, homes: strin
     ...historyFolders,
     ...[process.env, env].map((variables) => keptFolder(variables)),
     ...secretFiles,
-    ...databases
-      .flatMap((path) => (path ? [path, join(dirname(path), 'shell.db')] : []))
-      .flatMap((path) => ['', '-wal', '-shm', '-journal'].map((ending) => path + ending)),
+    ...databases.flatMap((path) => (path ? [path, join(dirname(path), 'shell.db')] : [])).flatMap(filesOfDatabase),
     // Many people keep `~/.ssh` and the like as links into an ordinary folder.
     ...homes
       .flatMap(linksIn)
