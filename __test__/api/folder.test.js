@@ -1,4 +1,9 @@
-// Each test changes the working folder of a Node process of its own.
+// Most of these tests change the working folder of a Node process of their own.
+import { symlinkSync } from 'node:fs'
+
+import { connect } from 'arf'
+
+import { startUnrestricted } from '../helpers/headless.js'
 import { Scratch } from '../helpers/scratch.js'
 import { startOwn } from '../helpers/sessions.js'
 import { test } from '../helpers/test.js'
@@ -98,4 +103,16 @@ test("the session's history is not among the files that the code wrote", async (
   // This has arf write the history while the code is running.
   const { changes } = await r.eval('loadhistory("../lines"); cat(1, file = "a")', { changes: true })
   t.deepEqual(changes.files, ['a'])
+})
+
+test("a headless session's log and kept file are not among them either, in a folder reached by a link", async (t) => {
+  const scratch = new Scratch(t)
+  symlinkSync(scratch.cwd, scratch.path('link'))
+  const flags = ['--log-file', scratch.path('link/arf.log'), '--keep', scratch.path('link/work')]
+  const r = await connect({ socket: (await startUnrestricted(t, flags, { scratch })).socket })
+  t.teardown(() => r.close())
+  // No test can make arf write while the code runs, so the code stands in for it.
+  const names = ['arf.log', 'work', 'work.0123456789ab.partial', 'work.csv']
+  const { changes } = await r.eval(`file.create(c(${names.map((name) => `"${name}"`)}))`, { changes: true })
+  t.deepEqual(changes.files, ['work.csv'])
 })

@@ -5,6 +5,7 @@ import { chooseHistoryPlace } from '../config/history-place.js'
 import { ignoring } from '../debug.js'
 import { addon } from '../native/addon.js'
 import { openSandbox } from '../sandbox/open.js'
+import { realPath } from '../sandbox/paths.js'
 import type { HeadlessServer } from '../server/headless.js'
 import { openLogFile } from '../server/log-file.js'
 import { SessionOutput } from '../server/session-output.js'
@@ -88,6 +89,8 @@ async function serve(flags: HeadlessFlags, log: Log | undefined, warnings: strin
     onRecovery: (news) => output.log(news),
     onText: (stream, text) => output.onText(stream, text),
   })
+  const logPath = log && realPath(log.path)
+  workspace.writtenFiles.ignore((path) => path === logPath)
   if (flags.keep !== undefined) {
     // Without a server yet, a signal has only R to stop.
     const resuming = keepAtPath(workspace, resolve(flags.keep), warn)

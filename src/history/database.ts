@@ -5,6 +5,7 @@ import { dirname } from 'node:path'
 import { type Param, type Placeholder, sql } from 'drizzle-orm'
 import { drizzle } from 'drizzle-orm/sqlite-proxy'
 
+import { filesOfDatabase } from '../sqlite-files.js'
 import { type Command, type Filter, writeMoreInfo } from './command.js'
 import { Connection } from './connection.js'
 import { type OwnRows, Reader } from './reader.js'
@@ -76,7 +77,7 @@ export function openHistory(path: string, lockWaitMs?: number): Connection {
   }
 }
 
-/** Makes the file private before SQLite opens it, since SQLite gives its `-wal` and `-shm` files the same mode. */
+/** Makes the file private before SQLite opens it, since SQLite gives the files beside it the same mode. */
 function makePrivate(path: string): void {
   mkdirSync(dirname(path), { recursive: true, mode: 0o700 })
   try {
@@ -84,7 +85,7 @@ function makePrivate(path: string): void {
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code !== 'EEXIST') throw error
   }
-  for (const name of [path, `${path}-wal`, `${path}-shm`]) {
+  for (const name of filesOfDatabase(path)) {
     const file = lstatSync(name, { throwIfNoEntry: false })
     if (!file) continue
     if (!file.isFile()) throw new Error(`${name} is a link or a folder`)

@@ -7,6 +7,7 @@ import { limits } from '../protocol/limits.js'
 import type { Author, Plot, SandboxStatus, Transcript, Usage } from '../protocol/results.js'
 import type { Release } from '../ref-count.js'
 import type { Allowance } from '../sandbox/refusals.js'
+import { realPath } from '../sandbox/paths.js'
 import { filesOfDatabase } from '../sqlite-files.js'
 import { readPlot } from '../worker/attachments.js'
 import { markOf } from '../worker/family.js'
@@ -77,13 +78,13 @@ export class Workspace {
   readonly transcript: TranscriptLog
   readonly branches: Branches<Workspace>
   readonly forks: ScriptForks
+  readonly writtenFiles = new WrittenFiles()
   /** These get the text that belongs to no request, as the option `onText` does. */
   readonly idleTextListeners = new Set<(text: string) => void>()
   readonly #options: WorkspaceOptions
   readonly #lifecycle: WorkerLifecycle
   readonly #checkpoints: Checkpoints
   readonly #recorder: CommandRecorder
-  readonly #writtenFiles: WrittenFiles
   readonly #usage = new UsageMeter()
   readonly #sequels = new Sequels()
   readonly #scheduler: Scheduler
@@ -121,7 +122,8 @@ export class Workspace {
     }
     this.transcript = new TranscriptLog(source, options.earlierTranscript)
     this.history = new History(history?.place ?? {}, history?.warn ?? (() => {}))
-    this.#writtenFiles = new WrittenFiles(history?.place.path ? filesOfDatabase(history.place.path) : [])
+    const historyFiles = history?.place.path ? filesOfDatabase(realPath(history.place.path)) : []
+    this.writtenFiles.ignore((path) => historyFiles.includes(path))
     this.#checkpoints = new Checkpoints(this.#lifecycle, this.generation, options.recover ?? false)
     this.#recorder = new CommandRecorder(history && this.history, this.transcript, launch.mode === 'console')
     this.branches = new Branches({
@@ -143,7 +145,7 @@ export class Workspace {
       generation: this.generation,
       checkpoints: this.#checkpoints,
       recorder: this.#recorder,
-      writtenFiles: this.#writtenFiles,
+      writtenFiles: this.writtenFiles,
       limits: { outputBytes, valueBytes },
       onRecovery: options.onRecovery,
       onWarning: options.onWarning,
@@ -329,7 +331,7 @@ export class Workspace {
     // Without force, a queued merge still needs its branch.
     const [exit] = await Promise.all([exited, queued && this.branches.endAll(cause)])
     await Promise.all([this.branches.endAll(cause), this.forks.settled, this.#sequels.ended])
-    this.#writtenFiles.close()
+    this.writtenFiles.close()
     await this.#keeper?.finish()
     await this.#checkpoints.clear()
     await this.#releaseSandbox?.()

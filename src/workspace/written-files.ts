@@ -9,6 +9,7 @@ import { ignoring, logIgnored } from '../debug.js'
 import { deferred } from '../deferred.js'
 import { limits } from '../protocol/limits.js'
 import type { FileChanges } from '../protocol/results.js'
+import { realPath } from '../sandbox/paths.js'
 import type { Worker } from '../worker/worker.js'
 
 /** The system has only so many watches for all of a user's programs. The folders nearest the top get them. */
@@ -24,23 +25,25 @@ const MARKER = { waitMs: 200, attempts: 5 }
 /** Tools keep their own files in these folders. */
 const UNWATCHED = /^(\..*|node_modules|renv|__pycache__)$/
 
+export type PathTest = (path: string) => boolean
+
 /** Finds the files that are written and deleted in R's working folder during a request that has no change set. */
 export class WrittenFiles {
-  readonly #ignored: ReadonlySet<string>
+  readonly #ownFiles: PathTest[] = []
   #watcher: TreeWatcher | undefined
 
-  /** The `ignored` files are arf's own, which it may write while a request runs. */
-  constructor(ignored: string[]) {
-    this.#ignored = new Set(ignored)
+  /** Leaves out files of arf's own, which it may write while a request runs. The test gets paths with no links in them. */
+  ignore(isOwn: PathTest): void {
+    this.#ownFiles.push(isOwn)
   }
 
   /** Call before the request begins. */
   async start({ launch, cwd }: Worker): Promise<void> {
     // A confined R must not be able to have its owner look into some other folder.
-    const root = (launch.sandbox ? undefined : cwd) ?? launch.cwd
+    const root = realPath((launch.sandbox ? undefined : cwd) ?? launch.cwd)
     if (!this.#watcher?.isWatching(root)) {
       this.close()
-      this.#watcher = new TreeWatcher(root, this.#ignored)
+      this.#watcher = new TreeWatcher(root, (path) => this.#ownFiles.some((isOwn) => isOwn(path)))
     }
     await this.take()
   }
@@ -59,7 +62,7 @@ export class WrittenFiles {
 class TreeWatcher {
   readonly #root: string
   readonly #rootIdentity: string
-  readonly #ignored: ReadonlySet<string>
+  readonly #isIgnored: PathTest
   readonly #watchers = new Map<string, FSWatcher>()
   /** The paths that the system has named since they were last taken, each with whether it was made or moved there. */
   #touched = new Map<string, boolean>()
@@ -70,9 +73,9 @@ class TreeWatcher {
   #marker: { name: string; onReport(): void } | undefined
   #isClosed = false
 
-  constructor(root: string, ignored: ReadonlySet<string>) {
+  constructor(root: string, isIgnored: PathTest) {
     this.#root = root
-    this.#ignored = ignored
+    this.#isIgnored = isIgnored
     this.#rootIdentity = identify(root)
     this.#ready = this.#watchTree(root, (path) => this.#remember(path))
   }
@@ -120,7 +123,7 @@ class TreeWatcher {
     if (hasLostFolder) for (const path of this.#known) if (isInTouchedFolder(path, touched)) noteIfGone(path)
     const list = (paths: Set<string>) =>
       [...paths]
-        .filter((path) => !this.#ignored.has(path))
+        .filter((path) => !this.#isIgnored(path))
         .map((path) => relative(this.#root, path).replaceAll(sep, '/'))
         .sort()
     return { files: list(files), overwritten: list(overwritten), deleted: list(deleted) }

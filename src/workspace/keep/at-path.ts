@@ -7,7 +7,7 @@ import { ArfError } from '../../protocol/errors.js'
 import { realPath } from '../../sandbox/paths.js'
 import type { Workspace } from '../workspace.js'
 import type { KeepPlace } from './keeper.js'
-import { removeDrafts } from './kept-file.js'
+import { isDraftOf, removeDrafts } from './kept-file.js'
 import { resumeAtStart } from './resume.js'
 
 /**
@@ -22,6 +22,7 @@ export async function keepAtPath(workspace: Workspace, given: string, warn: Keep
       throw new ArfError('INVALID_PARAMS', `keep must be outside the folders that R can write, and ${given} is not`)
     place = takePlace(realPath(given), warn)
     const path = place.claim()
+    workspace.writtenFiles.ignore((file) => file === path || isDraftOf(path, file))
     const resumed = existsSync(path) ? await workspace.run(resumeAtStart, { path }).value : undefined
     workspace.keepIn(place, resumed)
   } catch (error) {

@@ -3,7 +3,7 @@
 import { randomBytes } from 'node:crypto'
 import { createWriteStream, readdirSync, renameSync, rmSync, statfsSync, type WriteStream } from 'node:fs'
 import { type FileHandle, open, rm } from 'node:fs/promises'
-import { basename, dirname, join } from 'node:path'
+import { dirname, join } from 'node:path'
 import { finished } from 'node:stream/promises'
 import { crc32 } from 'node:zlib'
 
@@ -117,10 +117,12 @@ export class Draft {
 
 /** Removes what killed processes left of their drafts. Only the holder of the file's lock may call it. */
 export function removeDrafts(path: string): void {
-  const prefix = `${basename(path)}.`
-  for (const name of readdirSync(dirname(path)))
-    if (name.startsWith(prefix) && /^[\da-f]{12}\.partial$/.test(name.slice(prefix.length)))
-      rmSync(join(dirname(path), name), { force: true })
+  for (const file of readdirSync(dirname(path)).map((name) => join(dirname(path), name)))
+    if (isDraftOf(path, file)) rmSync(file, { force: true })
+}
+
+export function isDraftOf(path: string, file: string): boolean {
+  return file.startsWith(path) && /^\.[\da-f]{12}\.partial$/.test(file.slice(path.length))
 }
 
 type Sizes = [image: number, blobs: number, steps: number, summary: number]
