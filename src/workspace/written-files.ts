@@ -22,6 +22,10 @@ const LOOKS_PER_TURN = 500
 const CLOCK_TICK_MS = 10
 /** macOS misses a marker that is written while it sets up a watch, and some file systems report nothing at all. */
 const MARKER = { waitMs: 200, attempts: 5 }
+/** Other sessions in the same folder write markers too. */
+const MARKER_NAME = /^\.arf-[\da-f-]{36}$/
+/** Only Linux needs a watch for each folder. Windows would refuse to rename a folder that has a watched subfolder. */
+const HAS_TREE_WATCH = process.platform !== 'linux'
 /** Tools keep their own files in these folders. */
 const UNWATCHED = /^(\..*|node_modules|renv|__pycache__)$/
 
@@ -63,7 +67,8 @@ class TreeWatcher {
   readonly #root: string
   readonly #rootIdentity: string
   readonly #isIgnored: PathTest
-  readonly #watchers = new Map<string, FSWatcher>()
+  /** The folders whose changes count, each with its own watch unless the root's covers it. */
+  readonly #watchers = new Map<string, FSWatcher | undefined>()
   /** The paths that the system has named since they were last taken, each with whether it was made or moved there. */
   #touched = new Map<string, boolean>()
   /** The files that were there when they were last taken. The system names a file alike whether it was made or removed. */
@@ -117,7 +122,8 @@ class TreeWatcher {
       if (entry?.isFile() && (isNewName || entry.mtimeMs >= since)) add(path, isNewName)
       if (entry?.isFile()) this.#remember(path)
       else noteIfGone(path)
-      if (entry?.isDirectory() && !UNWATCHED.test(basename(path))) await this.#watchTree(path, addIfNew)
+      if (entry?.isDirectory() && (path === this.#root || !UNWATCHED.test(basename(path))))
+        await this.#watchTree(path, addIfNew)
     }
     // The files of a folder that was moved away are not named one by one.
     if (hasLostFolder) for (const path of this.#known) if (isInTouchedFolder(path, touched)) noteIfGone(path)
@@ -131,7 +137,7 @@ class TreeWatcher {
 
   close(): void {
     this.#isClosed = true
-    for (const watcher of this.#watchers.values()) watcher.close()
+    for (const watcher of this.#watchers.values()) watcher?.close()
   }
 
   /** Waits until the system has reported every change so far. */
@@ -168,7 +174,7 @@ class TreeWatcher {
         for await (const entry of await opendir(folder, { bufferSize: 1024 })) {
           if (++entries > MOST_ENTRIES) break
           if (entry.isDirectory() && !UNWATCHED.test(entry.name)) folders.push(join(folder, entry.name))
-          else if (entry.isFile()) onFile(join(folder, entry.name))
+          else if (entry.isFile() && !MARKER_NAME.test(entry.name)) onFile(join(folder, entry.name))
         }
       } catch (error) {
         // A folder that is gone or can't be read has nothing to report.
@@ -178,14 +184,18 @@ class TreeWatcher {
   }
 
   #watch(folder: string): void {
+    if (HAS_TREE_WATCH && folder !== this.#root) return void this.#watchers.set(folder, undefined)
     const note = (kind: string, name: string | null) => {
       if (name === this.#marker?.name) return this.#marker.onReport()
+      // Windows gives no name when more has changed than it could list. The folder is then searched again.
       const path = join(folder, name ?? '')
-      if (name && this.#touched.size < MOST_TOUCHED)
+      const counts = !name || (this.#watchers.has(dirname(path)) && !MARKER_NAME.test(basename(path)))
+      if (counts && this.#touched.size < MOST_TOUCHED)
         this.#touched.set(path, kind === 'rename' || this.#touched.get(path) === true)
     }
     this.#watchers.get(folder)?.close()
-    this.#watchers.set(folder, watch(folder, { persistent: false }, note).on('error', ignoring('watching a folder')))
+    const watcher = watch(folder, { persistent: false, recursive: HAS_TREE_WATCH }, note)
+    this.#watchers.set(folder, watcher.on('error', ignoring('watching a folder')))
   }
 }
 
