@@ -5,6 +5,7 @@ import { isEnum } from 'typanion'
 
 import { print } from '../output.js'
 import { McpCommand } from './mcp.js'
+import { firstSandboxFlag } from './sandbox-flags.js'
 
 export class McpInstallCommand extends Command {
   static override paths = [['mcp', 'install']]
@@ -24,18 +25,18 @@ export class McpInstallCommand extends Command {
 
   async execute(): Promise<void> {
     if (!/^\w[\w-]*$/.test(this.name)) throw new UsageError('--name takes letters, digits, _ and -.')
-    // A mistake in these would otherwise show only as a server that the client can't start.
-    const { project, namesSession, allowEnv, sandbox } = Cli.from(McpCommand).process(
-      ['mcp', ...this.flags],
-      {},
-    ) as McpCommand
+    const command = Cli.from(McpCommand).process(['mcp', ...this.flags], {}) as McpCommand
+    // A mistake in the flags would otherwise show only as a server that the client can't start.
+    command.checkFlags()
+    const { project, namesSession, allowEnv, sandbox } = command
     const { install } = await import('../../mcp/install.js')
     // A client that is started from the desktop has another PATH than the shell, so both paths are whole.
     const args = [realpathSync(process.argv[1] as string), 'mcp', ...(await withWholeProject(this.flags, project))]
     // With no sandbox to be had, `arf mcp` starts only if it is told to do without.
     const isUnconfined = process.platform === 'win32' && !namesSession
-    if (isUnconfined && sandbox)
-      throw new UsageError('Windows has no sandbox, so the server would not start with --sandbox.')
+    const confining = sandbox ? '--sandbox' : firstSandboxFlag(command)
+    if (isUnconfined && confining)
+      throw new UsageError(`Windows has no sandbox, so the server would not start with ${confining}.`)
     if (isUnconfined && sandbox === undefined) args.push('--no-sandbox')
     const isPlaced = project !== undefined || namesSession
     const server = { name: this.name, command: process.execPath, args, isPlaced, allowedVariables: allowEnv }

@@ -2,8 +2,8 @@ import { setImmediate } from 'node:timers/promises'
 
 import { Command, Option, UsageError } from 'clipanion'
 
-import { pidOption } from '../options.js'
-import { firstSandboxFlag } from './sandbox-flags.js'
+import { pidOption, readMemoryCap } from '../options.js'
+import { firstSandboxFlag, readSandboxFlags } from './sandbox-flags.js'
 import { ToolsCommand } from './tools-base.js'
 
 export class McpCommand extends ToolsCommand {
@@ -29,13 +29,10 @@ export class McpCommand extends ToolsCommand {
     return this.pid !== undefined || this.socket !== undefined
   }
 
-  async execute(): Promise<void> {
-    const { pid, socket, attach, limits } = this
-    const project = new (await import('../../tools/project.js')).Project(this.project)
-    const chosen = [pid !== undefined && { pid }, socket !== undefined && { socket }, attach && { project }].filter(
-      (choice) => choice !== false,
-    )
-    if (chosen.length > 1) throw new UsageError('Give only one of --pid, --socket and --attach.')
+  /** Throws if the flags don't go together. */
+  checkFlags(): void {
+    const choices = [this.pid !== undefined, this.socket !== undefined, this.attach].filter(Boolean).length
+    if (choices > 1) throw new UsageError('Give only one of --pid, --socket and --attach.')
     if (this.project !== undefined && this.namesSession)
       throw new UsageError('--project does not go with --pid or --socket, whose session has its own folder.')
     const forOwnR = {
@@ -44,13 +41,21 @@ export class McpCommand extends ToolsCommand {
       '--max-memory': this.maxMemory !== undefined,
       'The sandbox': this.sandbox === true || firstSandboxFlag(this) !== undefined,
     }
-    const [misplaced] = Object.entries(forOwnR).find(([, isGiven]) => isGiven && chosen.length > 0) ?? []
+    const [misplaced] = Object.entries(forOwnR).find(([, isGiven]) => isGiven && choices > 0) ?? []
     if (misplaced) throw new UsageError(`${misplaced} is for an R that arf mcp starts itself.`)
+    readSandboxFlags(this, true)
+    readMemoryCap(this.maxMemory)
+  }
 
+  async execute(): Promise<void> {
+    this.checkFlags()
+    const { pid, socket, attach, limits } = this
+    const project = new (await import('../../tools/project.js')).Project(this.project)
+    const running = pid !== undefined ? { pid } : socket !== undefined ? { socket } : attach ? { project } : undefined
     const { choice, own } = await this.planOwnR(project, warn)
     const { Workbench } = await import('../../tools/workbench.js')
     const { SoughtTarget } = await import('../../tools/sought-target.js')
-    const bench = new Workbench((hooks) => new SoughtTarget(chosen[0] ?? choice, hooks), limits)
+    const bench = new Workbench((hooks) => new SoughtTarget(running ?? choice, hooks), limits)
     // Loading the SDK reads every property of `process`. On Windows, Node aborts if its title is read while its console is hidden.
     if (process.platform === 'win32' && Reflect.deleteProperty(process, 'title')) process.title = 'arf'
     // Loading the SDK blocks this thread. R's start gets a turn first, so that R loads at the same time.
