@@ -1,5 +1,5 @@
 // The tests that run on every platform. They need no sandbox, no forks, and no R package but R's own.
-import { CONSOLE_TESTS } from './__test__/portable/left-out.js'
+import { CONSOLE_TESTS, isWine } from './__test__/portable/left-out.js'
 import usual from './ava.config.js'
 
 export default {
@@ -7,6 +7,6 @@ export default {
   files: [
     '__test__/{jsonrpc,policy,portable,secrets,subprocess,workspace}/*.test.js',
     '__test__/e2e/{conditions,discovery,history,interrupt,ipc-cli,lifetime,output,queue,run,streaming,top-level,transport}.test.js',
-    ...(process.platform === 'win32' ? [] : [CONSOLE_TESTS]),
+    ...(isWine ? [] : [CONSOLE_TESTS]),
   ],
 }

@@ -5,6 +5,7 @@ import { Client } from '@modelcontextprotocol/sdk/client/index.js'
 import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js'
 import { createPool, DataFrame, formula, ref, startSession } from 'arf'
 import { createTools } from 'arf/tools'
+import { z } from 'zod'
 
 import { agentShell } from '../helpers/agent.js'
 import { startUnrestricted } from '../helpers/headless.js'
@@ -19,7 +20,7 @@ test('undo, redo and a crash each leave the workspace that they should', async (
   const { r } = await startOwn(t, { recover: true })
   await r.eval('x <- 1')
   await r.eval('x <- 2')
-  t.like(await r.undo(), { undone: ['x <- 2'] })
+  t.like(await r.undo({ files: true }), { undone: ['x <- 2'], files: null })
   t.is(await plain(r, 'x'), 1)
   await r.eval('x <- 3')
   await r.undo()
@@ -37,6 +38,28 @@ test('a call gives its plot, and the files that it wrote, with forward slashes',
   t.like(changes, { files: ['out/a.txt'], deleted: ['old/gone.txt'] })
   t.is(plots[0].data.toString('latin1', 1, 4), 'PNG')
   t.deepEqual((await r.eval('1', { changes: true })).changes.files, [])
+})
+
+test('a folder with subfolders can be renamed, and each of many files is found', async (t) => {
+  const { r, scratch } = await startOwn(t)
+  scratch.write('work/out/deep/a.txt', '')
+  scratch.write('work/out/deep/.cache/b.txt', '')
+  const changesOf = async (code) => (await r.eval(code, { changes: true })).changes
+  t.like(await changesOf('cat(1, file = "out/deep/a.txt"); cat(1, file = "out/deep/.cache/b.txt")'), {
+    files: ['out/deep/a.txt'],
+    overwritten: ['out/deep/a.txt'],
+  })
+  t.deepEqual((await changesOf('stopifnot(file.rename("out", "old"))')).deleted, ['out/deep/a.txt'])
+  t.is((await changesOf('invisible(file.create(paste0("old/", 1:900)))')).files.length, 900)
+})
+
+test('sessions that share a folder report no files when no code writes any', async (t) => {
+  const { r, scratch } = await startOwn(t)
+  const other = await startSession(placedIn(scratch))
+  t.teardown(() => other.close())
+  for (let round = 0; round < 20; round++)
+    for (const { changes } of await Promise.all([r, other].map((each) => each.eval('1', { changes: true }))))
+      t.deepEqual([changes.files, changes.deleted], [[], []])
 })
 
 test('nested tables travel as Arrow, and a formula reaches a call', async (t) => {
@@ -57,9 +80,14 @@ test("a branch and a pool's session each start from a copy", async (t) => {
 
   const pool = createPool({ ...placedIn(scratch), setup: 'k <- 7' })
   t.teardown(() => pool.close())
-  const pooled = await pool.acquire()
-  t.teardown(() => pooled.close())
-  t.is(await plain(pooled, 'k'), 7)
+  scratch.write('user/upload.txt', '2\n')
+  const place = { cwd: scratch.path('user'), keep: scratch.path('user.kept') }
+  const first = await pool.acquire(place)
+  await first.eval('k <- k * scan("upload.txt")')
+  await first.close()
+  const second = await pool.acquire(place)
+  t.teardown(() => second.close())
+  t.is(await second.value('k', { schema: z.number() }), 14)
 })
 
 test('a kept workspace comes back, and its script is proven', async (t) => {
@@ -82,10 +110,15 @@ test('a model has its tools over MCP, and resumes in a later session', async (t)
   t.is((await runToEnd(run, 'd <- mtcars; plot(d$wt)')).images.length, 1)
   await run('d <- NULL')
   t.like(await call('r_undo'), { undone: ['d <- NULL'] })
+  await call('r_eval', { branch: 'b', code: 'n <- ncol(d)' })
+  await call('r_merge', { branch: 'b', names: ['n'] })
+  t.regex((await call('r_objects')).text, /^n\b.*11/m)
+  t.regex((await call('r_inspect', { name: 'd' })).text, /mpg/)
+  t.regex((await call('r_script', { name: 'n' })).text, /d <- mtcars\n.*n <- ncol\(d\)/s)
   await call('r_restart')
   await client.close()
   const later = await startMcp(t, ['--no-sandbox'], scratch)
-  t.like(await later.call('r_resume'), { names: ['d'] })
+  t.like(await later.call('r_resume'), { names: ['d', 'n'] })
   t.is((await later.run('nrow(d)')).text, '[1] 32')
 })
 
@@ -94,6 +127,8 @@ test("a model has its tools in a host's program, and in a shell", async (t) => {
   t.is((await createTools(r).tools[0].execute({ code: '6 * 7' })).content[0].text, '[1] 42')
   const { agent } = agentShell(t)
   t.like(await agent('eval', '--no-sandbox', 'x <- 2'), { code: 0 })
+  await agent('eval', 'x <- 0')
+  t.like(await agent('undo'), { code: 0 })
   t.like(await agent('eval', 'x + 1'), { code: 0, stdout: '[1] 3\n' })
 })
 
@@ -108,6 +143,21 @@ test('the entry that mcp install writes starts a server', async (t) => {
   await client.connect(new StdioClientTransport({ command, args, cwd: scratch.cwd, env: scratch.env }))
   t.teardown(() => client.close())
   t.is((await client.callTool({ name: 'r_eval', arguments: { code: '6 * 7' } })).content[0].text, '[1] 42')
+})
+
+test('mcp install writes no entry whose flags would stop the server', async (t) => {
+  const scratch = new Scratch(t)
+  for (const [flags, reason] of [
+    [['--no-sandbox', '--isolate'], /--isolate narrows the sandbox/],
+    [['--attach', '--keep'], /--keep is for an R that arf mcp starts itself/],
+    [['--max-memory', 'plenty'], /--max-memory/],
+    ...(isWindows ? [[['--allow-net', 'example.com'], /Windows has no sandbox, .* with --allow-net/]] : []),
+  ]) {
+    const { code, stderr } = await scratch.arf(['mcp', 'install', 'cursor', '--', ...flags])
+    t.is(code, 2)
+    t.regex(stderr, reason)
+  }
+  t.false(scratch.has('home/.cursor/mcp.json'))
 })
 
 test('scripts run in copies of a session, with their own input', async (t) => {

@@ -1,5 +1,8 @@
 // The portable tests that don't run on Windows, under their reasons. Each is named by the start of its title.
 
+/** `.ci/cross/wine` sets this, for what only Wine and its R lack. */
+export const isWine = process.env.ARF_TEST_WINE === '1'
+
 /** Wine has no ConPTY for a test to drive, and its own console takes escape sequences for text. `.ci/platforms` has a check in their place. */
 export const CONSOLE_TESTS = '__test__/console/{commands,editing,question,running,sharing,typing}.test.js'
 
@@ -26,10 +29,9 @@ const LEFT_OUT = {
   "Windows has no file modes, and a pipe's name is not a file": [
     'the socket and the session file are private',
     'a runtime folder that is',
-    "the command is looked up on the child's PATH",
-    'curl can send a large body',
-    'the Python example runs',
+    'a file that is not a program is refused',
   ],
+  'the example connects to a Unix socket': ['curl can send a large body', 'the Python example runs'],
   "an open file can't be deleted on Windows": ['a deleted folder is made again'],
   'making a link takes a privilege on Windows': [
     'a file that is a link is left',
@@ -43,9 +45,9 @@ const LEFT_OUT = {
   'Windows has no fork': [
     'forked workers print',
     'an interrupt stops parallel::mclapply',
-    'when the guard is killed R ends itself',
     'in any order of events, what a client is told is true',
   ],
+  'it finds the guard with ps': ['when the guard is killed R ends itself'],
   'it is about bash': [
     'a full disk stops no evaluation',
     'a script can start a session in the background',
@@ -59,7 +61,9 @@ const LEFT_OUT = {
     'a runaway idle callback',
     'callbacks run while idle',
   ],
-  'the R that is built for Wine has no help pages': ['help, the pager and the browser give plain text'],
+  ...(isWine && {
+    'the R that is built for Wine has no help pages': ['help, the pager and the browser give plain text'],
+  }),
 }
 
 export function reasonToLeaveOut(title) {

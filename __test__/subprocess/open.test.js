@@ -1,4 +1,5 @@
 import { cpSync, symlinkSync } from 'node:fs'
+import { dirname } from 'node:path'
 
 import { capture, open } from 'arf/subprocess'
 
@@ -34,10 +35,14 @@ test('the environment is isolated unless inherited, and a value can unset', asyn
 
 test("the command is looked up on the child's PATH, and runs in its cwd", async (t) => {
   const scratch = new Scratch(t)
-  scratch.write('tools/where', '#!/bin/sh\npwd\n', 0o755)
-  const options = { cwd: scratch.cwd, env: { PATH: scratch.path('tools') } }
-  t.deepEqual(await readAll(await openChild(t, ['where'], options)), [scratch.cwd])
-  await t.throwsAsync(open(['cat'], options), { code: 'not_found', message: /cat/ })
+  const where = ['node', '-p', 'process.cwd()']
+  const options = { cwd: scratch.cwd, env: { PATH: dirname(process.execPath) } }
+  t.deepEqual(await readAll(await openChild(t, where, options)), [scratch.cwd])
+  await t.throwsAsync(open(where, { env: { PATH: scratch.cwd } }), { code: 'not_found', message: /node/ })
+})
+
+test('a file that is not a program is refused', async (t) => {
+  const scratch = new Scratch(t)
   await t.throwsAsync(open([scratch.write('plain', '')]), { code: 'spawn_failed', message: /Permission denied/ })
 })
 
