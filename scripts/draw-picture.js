@@ -13,7 +13,7 @@ const CALLS = [
   ['r_eval', { code: 'flights <- arrow::read_parquet("flights.parquet")' }],
   ['r_eval', { code: 'flights <- subset(flights, origin == "JKF"); arrow::write_parquet(flights, "flights.parquet")' }],
   ['r_undo', {}],
-  ['r_eval', { code: 'unlink("~/notes.txt")' }],
+  ['r_eval', { code: 'unlink("~/thesis/notes.txt")' }],
   ['r_eval', { code: 'fit <- lme4::lmer(arr_delay ~ dep_delay + (1 | carrier), flights); nobs(fit)' }],
   ['r_script', { name: 'fit' }],
 ]
@@ -31,7 +31,8 @@ try {
 async function converse() {
   const where = { cwd: join(home, 'study'), env: { PATH: process.env.PATH, HOME: home, LANG: 'C.UTF-8' } }
   mkdirSync(where.cwd)
-  writeFileSync(join(home, 'notes.txt'), '')
+  mkdirSync(join(home, 'thesis'))
+  writeFileSync(join(home, 'thesis/notes.txt'), '')
   execFileSync('Rscript', ['-e', 'arrow::write_parquet(nycflights13::flights, "flights.parquet")'], where)
   const client = new Client({ name: 'picture', version: '1' })
   const args = [join(root, 'bin/arf.cjs'), 'mcp']

@@ -1,5 +1,5 @@
 // An image is a header, which the owner writes and checks, and then R's serialization of the workspace, which
-// `crates/r/R/images.R` writes and reads. docs/checkpoints.md gives the format.
+// `crates/r/R/images.R` writes and reads. docs/architecture.md gives the format.
 import { randomBytes } from 'node:crypto'
 import { closeSync, createReadStream, fstatSync, openSync, readSync } from 'node:fs'
 import { open, rm } from 'node:fs/promises'

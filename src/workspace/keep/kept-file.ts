@@ -1,5 +1,5 @@
 // A kept file is one workspace for a later session: its image, its lineage and a summary. Only the owner opens it, and R
-// supplies nothing but the image's bytes. docs/resuming.md gives the format.
+// supplies nothing but the image's bytes. docs/architecture.md gives the format.
 import { randomBytes } from 'node:crypto'
 import { createWriteStream, readdirSync, renameSync, rmSync, statfsSync, type WriteStream } from 'node:fs'
 import { type FileHandle, open, rm } from 'node:fs/promises'
