@@ -70,6 +70,27 @@ test("readers, forks and the code's own programs don't keep a file from being un
   t.deepEqual([withoutGo(await undo(r)), read('log')], [only({ restored: ['log'] }), 'start\n'])
 })
 
+test('a file comes back if R lets go of an earlier opening for reading while it is writing there', async (t) => {
+  const { r, read } = await startWithFiles(t, { data: 'old\n' })
+  await r.eval('reader <- file("data", "r")')
+  // The checkpoint shares the reader's opening, so the kernel reports no closing.
+  const { stderr } = await r.eval(
+    'writer <- file("data", "w"); close(reader); cat("new", file = writer); flush(writer)',
+  )
+  t.deepEqual([stderr, await undo(r), read('data')], ['', only({ restored: ['data'] }), 'old\n'])
+})
+
+test('a writer that takes the place of a reader is noticed, while R is writing too', async (t) => {
+  const { r, scratch, read } = await startWithFiles(t, { log: 'start\n' })
+  const reader = openSync(scratch.path('work/log'), 'r')
+  const act = () => {
+    closeSync(reader)
+    appendFileSync(scratch.path('work/log'), 'person\n')
+  }
+  await during((code) => r.eval(code), scratch, 'log <- file("log", "a"); writeLines("R", log); flush(log)', act)
+  t.deepEqual([(await undo(r)).changedSince, read('log')], [['log'], 'start\nR\nperson\n'])
+})
+
 test("a library that the code writes and then loads is not taken for another program's", async (t) => {
   const { r } = await startWithFiles(t, {})
   await r.eval('original <- system.file("libs", "splines.so", package = "splines")')

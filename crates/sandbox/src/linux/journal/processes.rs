@@ -4,7 +4,7 @@
 //! since the workspaces of one guard share a sandbox.
 
 use std::collections::{HashMap, HashSet};
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fmt::Display;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
@@ -49,6 +49,8 @@ pub struct WrittenFile {
 pub struct Holders {
     pub readers: usize,
     pub writers: Vec<Pid>,
+    /// The numbers of the writers' descriptors. A fork has its parent's opening under the same number, so that counts once.
+    pub written_descriptors: HashSet<OsString>,
 }
 
 #[derive(Default)]
@@ -183,6 +185,7 @@ pub fn holders_of(inodes: &HashSet<Inode>) -> HashMap<Inode, Holders> {
                 known.insert((pid, inode_of(&status)));
                 if link.mode() & libc::S_IWUSR != 0 {
                     found.writers.push(pid);
+                    found.written_descriptors.insert(entry.file_name());
                 } else if link.mode() & libc::S_IRUSR != 0 {
                     let is_inherited =
                         lineage(pid).any(|holder| readers.contains(&(holder, entry.file_name(), number)));

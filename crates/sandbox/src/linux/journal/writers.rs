@@ -58,7 +58,7 @@ struct Tally {
     closed_writers: usize,
     /// How many of `others` were reading when the tally began.
     first_readers: usize,
-    /// The workspace's openings for writing, less every closing after writing. Another writer takes it below zero.
+    /// The workspace's openings for writing, less every closing after writing. Another writer's closing takes it too low.
     balance: isize,
     /// Where there are no leases, the workspace's openings so far. Any further closing is by an earlier writer.
     unleased_openings: Option<usize>,
@@ -277,9 +277,10 @@ impl Writers {
 
 impl Tally {
     /// One of the first readers can leave `/proc` with no closing, if a checkpoint or a mapping shares its opening. arrow's do. So
-    /// they are all taken to be there still, provided that every writer is known to have been the workspace.
+    /// they are all taken to be there still, provided that no writer but the workspace has closed the file.
     fn count_readers(&self, found: &Holders) -> usize {
-        found.readers + if self.balance == 0 && found.writers.is_empty() { self.first_readers } else { 0 }
+        let is_balanced = self.balance >= found.written_descriptors.len() as isize;
+        found.readers + if is_balanced { self.first_readers } else { 0 }
     }
 
     fn count(&mut self, event: AddWatchFlags) {
