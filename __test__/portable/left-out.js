@@ -63,6 +63,7 @@ const LEFT_OUT = {
   ],
   ...(isWine && {
     'the R that is built for Wine has no help pages': ['help, the pager and the browser give plain text'],
+    "it crashes Wine's server": ['a full queue refuses at once'],
   }),
 }
 
