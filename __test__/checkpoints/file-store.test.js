@@ -70,7 +70,7 @@ test('a step that passes a bound says at once which files cannot be undone', asy
   t.deepEqual(warnings, ['There was no room to keep these files, so an undo can\'t put them back: "huge", "large"'])
   t.deepEqual(
     (await r.undo({ files: true })).files,
-    only({ restored: ['small', 'undone-small'], notKept: ['huge', 'large'] }),
+    only({ restored: ['_small.undone', 'small'], notKept: ['huge', 'large'] }),
   )
   t.deepEqual(['huge', 'large', 'small'].map(read), ['new', 'new', 'old'])
 
@@ -102,7 +102,7 @@ test('an undo overwrites or removes only what it has kept for a redo', async (t)
 test('on a disk that is nearly full, an undo leaves what is left of a file that was not kept', async (t) => {
   const { run, call } = await startOnOwnDisk(t, 'seq 1000 > raw.csv && head -c 19800K /dev/zero > filler')
   await run('saveRDS(readLines("raw.csv"), "raw.rds"); unlink("raw.csv")')
-  t.regex((await call('r_undo')).text, /no room to keep them .*: raw\.csv, raw\.rds$/)
+  t.regex((await call('r_undo')).text, /no room to keep them: raw\.csv, raw\.rds\n.*new files are left alone with it/)
   t.is((await run('cat(length(readRDS("raw.rds")))')).output, '1000')
 })
 
@@ -115,5 +115,5 @@ test('the store gives way on a disk that is nearly full, and git does not see it
   t.regex(text, /dropped to make room, so an undo can't put them back: "old"/)
   t.like(await run('writeBin(raw(6 * 2^20), "more"); cat(file.size("more") / 2^20)'), { status: 'done', output: '6' })
   // Either new file may be all that is left of the old one.
-  t.regex((await call('r_undo', { steps: 3 })).text, /that\.\nFiles left alone, .*no room.*: more, new, old$/)
+  t.regex((await call('r_undo', { steps: 3 })).text, /that\.\nFiles left alone, .*no room.*: more, new, old$/m)
 })

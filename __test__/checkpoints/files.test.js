@@ -79,12 +79,12 @@ test('what someone else has done is left alone, and named', async (t) => {
   rmSync(scratch.path('work/removed'))
   t.deepEqual(
     await undo(r),
-    only({ restored: ['plain', 'undone-plain'], changedSince: ['deleted', 'edited', 'made', 'out/ours', 'there'] }),
+    only({ restored: ['_plain.undone', 'plain'], changedSince: ['deleted', 'edited', 'made', 'out/ours', 'there'] }),
   )
   for (const name of ['edited', 'made', 'deleted', 'there', 'out/theirs', 'unrelated']) t.is(read(name), 'person')
 
   write('plain', 'after the undo')
-  t.deepEqual((await r.redo()).files, only({ changedSince: ['plain', 'undone-plain'] }))
+  t.deepEqual((await r.redo()).files, only({ changedSince: ['_plain.undone', 'plain'] }))
 
   await r.eval('cat("first", file = "between")')
   write('between', 'person')
@@ -122,14 +122,14 @@ test("what any undone step made stays if a file can't come back, in one undo or 
   ]
   for (const steps of orders) {
     for (const undos of [[2], [1, 1]]) {
-      await r.eval('unlink(c("copy", "undone-other"))')
+      await r.eval('unlink(c("copy", "_other.undone"))')
       write('first', 'precious\n')
       for (const code of steps) await r.eval(code)
       write('first', 'person')
       const results = []
       for (const count of undos) results.push(await undo(r, count))
       if (undos.length === 1)
-        t.deepEqual(results, [only({ restored: ['other', 'undone-other'], changedSince: ['copy', 'first'] })])
+        t.deepEqual(results, [only({ restored: ['_other.undone', 'other'], changedSince: ['copy', 'first'] })])
       else t.true(results[1].changedSince.includes('copy'))
       await r.eval('1')
       t.deepEqual(['first', 'copy', 'other'].map(read), ['person', 'precious\n', 'old'])
@@ -148,15 +148,15 @@ test("what a step wrote over a file is copied if another file can't come back", 
   ]
   for (const [code, written] of cases) {
     for (const steps of [[`${code}; unlink("first")`], [code, 'unlink("first")']]) {
-      await r.eval('unlink("undone-all")')
+      await r.eval('unlink("_all.undone")')
       write('first', 'precious\n')
       write('all', 'old\n')
       for (const step of steps) await r.eval(step)
       write('first', 'person')
-      const undone = only({ restored: ['all', 'undone-all'], changedSince: ['first'] })
+      const undone = only({ restored: ['_all.undone', 'all'], changedSince: ['first'] })
       t.deepEqual(await undo(r, steps.length), undone)
       await r.eval('1')
-      t.deepEqual(['first', 'all', 'undone-all'].map(read), ['person', 'old\n', written])
+      t.deepEqual(['first', 'all', '_all.undone'].map(read), ['person', 'old\n', written])
     }
   }
 })

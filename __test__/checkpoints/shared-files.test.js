@@ -100,7 +100,7 @@ test("a library that the code writes and then loads is not taken for another pro
 
 test('an undo gives back what a worker from an earlier step destroyed, and keeps what it wrote', async (t) => {
   const large = 'x'.repeat(2 ** 21)
-  const { r, read } = await startWithFiles(t, { 'data.csv': 'old', large, 'raw/a': 'a', 'recovered-large': 'mine' })
+  const { r, read } = await startWithFiles(t, { 'data.csv': 'old', large, 'raw/a': 'a', '_large.recovered': 'mine' })
   await r.eval('cluster <- parallel::makeCluster(1)')
   const { changes, warnings } = await r.eval(
     `parallel::clusterEvalQ(cluster, {
@@ -111,10 +111,10 @@ test('an undo gives back what a worker from an earlier step destroyed, and keeps
   )
   t.like(changes, { files: ['data.csv', 'large', 'made'], overwritten: ['data.csv', 'large'], deleted: ['raw/a'] })
   t.regex(warnings.join(), /an earlier step started has overwritten .*: "data.csv", "large", "raw\/a"$/)
-  const restored = ['raw/a', 'recovered-2-large', 'recovered-data.csv']
+  const restored = ['_data.csv.recovered', '_large.2.recovered', 'raw/a']
   t.deepEqual(await undo(r), only({ restored, changedSince: ['data.csv', 'large', 'made'] }))
-  t.deepEqual(restored.map(read), ['a', large, 'old'])
-  t.deepEqual(['data.csv', 'large', 'made', 'recovered-large'].map(read), ['new', 'new', 'new', 'mine'])
+  t.deepEqual(restored.map(read), ['old', large, 'a'])
+  t.deepEqual(['data.csv', 'large', 'made', '_large.recovered'].map(read), ['new', 'new', 'new', 'mine'])
   t.deepEqual((await r.redo()).files, only({ removed: restored }))
   t.deepEqual(await undo(r), only({ restored }))
 })
@@ -131,5 +131,5 @@ test('the version from before the step comes back, however the step and a worker
     })
     cat("step", file = "worker-first")`)
   await undo(r)
-  for (const name of names) t.is(read(name === 'then-deleted' ? name : `recovered-${name}`), 'old', name)
+  for (const name of names) t.is(read(name === 'then-deleted' ? name : `_${name}.recovered`), 'old', name)
 })

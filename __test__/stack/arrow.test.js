@@ -38,3 +38,24 @@ test('a Parquet file comes back, though arrow let go of it only after the code h
   t.like(await r.undo({ files: true }), { files: { restored: ['f.parquet'] } })
   t.is((await r.eval('nrow(arrow::read_parquet("f.parquet"))')).value, '[1] 32')
 })
+
+test("an undo's copy of a file is no part of a dataset, nor of a package's code", async (t) => {
+  const { r, scratch } = await startOwn(t, { sandbox: true, recover: true })
+  scratch.write('work/DESCRIPTION', 'Package: study\nVersion: 1.0\n')
+  scratch.write('work/R/answer.R', 'answer <- function() 42\n')
+  await r.eval('arrow::write_dataset(cars, "data")')
+  await r.eval(`cat("answer <- function() 0", file = "R/answer.R"); arrow::write_dataset(head(cars), "data")
+    cat("Package: study\\nVersion: 2.0\\n", file = "DESCRIPTION")`)
+  scratch.write('work/DESCRIPTION', 'Package: study\nVersion: 2.0.1\n')
+  const { files } = await r.undo({ files: true })
+  t.deepEqual(files.restored, [
+    'R/_answer.R.undone',
+    'R/answer.R',
+    'data/_part-0.parquet.undone',
+    'data/part-0.parquet',
+  ])
+  t.deepEqual(
+    await plain(r, 'pkgload::load_all(quiet = TRUE); c(answer(), nrow(arrow::open_dataset("data")))'),
+    [42, 50],
+  )
+})

@@ -149,7 +149,7 @@ export function listTools(facts: Facts, { waitMs }: ReplyLimits): ToolDefinition
       description:
         own?.recover === false
           ? 'This session keeps no checkpoints, so nothing can be undone.'
-          : `Put the R workspace back as it was before the last r_eval, or the last few: variables, packages, options, seed and plot, ${describeUndoOfFiles(facts)}. Code that failed counts as a step too. The reply says what happened to files.`,
+          : `Put the R workspace back as it was before the last r_eval, or the last few: variables, loaded packages, options, seed and plot, ${describeUndoOfFiles(facts)}. Installing or removing a package is not undone. Code that failed counts as a step too. The reply says what happened to files.`,
       input: z.object({
         steps: z.int().min(1).optional().describe('How many calls to undo. Default 1'),
         files: z.boolean().optional().describe('False leaves files as they are. Default true'),

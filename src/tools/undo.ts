@@ -1,6 +1,4 @@
 // What a model is told of an undo or a redo.
-import { basename } from 'node:path'
-
 import type { RedoResult, RestoredFiles, UndoResult } from '../api/types.js'
 import { limits } from '../protocol/limits.js'
 import { showList, showName } from './changes.js'
@@ -9,6 +7,8 @@ import type { ToolReply } from './reply.js'
 
 /** More than for the files that code changed, since the model can't work these out from its code. */
 const MOST_LISTED = 20
+/** The name that the guard gives to its copy of what undone code wrote. */
+const UNDONE_COPY = /(^|\/)_[^/]+\.undone[^/]*$/
 
 export function presentUndo(result: UndoResult | RedoResult): ToolReply {
   const { files, lost } = result
@@ -29,21 +29,22 @@ export function presentUndo(result: UndoResult | RedoResult): ToolReply {
 }
 
 function describeFiles({ restored, removed, changedSince, notKept, failed, incomplete }: RestoredFiles): string[] {
+  const leftCount = changedSince.length + notKept.length + failed.length
+  const copies = restored.filter((path) => leftCount > 0 && UNDONE_COPY.test(path))
   const lists = {
-    'Files put back': restored,
+    'Files put back': restored.filter((path) => !copies.includes(path)),
     'Files removed': removed,
-    'Files left alone, since someone else or a background program may have changed them or a file that the undone code replaced':
-      changedSince,
-    'Files left alone, since there was no room to keep them or a file that the undone code replaced': notKept,
-    'Files left alone, since they or a file that the undone code replaced could not be written': failed,
+    'Files left alone, since someone else or a background program may have changed them': changedSince,
+    'Files left alone, since there was no room to keep them': notKept,
+    'Files left alone, since they could not be written': failed,
+    'Copies of what the undone code wrote, in case that is all that remains of another file': copies,
   }
   const lines = Object.entries(lists).flatMap(([heading, paths]) => {
     const uncounted = paths.length >= limits.writtenFiles ? ' at least' : ''
     return paths.length > 0 ? `${heading}: ${showList(paths.map(showName), MOST_LISTED)}${uncounted}` : []
   })
-  const hasLeftFiles = changedSince.length + notKept.length + failed.length > 0
-  if (hasLeftFiles && restored.some((path) => basename(path).startsWith('undone-')))
-    lines.push('undone-NAME is a copy of NAME from before this, in case it holds all that is left of another file.')
+  if (leftCount > 1)
+    lines.push("While a deleted or overwritten file can't come back, the code's new files are left alone with it.")
   if (incomplete) lines.push('Other changes to files were not recorded, and stay as they are.')
   return lines.length > 0 ? lines : ['No file in the project had to be put back.']
 }

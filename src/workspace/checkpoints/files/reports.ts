@@ -1,4 +1,6 @@
 // What the guard says of files, as clients are told it.
+import { isAbsolute } from 'node:path'
+
 import { limits } from '../../../protocol/limits.js'
 import type { FileChanges, RestoredFiles } from '../../../protocol/results.js'
 import type { FileReply } from '../../../worker/journal.js'
@@ -18,7 +20,7 @@ export function toRecordedFiles(reply: FileReply, project: string): RecordedFile
     shared.length > 0 &&
       `These files changed while another program may have been writing to them too, so an undo will leave them alone: ${listFiles(shared)}`,
     replaced.length > 0 &&
-      `A program that an earlier step started has overwritten or deleted these files. An undo keeps what it wrote, and gives the old versions back, as "recovered-NAME" if the name is in use: ${listFiles(replaced)}`,
+      `A program that an earlier step started has overwritten or deleted these files. An undo keeps what it wrote, and gives the old versions back, as "_NAME.recovered" if the name is in use: ${listFiles(replaced)}`,
     notKept.length > 0 &&
       `There was no room to keep these files, so an undo can't put them back: ${listFiles(notKept)}`,
     dropped.length > 0 &&
@@ -45,7 +47,12 @@ export function toRestoredFiles(replies: FileReply[], project: string, isIncompl
       else fates.set(path, 'removed')
     }
   }
-  const list = (paths: string[]) => shorten([...new Set(paths)], project).sort()
+  // A reply names only the first few, and the project's files matter more than temp files.
+  const isOutside = (path: string) => Number(isAbsolute(path))
+  const list = (paths: string[]) =>
+    shorten([...new Set(paths)], project)
+      .sort()
+      .sort((one, other) => isOutside(one) - isOutside(other))
   const notKept = new Set(replies.flatMap((reply) => reply.notKept))
   const failed = replies.flatMap((reply) => reply.failed).filter((path) => !notKept.has(path))
   // To the sets before it, a file that could not be put back looks like someone else's work.

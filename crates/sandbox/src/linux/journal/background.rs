@@ -4,7 +4,6 @@
 //! tells the two apart. So all that it wrote stays, and what it destroyed comes back too, under another name if need be.
 
 use std::collections::{BTreeMap, HashSet};
-use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::symlink;
@@ -14,11 +13,9 @@ use super::change_set::{Change, ChangeSet, Content, Removed, State};
 use super::databases::{is_index, is_log};
 use super::file::Held;
 use super::recorder::Recorder;
+use super::spare_names::spare_names;
 use super::store::Kept;
 use crate::{Policy, Reason};
-
-const PREFIX: &str = "recovered-";
-pub const MOST_NAMES: usize = 1000;
 
 /// Call once `step` has been reverted. `left` has the files that stay as they are, and gets those that the programs wrote.
 pub fn give_back(step: &ChangeSet, left: &mut BTreeMap<PathBuf, Reason>, mut recorder: Recorder, policy: &Policy) {
@@ -63,28 +60,16 @@ fn destroyed_versions(set: &ChangeSet) -> BTreeMap<&Path, &Change> {
     versions
 }
 
-/// The prefix goes in front of the name, so that the file keeps its ending and a database keeps its log.
-pub fn with_prefix(prefix: &str, attempt: usize, name: &OsStr) -> OsString {
-    let mut whole = OsString::from(match attempt {
-        0 => String::new(),
-        1 => prefix.to_owned(),
-        _ => format!("{prefix}{attempt}-"),
-    });
-    whole.push(name);
-    whole
-}
-
 fn holds_whole_file(change: &Change) -> bool {
     matches!(change, Change::Removed(..) | Change::Edited(_, _, Some(Content::Bytes(0, _) | Content::NotKept)))
 }
 
 fn put_near(place: &Path, change: &Change, recorder: &mut Recorder, policy: &Policy) -> io::Result<()> {
-    let (parent, name) = place.parent().zip(place.file_name()).ok_or(ErrorKind::InvalidInput)?;
-    let folder = find_or_make_folder(parent, recorder, policy)?;
+    let folder = find_or_make_folder(place.parent().ok_or(ErrorKind::InvalidInput)?, recorder, policy)?;
     // An old log under its own name would be played into the database as it now is.
-    for attempt in usize::from(is_log(place))..MOST_NAMES {
-        let free = with_prefix(PREFIX, attempt, name);
-        let (place, path) = (parent.join(&free), folder.link().join(&free));
+    let own_name = (!is_log(place)).then(|| place.to_owned());
+    for place in own_name.into_iter().chain(spare_names(place, "recovered")) {
+        let path = folder.link().join(place.file_name().ok_or(ErrorKind::InvalidInput)?);
         policy.check_replace(&place).map_err(|_| ErrorKind::PermissionDenied)?;
         let (made, attributes) = match change {
             Change::Removed(_, Removed::File(kept, _)) => (fs::hard_link(kept.path()?, &path), None),

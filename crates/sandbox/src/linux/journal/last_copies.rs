@@ -3,19 +3,17 @@
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use super::background::{MOST_NAMES, with_prefix};
 use super::databases::files_of;
 use super::file::{Attributes, Held};
 use super::recorder::Recorder;
+use super::spare_names::spare_names;
 use crate::Policy;
-
-const PREFIX: &str = "undone-";
 
 /// Copies a file, and its logs if it is a database, to a name that is free for all of them.
 pub fn copy_beside(place: &Path, recorder: &mut Recorder, policy: &Policy) -> io::Result<()> {
-    let (parent, name) = place.parent().zip(place.file_name()).ok_or(ErrorKind::InvalidInput)?;
+    let parent = place.parent().ok_or(ErrorKind::InvalidInput)?;
     let is_free = |copy: &PathBuf| files_of(copy).all(|file| Held::at(&file).is_err());
-    let free = (1..MOST_NAMES).map(|attempt| parent.join(with_prefix(PREFIX, attempt, name))).find(is_free);
+    let free = spare_names(place, "undone").find(is_free);
     let (free, folder) = (free.ok_or(ErrorKind::AlreadyExists)?, Held::at(parent)?);
     for (source, target) in files_of(place).zip(files_of(&free)) {
         let Some(held) = Held::at(&source).ok().filter(|held| held.status.is_file()) else { continue };

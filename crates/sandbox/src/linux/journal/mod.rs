@@ -16,6 +16,7 @@ mod last_copies;
 mod processes;
 mod recorder;
 mod revert;
+mod spare_names;
 mod store;
 mod summary;
 mod writers;

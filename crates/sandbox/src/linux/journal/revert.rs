@@ -1,6 +1,6 @@
 //! Taking a set's changes back, last first. That is itself recorded as a set, so reverting twice is a redo.
 //!
-//! This runs with the guard's rights, on folders that R has had the run of. So it follows no link, acts only where the
+//! This runs with the guard's rights, on folders that R could write. So it follows no link, acts only where the
 //! policy lets R act, and replaces nothing but the very files that it has checked.
 //!
 //! It removes or overwrites only what it has kept. And once a file that the set destroyed can't come back, the files that
