@@ -91,6 +91,26 @@ test("an R that can't be forked writes for itself, and stops for a call", async 
   t.is(await text(await start(), 'x'), '5000')
 })
 
+test('work that was finished is kept while R stays busy, and after R has quit or crashed', async (t) => {
+  const { scratch, keep } = openFile(t)
+  const pool = createPool(placedIn(scratch))
+  t.teardown(() => pool.close())
+  const first = await pool.acquire({ keep })
+  await first.eval('x <- 1')
+  const busy = first.eval('while (!file.exists("go")) Sys.sleep(0.01); x <- 2')
+  await waitFor(() => scratch.has('kept/study'))
+  scratch.write('work/go', '')
+  await busy
+  t.like(await t.throwsAsync(first.eval('tools::pskill(Sys.getpid(), 9)')), { workspace: 'rolledBack' })
+  await first.eval('x <- x + 1')
+  await t.throwsAsync(first.eval('quit()'), { code: 'R_EXITED' })
+  await first.close()
+
+  const second = await pool.acquire({ keep })
+  t.teardown(() => second.close())
+  t.is(await text(second, 'x'), '3')
+})
+
 test("a socket's session is kept with --keep", async (t) => {
   const { scratch, keep } = openFile(t)
   const first = await startUnrestricted(t, ['--keep', keep], { scratch })

@@ -76,7 +76,7 @@ export class Pool implements AsyncDisposable {
     const starting = options.cwd === undefined ? this.#takeWarm() : this.#forkIn(cwd)
     this.#awaited.add(starting)
     const workspace = await starting.finally(() => this.#awaited.delete(starting))
-    return sessionOn(await keepIfAsked(workspace, keep), this.#options)
+    return sessionOn(await keepIfAsked(workspace, { ...this.#options, keep }), this.#options)
   }
 
   /** Ends the warm sessions. Sessions that were handed out keep running. */

@@ -40,7 +40,7 @@ export interface StartOptions {
   maxOutputBytes?: number
   /** At the end, spare processes that left R's process group. */
   keepChildren?: boolean
-  /** Keep a checkpoint from before each call, for `undo()` and to come back from a crash or an ignored interrupt. */
+  /** Keep a checkpoint from before each call, for `undo()` and to come back from a crash or an ignored interrupt. With `keep` it is the default. */
   recover?: boolean
   /** Start from an image that `save()` wrote. */
   restore?: string
@@ -64,12 +64,13 @@ export interface StartOptions {
 export async function startSession(options: StartOptions = {}): Promise<Session> {
   assertOptions('start', options)
   const settled = withAbsolutePaths(options)
-  return sessionOn(await keepIfAsked(await startWorkspace(settled), settled.keep), settled)
+  return sessionOn(await keepIfAsked(await startWorkspace(settled), settled), settled)
 }
 
 /** The workspace must be one that no one has used. */
-export async function keepIfAsked(workspace: Workspace, path: string | undefined): Promise<Workspace> {
-  if (path !== undefined) await keepAtPath(workspace, path, (message) => process.emitWarning(`${message} (${path})`))
+export async function keepIfAsked(workspace: Workspace, { keep, recover }: StartOptions): Promise<Workspace> {
+  const warn = (message: string) => process.emitWarning(`${message} (${keep})`)
+  if (keep !== undefined) await keepAtPath(workspace, keep, { warn, recover })
   return workspace
 }
 

@@ -24,11 +24,10 @@ export function vanillaOption(): boolean {
 }
 
 /** `isOn` is the default, which the flag's `--no-` form turns off. */
-export function recoverOption(isOn: boolean): boolean {
-  const description = 'Keep a checkpoint from before each request, to undo it or survive a crash'
-  return Option.Boolean('--recover', isOn, {
-    description: isOn ? `${description}. --no-recover turns that off` : description,
-  })
+export const RECOVER_DESCRIPTION = 'Keep a checkpoint from before each request, to undo it or survive a crash'
+
+export function recoverOption(): boolean {
+  return Option.Boolean('--recover', true, { description: `${RECOVER_DESCRIPTION}. --no-recover turns that off` })
 }
 
 export function restoreOption(): string | undefined {

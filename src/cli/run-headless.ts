@@ -19,8 +19,8 @@ import { formatJson, print } from './output.js'
 import { serverOptions } from './server-options.js'
 import { readSettings } from './settings.js'
 
-interface HeadlessFlags
-  extends StartingCommand, SandboxFlags, Record<'json' | 'quiet' | 'recover' | 'keepChildren', boolean> {
+interface HeadlessFlags extends StartingCommand, SandboxFlags, Record<'json' | 'quiet' | 'keepChildren', boolean> {
+  recover?: boolean
   logFile?: string
   keep?: string
   maxMemory?: string
@@ -93,7 +93,7 @@ async function serve(flags: HeadlessFlags, log: Log | undefined, warnings: strin
   workspace.writtenFiles.ignore((path) => path === logPath)
   if (flags.keep !== undefined) {
     // Without a server yet, a signal has only R to stop.
-    const resuming = keepAtPath(workspace, resolve(flags.keep), warn)
+    const resuming = keepAtPath(workspace, resolve(flags.keep), { warn, recover: flags.recover })
     const isStopped = await Promise.race([resuming.then(() => false), signalled.then(() => true)])
     if (isStopped) await Promise.all([workspace.close('arf was stopped'), resuming])
   }

@@ -252,6 +252,11 @@ export class Workspace {
     return transcript
   }
 
+  /** Does what the option `recover` does, for a workspace that no client has used. */
+  turnOnRecovery(): void {
+    this.#checkpoints.timeline.isAutomatic = true
+  }
+
   /** Puts a line that is not R code in the history and the transcript. */
   note(command: string, author: Author): Promise<void> {
     return this.#recorder.note(command, author)

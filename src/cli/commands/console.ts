@@ -35,7 +35,7 @@ export class ConsoleCommand extends StartingCommand {
     description: 'Print output as comments: off, on or format',
     validator: isEnum(['off', 'on', 'format'] as const),
   })
-  recover = recoverOption(true)
+  recover = recoverOption()
   save = Option.Boolean('--save', false, { description: 'Save the workspace at exit' })
   restore = Option.Boolean('--restore,--restore-data', false, { description: 'Load a saved workspace at start' })
   ignored = Option.Boolean(IGNORED, { hidden: true })

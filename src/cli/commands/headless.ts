@@ -1,6 +1,6 @@
 import { Command, Option } from 'clipanion'
 
-import { memoryOption, recoverOption } from '../options.js'
+import { memoryOption, RECOVER_DESCRIPTION } from '../options.js'
 import { allowOption, isolateOption, netOption } from './sandbox-flags.js'
 import { StartingCommand } from './start-base.js'
 
@@ -19,7 +19,7 @@ export class HeadlessCommand extends StartingCommand {
   json = Option.Boolean('--json', false, { description: 'Print the session as JSON once it is ready; implies --quiet' })
   quiet = Option.Boolean('--quiet', false, { description: 'Print no status messages' })
   logFile = Option.String('--log-file', { description: "Append arf's messages and R's stderr to this file" })
-  recover = recoverOption(false)
+  recover = Option.Boolean('--recover', { description: `${RECOVER_DESCRIPTION} (default with --keep)` })
   keep = Option.String('--keep', { description: 'Keep the workspace in this file, and begin from what it has' })
   sandbox = Option.Boolean('--sandbox', { description: "Confine R's files, network and signals" })
   isolate = isolateOption()

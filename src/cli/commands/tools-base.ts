@@ -20,7 +20,7 @@ type Warn = (warnings: string[]) => void
 /** A command that serves a model's tools. `arf mcp` and `arf agent` have these flags, and make their R in this way. */
 export abstract class ToolsCommand extends ChoosingCommand {
   vanilla = vanillaOption()
-  recover = recoverOption(true)
+  recover = recoverOption()
   restoreFrom = restoreOption()
   keep = Option.Boolean('--keep', {
     description:

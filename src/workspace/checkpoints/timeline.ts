@@ -17,8 +17,8 @@ export type Arrival = Rollback & { startedAt: string }
 export class Timeline {
   readonly steps = new Steps()
   readonly files = new FileHistory(() => this.worker)
-  /** Whether a checkpoint is kept from before each request that runs the user's code. */
-  readonly isAutomatic: boolean
+  /** Whether a checkpoint is kept from before each request that runs the user's code. It is settled before the first. */
+  isAutomatic: boolean
   /** The role of the request that has the worker. */
   role: Role | undefined
   readonly #lifecycle: WorkerLifecycle

@@ -13,8 +13,15 @@ import { resumeAtStart } from './resume.js'
 /**
  * Resumes what the file has, if it exists, and keeps the workspace there from now on. No client may have used the workspace. If
  * this fails, the workspace is closed and the file is as it was.
+ *
+ * Without checkpoints nothing can be written while R is busy or once it has died, so `recover` is on unless it is refused.
  */
-export async function keepAtPath(workspace: Workspace, given: string, warn: KeepPlace['warn']): Promise<void> {
+export async function keepAtPath(
+  workspace: Workspace,
+  given: string,
+  { warn, recover = true }: { warn: KeepPlace['warn']; recover?: boolean },
+): Promise<void> {
+  if (recover) workspace.turnOnRecovery()
   let place: KeepPlace | undefined
   try {
     await workspace.ready
