@@ -120,6 +120,31 @@ test('tiny numbers must agree too, and a write that the check could not repeat i
   t.regex((await r.script({ name: 'b' })).summary, /could not repeat `saveRDS\(2, outside\)`/)
 })
 
+test('a deletion that the sandbox refused is left out of a script, or else the script warns of it', async (t) => {
+  const { r, scratch } = await startOwn(t, { sandbox: true })
+  const notes = scratch.write('home/notes.txt', '')
+  await r.eval('unlink("~/notes.txt"); print(setHook("mine", identity)); n <- length(getHook("mine"))')
+  const long = await r.script({ name: 'n' })
+  t.like(long, { verdict: 'same', extent: 'all' })
+  t.notRegex(long.text, /unlink|Take care/)
+  t.regex(long.summary, /could not repeat `unlink\("~\/notes.txt"\)`/)
+
+  await r.eval('tidy <- function(d) { unlink("~/notes.txt"); na.omit(d) }; d <- tidy(airquality)')
+  const { text, summary, verdict } = await r.script({ name: 'd' })
+  t.is(verdict, 'same')
+  for (const said of [text, summary])
+    t.true(said.includes(`Take care: with no sandbox this code changes ${notes},`), said)
+})
+
+test('a script names the files that it makes, and a scratch folder is neither an input nor one of those', async (t) => {
+  const { r } = await startOwn(t, { sandbox: true })
+  await r.eval('dir.create("parts"); cat("1\\n", file = "parts/a")')
+  await r.eval('cat(readLines(dir("parts", full.names = TRUE)), file = "log", append = TRUE); unlink("parts", TRUE)')
+  const script = await r.script({ name: 'log' })
+  t.like(script, { verdict: 'same', inputs: [] }, script.summary)
+  t.regex(script.text, /^# Makes log. The check began without this.$/m)
+})
+
 test('when the short script falls short, all the code that survives is tried', async (t) => {
   const { r } = await startOwn(t)
   await r.eval('print(setHook("mine", identity)); n <- length(getHook("mine"))')

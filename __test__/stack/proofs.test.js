@@ -42,6 +42,24 @@ test("a script follows data.table's changes in place, dplyr's masking and ggplot
   for (const script of [table, masked, plot]) t.like(script, { verdict: 'same', extent: 'needed' }, script.summary)
 })
 
+test("a plot's script has the theme that it is drawn with, even one that was set after it was made", async (t) => {
+  const { r } = await startOwn(t, { sandbox: true })
+  await r.eval('library(ggplot2); p <- ggplot(cars, aes(speed, dist)) + geom_point(); q <- 1')
+  t.like(await r.script({ name: 'p' }), { verdict: 'same', statements: { kept: 2 } })
+  await r.eval('theme_set(theme_dark())')
+  const script = await r.script({ name: 'p' })
+  t.is(script.verdict, 'same', script.summary)
+  t.regex(script.text, /theme_dark/)
+})
+
+test('a report that R Markdown rendered is proven', async (t) => {
+  const { r, scratch } = await startOwn(t, { sandbox: true })
+  scratch.write('work/r.Rmd', '---\ntitle: t\n---\n```{r}\nplot(1)\n```\n')
+  await r.eval('rmarkdown::render("r.Rmd", quiet = TRUE)')
+  const script = await r.script({ name: 'r.html' })
+  t.like(script, { verdict: 'same', inputs: ['r.Rmd'] }, script.summary)
+})
+
 test('an analysis of flights ends with a proven script, and a report that renders', async (t) => {
   const { run, call, scratch } = await startMcp(t)
   const steps = [

@@ -5,6 +5,7 @@ import { adviceIn, confinedThrough, runAsUser } from '../helpers/analyst.js'
 import { runToEnd } from '../helpers/mcp.js'
 import { publish, publishRenv, servePackageHosts } from '../helpers/repository.js'
 import { Scratch } from '../helpers/scratch.js'
+import { placedIn, startOwn } from '../helpers/sessions.js'
 import { test } from '../helpers/test.js'
 
 const CONSISTENT = /No issues found/
@@ -30,6 +31,15 @@ function listTrees(scratch, ...folders) {
     encoding: 'utf8',
   })
 }
+
+test('a script is checked in a project that uses renv', async (t) => {
+  const { scratch } = await makeProject(t)
+  await runAsUser(t, scratch, INIT)
+  const { r } = await startOwn(t, { ...placedIn(scratch), sandbox: true })
+  await r.eval('x <- tiny::tiny()')
+  const script = await r.script({ name: 'x', timeout: 120_000 })
+  t.like(script, { verdict: 'same', packages: [{ name: 'tiny', version: '1.0' }] }, script.summary)
+})
 
 test("renv has the user's packages, installs beside them, and says how the user gets the same", async (t) => {
   const { scratch } = await makeProject(t)

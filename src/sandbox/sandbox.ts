@@ -302,7 +302,12 @@ export class Sandbox {
       tempRoot,
       proxyUrl: proxy && `http://${proxy.name}:${proxy.port}`,
     })
-    if (this.#target.replay) env.XDG_CACHE_HOME = join(tempRoot, 'cache')
+    // A check can't write in the store, and renv would wait for ever to lock its folder there.
+    if (this.#target.replay)
+      Object.assign(env, {
+        XDG_CACHE_HOME: join(tempRoot, 'cache'),
+        RENV_PATHS_SANDBOX: join(tempRoot, 'renv-sandbox'),
+      })
     this.#ownVariables = Object.keys(env).filter((name) => env[name] !== given[name])
     return { policy: this.policyFor(tempRoot, undoStores), env }
   }

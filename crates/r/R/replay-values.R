@@ -87,6 +87,10 @@ reduce_value <- function(object, is_digest = FALSE) {
     )
   }
 
+  # A ggplot takes the session's theme only as it is drawn, so the same object can make another picture.
+  if (!is_digest && inherits(object, "ggplot") && isNamespaceLoaded("ggplot2")) {
+    object <- list(plot = object, theme = ggplot2::theme_get())
+  }
   value <- tryCatch(suppressWarnings(reduce(object)), error = function(error) has_pointer <<- TRUE)
   list(value = value, has_pointer = has_pointer, is_mutable = is_mutable, referred = referred)
 }

@@ -32,13 +32,14 @@ export async function check(site: Site, snapshot: Snapshot): Promise<Finding> {
     return leaveUnchecked(
       snapshot,
       `Its code read ${gone.join(', ')} and then overwrote that, so what it began from is gone.`,
+      trace,
     )
   const breadths: Breadth[] = ['seen', 'likely', 'all']
   const candidates = breadths.flatMap((breadth) =>
     trace ? { statements: slice(trace.effects, things, breadth), isAll: breadth === 'all' } : [],
   )
   if (!trace || draft.statements.some(({ isAside }) => isAside))
-    candidates.push({ statements: listSurvivors(draft), isAll: true })
+    candidates.push({ statements: listSurvivors(draft, trace), isAll: true })
 
   let best: Finding | undefined
   const trial = { site, trace, targets, variables, saveEssences: (names: string[]) => snapshot.saveEssences(names) }
@@ -50,13 +51,13 @@ export async function check(site: Site, snapshot: Snapshot): Promise<Finding> {
       best = { ...proof, uncompared, statements, extent: isAll ? 'all' : 'needed', trace, notes: [] }
     if (countFaults(best) === 0) return best
   }
-  const notes = best?.extent === 'needed' ? ['All the code that survives did no better.'] : []
+  const notes = best?.extent === 'needed' ? ['All the code that was not undone did no better.'] : []
   return { ...(best as Finding), notes: [...notes, ...draft.gaps] }
 }
 
-export function leaveUnchecked({ draft }: Snapshot, why: string): Finding {
+export function leaveUnchecked({ draft }: Snapshot, why: string, trace?: Trace): Finding {
   const proof: Proof = { verdict: 'unchecked', differences: [], uncompared: [], inputs: [], refused: [] }
-  return { ...proof, statements: listSurvivors(draft), extent: 'all', notes: [why, ...draft.gaps] }
+  return { ...proof, statements: listSurvivors(draft, trace), extent: 'all', trace, notes: [why, ...draft.gaps] }
 }
 
 /** A check would begin from such a file as it is now. It might well get the same result, and that would show nothing. */
@@ -66,8 +67,10 @@ function listOverwrittenInputs({ copied }: Site, { effects, rewritten }: Trace, 
   return rewritten.filter((path) => !copied.has(path) && used.has(file(path)))
 }
 
-function listSurvivors({ withMergedData }: Draft): Statement[] {
-  return withMergedData.filter(({ hasFailed }) => !hasFailed)
+/** A statement that the sandbox stopped is left out too, unless it assigns something. */
+function listSurvivors({ withMergedData }: Draft, trace: Trace | undefined): Statement[] {
+  const wasBlocked = (statement: Statement) => Boolean(trace?.effects.get(statement)?.blocked.length)
+  return withMergedData.filter((each) => !each.hasFailed && (each.assigns.length > 0 || !wasBlocked(each)))
 }
 
 /** In a script of the whole workspace, the variables that hold `secrets` are made but can't be the same. */

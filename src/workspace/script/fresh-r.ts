@@ -48,6 +48,8 @@ export interface Outcome {
   inputs: string[]
   /** What the sandbox kept it from, in words. */
   refused: string[]
+  /** The files outside the project that it tried to change, apart from programs' caches and settings. */
+  blocked: string[]
 }
 
 /** An R that has only just started, in a stand-in for the project. */
@@ -153,10 +155,13 @@ export class FreshR {
     const { project } = this.#site
     const [opened, changed, inputs] = [new Set<string>(), new Set<string>(), new Set<string>()]
     const [folders, denied, refused] = [new Set<string>(), new Set<string>(), new Set<string>()]
+    const blocked = new Set<string>()
     for (const { kind, subject, action } of this.#uses) {
       if (kind === 'Connect') refused.add(`reach ${subject}`)
       if (kind === 'Write' || kind === 'Protected') refused.add(`change ${subject}`)
       if (kind === 'Write' && isWithin(subject, project)) denied.add(relative(project, subject))
+      else if ((kind === 'Write' || kind === 'Protected') && (action === 'Remove' || !OF_THE_SYSTEM.test(subject)))
+        blocked.add(subject)
       const path = kind === 'Opened' || kind === 'Changed' ? this.#nameFile(subject) : undefined
       if (path === undefined) continue
       // A file that is moved takes its content along.
@@ -171,6 +176,7 @@ export class FreshR {
       denied: [...denied],
       inputs: [...inputs],
       refused: [...refused],
+      blocked: [...blocked],
     }
   }
 

@@ -54,7 +54,7 @@ function toScript(snapshot: Snapshot, name: string | undefined, finding: Finding
   const { verdict, extent, statements, differences, uncompared, culprit } = finding
   const packages = listPackages(snapshot, finding)
   const inputs = [...new Set([...statements.flatMap(({ data }) => data?.shown ?? []), ...finding.inputs])]
-  const heading = writeHeading(name, snapshot.rVersion, { verdict, packages, inputs, uncompared })
+  const heading = writeHeading(name, snapshot.rVersion, { verdict, packages, inputs, uncompared }, finding)
   const { text, lines } =
     path && /\.qmd$/i.test(path)
       ? writeQuarto(heading, finding, { path, project, shown: targets.subject })

@@ -19,11 +19,13 @@ export function slice(effects: Effects, targets: Thing[], breadth: Breadth): Sta
   const needed = new Set(targets)
   const kept: Statement[] = []
   for (const [statement, effect] of [...effects].reverse()) {
-    const { reads, alters, replaces, handles, isSetting, isObscure, error } = effect
+    const { reads, alters, replaces, handles, isSetting, isObscure, error, blocked } = effect
     const changes = [...alters, ...replaces, ...(breadth === 'seen' ? [] : handles)]
     const isSound = !statement.hasFailed && error === undefined
-    const isAmbient = kept.length > 0 && isSound && (isSetting || (breadth !== 'seen' && isObscure))
-    const isWanted = breadth === 'all' && isSound && !statement.isAside && !isChosenSeed(statement)
+    // What the sandbox stopped would happen for real when the user ran the script, so it is never kept on a guess.
+    const isHarmless = isSound && blocked.length === 0
+    const isAmbient = kept.length > 0 && ((isSound && isSetting) || (breadth !== 'seen' && isHarmless && isObscure))
+    const isWanted = breadth === 'all' && isHarmless && !statement.isAside && !isChosenSeed(statement)
     if (!isWanted && !isAmbient && !changes.some((thing) => isNeeded(thing, needed))) continue
     kept.push(statement)
     for (const thing of replaces) needed.delete(thing)

@@ -1,7 +1,7 @@
 // Learning what each statement reads and changes, by running all of them again in a fresh R.
 import { isAbsolute } from 'node:path'
 
-import { field, numbers, type RObject } from '../../data/r-object.js'
+import { field, numbers, type RObject, strings } from '../../data/r-object.js'
 import { SEED } from './drafting.js'
 import { FreshR, type Outcome, type Site } from './fresh-r.js'
 import { isTrue, texts, textsIn } from './helper-calls.js'
@@ -31,6 +31,8 @@ export interface Effect {
   error: string | undefined
   /** The check's sandbox kept it from writing a file or reaching a host. */
   wasRefused: boolean
+  /** The files outside the project that it would change, if it ran with no sandbox. */
+  blocked: string[]
   /** The hash of each variable that it changed. */
   digests: Map<string, number>
 }
@@ -40,6 +42,8 @@ export interface Trace {
   effects: Map<Statement, Effect>
   /** The files in the project that were made from nothing, which a script can do without at its start. */
   products: string[]
+  /** Those of the products that are still there at the end, apart from folders. */
+  lasting: string[]
   /** The files in the project that the code read before it wrote them. */
   rewritten: string[]
 }
@@ -75,7 +79,7 @@ async function traceOnce(
   copied: Set<string>,
 ): Promise<Trace | 'again' | undefined> {
   const effects = new Map<Statement, Effect>()
-  const [written, inputs] = [new Set<string>(), new Set<string>()]
+  const [written, inputs, folders] = [new Set<string>(), new Set<string>(), new Set<string>()]
   let wasDiverted = false
   let divertedFiles: string[] = []
   await r.call('begin_trace')
@@ -97,7 +101,9 @@ async function traceOnce(
     if (!isDiverted) divertedFiles = []
     const effect = toEffect(statement, outcome, seen, { grown, wasDiverted, isDiverted })
     wasDiverted = isDiverted
-    for (const path of outcome.inputs) if (!written.has(path)) inputs.add(path)
+    // Listing a folder that the code made is no input, and a renderer does that before it removes its scratch folders.
+    for (const path of outcome.folders) folders.add(path)
+    for (const path of outcome.inputs) if (!written.has(path) && !folders.has(path)) inputs.add(path)
     for (const path of isNewFailure ? [] : outcome.changed) written.add(path)
 
     if (statement.hasFailed && !hasFailed) {
@@ -116,7 +122,9 @@ async function traceOnce(
   }
   const inProject = [...written].filter((path) => !isAbsolute(path))
   const rewritten = inProject.filter((path) => inputs.has(path))
-  return { effects, products: inProject.filter((path) => !inputs.has(path)), rewritten }
+  const products = inProject.filter((path) => !inputs.has(path))
+  const lasting = strings(await r.call('keep_plain_files', { paths: texts(products) }))
+  return { effects, products, lasting, rewritten }
 }
 
 function toEffect(
@@ -167,6 +175,7 @@ function toEffect(
     hasMoved: isTrue(seen, 'has_moved'),
     error,
     wasRefused: outcome.refused.length > 0,
+    blocked: outcome.blocked,
     digests: new Map(textsIn(seen, 'writes').map((name, at) => [name, digests[at] ?? 0])),
   }
 }

@@ -4,6 +4,7 @@ import { dirname } from 'node:path'
 import type { Finding } from './checking.js'
 import type { Heading } from './document.js'
 import type { Script, Verdict } from './script.js'
+import { file } from './tracing.js'
 
 const MOST_LISTED = 20
 const LONGEST_CODE = 120
@@ -20,13 +21,17 @@ export function writeHeading(
   name: string | undefined,
   rVersion: string | null,
   { verdict, packages, inputs, uncompared }: Pick<Script, 'verdict' | 'packages' | 'inputs' | 'uncompared'>,
+  finding: Finding,
 ): Heading {
+  const made = listMadeFiles(finding)
   const software = [`R ${rVersion}`, ...packages.map((each) => `${each.name} ${each.version}`)]
   const facts = [
     checks[verdict],
     uncompared.length > 0 && `Not compared: ${listSome(uncompared)}`,
     `Made with ${software.join(', ')}`,
     inputs.length > 0 && `Reads ${listSome(inputs)}`,
+    made.length > 0 && `Makes ${listSome(made)}. The check began without ${made.length > 1 ? 'these' : 'this'}.`,
+    warnOfBlocked(finding),
   ]
   return {
     title: oneLine(`The code that made ${name ?? 'the workspace'}`),
@@ -47,9 +52,9 @@ export function summarize(script: Omit<Script, 'summary'>, name: string | undefi
     unchecked: 'Not proven: this script has not been run.',
   }
   const isWrong = verdict === 'different' || verdict === 'failed'
-  const unrun = [...(trace?.effects ?? [])].flatMap(([statement, { error, wasRefused }]) =>
-    error !== undefined &&
-    (wasRefused || statement.made.some((made) => inputs.includes(made))) &&
+  const unrun = [...(trace?.effects ?? [])].flatMap(([statement, { error, wasRefused, blocked }]) =>
+    (blocked.length > 0 ||
+      (error !== undefined && (wasRefused || statement.made.some((made) => inputs.includes(made))))) &&
     !kept.includes(statement)
       ? `\`${shorten(statement.code)}\``
       : [],
@@ -60,6 +65,7 @@ export function summarize(script: Omit<Script, 'summary'>, name: string | undefi
     uncompared.length > 0 &&
       `These hold a pointer, a connection or a secret, and were not compared: ${listSome(uncompared)}.`,
     isWrong && refused.length > 0 && `The check is confined, and could not ${listSome(refused, ' or ')}.`,
+    warnOfBlocked(finding),
     ...notes,
     `It has ${statements.kept} of the session's ${statements.total} statements${extent === 'all' && verdict === 'same' ? ', since a shorter script did not suffice' : ''}.`,
     unrun.length > 0 &&
@@ -71,6 +77,20 @@ export function summarize(script: Omit<Script, 'summary'>, name: string | undefi
   ]
     .filter(Boolean)
     .join(' ')
+}
+
+/** A script that adds to a file, as to a database, gives another result where that file exists already. */
+function listMadeFiles({ statements, trace, verdict }: Finding): string[] {
+  const changed = new Set(statements.flatMap((statement) => trace?.effects.get(statement)?.replaces ?? []))
+  return verdict === 'unchecked' ? [] : (trace?.lasting ?? []).filter((path) => changed.has(file(path)))
+}
+
+function warnOfBlocked({ statements, trace }: Finding): string | false {
+  const blocked = [...new Set(statements.flatMap((statement) => trace?.effects.get(statement)?.blocked ?? []))]
+  return (
+    blocked.length > 0 &&
+    `Take care: with no sandbox this code changes ${listSome(blocked)}, which the check did not allow.`
+  )
 }
 
 function listSome(all: string[], separator = ', '): string {
