@@ -86,3 +86,14 @@ test('install.packages() needs no choice of a mirror, and keeps one that the use
   scratch.write('home/.Rprofile', 'options(repos = c(CRAN = "https://cran.example.invalid"))\n')
   t.is(await (await startConfined(t, [], scratch)).say('cat(getOption("repos"))'), 'https://cran.example.invalid')
 })
+
+test('the advice names a repository on disk if it is one of the options, and never guesses another', async (t) => {
+  const scratch = new Scratch(t)
+  for (const name of ['leaf', 'twig']) publish(scratch, name)
+  const repository = `file://${scratch.path('hosts/cloud.r-project.org')}`
+  const { say } = await startConfined(t, ['--allow-read', scratch.path('hosts')], scratch)
+  const given = await say(`install.packages("leaf", repos = "${repository}", quiet = TRUE)`)
+  t.regex(given, /must install leaf from the same source as the code did\.$/m)
+  const chosen = await say(`options(repos = "${repository}"); install.packages("twig", quiet = TRUE)`)
+  t.is(adviceIn(chosen), `install.packages("twig", repos = "${repository}")`)
+})

@@ -177,9 +177,9 @@ repositories_of <- function(package) {
   if (!is.null(package[["RemoteRepos"]])) {
     return(package[["RemoteRepos"]])
   }
+  has_package <- function(index) any(index[, "Package"] == package$Package & index[, "Version"] == package$Version)
   for (path in list.files(tempdir(), "^repos_.*[.]rds$", full.names = TRUE)) {
-    index <- readRDS(path)
-    if (any(index[, "Package"] == package$Package & index[, "Version"] == package$Version)) {
+    if (has_package(readRDS(path))) {
       return(sub(
         "/(src|bin/.*)/contrib(/[^/]*)?$",
         "",
@@ -187,5 +187,7 @@ repositories_of <- function(package) {
       ))
     }
   }
-  if (!is.null(package[["Repository"]])) unname(getOption("repos"))
+  # A repository on disk leaves no index there, but reading its own is quick.
+  on_disk <- grep("^file:", unname(getOption("repos")), value = TRUE)
+  Filter(function(url) or_else(FALSE, has_package(suppressWarnings(utils::available.packages(repos = url)))), on_disk)
 }
