@@ -98,6 +98,12 @@ test('a connection that curl only keeps for reuse is not lost, and a request und
   t.deepEqual(await lost(), [`a package's connection to ${address}`])
 })
 
+test("nor is one that curl keeps to the sandbox's proxy", async (t) => {
+  const { r } = await startOwn(t, { sandbox: true })
+  t.is(await text(r, 'curl::curl_fetch_memory("http://refused.invalid")$status_code'), '403')
+  t.deepEqual((await r.rollback(await r.checkpoint())).lost, [])
+})
+
 test('going back works even if the internals of duckdb and RSQLite have changed', async (t) => {
   const { r, scratch } = await startOwn(t)
   await r.eval(`db <- ${CONNECT}; lite <- DBI::dbConnect(RSQLite::SQLite(), "a.db"); x <- 1

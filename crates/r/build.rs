@@ -21,7 +21,7 @@ fn link_for_linux() {
     if var("RUSTC_LINKER").is_ok_and(|linker| linker.contains("zigcc")) {
         return;
     }
-    for name in ["socket", "socketpair", "syscall"] {
+    for name in ["connect", "socketpair", "syscall"] {
         println!("cargo:rustc-link-arg-bins=-Wl,--export-dynamic-symbol={name}");
     }
 }

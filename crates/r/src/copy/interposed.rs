@@ -31,23 +31,32 @@ pub unsafe extern "C" fn syscall(number: c_long, a: usize, b: usize, c: usize, d
     with_errno(unsafe { cpu::system_call(number, [a, b, c, d, e, f]) })
 }
 
-/// Notes who made the socket. Only assembly can read the return address, which it passes on as a fourth argument.
+/// Notes who connected the socket. Only assembly can read the return address, which it passes on as a fourth argument.
+///
+/// # Safety
+/// As for the C library's function.
 #[unsafe(no_mangle)]
 #[unsafe(naked)]
-pub extern "C" fn socket(domain: c_int, kind: c_int, protocol: c_int) -> c_int {
+pub unsafe extern "C" fn connect(socket: RawFd, address: *const libc::sockaddr, size: libc::socklen_t) -> c_int {
     #[cfg(target_arch = "x86_64")]
-    naked_asm!("mov rcx, [rsp]", "jmp {}", sym socket_for);
+    naked_asm!("mov rcx, [rsp]", "jmp {}", sym connect_for);
     #[cfg(target_arch = "aarch64")]
-    naked_asm!("mov x3, x30", "b {}", sym socket_for);
+    naked_asm!("mov x3, x30", "b {}", sym connect_for);
 }
 
-extern "C" fn socket_for(domain: c_int, kind: c_int, protocol: c_int, caller: usize) -> c_int {
-    // SAFETY: the call takes no pointer, and `fstat` fills in plain data.
+/// The socket is looked at only after the call, since the sandbox may put another in its place as it connects.
+unsafe extern "C" fn connect_for(
+    socket: RawFd,
+    address: *const libc::sockaddr,
+    size: libc::socklen_t,
+    caller: usize,
+) -> c_int {
+    // SAFETY: the arguments are the caller's, and `fstat` fills in plain data.
     unsafe {
-        let result = cpu::system_call(libc::SYS_socket, [domain as usize, kind as usize, protocol as usize]);
-        let mut made: libc::stat = std::mem::zeroed();
-        if result >= 0 && libc::fstat(result as RawFd, &mut made) == 0 {
-            socket_makers::note(result as RawFd, made.st_ino, caller);
+        let result = cpu::system_call(libc::SYS_connect, [socket as usize, address as usize, size as usize]);
+        let mut connected: libc::stat = std::mem::zeroed();
+        if libc::fstat(socket, &mut connected) == 0 {
+            socket_makers::note(socket, connected.st_ino, caller);
         }
         with_errno(result) as c_int
     }

@@ -1,4 +1,4 @@
-//! Which library made each socket.
+//! Which library made each connection.
 //!
 //! To the kernel, an idle connection that is only kept for reuse is like an idle one to a database. Only its owner knows
 //! whether it matters. libcurl, which R and its packages use for the web, checks a kept connection and makes another.
@@ -15,14 +15,14 @@ use nix::libc;
 
 const SLOTS: usize = 1024;
 
-/// For each descriptor, the inode of the last socket that was made with its number, and the address of the code that made it.
+/// For each descriptor, the inode of the last socket that was connected under its number, and the address of the code that did so.
 /// A socket that has lost its slot to another has no known maker.
 static MADE: [[AtomicU64; 2]; SLOTS] = [const { [const { AtomicU64::new(0) }; 2] }; SLOTS];
 
 #[derive(Clone, Copy)]
 pub struct Maker(u64);
 
-/// This takes no lock, since `socket` may be called in a signal handler or while threads are stopped.
+/// This takes no lock, since `connect` may be called in a signal handler or while threads are stopped.
 pub fn note(socket: RawFd, inode: u64, caller: usize) {
     let [noted_inode, noted_caller] = &MADE[socket as usize % SLOTS];
     noted_inode.store(inode, SeqCst);
