@@ -12,10 +12,13 @@ for (const [least, outcome] of [
   test(`the job in docs/ci.md ends with ${outcome} for a test that wants ${least}`, async (t) => {
     const scratch = new Scratch(t)
     const [setup, fit] = [...page.matchAll(/^```r\n(.*?)^```/gms)].map(([, code]) => code)
-    scratch.write('work/tests/setup.R', setup)
+    scratch.write('work/tests/setup.R', `${setup}options(study.sign = -1); Sys.setenv(STAGE = "ci")\n`)
     scratch.write('work/tests/testthat/helper-slope.R', 'slope <- function() coef(fit)[["wt"]]')
     scratch.write('work/tests/testthat/test-fit.R', fit.replace('0.7', least))
-    scratch.write('work/tests/testthat/test-slope.R', 'test_that("it falls", expect_lt(slope(), 0))')
+    scratch.write(
+      'work/tests/testthat/test-slope.R',
+      'test_that("it falls", expect_equal(sign(slope()), getOption("study.sign"))); stopifnot(Sys.getenv("STAGE") == "ci")',
+    )
 
     // Each step is a shell of its own, and ends only when all that holds its output has let go.
     const steps = []
