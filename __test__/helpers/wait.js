@@ -1,7 +1,8 @@
 import { setTimeout } from 'node:timers/promises'
 
 /** An emulator sets `ARF_TEST_SLOWDOWN`. */
-const LIMIT_MS = 30_000 * Number(process.env.ARF_TEST_SLOWDOWN ?? 1)
+export const SLOWDOWN = Number(process.env.ARF_TEST_SLOWDOWN ?? 1)
+const LIMIT_MS = 30_000 * SLOWDOWN
 
 /** Returns the first truthy result of `condition`. `describe` says what was seen if there never is one. */
 export async function waitFor(condition, describe = () => String(condition)) {

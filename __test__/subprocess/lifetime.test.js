@@ -5,7 +5,7 @@ import { cat, nextPid, node, openChild, readAll, sleep, SPAWN_SLEEPER, yes } fro
 import { freeze, isAlive, waitUntilGone, waitUntilReaped } from '../helpers/processes.js'
 import { isWindows, Scratch, root } from '../helpers/scratch.js'
 import { test } from '../helpers/test.js'
-import { waitFor } from '../helpers/wait.js'
+import { SLOWDOWN, waitFor } from '../helpers/wait.js'
 
 const STUBBORN_FAMILY = node(`process.on('SIGTERM', () => {}); setInterval(() => {}, 1000); ${SPAWN_SLEEPER}`)
 /** Windows has no TERM, so a child that doesn't end when its stdin does is killed. */
@@ -157,7 +157,7 @@ test('2,000 cycles leak no descriptor, thread, zombie or memory', async (t) => {
       return { counts, held: heapUsed + external, rss }
     }
     console.log(JSON.stringify([await measureAfter(300), await measureAfter(2000)]))`
-  t.timeout(180_000)
+  t.timeout(180_000 * SLOWDOWN)
   const [before, after] = JSON.parse((await runScript(t, script, ['--expose-gc']).done).stdout)
   t.deepEqual(after.counts, before.counts)
   t.is(after.counts.children, 1, 'only ps itself')

@@ -27,7 +27,8 @@ export function startTime(pid: number): number | undefined {
 }
 
 function readStat(pid: number): { state: string | undefined; startTicks: number } | undefined {
-  const stat = readProc(`${pid}/stat`)
+  // Under qemu, as in a container for another processor, a process that reads its own `stat` gets made-up figures. Its thread's are true.
+  const stat = readProc(`${pid}/task/${pid}/stat`)
   // The command's name may itself hold spaces and brackets, so the fields are counted from the last `)`.
   const fields = stat?.slice(stat.lastIndexOf(')') + 2).split(' ')
   return fields && { state: fields[0], startTicks: Number(fields[19]) }
