@@ -74,8 +74,13 @@ impl GuardProcess {
         token: Token,
     ) -> io::Result<Self> {
         let (reports, guard_end) = from_child(registry, token)?;
-        let mut process =
-            Command::new(program).stdin(Stdio::piped()).stdout(guard_end).stderr(Stdio::null()).spawn()?;
+        // Rust would otherwise look for a command on the guard's PATH, if the child's lacks it.
+        let mut process = Command::new(program)
+            .env_remove("PATH")
+            .stdin(Stdio::piped())
+            .stdout(guard_end)
+            .stderr(Stdio::null())
+            .spawn()?;
         let handles = ends.iter().map(|end| copy_into(&process, end)).collect::<io::Result<Vec<_>>>()?;
         let control = process.stdin.as_mut().expect("it is piped");
         writeln!(control, "{}", serde_json::to_string(&handles)?)?;
