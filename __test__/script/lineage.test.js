@@ -87,4 +87,6 @@ test('past its limit a lineage drops the oldest data, and then the oldest code',
   const code = '1'.repeat(2 ** 22)
   const kinds = Lineage.of(Array.from({ length: 8 }, () => ({ kind: 'code', code }))).entries.map(({ kind }) => kind)
   t.deepEqual(kinds, ['unknown', 'code', 'code', 'code'])
+  const many = Lineage.of(Array.from({ length: 25_000 }, (_, at) => ({ kind: 'code', code: `${at}` }))).entries
+  t.deepEqual([many[0].kind, many.at(-1).code, many.length <= 20_000], ['unknown', '24999', true])
 })

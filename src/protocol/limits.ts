@@ -30,6 +30,7 @@ export const limits = {
   /** The most that is kept of the code and data that made a workspace, and of one value that a client sent. */
   lineageBytes: 32 * MiB,
   lineageValueBytes: 4 * MiB,
+  lineageEntries: 20_000,
   /** For later sessions: the largest image, the store's workspaces and its pages, and how long each stays. */
   keptImageBytes: 8192 * MiB,
   keptStoreBytes: 16_384 * MiB,

@@ -36,9 +36,10 @@ export type Entry =
   /** What came before is not known. The workspace began from an image, or its oldest entries were dropped. */
   | { kind: 'unknown'; reason: 'image' | 'dropped' }
 
-const ENTRY_BYTES = 200
+/** Every entry weighs at least this, so that the one limit bounds their number too. */
+const ENTRY_BYTES = Math.floor(limits.lineageBytes / limits.lineageEntries)
 
-/** About how much memory the entry takes. */
+/** How much of a lineage's limit the entry takes. */
 export function weigh(entry: Entry): number {
   if (entry.kind === 'copy') return entry.entries.reduce((bytes, inner) => bytes + weigh(inner), ENTRY_BYTES)
   if (entry.kind === 'seed' || entry.kind === 'unknown') return ENTRY_BYTES
