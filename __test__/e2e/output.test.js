@@ -32,14 +32,14 @@ test('what C code writes is captured', async (t) => {
 // On Linux, an R that has printed much learns in another way of what C code and children have written.
 test('output stays in order after a flood, and in a checkpoint from after it', async (t) => {
   const r = await startUnrestricted(t)
-  await r.loadNative()
   const checkOrder = async () => {
+    // A checkpoint that is an image, as under qemu or on macOS, loses the compiled code.
+    if ((await r.text('is.loaded("take_turns")')) === 'FALSE') await r.loadNative()
     const { stdout } = await r.evaluate(`cat(rep("", 120000), sep = "."); invisible(.Call("take_turns"))
       for (i in 1:5) { cat(1:100 * 0, sep = ""); system("printf child") }`)
     t.true(stdout === '.'.repeat(119_999) + 'RC'.repeat(20_000) + `${'0'.repeat(100)}child`.repeat(5))
   }
   await checkOrder()
-  if (process.platform !== 'linux') return
   const { result } = await r.rpc('evaluate', { code: 'stop("go back")', atomic: true })
   t.is(result.workspace, 'rolledBack')
   await checkOrder()

@@ -9,7 +9,7 @@ import { mebibytes, parentOf } from '../../bench/proc.js'
 
 const CLIENTS = 64
 const ROUNDS = 10
-/** How much memory may grow in the second half. The heaps of Node and R grow in steps before they settle. */
+/** How much memory may grow in the last rounds. The heaps of Node and R grow in steps before they settle. */
 const MEMORY_SLACK_MIB = 24
 
 export async function crowd(trial) {
@@ -22,7 +22,8 @@ export async function crowd(trial) {
   }
   await trial.finish(r)
 
-  const [middle, last] = [usages[ROUNDS / 2], usages.at(-1)]
+  // After the last restart, it takes two rounds for the record of the workspace's steps to reach its limit.
+  const [middle, last] = [usages[ROUNDS / 2 + 1], usages.at(-1)]
   for (const name of Object.keys(last)) {
     assert.equal(last[name].descriptors, usages[0][name].descriptors, `descriptors of ${name}`)
     if (trial.isShort) continue
@@ -32,7 +33,7 @@ export async function crowd(trial) {
   const growth = Object.keys(last).map(
     (name) => `${name} ${[middle, last].map((usage) => Math.round(usage[name].memory)).join(' to ')}`,
   )
-  return `replies ${JSON.stringify(trial.ledger.outcomes)}; MiB in the second half: ${growth.join(', ')}`
+  return `replies ${JSON.stringify(trial.ledger.outcomes)}; MiB in the last rounds: ${growth.join(', ')}`
 }
 
 /** Restarts stop halfway through the run, since they would hide a leak in R. */
