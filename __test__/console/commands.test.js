@@ -4,6 +4,7 @@ import { fakeRig } from '../helpers/installations.js'
 import { Scratch } from '../helpers/scratch.js'
 import { openConsole, openShared } from '../helpers/terminal.js'
 import { test } from '../helpers/test.js'
+import { waitFor } from '../helpers/wait.js'
 
 test('the server can be started and stopped, and :info shows the live policy', async (t) => {
   const person = await openConsole(t, ['--ipc-eval-allow-function', 'mean', '--ipc-eval-allow-function', '+'])
@@ -75,5 +76,7 @@ test(':switch starts the version named, and a bad one costs nothing', async (t) 
   t.is(await person.enter('x'), '[1] 1')
   t.is(await person.enter(':switch! other'), `R ${resolved_version} has started.`)
   t.is(await person.enter('cat(exists("x"), R.home())'), `FALSE ${r_home}`)
-  t.like(await agent.result('session'), { r_home, r: { version: resolved_version } })
+  // R can't describe itself while it is making a checkpoint.
+  const described = await waitFor(() => agent.result('session').then((session) => session.r && session))
+  t.like(described, { r_home, r: { version: resolved_version } })
 })

@@ -196,6 +196,11 @@ export class WorkerLifecycle {
     return this.exited
   }
 
+  /** Call while R is seen to be doing its last work. If it is being stopped by force, it gets its full time again. */
+  postponeKill(): void {
+    this.#state.shutdown?.killTimer?.refresh()
+  }
+
   /** Stops R by force, and then starts a fresh one. */
   restart(launch: RLaunch): Promise<RIdentity> {
     const { shutdown } = this.#state

@@ -23,8 +23,6 @@ const QUIET_MS = 2000
 const LONGEST_WAIT_MS = 6000
 /** A large workspace is slow to write, so each write is followed by a pause this many times as long. */
 const PAUSE_PER_WRITE = 10
-/** How much of a forced stop an R that can't be forked may spend on its image. `.Last` gets the rest. */
-const HURRIED_MS = 2000
 
 /** Where one workspace is kept. */
 export interface KeepPlace {
@@ -129,8 +127,7 @@ export class Keeper {
   async finish(): Promise<void> {
     this.#isFinished = true
     clearTimeout(this.#timer)
-    const late = new Error(`writing it took more than ${limits.lastKeepMs / 1000} s`)
-    const timer = setTimeout(() => this.#write?.stop.abort(late), limits.lastKeepMs)
+    const timer = this.#limitLastWrite()
     await Promise.all(this.#writes)
     clearTimeout(timer)
     this.#place.close()
@@ -149,10 +146,14 @@ export class Keeper {
     if (this.#unkept.length === 0) return
     const { worker, loss: isForced } = this.#parts.lifecycle
     if (isForced) worker.interruptCallback()
-    const onWrite = ({ stop }: Write) => {
-      if (isForced) setTimeout(() => stop.abort(new Error('R had to stop first')), HURRIED_MS).unref()
-    }
-    await this.#writeFromWorker(onWrite).catch((error: unknown) => this.#warn(error))
+    const timer = this.#limitLastWrite()
+    await this.#writeFromWorker().catch((error: unknown) => this.#warn(error))
+    clearTimeout(timer)
+  }
+
+  #limitLastWrite(): NodeJS.Timeout {
+    const late = new Error(`writing it took more than ${limits.lastKeepMs / 1000} s`)
+    return setTimeout(() => this.#write?.stop.abort(late), limits.lastKeepMs)
   }
 
   /** The timer keeps Node running, so a program that ends without closing its session loses nothing. */
@@ -194,18 +195,19 @@ export class Keeper {
   }
 
   /** The caller must have the worker. `onWrite` is called if R can't be forked, and so has to write for itself. */
-  async #writeFromWorker(onWrite: (write: Write) => void): Promise<void> {
+  async #writeFromWorker(onWrite?: (write: Write) => void): Promise<void> {
     const { worker, lineage } = this.#parts.lifecycle
     const fork = await forkIfSafe(worker, lineage)
     const write = this.#begin(lineage, 'kind' in fork ? fork : undefined)
     if ('kind' in fork) return this.#track(write.captured.then(() => fork.release()))
-    onWrite(write)
+    onWrite?.(write)
     await write.captured
   }
 
   /** A write that is still under way is of an earlier state, and gives way. */
   #begin(lineage: Lineage, fork: Checkpoint | undefined): Write {
-    const capture = fork ? fromFork(fork) : fromWorker(this.#parts.lifecycle.worker)
+    const { lifecycle } = this.#parts
+    const capture = fork ? fromFork(fork) : fromWorker(lifecycle.worker, () => lifecycle.postponeKill())
     this.#write?.stop.abort()
     this.#unkept = this.#unkept.slice(this.#unkept.lastIndexOf(lineage) + 1)
     const [stop, start] = [new AbortController(), performance.now()]
