@@ -196,7 +196,7 @@ export class WorkerLifecycle {
     return this.exited
   }
 
-  /** Call while R is seen to be doing its last work. If it is being stopped by force, it gets its full time again. */
+  /** Call while R is doing its last work. If it is being stopped by force, it gets its full time again. */
   postponeKill(): void {
     this.#state.shutdown?.killTimer?.refresh()
   }

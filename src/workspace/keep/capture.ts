@@ -41,27 +41,15 @@ export function fromFork(checkpoint: Checkpoint): Capture {
 }
 
 /** For an R that can't be forked. The caller must have the worker until the capture has ended. */
-export function fromWorker(worker: Worker, onProgress: () => void): Capture {
+export function fromWorker(worker: Worker): Capture {
   return (draft, signal) => {
     const interrupt = () => worker.interrupt()
     signal.addEventListener('abort', interrupt)
-    const addImage = (bytes: Buffer) => {
-      onProgress()
-      return draft.addImage(bytes)
-    }
-    onProgress()
-    return send(worker, { addImage }, worker.folder.path, false).finally(() =>
-      signal.removeEventListener('abort', interrupt),
-    )
+    return send(worker, draft, worker.folder.path, false).finally(() => signal.removeEventListener('abort', interrupt))
   }
 }
 
-async function send(
-  worker: Worker,
-  draft: Pick<Draft, 'addImage'>,
-  tempFolder: string,
-  isCopy: boolean,
-): Promise<Variables> {
+async function send(worker: Worker, draft: Draft, tempFolder: string, isCopy: boolean): Promise<Variables> {
   const helper = encodeHelper('send_kept_image', { temp_folder: tempFolder, is_copy: isCopy })
   const sent = (await callWorker(worker, helper, { onImage: (bytes) => draft.addImage(bytes) })).value()
   const names = strings(field(sent, 'names')).slice(0, MOST.names)

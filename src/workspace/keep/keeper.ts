@@ -23,6 +23,8 @@ const QUIET_MS = 2000
 const LONGEST_WAIT_MS = 6000
 /** A large workspace is slow to write, so each write is followed by a pause this many times as long. */
 const PAUSE_PER_WRITE = 10
+/** How often a forced stop is told that R is still making its last write. */
+const REPRIEVE_MS = 500
 
 /** Where one workspace is kept. */
 export interface KeepPlace {
@@ -127,7 +129,7 @@ export class Keeper {
   async finish(): Promise<void> {
     this.#isFinished = true
     clearTimeout(this.#timer)
-    const timer = this.#limitLastWrite()
+    const timer = setTimeout(() => this.#stopLateWrite(), limits.lastKeepMs)
     await Promise.all(this.#writes)
     clearTimeout(timer)
     this.#place.close()
@@ -144,16 +146,21 @@ export class Keeper {
 
   async #writeLast(): Promise<void> {
     if (this.#unkept.length === 0) return
-    const { worker, loss: isForced } = this.#parts.lifecycle
-    if (isForced) worker.interruptCallback()
-    const timer = this.#limitLastWrite()
+    const { lifecycle } = this.#parts
+    if (lifecycle.loss) lifecycle.worker.interruptCallback()
+    // A forced stop kills an R that is stuck in a callback, and spares one that has begun this work.
+    const reprieve = setInterval(() => lifecycle.worker.isHeldUp || lifecycle.postponeKill(), REPRIEVE_MS)
+    const limit = setTimeout(() => {
+      clearInterval(reprieve)
+      this.#stopLateWrite()
+    }, limits.lastKeepMs)
     await this.#writeFromWorker().catch((error: unknown) => this.#warn(error))
-    clearTimeout(timer)
+    clearInterval(reprieve)
+    clearTimeout(limit)
   }
 
-  #limitLastWrite(): NodeJS.Timeout {
-    const late = new Error(`writing it took more than ${limits.lastKeepMs / 1000} s`)
-    return setTimeout(() => this.#write?.stop.abort(late), limits.lastKeepMs)
+  #stopLateWrite(): void {
+    this.#write?.stop.abort(new Error(`writing it took more than ${limits.lastKeepMs / 1000} s`))
   }
 
   /** The timer keeps Node running, so a program that ends without closing its session loses nothing. */
@@ -206,8 +213,7 @@ export class Keeper {
 
   /** A write that is still under way is of an earlier state, and gives way. */
   #begin(lineage: Lineage, fork: Checkpoint | undefined): Write {
-    const { lifecycle } = this.#parts
-    const capture = fork ? fromFork(fork) : fromWorker(lifecycle.worker, () => lifecycle.postponeKill())
+    const capture = fork ? fromFork(fork) : fromWorker(this.#parts.lifecycle.worker)
     this.#write?.stop.abort()
     this.#unkept = this.#unkept.slice(this.#unkept.lastIndexOf(lineage) + 1)
     const [stop, start] = [new AbortController(), performance.now()]
