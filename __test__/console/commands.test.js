@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from 'node:fs'
 
 import { fakeRig } from '../helpers/installations.js'
 import { Scratch } from '../helpers/scratch.js'
-import { openConsole, openShared } from '../helpers/terminal.js'
+import { openConsole, openShared, RESPONSIVE_FLAGS } from '../helpers/terminal.js'
 import { test } from '../helpers/test.js'
 import { waitFor } from '../helpers/wait.js'
 
@@ -70,7 +70,7 @@ test(':switch starts the version named, and a bad one costs nothing', async (t) 
   const scratch = new Scratch(t)
   const { r_home, resolved_version } = (await scratch.arf(['r', 'resolve'])).json
   fakeRig(scratch, [{ version: resolved_version, path: r_home, aliases: ['other'] }])
-  const { person, agent } = await openShared(t, [], { scratch })
+  const { person, agent } = await openShared(t, RESPONSIVE_FLAGS, { scratch })
   await person.enter('x <- 1; setwd(tempdir())')
   t.regex(await person.enter(':switch! 3.1'), /no installed R matches/)
   t.is(await person.enter('x'), '[1] 1')

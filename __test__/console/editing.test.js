@@ -1,7 +1,7 @@
 import { Scratch } from '../helpers/scratch.js'
-import { arfCommand, keys, openConsole, paste, Terminal } from '../helpers/terminal.js'
+import { arfCommand, keys, openConsole, paste, RESPONSIVE_FLAGS, Terminal } from '../helpers/terminal.js'
 import { test } from '../helpers/test.js'
-import { SLOWDOWN, waitFor } from '../helpers/wait.js'
+import { waitFor } from '../helpers/wait.js'
 
 test('a line goes on until R finds it complete', async (t) => {
   const person = await openConsole(t)
@@ -124,8 +124,7 @@ test('a paste waits for Enter, and arrives unchanged', async (t) => {
 
 for (const [name, end] of Object.entries({ LF: '\n', CR: '\r', CRLF: '\r\n' })) {
   test(`lines sent with ${name} arrive unchanged`, async (t) => {
-    // An emulator's checkpoints are so slow that R counts as busy, and the terminal then cuts a long line.
-    const person = await openConsole(t, SLOWDOWN > 1 ? ['--no-recover'] : [])
+    const person = await openConsole(t, RESPONSIVE_FLAGS)
     const counting = Array.from({ length: 100 }, (_, index) => `n <- c(n, ${index})`)
     const lines = [
       'n <- NULL',

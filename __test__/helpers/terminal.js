@@ -3,7 +3,7 @@ import pty from 'node-pty'
 
 import { Client, rHomeArgs } from './headless.js'
 import { arfBin, Scratch } from './scratch.js'
-import { waitFor } from './wait.js'
+import { SLOWDOWN, waitFor } from './wait.js'
 
 export const keys = {
   enter: '\r',
@@ -119,6 +119,9 @@ export class Terminal {
     return printed.join('\n')
   }
 }
+
+/** Under an emulator a checkpoint keeps R busy for seconds. These flags are for a test that needs R to answer at once. */
+export const RESPONSIVE_FLAGS = SLOWDOWN > 1 ? ['--no-recover'] : []
 
 export const arfCommand = (args) => [process.execPath, arfBin, ...rHomeArgs, ...args]
 
