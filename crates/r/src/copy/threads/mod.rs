@@ -56,7 +56,7 @@ pub struct Stopped {
 /// Call on R's thread.
 pub fn stop_all() -> io::Result<Stopped> {
     // A thread that blocks the signal for good is waited for only once.
-    if let Some(straggler) = STRAGGLER.get().filter(|id| has_signal_pending(*id)) {
+    if let Some(straggler) = STRAGGLER.get().filter(|id| has_signal_in("SigPnd:", *id)) {
         return Err(would_not_stop(straggler));
     }
     let layout = Layout::get()?;
@@ -69,7 +69,7 @@ pub fn stop_all() -> io::Result<Stopped> {
     loop {
         let heap = spare_heap::enter();
         let mut threads = Gathering::open();
-        let Some(straggler) = gather(&mut threads, &left_out, deadline.min(Instant::now() + patience))? else {
+        let Some(straggler) = gather(&mut threads, &left_out, Instant::now() + patience, deadline)? else {
             if let Some(thread) = threads.iter().find(|thread| !layout.describes(&thread.identity)) {
                 return Err(io::Error::other(format!("R has a thread that can't be copied ({})", name_of(thread.id))));
             }
@@ -78,7 +78,7 @@ pub fn stop_all() -> io::Result<Stopped> {
         };
         // The straggler may have its signals blocked while it waits for a lock that a stopped thread holds.
         drop((threads, heap));
-        while has_signal_pending(straggler) && Instant::now() < deadline {
+        while has_signal_in("SigPnd:", straggler) && Instant::now() < deadline {
             thread::sleep(LOOK_AGAIN);
         }
         if Instant::now() >= deadline {
@@ -90,7 +90,10 @@ pub fn stop_all() -> io::Result<Stopped> {
 }
 
 /// Signals each thread, until all that exist have stopped. Returns one that has not, if the time runs out.
-fn gather(threads: &mut Gathering, left_out: &[i32], deadline: Instant) -> io::Result<Option<i32>> {
+///
+/// From `retry_at` on it gives up as soon as the only threads left are those that block the signal. Any other is merely waiting
+/// for a core, and if its signal came after the gathering had ended, nothing would repeat the call that the signal broke.
+fn gather(threads: &mut Gathering, left_out: &[i32], retry_at: Instant, deadline: Instant) -> io::Result<Option<i32>> {
     let mut signalled = HashMap::new();
     let straggler = loop {
         // The folder has two links more than the process has threads. A listing can miss a thread while another ends.
@@ -100,9 +103,10 @@ fn gather(threads: &mut Gathering, left_out: &[i32], deadline: Instant) -> io::R
         }
         let mut others = procfs::numbers_in(THREADS)?;
         others.retain(|id| !left_out.contains(id));
-        if Instant::now() >= deadline {
-            let straggler = others.iter().find(|id| threads.iter().all(|thread| thread.id != **id));
-            break Some(*straggler.unwrap_or(&0));
+        let stragglers = || others.iter().copied().filter(|id| threads.iter().all(|thread| thread.id != *id));
+        let now = Instant::now();
+        if now >= deadline || (now >= retry_at && stragglers().all(is_holding_signal_back)) {
+            break Some(stragglers().next().unwrap_or(0));
         }
         for id in &others {
             signalled.entry(*id).or_insert_with(|| {
@@ -152,10 +156,15 @@ impl Stopped {
     }
 }
 
-fn has_signal_pending(id: i32) -> bool {
+fn is_holding_signal_back(id: i32) -> bool {
+    has_signal_in("SigBlk:", id) && has_signal_in("SigPnd:", id)
+}
+
+/// `set` names one of the sets of signals in the thread's status.
+fn has_signal_in(set: &str, id: i32) -> bool {
     let status = procfs::read(&format!("{THREADS}/{id}/status")).unwrap_or_default();
-    let pending = procfs::field(&status, "SigPnd:").and_then(procfs::hexadecimal).unwrap_or(0);
-    pending >> (handler::SIGNAL - 1) & 1 == 1
+    let signals = procfs::field(&status, set).and_then(procfs::hexadecimal).unwrap_or(0);
+    signals >> (handler::SIGNAL - 1) & 1 == 1
 }
 
 fn would_not_stop(id: i32) -> io::Error {
